@@ -1,0 +1,1 @@
+"""An OpenTelemetry processing service for LLM and agent traces."""

@@ -1,0 +1,1 @@
+"""Spans and runs, read once from any instrumentation's dialect."""

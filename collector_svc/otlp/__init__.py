@@ -1,0 +1,1 @@
+"""OTLP's protobuf and JSON encodings."""

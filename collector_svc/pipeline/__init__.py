@@ -1,0 +1,1 @@
+"""Gathers spans into runs and takes each run through the processors."""

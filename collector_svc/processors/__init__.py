@@ -1,0 +1,1 @@
+"""Steps that annotate, judge and redact a run. They do no I/O."""

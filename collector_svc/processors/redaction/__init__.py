@@ -1,0 +1,1 @@
+"""Applies a tag to every field before it leaves."""

@@ -1,0 +1,1 @@
+"""Wiring, lifecycle, reload, and the metrics and health endpoint."""

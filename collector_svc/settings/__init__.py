@@ -1,0 +1,1 @@
+"""YAML loading and validation."""

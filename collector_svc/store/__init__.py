@@ -1,0 +1,1 @@
+"""The encrypted store: intake, decisions and outboxes."""
