@@ -1,0 +1,41 @@
+"""The spans of one trace id."""
+
+import msgspec
+
+from collector_svc.genai.facts import Facts, Totals
+from collector_svc.genai.span import Log, Span
+from collector_svc.metrics.meter import Meter
+
+
+class Verdict(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    keep: bool
+    rule: str  # shown to users in collector.sampling.rule
+    threshold: int = 0  # of consistent sampling; 0 for a run that was sure to be kept
+
+
+class Run(msgspec.Struct, gc=False):
+    """A run goes through the processors when it is decided, and again with each batch of late arrivals.
+
+    `spans` and `logs` hold only what is new this time, each once, and either may be empty.
+    """
+
+    trace_id: bytes
+    spans: list[Span]  # by start time
+    logs: list[Log]
+    meter: Meter
+    now: float  # seconds since the epoch
+    root: Span | None = None  # among `spans`: the one with no parent, else the top one with a remote parent
+    earlier: list[Facts] = []  # of the latest spans from earlier passes, as the processors left them
+    forgotten: int = 0  # how many older spans `earlier` no longer holds
+    totals: Totals = msgspec.field(default_factory=Totals)  # carried from pass to pass
+    verdict: Verdict | None = None  # of the earlier pass, until sampling sets this one's
+
+    @property
+    def late(self) -> bool:
+        """Whether spans of this run were processed before."""
+        return bool(self.earlier or self.forgotten)
+
+    @property
+    def head(self) -> Span | None:
+        """The span that carries the run's attributes: the root, or at first the earliest span."""
+        return self.root or (self.spans[0] if self.spans and not self.late else None)

@@ -1,0 +1,67 @@
+"""Attribute values, between their encoded `AnyValue` form and plain Python."""
+
+import struct
+from typing import Any, TypeAlias
+
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue
+
+from collector_svc.otlp.wire import delimited, varint
+
+Value: TypeAlias = str | bool | int | float | bytes | list[Any] | dict[str, Any] | None
+
+# The first byte of an encoded value tells its type.
+STRING, BOOL, INT, DOUBLE, ARRAY, MAP, BYTES = 0x0A, 0x10, 0x18, 0x21, 0x2A, 0x32, 0x3A
+
+_DOUBLE = struct.Struct("<Bd")
+_INT64 = range(-(2**63), 2**63)
+
+
+def decode_value(encoded: bytes) -> Value:
+    """Of a map's repeated keys, the last wins."""
+    if not encoded:
+        return None
+    kind = encoded[0]
+    if kind == STRING and encoded[1] < 0x80:
+        return encoded[2:].decode()
+    if kind == INT:
+        if len(encoded) == 2:
+            return encoded[1]
+        if len(encoded) == 3:
+            return encoded[1] & 0x7F | encoded[2] << 7
+    return from_message(AnyValue.FromString(encoded))
+
+
+def from_message(value: AnyValue) -> Value:
+    kind = value.WhichOneof("value")
+    if kind == "array_value":
+        return [from_message(item) for item in value.array_value.values]
+    if kind == "kvlist_value":
+        return {pair.key: from_message(pair.value) for pair in value.kvlist_value.values}
+    # A string table index belongs to profiles; in a trace it stands for nothing.
+    if kind is None or kind == "string_value_strindex":
+        return None
+    scalar: Value = getattr(value, kind)
+    return scalar
+
+
+def encode_value(value: Value | tuple[Any, ...]) -> bytes:
+    if isinstance(value, str):
+        return delimited(b"\x0a", value.encode(errors="replace"))
+    if isinstance(value, bool):
+        return b"\x10\x01" if value else b"\x10\x00"
+    if isinstance(value, int):
+        return b"\x18" + varint(value % 2**64) if value in _INT64 else encode_value(str(value))
+    if isinstance(value, float):
+        return _DOUBLE.pack(DOUBLE, value)
+    if isinstance(value, bytes):
+        return delimited(b"\x3a", value)
+    if isinstance(value, dict):
+        pairs = (encode_pair(key, encode_value(item)) for key, item in value.items())
+        return delimited(b"\x32", b"".join(delimited(b"\x0a", pair) for pair in pairs))
+    if value is None:
+        return b""
+    return delimited(b"\x2a", b"".join(delimited(b"\x0a", encode_value(item)) for item in value))
+
+
+def encode_pair(key: str, encoded_value: bytes) -> bytes:
+    return delimited(b"\x0a", key.encode(errors="replace")) + delimited(b"\x12", encoded_value)

@@ -1,0 +1,51 @@
+"""Reads the files that a config is made of, and notes them so that a change can be noticed."""
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from pathlib import Path
+
+from collector_svc.settings.errors import UserError
+
+MAX_SOURCE_BYTES = 16 * 1024 * 1024
+
+Sources = dict[Path, bytes]  # each file's digest; empty when it could not be read
+
+_noted: ContextVar[Sources | None] = ContextVar("sources", default=None)
+
+
+def read_source(path: Path) -> bytes:
+    noted = _noted.get()
+    if noted is not None:
+        noted[path] = b""
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_SOURCE_BYTES + 1)
+    except OSError as error:
+        raise UserError(f"cannot read {path}: {error.strerror}") from None
+    if len(content) > MAX_SOURCE_BYTES:
+        raise UserError(f"cannot read {path}: it is larger than {MAX_SOURCE_BYTES >> 20} MiB")
+    if noted is not None:
+        noted[path] = hashlib.sha256(content).digest()
+    return content
+
+
+@contextmanager
+def noting_sources() -> Iterator[Sources]:
+    noted: Sources = {}
+    token = _noted.set(noted)
+    try:
+        yield noted
+    finally:
+        _noted.reset(token)
+
+
+def have_changed(sources: Sources) -> bool:
+    with noting_sources() as current:
+        for path in sources:
+            try:
+                read_source(path)
+            except UserError:
+                continue
+    return current != sources

@@ -1,0 +1,130 @@
+"""Reads a YAML file into plain data, remembering the line of every key."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.sources import read_source
+
+Location = tuple[str | int, ...]
+
+MAX_NODES = 1_000_000
+_NULL = ("", "~", "null", "Null", "NULL")
+_BOOLEANS = {"true": True, "false": False}
+_NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
+
+
+@dataclass
+class YamlFile:
+    path: Path
+    data: object = None
+    lines: dict[Location, int] = field(default_factory=dict)
+
+    def where(self, location: Location) -> str:
+        """`file:line` of a key, or of its nearest parent that is in the file."""
+        for length in range(len(location), 0, -1):
+            if line := self.lines.get(location[:length]):
+                return f"{self.path}:{line}"
+        return str(self.path)
+
+    def error(self, location: Location, problem: str) -> UserError:
+        key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
+        return UserError(": ".join(filter(None, [self.where(location), key.removeprefix("."), problem])))
+
+
+def read_yaml(path: Path, expand: Callable[[str], str] | None = None) -> YamlFile:
+    """`expand` rewrites each text value, and raises ValueError to refuse one."""
+    source = read_source(path)
+    try:
+        roots = [
+            root
+            for root in yaml.compose_all(source, Loader=yaml.SafeLoader)
+            if not (isinstance(root, yaml.ScalarNode) and root.value == "")
+        ]
+        file = YamlFile(path)
+        if len(roots) > 1:
+            raise UserError(f"{path}:{roots[1].start_mark.line + 1}: a second YAML document; remove the ---")
+        if roots:
+            file.data = _Builder(file, expand).build(roots[0], ())
+    except yaml.MarkedYAMLError as error:
+        raise UserError(_syntax_problem(path, error)) from None
+    except yaml.reader.ReaderError as error:
+        raise UserError(f"{path}: not text at byte {error.position}; save the file as UTF-8") from None
+    except RecursionError:
+        raise UserError(f"{path}: nested too deeply, or an alias contains itself") from None
+    return file
+
+
+def _syntax_problem(path: Path, error: yaml.MarkedYAMLError) -> str:
+    # The library's own text quotes the line, which may hold a secret.
+    mark = error.problem_mark or error.context_mark
+    problem = error.problem or "cannot be read"
+    if "'\\t'" in problem:
+        problem = "a tab; YAML is indented with spaces"
+    elif "alias" in f"{problem} {error.context}":
+        problem = 'a value that starts with * needs quotes, such as "*.email"'
+    elif "but got '{'" in problem:
+        problem = 'inside { } or [ ], a ${...} needs quotes, such as "${env:NAME}"'
+    return f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}"
+
+
+class _Builder:
+    def __init__(self, file: YamlFile, expand: Callable[[str], str] | None) -> None:
+        self._file = file
+        self._expand = expand
+        self._nodes = 0
+
+    def build(self, node: yaml.Node, location: Location) -> object:
+        self._nodes += 1
+        if self._nodes > MAX_NODES:
+            raise UserError(f"{self._file.path}: more than {MAX_NODES:,} values, counting aliases")
+        self._file.lines.setdefault(location, node.start_mark.line + 1)
+        if isinstance(node, yaml.MappingNode):
+            return self._mapping(node, location)
+        if isinstance(node, yaml.SequenceNode):
+            return [self.build(item, (*location, index)) for index, item in enumerate(node.value)]
+        assert isinstance(node, yaml.ScalarNode)
+        return self._scalar(node, location)
+
+    def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, object]:
+        merged: dict[str, object] = {}
+        own: dict[str, object] = {}
+        for key_node, value_node in node.value:
+            if not isinstance(key_node, yaml.ScalarNode):
+                raise self._file.error(location, "a key must be plain text")
+            if key_node.tag == "tag:yaml.org,2002:merge":
+                bases = value_node.value if isinstance(value_node, yaml.SequenceNode) else [value_node]
+                for base in bases:
+                    if not isinstance(base, yaml.MappingNode):
+                        raise self._file.error(location, "<< takes a mapping")
+                    merged = self._mapping(base, location) | merged
+                continue
+            key = key_node.value.strip()
+            inner = (*location, key)
+            first_line = self._file.lines.get(inner)
+            self._file.lines[inner] = key_node.start_mark.line + 1
+            if key in own:
+                raise self._file.error(inner, f"duplicate key; it is already on line {first_line}")
+            own[key] = self.build(value_node, inner)
+        return merged | own
+
+    def _scalar(self, node: yaml.ScalarNode, location: Location) -> object:
+        """Typed only where nothing is lost: `no`, `1.10` and `0123` stay text for the model to read."""
+        text: str = node.value
+        if node.style is None:
+            if text in _NULL:
+                return None
+            if text in _BOOLEANS:
+                return _BOOLEANS[text]
+            if _NUMBER.fullmatch(text):
+                number = float(text) if "." in text else int(text)
+                if str(number) == text:
+                    return number
+        try:
+            return self._expand(text) if self._expand else text
+        except ValueError as error:
+            raise self._file.error(location, str(error)) from None
