@@ -1,0 +1,99 @@
+"""Reads text through its escapes, and maps positions back to the text as given.
+
+Nothing is parsed, so JSON inside JSON, a Python repr and a document cut short all read alike.
+"""
+
+import html
+import re
+import unicodedata
+from bisect import bisect_right
+from functools import cached_property, lru_cache
+from itertools import accumulate
+
+_HEX = "[0-9a-fA-F]"
+
+
+def _utf8_character(byte_prefix: str) -> str:
+    """A pattern for one UTF-8 character written byte by byte, less the first byte's prefix."""
+    more = f"(?:{byte_prefix}[89abAB]{_HEX})"
+    return f"(?:[0-7]{_HEX}|[cdCD]{_HEX}{more}|[eE]{_HEX}{more}{{2}}|[fF][0-4]{more}{{3}})"
+
+
+_BACKSLASH_X = _utf8_character(r"\\++x")
+_PERCENT = _utf8_character("%(?:25){0,2}")
+# A run of backslashes is one unit with what it escapes, so a replacement never splits an escape.
+_ESCAPE = re.compile(
+    rf"""(\\\\*+(?:u[dD][89abAB]{_HEX}{{2}}\\++u[dD][c-fC-F]{_HEX}{{2}}|u{_HEX}{{4}}|U00{_HEX}{{6}}
+              |x{_BACKSLASH_X}|x{_HEX}{{2}}|[nrtbf"'/])?
+        |%(?![3-7]\d{{6}})(?:25){{0,2}}{_PERCENT}  # but not SQL's LIKE '%4111…'
+        |&\#(?:\d{{2,6}}|[xX]{_HEX}{{2,5}});)""",
+    re.VERBOSE,
+)
+_CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "": "\\"}
+# Spaces, hyphens, digits and full-width forms that stand in for ASCII in numbers and addresses.
+_LOOKALIKE = re.compile(
+    "[\u00a0\u2007\u2009\u202f\u3000\u2010-\u2013\u2212\uff01\uff03-\uff06\uff08-\uff3b\uff3d-\uff5e"
+    "\u0660-\u0669\u06f0-\u06f9\u0966-\u096f]"
+)
+
+
+@lru_cache(maxsize=4096)
+def _character(escape: str) -> str:
+    """The one character that an escape stands for."""
+    if escape[0] == "&":
+        return html.unescape(escape)[:1] or " "
+    if escape[0] == "%":
+        return bytes.fromhex("".join(byte[-2:] for byte in escape.split("%"))).decode(errors="replace")[0]
+    body = escape.replace("\\", "")
+    if len(body) < 2:
+        return _CONTROLS.get(body, body)
+    data = bytes.fromhex(body.replace(body[0], ""))
+    if body[0] == "x":
+        return chr(data[0]) if len(data) == 1 else data.decode(errors="replace")[0]
+    return data.decode("utf-16-be" if body[0] == "u" else "utf-32-be", "replace")[0]
+
+
+def _plain(lookalike: re.Match[str]) -> str:
+    character = lookalike[0]
+    if character.isdecimal():
+        return str(int(character))
+    plain = unicodedata.normalize("NFKC", character)
+    return plain if plain.isascii() else "-"
+
+
+def quote_depth(backslashes: int) -> int:
+    """How many strings enclose a JSON quote that follows so many backslashes: 0, 1, 3 give 0, 1, 2."""
+    return (~backslashes & (backslashes + 1)).bit_length() - 1
+
+
+class Decoded:
+    """`text` is `raw` with each escape replaced by its character."""
+
+    def __init__(self, raw: str) -> None:
+        self.raw = text = raw
+        self._parts: list[str] = []  # plain text and escapes in turn
+        if "\\" in raw or "%" in raw or "&#" in raw:
+            self._parts = _ESCAPE.split(raw)
+            parts = self._parts.copy()
+            # A long run of backslashes must not become a cache key.
+            parts[1::2] = [_character(escape[-80:]) for escape in parts[1::2]]
+            text = "".join(parts)
+        self.text = text if text.isascii() else _LOOKALIKE.sub(_plain, text)
+
+    def raw_offset(self, offset: int) -> int:
+        if len(self._parts) < 2:
+            return offset
+        starts, raw_starts = self._part_starts
+        part = bisect_right(starts, offset) - 1
+        return raw_starts[part] + offset - starts[part]
+
+    def backslashes_at(self, offset: int) -> int:
+        """How many backslashes escaped the character at this offset."""
+        return self.raw.count("\\", self.raw_offset(offset), self.raw_offset(offset + 1))
+
+    @cached_property
+    def _part_starts(self) -> tuple[list[int], list[int]]:
+        raw_lengths = list(map(len, self._parts))
+        lengths = raw_lengths.copy()
+        lengths[1::2] = [1] * (len(lengths) // 2)
+        return list(accumulate(lengths, initial=0)), list(accumulate(raw_lengths, initial=0))

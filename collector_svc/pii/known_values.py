@@ -1,0 +1,85 @@
+"""Masks values that are known to be personal wherever else they appear in a run."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from collector_svc.pii.detector import LONGEST_PERSONAL_VALUE
+from collector_svc.pii.escapes import Decoded
+from collector_svc.pii.findings import PERSON, Finding, Masked, without_overlaps
+from collector_svc.pii.rewrite import rewrite
+from collector_svc.pii.wordlists import words
+
+MAX_VALUES = 256
+_NOBODY_IN_PARTICULAR = words("""
+    admin administrator agent anon anonymous application assistant backend client customer default demo
+    developer empty example false function guest human internal local localhost main model none null
+    operator owner production public redacted root server service session staff staging support system
+    test tester tool true undefined unknown unset user worker
+""")
+_REPLACEMENT = re.compile(r"<[A-Z][A-Z0-9_]*>|\bhash:\w+:[0-9a-f]+")
+_FIRST_UNSPACED_SCRIPT = "\u0e00"
+
+
+class KnownValues:
+    """Keeps the first MAX_VALUES of the (value, entity) pairs that could identify someone."""
+
+    __slots__ = ("_entities",)
+
+    def __init__(self, pairs: Iterable[tuple[str, str]]) -> None:
+        self._entities: dict[str, str] = {}
+        for value, entity in pairs:
+            if len(self._entities) >= MAX_VALUES:
+                break
+            if len(value) <= LONGEST_PERSONAL_VALUE:
+                folded = _fold(Decoded(value).text).strip()
+                if _is_identifying(folded, entity):
+                    self._entities.setdefault(folded, entity)
+
+    def __bool__(self) -> bool:
+        return bool(self._entities)
+
+    def replace(self, text: str) -> Masked:
+        if not self._entities:
+            return Masked(text)
+        plain = text.isascii() and "\\" not in text and "%" not in text and "&#" not in text
+        source = None if plain else Decoded(text)
+        folded = _fold(source.text if source else text)
+        found: list[Finding] = []
+        for value in self._entities:
+            if value in folded:
+                found += _whole_words(folded, value, self._entities[value])
+        if not found:
+            return Masked(text)
+        source = source or Decoded(text)
+        taken = {i for match in _REPLACEMENT.finditer(source.text) for i in range(*match.span())}
+        found = without_overlaps(f for f in found if f.start not in taken and f.end - 1 not in taken)
+        return Masked(rewrite(source, found), tuple(f.type for f in found)) if found else Masked(text)
+
+
+def _fold(text: str) -> str:
+    """Lower case of the same length (İ alone would grow), with a form's `+` read as a space."""
+    return text.replace("İ", "i").lower().replace("+", " ")
+
+
+def _is_identifying(value: str, entity: str) -> bool:
+    if value.isdigit():
+        return len(value) >= 5 and len(value.strip("0")) > 1
+    shortest = 2 if value >= _FIRST_UNSPACED_SCRIPT else 3 if entity == PERSON else 4
+    return len(value) >= shortest and value not in _NOBODY_IN_PARTICULAR and any(map(str.isalnum, value))
+
+
+def _whole_words(text: str, value: str, entity: str) -> Iterator[Finding]:
+    start = text.find(value)
+    while start >= 0:
+        end = start + len(value)
+        before, after = text[max(0, start - 2) : start], text[end : end + 2]
+        if not _continues(value[0], before[::-1]) and not _continues(value[-1], after):
+            yield Finding(start, end, entity)
+        start = text.find(value, end)
+
+
+def _continues(edge: str, beyond: str) -> bool:
+    """Whether the word or decimal number that has this character at its edge goes on."""
+    if edge.isdigit() and beyond[:1] == "." and beyond[1:].isdigit():
+        return True
+    return beyond[:1].isalnum() and max(edge, beyond[0]) < _FIRST_UNSPACED_SCRIPT

@@ -1,0 +1,1 @@
+"""Finds person names, with a detector for each script."""

@@ -1,0 +1,1 @@
+"""Personal data that has a shape: rules, and the gate that keeps them fast."""

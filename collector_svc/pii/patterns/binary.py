@@ -1,0 +1,58 @@
+"""Base64. Images and audio cannot be scanned, so they go; a short run goes if it hides a finding."""
+
+import base64
+import re
+from collections.abc import Sequence
+
+from collector_svc.pii.escapes import Decoded
+from collector_svc.pii.findings import BINARY_DATA
+from collector_svc.pii.patterns.rules import Match, Rule, RuleSet, only_if
+
+_LONG = 128
+_BASE64 = "[A-Za-z0-9+/_-]"
+_MORE_LINES = rf"(?:\r?\n{_BASE64}{{60,}})*(?:\r?\n{_BASE64}*={{1,2}})?"
+_HEX = re.compile(r"[0-9a-f_-]*|[0-9A-F_-]*")
+_LOWER_CASE_WORD = re.compile("[a-z]{4,}")
+
+
+def _is_encoded(match: Match) -> bool:
+    """Tells base64 from hashes, long paths and rules of dashes."""
+    sample = match[0][:1024]
+    if len(sample) < _LONG or (_HEX.fullmatch(sample) and len(sample) < 512 and sample.strip("A")):
+        return False
+    in_words = sum(map(len, _LOWER_CASE_WORD.findall(sample)))
+    separators = sum(map(sample.count, "-_"))
+    return in_words < len(sample) / 2 and separators < len(sample) / 8
+
+
+RULES = (
+    Rule(
+        BINARY_DATA,
+        r"data:[\w.+/;=-]*;base64,",
+        rf"data:[\w.+/;=-]{{0,128}};base64,{_BASE64}+{_MORE_LINES}={{0,2}}",
+        confident=False,
+    ),
+    Rule(
+        BINARY_DATA,
+        f"{_BASE64}{{60,}}",
+        f"{_BASE64}{{60,}}{_MORE_LINES}={{0,2}}",
+        only_if(_is_encoded),
+        reach=2,
+        confident=False,
+    ),
+)
+
+
+def short_base64_rule(rules: Sequence[Rule]) -> Rule:
+    inner = RuleSet(rules)
+
+    def hides_a_finding(match: Match) -> bool:
+        try:
+            text = base64.b64decode(match[0].rstrip("=") + "==").decode()
+        except ValueError:
+            return False
+        return bool(inner.find(Decoded(text)))
+
+    pattern = r"[A-Za-z0-9+]{16,}={0,2}"
+    gate = r"[A-Za-z0-9+]{16,}=|[A-Za-z0-9+]{20,}"
+    return Rule(BINARY_DATA, gate, pattern, only_if(hides_a_finding), reach=2, confident=False)

@@ -1,0 +1,21 @@
+"""All the built-in rules, the surest first."""
+
+from collections.abc import Collection
+
+from collector_svc.pii.patterns import addresses, binary, credentials, financial, identity, network, phones
+from collector_svc.pii.patterns.keyed import keyed_rules
+from collector_svc.pii.patterns.rules import Rule
+
+_RULES = (
+    *network.RULES,
+    *financial.RULES,
+    *credentials.RULES,
+    *identity.RULES,
+    *phones.RULES,
+    *addresses.RULES,
+)
+
+
+def built_in_rules(entities: Collection[str]) -> list[Rule]:
+    selected = [rule for rule in _RULES if rule.entity in entities]
+    return [*selected, *keyed_rules(entities), *binary.RULES, binary.short_base64_rule(selected)]

@@ -1,0 +1,94 @@
+"""API keys, tokens, private keys and passwords. Those known only by their key are in `keyed`."""
+
+import re
+
+from collector_svc.pii.findings import CREDENTIAL
+from collector_svc.pii.keys import could_be
+from collector_svc.pii.patterns.rules import Match, Rule, only_if
+from collector_svc.pii.wordlists import any_of
+
+_VENDOR_KEY = any_of(r"""
+    sk-[\w-]{16,} [sr]k_(?:live|test)_\w{10,} sk_[A-Za-z0-9]{24,} whsec_\w{16,} gh[pousr]_\w{20,}
+    github_pat_\w{20,} glpat-[\w-]{16,} xox[abeprs]-[\w-]{10,} xapp-[\w-]{16,} (?:AKIA|ASIA)[A-Z0-9]{16}
+    AIza[\w-]{30,} ya29\.[\w-]{20,} GOCSPX-[\w-]{20,} hf_[A-Za-z0-9]{30,} gsk_\w{20,} xai-[A-Za-z0-9]{32,}
+    pplx-[A-Za-z0-9]{32,} r8_[A-Za-z0-9]{30,} lsv2_\w{20,} tvly-[\w-]{20,} nvapi-[\w-]{20,} pcsk_\w{20,}
+    npm_[A-Za-z0-9]{30,} pypi-AgE[\w-]{20,} SG\.[\w-]{16,32}\.[\w-]{16,} shp(?:at|ss|ca)_\w{20,}
+    dapi[0-9a-f]{32} dop_v1_\w{20,} hvs\.[\w-]{20,} eyJ[\w-]{10,}(?:\.[\w-]+)*
+""")
+_KEY_HEADER = r"-----BEGIN [A-Z ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
+_FLAG = r"--?(?:password|passwd|pass|pwd|token|secret|api-?key|(?:access|auth)-token|client-secret)"
+_SPOKEN = r"(?:password|passphrase|passcode|api key|secret key|access token|\bpin(?: code)?)"
+_ARGUMENT = r"[^\s\"'\\]"
+_UNLIKE_A_WORD = re.compile(r"[\d_@#$%^&*!+=]|[a-z][A-Z]")
+
+
+def _looks_random(match: Match) -> bool:
+    # `sk-learn-compatible-estimators` is not a key.
+    return (
+        any(character.isdigit() or character.isupper() for character in match[0]) or match[0].count("-") < 3
+    )
+
+
+def _looks_secret(match: Match) -> bool:
+    return bool(_UNLIKE_A_WORD.search(match["value"])) and _is_given(match)
+
+
+def _is_given(match: Match) -> bool:
+    return could_be(CREDENTIAL, match["value"])
+
+
+RULES = (
+    Rule(
+        CREDENTIAL, rf"(?:\b|_){_VENDOR_KEY}", rf"(?a)(?<![A-Za-z\d]){_VENDOR_KEY}", only_if(_looks_random), 2
+    ),
+    # To its footer, or as far as it goes if the text was cut short.
+    Rule(
+        CREDENTIAL,
+        _KEY_HEADER,
+        rf"{_KEY_HEADER}(?:[\w\s+/=:,.]|-(?!-))*(?:-----END [A-Z ]{{0,40}}-----)?",
+        reach=2,
+    ),
+    Rule(
+        CREDENTIAL,
+        r"://[^\s/:\"]*:[^\s/\"]+@",
+        r"://(?P<value>[^\s/:\"]{0,128}:[^\s/\"]{1,512})@",
+        reach=2,
+        confident=False,
+    ),
+    Rule(
+        CREDENTIAL,
+        r"(?:[Bb]earer|Basic) [\w.~+/-]{8}",
+        r"(?a)\b(?:[Bb]earer|Basic) (?P<value>[\w.~+/-]{8,}={0,2})",
+        only_if(_looks_secret),
+        reach=2,
+    ),
+    Rule(
+        CREDENTIAL,
+        rf"{_FLAG} ",
+        rf"(?<![\w-]){_FLAG} ['\"]?(?P<value>(?![-,:\]}}]){_ARGUMENT}+)",
+        only_if(_is_given),
+    ),
+    Rule(
+        CREDENTIAL,
+        r"(?: -u|--user) ?['\"]?[\w.@-]+:",
+        rf"(?: -u|--user) ?['\"]?(?P<value>[\w.@-]{{1,64}}:(?!\d+\s|//){_ARGUMENT}+)",
+    ),
+    Rule(
+        CREDENTIAL,
+        r"(?i)[?&](?:key|sig|signature|code|auth|x-amz-signature|x-goog-signature)=",
+        r"(?i)[?&](?:key|sig|signature|code|auth|x-amz-signature|x-goog-signature)=(?P<value>[\w.~+/=-]{8,})",
+    ),
+    Rule(
+        CREDENTIAL,
+        r"hooks\.slack\.com/services/|discord\.com/api/webhooks/",
+        r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<value>[\w/-]{16,})",
+    ),
+    Rule(
+        CREDENTIAL,
+        rf"(?i){_SPOKEN} |\?{{6}}[ :-]+[!->@-~]{{4}}",
+        rf"(?i)(?:{_SPOKEN}(?: for \S{{1,32}})?(?: is| was| to)?|пароль):? (?:- )?['\"`]?"
+        rf"(?P<value>(?![,:\]}}])[^\s\"'`\\]{{3,128}}[^\s\"'`\\.,;)?])",
+        only_if(_looks_secret),
+        reach=64,
+    ),
+)

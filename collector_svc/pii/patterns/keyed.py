@@ -1,0 +1,133 @@
+"""Values that are personal because of their key: `"last_name": "Day"`, `password=hunter2`."""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from collector_svc.pii import keys
+from collector_svc.pii.escapes import Decoded, quote_depth
+from collector_svc.pii.findings import CREDENTIAL, EMAIL_ADDRESS, PERSON, STREET_ADDRESS, Finding
+from collector_svc.pii.patterns.rules import Match, Rule, Span
+from collector_svc.pii.wordlists import words
+
+_QUOTE = re.compile("[\"']")
+_OPENING = re.compile(r"(?:\[\s*)?[bu]?([\"'])")
+_NEXT_ITEM = re.compile(r"\s*,\s*([\"'])")
+_AFTER_A_STRING = re.compile(r"\s*(?:[,:}\]]|$)")
+_JSON_NUMBER = re.compile(r"-?\d[\d.]*(?=\s*(?:[,}\]]|$))")
+_BARE_SECRET = re.compile(
+    r"(?:(?:Bearer|Basic|Token|Digest) )?+(?P<value>[^\s\"'&,;\\<>()\[\]{}]++)(?![(\[])"
+)
+_BARE_COOKIES = re.compile(r"(?P<value>[\w.-]{1,64}=[^\s\"';\\]*(?:; ?[\w.-]{1,64}=[^\s\"';\\]*)*)")
+_BARE_NAME = re.compile(
+    r"(?P<value>[^\W\d_]{1,32}(?:['’+-][^\W\d_]{1,32}| [A-ZÀ-ÞА-Я]\w{1,32}){0,3})(?![\w(\[:=]|\.\w)"
+)
+_BARE_NUMBER = re.compile(
+    r"(?P<value>[A-Z]{0,4}[+(]{0,2}\d[\dA-Z]{0,32}(?:[ ()./-]{1,2}\d{1,12}){0,7})(?!\w)"
+)
+_TYPE_NAMES = words("str string int bool bytes optional any required secretstr text varchar")
+_REFERENCE = re.compile(r"(?:self|this|os|process|env|config|settings|args|request|req|user|data)\.[\w.]+")
+_PLAIN_WORD = re.compile(r"[A-Za-z][a-z]*\.?")
+_NETWORK_ADDRESS = re.compile(r"\S*[.:/]\S*|0x\w+|localhost")
+
+
+@dataclass(frozen=True)
+class _KeyedRule(Rule):
+    selected: Collection[str] = ()
+
+    def findings(self, match: Match, source: Decoded) -> list[Finding]:
+        entity = keys.entity_of(match["key"])
+        if entity is None or entity not in self.selected:
+            return []
+        text = source.text
+        spans = _quoted_values(match, source) if _OPENING.match(text, match.end()) else _bare(match, entity)
+        return [
+            Finding(start, end, entity, confident=entity != STREET_ADDRESS)
+            for start, end in spans
+            if _is_plausible(match["key"], entity, text[start:end])
+        ]
+
+
+def _is_plausible(key: str, entity: str, value: str) -> bool:
+    if key.lower() == "token":  # as often a piece of a model's output
+        return len(value) >= 8 and not _PLAIN_WORD.fullmatch(value.strip()) and keys.could_be(entity, value)
+    if key.lower() == "address" and _NETWORK_ADDRESS.fullmatch(value[:256]):
+        return False
+    return keys.could_be(entity, value)
+
+
+def _quoted_values(match: Match, source: Decoded) -> list[Span]:
+    """One string, or each string of an array."""
+    text = source.text
+    opening = _OPENING.match(text, match.end())
+    is_array = text[match.end()] == "["
+    if opening and not match["quote"] and _AFTER_A_STRING.match(text, opening.end()):
+        return []  # the quote closes a string that ends in "password:"
+    spans = []
+    while opening:
+        end = _closing_quote(source, opening.start(1))
+        spans.append((opening.end(), end))
+        opening = _NEXT_ITEM.match(text, end + 1) if is_array else None
+    return spans
+
+
+def _closing_quote(source: Decoded, opening: int) -> int:
+    text, backslashes = source.text, source.backslashes_at(opening)
+    for quote in _QUOTE.finditer(text, opening + 1):
+        at = quote.start()
+        if quote[0] != text[opening]:
+            closes = quote[0] == '"' and bool(_AFTER_A_STRING.match(text, at + 1))  # the enclosing string
+        elif quote[0] == '"':
+            closes = quote_depth(source.backslashes_at(at)) <= quote_depth(backslashes)
+        else:
+            closes = source.backslashes_at(at) <= backslashes and not text[at + 1 : at + 2].isalpha()
+        if closes:
+            return at
+    return len(text)
+
+
+def _bare(match: Match, entity: str) -> list[Span]:
+    text, start, key = match.string, match.end(), match["key"].lower()
+    if match["quote"] and (number := _JSON_NUMBER.match(text, start)):
+        return [number.span()] if len(number[0]) >= 3 else []
+    if match["quote"] or entity == EMAIL_ADDRESS:
+        return []
+    if entity == CREDENTIAL:
+        found = (_BARE_COOKIES if "cookie" in key else _BARE_SECRET).match(text, start)
+    else:
+        found = (
+            None
+            if key == "address"
+            else (_BARE_NAME if entity == PERSON else _BARE_NUMBER).match(text, start)
+        )
+    if not found or _is_code_or_prose(match, found, entity):
+        return []
+    return [found.span("value")]
+
+
+def _is_code_or_prose(match: Match, found: Match, entity: str) -> bool:
+    value = found["value"]
+    if value.lower() in _TYPE_NAMES or _REFERENCE.fullmatch(value) or keys.entity_of(value[-64:]) == entity:
+        return entity != CREDENTIAL or not any(map(str.isdigit, value))
+    if entity not in (CREDENTIAL, PERSON):
+        return len(value) < 3
+    # "Invalid password: try again" goes on as a sentence; "password: swordfish" does not.
+    goes_on = re.match(r" [a-z]+\b(?![:=])", match.string[found.end() : found.end() + 24])
+    is_word = _PLAIN_WORD.fullmatch(value) if entity == CREDENTIAL else value.islower()
+    return match["sign"] == ":" and bool(goes_on and is_word)
+
+
+def keyed_rules(entities: Collection[str]) -> list[Rule]:
+    # The last letters of each ending are enough to open the gate; `keys.entity_of` decides.
+    tails = {
+        ending[-3:].encode("ascii", "replace").decode().replace("?", r"\?") for ending in keys.KEY_ENDINGS
+    }
+    tails.discard(r"\?\?\?")
+    filler = r"(?:[_ .-]?(?:number|num|no|value))?"
+    sign = r"[\"']? ?[:=]"
+    gate = rf"(?i)(?:{'|'.join(sorted(tails))}|[a-z][_ .-](?:id|no)){filler}s?[_-]?\d?{sign}|\?\?\?[\"'] ?:"
+    pattern = (
+        r"(?<![\w.-])(?P<key>(?:(?i:first|last|full|given|family|middle|api|secret|card|zip) )?[\w.-]{2,64}+)"
+        r"(?P<quote>[\"'])? ?(?P<sign>=>|[:=])(?![=:/])(?:[ \t]{0,8}+)"
+    )
+    return [_KeyedRule("", gate, pattern, reach=72, selected=frozenset(entities))]

@@ -1,0 +1,84 @@
+"""Phone numbers. Bare digits are usually ids, so a number needs a phone's layout or a word that says so."""
+
+import re
+
+from collector_svc.pii.findings import PHONE_NUMBER
+from collector_svc.pii.patterns.rules import Match, Rule, Span, text_after, text_before
+from collector_svc.pii.wordlists import any_of
+
+_NAMES = r"""
+    (?:tele|cell|smart)?phones? tel mobile mob cell fax whatsapp sms hotline landline tel[eé]fono? téléphone
+    handy celular móvil тел телефон\w* моб\w*"""
+_VERBS = r"""
+    call(?:s|ed|ing|back)? dial\w* ring text(?:ed|s)? contact\w* reach(?:ed|able)? messages?\sto answer\w*\sat
+    (?:my|his|her|their|your|new)\s(?:\w+\s)?number \w*звон\w*"""
+_NAMED_BEFORE = re.compile(rf"(?i)(?<![^\W_]){any_of(_NAMES)}(?![^\W_])[^\d.!?]{{0,32}}\.?\s?$")
+_VERB_BEFORE = re.compile(rf"(?i)\b{any_of(_VERBS)}(?:[ :]+[^\W\d_]+){{0,4}}[ :\n]+$")
+_NAMED_AFTER = re.compile(r"(?i)[ (-]{1,3}(?:office|fax|mobile|cell|home|work|phone)\b")
+_OTHER_NUMBER = re.compile(
+    r"(?i)(?:order|invoice|ticket|tracking|(?:\b|_)id|sku|isbn|ref|version|took|after|created|time\w*|[$€£])"
+    r"(?: number| no)?(?: is)?\W{0,4}$"
+)
+_DATE_OR_AMOUNT = re.compile(
+    r"(?:19|20)\d\d([-. ])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([-. ])[0-3]?\d\2(?:19|20)\d\d(?!\d)"
+    r"|\+?\d+\.\d+$|(?:19|20)\d\d-(?:19|20)\d\d$|\d{1,3}(?:\.\d{1,3}){3}$|\+?\d{1,3}(?: 000)+$"
+)
+_NORTH_AMERICAN = (
+    r"(?:(?:00)?1[ .-])?(?:\(\d{3}\)[ .-]?\d{3}[ .-]?|\d{3}-\d{3}-|\d{3}\.\d{3}\.|[2-9]\d\d[ ]\d{3}[ -])\d{4}"
+)
+_PHONE_LAYOUT = re.compile(
+    rf"""{_NORTH_AMERICAN}
+        |\+\ ?\(?[1-9].{{7,}}                              # a country code
+        |\(0?\d{{2,4}}\)\ ?\d{{2,5}}[ .-]?\d{{2}}[\d .-]+  # an area code in brackets
+        |0[1-9]\d{{0,3}}[ -]\d{{3,4}}[ -]?\d{{3,4}}(?<=.{{11}})   # a trunk prefix
+        |0[1-9]\d{{0,2}}(?:[ -]\d{{2,3}})(?:[ -]\d\d){{2,3}}(?<=.{{12}})
+        |0[1-9](?:\.\d\d){{4}}
+        |00[1-9]\d{{0,2}}[ -]\d[\d -]{{7,}}
+        |[78][ -]?\(?\d{{3}}\)?[ -]?\d{{3}}[ -]\d\d[ -]?\d\d""",
+    re.VERBOSE,
+)
+_EXTENSION = r"(?: ?(?:x|ext\.? ?)\d{1,6})?"
+_START = r"(?a)(?<![\w#$])(?<!\d[.,:/-])(?<![A-Z\d]-)"
+_END = r"(?!\w|[.:-]\d|-[a-f\d]{4}\b)"
+_NOT_A_DIGIT = re.compile(r"\D")
+_MOST_DIGITS = 15
+
+
+def _phone(match: Match) -> Span | None:
+    number, end = match["number"], match.end()
+    # Whatever follows a number may be more digits: a date, another phone.
+    while len(digits := _NOT_A_DIGIT.sub("", number)) > _MOST_DIGITS and number[0] == "+" and " " in number:
+        number = number.rpartition(" ")[0]
+        end = match.start() + len(number)
+    if not 7 <= len(digits) <= _MOST_DIGITS or _DATE_OR_AMOUNT.match(number):
+        return None
+    before = text_before(match, 48)
+    if number[0] != "+" and _OTHER_NUMBER.search(before[-24:]):
+        return None
+    is_phone = (
+        _PHONE_LAYOUT.fullmatch(number)
+        or _NAMED_BEFORE.search(before)
+        or _VERB_BEFORE.search(before)
+        or _NAMED_AFTER.match(text_after(match, 12))
+    )
+    return (match.start(), end) if is_phone else None
+
+
+RULES = (
+    Rule(
+        PHONE_NUMBER,
+        r"\d(?:[ ().-]{0,2}\d){6,}",
+        rf"{_START}(?P<number>(?:\+ ?)?(?:\(\+?\d{{1,5}}\)[ .-]?)?\d{{1,15}}+"
+        rf"(?:[ .-]?\(\d{{1,5}}\)[ .-]?\d{{1,10}}+|[ .-]\d{{1,10}}+){{0,7}}){_EXTENSION}{_END}",
+        _phone,
+        reach=12,
+    ),
+    # On its own too, since the rule above reads a list of numbers as one that is too long.
+    Rule(
+        PHONE_NUMBER,
+        r"\d{3}\)?[ .-]?\d{3}[ .-]\d{4}",
+        rf"{_START}(?P<number>\+?{_NORTH_AMERICAN}){_EXTENSION}{_END}",
+        _phone,
+        reach=12,
+    ),
+)

@@ -1,0 +1,130 @@
+"""A rule is an exact pattern behind a rough one. RE2 tries all the rough ones in a single pass."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import re2
+
+from collector_svc.pii.escapes import Decoded
+from collector_svc.pii.findings import Finding
+
+Span = tuple[int, int]
+Match = re.Match[str]
+
+# Below this length, finding windows costs more than it saves.
+_SHORT_TEXT = 256
+_GATE_MEMORY = 16 << 20
+
+
+def gate_options() -> Any:
+    options = re2.Options()
+    options.encoding = re2.Options.Encoding.LATIN1
+    options.never_capture = True
+    options.log_errors = False
+    options.max_mem = _GATE_MEMORY
+    return options
+
+
+class Gate:
+    """Says which of its RE2 patterns occur in some bytes."""
+
+    def __init__(self, patterns: Sequence[str]) -> None:
+        self._set = re2.Set.SearchSet(gate_options())
+        for pattern in patterns:
+            self._set.Add(pattern.encode())
+        # RE2 reports running out of memory as "no match". A pattern that always matches tells them apart.
+        self._always = self._set.Add(b"^")
+        self._set.Compile()
+
+    def hits(self, data: bytes) -> list[int]:
+        hits: list[int] | None = self._set.Match(data)
+        if not hits:
+            raise MemoryError
+        hits.remove(self._always)
+        hits.sort()
+        return hits
+
+
+def whole_value(match: Match) -> Span:
+    return match.span("value" if "value" in match.re.groupindex else 0)
+
+
+def only_if(accept: Callable[[Match], object]) -> Callable[[Match], Span | None]:
+    return lambda match: whole_value(match) if accept(match) else None
+
+
+def text_before(match: Match, length: int) -> str:
+    return match.string[max(0, match.start() - length) : match.start()]
+
+
+def text_after(match: Match, length: int) -> str:
+    return match.string[match.end() : match.end() + length]
+
+
+@dataclass(frozen=True)
+class Rule:
+    entity: str
+    gate: str
+    """RE2, matching some part of every match of `pattern`. It sees `?` for each non-ASCII character."""
+    pattern: str
+    """Python's `re`. To stay linear, what can fail after repeating must be bounded or start only once."""
+    locate: Callable[[Match], Span | None] = whole_value
+    """Checks a match and says what to mask: by default its `value` group, or else all of it."""
+    reach: int = 48
+    """How far to either side of the gate's match the pattern needs to see."""
+    confident: bool = True
+
+    def findings(self, match: Match, source: Decoded) -> list[Finding]:
+        span = self.locate(match)
+        return [Finding(*span, self.entity, self.confident)] if span else []
+
+    def find(self, source: Decoded, data: bytes) -> Iterator[Finding]:
+        text, exact = source.text, self._exact
+        done = 0
+        for start, end in self._windows(data):
+            while done < end and (seen := exact.search(text, max(start, done), end)):
+                # The window's edge may have cut the match short, or looked like a word's end.
+                match = seen if end >= len(text) else exact.match(text, seen.start())
+                done = (match or seen).end()
+                for finding in self.findings(match, source) if match else ():
+                    done = max(done, finding.end)
+                    yield finding
+
+    def _windows(self, data: bytes) -> list[Span]:
+        if len(data) < _SHORT_TEXT:
+            return [(0, len(data))]
+        windows: list[Span] = []
+        for hit in self._rough.finditer(data):
+            start, end = hit.span()
+            start = max(0, start - self.reach)
+            if windows and start <= windows[-1][1]:
+                start = windows.pop()[0]
+            windows.append((start, end + self.reach))
+        return windows
+
+    @cached_property
+    def _exact(self) -> re.Pattern[str]:
+        return re.compile(self.pattern)
+
+    @cached_property
+    def _rough(self) -> Any:
+        return re2.compile(self.gate.encode(), gate_options())
+
+
+class RuleSet:
+    """Where two rules find the very same text, the earlier one names it."""
+
+    def __init__(self, rules: Sequence[Rule]) -> None:
+        self._rules = rules
+        self._gate = Gate([rule.gate for rule in rules])
+
+    def find(self, source: Decoded) -> list[Finding]:
+        # One byte for each character, so that the gate's offsets are the text's.
+        data = source.text.encode("ascii", "replace")
+        found: list[Finding] = []
+        for index in self._gate.hits(data):
+            found += self._rules[index].find(source, data)
+        return found
