@@ -1,0 +1,90 @@
+"""Streams requests from OTLP files: JSON, JSON Lines or protobuf, gzipped or not."""
+
+import codecs
+import gzip
+import io
+import itertools
+import re
+import zlib
+from collections.abc import Iterator
+from typing import IO, Any
+
+from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.fragments import Received, split_request
+from collector_svc.otlp.json_reader import from_json, parse_json, signal_of
+from collector_svc.otlp.messages import BadRequest
+from collector_svc.settings.errors import UserError
+
+MAX_REQUEST_BYTES = 256 * 1024 * 1024
+_JSON_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?')
+_TOO_LARGE = f"one request is over {MAX_REQUEST_BYTES >> 20} MiB; write one request a line"
+
+
+def read_requests(stream: io.BufferedReader, name: str) -> Iterator[Received]:
+    try:
+        source: Any = gzip.GzipFile(fileobj=stream) if stream.peek(2)[:2] == b"\x1f\x8b" else stream
+        start = source.peek(4096)[:4096]
+        if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise UserError(f"{name}: saved as UTF-16; save it as UTF-8")
+        # Protobuf starts with the byte of a line feed, but JSON never holds other control bytes.
+        is_protobuf = start.startswith(b"\n") and any(byte < 9 or 13 < byte < 32 for byte in start)
+        yield from _protobuf(source, name) if is_protobuf else _json(source, name)
+    except (OSError, EOFError, zlib.error) as error:
+        raise UserError(
+            f"cannot read {name}: {getattr(error, 'strerror', None) or 'broken gzip data'}"
+        ) from None
+
+
+def _protobuf(source: IO[bytes], name: str) -> Iterator[Received]:
+    body = source.read(MAX_REQUEST_BYTES + 1)
+    if len(body) > MAX_REQUEST_BYTES:
+        raise UserError(f"{name}: {_TOO_LARGE}")
+    try:
+        received = split_request(Signal.TRACES, body)
+        # Nothing in the bytes names the signal, but a log record never passes for a span.
+        if not received.accepted and "invalid_span_id" not in received.rejected:
+            logs = split_request(Signal.LOGS, body)
+            if logs.accepted and b"" not in {
+                item for f in logs.fragments for g in f.groups for item in g.items
+            }:
+                received = logs
+    except BadRequest as error:
+        raise UserError(f"{name}: {error}") from None
+    yield received
+
+
+def _json(source: IO[bytes], name: str) -> Iterator[Received]:
+    for number, text in _documents(source, name):
+        try:
+            document = parse_json(text)
+            signal = signal_of(document)
+            if signal is None and document:
+                raise BadRequest("not OTLP traces or logs: expected resourceSpans or resourceLogs")
+            if signal:
+                yield split_request(signal, from_json(signal, document))
+        except BadRequest as error:
+            raise UserError(f"{name}:{number}: {error}") from None
+
+
+def _documents(source: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
+    """Each document with its first line's number: one a line, or pretty-printed over many."""
+    lines: list[bytes] = []
+    size = first = depth = 0
+    for number in itertools.count(1):
+        line = source.readline(MAX_REQUEST_BYTES + 1).removeprefix(codecs.BOM_UTF8)
+        if not line:
+            break
+        size += len(line)
+        if size > MAX_REQUEST_BYTES:
+            raise UserError(f"{name}:{number}: {_TOO_LARGE}")
+        if not lines:
+            first = number
+        if line := line.strip():
+            lines.append(line)
+            structure = _JSON_STRING.sub(b"", line)
+            depth += structure.count(b"{") - structure.count(b"}")
+            if depth <= 0:
+                yield first, b"\n".join(lines)
+                lines, size, depth = [], 0, 0
+    if lines:
+        yield first, b"\n".join(lines)

@@ -1,0 +1,148 @@
+"""OTLP/JSON to encoded protobuf."""
+
+import base64
+import functools
+import re
+import struct
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any
+
+import msgspec
+from google.protobuf.descriptor import FieldDescriptor as Field
+
+from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.messages import ID_BYTES, NESTING, REQUEST, BadRequest
+from collector_svc.otlp.wire import delimited, varint
+
+Encode = Callable[[Any], bytes]
+
+_BAD_VALUE = (TypeError, ValueError, ArithmeticError, AttributeError, KeyError, struct.error, RecursionError)
+_ITEM_FIELDS = {items for _, _, items in NESTING.values()}
+_UNDECODABLE_ITEM = b"\xff"  # not protobuf either, so the item is rejected alone further on
+_ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)
+_RANGES = {
+    Field.TYPE_INT64: range(-(2**63), 2**63),
+    Field.TYPE_FIXED64: range(2**64),
+    Field.TYPE_UINT32: range(2**32),
+    Field.TYPE_FIXED32: range(2**32),
+    Field.TYPE_INT32: range(-(2**31), 2**31),
+    Field.TYPE_ENUM: range(-(2**31), 2**31),
+}
+
+
+def parse_json(text: bytes) -> dict[str, Any]:
+    try:
+        try:
+            document = msgspec.json.decode(text)
+        except msgspec.DecodeError:
+            # JavaScript cuts long attributes in the middle of an emoji, which leaves half a pair.
+            document = msgspec.json.decode(_ESCAPE.sub(lambda m: rb"\ufffd" if m[1] else m[0], text))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        raise BadRequest("not valid JSON") from None
+    if not isinstance(document, dict):
+        raise BadRequest("not an OTLP/JSON request: expected an object")
+    return document
+
+
+def signal_of(document: dict[str, Any]) -> Signal | None:
+    return next((s for s in Signal if document.keys() & _encoders(REQUEST[s].DESCRIPTOR).keys()), None)
+
+
+def from_json(signal: Signal, document: dict[str, Any]) -> bytes:
+    # Unknown fields are ignored, but a request made only of them would be lost without a word.
+    if document and signal_of(document) != signal and any(key.startswith("resource") for key in document):
+        raise BadRequest(f"not an OTLP {signal} request: it holds another signal")
+    try:
+        return _message(REQUEST[signal].DESCRIPTOR, document)
+    except _BAD_VALUE:
+        raise BadRequest("not an OTLP/JSON request: a resource or scope field has the wrong type") from None
+
+
+def _message(descriptor: Any, document: dict[str, Any]) -> bytes:
+    encoders = _encoders(descriptor)
+    return b"".join(
+        [encoders[k](value) for k, value in document.items() if value is not None and k in encoders]
+    )
+
+
+@functools.cache
+def _encoders(descriptor: Any) -> dict[str, Encode]:
+    # Protobuf's own JSON printer can write snake_case; ignoring it would drop whole requests.
+    return {name: _field(field) for field in descriptor.fields for name in (field.json_name, field.name)}
+
+
+def _field(field: Any) -> Encode:
+    encode = _one_value(field)
+    if not field.is_repeated:
+        return encode
+
+    def encode_each(values: Any) -> bytes:
+        if not isinstance(values, list):
+            raise TypeError
+        return b"".join(map(encode, values))
+
+    return encode_each
+
+
+def _one_value(field: Any) -> Encode:
+    def tag(wire_type: int) -> bytes:
+        return varint(field.number << 3 | wire_type)
+
+    number, long, sized, short = tag(0), tag(1), tag(2), tag(5)
+    match field.type:
+        case Field.TYPE_MESSAGE if field.name in _ITEM_FIELDS:
+            return lambda value: delimited(sized, _item(field.message_type, value))
+        case Field.TYPE_MESSAGE:
+            inner = field.message_type
+            return lambda value: delimited(sized, _message(inner, value))
+        case Field.TYPE_STRING:
+            return lambda value: delimited(sized, str.encode(value))
+        case Field.TYPE_BYTES if field.name in ID_BYTES:
+            return lambda value: delimited(sized, _id(value, ID_BYTES[field.name]))
+        case Field.TYPE_BYTES:
+            return lambda value: delimited(sized, _base64(value))
+        case Field.TYPE_BOOL:
+            return lambda value: number + {True: b"\x01", False: b"\x00"}[value]
+        case Field.TYPE_DOUBLE:
+            return lambda value: long + struct.pack("<d", float(value))
+        case Field.TYPE_FIXED64:
+            return lambda value: long + struct.pack("<Q", _integer(field, value))
+        case Field.TYPE_FIXED32:
+            return lambda value: short + struct.pack("<I", _integer(field, value))
+        case _:
+            return lambda value: number + varint(_integer(field, value) % 2**64)
+
+
+def _item(descriptor: Any, document: Any) -> bytes:
+    try:
+        return _message(descriptor, document)
+    except _BAD_VALUE:
+        return _UNDECODABLE_ITEM
+
+
+def _integer(field: Any, value: Any) -> int:
+    if type(value) is not int:
+        if field.enum_type and value in field.enum_type.values_by_name:
+            return int(field.enum_type.values_by_name[value].number)
+        exact = Decimal(str(value))
+        if exact.adjusted() > 20 or exact != int(exact):
+            raise ValueError
+        value = int(exact)
+    if value not in _RANGES[field.type]:
+        raise ValueError
+    return int(value)
+
+
+def _id(text: str, size: int) -> bytes:
+    """Hex, as the spec says, or the base64 of protobuf's own printer: the padding tells them apart."""
+    if not text.endswith("="):
+        return bytes.fromhex(text)
+    decoded = _base64(text)
+    if len(decoded) != size:
+        raise ValueError
+    return decoded
+
+
+def _base64(text: str) -> bytes:
+    return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
