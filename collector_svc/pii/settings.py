@@ -71,7 +71,7 @@ class RecognizerSettings(Section):
     deny_list: Names = []
     """Words and phrases that are this entity."""
     context: Names = []
-    """Words that raise the score of a match nearby by 0.35."""
+    """Words that make a weak match count when they are near it."""
 
     @model_validator(mode="after")
     def _finds_something(self) -> Self:
@@ -94,7 +94,7 @@ class NameSettings(Section):
             raise ValueError("model applies only when engine is spacy or transformers")
         if self.engine != "builtin" and not self.model:
             raise ValueError(f"engine {self.engine} needs a model: the name or folder of an installed one")
-        if self.engine == "transformers" and not importlib.util.find_spec("spacy_huggingface_pipelines"):
+        if self.engine == "transformers" and not importlib.util.find_spec("transformers"):
             raise ValueError("engine transformers needs: pip install 'collector-svc[transformers]'")
         return self
 

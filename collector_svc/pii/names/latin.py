@@ -1,0 +1,110 @@
+"""The built-in tagger for names in Latin script: score the few words that could be one, then grow them."""
+
+import re
+from collections.abc import Iterable
+
+from collector_svc.pii.findings import PERSON, Finding
+from collector_svc.pii.names import extent, features
+from collector_svc.pii.names.features import WORD
+from collector_svc.pii.names.model import LONGEST_WORD, load_model
+from collector_svc.pii.names.vocabulary import SOFTWARE, TITLES
+
+_LETTERS_ONLY = bytes(byte if chr(byte).isalpha() else 32 for byte in range(128)) + b" " * 128
+_REMEMBERED_WORDS = 50_000
+# Up to this many distinct words are searched for one by one; more take a single pass.
+_FEW_WORDS = 48
+_CUES = TITLES | {"name", "Name"}
+_CONFIDENT_LOG_ODDS = 1.0
+# A few words with no sentence around them are usually a span's or an agent's name.
+_LABEL = re.compile(r"[\w.-]{1,40}(?: [\w.-]{1,40}){0,3}(?<!\.)")
+_LABEL_LOG_ODDS = 0.0
+
+_CODE_BEFORE = re.compile(r"(?:[_\d@#$<]|[a-z\d]{3}\.|::|\d[A-Za-z]?-)$")
+_CODE_AFTER = re.compile(
+    r"[_\d=]|\((?![A-Z][a-z]+\)|\d+\))|\.[a-z]{2}|::|(?:-[A-Za-z]{1,12}){0,3}[-:]v?\d|[ /]v?\d+\.\d"
+)
+_JOINERS = frozenset("./\\-")
+
+
+class LatinTagger:
+    def __init__(self) -> None:
+        self._model = load_model()
+        self._dull: set[bytes] = set()  # words seen before that cannot start a finding
+
+    def find(self, text: str) -> list[Finding]:
+        found: list[Finding] = []
+        done = 0
+        for start, end in self._candidates(text):
+            if start >= done and (finding := self._name_at(text, start, end, done)):
+                found.append(finding)
+                done = finding.end
+        return found
+
+    def _candidates(self, text: str) -> Iterable[tuple[int, int]]:
+        if text.isascii():
+            spaced = text.encode().translate(_LETTERS_ONLY)
+            words = spaced.split()
+            if self._dull.issuperset(words):
+                return ()
+            wanted = [word for word in set(words) - self._dull if self._is_wanted(word)]
+            if len(wanted) <= _FEW_WORDS:
+                return _positions(b" " + spaced + b" ", wanted)
+        model = self._model
+        return [m.span() for m in WORD.finditer(text) if model[m[0]].score is not None or m[0] in _CUES]
+
+    def _is_wanted(self, spelled: bytes) -> bool:
+        word = spelled.decode()
+        if self._model[word].score is not None or word in _CUES:
+            return True
+        if len(self._dull) >= _REMEMBERED_WORDS:
+            self._dull.clear()
+        if len(word) <= LONGEST_WORD:
+            self._dull.add(spelled)
+        return False
+
+    def _name_at(self, text: str, start: int, end: int, earliest: int) -> Finding | None:
+        model, spelled = self._model, text[start:end]
+        if spelled in _CUES:
+            span = extent.introduced(model, text, start, end)
+            return Finding(*span, PERSON) if span else None
+        word = model[spelled]
+        if word.score is None or word.token in SOFTWARE:
+            return None
+        if _is_in_code(text, start, end):
+            span = extent.joined_pair(model, text, start, end)
+            return Finding(*span, PERSON, confident=False) if span else None
+        log_odds = word.score + model.context_score(
+            word, [model[t] for t in features.neighbours(text, start, end)]
+        )
+        if log_odds < model.threshold or (log_odds < _LABEL_LOG_ODDS and self._is_label(text)):
+            return None
+        span = extent.whole_name(model, text, start, end, earliest)
+        return Finding(*span, PERSON, confident=log_odds >= _CONFIDENT_LOG_ODDS and span != (start, end))
+
+    def _is_label(self, text: str) -> bool:
+        if not _LABEL.fullmatch(text):
+            return False
+        # Unless it could be a full name, on its own.
+        return " " not in text or any(self._model[word].score is None for word in text.split())
+
+
+def _positions(spaced: bytes, words: list[bytes]) -> list[tuple[int, int]]:
+    spans = []
+    for word in words:
+        padded = b" " + word + b" "
+        at = spaced.find(padded)
+        while at >= 0:
+            spans.append((at, at + len(word)))
+            at = spaced.find(padded, at + 1)
+    return sorted(spans)
+
+
+def _is_in_code(text: str, start: int, end: int) -> bool:
+    """Whether the word is part of an identifier, a path, a call or a versioned product's name."""
+    if _CODE_AFTER.match(text, end):
+        return True
+    before = text[start - 1 : start]
+    if before not in " \n" and _CODE_BEFORE.search(text, max(0, start - 4), start):
+        return True
+    is_joined = before in _JOINERS or (text[end : end + 1] in _JOINERS and text[end + 1 : end + 2].isalnum())
+    return is_joined and text[start].islower()

@@ -1,0 +1,55 @@
+"""A logistic regression that scores one word at a time."""
+
+import gzip
+import json
+from functools import cache
+
+from collector_svc.pii.names import features
+from collector_svc.pii.names.features import Word
+from collector_svc.pii.names.lexicon import DATA, UNKNOWN, Lexicon, load_lexicon
+
+_REMEMBERED_WORDS = 30_000
+LONGEST_WORD = 32
+
+
+class _Weights(dict[str, float]):
+    def __missing__(self, feature: str) -> float:
+        return 0.0
+
+
+class Model(dict[str, Word]):
+    """Indexed by a word, gives what is known of it, and remembers that for the next time."""
+
+    def __init__(
+        self, lexicon: Lexicon, spelling: dict[str, float], weights: dict[str, float], threshold: float
+    ) -> None:
+        self.lexicon = lexicon
+        self.threshold = threshold
+        self._spelling = _Weights(spelling)
+        self._weights = _Weights(weights)
+
+    def __missing__(self, text: str) -> Word:
+        if len(text) > LONGEST_WORD:
+            return Word("", "xX")
+        entry = self.lexicon.get(text.lower(), UNKNOWN)
+        score = None
+        if features.could_be_a_name(text, entry):
+            score = sum(map(self._weights.__getitem__, self.own_features(text)))
+        if len(self) >= _REMEMBERED_WORDS:
+            self.clear()
+        word = self[text] = Word(
+            "0" if text.isdigit() else text.lower(), features.kind(text, entry), entry, score
+        )
+        return word
+
+    def own_features(self, text: str) -> list[str]:
+        spelling = sum(map(self._spelling.__getitem__, features.letter_runs(text)))
+        return features.own_features(text, self.lexicon.get(text.lower(), UNKNOWN), spelling)
+
+    def context_score(self, word: Word, around: list[Word]) -> float:
+        return sum(map(self._weights.__getitem__, features.context_features(word, *around)))
+
+
+@cache
+def load_model() -> Model:
+    return Model(load_lexicon(), **json.loads(gzip.decompress((DATA / "weights.json.gz").read_bytes())))

@@ -1,0 +1,17 @@
+"""Cuts long text for models whose time or memory grows faster than their input."""
+
+from collections.abc import Iterator
+
+_LONGEST = 2000
+
+
+def passages(text: str, offset: int = 0) -> Iterator[tuple[int, str]]:
+    """Each passage with its position, cut at a line or a sentence where there is one."""
+    start = 0
+    while start < len(text):
+        end = start + _LONGEST
+        if end < len(text):
+            cuts = (text.rfind(mark, start + _LONGEST // 2, end) for mark in ("\n", ". ", ", ", " "))
+            end = next((cut + 1 for cut in cuts if cut >= 0), end)
+        yield offset + start, text[start:end]
+        start = end
