@@ -1,0 +1,46 @@
+"""Keyed pseudonyms: equal for one person in every dialect and on every replica."""
+
+import hmac
+import re
+import unicodedata
+
+import msgspec
+
+from collector_svc.settings.keys import Key
+
+PSEUDONYM = re.compile(r"hash:[0-9a-f]{8}:[0-9a-f]{32}")
+
+
+def canonical(value: str | int | float) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # JavaScript has no other kind of number
+    text = str(value).strip()
+    if text.startswith('"'):  # some libraries write every value as JSON
+        try:
+            text = msgspec.json.decode(text, type=str).strip()
+        except msgspec.DecodeError:
+            pass
+    text = unicodedata.normalize("NFC", text)
+    return text.lower() if "@" in text else text
+
+
+class Hasher:
+    def __init__(self, key: Key) -> None:
+        self._prefix = f"hash:{key.id}:"
+        self._identity_key = key.derive("hash")
+        self._arguments_key = key.derive("arguments")
+
+    def identity(self, value: str | int | float | bytes) -> str:
+        if isinstance(value, bytes):
+            return self._pseudonym(self._identity_key, value)
+        text = canonical(value)
+        # An instance upstream has hashed it already; hashing again would break the join.
+        return text if PSEUDONYM.fullmatch(text) else self._pseudonym(self._identity_key, text.encode())
+
+    def arguments(self, encoded: bytes) -> str:
+        return self._pseudonym(self._arguments_key, encoded)
+
+    def _pseudonym(self, key: bytes, message: bytes) -> str:
+        return self._prefix + hmac.digest(key, message, "sha256")[:16].hex()

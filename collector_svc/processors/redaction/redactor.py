@@ -1,0 +1,250 @@
+"""The one walk over every place in a run where text can sit."""
+
+import functools
+import logging
+import re
+from collections.abc import Iterable, Iterator
+
+from opentelemetry.proto.common.v1.common_pb2 import EntityRef
+from opentelemetry.proto.trace.v1.trace_pb2 import Status
+
+from collector_svc.genai.run import Run
+from collector_svc.genai.span import Log, Span
+from collector_svc.metrics.meter import Family
+from collector_svc.otlp import views
+from collector_svc.otlp.attributes import read_attributes
+from collector_svc.otlp.envelope import Group, count_items, split_groups, write_groups
+from collector_svc.otlp.records import Origin
+from collector_svc.otlp.tracestate import with_threshold
+from collector_svc.pii import KnownValues, Masker
+from collector_svc.processors.redaction.fields import FieldRedactor, Pass
+from collector_svc.processors.redaction.hashing import Hasher
+from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.processors.redaction.schema import Schema
+from collector_svc.processors.redaction.settings import RedactionSettings
+from collector_svc.processors.redaction.tags import REDACTED, Tag
+from collector_svc.processors.redaction.values import Notes
+from collector_svc.settings.keys import Key
+
+logger = logging.getLogger(__name__)
+
+REDACTIONS = Family(
+    "collector_redactions_total",
+    "counter",
+    "Values hidden, once for each policy. Entity DETECTOR_FAILURE: redacted whole since scanning failed.",
+    ("action", "entity"),
+)
+
+BATCH_BYTES = 1024 * 1024
+MAX_NEW_UNTAGGED = 1000
+
+_is_state_entry = re.compile(r"[a-z0-9][a-z0-9_*/@-]{0,255}=[ -+\--<>-~]{1,256}").fullmatch
+_is_sampling_state = re.compile(r"ot=(?:(?:th|rv):[0-9a-f]{1,14};?)+").fullmatch
+_with_threshold = functools.lru_cache(256)(with_threshold)
+
+Personal = list[tuple[str, str]]
+
+
+class Redactor:
+    def __init__(self, settings: RedactionSettings, key: Key) -> None:
+        self.schema = Schema(settings)
+        self.masker = Masker(settings)
+        self.hasher = Hasher(key)
+        self.untagged: list[str] = []  # keys met since the caller last emptied this
+        self._fields = fields = FieldRedactor(self.schema, self.masker, self.hasher, self._note_untagged)
+        self._span_name = fields.slot("span:name")
+        self._event_name = fields.slot("event:name")
+
+    def redact(self, run: Run, quotes_content: bool, personal: Personal) -> tuple[list[Group], list[Group]]:
+        """The run's spans and log records. `personal` holds what earlier passes found, and is added to."""
+        this = Pass(quotes_content)
+        redacted = self._run(run, this)
+        if found := this.notes.personal:
+            personal[:] = dict.fromkeys([*personal, *found])
+        if personal and (known := KnownValues(personal)):
+            if known.replace("\n".join(set(this.notes.visible))).entities:
+                this = Pass(quotes_content, known)
+                redacted = self._run(run, this)
+        for labels in this.notes.counts:
+            run.meter.add(REDACTIONS, labels)
+        return redacted
+
+    def label(self, key: str, value: str) -> str:
+        """An attribute's value as a metric label or a run summary may show it."""
+        return self._text(key, value, Pass(quotes_content=True))
+
+    @staticmethod
+    def batches(payload: Payload, groups: Iterable[Group]) -> Iterator[Redacted]:
+        for batch in split_groups(groups, BATCH_BYTES):
+            yield Redacted(payload, count_items(batch), write_groups(batch))
+
+    def _note_untagged(self, key: str) -> None:
+        if len(self.untagged) < MAX_NEW_UNTAGGED:
+            self.untagged.append(key)
+
+    def _run(self, run: Run, this: Pass) -> tuple[list[Group], list[Group]]:
+        threshold = run.verdict.threshold if run.verdict else 0
+        spans: dict[Origin, list[bytes]] = {}
+        for span in run.spans:
+            try:
+                encoded = self._span(span, threshold, this)
+            except Exception as error:
+                encoded = _bare_span(span, threshold)
+                _note_failure(error, this)
+            spans.setdefault(span.origin, []).append(encoded)
+        logs: dict[Origin, list[bytes]] = {}
+        for log in run.logs:
+            try:
+                encoded = self._log(log, this)
+            except Exception as error:
+                encoded = _bare_log(log)
+                _note_failure(error, this)
+            logs.setdefault(log.origin, []).append(encoded)
+        return (
+            [Group(*self._origin(origin, this), items) for origin, items in spans.items()],
+            [Group(*self._origin(origin, this), items) for origin, items in logs.items()],
+        )
+
+    def _span(self, span: Span, threshold: int, this: Pass) -> bytes:
+        fields = self._fields
+        view = views.SpanView.FromString(span.encoded)
+        fields.rewrite(view.attributes, span.attributes, span.added, this)
+        if (name := fields.text(self._span_name, span.name, this)) is not span.name:
+            view.name = name
+        state = span.trace_state and self._trace_state(span.trace_state, this)
+        view.trace_state = _with_threshold(state, threshold)
+        if span.status_message:
+            message = self._text("span:status_message", span.status_message, this)
+            view.status = Status(code=span.status_code, message=message).SerializeToString()  # type: ignore[arg-type]
+        for position, event in enumerate(span.events):
+            event_view = views.EventView.FromString(view.events[position])
+            event_view.name = fields.text(self._event_name, event.name, this)
+            fields.rewrite(event_view.attributes, event.attributes, None, this)
+            view.events[position] = event_view.SerializeToString()
+        if links := view.links:
+            links[:] = [self._link(link, this) for link in links]
+        encoded: bytes = view.SerializeToString()
+        return encoded
+
+    def _link(self, encoded: bytes, this: Pass) -> bytes:
+        view = views.LinkView.FromString(encoded)
+        if len(view.trace_id) != 16 or len(view.span_id) != 8:
+            view.trace_id, view.span_id = bytes(16), bytes(8)
+        view.trace_state = self._trace_state(view.trace_state, this)
+        self._fields.rewrite(view.attributes, read_attributes(view.attributes[:]), None, this)
+        redacted: bytes = view.SerializeToString()
+        return redacted
+
+    def _trace_state(self, state: str, this: Pass) -> str:
+        """An entry stays whole or goes, since a replacement would not be valid there."""
+
+        def stays(entry: str) -> bool:
+            return bool(_is_sampling_state(entry)) or (
+                bool(_is_state_entry(entry)) and self._text("span:trace_state", entry, this) == entry
+            )
+
+        entries = [entry.strip() for entry in state.split(",", 32)[:32]]
+        # Sampling's own keys are kept apart from others in the same entry, which may have to go.
+        parts = [
+            part
+            for e in entries
+            for part in ([f"ot={p}" for p in e[3:].split(";")] if e[:3] == "ot=" else [e])
+        ]
+        kept = list(filter(stays, parts))
+        ours = ";".join(part[3:] for part in kept if part.startswith("ot="))
+        return ",".join(
+            ([f"ot={ours}"] if ours else []) + [part for part in kept if not part.startswith("ot=")]
+        )
+
+    def _log(self, log: Log, this: Pass) -> bytes:
+        view = views.LogView.FromString(log.encoded)
+        self._fields.rewrite(view.attributes, log.attributes, None, this)
+        view.body = self._fields.encoded(self._fields.slot("log:body"), log.body, this) or b""
+        view.severity_text = self._text("log:severity_text", view.severity_text, this)
+        view.event_name = self._text("log:event_name", log.event_name, this)
+        encoded: bytes = view.SerializeToString()
+        return encoded
+
+    def _origin(self, origin: Origin, this: Pass) -> tuple[bytes, bytes]:
+        plan = None if this.known else origin.plans.get(self)
+        if not isinstance(plan, tuple):
+            own = Pass(quotes_content=True, known=this.known)
+            try:
+                plan = (self._resource(origin, own), self._scope(origin, own), own.notes)
+            except Exception as error:
+                _note_failure(error, own)
+                plan = (b"", b"", own.notes)
+            own.notes.visible = ["\n".join(own.notes.visible)]
+            if not this.known:
+                origin.plans[self] = plan
+        resource, scope, notes = plan
+        assert isinstance(notes, Notes)
+        this.notes.absorb(notes)
+        return resource, scope
+
+    def _resource(self, origin: Origin, this: Pass) -> bytes:
+        group = views.ResourceGroupView.FromString(origin.encoded_resource)
+        view = views.ResourceView.FromString(group.resource)
+        self._fields.rewrite(
+            view.attributes, origin.resource, {"collector.schema.version": self.schema.version}, this
+        )
+        view.entity_refs[:] = [self._entity(encoded, this) for encoded in view.entity_refs]
+        group.resource = view.SerializeToString()
+        group.schema_url = self._text("schema:url", group.schema_url, this)
+        encoded: bytes = group.SerializeToString()
+        return encoded
+
+    def _entity(self, encoded: bytes, this: Pass) -> bytes:
+        entity = EntityRef.FromString(encoded)
+        return EntityRef(
+            schema_url=self._text("schema:url", entity.schema_url, this),
+            type=self._text("entity:type", entity.type, this),
+            id_keys=[self._fields.key(key, this) for key in entity.id_keys],
+            description_keys=[self._fields.key(key, this) for key in entity.description_keys],
+        ).SerializeToString()
+
+    def _scope(self, origin: Origin, this: Pass) -> bytes:
+        group = views.ScopeGroupView.FromString(origin.encoded_scope)
+        view = views.ScopeView.FromString(group.scope)
+        view.name = self._text("scope:name", view.name, this)
+        view.version = self._text("scope:version", view.version, this)
+        self._fields.rewrite(view.attributes, read_attributes(view.attributes[:]), None, this)
+        group.scope = view.SerializeToString()
+        group.schema_url = self._text("schema:url", group.schema_url, this)
+        encoded: bytes = group.SerializeToString()
+        return encoded
+
+    def _text(self, key: str, text: str, this: Pass) -> str:
+        return self._fields.text(self._fields.slot(key), text, this)
+
+
+def _note_failure(error: Exception, this: Pass) -> None:
+    logger.error(
+        "Redaction failed with %s; the item leaves with its ids and times only", type(error).__name__
+    )
+    this.notes.counts.append((Tag.REDACT.value, "DETECTOR_FAILURE"))
+
+
+def _bare_span(span: Span, threshold: int) -> bytes:
+    view = views.SpanView.FromString(span.encoded)
+    kept = (
+        "trace_id",
+        "span_id",
+        "parent_span_id",
+        "kind",
+        "flags",
+        "start_time_unix_nano",
+        "end_time_unix_nano",
+    )
+    bare = views.SpanView(name=REDACTED, **{name: getattr(view, name) for name in kept})
+    bare.trace_state = with_threshold("", threshold)
+    bare.status = Status(code=span.status_code).SerializeToString()  # type: ignore[arg-type]
+    encoded: bytes = bare.SerializeToString()
+    return encoded
+
+
+def _bare_log(log: Log) -> bytes:
+    view = views.LogView.FromString(log.encoded)
+    kept = ("trace_id", "span_id", "time_unix_nano", "observed_time_unix_nano", "severity_number")
+    encoded: bytes = views.LogView(**{name: getattr(view, name) for name in kept}).SerializeToString()
+    return encoded

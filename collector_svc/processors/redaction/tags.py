@@ -1,0 +1,40 @@
+"""The tags that a field can have."""
+
+from enum import StrEnum
+from typing import Annotated, Literal
+
+from collector_svc.settings.types import AnyCase
+
+REDACTED = "<REDACTED>"
+
+Action = Annotated[Literal["retain", "hash", "redact", "mask", "drop"], AnyCase]
+UserTag = Annotated[Literal["retain", "hash", "redact", "mask", "drop", "content"], AnyCase]
+
+
+class Tag(StrEnum):
+    RETAIN = "retain"
+    HASH = "hash"
+    REDACT = "redact"
+    MASK = "mask"
+    DROP = "drop"
+    CONTENT = "content"  # follows `content:`
+
+    # The built-in schema tells more kinds apart.
+    CHECKED = "checked"  # retained, after a pattern check, since applications fill it freely
+    ID = "id"  # made by a library: retained if it is one short token, else checked
+    NAME = "name"  # checked if it is one short token; a sentence is content
+    HOST = "host"  # checked, but an IP address stays
+    NUMBER = "number"  # numbers and booleans stay; text is untagged
+    MESSAGES = "messages"  # content that keeps its shape
+    TOOLS = "tools"  # messages that are a list of tools or tool calls
+    ERROR_TEXT = "error_text"  # content in a run with model or tool calls, else masked
+    STACK = "stack"  # error text whose frames stay
+    URL = "url"
+    QUERY = "query"
+    SQL = "sql"
+    BAG = "bag"  # a JSON object whose known keys have tags, and whose others are untagged
+    UNTAGGED = "untagged"
+
+
+# How much of a value each outcome hides.
+STRICTNESS = {Tag.RETAIN: 0, Tag.MASK: 1, Tag.HASH: 2, Tag.REDACT: 3, Tag.DROP: 4}

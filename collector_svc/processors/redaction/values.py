@@ -1,0 +1,294 @@
+"""Applies a tag to one value, however deep it is nested."""
+
+import ipaddress
+import re
+from typing import Any
+
+import msgspec
+
+from collector_svc.pii import DETECTOR_FAILURE, KnownValues, Masked, Masker
+from collector_svc.processors.redaction import messages
+from collector_svc.processors.redaction.hashing import PSEUDONYM, Hasher, canonical
+from collector_svc.processors.redaction.operational import clean_query, clean_sql, clean_stack, clean_url
+from collector_svc.processors.redaction.rules import Paths, is_glob, step
+from collector_svc.processors.redaction.schema import Field, Schema, built_in, is_credential, named_entity
+from collector_svc.processors.redaction.tags import REDACTED, Tag
+
+DROPPED: Any = object()
+IDENTITY = "IDENTITY"
+
+_is_name = re.compile(r"[\w.:/@+-]{1,128}", re.ASCII).fullmatch
+_is_token = re.compile(r"[A-Za-z0-9_:-]{1,128}").fullmatch
+_is_identifier = re.compile(r"[A-Za-z_$][\w.$-]{0,63}|\d{1,3}", re.ASCII).fullmatch
+_is_lower_case_key = re.compile(r"[a-z0-9_.-]*").fullmatch
+_is_json = re.compile(r"\s*[\[{]").match
+
+
+class Notes:
+    """What redacting some values came upon."""
+
+    __slots__ = ("counts", "personal", "visible")
+
+    def __init__(self) -> None:
+        self.counts: list[tuple[str, str]] = []  # action and entity
+        self.personal: list[tuple[str, str]] = []  # value and entity
+        self.visible: list[str] = []  # text that leaves and that a known value could be hiding in
+
+    def absorb(self, other: "Notes") -> None:
+        self.counts += other.counts
+        self.personal += other.personal
+        self.visible += other.visible
+
+
+class ValueRedactor:
+    def __init__(
+        self, schema: Schema, masker: Masker, hasher: Hasher, notes: Notes, known: KnownValues | None
+    ) -> None:
+        self._schema = schema
+        self._masker = masker
+        self._hasher = hasher
+        self._notes = notes
+        self._known = known
+
+    def redact(self, field: Field, key: str, value: Any, quotes_content: bool) -> Any:
+        """The value as it may leave, or DROPPED. `quotes_content`: error text here may quote a prompt."""
+        tag = field.tag
+        if tag in (Tag.ERROR_TEXT, Tag.STACK):
+            if not quotes_content:
+                tag = Tag.MASK
+            elif tag is Tag.ERROR_TEXT or self._schema.content in (Tag.RETAIN, Tag.MASK):
+                tag = Tag.CONTENT
+        try:
+            return self._value(tag, value, key, field.paths, whole=True)
+        except RecursionError:
+            return self._hidden()
+
+    def key(self, key: str) -> str:
+        """Keys can be built from data too."""
+        return self._check(key) if _is_lower_case_key(key) else self._mask(key)
+
+    def _value(self, tag: Tag, value: Any, key: str, paths: Paths, whole: bool = False) -> Any:
+        """`whole` is true for an attribute's own value and its array items, and false inside objects."""
+        if tag in (Tag.CONTENT, Tag.MESSAGES, Tag.TOOLS):
+            if tag is Tag.TOOLS:
+                key = messages.TOOL_LIST
+            keeps_shape = tag is not Tag.CONTENT and self._schema.content is Tag.REDACT
+            tag = Tag.MESSAGES if keeps_shape else self._schema.content
+        if not paths:
+            if tag is Tag.RETAIN:
+                return value
+            if tag is Tag.DROP:
+                return self._dropped()
+            if tag is Tag.REDACT and not whole and value:
+                return self._hidden()
+        if isinstance(value, str):
+            opens = paths or (whole and tag in (Tag.MASK, Tag.MESSAGES, Tag.BAG))
+            if opens and _is_json(value):
+                return self._json(tag, value, key, paths)
+            return self._text(tag, value, key) if value else value
+        if isinstance(value, dict):
+            return self._object(tag, value, key, paths)
+        if isinstance(value, list):
+            return self._array(tag, value, key, paths, whole)
+        if isinstance(value, bytes):
+            return self._bytes(tag, value, key)
+        return value if value is None else self._number(tag, value, key)
+
+    def _json(self, tag: Tag, text: str, key: str, paths: Paths) -> Any:
+        try:
+            document = msgspec.json.decode(text)
+        except msgspec.DecodeError:
+            # A rule for a part of it cannot be applied, so nothing but hiding it all is safe.
+            if any(path.rule.tag is not Tag.RETAIN for path in paths) and tag in (Tag.RETAIN, Tag.MASK):
+                return self._hidden()
+            return self._text(tag, text, key)
+        redacted = self._value(tag, document, key, paths)
+        if tag is Tag.MESSAGES and redacted in ({REDACTED: REDACTED}, [REDACTED]):
+            return REDACTED
+        return msgspec.json.encode(redacted).decode() if isinstance(redacted, dict | list) else redacted
+
+    def _array(self, tag: Tag, items: list[Any], key: str, paths: Paths, whole: bool) -> Any:
+        if tag in (Tag.REDACT, Tag.MESSAGES) and items and all(type(item) in (int, float) for item in items):
+            return [self._hidden()]
+        redacted = (self._value(tag, item, key, paths, whole) for item in items)
+        return [item for item in redacted if item is not DROPPED]
+
+    def _object(self, tag: Tag, members: dict[str, Any], key: str, paths: Paths) -> dict[str, Any]:
+        redacted: dict[str, Any] = {}
+        # Whatever is under `address` or `credentials` is that too.
+        evidence = key if named_entity(key) else None
+        for member, value in members.items():
+            inner, name = self._member(tag, key, members, member, value)
+            deeper = paths
+            if paths:
+                rule, deeper = step(paths, member)
+                if rule and not (
+                    is_glob(rule.pattern.rpartition("#")[2]) and self._keeps_credential(rule.tag, member)
+                ):
+                    inner = rule.tag
+                if name == REDACTED and (rule or deeper):
+                    name = self._shown_key(member)
+            value = self._value(inner, value, evidence or member, deeper)
+            if value is DROPPED:
+                continue
+            if name in redacted:
+                if name == REDACTED and value in (REDACTED, None):
+                    continue
+                name = f"{name}_{len(redacted) + 1}"
+            redacted[name] = value
+        return redacted
+
+    def _keeps_credential(self, tag: Tag, member: str) -> bool:
+        return self._schema.outcome(tag) is Tag.RETAIN and is_credential(member)
+
+    def _member(
+        self, tag: Tag, holder: str, parent: dict[str, Any], member: str, value: Any
+    ) -> tuple[Tag, str]:
+        """The tag of an object's member, and the name that it leaves under."""
+        if tag in (Tag.MASK, Tag.MESSAGES):
+            if messages.is_known_word(member, value):
+                return Tag.RETAIN, member
+            if messages.names_a_call(holder, parent, member, value):
+                return Tag.CHECKED, member
+            known = member in messages.HOLDERS or member in messages.TEXTS
+            if tag is Tag.MESSAGES:
+                return (
+                    Tag.MESSAGES if member in messages.HOLDERS else Tag.REDACT,
+                    member if known else REDACTED,
+                )
+            inner = Tag.REDACT if messages.is_media(holder, parent, member, value) else Tag.MASK
+            return inner, member if known else self.key(member)
+        if tag is Tag.RETAIN:
+            return tag, member
+        if tag in (Tag.BAG, Tag.UNTAGGED):
+            if tag is Tag.BAG and member in built_in().bag_keys:
+                return built_in().bag_keys[member], member
+            return Tag.REDACT if is_credential(member) else tag, self._shown_key(member)
+        if tag in (Tag.REDACT, Tag.DROP):
+            return tag, REDACTED
+        # An object where a name or a number was expected: the schema never meant these members.
+        return Tag.HASH if tag is Tag.HASH else Tag.UNTAGGED, self._shown_key(member)
+
+    def _shown_key(self, member: str) -> str:
+        if self._schema.unknown is Tag.RETAIN:
+            return member
+        return self.key(member) if self._schema.unknown is Tag.MASK or _is_identifier(member) else REDACTED
+
+    def _text(self, tag: Tag, text: str, key: str) -> Any:
+        match tag:
+            case Tag.MASK:
+                return self._mask(text, key)
+            case Tag.RETAIN:
+                return text
+            case Tag.ID if _is_token(text):
+                return text
+            case Tag.HOST if _is_address(text):
+                return text
+            case Tag.NAME if not _is_name(text):
+                return self._value(Tag.CONTENT, text, key, (), whole=True)
+            case Tag.CHECKED | Tag.ID | Tag.HOST | Tag.NAME:
+                return self._check(text)
+            case Tag.HASH:
+                return self._hash(text)
+            case Tag.URL:
+                return self._cleaned(text, clean_url(text, self._mask))
+            case Tag.QUERY:
+                return self._cleaned(text, clean_query(text, self._mask))
+            case Tag.SQL:
+                return self._cleaned(text, clean_sql(text, self._mask))
+            case Tag.STACK:
+                return self._cleaned(text, clean_stack(text, self._check))
+            case Tag.UNTAGGED | Tag.NUMBER | Tag.BAG:
+                return self._value(self._schema.unknown, text, key, (), whole=True)
+            case Tag.DROP:
+                return self._dropped()
+        return self._hidden()
+
+    def _number(self, tag: Tag, number: int | float, key: str) -> Any:
+        match tag:
+            case Tag.RETAIN:
+                return number
+            case Tag.HASH:
+                return self._hash(number)
+            case Tag.DROP:
+                return self._dropped()
+            case Tag.REDACT | Tag.MESSAGES:
+                return self._hidden()
+        if isinstance(number, bool):
+            return number
+        is_free = tag in (Tag.MASK, Tag.UNTAGGED, Tag.BAG)
+        entity = self._masker.key_entity(key) if tag is Tag.MASK else named_entity(key) if is_free else None
+        if 1e11 < number < 1e19 and number == int(number) and self._masker.is_card(int(number)):
+            entity = "CREDIT_CARD"
+        if entity is None:
+            if is_free and isinstance(number, int) and number > 9999:
+                digits = str(number)  # it could be the number that identifies this run's user
+                return number if (shown := self._shown(Masked(digits))) == digits else shown
+            return number
+        if tag is not Tag.MASK:
+            return self._hidden()
+        self._notes.counts.append(("mask", entity))
+        return f"<{entity}>"
+
+    def _bytes(self, tag: Tag, data: bytes, key: str) -> Any:
+        try:
+            text = data.decode()
+        except UnicodeDecodeError:
+            text = "\0"
+        if "\0" not in text:
+            redacted = self._value(tag, text, key, ())
+            return redacted.encode() if isinstance(redacted, str) else redacted
+        outcome = self._schema.outcome(tag) if tag in (Tag.UNTAGGED, Tag.BAG) else tag
+        if outcome is Tag.RETAIN:
+            return data
+        if outcome is Tag.DROP:
+            return self._dropped()
+        return (self._hash(data) if outcome is Tag.HASH else self._hidden()).encode()
+
+    def _mask(self, text: str, key: str = "") -> str:
+        return self._shown(self._masker.mask(text, key))
+
+    def _check(self, text: str) -> str:
+        return self._shown(self._masker.mask_patterns(text))
+
+    def _shown(self, masked: Masked) -> str:
+        notes, text, entities = self._notes, masked.text, masked.entities
+        if self._known:
+            again = self._known.replace(text)
+            text, entities = again.text, entities + again.entities
+        if entities:
+            notes.counts += [
+                ("redact" if entity == DETECTOR_FAILURE else "mask", entity) for entity in entities
+            ]
+            notes.personal += masked.personal
+        notes.visible.append(text)
+        return text
+
+    def _cleaned(self, original: str, cleaned: str) -> str:
+        if cleaned != original:
+            self._notes.counts.append(("redact", ""))
+        return cleaned
+
+    def _hash(self, value: str | int | float | bytes) -> str:
+        self._notes.counts.append(("hash", ""))
+        if not isinstance(value, bytes) and not PSEUDONYM.fullmatch(text := canonical(value)):
+            self._notes.personal.append((text, IDENTITY))
+        return self._hasher.identity(value)
+
+    def _hidden(self) -> str:
+        self._notes.counts.append(("redact", ""))
+        return REDACTED
+
+    def _dropped(self) -> Any:
+        self._notes.counts.append(("drop", ""))
+        return DROPPED
+
+
+def _is_address(text: str) -> bool:
+    host, colon, port = text.rpartition(":")
+    for candidate in (text, host.strip("[]") if colon and port.isdigit() else ""):
+        try:
+            return "%" not in str(ipaddress.ip_address(candidate))
+        except ValueError:
+            continue
+    return False

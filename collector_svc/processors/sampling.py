@@ -1,0 +1,152 @@
+"""Decides whether a whole run is kept."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable
+from typing import ClassVar, Self
+
+from pydantic import Field, model_validator
+
+from collector_svc.genai.run import Run, Verdict
+from collector_svc.metrics.meter import Family
+from collector_svc.otlp.tracestate import NEVER, randomness, threshold_for
+from collector_svc.processors.rules import Expression, Rule
+from collector_svc.settings.types import Fraction, Section
+
+RUNS = Family(
+    "collector_runs_total",
+    "counter",
+    "Runs by their first decision: keep, drop or would_drop. A later change to kept counts as revive.",
+    ("decision", "rule"),
+)
+
+EXPENSIVE_USD = 1.0
+FIRST_PER_DEPLOYMENT = "first_per_deployment"
+PROBABILITY = "probability"
+
+_BUILT_IN: dict[str, Callable[[Run], object]] = {
+    "errors": lambda run: run.totals.error_category,
+    "denied": lambda run: run.totals.denied_actions,
+    "violations": lambda run: run.totals.violations,
+    "expensive": lambda run: run.totals.cost > EXPENSIVE_USD,
+    "negative_feedback": lambda run: run.totals.negative_feedback,
+}
+
+
+class DropRule(Section):
+    name: str = Field(pattern=r"^[\w .:/-]{1,64}$")
+    """Shown in `collector.sampling.rule` and in metrics."""
+    when: Expression
+    """A CEL expression over `run`."""
+
+
+class KeepRule(DropRule):
+    probability: Fraction = 1.0
+    """The share of matching runs that is kept."""
+
+
+class SamplingSettings(Section):
+    probability: Fraction = 1.0
+    """The share kept of the runs that match no rule."""
+    first_per_deployment: int = Field(100, ge=0)
+    """How many runs are always kept of each service, version and prompt version."""
+    keep: list[KeepRule] = Field(default_factory=list)
+    """Added to the built-in rules; one with a built-in rule's name replaces it."""
+    drop: list[DropRule] = Field(default_factory=list)
+    """Noise to drop, unless a keep rule matches it."""
+    dry_run: bool = False
+    """Label each run with the decision, and drop none."""
+
+    @model_validator(mode="after")
+    def _names_are_distinct(self) -> Self:
+        names = Counter(rule.name for rule in [*self.keep, *self.drop])
+        if twice := [name for name, count in names.items() if count > 1]:
+            raise ValueError(f"two rules are named {twice[0]}")
+        return self
+
+
+class Sampling:
+    Settings: ClassVar[type[SamplingSettings]] = SamplingSettings
+    after: ClassVar[tuple[str, ...]] = ("cost", "errors", "invariants")
+
+    def __init__(self, settings: SamplingSettings) -> None:
+        self._settings = settings
+        rules = {name: (matches, 0) for name, matches in _BUILT_IN.items()}
+        rules |= {
+            rule.name: (Rule(rule.when).matches, threshold_for(rule.probability)) for rule in settings.keep
+        }
+        # The surest first, so that the first match is the one that keeps the most.
+        self._keep = sorted(rules.items(), key=lambda rule: rule[1][1])
+        self._drop = [(rule.name, Rule(rule.when).matches) for rule in settings.drop]
+        self._threshold = threshold_for(settings.probability)
+        # Runs counted for each deployment. The pipeline fills `stored` and takes `claimed` away.
+        self.stored: dict[bytes, int] = {}
+        self.claimed: Counter[bytes] = Counter()
+
+    def process(self, run: Run) -> None:
+        before = run.verdict
+        if before and before.keep:
+            self._label(run, before, None)  # a kept run stays kept, under the same threshold
+            return
+        verdict = self._by_keep_rules(run)
+        if before:
+            verdict = verdict if verdict and verdict.keep else before
+        elif verdict is None or verdict.threshold:
+            verdict = self._otherwise(run, verdict)
+        else:
+            self._claim_first(run)
+        if self._settings.dry_run and not before:
+            self._label(run, Verdict(True, verdict.rule), "keep" if verdict.keep else "drop")
+            decision = "keep" if verdict.keep else "would_drop"
+        else:
+            self._label(run, verdict, None)
+            decision = "keep" if verdict.keep else "drop"
+        if not before and run.spans:
+            run.meter.add(RUNS, (decision, verdict.rule))
+
+    def _by_keep_rules(self, run: Run) -> Verdict | None:
+        for name, (matches, threshold) in self._keep:
+            if matches(run):
+                return _by_chance(run, name, threshold)
+        return None
+
+    def _otherwise(self, run: Run, by_rule: Verdict | None) -> Verdict:
+        if by_rule is None:
+            for name, matches in self._drop:
+                if matches(run):
+                    return Verdict(False, name, NEVER)
+        if self._claim_first(run):
+            return Verdict(True, FIRST_PER_DEPLOYMENT)
+        return by_rule or _by_chance(run, PROBABILITY, self._threshold)
+
+    def _claim_first(self, run: Run) -> bool:
+        if not self._settings.first_per_deployment or not run.spans:
+            return False
+        origin = (run.root or run.spans[0]).origin
+        service = origin.plans.get(Sampling)
+        if service is None:
+            names = ("service.namespace", "service.name", "service.version")
+            service = origin.plans[Sampling] = repr([origin.resource.get(name) for name in names])
+        deployment = hashlib.blake2b(f"{service}{run.totals.prompt_version}".encode(), digest_size=8).digest()
+        if (
+            self.stored.get(deployment, 0) + self.claimed.get(deployment, 0)
+            >= self._settings.first_per_deployment
+        ):
+            return False
+        self.claimed[deployment] += 1
+        return True
+
+    @staticmethod
+    def _label(run: Run, verdict: Verdict, dry_decision: str | None) -> None:
+        run.verdict = verdict
+        if verdict.keep and (head := run.head):
+            head.added["collector.sampling.rule"] = verdict.rule
+            if dry_decision:
+                head.added["collector.sampling.decision"] = dry_decision
+
+
+def _by_chance(run: Run, rule: str, threshold: int) -> Verdict:
+    if not threshold:
+        return Verdict(True, rule)
+    state = next((span.trace_state for span in run.spans if "rv:" in span.trace_state), "")
+    return Verdict(randomness(run.trace_id, state) >= threshold, rule, threshold)
