@@ -22,6 +22,7 @@ KEPT_RANK = 200_000
 LIKENESS_STEPS = (-5.0, -3.5, -2.5, -1.5, -0.5, 0.5, 1.5)
 FREQUENCY_STEPS = (150_000, 40_000, 10_000, 2_000)
 PROPERNESS_STEPS = (-1.2, -0.3, 0.5, 1.3)
+PLACE_STEPS = (-1.5, 0.0)
 UNSEEN_RANK = 1_000_000
 
 
@@ -52,6 +53,9 @@ def build_lexicon(model: Path, tokens: list[Token]) -> Lexicon:
     given, family = listed_names("first"), listed_names("last")
     listed = {word: 2 * (word in given) + (word in family) for word in given | family}
     lexicon = {word: Entry(listed=level) for word, level in listed.items()}
+    places = _log_odds(
+        vectors, _labelled(vectors, tokens, "LOCATION"), LogisticRegression(C=0.1, max_iter=300)
+    )
     for word, log_odds in _name_likeness(vectors, tokens, set(listed)).items():
         lower, capitalised = vectors.ranks(word)
         entry = Entry(
@@ -59,6 +63,7 @@ def build_lexicon(model: Path, tokens: list[Token]) -> Lexicon:
             frequency=sum(lower < step for step in FREQUENCY_STEPS),
             properness=1 + bisect(PROPERNESS_STEPS, math.log(lower / capitalised)),
             listed=listed.get(word, 0),
+            place=bisect(PLACE_STEPS, places[word]),
         )
         if min(lower, capitalised) < KEPT_RANK or entry.listed or entry.likeness >= 6:
             lexicon[word] = entry
@@ -66,38 +71,33 @@ def build_lexicon(model: Path, tokens: list[Token]) -> Lexicon:
 
 
 def _name_likeness(vectors: Vectors, tokens: list[Token], listed: set[str]) -> dict[str, float]:
-    """The mean of two opinions: is the word used as labelled names are, and is it like listed names?
-
-    Each word is scored by models that never saw it, so the tagger learns how far to trust the score
-    on words that it has not met.
-    """
-    labelled = sorted(
-        {
-            (t.word.lower(), t.label == "PERSON")
-            for t in tokens
-            if t.word.istitle() and t.word.lower() in vectors.row
-        }
-    )
+    """The mean of two opinions: is the word used as labelled names are, and is it like listed names?"""
+    by_use = _log_odds(vectors, _labelled(vectors, tokens, "PERSON"), LogisticRegression(C=0.1, max_iter=300))
     frequent = [word for word in vectors.row if min(vectors.ranks(word)) < KEPT_RANK or word in listed]
     in_lists = [(word, word in listed and operator.gt(*vectors.ranks(word))) for word in frequent]
-    likeness = {}
+    network = MLPClassifier(
+        (48,), alpha=0.01, batch_size=512, early_stopping=True, n_iter_no_change=3, random_state=0
+    )
+    by_lists = _log_odds(vectors, in_lists, network)
+    return {word: (by_use[word] + by_lists[word]) / 2 for word in by_use}
+
+
+def _labelled(vectors: Vectors, tokens: list[Token], label: str) -> list[tuple[str, bool]]:
+    capitalised = {(token.word.lower(), token.label == label) for token in tokens if token.word.istitle()}
+    return sorted(example for example in capitalised if example[0] in vectors.row)
+
+
+def _log_odds(
+    vectors: Vectors, examples: list[tuple[str, bool]], classifier: LogisticRegression | MLPClassifier
+) -> dict[str, float]:
+    """Each word is scored by a model that never saw it, so the tagger learns how far to trust the score."""
+    scores = {}
     for fold in range(FOLDS):
         words = [word for word in vectors.row if _fold(word) == fold]
-        opinions = []
-        for examples, classifier in (
-            (labelled, LogisticRegression(C=0.1, max_iter=300)),
-            (
-                in_lists,
-                MLPClassifier(
-                    (48,), alpha=0.01, batch_size=512, early_stopping=True, n_iter_no_change=3, random_state=0
-                ),
-            ),
-        ):
-            seen, labels = zip(*(example for example in examples if _fold(example[0]) != fold), strict=True)
-            chance = classifier.fit(vectors.of(list(seen)), labels).predict_proba(vectors.of(words))[:, 1]
-            opinions.append(logit(chance.clip(1e-4, 1 - 1e-4)))
-        likeness.update(zip(words, np.mean(opinions, axis=0).tolist(), strict=True))
-    return likeness
+        seen, labels = zip(*(example for example in examples if _fold(example[0]) != fold), strict=True)
+        chance = classifier.fit(vectors.of(list(seen)), labels).predict_proba(vectors.of(words))[:, 1]
+        scores.update(zip(words, logit(chance.clip(1e-4, 1 - 1e-4)).tolist(), strict=True))
+    return scores
 
 
 def _fold(word: str) -> int:

@@ -13,7 +13,7 @@ from collector_svc.pii.names.model import Model
 from training.corpus import Token
 
 # The threshold is set where this share of the letters outside any entity is masked, on held-out rows.
-OVER_MASKING = 0.008
+OVER_MASKING = 0.011
 # Masking a place or a company is a smaller fault than masking an ordinary word.
 OTHER_ENTITY_WEIGHT = 0.6
 # The labelled names are mostly famous, and users' names are not: some rows are seen again with these hidden.

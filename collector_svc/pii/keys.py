@@ -83,7 +83,8 @@ def _by_ending(parts: list[str]) -> str | None:
             if ending == "token" and owner in _OF_A_MODEL:
                 return None
             return None if found == entity.PERSON and owner in _OF_CODE else found
-    return None
+    # Environment variables run words together: PGPASSWORD.
+    return entity.CREDENTIAL if parts and parts[-1].endswith(("password", "passwd", "apikey")) else None
 
 
 def could_be(entity_type: str, value: str) -> bool:

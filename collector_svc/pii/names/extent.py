@@ -11,26 +11,26 @@ Span = tuple[int, int]
 _MOST_WORDS = 5
 _WORD = f"[{LETTER}]{{1,32}}+"
 _NEXT = re.compile(
-    rf"(?P<gap>[ +-]|['’](?=[A-Z]))(?P<initials>(?:[A-Z]\.? |[A-Z]\.){{1,3}})?"
+    rf"(?:[ +-]|['’](?=[A-Z]))(?P<initials>(?:[A-Z]\.? |[A-Z]\.){{1,3}})?"
     rf"(?:(?:{'|'.join(sorted(PARTICLES))})[ -]){{0,2}}(?:[OoDd]['’])?(?P<word>{_WORD})(?![\d_=]|:/)"
 )
-_PREVIOUS = re.compile(
-    rf"(?<![\w@#])(?:(?P<word>[{LETTER}]{{2,32}})[ +-])?(?:(?:[A-Z]\. ?){{1,3}}|[OD]['’]|[B-HJ-Z] )?$"
+_PREVIOUS_BACKWARDS = re.compile(
+    rf"(?P<initials>(?:(?: ?\.[A-Z]){{1,3}}|['’][OD]| [B-HJ-Z])(?!\w))?(?:[ +-](?P<word>[{LETTER}]{{2,32}})(?![\w@#]))?"
 )
 _AFTER_TITLE = re.compile(rf"(?:\. ?| )(?P<name>(?:[A-Z]\. ?){{0,3}}(?P<word>{_WORD}))")
-_OWNER = re.compile(r"(?i)\b(?:my|his|her|whose|first|last|full|maiden) $")
+_OWNER = re.compile(r"(?i)\b(?:my|his|her|whose|first|last|full|maiden) \Z")
 _AFTER_NAME = re.compile(rf"(?: is| was|['’]s):? (?P<name>(?P<word>{_WORD}))")
+_PHRASE_END = re.compile(r"[^\w '’-]|\Z")
 _JOINED = re.compile(rf"[ ._+-](?P<word>{_WORD})")
 
 
 def whole_name(model: Model, text: str, start: int, end: int, earliest: int) -> Span:
-    is_lower_case = text[start].islower()
-    before = _PREVIOUS.search(text, max(earliest, start - 40), start) if start else None
-    if before and (not before["word"] or _opens_a_name(before["word"], model[before["word"]], is_lower_case)):
-        return before.start(), _end(model, text, text[start:end], end)
-    if before:
-        return before.end("word") + 1, _end(model, text, text[start:end], end)
-    return start, _end(model, text, text[start:end], end)
+    spelled = text[start:end]
+    if before := _PREVIOUS_BACKWARDS.match(text[max(earliest, start - 48) : start][::-1]):
+        previous = (before["word"] or "")[::-1]
+        joins = previous and _opens_a_name(previous, model[previous], spelled.islower())
+        start -= before.end() if joins else len(before["initials"] or "")
+    return start, _end(model, text, spelled, end)
 
 
 def introduced(model: Model, text: str, start: int, end: int) -> Span | None:
@@ -48,24 +48,32 @@ def introduced(model: Model, text: str, start: int, end: int) -> Span | None:
 
 
 def joined_pair(model: Model, text: str, start: int, end: int) -> Span | None:
-    """A full name within a path or an identifier: `/users/jane.miller`, `Jane_Miller.pdf`."""
-    first = model[text[start:end]].entry
-    match = _JOINED.match(text, end) if first.is_name and first.listed >= 2 else None
-    if not match or (last := model[match["word"]]).token in SOFTWARE:
+    """A full name where one word would prove nothing: `/users/jane.miller`, `Jane_Miller.pdf`, capitals."""
+    spelled = text[start:end]
+    first = model[spelled.capitalize()]
+    is_given_name = first.entry.is_name and first.entry.listed >= 2
+    is_in_capitals = spelled.isupper() and text[end : end + 1] == " " and _reads_as_a_name(first)
+    match = _JOINED.match(text, end) if is_given_name or is_in_capitals else None
+    if not match or (not is_given_name and not match["word"].isupper()):
         return None
-    is_surname = last.entry.likeness >= 6 or (last.score is not None and last.score > 0)
-    return (start, match.end()) if is_surname else None
+    return (start, match.end()) if _reads_as_a_name(model[match["word"].capitalize()]) else None
+
+
+def _reads_as_a_name(word: Word) -> bool:
+    return word.token not in SOFTWARE and (word.entry.likeness >= 6 or (word.score or 0) > 0)
+
+
+def _is_unlike_a_name(word: Word) -> bool:
+    return word.entry.is_ordinary or 1 <= word.entry.likeness <= 3
 
 
 def _opens_a_name(spelled: str, word: Word, in_lower_case: bool) -> bool:
-    """For given names that are ordinary words too, and so were passed over: Will, Hope."""
+    """For first words that were passed over: an ordinary word too (Will, Hope), or software (Claude)."""
     if spelled[0].islower():
         return in_lower_case and word.entry.listed >= 2 and word.entry.likeness >= 5
-    is_given_name = word.entry.listed >= 2 and word.token not in FUNCTION_WORDS
-    return spelled not in TITLES and (
-        is_given_name
-        or (word.score is not None and not word.entry.is_ordinary and word.entry.likeness in (0, 5, 6, 7, 8))
-    )
+    if spelled in TITLES or word.token in FUNCTION_WORDS:
+        return False
+    return word.entry.listed >= 2 or (word.score is not None and not _is_unlike_a_name(word))
 
 
 def _end(model: Model, text: str, last: str, end: int) -> int:
@@ -81,20 +89,14 @@ def _continues(model: Model, last: str, match: re.Match[str]) -> bool:
     spelled = match["word"]
     word, after_given_name = model[spelled], model[last].entry.listed >= 2
     entry = word.entry
-    if len(spelled) == 1:
-        return (
-            spelled.isupper()
-            and spelled not in "AI"
-            and not match.string[match.end() : match.end() + 1].strip(" .,\n")
-        )
+    if len(spelled) == 1 or word.token in FUNCTION_WORDS:
+        # "Li An." and "Jane D." end a name; "Jane I think" does not.
+        return spelled.istitle() and spelled != "I" and bool(_PHRASE_END.match(match.string, match.end()))
     if spelled[0].islower():
-        is_surname = entry.likeness >= 5 or (after_given_name and entry.likeness == 0 and len(spelled) > 3)
-        return last.islower() and is_surname
+        is_rare_surname = after_given_name and entry.likeness >= 3 and entry.frequency <= 2
+        return last.islower() and (entry.likeness >= 5 or is_rare_surname or not _is_unlike_a_name(word))
     if spelled.isupper() and not last.isupper():
         return entry.is_name
-    if not entry.is_ordinary:
-        return entry.likeness not in (1, 2, 3) or (after_given_name and entry.listed % 2 == 1)
-    if word.token in FUNCTION_WORDS:
-        return False
-    is_surname = entry.listed > 0 or entry.likeness >= 3 or entry.frequency <= 2
-    return bool(match["initials"]) or entry.likeness >= 5 or (after_given_name and is_surname)
+    if not _is_unlike_a_name(word) or entry.likeness >= 5 or match["initials"]:
+        return True
+    return after_given_name and (entry.listed > 0 or entry.likeness >= 3 or entry.frequency <= 2)

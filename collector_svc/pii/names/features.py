@@ -43,12 +43,15 @@ def kind(word: str, entry: Entry) -> str:
 def could_be_a_name(word: str, entry: Entry) -> bool:
     """Most words stop here, which is what makes the tagger fast."""
     match shape(word):
+        case "Xx" if entry.frequency >= 2 and entry.likeness <= 3 and not entry.listed:
+            return False  # well known, and as something else: Python, Monday
         case "Xx":
             return not entry.is_ordinary or entry.likeness >= 4 or (entry.listed > 0 and entry.likeness >= 3)
         case "x":
             return len(word) > 2 and not entry.is_ordinary and entry.properness >= 3 and entry.likeness >= 5
         case "X":
-            return len(word) > 2 and not entry.is_ordinary and entry.likeness >= 5
+            is_rare = entry.likeness == 0 and len(word) > 4
+            return len(word) > 2 and not entry.is_ordinary and (entry.likeness >= 5 or is_rare)
     return False
 
 
@@ -66,6 +69,7 @@ def own_features(word: str, entry: Entry, spelling: float) -> list[str]:
         f"likeness {form} {entry.likeness}",
         f"frequency {form} {entry.frequency} {entry.properness}",
         f"listed {form} {entry.listed} {rarity}",
+        f"place {entry.place} {entry.listed > 0}",
         f"length {min(len(word), 5)}",
         f"spelling {rarity} {max(-4, min(3, round(spelling)))}",
     ]
@@ -83,6 +87,7 @@ def context_features(word: Word, far_left: Word, left: Word, right: Word, far_ri
     return [
         f"before {left.token}",
         f"after {right.token}",
+        f"{'place' if word.entry.place else 'other'} before {left.token}",
         f"far before {far_left.token}",
         f"far after {far_right.token}",
         f"left {left.kind}",

@@ -5,21 +5,23 @@ from collections.abc import Iterable
 
 from collector_svc.pii.findings import PERSON, Finding
 from collector_svc.pii.names import extent, features
-from collector_svc.pii.names.features import WORD
+from collector_svc.pii.names.features import WORD, Word
 from collector_svc.pii.names.model import LONGEST_WORD, load_model
-from collector_svc.pii.names.vocabulary import SOFTWARE, TITLES
+from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT, CALENDAR, SOFTWARE, TITLES
 
 _LETTERS_ONLY = bytes(byte if chr(byte).isalpha() else 32 for byte in range(128)) + b" " * 128
 _REMEMBERED_WORDS = 50_000
 # Up to this many distinct words are searched for one by one; more take a single pass.
 _FEW_WORDS = 48
 _CUES = TITLES | {"name", "Name"}
+# Context seldom adds more than this to a word's log-odds, so weaker words are not even looked at.
+_MOST_FROM_CONTEXT = 1.0
 _CONFIDENT_LOG_ODDS = 1.0
 # A few words with no sentence around them are usually a span's or an agent's name.
 _LABEL = re.compile(r"[\w.-]{1,40}(?: [\w.-]{1,40}){0,3}(?<!\.)")
 _LABEL_LOG_ODDS = 0.0
 
-_CODE_BEFORE = re.compile(r"(?:[_\d@#$<]|[a-z\d]{3}\.|::|\d[A-Za-z]?-)$")
+_CODE_BEFORE = re.compile(r"(?:[_\d@#$<]|[a-z\d]{3}\.|::|\d[A-Za-z]?-)\Z")
 _CODE_AFTER = re.compile(
     r"[_\d=]|\((?![A-Z][a-z]+\)|\d+\))|\.[a-z]{2}|::|(?:-[A-Za-z]{1,12}){0,3}[-:]v?\d|[ /]v?\d+\.\d"
 )
@@ -49,12 +51,20 @@ class LatinTagger:
             wanted = [word for word in set(words) - self._dull if self._is_wanted(word)]
             if len(wanted) <= _FEW_WORDS:
                 return _positions(b" " + spaced + b" ", wanted)
-        model = self._model
-        return [m.span() for m in WORD.finditer(text) if model[m[0]].score is not None or m[0] in _CUES]
+        wanted_words = set(filter(self._may_start_a_name, set(WORD.findall(text))))
+        return (
+            [match.span() for match in WORD.finditer(text) if match[0] in wanted_words]
+            if wanted_words
+            else ()
+        )
+
+    def _may_start_a_name(self, spelled: str) -> bool:
+        score = self._model[spelled].score
+        return spelled in _CUES or (score is not None and score > self._model.threshold - _MOST_FROM_CONTEXT)
 
     def _is_wanted(self, spelled: bytes) -> bool:
         word = spelled.decode()
-        if self._model[word].score is not None or word in _CUES:
+        if self._may_start_a_name(word):
             return True
         if len(self._dull) >= _REMEMBERED_WORDS:
             self._dull.clear()
@@ -70,12 +80,13 @@ class LatinTagger:
         word = model[spelled]
         if word.score is None or word.token in SOFTWARE:
             return None
-        if _is_in_code(text, start, end):
+        if _is_in_code(text, start, end) or (spelled.isupper() and not word.entry.likeness):
             span = extent.joined_pair(model, text, start, end)
             return Finding(*span, PERSON, confident=False) if span else None
-        log_odds = word.score + model.context_score(
-            word, [model[t] for t in features.neighbours(text, start, end)]
-        )
+        around = [model[token] for token in features.neighbours(text, start, end)]
+        if _is_plain_english(word, *around[1:]):
+            return None
+        log_odds = word.score + model.context_score(word, around)
         if log_odds < model.threshold or (log_odds < _LABEL_LOG_ODDS and self._is_label(text)):
             return None
         span = extent.whole_name(model, text, start, end, earliest)
@@ -97,6 +108,15 @@ def _positions(spaced: bytes, words: list[bytes]) -> list[tuple[int, int]]:
             spans.append((at, at + len(word)))
             at = spaced.find(padded, at + 1)
     return sorted(spans)
+
+
+def _is_plain_english(word: Word, left: Word, right: Word, far_right: Word) -> bool:
+    """A date's "Thu, 31", or an everyday word that has a capital only because it opens a clause."""
+    if word.token in CALENDAR:
+        return "0" in (left.token, right.token, far_right.token) or right.token in CALENDAR
+    opens_a_clause = left.kind == "." and left.token != "," and right.kind.startswith("x")
+    is_a_subject = right.token in AFTER_A_SUBJECT or right.token.endswith("ed")
+    return opens_a_clause and word.entry.is_ordinary and word.entry.frequency >= 3 and not is_a_subject
 
 
 def _is_in_code(text: str, start: int, end: int) -> bool:

@@ -19,6 +19,8 @@ class Entry(NamedTuple):
     """How much more often it is capitalised than not, up to 5. At 3, the two are level."""
     listed: int = 0
     """1 in a list of surnames, 2 in a list of given names, 3 in both."""
+    place: int = 0
+    """How like the name of a place the word is used, from 0 to 2."""
 
     @property
     def is_ordinary(self) -> bool:
@@ -32,7 +34,21 @@ class Entry(NamedTuple):
 
 
 UNKNOWN = Entry()
+_ENDINGS = ("s", "er", "ers", "or", "ors", "ed", "ing", "ings", "able", "izer")
 Lexicon = dict[str, Entry]
+
+
+def look_up(lexicon: Lexicon, word: str) -> Entry:
+    """A word that is missing takes after its stem, if that is nothing like a name: `Embeddings`."""
+    word = word.lower()
+    if entry := lexicon.get(word):
+        return entry
+    for ending in _ENDINGS:
+        if word.endswith(ending) and len(stem := word.removesuffix(ending)) >= 5:
+            entry = lexicon.get(stem) or lexicon.get(stem + "e")
+            if entry and entry.likeness in (1, 2) and not entry.listed:
+                return entry
+    return UNKNOWN
 
 
 @cache

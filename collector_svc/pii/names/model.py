@@ -6,7 +6,7 @@ from functools import cache
 
 from collector_svc.pii.names import features
 from collector_svc.pii.names.features import Word
-from collector_svc.pii.names.lexicon import DATA, UNKNOWN, Lexicon, load_lexicon
+from collector_svc.pii.names.lexicon import DATA, Lexicon, load_lexicon, look_up
 
 _REMEMBERED_WORDS = 30_000
 LONGEST_WORD = 32
@@ -31,7 +31,7 @@ class Model(dict[str, Word]):
     def __missing__(self, text: str) -> Word:
         if len(text) > LONGEST_WORD:
             return Word("", "xX")
-        entry = self.lexicon.get(text.lower(), UNKNOWN)
+        entry = look_up(self.lexicon, text)
         score = None
         if features.could_be_a_name(text, entry):
             score = sum(map(self._weights.__getitem__, self.own_features(text)))
@@ -44,7 +44,7 @@ class Model(dict[str, Word]):
 
     def own_features(self, text: str) -> list[str]:
         spelling = sum(map(self._spelling.__getitem__, features.letter_runs(text)))
-        return features.own_features(text, self.lexicon.get(text.lower(), UNKNOWN), spelling)
+        return features.own_features(text, look_up(self.lexicon, text), spelling)
 
     def context_score(self, word: Word, around: list[Word]) -> float:
         return sum(map(self._weights.__getitem__, features.context_features(word, *around)))

@@ -9,6 +9,14 @@ FUNCTION_WORDS = words("""
     an and are as ask at be but by can dear did do for from had has he hello her hey hi his how if in is it me
     my no not of oh on or our see she so tell than that the then this to us was we who why with you
 """)
+CALENDAR = words(
+    "mon tue tues wed thu thur thurs fri sat sun jan feb mar apr jun jul aug sep sept oct nov dec"
+)
+# What follows a subject, and seldom a command: "Mark is", but "Mark as read" and "Max retries".
+AFTER_A_SUBJECT = words("""
+    and asks bought can could did does from gave got had has here is left likes lives made needs paid said
+    says sent should thinks told took wants was went who will works would wrote
+""")
 
 # The tagger learnt from tweets and Wikipedia, where these are rare or are people. In traces they are
 # software, and count as a name only after a title or beside another name.

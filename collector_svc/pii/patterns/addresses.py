@@ -44,9 +44,9 @@ _REST = re.compile(
     rf"(?:(?:\.(?=,|\n| {_UNIT}))?(?:(?:,? ?\n ?,? ?|, ?| )(?:{_UNIT}|{_POSTCODE})|(?:, ?| ){_TOWN}"
     rf"|,? ?\n ?,? ?{_TOWN}(?! [a-z]+ [a-z])|,? [a-z]{{2,16}}(?= \d{{4,5}}\b|\n,|, [a-z]{{2}} \d{{5}}))){{0,10}}"
 )
-_LEAD_IN = re.compile(rf"{_START}(?:{_UNIT},? )?(?:{_NUMBER},? ){{0,2}}$")
+_LEAD_IN = re.compile(rf"{_START}(?:{_UNIT},? )?(?:{_NUMBER},? ){{0,2}}\Z")
 _STREET_BEFORE_UNIT = re.compile(
-    rf"{_START}(?:{_NUMBER} (?:[^\W\d_]{{1,24}}\.? ){{1,4}}|{_NAME} )(?:{_NUMBER})?\.?,?\s{{0,2}}$"
+    rf"{_START}(?:{_NUMBER} (?:[^\W\d_]{{1,24}}\.? ){{1,4}}|{_NAME} )(?:{_NUMBER})?\.?,?\s{{0,2}}\Z"
 )
 _NOT_IN_A_STREET_NAME = re.compile(
     r"(?i)\b(?:the|an?|of|on|in|to|for|and|or|per|down|up|off|is|by|at|miles?|km|minutes?|hours?|days?|way|lane)\b "

@@ -10,7 +10,9 @@ _ISSUED = re.compile(
     r"4\d{12}(?:\d{3})?|(?:5\d|2[2-7]|35|6\d)\d{14}|3[47]\d{13}|3[0689]\d{12}|(?:2131|1800)\d{11}|62\d{17}"
 )
 _CARD_WORD = re.compile(r"(?i)card|\bcc\b|visa|amex|maestro|credit|debit|\bpan\b|карт|tarjeta|karte|carte")
-_ID_WORD = re.compile(r"(?i)(?:(?:\b|_)(?:id|ts|us|ns|ms|at)|order|time\w*|tracking|seed|invoice)\W{0,4}$")
+_ID_WORD = re.compile(
+    r"(?i)(?:\bid|_(?:id|ts|us|ns|ms|at)|order|time\w*|tracking|seed|invoice)[ :=#\"']{0,4}\Z"
+)
 _DOUBLED = str.maketrans("0123456789", "0246813579")
 _SEPARATOR = re.compile(r"[ .-]")
 _SHORTEST_IBAN = 15
@@ -24,12 +26,14 @@ def is_card_number(digits: str) -> bool:
     return bool(_ISSUED.fullmatch(digits)) and passes_luhn(digits)
 
 
+def _is_called_a_card(match: Match) -> bool:
+    return bool(_CARD_WORD.search(text_before(match, 48) + text_after(match, 16)))
+
+
 def _card(match: Match) -> Span | None:
     groups = _SEPARATOR.split(match[0])
-    before = text_before(match, 48)
-    called_a_card = bool(_CARD_WORD.search(before + text_after(match, 16)))
-    if len(groups) == 1 and _ID_WORD.search(before[-16:]) and not called_a_card:
-        return None
+    if len(groups) == 1 and _ID_WORD.search(text_before(match, 16)):
+        return match.span() if _is_called_a_card(match) and is_card_number(match[0]) else None
     # The groups may take in a neighbour: a quantity before, an expiry date or security code after.
     for first in range(len(groups)):
         for last in range(min(len(groups), first + 5), first, -1):
@@ -38,7 +42,7 @@ def _card(match: Match) -> Span | None:
                 start = match.start() + sum(len(group) + 1 for group in groups[:first])
                 return start, start + len(digits) + last - first - 1
     digits = "".join(groups)
-    if called_a_card and not _ID_WORD.search(before[-16:]) and 12 <= len(digits) <= 19:
+    if 12 <= len(digits) <= 19 and _is_called_a_card(match):
         # A mistyped card is nearly the real one.
         return match.span() if len(groups) > 1 or passes_luhn(digits) or _ISSUED.fullmatch(digits) else None
     return match.span() if len(groups) == 5 and digits[0] in "456" and passes_luhn(digits) else None
@@ -64,13 +68,14 @@ RULES = (
         r"(?a)(?<![A-Za-z\d])(?<!\d\.)(?:\d{12,19}(?<![\da-f]{4}-\d{12})(?![A-Za-z\d]|\.\d*[1-9])"
         r"|(?<![\da-f]{8}-)\d{4}([ .-])\d{4,6}(?:\1\d{4,5}){1,5}(?:\1\d{1,3})?(?![A-Za-z\d]))",
         _card,
-        reach=24,
+        reach=10,
     ),
     Rule(
         IBAN_CODE,
         r"(?i)(?:\b|_)[a-z]{2}\d\d(?:[ -]?[a-z\d]{4}){2}",
         r"(?ai)(?<![a-z\d])[a-z]{2}\d\d(?:[a-z\d]{11,30}|(?:[ -][a-z\d]{4}){2,7}(?:[ -][a-z\d]{1,3})?)(?![a-z\d])",
         _iban,
+        reach=8,
     ),
     Rule(
         BANK_ACCOUNT,

@@ -10,13 +10,15 @@ from collector_svc.pii.findings import CREDENTIAL, EMAIL_ADDRESS, PERSON, STREET
 from collector_svc.pii.patterns.rules import Match, Rule, Span
 from collector_svc.pii.wordlists import words
 
+_LONG_VALUE = 256
 _QUOTE = re.compile("[\"']")
 _OPENING = re.compile(r"(?:\[\s*)?[bu]?([\"'])")
 _NEXT_ITEM = re.compile(r"\s*,\s*([\"'])")
 _AFTER_A_STRING = re.compile(r"\s*(?:[,:}\]]|$)")
 _JSON_NUMBER = re.compile(r"-?\d[\d.]*(?=\s*(?:[,}\]]|$))")
+_SECRET = r"[^\s\"'&,;\\<>()\[\]{}]"
 _BARE_SECRET = re.compile(
-    r"(?:(?:Bearer|Basic|Token|Digest) )?+(?P<value>[^\s\"'&,;\\<>()\[\]{}]++)(?![(\[])"
+    rf"(?:(?:Bearer|Basic|Token|Digest) )?+(?P<value>{_SECRET}{{{_LONG_VALUE},}}|{_SECRET}++(?![(\[]))"
 )
 _BARE_COOKIES = re.compile(r"(?P<value>[\w.-]{1,64}=[^\s\"';\\]*(?:; ?[\w.-]{1,64}=[^\s\"';\\]*)*)")
 _BARE_NAME = re.compile(
@@ -25,6 +27,7 @@ _BARE_NAME = re.compile(
 _BARE_NUMBER = re.compile(
     r"(?P<value>[A-Z]{0,4}[+(]{0,2}\d[\dA-Z]{0,32}(?:[ ()./-]{1,2}\d{1,12}){0,7})(?!\w)"
 )
+_ELEMENT_TEXT = re.compile(r"[^<>\"]{1,256}")
 _TYPE_NAMES = words("str string int bool bytes optional any required secretstr text varchar")
 _REFERENCE = re.compile(r"(?:self|this|os|process|env|config|settings|args|request|req|user|data)\.[\w.]+")
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]*\.?")
@@ -41,10 +44,12 @@ class _KeyedRule(Rule):
             return []
         text = source.text
         spans = _quoted_values(match, source) if _OPENING.match(text, match.end()) else _bare(match, entity)
+        # Nothing this long is a stand-in. Taking it also means that it is never read twice.
+        is_long = bool(spans) and spans[-1][1] - spans[0][0] > _LONG_VALUE
         return [
             Finding(start, end, entity, confident=entity != STREET_ADDRESS)
             for start, end in spans
-            if _is_plausible(match["key"], entity, text[start:end])
+            if start < end and (is_long or _is_plausible(match["key"], entity, text[start:end]))
         ]
 
 
@@ -88,6 +93,9 @@ def _closing_quote(source: Decoded, opening: int) -> int:
 
 def _bare(match: Match, entity: str) -> list[Span]:
     text, start, key = match.string, match.end(), match["key"].lower()
+    if match["sign"] == ">":
+        element = _ELEMENT_TEXT.match(text, start)
+        return [element.span()] if element and text.startswith(f"</{match['key']}", element.end()) else []
     if match["quote"] and (number := _JSON_NUMBER.match(text, start)):
         return [number.span()] if len(number[0]) >= 3 else []
     if match["quote"] or entity == EMAIL_ADDRESS:
@@ -107,6 +115,8 @@ def _bare(match: Match, entity: str) -> list[Span]:
 
 def _is_code_or_prose(match: Match, found: Match, entity: str) -> bool:
     value = found["value"]
+    if len(value) >= _LONG_VALUE:
+        return False
     if value.lower() in _TYPE_NAMES or _REFERENCE.fullmatch(value) or keys.entity_of(value[-64:]) == entity:
         return entity != CREDENTIAL or not any(map(str.isdigit, value))
     if entity not in (CREDENTIAL, PERSON):
@@ -118,16 +128,12 @@ def _is_code_or_prose(match: Match, found: Match, entity: str) -> bool:
 
 
 def keyed_rules(entities: Collection[str]) -> list[Rule]:
-    # The last letters of each ending are enough to open the gate; `keys.entity_of` decides.
-    tails = {
-        ending[-3:].encode("ascii", "replace").decode().replace("?", r"\?") for ending in keys.KEY_ENDINGS
-    }
-    tails.discard(r"\?\?\?")
-    filler = r"(?:[_ .-]?(?:number|num|no|value))?"
-    sign = r"[\"']? ?[:=]"
-    gate = rf"(?i)(?:{'|'.join(sorted(tails))}|[a-z][_ .-](?:id|no)){filler}s?[_-]?\d?{sign}|\?\?\?[\"'] ?:"
+    # Any separator may fall between an ending's letters; `keys.entity_of` has the last word.
+    endings = "|".join("[_ .-]?".join(ending) for ending in keys.KEY_ENDINGS if ending.isascii())
+    filler = r"(?:[_ .-]?(?:number|num|no|value))?s?[_-]?\d?"
+    gate = rf"(?i)(?:{endings}){filler}[\"']? ?[:=>]|\?\?\?[\"'] ?:"
     pattern = (
         r"(?<![\w.-])(?P<key>(?:(?i:first|last|full|given|family|middle|api|secret|card|zip) )?[\w.-]{2,64}+)"
-        r"(?P<quote>[\"'])? ?(?P<sign>=>|[:=])(?![=:/])(?:[ \t]{0,8}+)"
+        r"(?P<quote>[\"'])? ?(?P<sign>=>|[:=>])(?![=:/])[ \t]{0,8}+"
     )
-    return [_KeyedRule("", gate, pattern, reach=72, selected=frozenset(entities))]
+    return [_KeyedRule("", gate, pattern, reach=64, selected=frozenset(entities))]

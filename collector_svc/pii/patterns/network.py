@@ -13,7 +13,7 @@ _URL_USER_BACKWARDS = re.compile(r"[^\s/@:\"]*:[^\s/@:\"]*//:")
 _IMAGE_SCALE = re.compile(r"@\dx\.(?:png|jpe?g|gif|webp|svg)")
 _VERSION_BEFORE = re.compile(
     r"(?i)(?:(?:version|\bver|\bv|release|build|firmware|revision|section|clause|chapter|\boid)s?"
-    r"(?:\W{1,4}(?:is|to|was))?\W{0,4}|[=~<>]=\s?|(?-i:\b[A-Z][A-Za-z]+)/|(?:upgrad|updat)ed? to )$"
+    r"(?:\W{1,4}(?:is|to|was))?\W{0,4}|[=~<>]=\s?|(?-i:\b[A-Z][A-Za-z]+)/|(?:upgrad|updat)ed? to )\Z"
 )
 
 

@@ -16,8 +16,8 @@ _NAMED_BEFORE = re.compile(rf"(?i)(?<![^\W_]){any_of(_NAMES)}(?![^\W_])[^\d.!?]{
 _VERB_BEFORE = re.compile(rf"(?i)\b{any_of(_VERBS)}(?:[ :]+[^\W\d_]+){{0,4}}[ :\n]+$")
 _NAMED_AFTER = re.compile(r"(?i)[ (-]{1,3}(?:office|fax|mobile|cell|home|work|phone)\b")
 _OTHER_NUMBER = re.compile(
-    r"(?i)(?:order|invoice|ticket|tracking|(?:\b|_)id|sku|isbn|ref|version|took|after|created|time\w*|[$€£])"
-    r"(?: number| no)?(?: is)?\W{0,4}$"
+    r"(?i)(?:order|invoice|ticket|tracking|(?:\b|_)id|(?:tool|function|api)[ _]call|sku|isbn|\bref|version"
+    r"|took|created|timestamp|[$€£])(?: number| no)?(?: is)?[ :=#\"']{0,4}$"
 )
 _DATE_OR_AMOUNT = re.compile(
     r"(?:19|20)\d\d([-. ])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([-. ])[0-3]?\d\2(?:19|20)\d\d(?!\d)"
@@ -28,17 +28,17 @@ _NORTH_AMERICAN = (
 )
 _PHONE_LAYOUT = re.compile(
     rf"""{_NORTH_AMERICAN}
-        |\+\ ?\(?[1-9].{{7,}}                              # a country code
+        |\+(?:\ (?=.*\D))?\(?[1-9].{{7,}}                            # a country code
         |\(0?\d{{2,4}}\)\ ?\d{{2,5}}[ .-]?\d{{2}}[\d .-]+  # an area code in brackets
         |0[1-9]\d{{0,3}}[ -]\d{{3,4}}[ -]?\d{{3,4}}(?<=.{{11}})   # a trunk prefix
         |0[1-9]\d{{0,2}}(?:[ -]\d{{2,3}})(?:[ -]\d\d){{2,3}}(?<=.{{12}})
         |0[1-9](?:\.\d\d){{4}}
         |00[1-9]\d{{0,2}}[ -]\d[\d -]{{7,}}
-        |[78][ -]?\(?\d{{3}}\)?[ -]?\d{{3}}[ -]\d\d[ -]?\d\d""",
+        |[78][ -]?\(?\d{{3}}\)?[ -]?\d{{3}}[ -]\d\d[ -]?\d\d|89\d{{9}}""",
     re.VERBOSE,
 )
 _EXTENSION = r"(?: ?(?:x|ext\.? ?)\d{1,6})?"
-_START = r"(?a)(?<![\w#$])(?<!\d[.,:/-])(?<![A-Z\d]-)"
+_START = r"(?a)(?<![A-Za-z\d#$])(?<!\d[_.,:/-])(?<![A-Z\d]-)"
 _END = r"(?!\w|[.:-]\d|-[a-f\d]{4}\b)"
 _NOT_A_DIGIT = re.compile(r"\D")
 _MOST_DIGITS = 15
@@ -58,7 +58,7 @@ def _phone(match: Match) -> Span | None:
     is_phone = (
         _PHONE_LAYOUT.fullmatch(number)
         or _NAMED_BEFORE.search(before)
-        or _VERB_BEFORE.search(before)
+        or ((len(digits) >= 9 or digits != number) and _VERB_BEFORE.search(before))
         or _NAMED_AFTER.match(text_after(match, 12))
     )
     return (match.start(), end) if is_phone else None

@@ -1,7 +1,7 @@
 """A rule is an exact pattern behind a rough one. RE2 tries all the rough ones in a single pass."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -36,15 +36,15 @@ class Gate:
         for pattern in patterns:
             self._set.Add(pattern.encode())
         # RE2 reports running out of memory as "no match". A pattern that always matches tells them apart.
-        self._always = self._set.Add(b"^")
+        self._set.Add(b"^")
         self._set.Compile()
 
     def hits(self, data: bytes) -> list[int]:
         hits: list[int] | None = self._set.Match(data)
         if not hits:
             raise MemoryError
-        hits.remove(self._always)
         hits.sort()
+        hits.pop()  # the one that always matches
         return hits
 
 
@@ -81,7 +81,8 @@ class Rule:
         span = self.locate(match)
         return [Finding(*span, self.entity, self.confident)] if span else []
 
-    def find(self, source: Decoded, data: bytes) -> Iterator[Finding]:
+    def find(self, source: Decoded, data: bytes, taken: Container[Span]) -> Iterator[Finding]:
+        """`taken` holds what earlier rules found, which need not be checked again."""
         text, exact = source.text, self._exact
         done = 0
         for start, end in self._windows(data):
@@ -89,9 +90,10 @@ class Rule:
                 # The window's edge may have cut the match short, or looked like a word's end.
                 match = seen if end >= len(text) else exact.match(text, seen.start())
                 done = (match or seen).end()
-                for finding in self.findings(match, source) if match else ():
-                    done = max(done, finding.end)
-                    yield finding
+                if match and match.span() not in taken:
+                    for finding in self.findings(match, source):
+                        done = max(done, finding.end)
+                        yield finding
 
     def _windows(self, data: bytes) -> list[Span]:
         if len(data) < _SHORT_TEXT:
@@ -126,5 +128,5 @@ class RuleSet:
         data = source.text.encode("ascii", "replace")
         found: list[Finding] = []
         for index in self._gate.hits(data):
-            found += self._rules[index].find(source, data)
+            found += self._rules[index].find(source, data, {(f.start, f.end) for f in found})
         return found
