@@ -1,6 +1,37 @@
 """What is known of a span and of a run, without content. Both are stored for the sake of late spans."""
 
+from typing import Final, Literal
+
 import msgspec
+
+Kind = Literal["model", "embedding", "tool", "retrieval", "agent", "policy", "other"]
+MODEL: Final = "model"
+EMBEDDING: Final = "embedding"
+TOOL: Final = "tool"
+RETRIEVAL: Final = "retrieval"
+AGENT: Final = "agent"
+POLICY: Final = "policy"
+OTHER: Final = "other"
+MODEL_KINDS: Final = frozenset({MODEL, EMBEDDING})
+
+DUPLICATE: Final = "duplicate"
+ROLLUP: Final = "rollup"
+
+MAX_NAME_LENGTH = 200
+MAX_NAMES = 64  # in each list or map of `Totals`
+
+
+class Usage(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    """Token counts. `input` and `output` are whole: every other count is a part of one of them."""
+
+    input: int = 0
+    output: int = 0
+    cache_read: int = 0
+    cache_write: int = 0
+    reasoning: int = 0
+    cache_write_1h: int = 0  # a part of `cache_write`
+    input_audio: int = 0
+    output_audio: int = 0
 
 
 class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -10,10 +41,64 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     parent_id: bytes  # empty for none
     start: int  # nanoseconds since the epoch
     end: int
+    scope: int = 0  # a checksum of the instrumentation scope's name
+
+    # From the span's attributes, in the order of `traits.Traits`.
+    kind: Kind = OTHER
+    genai: bool = False  # whether any dialect marks it as part of an LLM application
+    operation: str = ""
+    provider: str = ""
+    request_model: str = ""
+    response_model: str = ""
+    finish_reason: str = ""
+    service_tier: str = ""
+    tool: str = ""
+    agent: str = ""
+    prompt_version: str = ""  # the survey fills it in from ancestors and the resource
+    policy_decision: str = ""  # allow, deny or approve
+    policy_rule: str = ""
+    cache_hit: bool = False  # a gateway answered from its own cache
+
+    usage: Usage | None = None
+    call_id: bytes = b""  # the encoded id of the model's response, or of the tool call
+    failure: str = ""  # why the operation itself failed, wherever the error began
+
+    # From the survey.
+    is_call: bool = False  # the one span that stands for a real model call, tool call or retrieval
+    repeat: str = ""  # DUPLICATE or ROLLUP when another span accounts for its usage
+
+    # From the processors.
+    cost: float | None = None  # USD billed on this span
+    price_entry: str = ""  # the name under which a price list knows its model
+    arguments_digest: int = 0
+    groups: dict[str, str] | None = None  # its own values for the `group_by` keys
+    unpriced: str = ""
+    error_category: str = ""  # only where an error began
+    error_reason: str = ""
+    error_recovered: bool = False
+
+    # Seldom set, so last: trailing defaults are not stored.
+    reported_cost: float | None = None
+    first_chunk: float | None = None  # seconds from the start
+    server: bool = False  # a model server's own span
+    token_budget: float | None = None
+    cost_budget: float | None = None
+
+    @property
+    def model(self) -> str:
+        return self.response_model or self.request_model
+
+    @property
+    def input_tokens(self) -> int | None:
+        return self.usage.input if self.usage else None
+
+    @property
+    def output_tokens(self) -> int | None:
+        return self.usage.output if self.usage else None
 
 
 class Totals(msgspec.Struct, omit_defaults=True):
-    """What the processors have concluded about a run so far."""
+    """What the processors have concluded about a run so far. Names in it have not passed redaction."""
 
     cost: float = 0.0
     unpriced_calls: int = 0
@@ -22,3 +107,41 @@ class Totals(msgspec.Struct, omit_defaults=True):
     denied_actions: int = 0
     negative_feedback: bool = False
     prompt_version: str = ""
+
+    # From the survey.
+    root_id: bytes = b""
+    remote_root: bool = False
+    name: str = ""  # of the root, or until it comes of the earliest span
+    service: str = ""
+    start: int = 0
+    end: int = 0
+    spans: int = 0
+    genai: bool = False
+    model_calls: int = 0
+    tool_calls: int = 0
+    retrievals: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    models: list[str] = []
+    tools: list[str] = []
+    missing_parents: int = 0
+
+    # From the processors.
+    priced_calls: int = 0
+    groups: dict[str, str] = {}  # the `group_by` values of the span that carries the run's attributes
+    error_reason: str = ""
+    error_recovered: bool = False
+    errors: int = 0
+    evaluations: dict[str, float] = {}  # the worst score under each name
+    guardrail_triggered: bool = False
+    refusals: int = 0
+    has_budgets: bool = False  # whether any span has set one
+    over_budget: bool = False  # in USD
+    over_token_budget: bool = False
+    measured: bool = False  # whether the per-run metrics have counted it
+    gap_counted: bool = False  # likewise for its missing parents
+
+    @property
+    def duration(self) -> float:
+        """Seconds from the first start to the last end."""
+        return max(self.end - self.start, 0) / 1e9

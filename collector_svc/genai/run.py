@@ -1,5 +1,7 @@
 """The spans of one trace id."""
 
+from typing import Any
+
 import msgspec
 
 from collector_svc.genai.facts import Facts, Totals
@@ -29,6 +31,7 @@ class Run(msgspec.Struct, gc=False):
     forgotten: int = 0  # how many older spans `earlier` no longer holds
     totals: Totals = msgspec.field(default_factory=Totals)  # carried from pass to pass
     verdict: Verdict | None = None  # of the earlier pass, until sampling sets this one's
+    derived: dict[object, Any] = {}  # what has been worked out in this pass, so that it is done once
 
     @property
     def late(self) -> bool:

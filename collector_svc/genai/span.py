@@ -5,6 +5,8 @@ from collections.abc import Sequence
 import msgspec
 
 from collector_svc.genai.facts import Facts
+from collector_svc.genai.layout import NO_LAYOUT, Layout
+from collector_svc.genai.source import Source
 from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.records import Event, Origin
 from collector_svc.otlp.values import Value
@@ -26,6 +28,18 @@ class Span(msgspec.Struct, gc=False):
     facts: Facts
     # Attributes to write. Each replaces one of the same key, None removes it, and all pass redaction.
     added: dict[str, Value]
+    layout: Layout = NO_LAYOUT
+    source: Source = Source()
+
+    def read(self, field: str) -> Value:
+        """A field of `dialects.KEYS`, under whichever key this span has for it."""
+        return self.layout.read(self.attributes, field)
+
+    def forget(self, prefix: str) -> None:
+        """Removes what an earlier instance of this service wrote under `prefix`."""
+        for key in self.layout.annotations:
+            if key.startswith(prefix):
+                self.added[key] = None
 
 
 class Log(msgspec.Struct, gc=False):
@@ -36,3 +50,7 @@ class Log(msgspec.Struct, gc=False):
     event_name: str
     attributes: Attributes
     body: bytes  # an encoded value
+    layout: Layout = NO_LAYOUT
+
+    def read(self, field: str) -> Value:
+        return self.layout.read(self.attributes, field)

@@ -1,0 +1,48 @@
+"""Reads a value of any type as the type that is wanted, or as nothing."""
+
+import math
+from typing import Any
+
+import msgspec
+
+from collector_svc.genai.facts import MAX_NAME_LENGTH
+from collector_svc.otlp.values import Value
+
+_FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_parse_json = msgspec.json.Decoder().decode
+
+
+def as_name(value: Value) -> str:
+    if isinstance(value, str):
+        # Some libraries write every value as JSON, or as Python's `str` of it.
+        name = value[:MAX_NAME_LENGTH].strip().strip('"')
+        return "" if name in ("None", "null") else name
+    return str(value) if type(value) in (int, float) else ""
+
+
+def as_word(value: Value) -> str:
+    return as_name(value).lower().replace("-", "_").replace(" ", "_")
+
+
+def as_number(value: Value) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, int | float | str):
+        return None
+    try:
+        number = float(value)
+    except (ValueError, OverflowError):
+        return None
+    return number if math.isfinite(number) else None
+
+
+def as_flag(value: Value) -> bool | None:
+    return value if isinstance(value, bool) else _FLAGS.get(as_word(value))
+
+
+def as_data(value: Any) -> Any:
+    """Structured content, whether it came as such or as JSON. Other text is returned as it is."""
+    if not isinstance(value, str):
+        return value
+    try:
+        return _parse_json(value)
+    except (ValueError, RecursionError):
+        return value

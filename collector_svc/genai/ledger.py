@@ -1,0 +1,136 @@
+"""Decides which of a pass's new spans count as calls, and whose usage counts, so that each counts once."""
+
+from collector_svc.genai.calls import Call, is_metered
+from collector_svc.genai.facts import DUPLICATE, MODEL_KINDS, ROLLUP, Facts
+from collector_svc.genai.nesting import Nesting
+from collector_svc.genai.tree import Tree
+from collector_svc.genai.twins import merge_twins
+
+
+class Ledger:
+    """Sets `is_call` and `repeat` on new spans. Earlier spans keep what was said of them."""
+
+    __slots__ = ("_earlier", "_holders", "_spent", "above", "calls", "counted_on", "superseded")
+
+    def __init__(self, tree: Tree, earlier: set[bytes], has_gaps: bool, forgotten_before: int) -> None:
+        nesting = Nesting(tree, has_gaps)
+        self.above = nesting.above
+        self.calls = merge_twins(nesting.calls, nesting.rollups) if len(nesting.calls) > 1 else nesting.calls
+        # For a new span that repeats usage which an earlier pass counted: the span it was counted on.
+        self.counted_on: dict[bytes, Facts] = {}
+        # Earlier spans without usage, whose usage has now come.
+        self.superseded: list[Facts] = []
+        self._earlier = earlier
+        self._holders: dict[bytes, Facts | None] = {}
+        self._spent: dict[bytes, int] = {}
+        for facts in nesting.rollups:
+            if facts.span_id not in earlier:
+                facts.repeat = ROLLUP
+        if earlier:
+            self._enter_late(forgotten_before)
+            return
+        for call in self.calls:
+            lead = call.lead
+            if len(call.records) == 1 and not (call.covered_by or call.stands_in or lead.cache_hit):
+                lead.is_call = lead.kind in MODEL_KINDS
+            else:
+                _enter(call, call.records)
+
+    def _enter_late(self, forgotten_before: int) -> None:
+        earlier = self._earlier
+        # Earlier calls first: they have used up their share of any total above them.
+        for call in sorted(self.calls, key=lambda call: (call.lead.span_id not in earlier, call.lead.start)):
+            lead = call.lead
+            new = [facts for facts in call.records if facts.span_id not in earlier]
+            old = [facts for facts in call.records if facts.span_id in earlier]
+            counted = [facts for facts in old if is_metered(facts)]
+            holder = max(counted, key=lambda facts: (facts.cost is not None, not facts.repeat), default=None)
+            if holder is None or holder.repeat:
+                holder = self._total_holding(call) or holder
+            if counted and (priced := next((facts for facts in counted if facts.cost is not None), None)):
+                holder = priced
+            _enter(call, new)
+            if any(facts.is_call for facts in old):
+                for facts in new:
+                    facts.is_call = False
+            if holder is not None and lead.span_id not in earlier:
+                lead.repeat = DUPLICATE
+                self.counted_on[lead.span_id] = holder
+            elif new and lead.kind not in MODEL_KINDS and lead.start < forgotten_before:
+                lead.repeat = ROLLUP  # of calls that were counted too long ago to be seen
+            if holder is None and (is_metered(lead) or call.covered_by):
+                self.superseded += [facts for facts in old if facts.unpriced and not is_metered(facts)]
+
+    def _total_holding(self, call: Call) -> Facts | None:
+        """The earlier total that was counted in place of this call, while it has room for it."""
+        total = self._counted_above(call.records[-1])
+        if total is None or not _stands_for(total, call):
+            return None
+        if total.usage is None or call.lead.usage is None:
+            return total
+        # Output counts are the ones that dialects agree on.
+        spent = self._spent.get(total.span_id, 0) + call.lead.usage.output
+        if spent > total.usage.output + 1:
+            return None
+        self._spent[total.span_id] = spent - 1 if call.lead.usage.output else spent
+        return total
+
+    def _counted_above(self, facts: Facts) -> Facts | None:
+        path = []
+        found = None
+        while link := self.above.get(facts.span_id):
+            if facts.span_id in self._holders:
+                found = self._holders[facts.span_id]
+                break
+            path.append(facts.span_id)
+            facts, indirect = link
+            if indirect and facts.kind in MODEL_KINDS:
+                continue
+            if facts.span_id in self._earlier and is_metered(facts) and (not facts.repeat or facts.cost):
+                found = facts
+                break
+        self._holders.update(dict.fromkeys(path, found))
+        return found
+
+
+def _stands_for(total: Facts, call: Call) -> bool:
+    if call.lead.kind == "embedding" and "embed" not in total.model:
+        return False
+    # A span with a response id is one call, and were this the one, they would have been joined.
+    return not (total.kind in MODEL_KINDS and total.call_id)
+
+
+def _enter(call: Call, new: list[Facts]) -> None:
+    lead = call.lead
+    for facts in new:
+        if facts is not lead or call.covered_by or any(record.cache_hit for record in call.records[:8]):
+            facts.repeat = DUPLICATE
+        if facts is not lead:
+            _lend(facts, lead)
+    for facts in call.records if len(new) < len(call.records) else ():
+        _lend(facts, lead)
+    # Latency is the client's, where a model server's span records the call too.
+    timed = lead if not lead.server else next((facts for facts in call.records if not facts.server), lead)
+    if timed.kind in MODEL_KINDS and not call.stands_in and new:
+        (timed if any(timed is facts for facts in new) else new[0]).is_call = True
+
+
+def _lend(record: Facts, lead: Facts) -> None:
+    """Gives the billed record what only another record of the call knows."""
+    lead.provider = lead.provider or record.provider
+    lead.request_model = lead.request_model or record.request_model
+    lead.response_model = lead.response_model or record.response_model
+    lead.service_tier = lead.service_tier or record.service_tier
+    lead.reported_cost = lead.reported_cost or record.reported_cost
+    if lead.first_chunk is None and record.server == lead.server:
+        lead.first_chunk = record.first_chunk
+    ours, theirs = lead.usage, record.usage
+    if ours and theirs and not (ours.cache_read or ours.cache_write):
+        cache = theirs.cache_read + theirs.cache_write
+        if cache and theirs.input in (ours.input, ours.input + cache):
+            ours.input, ours.cache_read, ours.cache_write = (
+                theirs.input,
+                theirs.cache_read,
+                theirs.cache_write,
+            )
+            ours.cache_write_1h = theirs.cache_write_1h

@@ -1,0 +1,204 @@
+"""What every processor needs of a run's structure, worked out once a pass by whichever asks first."""
+
+from collector_svc.genai.dialects import STANDARD_COUNTS
+from collector_svc.genai.facts import (
+    MAX_NAME_LENGTH,
+    MAX_NAMES,
+    MODEL_KINDS,
+    OTHER,
+    RETRIEVAL,
+    TOOL,
+    Facts,
+    Totals,
+)
+from collector_svc.genai.ledger import Ledger
+from collector_svc.genai.run import Run
+from collector_svc.genai.span import Span
+from collector_svc.genai.tree import Tree
+
+_STEPS = frozenset({TOOL, RETRIEVAL})
+_ORDINARY_ENDS = frozenset({"", "stop", "tool_calls"})
+
+
+class Survey:
+    """Completes the new spans' facts, and adds them to the counts in `run.totals`."""
+
+    __slots__ = (
+        "_call_keys",
+        "annotated",
+        "earlier",
+        "ledger",
+        "metered",
+        "signalled",
+        "tools",
+        "tree",
+        "with_content",
+    )
+
+    def __init__(self, run: Run) -> None:
+        totals = run.totals
+        new = [span.facts for span in run.spans]
+        self.tree = Tree(run.earlier + new if run.earlier else new)
+        self.earlier = {facts.span_id for facts in run.earlier}
+        self.metered: list[Span] = []  # new spans that name a model call, or carry usage or a cost
+        self.tools: list[Span] = []
+        self.signalled: list[Span] = []  # with a failure, a finish reason of note, a verdict or events
+        self.with_content: list[Span] = []  # model and tool spans with an answer or a definition to check
+        self._call_keys: dict[bytes, bytes] | None = None
+        self.annotated: list[Span] = []  # by an earlier instance of this service
+        self.ledger: Ledger | None = None
+        if not new:
+            return
+        steps = self._sort(run, totals)
+        _describe(run, totals)
+        _inherit_prompt_versions(run, self.tree)
+        if not run.forgotten:
+            gaps = {
+                facts.parent_id
+                for facts, parent in self.tree.links
+                if not parent and facts.span_id != totals.root_id
+            }
+            totals.missing_parents = len(gaps) - (b"" in gaps)
+        if self.metered:
+            forgotten_before = min(facts.end for facts in run.earlier) if run.forgotten and run.earlier else 0
+            self.ledger = Ledger(self.tree, self.earlier, totals.missing_parents > 0, forgotten_before)
+            _count_model_calls(self.metered, totals)
+        if steps:
+            _count_steps(steps, self.tree, run)
+
+    def call_key(self, facts: Facts) -> bytes:
+        """One span id for all the records of a model call: an earlier pass's, if there is one."""
+        if self._call_keys is None:
+            self._call_keys = {}
+            for call in self.ledger.calls if self.ledger else ():
+                ids = [record.span_id for record in call.records]
+                self._call_keys.update(dict.fromkeys(ids, max(ids, key=self.earlier.__contains__)))
+        return self._call_keys.get(facts.span_id, facts.span_id)
+
+    def _sort(self, run: Run, totals: Totals) -> list[Facts]:
+        """Returns the new tool calls and retrievals."""
+        steps = []
+        end = totals.end
+        for span in run.spans:
+            facts = span.facts
+            if facts.end > end:
+                end = facts.end
+            layout = span.layout
+            if (
+                facts.failure
+                or span.events
+                or layout.has_signals
+                or facts.finish_reason not in _ORDINARY_ENDS
+            ):
+                self.signalled.append(span)
+            if layout.annotations:
+                self.annotated.append(span)
+            if facts.policy_decision == "deny":
+                totals.denied_actions += 1
+            kind = facts.kind
+            if kind in MODEL_KINDS or facts.usage is not None or facts.reported_cost is not None:
+                self.metered.append(span)
+                if layout.has_output:
+                    self.with_content.append(span)
+            if facts.genai:
+                totals.genai = True
+                if kind == TOOL:
+                    self.tools.append(span)
+                    if layout.has_definitions:
+                        self.with_content.append(span)
+                    steps.append(facts)
+                elif kind == RETRIEVAL:
+                    steps.append(facts)
+        totals.end = end
+        return steps
+
+
+def survey(run: Run) -> Survey:
+    found: Survey | None = run.derived.get(Survey)
+    if found is None:
+        found = run.derived[Survey] = Survey(run)
+    return found
+
+
+def _describe(run: Run, totals: Totals) -> None:
+    totals.spans += len(run.spans)
+    start = run.spans[0].facts.start or next((span.facts.start for span in run.spans if span.facts.start), 0)
+    if start and (not totals.start or start < totals.start):
+        totals.start = start
+    head = run.head
+    if head and (not totals.root_id or not head.facts.parent_id):
+        totals.name = head.name[:MAX_NAME_LENGTH]
+        totals.service = head.source.service
+        if run.root:
+            totals.root_id, totals.remote_root = head.facts.span_id, bool(head.facts.parent_id)
+
+
+def _inherit_prompt_versions(run: Run, tree: Tree) -> None:
+    """A span's version is its own, else its nearest ancestor's, else its resource's."""
+    first = ""
+    for facts, parent in tree.links:
+        if facts.prompt_version:
+            first = first or facts.prompt_version
+        elif first and parent:
+            facts.prompt_version = parent.prompt_version
+    for span in run.spans:
+        if span.source.prompt_version and not span.facts.prompt_version:
+            span.facts.prompt_version = span.source.prompt_version
+            first = first or span.source.prompt_version
+    run.totals.prompt_version = run.totals.prompt_version or first
+
+
+def _count_model_calls(spans: list[Span], totals: Totals) -> None:
+    for span in spans:
+        facts = span.facts
+        totals.model_calls += facts.is_call
+        if facts.repeat:
+            # Backends add up standard counts, so a repeat is given none that it did not have.
+            for spellings in STANDARD_COUNTS.values() if span.added else ():
+                span.added.pop(spellings[0], None)
+        elif usage := facts.usage:
+            totals.input_tokens += usage.input
+            totals.output_tokens += usage.output
+        if facts.is_call or not facts.repeat:
+            for model in (facts.request_model, facts.response_model):
+                if model and model not in totals.models and len(totals.models) < MAX_NAMES:
+                    totals.models.append(model)
+
+
+def _count_steps(steps: list[Facts], tree: Tree, run: Run) -> None:
+    """A step directly inside the same step, as an MCP server's is inside its client's, is not another."""
+    totals = run.totals
+    outermost: dict[bytes, Facts] = {}
+    for facts, parent in tree.links:
+        kind = facts.kind
+        outer = outermost.get(parent.span_id) if outermost and parent else None
+        if kind in _STEPS:
+            outermost[facts.span_id] = outer if outer and _same_step(outer, facts) else facts
+        elif outer and kind == OTHER:
+            outermost[facts.span_id] = outer
+    counted: set[bytes] = set()
+    scopes: dict[tuple[bytes, str], int] = {}  # of the first record of each tool call id
+    for facts in run.earlier:
+        if facts.is_call and facts.kind in _STEPS:
+            counted.add(outermost[facts.span_id].span_id)
+            scopes[facts.call_id, facts.tool] = facts.scope
+    for facts in steps:
+        step = outermost.get(facts.span_id, facts).span_id
+        if step in counted:
+            continue
+        counted.add(step)
+        if facts.call_id and scopes.setdefault((facts.call_id, facts.tool), facts.scope) != facts.scope:
+            continue
+        facts.is_call = True
+        if facts.kind == RETRIEVAL:
+            totals.retrievals += 1
+            continue
+        totals.tool_calls += 1
+        if facts.tool and facts.tool not in totals.tools and len(totals.tools) < MAX_NAMES:
+            totals.tools.append(facts.tool)
+
+
+def _same_step(outer: Facts, inner: Facts) -> bool:
+    if outer.kind != inner.kind or (outer.call_id and inner.call_id and outer.call_id != inner.call_id):
+        return False
+    return outer.tool == inner.tool or not inner.tool

@@ -1,0 +1,38 @@
+"""Finds the price that was in force for a call."""
+
+from datetime import UTC, datetime
+
+from collector_svc.genai.facts import Facts
+from collector_svc.genai.memo import Memo
+from collector_svc.processors.cost.built_in import BuiltInPrices
+from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
+from collector_svc.processors.cost.rates import Price
+
+MAX_CACHED_PRICES = 4096
+_PERIOD_SECONDS = 900  # prices change at midnight or, off-peak, on a quarter of an hour
+_PERIOD = _PERIOD_SECONDS * 10**9
+
+
+class PriceBook:
+    def __init__(self, file: PriceFile | None) -> None:
+        self._own = OwnPrices(file) if file else None
+        self._built_in = BuiltInPrices()
+        self._prices = Memo(self._look_up, MAX_CACHED_PRICES)
+
+    def find(self, facts: Facts, now: float) -> Price | None:
+        period = facts.start // _PERIOD or int(now) // _PERIOD_SECONDS
+        return self._prices[
+            facts.provider, facts.response_model, facts.request_model, facts.service_tier, period
+        ]
+
+    def describe(self) -> str:
+        day = self._built_in.latest_change(datetime.now(UTC).date())
+        built_in = self._built_in.version + (f" (latest price change {day})" if day else "")
+        return f"{self._own.version}, then {built_in}" if self._own else built_in
+
+    def _look_up(self, key: tuple[str, str, str, str, int]) -> Price | None:
+        provider, response_model, request_model, tier, period = key
+        models = [name.lower() for name in (response_model, request_model) if name]
+        moment = datetime.fromtimestamp(period * _PERIOD_SECONDS, UTC)
+        own = self._own.find(provider, models, tier, moment.date()) if self._own else None
+        return own or self._built_in.find(provider, models, tier, moment)

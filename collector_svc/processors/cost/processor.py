@@ -1,0 +1,173 @@
+"""The cost processor."""
+
+from typing import ClassVar
+
+from collector_svc.genai.facts import MODEL_KINDS, ROLLUP
+from collector_svc.genai.ledger import Ledger
+from collector_svc.genai.run import Run
+from collector_svc.genai.span import Span
+from collector_svc.genai.survey import Survey, survey
+from collector_svc.processors.cost.families import PROMPT_VERSION, families_for
+from collector_svc.processors.cost.groups import Groups, Inherited
+from collector_svc.processors.cost.price_book import PriceBook
+from collector_svc.processors.cost.rates import Price, tidy
+from collector_svc.processors.cost.settings import CostSettings
+from collector_svc.processors.model_labels import ModelLabels
+
+COST = "gen_ai.usage.cost"
+
+
+class Cost:
+    Settings: ClassVar[type[CostSettings]] = CostSettings
+    after: ClassVar[tuple[str, ...]] = ()
+
+    def __init__(self, settings: CostSettings) -> None:
+        # The prompt version is always a label, and is read in any dialect.
+        self._keys = tuple(key for key in settings.group_by if key != PROMPT_VERSION)
+        self._by_prompt = PROMPT_VERSION in settings.group_by
+        self._book = PriceBook(settings.price_file)
+        self._groups = Groups(self._keys)
+        self._families = families_for(self._keys)
+        self._models = ModelLabels()
+
+    def describe(self) -> str:
+        """Which prices are in use."""
+        return self._book.describe()
+
+    def process(self, run: Run) -> None:
+        if not run.spans:
+            return
+        found = survey(run)
+        for span in found.annotated:
+            _forget_earlier_pricing(span)
+        inherited = self._groups.inherit(run, found.tree)
+        if found.ledger:
+            self._price_calls(run, found, found.ledger, inherited)
+        if head := run.head:
+            self._write_totals(run, head, inherited)
+
+    def _price_calls(self, run: Run, found: Survey, ledger: Ledger, inherited: Inherited) -> None:
+        spans = found.metered
+        unpriced = run.totals.unpriced_calls > 0
+        for span in spans:
+            facts = span.facts
+            price = self._book.find(facts, run.now)
+            if price:
+                facts.price_entry = price.entry
+            if not facts.repeat:
+                _bill(span, price)
+                unpriced = unpriced or facts.cost is None
+            elif (holder := ledger.counted_on.get(facts.span_id)) and holder.cost is None:
+                # Its tokens were counted on a span that could not be priced, and this one may be.
+                _bill(span, price)
+                facts.unpriced = ""
+                if facts.cost is not None and holder.unpriced:
+                    ledger.superseded.append(holder)
+        if unpriced:
+            _fall_back_on_reported_totals(spans, found, ledger)
+        for span in spans:
+            self._record(run, span, inherited)
+        for facts in ledger.superseded:
+            if facts.unpriced:
+                facts.unpriced = ""
+                run.totals.unpriced_calls -= 1
+        run.totals.cost = tidy(run.totals.cost)
+
+    def _record(self, run: Run, span: Span, inherited: Inherited) -> None:
+        facts = span.facts
+        if facts.cost is None:
+            _mark_unbilled(span)
+            if facts.repeat:
+                return
+        model = self._models.label(facts.response_model or facts.request_model, facts)
+        labels = (facts.provider, model, facts.prompt_version, *self._groups.values(span, inherited))
+        add, (cost, tokens, unpriced) = run.meter.add, self._families
+        if facts.cost is not None:
+            run.totals.cost += facts.cost
+            run.totals.priced_calls += 1
+            add(cost, labels, facts.cost)
+        elif facts.unpriced:
+            run.totals.unpriced_calls += 1
+            add(unpriced, (*labels, facts.unpriced))
+        if (usage := facts.usage) and not facts.repeat:
+            add(tokens, (*labels, "input"), usage.input - usage.cache_read - usage.cache_write)
+            if usage.output:
+                add(tokens, (*labels, "output"), usage.output)
+            if usage.cache_read:
+                add(tokens, (*labels, "cache_read"), usage.cache_read)
+            if usage.cache_write:
+                add(tokens, (*labels, "cache_write"), usage.cache_write)
+
+    def _write_totals(self, run: Run, head: Span, inherited: Inherited) -> None:
+        totals = run.totals
+        totals.groups = dict(zip(self._keys, self._groups.values(head, inherited), strict=True))
+        if self._by_prompt:
+            totals.groups[PROMPT_VERSION] = totals.prompt_version
+        if totals.unpriced_calls:
+            head.added["collector.run.unpriced_calls"] = totals.unpriced_calls
+        # With nothing priced, the cost is zero only if nothing is unknown.
+        if totals.priced_calls or (totals.model_calls and not totals.unpriced_calls):
+            head.added["collector.run.cost"] = totals.cost
+
+
+def _forget_earlier_pricing(span: Span) -> None:
+    for prefix in ("collector.cost.", "collector.run.cost", "collector.run.unpriced_calls"):
+        span.forget(prefix)
+    if COST in span.attributes:
+        span.added[COST] = None
+
+
+def _bill(span: Span, price: Price | None) -> None:
+    facts, added = span.facts, span.added
+    usage, reported = facts.usage, facts.reported_cost
+    if price and usage and (price.own or reported is None):
+        added[COST] = facts.cost = price.of(usage, facts.kind in MODEL_KINDS)
+        added["collector.cost.source"] = "computed"
+        added["collector.cost.price_version"] = price.version
+        if reported is not None:
+            added["collector.cost.reported"] = reported
+    elif reported is not None:
+        added[COST] = facts.cost = reported
+        added["collector.cost.source"] = "reported"
+    elif usage:
+        facts.unpriced = "unknown_model" if facts.model else "no_model"
+    elif not facts.failure:  # a request that was turned down is not billed
+        facts.unpriced = "no_usage"
+
+
+def _mark_unbilled(span: Span) -> None:
+    facts, added = span.facts, span.added
+    if facts.unpriced:
+        added["collector.cost.unpriced"] = facts.unpriced
+    elif facts.repeat and (facts.usage or facts.reported_cost):
+        added["collector.cost.skipped"] = facts.repeat
+    if COST in span.attributes:
+        # Backends add this attribute up, and would take a zero for a free call.
+        added[COST] = None
+        if facts.reported_cost is not None:
+            added["collector.cost.reported"] = facts.reported_cost
+
+
+def _fall_back_on_reported_totals(spans: list[Span], found: Survey, ledger: Ledger) -> None:
+    """Bills a roll-up's reported cost where nothing beneath it could be priced."""
+    totals = {
+        span.facts.span_id: span for span in spans if span.facts.repeat == ROLLUP and span.facts.reported_cost
+    }
+    priced: set[bytes] = set()  # spans with a cost on or beneath them
+    unknown: set[bytes] = set()  # spans with an unpriced call beneath them
+    billed: set[bytes] = set()
+    for facts, parent in reversed(found.tree.links):
+        if facts.span_id in totals and facts.span_id in unknown and facts.span_id not in priced:
+            _bill(totals[facts.span_id], None)
+            billed.add(facts.span_id)
+        if parent and (facts.unpriced or facts.span_id in unknown):
+            unknown.add(parent.span_id)
+        if parent and (facts.cost is not None or facts.span_id in priced):
+            priced.add(parent.span_id)
+    for facts, parent in found.tree.links if billed else ():
+        if parent and parent.span_id in billed:
+            billed.add(facts.span_id)
+            if facts.span_id in found.earlier:
+                ledger.superseded.append(facts)
+            else:
+                facts.unpriced = ""

@@ -1,0 +1,76 @@
+"""Gathers the signs of errors in one pass over a run."""
+
+from collector_svc.genai.coerce import as_name
+from collector_svc.genai.facts import Facts
+from collector_svc.genai.run import Run
+from collector_svc.genai.span import Log, Span
+from collector_svc.genai.survey import Survey
+from collector_svc.processors.errors.failures import Failure
+from collector_svc.processors.errors.signatures import CATEGORIES, NO_ERROR, Diagnosis, Signatures
+from collector_svc.processors.errors.symptoms import diagnose_failure, flagged
+
+_GUARDED = ("guardrail", "injection")
+_STATUS_OK = 1
+
+
+class Findings:
+    __slots__ = ("failures", "guarded", "refused")
+
+    def __init__(self) -> None:
+        self.failures: dict[bytes, Failure] = {}  # by span id
+        self.refused: set[bytes] = set()
+        self.guarded: dict[bytes, str] = {}  # the reason, by span id
+
+    def add(self, facts: Facts, diagnosis: Diagnosis) -> None:
+        """A bad result. On one span, a failure of the operation comes first, and then the earlier row."""
+        if diagnosis.reason in _GUARDED:
+            self.guarded[facts.span_id] = diagnosis.reason
+        known = self.failures.get(facts.span_id)
+        if known is None or (not known.raised and _row(diagnosis) < _row(known.diagnosis)):
+            self.failures[facts.span_id] = Failure(facts, diagnosis, raised=False)
+
+    def examine(self, run: Run, spans: list[Span], signatures: Signatures) -> None:
+        exception_logs: dict[bytes, list[Log]] = {}
+        for log in run.logs:
+            if "exception.message" in log.attributes:
+                exception_logs.setdefault(log.span_id, []).append(log)
+        for span in spans:
+            facts = span.facts
+            if failure := diagnose_failure(span, exception_logs.get(facts.span_id, ()), signatures):
+                self._add_raised(span, *failure)
+            for diagnosis in flagged(span):
+                self.add(facts, diagnosis)
+            if facts.finish_reason == "refusal" or as_name(span.read("refusal")):
+                self.refused.add(facts.span_id)
+
+    def _add_raised(self, span: Span, diagnosis: Diagnosis, explained: bool) -> None:
+        facts = span.facts
+        if diagnosis.category == NO_ERROR:
+            facts.failure = ""
+            if diagnosis.reason == "refusal":
+                self.refused.add(facts.span_id)
+            return
+        if diagnosis.reason in _GUARDED:
+            self.guarded[facts.span_id] = diagnosis.reason
+        if facts.failure:
+            facts.failure = diagnosis.reason
+        # A span that ends as OK after an exception has dealt with it.
+        recovered = span.status_code == _STATUS_OK
+        self.failures[facts.span_id] = Failure(facts, diagnosis, True, explained, recovered=recovered)
+
+
+def _row(diagnosis: Diagnosis) -> int:
+    return CATEGORIES.index(diagnosis.category)
+
+
+def innermost(span_ids: set[bytes], found: Survey) -> list[Facts]:
+    """Of spans that show one thing, those where it began: one for each call, and none of their ancestors."""
+    echoes: set[bytes] = set()
+    calls: dict[bytes, Facts] = {}
+    for facts, parent in reversed(found.tree.links):
+        shows = facts.span_id in span_ids
+        if shows and facts.span_id not in echoes:
+            calls.setdefault(found.call_key(facts), facts)
+        if parent and (shows or facts.span_id in echoes):
+            echoes.add(parent.span_id)
+    return [facts for call, facts in calls.items() if call not in found.earlier or call == facts.span_id]

@@ -1,0 +1,148 @@
+"""The errors processor."""
+
+from typing import ClassVar
+
+from collector_svc.genai.evaluations import read_evaluations
+from collector_svc.genai.facts import MAX_NAMES, MODEL, MODEL_KINDS, TOOL, Facts
+from collector_svc.genai.run import Run
+from collector_svc.genai.survey import Survey, survey
+from collector_svc.processors.errors import families
+from collector_svc.processors.errors.budgets import overspent_run, overspent_spans
+from collector_svc.processors.errors.failures import Failure, trace_origins
+from collector_svc.processors.errors.findings import Findings, innermost
+from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
+from collector_svc.processors.errors.signatures import CONTENT_ERROR, FORMAT_ERROR, Diagnosis, Signatures
+from collector_svc.processors.errors.structured import StructuredOutput
+from collector_svc.processors.errors.symptoms import BY_FINISH_REASON, read_ending
+from collector_svc.processors.model_labels import ModelLabels
+
+_FAILED_EVALUATION = Diagnosis(CONTENT_ERROR, "evaluation")
+
+
+class Errors:
+    Settings: ClassVar[type[ErrorsSettings]] = ErrorsSettings
+    after: ClassVar[tuple[str, ...]] = ("cost",)
+
+    def __init__(self, settings: ErrorsSettings) -> None:
+        self._settings = settings
+        self._has_budget = bool(settings.cost_budget or settings.token_budget)
+        self._always_looks = self._has_budget or bool(settings.schemas.tools)
+        self._evaluations = {name.lower(): each for name, each in settings.evaluations.items()}
+        self._any_evaluation = EvaluationSettings()
+        self._signatures = Signatures(settings.signatures)
+        self._models = ModelLabels()
+        self._structured = (
+            StructuredOutput(settings.schemas, self._models) if settings.structured_output else None
+        )
+
+    def process(self, run: Run) -> None:
+        found = survey(run)
+        for span in found.annotated:
+            span.forget("collector.error.")
+            span.forget("collector.run.error_")
+        if found.signalled or found.with_content or run.logs or run.totals.has_budgets or self._always_looks:
+            findings = self._gather(run, found)
+            self._count_signs(run, found, findings)
+            if findings.failures:
+                _record_failures(run, found, findings.failures)
+        if run.totals.error_category and (head := run.head):
+            head.added["collector.run.error_category"] = run.totals.error_category
+
+    def _gather(self, run: Run, found: Survey) -> Findings:
+        findings = Findings()
+        if found.signalled:
+            findings.examine(run, found.signalled, self._signatures)
+        for span in found.with_content:
+            if span.facts.kind == MODEL:
+                if read_ending(span):
+                    findings.refused.add(span.facts.span_id)
+                if diagnosis := BY_FINISH_REASON.get(span.facts.finish_reason):
+                    findings.add(span.facts, diagnosis)
+        if self._structured:
+            for span_id, target in self._structured.check(run, found, findings.refused).items():
+                findings.add(found.tree.by_id[span_id], Diagnosis(FORMAT_ERROR, target))
+        self._check_budgets(run, found, findings)
+        if found.signalled or run.logs:
+            self._judge_evaluations(run, found, findings)
+        return findings
+
+    def _check_budgets(self, run: Run, found: Survey, findings: Findings) -> None:
+        totals = run.totals
+        totals.has_budgets = totals.has_budgets or any(span.layout.has_budget for span in found.signalled)
+        if totals.has_budgets and run.spans:
+            for facts, diagnosis in overspent_spans(run, found):
+                findings.add(facts, diagnosis)
+        if self._has_budget and run.spans and (overspent := overspent_run(run, self._settings)):
+            findings.add((run.head or run.spans[-1]).facts, overspent)
+
+    def _judge_evaluations(self, run: Run, found: Survey, findings: Findings) -> None:
+        scores = run.totals.evaluations
+        for result in read_evaluations(run):
+            if result.score is not None:
+                own = self._evaluations.get(result.name.lower(), self._any_evaluation)
+                threshold = self._settings.eval_threshold if own.threshold is None else own.threshold
+                worse = min if own.direction == "higher_is_better" else max
+                result.passed = worse(result.score, threshold) == threshold
+                if result.name in scores or len(scores) < MAX_NAMES:
+                    scores[result.name] = worse(result.score, scores.get(result.name, result.score))
+            if result.passed is False:
+                # The result may name a span that has not come, or none.
+                unseen = Facts(result.span_id, b"", run.totals.end, run.totals.end)
+                findings.add(found.tree.by_id.get(result.span_id, unseen), _FAILED_EVALUATION)
+
+    def _count_signs(self, run: Run, found: Survey, findings: Findings) -> None:
+        for facts in innermost(findings.refused, found) if findings.refused else ():
+            run.totals.refusals += 1
+            model = self._models.label(facts.model, facts)
+            run.meter.add(families.REFUSALS, (facts.provider, model, facts.prompt_version))
+        if findings.guarded:
+            run.totals.guardrail_triggered = True
+            for facts in innermost(set(findings.guarded), found):
+                run.meter.add(families.GUARDRAILS, (findings.guarded[facts.span_id], facts.prompt_version))
+
+
+def _record_failures(run: Run, found: Survey, failures: dict[bytes, Failure]) -> None:
+    for facts in run.earlier:
+        if facts.error_category:
+            diagnosis = Diagnosis(facts.error_category, facts.error_reason)
+            failures[facts.span_id] = Failure(
+                facts, diagnosis, bool(facts.failure), counted=True, recovered=facts.error_recovered
+            )
+            facts.error_category = facts.error_reason = ""
+    origins = trace_origins(run, found, failures)
+    spans = {span.facts.span_id: span for span in run.spans}
+    for failure in origins:
+        facts, (category, reason) = failure.facts, failure.diagnosis
+        facts.error_category, facts.error_reason, facts.error_recovered = category, reason, failure.recovered
+        if facts.failure:
+            facts.failure = reason
+        if span := spans.get(facts.span_id):
+            span.added["collector.error.category"] = category
+            span.added["collector.error.reason"] = reason
+        if not failure.counted:
+            run.totals.errors += 1
+            origin = "model" if facts.kind in MODEL_KINDS else "tool" if facts.kind == TOOL else "other"
+            recovered = "true" if failure.recovered else "false"
+            version = facts.prompt_version or run.totals.prompt_version
+            run.meter.add(families.ERRORS, (category, reason, origin, recovered, facts.provider, version))
+    if origins:
+        _name_the_run(run, origins)
+
+
+def _name_the_run(run: Run, origins: list[Failure]) -> None:
+    """After its earliest failure, preferring one that no retry recovered."""
+    first = min(origins, key=lambda each: (each.recovered, each.facts.end, each.facts.start, each.diagnosis))
+    totals = run.totals
+    # An error that can no longer be seen keeps its place, unless it was recovered.
+    out_of_sight = run.forgotten or not any(
+        each.diagnosis.category == totals.error_category for each in origins
+    )
+    if (
+        totals.error_category
+        and not totals.error_recovered
+        and out_of_sight
+        and (run.forgotten or first.recovered)
+    ):
+        return
+    totals.error_category, totals.error_reason = first.diagnosis
+    totals.error_recovered = first.recovered

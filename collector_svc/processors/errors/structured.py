@@ -1,0 +1,157 @@
+"""Checks JSON answers and tool arguments, and leaves the content as it came."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from collector_svc.genai.answers import answer_text, tool_calls
+from collector_svc.genai.coerce import as_name
+from collector_svc.genai.content import canonical, read_arguments
+from collector_svc.genai.facts import MODEL
+from collector_svc.genai.run import Run
+from collector_svc.genai.span import Span
+from collector_svc.genai.survey import Survey, survey
+from collector_svc.genai.vocabulary import REDACTED
+from collector_svc.processors.errors import families
+from collector_svc.processors.errors.expectations import Expectations
+from collector_svc.processors.errors.json_repair import CLEAN, INVALID, OUTCOMES, read_json
+from collector_svc.processors.errors.schemas import ITEMS, Schema, values_at
+from collector_svc.processors.errors.settings import SchemaSettings
+from collector_svc.processors.model_labels import ModelLabels
+
+OUTCOME = "collector.output.outcome"
+ANSWER, ARGUMENTS = "output", "tool_arguments"
+
+_DECLINED = ("refusal", "content_filter", "guardrail")
+_EMPTY: tuple[Any, ...] = (None, "", [], {})
+
+
+class _Check(NamedTuple):
+    target: str
+    tool: str
+    schema: Schema | None
+    outcome: str
+    data: Any
+
+
+class StructuredOutput:
+    def __init__(self, settings: SchemaSettings, models: ModelLabels) -> None:
+        self._prompts = {name: Schema(document, name) for name, document in settings.prompts.items()}
+        self._tools = {name: Schema(document, name) for name, document in settings.tools.items()}
+        self._expectations = Expectations()
+        self._models = models
+
+    def check(self, run: Run, found: Survey, refused: set[bytes]) -> dict[bytes, str]:
+        """By span id, what was invalid: the answer or the arguments."""
+        invalid: dict[bytes, str] = {}
+        counted: set[object] = set()
+        templates = _templates(run, found) if self._prompts else {}
+        for span in found.metered:
+            facts = span.facts
+            if span.layout.has_output and facts.kind == MODEL and facts.span_id not in refused:
+                checks = list(self._check_model(span, self._prompts.get(templates.get(facts.span_id, ""))))
+                if checks or span.layout.annotations:
+                    self._record(run, span, checks, found.call_key(facts), counted, invalid)
+        for span in found.tools:
+            if (self._tools or span.layout.has_definitions) and span.facts.is_call:
+                self._record(run, span, list(self._check_tool(span)), None, counted, invalid)
+        return invalid
+
+    def _check_model(self, span: Span, configured: Schema | None) -> Iterator[_Check]:
+        layout, finish = span.layout, span.facts.finish_reason
+        if finish in _DECLINED or OUTCOME in span.attributes:
+            return
+        if (configured or layout.has_format) and finish != "tool_calls":
+            wanted, schema = (True, configured) if configured else self._expectations.of_answer(span)
+            if wanted and (text := answer_text(span)) and REDACTED not in text:
+                yield _Check(ANSWER, "", schema, *read_json(text, schema.accepts if schema else None))
+        if (self._tools or layout.has_definitions) and _may_call_tools(span):
+            for tool, arguments in tool_calls(span):
+                yield from self._check_arguments(span, tool, arguments)
+
+    def _check_tool(self, span: Span) -> Iterator[_Check]:
+        if OUTCOME in span.attributes:
+            return
+        arguments = read_arguments(span)
+        # A general input key may hold one bare value or positional arguments, which no schema describes.
+        by_name = isinstance(arguments, dict) and arguments.keys() != {"args", "kwargs"}
+        if by_name or "tool_arguments" in span.layout.fields:
+            yield from self._check_arguments(span, span.facts.tool, arguments)
+
+    def _check_arguments(self, span: Span, tool: str, arguments: Any) -> Iterator[_Check]:
+        schema = self._tools.get(tool) or self._expectations.of_arguments(span, tool)
+        if schema is None or arguments is None or arguments == "":
+            return
+        if isinstance(arguments, str):
+            outcome, data = read_json(arguments, schema.accepts)
+        else:
+            outcome, data = CLEAN if schema.accepts(arguments) else INVALID, arguments
+        if outcome != INVALID or REDACTED not in str(arguments):
+            yield _Check(ARGUMENTS, tool, schema, outcome, data)
+
+    def _record(
+        self,
+        run: Run,
+        span: Span,
+        checks: list[_Check],
+        call: bytes | None,
+        counted: set[object],
+        invalid: dict[bytes, str],
+    ) -> None:
+        facts = span.facts
+        if checks:
+            span.added[OUTCOME] = max((check.outcome for check in checks), key=OUTCOMES.index)
+        elif (earlier := span.attributes.get(OUTCOME)) in OUTCOMES:
+            # An earlier instance saw the content before it was masked, so its word stands.
+            target = ANSWER if call and facts.finish_reason != "tool_calls" else ARGUMENTS
+            checks = [_Check(target, "", None, str(earlier), None)]
+        model = self._models.label(facts.model, facts) if checks else ""
+        for index, check in enumerate(checks):
+            # The model's request for a tool and the tool's own span show the same arguments.
+            request = (check.tool, canonical(check.data) if check.tool else None)
+            if (call, index) in counted if call else request in counted:
+                continue
+            if call:
+                counted.update(((call, index), request))
+            if check.outcome == INVALID:
+                invalid.setdefault(facts.span_id, check.target)
+            if call not in survey(run).earlier:
+                name = check.schema.name if check.schema else ""
+                run.meter.add(
+                    families.OUTPUTS, (check.outcome, check.target, name, model, facts.prompt_version)
+                )
+                if check.schema and name and check.data is not None:
+                    _count_fields(run, check.schema, check.data, model)
+
+
+def _may_call_tools(span: Span) -> bool:
+    fields = span.layout.fields
+    if "output_tool_name" in fields or "output_tool_calls" in fields:
+        return True
+    outputs = (span.attributes.values[at] for at in fields.get("output", ()))
+    return any(b"tool_" in output or b"function_call" in output for output in outputs)
+
+
+def _templates(run: Run, found: Survey) -> dict[bytes, str]:
+    """Each span's prompt template, or its nearest ancestor's."""
+    templates = {
+        span.facts.span_id: name for span in run.spans if (name := as_name(span.read("prompt_template")))
+    }
+    for facts, parent in found.tree.links if templates else ():
+        # A tool may call a model with a prompt of its own.
+        if parent and parent.span_id in templates and facts.kind != "tool":
+            templates.setdefault(facts.span_id, templates[parent.span_id])
+    return templates
+
+
+def _count_fields(run: Run, schema: Schema, data: Any, model: str) -> None:
+    for path, choices in schema.fields.items():
+        field = ".".join(path).replace(f".{ITEMS}", ITEMS)
+        for value in values_at(data, path):
+            run.meter.add(
+                families.FIELDS, (schema.name, field, "empty" if value in _EMPTY else "filled", model)
+            )
+            # Only values from the schema become labels, never the model's own.
+            if value is not None and value in choices:
+                label = value if isinstance(value, str) else json.dumps(choices[choices.index(value)])
+                run.meter.add(families.ENUM_VALUES, (schema.name, field, label, model))

@@ -1,0 +1,65 @@
+"""Reads from a CEL expression's text which parts of the `run` object it uses."""
+
+import re
+from typing import NamedTuple
+
+from collector_svc.processors.run_object import RUN_FIELDS, SPAN_FIELDS, Keys
+from collector_svc.settings.validation import unknown_name
+
+_STRING_OR_COMMENT = re.compile(
+    r'''""".*?"""|\'\'\'.*?\'\'\'|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//[^\n]*''', re.S
+)
+# With strings replaced by their numbers: `.name` or `["name"]`, but not a method.
+_MEMBER = r'\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*"(\d+)"\s*\])'
+_RUN = re.compile(rf"(?<![\w.])run\b(?:{_MEMBER})?")
+_SPAN_LOOP = re.compile(r"\brun\s*\.\s*spans\s*\.\s*(?:all|exists|exists_one|filter|map)\s*\(\s*(\w+)\s*,")
+_ANY_LOOP = r"\(\s*{}\s*,"
+_MAP_USE = re.compile(rf'(?:"(\d+)"\s+in\s+\w+\s*\.\s*)?\b(?:attributes|resource)\b(?:{_MEMBER})?')
+
+
+class Needs(NamedTuple):
+    fields: frozenset[str]
+    span_fields: frozenset[str]
+    keys: Keys
+
+
+def needs_of(expression: str) -> Needs:
+    """Raises ValueError for a field that does not exist."""
+    strings: list[str] = []
+
+    def set_aside(match: re.Match[str]) -> str:
+        if match[0].startswith("//"):
+            return ""
+        strings.append(match[0][1:-1])
+        return f'"{len(strings) - 1}"'
+
+    code = _STRING_OR_COMMENT.sub(set_aside, expression)
+    fields: set[str] = set()
+    for name, number in _RUN.findall(code):
+        field = strings[int(number)] if number else name
+        if field and field not in RUN_FIELDS:
+            raise ValueError(f"run.{field}: {unknown_name('field', field, RUN_FIELDS)}")
+        fields.update([field] if field else RUN_FIELDS)
+    _check_span_fields(code)
+    words = {*re.findall(r"\w+", code), *strings}
+    return Needs(frozenset(fields), frozenset(words.intersection(SPAN_FIELDS)), _keys(code, strings))
+
+
+def _check_span_fields(code: str) -> None:
+    variables = _SPAN_LOOP.findall(code)
+    for variable in set(variables):
+        if len(re.findall(_ANY_LOOP.format(variable), code)) > variables.count(variable):
+            continue  # the name also stands for something else
+        for field, _ in re.findall(rf"(?<![\w.]){variable}{_MEMBER}", code):
+            if field and field not in SPAN_FIELDS:
+                raise ValueError(f"{variable}.{field}: {unknown_name('span field', field, SPAN_FIELDS)}")
+
+
+def _keys(code: str, strings: list[str]) -> Keys:
+    keys = set()
+    for tested, name, number in _MAP_USE.findall(code):
+        if not (tested or name or number):
+            return None
+        keys.add(name or strings[int(number or tested)])
+    plain = keys and not any(set(key) & set("\\\"'") for key in keys)
+    return frozenset(keys) if plain and not {"attributes", "resource"} & set(strings) else None

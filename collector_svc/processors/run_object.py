@@ -1,0 +1,119 @@
+"""The `run` object that CEL rules see."""
+
+from collections.abc import Callable
+from typing import Any
+
+from collector_svc.genai.facts import Facts
+from collector_svc.genai.run import Run
+from collector_svc.genai.span import Span
+from collector_svc.otlp.attributes import Attributes
+
+Keys = frozenset[str] | None  # the attribute keys that a rule names; None when it may need any
+
+# Plain values, read from `run.totals` afresh for each rule, since processors change them.
+TOTALS: dict[str, Callable[[Run], Any]] = {
+    "trace_id": lambda run: run.trace_id.hex(),
+    "name": lambda run: run.totals.name,
+    "service": lambda run: run.totals.service,
+    "duration": lambda run: run.totals.duration,
+    "span_count": lambda run: run.totals.spans,
+    "genai": lambda run: run.totals.genai,
+    "has_root": lambda run: bool(run.totals.root_id),
+    "missing_parents": lambda run: run.totals.missing_parents,
+    "prompt_version": lambda run: run.totals.prompt_version,
+    "cost": lambda run: run.totals.cost,
+    "unpriced_calls": lambda run: run.totals.unpriced_calls,
+    "tokens": lambda run: run.totals.input_tokens + run.totals.output_tokens,
+    "input_tokens": lambda run: run.totals.input_tokens,
+    "output_tokens": lambda run: run.totals.output_tokens,
+    "groups": lambda run: run.totals.groups,
+    "models": lambda run: run.totals.models,
+    "model_calls": lambda run: run.totals.model_calls,
+    "tools": lambda run: run.totals.tools,
+    "tool_calls": lambda run: run.totals.tool_calls,
+    "retrievals": lambda run: run.totals.retrievals,
+    "denied_actions": lambda run: run.totals.denied_actions,
+    "error": lambda run: run.totals.error_category is not None,
+    "error_category": lambda run: run.totals.error_category or "",
+    "error_reason": lambda run: run.totals.error_reason,
+    "error_recovered": lambda run: run.totals.error_recovered,
+    "errors": lambda run: run.totals.errors,
+    "refusals": lambda run: run.totals.refusals,
+    "guardrail_triggered": lambda run: run.totals.guardrail_triggered,
+    "evaluations": lambda run: run.totals.evaluations,
+    "negative_feedback": lambda run: run.totals.negative_feedback,
+    "violations": lambda run: run.totals.violations,
+}
+
+SPAN_FACTS: dict[str, Callable[[Facts], Any]] = {
+    "id": lambda facts: facts.span_id.hex(),
+    "parent_id": lambda facts: facts.parent_id.hex(),
+    "start": lambda facts: facts.start / 1e9,
+    "end": lambda facts: facts.end / 1e9,
+    "duration": lambda facts: max(facts.end - facts.start, 0) / 1e9,
+    "kind": lambda facts: facts.kind,
+    "is_call": lambda facts: facts.is_call,
+    "operation": lambda facts: facts.operation,
+    "provider": lambda facts: facts.provider,
+    "model": lambda facts: facts.model,
+    "finish_reason": lambda facts: facts.finish_reason,
+    "input_tokens": lambda facts: facts.input_tokens or 0,
+    "output_tokens": lambda facts: facts.output_tokens or 0,
+    "cost": lambda facts: facts.cost or 0.0,
+    "tool": lambda facts: facts.tool,
+    "agent": lambda facts: facts.agent,
+    "prompt_version": lambda facts: facts.prompt_version,
+    "policy_decision": lambda facts: facts.policy_decision,
+    "policy_rule": lambda facts: facts.policy_rule,
+    "error_category": lambda facts: facts.error_category,
+    "error_reason": lambda facts: facts.error_reason,
+}
+
+RUN_FIELDS = (*TOTALS, "attributes", "resource", "spans")
+SPAN_FIELDS = (*SPAN_FACTS, "name", "events", "attributes")
+
+
+def root_attributes(run: Run, keys: Keys) -> dict[str, Any]:
+    head = run.head
+    return _span_attributes(head, keys) if head else {}
+
+
+def resource_attributes(run: Run, keys: Keys) -> dict[str, Any]:
+    item = run.head or next(iter(run.spans), None) or next(iter(run.logs), None)
+    return _decode(item.origin.resource, keys) if item else {}
+
+
+def span_objects(run: Run, fields: frozenset[str], keys: Keys) -> list[dict[str, Any]]:
+    """Spans from earlier passes have their facts, but no name, events or attributes."""
+    readers = [(field, read) for field, read in SPAN_FACTS.items() if field in fields]
+    spans: list[tuple[Facts, Span | None]] = [(facts, None) for facts in run.earlier]
+    spans += [(span.facts, span) for span in run.spans]
+    if run.earlier:
+        spans.sort(key=lambda pair: pair[0].start)
+    objects = []
+    for facts, span in spans:
+        built = {field: read(facts) for field, read in readers}
+        if "name" in fields:
+            built["name"] = span.name if span else ""
+        if "events" in fields:
+            built["events"] = [event.name for event in span.events] if span else []
+        if "attributes" in fields:
+            built["attributes"] = _span_attributes(span, keys) if span else {}
+        objects.append(built)
+    return objects
+
+
+def _span_attributes(span: Span, keys: Keys) -> dict[str, Any]:
+    values = _decode(span.attributes, keys)
+    for key, value in span.added.items():
+        if value is None:
+            values.pop(key, None)
+        elif keys is None or key in keys:
+            values[key] = value
+    return values
+
+
+def _decode(attributes: Attributes, keys: Keys) -> dict[str, Any]:
+    if keys is None:
+        return attributes.to_dict()
+    return {key: attributes.get(key) for key in keys if key in attributes}
