@@ -70,7 +70,7 @@ class Masker:
         return self._key_entity(key[-_LONGEST_KEY:])
 
     def is_card(self, number: int) -> bool:
-        if not 10**12 <= number < 10**19 or CREDIT_CARD not in self._entities:
+        if not 10**11 <= number < 10**19 or CREDIT_CARD not in self._entities:
             return False
         return is_card_number(str(number)) and not self._detector.allowed.covers(str(number))
 

@@ -50,7 +50,7 @@ class PresidioPatterns:
 
 def _analyze(recognizer: EntityRecognizer, window: str) -> Iterator[tuple[int, int, str]]:
     began = time.monotonic()
-    results = recognizer.analyze(window, recognizer.supported_entities, None)
+    results = recognizer.analyze(window, recognizer.supported_entities, None)  # type: ignore[arg-type]
     # Presidio skips a pattern that times out, which would let its matches through.
     if time.monotonic() - began >= _TIMEOUT_SECONDS:
         raise TimeoutError

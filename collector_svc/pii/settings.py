@@ -57,6 +57,9 @@ class PatternSettings(Section):
     """Below 0.4, a match counts only near one of the recognizer's `context` words, if it has any."""
 
 
+Pattern = Annotated[PatternSettings, BeforeValidator(_regex_alone)]
+
+
 class RecognizerSettings(Section):
     """A Presidio pattern recognizer, with the keys of Presidio's own YAML."""
 
@@ -66,11 +69,11 @@ class RecognizerSettings(Section):
     """A label for people who read the config."""
     supported_language: str = "en"
     """Accepted so that Presidio's files can be pasted. A recognizer runs on text in every language."""
-    patterns: Annotated[list[Annotated[PatternSettings, BeforeValidator(_regex_alone)]], OneOrMany] = []
+    patterns: Annotated[list[Pattern], OneOrMany] = Field(default_factory=list)
     """Regular expressions, each alone or as `{name, regex, score}`."""
-    deny_list: Names = []
+    deny_list: Names = Field(default_factory=list)
     """Words and phrases that are this entity."""
-    context: Names = []
+    context: Names = Field(default_factory=list)
     """Words that make a weak match count when they are near it."""
 
     @model_validator(mode="after")
@@ -100,17 +103,17 @@ class NameSettings(Section):
 
 
 class DetectionSettings(Section):
-    entities: Names = list(SELECTABLE)
+    entities: Names = Field(default=list(SELECTABLE))
     """The built-in types to find. Without `PERSON`, no name model is loaded."""
-    allow_list: Names = []
+    allow_list: Names = Field(default_factory=list)
     """Values that are never masked, in any case, such as your support address."""
-    allow_patterns: Annotated[list[Regex], OneOrMany] = []
+    allow_patterns: Annotated[list[Regex], OneOrMany] = Field(default_factory=list)
     """Regular expressions. A detected value that one of them matches in full stays."""
-    deny_list: Names = []
+    deny_list: Names = Field(default_factory=list)
     """Words and phrases that are always masked, in any case."""
-    recognizers: list[RecognizerSettings] = []
+    recognizers: list[RecognizerSettings] = Field(default_factory=list)
     """Your own Presidio pattern recognizers. They run whatever `entities` says."""
-    countries: Names = []
+    countries: Names = Field(default_factory=list)
     """Countries whose Presidio recognizers run too, such as `[uk, de]`."""
     names: NameSettings = Field(default_factory=NameSettings)
     """How person names are found."""

@@ -45,6 +45,7 @@ def test_stand_ins_stay(masker, value):
         ('{"phones": ["12345", "678"]}', '{"phones": ["<PHONE_NUMBER>", "<PHONE_NUMBER>"]}'),
         ('{"ssn": 78051120}', '{"ssn": "<US_SSN>"}'),
         ("User(surname='day', age=3)", "User(surname='<PERSON>', age=3)"),
+        ('["token=%22Abc12345", "x"]', '["token=%22<CREDENTIAL>", "x"]'),
         ('{"secret": "cut sho', '{"secret": "<CREDENTIAL>'),
         ('{"prompt": "password: ", "next": "x"}', '{"prompt": "password: ", "next": "x"}'),
         ('{"password": {"type": "string"}}', '{"password": {"type": "string"}}'),

@@ -9,6 +9,7 @@ import pytest
         ("Will Smith called", "<PERSON> called"),
         ("ask Siobhan O'Brien or José García-López", "ask <PERSON> or <PERSON>"),
         ("by J.K. Rowling and Vincent van Gogh", "by <PERSON> and <PERSON>"),
+        ("for Mats van Noort", "for <PERSON>"),
         ("hi i am john smith", "hi i am <PERSON>"),
         ("my name is xolani mbeki and", "my name is <PERSON> and"),
         ("Contact: OLUWASEUN ADEYEMI", "Contact: <PERSON>"),

@@ -49,6 +49,7 @@ FOUND = {
         "[[Hauptstraße 5, 10115 Berlin]]",
         "[[8 rue de Rivoli, 75001 Paris]]",
         "[[PO Box 123]]",
+        "to [[4 Millbrook\nOxford\nOX1 2JD]]",
         "[[ул. Садовая, д. 5, кв. 12]]",
     ],
     "CREDENTIAL": [
@@ -89,6 +90,7 @@ UNTOUCHED = [
     "max_tokens=100 input_tokens: 12",
     "def login(password: str, api_key=None): password = os.environ['X']",
     "Invalid API key: please check your key",
+    "we moved to Python 3 on an M2 8GB",
     "I ran 5 miles on the road",
     "/usr/lib/" + "site-packages/opentelemetry/instrumentation/" * 4,
 ]

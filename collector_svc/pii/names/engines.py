@@ -42,10 +42,12 @@ def _load_spacy(model: str) -> SpacyNlpEngine:
 
 
 def _load_transformers(model: str) -> SpacyNlpEngine:
-    from huggingface_hub import snapshot_download
+    from huggingface_hub import hf_hub_download
 
     # Given a folder, transformers has no reason to contact the hub.
-    folder = model if Path(model).is_dir() else snapshot_download(model, local_files_only=True)
+    folder = model
+    if not Path(model).is_dir():
+        folder = str(Path(hf_hub_download(model, "config.json", local_files_only=True)).parent)
     with tempfile.TemporaryDirectory() as tokenizer:
         # Presidio wants a spaCy model too, but only to split words.
         spacy.blank("en").to_disk(tokenizer)

@@ -15,7 +15,9 @@ _NEXT = re.compile(
     rf"(?:(?:{'|'.join(sorted(PARTICLES))})[ -]){{0,2}}(?:[OoDd]['’])?(?P<word>{_WORD})(?![\d_=]|:/)"
 )
 _PREVIOUS_BACKWARDS = re.compile(
-    rf"(?P<initials>(?:(?: ?\.[A-Z]){{1,3}}|['’][OD]| [B-HJ-Z])(?!\w))?(?:[ +-](?P<word>[{LETTER}]{{2,32}})(?![\w@#]))?"
+    rf"(?P<initials>(?:(?: ?\.[A-Z]){{1,3}}|['’][OD]| [B-HJ-Z])(?!\w))?"
+    rf"(?: (?:{'|'.join(sorted(particle[::-1] for particle in PARTICLES))})(?= )){{0,2}}"
+    rf"(?:[ +-](?P<word>[{LETTER}]{{2,32}})(?![\w@#]))?"
 )
 _AFTER_TITLE = re.compile(rf"(?:\. ?| )(?P<name>(?:[A-Z]\. ?){{0,3}}(?P<word>{_WORD}))")
 _OWNER = re.compile(r"(?i)\b(?:my|his|her|whose|first|last|full|maiden) \Z")

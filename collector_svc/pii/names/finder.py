@@ -16,7 +16,8 @@ _CYRILLIC_WORD = re.compile("[\u0400-\u052f]{2}")
 _OTHER_LETTER = (
     r"[^\W\d_\x00-\u036f\u0400-\u052f\u1d00-\u1eff\u2000-\u2bff\ufb00-\ufb06\U0001d400-\U0001d7ff]"
 )
-_MARK = r"[\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0981-\u0dff\u0e31-\u0ecd\u102b-\u103e\u17b6-\u17d3\u200c\u200d]"
+# Vowel signs and joiners, which are part of a word without being letters.
+_MARK = r"[\u0591-\u05c7\u064b-\u065f\u0900-\u0dff\u0e31-\u0ecd\u102b-\u103e\u17b6-\u17d3\u200c\u200d]"
 _OTHER_WORDS = re.compile(rf"{_OTHER_LETTER}(?:{_MARK}| ?{_OTHER_LETTER})*")
 _MAY_HAVE_OTHER_SCRIPTS = re.compile(
     "[\u0370-\u03ff\u0530-\u1fff\u2c00-\ufdff\ufe70-\U0001d3ff\U0001e000-\U0001efff\U00020000-\U0003ffff]"

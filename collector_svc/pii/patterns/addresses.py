@@ -2,134 +2,131 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 
 from collector_svc.pii.findings import STREET_ADDRESS
-from collector_svc.pii.patterns.rules import Match, Rule, Span, text_before, whole_value
-from collector_svc.pii.wordlists import any_of
+from collector_svc.pii.patterns.rules import Match, Rule, Span, whole_value
+from collector_svc.pii.patterns.street_words import (
+    GLUED_TYPE,
+    INTRODUCTION,
+    LEADING_TYPE,
+    RUSSIAN_TYPE,
+    SURE_TYPE,
+    TRAILING_TYPE,
+    TYPE,
+    UNIT_WORD,
+)
 
 _CAPITAL = "[A-ZÀ-ÞĀ-ŽΑ-ΩА-ЯЁ]"
 _WORD = rf"{_CAPITAL}(?:[^\W\d_]|['’-](?=\w)){{0,28}}+"
 _NUMBER = r"\d{1,6}[A-Za-z]?(?:[-/]\d{1,4}[A-Za-z]?)?(?!\w|[.,:]\d|%)"
 _START = r"(?<![\w$#])(?<!\d[.,:-])"
 
-_SURE_TYPES = "street avenue road boulevard blvd ave lane terrace crescent parkway pkwy highway hwy"
-_SURE = any_of(_SURE_TYPES + " st rd")
-_TYPE = any_of(f"""{_SURE_TYPES} st str rd ln drive dr court ct place pl square sq way circle cir close gardens
-    grove trail plaza alley row walk mews parade quay hill park heights ridge crossing pike turnpike
-    esplanade wharf loop expressway freeway broadway cove creek""")
-_LEADING_TYPE = any_of(r"""
-    rue avenue avenida avda av boulevard bd chemin allée impasse quai place via viale corso piazza piazzale
-    vicolo strada calle carrer carrera camino paseo plaza rua travessa praça alameda estrada ul ulica aleja
-    jalan""")
-_GLUED_TYPE = any_of(r"""
-    stra(?:ss|ß)e str\. weg platz gasse allee damm ufer straat laan gracht plein kade gatan vägen gränd vej
-    gade stræde veien vegen gata gate vei katu tie kuja polku braut vegur stræti""")
-_TRAILING_TYPE = any_of(
-    r"Stra(?:ss|ß)e Str\. Weg Platz Allee Gasse utca út útja u\. tér krt\. rkp\. Sokak Caddesi"
-)
-_UNIT_WORD = any_of(r"apt apartment suite ste flat unit floor fl room building bldg box")
-_UNIT = rf"(?:(?i:{_UNIT_WORD})\.? ?#?|#)(?:\d{{1,5}}[A-Za-z]?|[A-Z]\d{{0,4}})(?!\w)"
+_UNIT = rf"(?:(?i:{UNIT_WORD})\.? ?#?|#)(?:\d{{1,5}}[A-Za-z]?|[A-Z]\d{{0,4}})(?!\w)"
 _POSTCODE = (
-    r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d|\d{2,6}(?:[- ]\d{2,4})?)(?!\w|[.,:/-]\d|%)"
+    r"(?:[A-Z]{1,2}\d[A-Z\d]? ?\d[A-Z]{2}|[A-Z]\d[A-Z] ?\d[A-Z]\d"
+    r"|\d{2,6}(?:[- ]\d{2,4})?)(?!\w|[.,:/-]\d|%)"
 )
 _PARTICLE = r"(?:d[aeiou]s?|del|della|des|la|las|le|los|van|von|der|[dl]['’])"
 _NAME = rf"(?:{_PARTICLE} ?){{0,2}}{_WORD}(?:\.? (?:{_PARTICLE} ?){{0,2}}{_WORD}){{0,3}}"
-_INTRODUCTION = any_of(r"""
-    address(?:\sis|\sto|\swith)? (?:live[sd]?|living|located|resides?|residing)\s(?:at|on)
-    (?:ship|shipped|deliver|delivered|moved|mail)\s(?:it\s)?to""")
-
+_LINE_BREAK = r"(?:,? ?\n ?,? ?|, ?)"
 _STARTS_A_SENTENCE = r"(?:I|The|We|It|My|Please|Thanks?|And|Can|If)\b"
 _TOWN = rf"(?!{_STARTS_A_SENTENCE}){_WORD}(?![\w:@=]|\.\w)"
-_REST = re.compile(
-    rf"(?:(?:\.(?=,|\n| {_UNIT}))?(?:(?:,? ?\n ?,? ?|, ?| )(?:{_UNIT}|{_POSTCODE})|(?:, ?| ){_TOWN}"
-    rf"|,? ?\n ?,? ?{_TOWN}(?! [a-z]+ [a-z])|,? [a-z]{{2,16}}(?= \d{{4,5}}\b|\n,|, [a-z]{{2}} \d{{5}}))){{0,10}}"
+_NEXT_PART = (
+    rf"(?:{_LINE_BREAK}| )(?:{_UNIT}|{_POSTCODE})|(?:, ?| ){_TOWN}|{_LINE_BREAK}{_TOWN}(?! [a-z]+ [a-z])"
+    rf"| \([A-Z]{{2}}\)|,? [a-z]{{2,16}}(?= \d{{4,5}}\b|\n,|, [a-z]{{2}} \d{{5}})"
 )
-_LEAD_IN = re.compile(rf"{_START}(?:{_UNIT},? )?(?:{_NUMBER},? ){{0,2}}\Z")
+_REST = re.compile(rf"(?:(?:\.(?=,|\n| {_UNIT}))?(?:{_NEXT_PART})){{0,10}}")
+_LEAD_IN = re.compile(rf"{_START}(?:{_UNIT}(?:{_LINE_BREAK}| ))?(?:{_NUMBER},? ){{0,2}}\Z")
+_ANY_WORDS = r"(?:[^\W\d_]{1,24}\.? ){0,3}[^\W\d_]{1,24}"
 _STREET_BEFORE_UNIT = re.compile(
-    rf"{_START}(?:{_NUMBER} (?:[^\W\d_]{{1,24}}\.? ){{1,4}}|{_NAME} )(?:{_NUMBER})?\.?,?\s{{0,2}}\Z"
+    rf"{_START}(?:{_NUMBER} {_ANY_WORDS}\.?(?: {_NUMBER})?|{_NAME} {_NUMBER})\.?,?\s{{1,2}}\Z"
+)
+_LINES_BEFORE_POSTCODE = re.compile(
+    rf"{_START}(?:(?:{_NUMBER} |{_UNIT}{_LINE_BREAK})(?=[A-Z]){_ANY_WORDS}\.?{_LINE_BREAK})?"
+    rf"(?:{_NAME}(?:{_LINE_BREAK}| )){{0,2}}\Z"
 )
 _NOT_IN_A_STREET_NAME = re.compile(
-    r"(?i)\b(?:the|an?|of|on|in|to|for|and|or|per|down|up|off|is|by|at|miles?|km|minutes?|hours?|days?|way|lane)\b "
+    r"(?i)\b(?:the|an?|of|on|in|to|for|and|or|per|down|up|off|is|by|at|miles?|km|minutes?|hours?|days?|way"
+    r"|lane) "
+)
+_RUSSIAN_HOUSE = (
+    r",? (?:д\. ?|дом )?\d{1,4}[а-я]?(?:/\d{1,3})?(?!\w)"
+    r"(?:,? (?:корп|к|стр|кв|квартира|офис)\.? ?\d{1,4}(?:/\d{1,3})?){0,3}(?:, \d{6}\b)?"
 )
 
 
-def _with_surroundings(match: Match) -> Span:
+def _start_of(pattern: re.Pattern[str], text: str, end: int, reach: int) -> int:
+    """Where the pattern starts, if it leads up to `end`."""
+    found = pattern.search(text, max(0, end - reach), end)
+    return found.start() if found else end
+
+
+def _with_surroundings(match: Match, before: re.Pattern[str] | None = None) -> Span:
+    text = match.string
     start, end = whole_value(match)
-    lead_in = _LEAD_IN.search(match.string, max(0, start - 32), start)
-    rest = _REST.match(match.string, end)
-    return lead_in.start() if lead_in else start, rest.end() if rest else end
+    if before:
+        start = _start_of(before, text, start, 80)
+    rest = _REST.match(text, end)
+    return _start_of(_LEAD_IN, text, start, 32), rest.end() if rest else end
 
 
 def _in_lower_case(match: Match) -> Span | None:
     return None if _NOT_IN_A_STREET_NAME.search(match[0]) else _with_surroundings(match)
 
 
-def _from_unit(match: Match) -> Span:
-    start, end = _with_surroundings(match)
-    street = _STREET_BEFORE_UNIT.search(text_before(match, 64))
-    if street and any(map(str.isdigit, street[0])):
-        start = match.start() - len(street[0])
-        lead_in = _LEAD_IN.search(match.string, max(0, start - 32), start)
-        start = lead_in.start() if lead_in else start
-    return start, end
-
-
-def _gate(pattern: str) -> str:
-    return "(?i)" + "".join(character if character.isascii() else r"\?" for character in pattern)
-
-
 def _rule(gate: str, pattern: str, locate: Callable[[Match], Span | None] = _with_surroundings) -> Rule:
-    return Rule(STREET_ADDRESS, _gate(gate), pattern, locate, reach=80, confident=False)
+    as_gated = "".join(character if character.isascii() else r"\?" for character in gate)
+    return Rule(STREET_ADDRESS, f"(?i){as_gated}", pattern, locate, reach=64, confident=False)
 
-
-_RUSSIAN_TYPE = (
-    r"(?:ул|улиц[аеуы]|пр-т|просп|проспекте?|пер|переул(?:ок|ке)|бульваре?|шоссе|наб|набережн(?:ая|ой))"
-)
-_RUSSIAN_HOUSE = r",? (?:д\. ?|дом )?\d{1,4}[а-я]?(?:/\d{1,3})?(?!\w)(?:,? (?:корп|к|стр|кв|квартира|офис)\.? ?\d{1,4}){0,3}"
 
 RULES = (
     _rule(  # 221B Baker Street
-        rf"\d[a-z]?,? (?:(?-i:[A-Z\d?])\S* ){{1,4}}{_TYPE}\b",
-        rf"{_START}{_NUMBER},? (?:(?:{_WORD}|\d{{1,3}}(?:st|nd|rd|th))\.? ){{1,4}}(?=[A-Z])(?i:{_TYPE})\b",
+        rf"\d[a-z]?,? (?:(?-i:[A-Z\d?])\S* ){{1,4}}{TYPE}\b",
+        rf"{_START}{_NUMBER},? (?:(?:{_WORD}|\d{{1,3}}(?:st|nd|rd|th))\.? ){{1,4}}(?=[A-Z])(?i:{TYPE})\b",
     ),
     _rule(  # 12 elm street
-        rf"\d[a-z]? (?:\S+ ){{1,3}}{_SURE}\b",
-        rf"{_START}{_NUMBER} (?:(?:[^\W\d_]{{1,24}}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,3}}{_SURE}\b(?!-)",
+        rf"\d[a-z]? (?:\S+ ){{1,3}}{SURE_TYPE}\b",
+        rf"{_START}{_NUMBER} (?:(?:[^\W\d_]{{1,24}}|\d{{1,3}}(?:st|nd|rd|th)) ){{1,3}}{SURE_TYPE}\b(?!-)",
         _in_lower_case,
     ),
     _rule(  # 8 rue de Rivoli, Via Roma 12
-        rf"\d,? {_LEADING_TYPE}\.? |\b{_LEADING_TYPE}\.? (?:[a-z']{{1,5}} ){{0,2}}(?:(?-i:[A-Z?])\S* (?:[a-z]{{2,3}} )?){{1,4}}\d",
-        rf"{_START}(?:{_NUMBER},? (?!via|place)(?i:{_LEADING_TYPE})\.? {_NAME}"
-        rf"|(?=[A-Z]|ul\.|rue|calle|rua)(?i:{_LEADING_TYPE})\.? {_NAME},? {_NUMBER})",
+        rf"\d,? {LEADING_TYPE}\.? "
+        rf"|\b{LEADING_TYPE}\.? (?:[a-z']{{1,5}} ){{0,2}}"
+        r"(?:(?-i:[A-Z?]|[dl]')\S* (?:[a-z]{2,3} )?){1,4}\d",
+        rf"{_START}(?:{_NUMBER},? (?!via|place)(?i:{LEADING_TYPE})\.? {_NAME}"
+        rf"|(?!via|place)(?i:{LEADING_TYPE})\.? {_NAME},? {_NUMBER})",
     ),
     _rule(  # Hauptstraße 5, Berliner Straße 5
-        rf"(?:[a-z?]{_GLUED_TYPE}| {_TRAILING_TYPE}) \d",
-        rf"(?<!\w)(?:(?:{_CAPITAL}[\w-]{{2,24}}{_GLUED_TYPE}|[\w-]{{3,24}}(?:stra(?:ss|ß)e|straat|gatan|veien|vej|katu))"
-        rf"(?<![aei]gate)(?<!ttie)|{_NAME} {_TRAILING_TYPE}) {_NUMBER}",
+        rf"(?:[a-z?-]{GLUED_TYPE}|[ -]{TRAILING_TYPE}) \d",
+        rf"(?<!\w)(?:{_CAPITAL}[\w-]{{2,32}}(?:{GLUED_TYPE}(?<![aeio]gate)(?<!ttie)|-{TRAILING_TYPE})"
+        rf"|[\w-]{{3,24}}(?:stra(?:ss|ß)e|straat|gatan|veien|vej|katu)|{_NAME} {TRAILING_TYPE}) {_NUMBER}",
     ),
     _rule(  # any street, by its unit
         r"\b(?:apt|apartment|suite)\.? ?#?\d",
         r"\b(?<![Tt]est )(?:Apt|apt\.|APT\.|Apartment|Suite)\.? ?#?\d{1,5}[A-Za-z]?(?!\w|\.\d)",
-        _from_unit,
+        partial(_with_surroundings, before=_STREET_BEFORE_UNIT),
+    ),
+    _rule(  # any street, by an American, Australian, British or Canadian postcode
+        r"(?-i:[a-z],? [A-Z]{2,3},? \d{4}|\b[A-Z]{1,2}\d[A-Z\d]? \d[A-Z]{2}\b|\b[A-Z]\d[A-Z] \d[A-Z]\d\b)",
+        r"\b(?:(?<=[a-z], )(?!ID|PR|NO)[A-Z]{2} \d{5}(?:-\d{4})?|(?:NSW|VIC|QLD|TAS),? \d{4}"
+        r"|[A-Z]{1,2}\d[A-Z\d]? \d[ABD-HJLNP-UW-Z]{2}(?<![GT]B)|[A-Z]\d[A-Z] \d[A-Z]\d)(?!\w)",
+        partial(_with_surroundings, before=_LINES_BEFORE_POSTCODE),
+    ),
+    _rule(  # any street, by the words that introduce it
+        rf"{INTRODUCTION}:?\s+(?:\S+ ){{0,4}}\d",
+        rf"(?i:\b{INTRODUCTION}):?\s{{1,3}}"
+        rf"(?P<value>(?:{_NUMBER},? ){{1,2}}{_NAME}(?<![A-Z])|{_NAME}(?<![A-Z]),? {_NUMBER})",
     ),
     _rule(
         r"box \d|\b[adf]po a[aep] \d",
         r"(?i)\b(?:(?:p\.? ?o\.? ?|post office |(?:psc|unit) \d{1,5},? )box \d{1,6}"
         r"|(?:us(?:ns|s|nv|cgc) \w{2,24}\s)?[adf]po a[aep] \d{5})",
     ),
-    _rule(  # any street, by the words that introduce it
-        rf"{_INTRODUCTION}:?\s+(?:\S+ ){{0,3}}\d",
-        rf"(?i:\b{_INTRODUCTION}):?\s{{1,3}}(?P<value>(?:{_NUMBER},? ){{1,2}}{_NAME}(?<![A-Z])|{_NAME}(?<![A-Z]) {_NUMBER})",
-    ),
-    _rule(  # Springfield, IL 62704
-        r"(?-i:[a-z], [A-Z]{2} \d{5}\b)",
-        rf"\b{_WORD}(?: {_WORD})?, (?!ID|PR|NO)[A-Z]{{2}} \d{{5}}(?:-\d{{4}})?(?!\w)",
-    ),
-    Rule(
-        STREET_ADDRESS,
+    _rule(  # ул. Садовая, д. 5
         r"\?\?[,.]? (?:\?\. ?)?\d",
-        rf"(?<!\w)(?:(?i:{_RUSSIAN_TYPE})(?:\. ?| )(?:\d{{1,2}}(?:-\w{{1,2}})? )?{_NAME}|{_WORD} {_RUSSIAN_TYPE}\.?){_RUSSIAN_HOUSE}",
-        reach=64,
-        confident=False,
+        rf"(?<!\w)(?:(?i:{RUSSIAN_TYPE})(?:\. ?| )(?:\d{{1,2}}(?:-\w{{1,2}})? )?{_NAME}"
+        rf"|{_WORD} {RUSSIAN_TYPE}\.?){_RUSSIAN_HOUSE}",
+        whole_value,
     ),
 )

@@ -7,7 +7,8 @@ from collector_svc.pii.patterns.rules import Match, Rule, Span, text_after, text
 
 # One id in ten passes Luhn's check, so a bare number also needs an issuer's prefix and length.
 _ISSUED = re.compile(
-    r"4\d{12}(?:\d{3})?|(?:5\d|2[2-7]|35|6\d)\d{14}|3[47]\d{13}|3[0689]\d{12}|(?:2131|1800)\d{11}|62\d{17}"
+    r"4\d{12}(?:\d{3}){0,2}|(?:5\d|2[2-7]|35|6\d)\d{14}|3[47]\d{13}|3[0689]\d{12}|(?:2131|1800)\d{11}"
+    r"|62\d{17}|(?:50(?:18|20|38)|5893|6304|6390|6759|676[123])\d{8,15}"
 )
 _CARD_WORD = re.compile(r"(?i)card|\bcc\b|visa|amex|maestro|credit|debit|\bpan\b|карт|tarjeta|karte|carte")
 _ID_WORD = re.compile(
@@ -73,7 +74,8 @@ RULES = (
     Rule(
         IBAN_CODE,
         r"(?i)(?:\b|_)[a-z]{2}\d\d(?:[ -]?[a-z\d]{4}){2}",
-        r"(?ai)(?<![a-z\d])[a-z]{2}\d\d(?:[a-z\d]{11,30}|(?:[ -][a-z\d]{4}){2,7}(?:[ -][a-z\d]{1,3})?)(?![a-z\d])",
+        r"(?ai)(?<![a-z\d])[a-z]{2}\d\d"
+        r"(?:[a-z\d]{11,30}|(?:[ -][a-z\d]{4}){2,7}(?:[ -][a-z\d]{1,3})?)(?![a-z\d])",
         _iban,
         reach=8,
     ),

@@ -45,7 +45,8 @@ RULES = (
     # Layouts that nothing else has: UK National Insurance, Brazil's CPF, Russia's SNILS, Italy's tax code.
     Rule(
         NATIONAL_ID,
-        r"[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b|\d{3}\.\d{3}\.\d{3}-\d\d|\d{3}-\d{3}-\d{3} \d\d|[A-Z]{6}\d\d[A-Z]\d\d",
+        r"[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b|\d{3}\.\d{3}\.\d{3}-\d\d|\d{3}-\d{3}-\d{3} \d\d"
+        r"|[A-Z]{6}\d\d[A-Z]\d\d",
         rf"{_START}(?:[A-CEGHJ-PR-TW-Z]{{2}} ?\d\d ?\d\d ?\d\d ?[A-D]|\d{{3}}\.\d{{3}}\.\d{{3}}-\d\d"
         rf"|\d{{3}}-\d{{3}}-\d{{3}} \d\d|[A-Z]{{6}}\d\d[A-Z]\d\d[A-Z]\d{{3}}[A-Z]){_END}",
         reach=8,

@@ -66,8 +66,10 @@ def _quoted_values(match: Match, source: Decoded) -> list[Span]:
     text = source.text
     opening = _OPENING.match(text, match.end())
     is_array = text[match.end()] == "["
-    if opening and not match["quote"] and _AFTER_A_STRING.match(text, opening.end()):
-        return []  # the quote closes a string that ends in "password:"
+    if opening and _AFTER_A_STRING.match(text, opening.end()):
+        key_quote = source.backslashes_at(match.start("quote")) if match["quote"] else None
+        if key_quote != source.backslashes_at(opening.start(1)) or match["quote"] != opening[1]:
+            return []  # the quote closes a string that ends in "password:"
     spans = []
     while opening:
         end = _closing_quote(source, opening.start(1))
@@ -78,12 +80,13 @@ def _quoted_values(match: Match, source: Decoded) -> list[Span]:
 
 def _closing_quote(source: Decoded, opening: int) -> int:
     text, backslashes = source.text, source.backslashes_at(opening)
+    is_literal = source.raw[source.raw_offset(opening + 1) - 1] == text[opening]  # rather than %22
     for quote in _QUOTE.finditer(text, opening + 1):
         at = quote.start()
         if quote[0] != text[opening]:
             closes = quote[0] == '"' and bool(_AFTER_A_STRING.match(text, at + 1))  # the enclosing string
         elif quote[0] == '"':
-            closes = quote_depth(source.backslashes_at(at)) <= quote_depth(backslashes)
+            closes = not is_literal or quote_depth(source.backslashes_at(at)) <= quote_depth(backslashes)
         else:
             closes = source.backslashes_at(at) <= backslashes and not text[at + 1 : at + 2].isalpha()
         if closes:
