@@ -3,18 +3,16 @@
 import json
 import sys
 from collections import Counter
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from collector_svc.cli.options import ConfigOption
 from collector_svc.settings.errors import UserError
 
 
 def scan(
-    config: Annotated[
-        Path | None, typer.Option("--config", "-c", help="Use this config's redaction settings.")
-    ] = None,
+    config: ConfigOption = None,
     jsonl: Annotated[
         bool, typer.Option("--jsonl", help='Read {"text"} lines; write each back with its "spans".')
     ] = False,

@@ -63,6 +63,10 @@ class Registry:
     def on_scrape(self, measure: Callable[[Meter], None]) -> None:
         self._gauges.append(measure)
 
+    def stop_measuring(self) -> None:
+        """The counts can still be read once what the gauges look at is closed."""
+        self._gauges.clear()
+
     def total(self, name: str, **labels: str) -> float:
         return sum(
             sample.value

@@ -51,6 +51,7 @@ class Fragment(msgspec.Struct, array_like=True, gc=False):
 class Received:
     signal: Signal
     fragments: list[Fragment] = field(default_factory=list)
+    size: int = 0
     accepted: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
 
@@ -59,7 +60,7 @@ class Received:
 
 
 def split_request(signal: Signal, request: bytes) -> Received:
-    received = Received(signal)
+    received = Received(signal, size=len(request))
     try:
         message = REQUEST[signal].FromString(request)
     except DecodeError:

@@ -146,3 +146,10 @@ def _id(text: str, size: int) -> bytes:
 
 def _base64(text: str) -> bytes:
     return base64.b64decode(text + "=" * (-len(text) % 4), altchars=b"-_", validate=True)
+
+
+def decode_json_message(message_class: Any, text: bytes) -> Any:
+    try:
+        return message_class.FromString(_message(message_class.DESCRIPTOR, parse_json(text)))
+    except _BAD_VALUE:
+        raise BadRequest("a field has the wrong type") from None

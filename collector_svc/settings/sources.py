@@ -1,7 +1,7 @@
 """Reads the files that a config is made of, and notes them so that a change can be noticed."""
 
 import hashlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from pathlib import Path
@@ -41,11 +41,11 @@ def noting_sources() -> Iterator[Sources]:
         _noted.reset(token)
 
 
-def have_changed(sources: Sources) -> bool:
+def digests(paths: Iterable[Path]) -> Sources:
     with noting_sources() as current:
-        for path in sources:
+        for path in paths:
             try:
                 read_source(path)
             except UserError:
                 continue
-    return current != sources
+    return current

@@ -1,5 +1,6 @@
 """Keyed pseudonyms: equal for one person in every dialect and on every replica."""
 
+import contextlib
 import hmac
 import re
 import unicodedata
@@ -18,10 +19,8 @@ def canonical(value: str | int | float) -> str:
         value = int(value)  # JavaScript has no other kind of number
     text = str(value).strip()
     if text.startswith('"'):  # some libraries write every value as JSON
-        try:
+        with contextlib.suppress(msgspec.DecodeError):
             text = msgspec.json.decode(text, type=str).strip()
-        except msgspec.DecodeError:
-            pass
     text = unicodedata.normalize("NFC", text)
     return text.lower() if "@" in text else text
 

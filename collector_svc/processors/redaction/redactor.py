@@ -14,7 +14,7 @@ from collector_svc.metrics.meter import Family
 from collector_svc.otlp import views
 from collector_svc.otlp.attributes import read_attributes
 from collector_svc.otlp.envelope import Group, count_items, split_groups, write_groups
-from collector_svc.otlp.records import Origin
+from collector_svc.otlp.records import Event, Origin
 from collector_svc.otlp.tracestate import with_threshold
 from collector_svc.pii import KnownValues, Masker
 from collector_svc.processors.redaction.fields import FieldRedactor, Pass
@@ -61,10 +61,10 @@ class Redactor:
         redacted = self._run(run, this)
         if found := this.notes.personal:
             personal[:] = dict.fromkeys([*personal, *found])
-        if personal and (known := KnownValues(personal)):
-            if known.replace("\n".join(set(this.notes.visible))).entities:
-                this = Pass(quotes_content, known)
-                redacted = self._run(run, this)
+        known = KnownValues(personal) if personal else None
+        if known and known.replace("\n".join(set(this.notes.visible))).entities:
+            this = Pass(quotes_content, known)
+            redacted = self._run(run, this)
         for labels in this.notes.counts:
             run.meter.add(REDACTIONS, labels)
         return redacted
@@ -72,6 +72,9 @@ class Redactor:
     def label(self, key: str, value: str) -> str:
         """An attribute's value as a metric label or a run summary may show it."""
         return self._text(key, value, Pass(quotes_content=True))
+
+    def shown_key(self, key: str) -> str:
+        return self._fields.key(key, Pass(quotes_content=True))
 
     @staticmethod
     def batches(payload: Payload, groups: Iterable[Group]) -> Iterator[Redacted]:
@@ -109,22 +112,25 @@ class Redactor:
         fields = self._fields
         view = views.SpanView.FromString(span.encoded)
         fields.rewrite(view.attributes, span.attributes, span.added, this)
-        if (name := fields.text(self._span_name, span.name, this)) is not span.name:
-            view.name = name
+        view.name = fields.text(self._span_name, span.name, this)
         state = span.trace_state and self._trace_state(span.trace_state, this)
         view.trace_state = _with_threshold(state, threshold)
         if span.status_message:
             message = self._text("span:status_message", span.status_message, this)
             view.status = Status(code=span.status_code, message=message).SerializeToString()  # type: ignore[arg-type]
-        for position, event in enumerate(span.events):
-            event_view = views.EventView.FromString(view.events[position])
-            event_view.name = fields.text(self._event_name, event.name, this)
-            fields.rewrite(event_view.attributes, event.attributes, None, this)
-            view.events[position] = event_view.SerializeToString()
+        if events := view.events:
+            events[:] = [self._event(*event, this) for event in zip(events, span.events, strict=True)]
         if links := view.links:
             links[:] = [self._link(link, this) for link in links]
         encoded: bytes = view.SerializeToString()
         return encoded
+
+    def _event(self, encoded: bytes, event: Event, this: Pass) -> bytes:
+        view = views.EventView.FromString(encoded)
+        view.name = self._fields.text(self._event_name, event.name, this)
+        self._fields.rewrite(view.attributes, event.attributes, None, this)
+        redacted: bytes = view.SerializeToString()
+        return redacted
 
     def _link(self, encoded: bytes, this: Pass) -> bytes:
         view = views.LinkView.FromString(encoded)

@@ -58,9 +58,9 @@ Paths = tuple[PathRule, ...]
 
 
 def paths_for(key: str, rules: Iterable[Rule]) -> Paths:
-    split = ((rule, *rule.pattern.split(PATH_MARK, 1)) for rule in rules)
+    split = ((rule, rule.pattern.partition(PATH_MARK)) for rule in rules)
     return tuple(
-        PathRule(rule, tuple(path.split("."))) for rule, owner, path in split if _matcher(owner)(key)
+        PathRule(rule, tuple(path.split("."))) for rule, (owner, _, path) in split if _matcher(owner)(key)
     )
 
 

@@ -33,7 +33,7 @@ class RedactionSettings(DetectionSettings):
     """What happens to text under a key that has no tag."""
     fields: Fields = Field(default_factory=dict)
     """Tags by key, glob or `key#path`. These go before the schema file's."""
-    schema_path: ConfigPath | None = Field(None, alias="schema")
+    schema_path: ConfigPath | None = Field(default=None, alias="schema")
     """A file of your own with a `version` and `fields`."""
 
     _file: SchemaFile | None = PrivateAttr(None)

@@ -1,0 +1,3 @@
+from collector_svc.cli.main import main
+
+main()

@@ -1,0 +1,60 @@
+"""The `collector-svc` command. Each subcommand imports what it needs only when it runs."""
+
+import os
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from collector_svc.cli import dead_letters, demo, explain, hash, process, run, scan, schema, validate
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.text import printable
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so span data
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (
+    run.run,
+    demo.demo,
+    process.process,
+    explain.explain,
+    validate.validate,
+    scan.scan,
+    schema.schema,
+):
+    app.command()(command)
+app.command("hash")(hash.hash_value)
+app.add_typer(dead_letters.app, name="dead-letters")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"collector-svc {version('collector-svc')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Prices, classifies, samples and redacts OpenTelemetry traces of LLM applications."""
+
+
+def main() -> None:
+    # gRPC's core writes to standard error by itself, peer addresses and all.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # The name models are small; more threads would only take the cores that the workers need.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    try:
+        app(prog_name="collector-svc")
+    except UserError as error:
+        sys.exit("error: " + "\n".join(map(printable, str(error).splitlines())))
+    except OSError as error:
+        sys.exit(printable(f"error: {error.filename or 'cannot go on'}: {error.strerror}"))

@@ -1,0 +1,1 @@
+"""Sample agent traffic, sent by the real OpenTelemetry SDK."""

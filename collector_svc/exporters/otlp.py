@@ -1,0 +1,115 @@
+"""Settings that the two OTLP exporters share."""
+
+import re
+import ssl
+from typing import Annotated, Self
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, Field, SecretStr, model_validator
+
+from collector_svc.exporters.protocol import ExporterSettings
+from collector_svc.settings.network import Address, PemFile, load_certificates
+from collector_svc.settings.types import KIB, MIB, Duration, Section, Size
+
+_NOT_A_URL = "the endpoint must be a URL, such as https://otlp.example.com or http://127.0.0.1:4318"
+
+
+def _check_header_name(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
+        raise ValueError("a header's name holds only letters, digits, dots, - and _")
+    return name.lower()
+
+
+def _check_header_value(value: SecretStr) -> SecretStr:
+    text = value.get_secret_value().strip()
+    if not (text.isascii() and text.isprintable()):
+        raise ValueError("a header's value must be one line of ASCII")
+    return SecretStr(text)
+
+
+HeaderValue = Annotated[SecretStr, AfterValidator(_check_header_value)]
+
+
+def address_of(url: str) -> Address:
+    try:
+        parts = urlsplit(url)
+        port = parts.port or {"http": 80, "https": 443}.get(parts.scheme, 0)
+    except ValueError:
+        raise ValueError(_NOT_A_URL) from None
+    if parts.scheme not in ("http", "https") or not parts.hostname or re.search(r"\s", url):
+        raise ValueError(_NOT_A_URL)
+    if parts.username or parts.password:
+        raise ValueError("put credentials under headers, not in the endpoint")
+    return Address(parts.hostname, port)
+
+
+class ClientTls(Section):
+    insecure: bool = False
+    """Use no TLS for a gRPC endpoint that is written without a scheme."""
+    ca_file: PemFile | None = None
+    """Trust this authority in place of the system's."""
+    cert_file: PemFile | None = None
+    """The client certificate, for mutual TLS."""
+    key_file: PemFile | None = None
+    """Its key."""
+    server_name_override: str | None = None
+    """The name to expect in the server's certificate."""
+
+    @model_validator(mode="after")
+    def _files_fit(self) -> Self:
+        if bool(self.cert_file) != bool(self.key_file):
+            raise ValueError("cert_file and key_file go together")
+        if self.has_files:
+            self.context()
+        return self
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.ca_file or self.cert_file)
+
+    def context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if not self.ca_file:
+            context.load_default_certs()
+        load_certificates(context, self.cert_file, self.key_file, self.ca_file)
+        return context
+
+
+class OtlpSettings(ExporterSettings):
+    endpoint: str
+    """The backend's URL."""
+    headers: dict[Annotated[str, AfterValidator(_check_header_name)], HeaderValue] = Field(
+        default_factory=dict
+    )
+    """Sent with every request, and never logged."""
+    tls: ClientTls = ClientTls()
+    timeout: Annotated[Duration, Field(gt=0)] = 30.0
+    """For one request."""
+    max_request_size: Annotated[Size, Field(ge=16 * KIB)] = 4 * MIB
+    """Batches are split at this size before compression, and a larger span has its content cut."""
+
+    @model_validator(mode="after")
+    def _endpoint_is_usable(self) -> Self:
+        address_of(self.url)
+        if self.tls.has_files and self.url.startswith("http://"):
+            raise ValueError("tls names certificates, but the endpoint is plain http://; use https://")
+        return self
+
+    @property
+    def url(self) -> str:
+        return self.endpoint.strip()
+
+    @property
+    def addresses(self) -> list[Address]:
+        return [address_of(self.url)]
+
+    @property
+    def usual_compression(self) -> str:
+        """Compression costs more CPU than all the rest of an export, and saves nothing on loopback."""
+        return "none" if address_of(self.url).is_loopback else "gzip"
+
+    def plain_headers(self) -> dict[str, str]:
+        return {name: value.get_secret_value() for name, value in self.headers.items()}
+
+    def describe(self) -> str:
+        return urlsplit(self.url)._replace(query="", fragment="").geturl()

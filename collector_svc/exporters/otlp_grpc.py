@@ -1,0 +1,121 @@
+"""OTLP over gRPC."""
+
+import contextlib
+from typing import Annotated, Any, Literal
+
+import grpc
+from google.protobuf.message import DecodeError
+from google.rpc import error_details_pb2, status_pb2
+
+from collector_svc.exporters.otlp import OtlpSettings, address_of
+from collector_svc.exporters.protocol import (
+    Exporter,
+    Refused,
+    SendFailure,
+    TooLarge,
+    TryAgain,
+    Unauthorized,
+    Unsupported,
+)
+from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.messages import GRPC_SERVICE, REJECTED_FIELD, RESPONSE
+from collector_svc.processors.redaction.output import Redacted
+from collector_svc.settings.keys import Keys
+from collector_svc.settings.types import AnyCase
+
+Code = grpc.StatusCode
+_RETRYABLE = (
+    Code.CANCELLED,
+    Code.DEADLINE_EXCEEDED,
+    Code.ABORTED,
+    Code.OUT_OF_RANGE,
+    Code.UNAVAILABLE,
+    Code.DATA_LOSS,
+)
+
+
+class GrpcSettings(OtlpSettings):
+    compression: Annotated[Literal["gzip", "none"], AnyCase] | None = None
+    """By default gzip, or none on loopback."""
+
+    @property
+    def url(self) -> str:
+        """A bare host:port means TLS, as in the Collector, except on loopback."""
+        endpoint = self.endpoint.strip()
+        if "://" in endpoint:
+            return endpoint
+        is_local = address_of(f"http://{endpoint}").is_loopback and not self.tls.has_files
+        return f"http://{endpoint}" if self.tls.insecure or is_local else f"https://{endpoint}"
+
+    def open(self, keys: Keys) -> Exporter:
+        return GrpcExporter(self)
+
+
+class GrpcExporter:
+    def __init__(self, settings: GrpcSettings) -> None:
+        self._timeout = settings.timeout
+        self._metadata = tuple(settings.plain_headers().items())
+        self.batch_bytes = settings.max_request_size
+        self.max_bytes: int | None = settings.max_request_size
+        target, tls = str(address_of(settings.url)), settings.tls
+        options: list[tuple[str, Any]] = [
+            ("grpc.enable_http_proxy", 0),
+            ("grpc.service_config_disable_resolution", 1),
+            ("grpc.initial_reconnect_backoff_ms", 250),
+            ("grpc.max_reconnect_backoff_ms", 5000),
+        ]
+        if tls.server_name_override:
+            options.append(("grpc.ssl_target_name_override", tls.server_name_override))
+        gzip = (settings.compression or settings.usual_compression) == "gzip"
+        compression = grpc.Compression.Gzip if gzip else None
+        if settings.url.startswith("https"):
+            ca, key, cert = (
+                path.read_bytes() if path else None for path in (tls.ca_file, tls.key_file, tls.cert_file)
+            )
+            credentials = grpc.ssl_channel_credentials(ca, key, cert)
+            self._channel = grpc.aio.secure_channel(target, credentials, options, compression)
+        else:
+            self._channel = grpc.aio.insecure_channel(target, options, compression)
+
+    async def send(self, batch: Redacted) -> int:
+        signal = Signal(batch.payload)
+        export: Any = self._channel.unary_unary(f"/{GRPC_SERVICE[signal]}/Export")
+        try:
+            reply = await export(batch.data, timeout=self._timeout, metadata=self._metadata)
+            return int(getattr(RESPONSE[signal].FromString(reply).partial_success, REJECTED_FIELD[signal]))
+        except grpc.aio.AioRpcError as error:
+            raise _failure(error) from error
+        except DecodeError:
+            return 0
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+
+def _failure(error: grpc.aio.AioRpcError) -> SendFailure:
+    code, delay = error.code(), _retry_delay(error)
+    reason = f"gRPC {code.name}"
+    if code in (Code.UNAUTHENTICATED, Code.PERMISSION_DENIED):
+        return Unauthorized(reason)
+    if code in _RETRYABLE or (code is Code.RESOURCE_EXHAUSTED and delay is not None):
+        return TryAgain(reason, delay)
+    # The same code stands for a spent quota, which cutting spans would not mend.
+    if code is Code.RESOURCE_EXHAUSTED and any(word in (error.details() or "") for word in ("large", "size")):
+        return TooLarge(reason)
+    return Unsupported(reason) if code in (Code.UNIMPLEMENTED, Code.NOT_FOUND) else Refused(reason)
+
+
+def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:
+    for key, value in tuple(error.trailing_metadata() or ()):
+        with contextlib.suppress(DecodeError):
+            info = error_details_pb2.RetryInfo()
+            is_status = key == "grpc-status-details-bin"
+            # The Python SDK and its peers also use RetryInfo as a trailer of its own.
+            if key == "google.rpc.retryinfo-bin":
+                info.ParseFromString(value)
+            elif not (
+                is_status and any(each.Unpack(info) for each in status_pb2.Status.FromString(value).details)
+            ):
+                continue
+            return float(info.retry_delay.seconds + info.retry_delay.nanos / 1e9)
+    return None

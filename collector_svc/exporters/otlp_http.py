@@ -1,0 +1,161 @@
+"""OTLP over HTTP."""
+
+import asyncio
+import email.utils
+import time
+import zlib
+from importlib.metadata import version
+from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
+
+import aiohttp
+from google.protobuf.message import DecodeError
+from pydantic import model_validator
+
+from collector_svc.exporters.otlp import OtlpSettings, address_of
+from collector_svc.exporters.protocol import Exporter, Refused, TooLarge, TryAgain, Unauthorized, Unsupported
+from collector_svc.otlp.compression import zstd
+from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.json_reader import decode_json_message
+from collector_svc.otlp.json_writer import to_json
+from collector_svc.otlp.messages import REJECTED_FIELD, REQUEST, RESPONSE, BadRequest
+from collector_svc.processors.redaction.output import Redacted
+from collector_svc.settings.keys import Keys
+from collector_svc.settings.network import Address
+from collector_svc.settings.types import AnyCase
+
+_MAX_REPLY_BYTES = 64 * 1024
+_RETRYABLE = (408, 429, 502, 503, 504)
+_WRONG_ENDPOINT = (404, 405, 415, 501)
+
+
+class HttpSettings(OtlpSettings):
+    traces_endpoint: str | None = None
+    """The whole URL for traces, in place of `endpoint` and `/v1/traces`."""
+    logs_endpoint: str | None = None
+    """The whole URL for logs."""
+    encoding: Annotated[Literal["proto", "json"], AnyCase] = "proto"
+    """The request body's format."""
+    compression: Annotated[Literal["gzip", "zstd", "deflate", "none"], AnyCase] | None = None
+    """By default gzip, or none on loopback."""
+
+    @model_validator(mode="after")
+    def _urls_are_usable(self) -> Self:
+        for signal in Signal:
+            address_of(self.url_for(signal))
+        return self
+
+    @property
+    def addresses(self) -> list[Address]:
+        return [address_of(self.url_for(signal)) for signal in Signal]
+
+    def url_for(self, signal: Signal) -> str:
+        if whole := self.traces_endpoint if signal is Signal.TRACES else self.logs_endpoint:
+            return whole.strip()
+        parts = urlsplit(self.url)
+        # Backends' own docs often give the traces URL.
+        base = parts.path.rstrip("/").removesuffix("/v1/traces")
+        return parts._replace(path=f"{base}/v1/{signal}").geturl()
+
+    def open(self, keys: Keys) -> Exporter:
+        return HttpExporter(self)
+
+
+class HttpExporter:
+    def __init__(self, settings: HttpSettings) -> None:
+        self._settings = settings
+        self._as_json = settings.encoding == "json"
+        self._compression = settings.compression or settings.usual_compression
+        self.max_bytes: int | None = settings.max_request_size
+        self.batch_bytes = settings.max_request_size // (4 if self._as_json else 1)
+        headers = {"user-agent": f"collector-svc/{version('collector-svc')}", **settings.plain_headers()}
+        headers["content-type"] = "application/json" if self._as_json else "application/x-protobuf"
+        if self._compression != "none":
+            headers["content-encoding"] = self._compression
+        secure = any(settings.url_for(signal).startswith("https") for signal in Signal)
+        self._session = aiohttp.ClientSession(
+            headers=headers,
+            timeout=aiohttp.ClientTimeout(total=settings.timeout),
+            connector=aiohttp.TCPConnector(ssl=settings.tls.context() if secure else True),
+        )
+
+    async def send(self, batch: Redacted) -> int:
+        signal, body = Signal(batch.payload), batch.data
+        if self._as_json or self._compression != "none":
+            body = await asyncio.to_thread(self._encode, signal, body)
+        try:
+            # A redirect could lead the data and the credential anywhere.
+            async with self._session.post(
+                self._settings.url_for(signal),
+                data=aiohttp.BytesPayload(body),
+                allow_redirects=False,
+                server_hostname=self._settings.tls.server_name_override,
+            ) as response:
+                _raise_for(response)
+                return _rejected(signal, await _read_some(response))
+        except TimeoutError:
+            raise TryAgain("no answer in time") from None
+        except aiohttp.ClientError as error:
+            raise TryAgain(_connection_fault(error)) from error
+
+    async def close(self) -> None:
+        await self._session.close()
+
+    def _encode(self, signal: Signal, body: bytes) -> bytes:
+        if self._as_json:
+            body = to_json(REQUEST[signal].FromString(body))
+        if self._compression == "zstd":
+            return zstd.compress(body, 1)
+        if self._compression == "none":
+            return body
+        return zlib.compress(body, 1, wbits=31 if self._compression == "gzip" else 15)
+
+
+def _raise_for(response: aiohttp.ClientResponse) -> None:
+    status = response.status
+    if 200 <= status < 300:
+        return
+    reason = f"HTTP {status}"
+    if status in (401, 403, 407):
+        raise Unauthorized(reason)
+    if status in _RETRYABLE:
+        raise TryAgain(reason, _retry_after(response.headers.get("Retry-After", "")))
+    if status == 413:
+        raise TooLarge(reason)
+    raise Unsupported(reason) if status in _WRONG_ENDPOINT or status < 400 else Refused(reason)
+
+
+def _retry_after(header: str) -> float | None:
+    if header.strip().isdecimal():
+        return float(header)
+    try:
+        return email.utils.parsedate_to_datetime(header).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return None
+
+
+async def _read_some(response: aiohttp.ClientResponse) -> bytes:
+    try:
+        return await response.content.readexactly(_MAX_REPLY_BYTES)
+    except asyncio.IncompleteReadError as whole:
+        return whole.partial
+
+
+def _rejected(signal: Signal, reply: bytes) -> int:
+    """The status has said that it arrived; the body may be protobuf, JSON or neither."""
+    try:
+        is_json = reply.lstrip(b" ").startswith(b"{")
+        message = (
+            decode_json_message(RESPONSE[signal], reply) if is_json else RESPONSE[signal].FromString(reply)
+        )
+    except (DecodeError, BadRequest):
+        return 0
+    return int(getattr(message.partial_success, REJECTED_FIELD[signal]))
+
+
+def _connection_fault(error: aiohttp.ClientError) -> str:
+    if isinstance(error, aiohttp.ClientConnectorDNSError):
+        return "the host name does not resolve"
+    if isinstance(error, aiohttp.ClientSSLError):
+        return "the TLS handshake failed"
+    return "no connection" if isinstance(error, aiohttp.ClientConnectorError) else "the connection broke"

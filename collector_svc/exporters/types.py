@@ -1,0 +1,14 @@
+"""The exporter types that a config can name."""
+
+from collector_svc.exporters.file import FileSettings
+from collector_svc.exporters.otlp_grpc import GrpcSettings
+from collector_svc.exporters.otlp_http import HttpSettings
+from collector_svc.exporters.protocol import ExporterSettings
+
+TYPES: dict[str, type[ExporterSettings]] = {
+    "otlp_grpc": GrpcSettings,
+    "otlp_http": HttpSettings,
+    "file": FileSettings,
+}
+# The Collector's earlier names, which its docs and most backends' still show.
+ALIASES = {"otlp": "otlp_grpc", "otlphttp": "otlp_http"}

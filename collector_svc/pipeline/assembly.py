@@ -1,0 +1,200 @@
+"""Tracks which stored fragments make up each open run, and says when a run is due.
+
+It holds no span data, so an open run costs the same little memory whatever its size.
+"""
+
+from collections import OrderedDict, deque
+from typing import Annotated
+
+import msgspec
+from pydantic import Field
+
+from collector_svc.otlp.fragments import Root
+from collector_svc.settings.types import MIB, Duration, Section, Size
+
+# Measured cost of the bookkeeping below.
+RUN_MEMORY = 700
+PIECE_MEMORY = 150
+
+
+class RunSettings(Section):
+    root_grace: Duration = 6.0
+    """How long after its root a run is decided, and how long late spans are gathered."""
+    remote_root_grace: Duration = 30.0
+    """How long a run must be quiet when its top span has a remote parent: the true root may still come."""
+    idle_timeout: Duration = 300.0
+    """How long a run with no root must be quiet."""
+    max_age: Duration = 3600.0
+    """A run is decided at this age even if it is still sending."""
+    max_spans: Annotated[int, Field(gt=0)] = 10_000
+    """A run is decided at this many spans and log records."""
+    max_size: Size = 16 * MIB
+    """A run is decided at this size."""
+    second_chance: Duration = 600.0
+    """How long a dropped run stays in the store, in case a late span or evaluation makes it worth keeping."""
+    resend_window: Duration = 3600.0
+    """How long after its run's last activity a resent span is recognised."""
+    decision_window: Duration = 86400.0
+    """How long after its run's last activity a late span follows the decision."""
+
+
+class Piece(msgspec.Struct, gc=False):
+    """A fragment in the store."""
+
+    id: int
+    spans: int
+    logs: int
+    size: int
+    root: Root
+
+
+class OpenRun(msgspec.Struct, gc=False, eq=False):
+    key: int
+    opened: float
+    pieces: list[Piece] = []
+    items: int = 0
+    size: int = 0
+    cause: str = ""  # why it is due; empty while it waits
+    due: float = 0.0
+    crashes: int = 0  # of a worker that had nothing else
+    needs_parked: bool = False
+
+
+class Assembler:
+    def __init__(self, settings: RunSettings, shards: int = 1) -> None:
+        self.settings = settings
+        self._open: dict[int, OpenRun] = {}
+        self._taken: dict[int, OpenRun] = {}
+        self._ready: list[deque[OpenRun]] = [deque() for _ in range(shards)]
+        # Each queue has one fixed delay, so it stays in order of deadline by itself.
+        self._rooted: OrderedDict[int, float] = OrderedDict()
+        self._remote: OrderedDict[int, float] = OrderedDict()
+        self._idle: OrderedDict[int, float] = OrderedDict()
+        self._ageing: OrderedDict[int, float] = OrderedDict()
+        self._now = 0.0
+        self.spans = self.logs = self.size = self.memory = 0
+        self.waiting_size = self.waiting_memory = 0  # of the runs that are not yet due
+
+    def __len__(self) -> int:
+        return len(self._open) + len(self._taken)
+
+    def is_open(self, key: int) -> bool:
+        return key in self._open or key in self._taken
+
+    def add(
+        self, key: int, piece: Piece, now: float, decided: bool = False, received: float | None = None
+    ) -> None:
+        """`received` is earlier than `now` for a fragment found at start-up."""
+        self._now = now
+        run = self._open.get(key)
+        if run is None:
+            run = self._open[key] = OpenRun(key, now if received is None else received)
+            self._ageing[key] = run.opened
+            self.memory += RUN_MEMORY
+            self.waiting_memory += RUN_MEMORY
+            decided = decided or key in self._taken
+        run.pieces.append(piece)
+        run.items += piece.spans + piece.logs
+        run.size += piece.size
+        self._account(piece, +1)
+        if run.cause:
+            return
+        self.waiting_size += piece.size
+        self.waiting_memory += PIECE_MEMORY
+        if run.items >= self.settings.max_spans or run.size >= self.settings.max_size:
+            self._make_due(key, "size")
+        elif key in self._rooted:
+            return
+        elif decided or piece.root is Root.TRUE:
+            self._idle.pop(key, None)
+            self._remote.pop(key, None)
+            self._rooted[key] = now
+        else:
+            queue = self._remote if piece.root is Root.REMOTE or key in self._remote else self._idle
+            self._idle.pop(key, None)
+            queue[key] = now
+            queue.move_to_end(key)
+
+    def advance(self, now: float) -> None:
+        settings, self._now = self.settings, now
+        for queue, delay, cause in (
+            (self._rooted, settings.root_grace, "root"),
+            (self._remote, min(settings.remote_root_grace, settings.idle_timeout), "remote_root"),
+            (self._idle, settings.idle_timeout, "idle"),
+            (self._ageing, settings.max_age, "age"),
+        ):
+            while queue and queue[key := next(iter(queue))] + delay <= now:
+                self._make_due(key, cause)
+
+    def relieve(self, size: int, memory: int, cause: str = "pressure", rooted_only: bool = False) -> None:
+        """Makes runs due until those that wait fit. The ones most likely to be complete go first."""
+        for queue in (self._rooted,) if rooted_only else (self._rooted, self._remote, self._idle):
+            while queue and (self.waiting_size > size or self.waiting_memory > memory):
+                self._make_due(next(iter(queue)), cause)
+
+    def take(self, shard: int, max_size: int, max_runs: int) -> list[OpenRun]:
+        """Due runs, each of which must come back to `finish`."""
+        ready, taken, size = self._ready[shard], list[OpenRun](), 0
+        behind = []  # their earlier part is not finished yet
+        while ready and size < max_size and len(taken) < max_runs:
+            run = ready.popleft()
+            if run.key in self._taken:
+                behind.append(run)
+                continue
+            del self._open[run.key]
+            self._taken[run.key] = run
+            self._leave_excess(run)
+            taken.append(run)
+            size += run.size
+        ready.extendleft(reversed(behind))
+        return taken
+
+    def finish(self, run: OpenRun) -> None:
+        del self._taken[run.key]
+        self.memory -= RUN_MEMORY
+        for piece in run.pieces:
+            self._account(piece, -1)
+
+    def take_older(self, time: float) -> list[OpenRun]:
+        """As `take`, for the runs next in line that were opened before `time`."""
+        taken: list[OpenRun] = []
+        for shard, ready in enumerate(self._ready):
+            while ready and ready[0].opened < time and (runs := self.take(shard, 1, 1)):
+                taken += runs
+        return taken
+
+    def oldest_due(self) -> float | None:
+        """When the run that is next in line became due."""
+        return min((ready[0].due for ready in self._ready if ready), default=None)
+
+    def _leave_excess(self, run: OpenRun) -> None:
+        """A run grows while it waits its turn, and a worker must not get more than the limit at once."""
+        if run.items <= self.settings.max_spans and run.size <= self.settings.max_size:
+            return
+        items = size = count = 0
+        while items < self.settings.max_spans and size < self.settings.max_size:
+            piece = run.pieces[count]
+            items, size, count = items + piece.spans + piece.logs, size + piece.size, count + 1
+        if count < len(run.pieces):
+            rest = OpenRun(
+                run.key, run.opened, run.pieces[count:], run.items - items, run.size - size, "size", run.due
+            )
+            run.pieces, run.items, run.size = run.pieces[:count], items, size
+            self._open[run.key] = rest
+            self._ready[run.key % len(self._ready)].append(rest)
+            self.memory += RUN_MEMORY
+
+    def _make_due(self, key: int, cause: str) -> None:
+        run = self._open[key]
+        run.cause, run.due = cause, self._now
+        for queue in (self._rooted, self._remote, self._idle, self._ageing):
+            queue.pop(key, None)
+        self.waiting_size -= run.size
+        self.waiting_memory -= RUN_MEMORY + PIECE_MEMORY * len(run.pieces)
+        self._ready[key % len(self._ready)].append(run)
+
+    def _account(self, piece: Piece, sign: int) -> None:
+        self.spans += sign * piece.spans
+        self.logs += sign * piece.logs
+        self.size += sign * piece.size
+        self.memory += sign * PIECE_MEMORY

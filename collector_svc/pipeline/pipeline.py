@@ -1,0 +1,205 @@
+"""Takes runs through the processors and redaction. It has no sockets, store or clock."""
+
+import logging
+from collections import Counter, defaultdict
+
+from collector_svc.genai.content import is_genai, tool_arguments
+from collector_svc.genai.facts import TOOL
+from collector_svc.genai.reader import Reader
+from collector_svc.genai.run import Run, Verdict
+from collector_svc.metrics.meter import Family, Meter
+from collector_svc.metrics.report import report
+from collector_svc.otlp.envelope import Group, Signal
+from collector_svc.pipeline import memory
+from collector_svc.pipeline.blueprint import DEFAULT_POLICY, Blueprint
+from collector_svc.pipeline.gather import gather, new_run
+from collector_svc.pipeline.memory import Decision, History
+from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, Job, Outcome, Result, Task
+from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.processors.redaction.redactor import Redactor
+from collector_svc.processors.run_metrics import RunMetrics
+from collector_svc.processors.sampling import RUNS, Sampling
+
+logger = logging.getLogger(__name__)
+
+PROCESSOR_FAILURES = Family(
+    "collector_processor_failures_total",
+    "counter",
+    "Runs on which a processor raised. They are kept and redacted without its results.",
+    ("processor",),
+)
+MISSED = Family(
+    "collector_second_chance_missed_total",
+    "counter",
+    "Dropped runs that matched a keep rule after their spans had left the store.",
+)
+
+ARGS_HASH = "collector.tool.args_hash"
+_UNSAMPLED = Verdict(True, "no_sampling")
+_AFTER_FAILURE = Verdict(True, "processor_failure")
+_OUTSIDE_ANY_TRACE = Verdict(True, "no_trace")
+
+
+class _Output:
+    def __init__(self) -> None:
+        self.meter = Meter()
+        self.tally: Counter[tuple[str, str]] = Counter()
+        self.groups: defaultdict[tuple[str, Payload], list[Group]] = defaultdict(list)
+
+    def count(self, outcome: str, spans: int, logs: int) -> None:
+        if spans:
+            self.tally[Signal.TRACES, outcome] += spans
+        if logs:
+            self.tally[Signal.LOGS, outcome] += logs
+
+
+class Pipeline:
+    def __init__(self, blueprint: Blueprint) -> None:
+        self.reader = Reader(blueprint.dialect)
+        self.processors = {step.name: step.type(step.settings) for step in blueprint.steps}
+        self._sampling: Sampling | None = next(
+            (each for each in self.processors.values() if isinstance(each, Sampling)), None
+        )
+        self._steps = [(name, processor.process) for name, processor in self.processors.items()]
+        self._steps.append(("run_metrics", RunMetrics().process))
+        self._routes = blueprint.routes
+        self._wanted: dict[str, set[Payload]] = defaultdict(set)
+        for route in blueprint.routes:
+            self._wanted[route.policy] |= route.payloads
+        self.redactors = {
+            name: Redactor(blueprint.policies[name], blueprint.key)
+            for name in {DEFAULT_POLICY, *self._wanted}
+        }
+        self._failures_logged: set[tuple[str, type]] = set()
+
+    def describe(self) -> list[str]:
+        """Lines for the start-up summary, from the processors that offer one."""
+        return [f"{name}: {p.describe()}" for name, p in self.processors.items() if hasattr(p, "describe")]
+
+    def process(self, job: Job) -> Result:
+        claimed: Counter[bytes] = Counter()
+        if self._sampling:
+            self._sampling.claimed = claimed
+            if job.deployments is not None:
+                self._sampling.stored = job.deployments
+        output = _Output()
+        outcomes = [self._task(task, job.now, output) for task in job.tasks]
+        batches: dict[str, list[Redacted]] = defaultdict(list)
+        for (policy, payload), groups in output.groups.items():
+            batches[policy] += Redactor.batches(payload, groups)
+        readings = report(output.meter, self.redactors[DEFAULT_POLICY].label)
+        untagged = []
+        for redactor in self.redactors.values():
+            untagged += redactor.untagged
+            redactor.untagged.clear()
+        return Result(
+            outcomes, self._routes, dict(batches), dict(output.tally), readings, dict(claimed), untagged
+        )
+
+    def judge(self, run: Run) -> Run:
+        """Runs the processors. `run` brings what is known from earlier passes."""
+        before = run.verdict
+        failed = False
+        for name, process in self._steps:
+            if name == "sampling" and (failed or not run.trace_id) and not before:
+                continue
+            try:
+                process(run)
+            except Exception as error:
+                failed = True
+                self._note_failure(name, error, run.meter)
+        if run.verdict is None:
+            self._keep(run, _AFTER_FAILURE if failed else _UNSAMPLED if run.trace_id else _OUTSIDE_ANY_TRACE)
+        return run
+
+    def _task(self, task: Task, now: float, output: _Output) -> Outcome | None:
+        before = memory.decode_decision(task.decision) if task.decision else None
+        history = memory.decode_history(task.history) if task.history else History()
+        seen = history.ids() if task.history else set()
+        new = gather(task.fragments, self.reader, seen)
+        was_dropped = before is not None and not before.verdict.keep
+        # A pass that may have to be repeated must not count yet.
+        run = new_run(new, seen, Meter() if was_dropped else output.meter, now)
+        if before:
+            run.earlier, run.forgotten = history.facts, before.spans - len(history.facts)
+            run.totals = before.totals
+            run.verdict = before.verdict if before.spans or not new.spans else None
+        if task.redact_only:
+            run.verdict = run.verdict or _AFTER_FAILURE
+        elif new.spans or new.logs:
+            self.judge(run)
+        assert run.verdict
+
+        leaving, missed = run, bool(before and before.missed)
+        if before and was_dropped:
+            if run.verdict.keep and task.has_parked:
+                if task.parked is None:
+                    return None
+                leaving = self._revive(task.parked + task.fragments, run, output)
+                if before.spans:
+                    run.meter.add(RUNS, ("revive", run.verdict.rule))
+            elif run.verdict.keep and before.spans:
+                run.verdict = before.verdict  # absent is better than half present
+                run.meter.add(MISSED, amount=not missed)
+                missed = True
+            output.meter.absorb(run.meter)
+            leaving.meter = output.meter
+
+        quotes_content = bool(before and before.quotes_content) or any(map(is_genai, leaving.spans))
+        output.count(DUPLICATE, new.duplicate_spans, new.duplicate_logs)
+        if run.verdict.keep:
+            # Without its root, the run's model calls may simply not have come yet.
+            self._redact(leaving, quotes_content or leaving.root is None, history, output)
+        else:
+            output.count(SAMPLED_OUT, len(run.spans), len(run.logs))
+        if not new.trace_id:
+            return Outcome(True, b"", b"")
+        spans = len(run.spans) + (before.spans if before else 0)
+        decision = Decision(run.verdict, run.totals, spans, quotes_content, missed)
+        return Outcome(
+            run.verdict.keep, memory.encode(decision), memory.encode(history.after(run, new.log_ids))
+        )
+
+    def _revive(self, fragments: list[bytes], late: Run, output: _Output) -> Run:
+        """The whole run is annotated afresh. It has been counted already, so this counts into the void."""
+        seen: set[bytes] = set()
+        whole = gather(fragments, self.reader, seen)
+        output.count(REVIVED, len(whole.spans) - len(late.spans), len(whole.logs) - len(late.logs))
+        run = new_run(whole, seen, Meter(), late.now)
+        run.verdict = late.verdict
+        return self.judge(run)
+
+    def add_argument_hashes(self, run: Run) -> None:
+        hasher = self.redactors[DEFAULT_POLICY].hasher
+        for span in run.spans:
+            # One that is there already was made upstream, from arguments that have since been redacted.
+            if (
+                span.facts.kind == TOOL
+                and ARGS_HASH not in span.attributes
+                and (arguments := tool_arguments(span))
+            ):
+                span.added[ARGS_HASH] = hasher.arguments(arguments)
+
+    def _redact(self, run: Run, quotes_content: bool, history: History, output: _Output) -> None:
+        self.add_argument_hashes(run)
+        for policy, wanted in self._wanted.items():
+            spans, logs = self.redactors[policy].redact(run, quotes_content, history.personal)
+            if Payload.TRACES in wanted:
+                output.groups[policy, Payload.TRACES] += spans
+            if logs and Payload.LOGS in wanted:
+                output.groups[policy, Payload.LOGS] += logs
+
+    @staticmethod
+    def _keep(run: Run, verdict: Verdict) -> None:
+        run.verdict = verdict
+        if head := run.head:
+            head.added["collector.sampling.rule"] = verdict.rule
+            run.meter.add(RUNS, ("keep", verdict.rule))
+
+    def _note_failure(self, processor: str, error: Exception, meter: Meter) -> None:
+        meter.add(PROCESSOR_FAILURES, (processor,))
+        if (processor, type(error)) not in self._failures_logged:
+            self._failures_logged.add((processor, type(error)))
+            logger.error(
+                "The %s processor failed; such runs are kept without its results", processor, exc_info=error
+            )

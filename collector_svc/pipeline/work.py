@@ -1,0 +1,56 @@
+"""What goes into the pipeline and what comes out. Both cross a process boundary."""
+
+import struct
+
+import msgspec
+
+from collector_svc.metrics.report import Reading
+from collector_svc.pipeline.blueprint import Route
+from collector_svc.processors.redaction.output import Redacted
+
+DUPLICATE = "duplicate"
+SAMPLED_OUT = "sampled_out"
+REVIVED = "revived"
+
+LENGTH = struct.Struct("<Q")  # before each message
+
+
+class Task(msgspec.Struct, array_like=True, gc=False):
+    """One run to decide, or the late arrivals of one that was decided."""
+
+    fragments: list[bytes]
+    decision: bytes | None = None
+    history: bytes | None = None
+    has_parked: bool = False  # everything that was dropped of this run is still in the store
+    parked: list[bytes] | None = None  # sent only on request
+    redact_only: bool = False  # it has crashed a worker, so the processors are skipped
+
+
+class Job(msgspec.Struct, array_like=True):
+    tasks: list[Task]
+    now: float
+    deployments: dict[bytes, int] | None = None  # None: as in this pipeline's last job
+
+
+class Outcome(msgspec.Struct, array_like=True, gc=False):
+    keep: bool
+    decision: bytes  # empty for log records outside any trace
+    history: bytes
+
+
+class Result(msgspec.Struct, array_like=True):
+    # One for each task. None: the run is now to be kept, so send the task again with what is parked.
+    outcomes: list[Outcome | None]
+    routes: list[Route]  # those of the config that did the work, which a reload may since have replaced
+    batches: dict[str, list[Redacted]]  # by policy
+    tally: dict[tuple[str, str], int]  # by signal, and DUPLICATE, SAMPLED_OUT or REVIVED
+    readings: list[Reading]
+    claimed: dict[bytes, int]  # runs counted toward each deployment's first
+    untagged: list[str]
+
+
+class Started(msgspec.Struct, array_like=True):
+    """A worker's first word."""
+
+    description: list[str]
+    error: str = ""

@@ -1,0 +1,155 @@
+"""OTLP over gRPC, with the standard health service."""
+
+import asyncio
+import functools
+from typing import Any, NoReturn
+
+import grpc
+from google.rpc import error_details_pb2, status_pb2
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+
+from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.fragments import split_request
+from collector_svc.otlp.messages import GRPC_SERVICE, BadRequest, TooLarge
+from collector_svc.receivers.gate import (
+    INLINE_BYTES,
+    READ_TIMEOUT_SECONDS,
+    RETRY_AFTER_SECONDS,
+    Busy,
+    Gate,
+    is_authorized,
+)
+from collector_svc.receivers.listening import bind
+from collector_svc.receivers.settings import Protocol, ServerTls
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.network import Address
+
+Code = grpc.StatusCode
+
+# A message's size is unknown until it has been read whole, so only so many are read at once.
+MAX_CONCURRENT_READS = 16
+MAX_WAITING_READS = 256
+_OTHER_SERVICES = (
+    "opentelemetry.proto.collector.metrics.v1.MetricsService",
+    "opentelemetry.proto.collector.profiles.v1development.ProfilesService",
+)
+
+
+class GrpcReceiver:
+    def __init__(self, settings: Protocol, gate: Gate) -> None:
+        self._gate = gate
+        self._reading = asyncio.Semaphore(MAX_CONCURRENT_READS)
+        self._waiting = 0
+        self._health = health.aio.HealthServicer()
+        self._server = grpc.aio.server(
+            options=[
+                ("grpc.max_receive_message_length", settings.max_request_size),
+                ("grpc.so_reuseport", 0),  # or a second service would share the port unnoticed
+                # Left to grow, the window lets each waiting request buffer megabytes.
+                ("grpc.http2.bdp_probe", 0),
+                ("grpc.http2.lookahead_bytes", 256 * 1024),
+                ("grpc.http2.max_frame_size", 1024 * 1024),
+            ]
+        )
+        self.reload(settings)
+
+    async def start(self) -> Address:
+        # Declared as streams, the methods start before their one message has been taken into memory.
+        exports = {GRPC_SERVICE[signal]: functools.partial(self._export, signal) for signal in Signal}
+        for service, export in (exports | dict.fromkeys(_OTHER_SERVICES, self._unsupported)).items():
+            methods: dict[str, Any] = {"Export": grpc.stream_unary_rpc_method_handler(export)}
+            self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, methods)])
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
+        address = self._settings.endpoint
+        bind(address, "OTLP over gRPC").close()  # gRPC itself would not say why it cannot
+        try:
+            if self._certificates and (tls := self._settings.tls):
+                credentials = grpc.dynamic_ssl_server_credentials(
+                    self._certificates, lambda: self._certificates, bool(tls.client_ca_file)
+                )
+                port = self._server.add_secure_port(str(address), credentials)
+            else:
+                port = self._server.add_insecure_port(str(address))
+        except RuntimeError:
+            raise UserError(f"cannot listen on {address} for OTLP over gRPC") from None
+        await self._server.start()
+        for service in exports:
+            await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
+        return Address(address.host, port)
+
+    def reload(self, settings: Protocol) -> None:
+        self._settings = settings
+        self._certificates: Any = _certificates(settings.tls) if settings.tls else None
+
+    async def stop(self) -> None:
+        await self._health.enter_graceful_shutdown()
+        await self._server.stop(2)
+
+    async def _export(self, signal: Signal, _: Any, context: Any) -> bytes:
+        if self._settings.auth:
+            header = next(
+                (value for key, value in context.invocation_metadata() if key == "authorization"), ""
+            )
+            if not is_authorized(self._settings.auth, header):
+                await self._refuse(
+                    context, Code.UNAUTHENTICATED, "unauthenticated", "a valid bearer token is required"
+                )
+        try:
+            with self._gate.memory() as hold:
+                body = await self._read(context, hold)
+                quick = len(body) <= INLINE_BYTES
+                response = await self._gate.admit(lambda: split_request(signal, body), quick, hold, "grpc")
+        except Busy as busy:
+            await self._refuse(context, Code.UNAVAILABLE, busy.reason, str(busy))
+        except TimeoutError:
+            await self._refuse(
+                context, Code.UNAVAILABLE, "incomplete", "the message did not arrive whole; try again"
+            )
+        except TooLarge as error:
+            await self._refuse(context, Code.RESOURCE_EXHAUSTED, "too_large", str(error))
+        except BadRequest as error:
+            await self._refuse(context, Code.INVALID_ARGUMENT, "malformed", str(error))
+        encoded: bytes = response.SerializeToString()
+        return encoded
+
+    async def _read(self, context: Any, hold: Any) -> bytes:
+        if self._waiting >= MAX_WAITING_READS:
+            raise Busy("too_many_requests")
+        self._waiting += 1
+        try:
+            async with asyncio.timeout(READ_TIMEOUT_SECONDS), self._reading:
+                hold(0)
+                body = await context.read()
+        finally:
+            self._waiting -= 1
+        if not isinstance(body, bytes):  # gRPC has refused it already, or the client has gone
+            raise TooLarge(f"the request is over {self._settings.max_request_size:,} bytes, or was cut short")
+        hold(len(body))
+        return body
+
+    async def _unsupported(self, _: Any, context: Any) -> NoReturn:
+        await self._refuse(
+            context, Code.UNIMPLEMENTED, "unsupported", "this service takes traces and logs only"
+        )
+
+    async def _refuse(self, context: Any, code: grpc.StatusCode, reason: str, message: str) -> NoReturn:
+        self._gate.count_refusal("grpc", reason)
+        trailers: tuple[tuple[str, bytes], ...] = ()
+        if code is Code.UNAVAILABLE:
+            retry = error_details_pb2.RetryInfo(retry_delay={"seconds": RETRY_AFTER_SECONDS})
+            status = status_pb2.Status(code=code.value[0], message=message)
+            status.details.add().Pack(retry)
+            # The Python SDK looks for the second of these, and every other for the first.
+            trailers = (
+                ("grpc-status-details-bin", status.SerializeToString()),
+                ("google.rpc.retryinfo-bin", retry.SerializeToString()),
+            )
+        await context.abort(code, message, trailers)
+        raise AssertionError("abort always raises")
+
+
+def _certificates(tls: ServerTls) -> Any:
+    pair = (tls.key_file.read_bytes(), tls.cert_file.read_bytes())
+    return grpc.ssl_server_certificate_configuration(
+        [pair], tls.client_ca_file.read_bytes() if tls.client_ca_file else None
+    )

@@ -1,0 +1,147 @@
+"""OTLP over HTTP."""
+
+import asyncio
+import ssl
+from collections.abc import Callable
+from typing import Any
+
+from aiohttp import web
+from aiohttp.http import HttpProcessingError
+from google.rpc import code_pb2, status_pb2
+
+from collector_svc.otlp.compression import ENCODINGS, expand
+from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.fragments import Received, split_request
+from collector_svc.otlp.json_reader import from_json, parse_json
+from collector_svc.otlp.json_writer import to_json
+from collector_svc.otlp.messages import BadRequest, TooLarge
+from collector_svc.receivers.gate import (
+    INLINE_BYTES,
+    READ_TIMEOUT_SECONDS,
+    RETRY_AFTER_SECONDS,
+    Busy,
+    Gate,
+    is_authorized,
+)
+from collector_svc.receivers.listening import listen
+from collector_svc.receivers.settings import Protocol
+from collector_svc.settings.network import Address
+
+JSON, PROTOBUF = "application/json", "application/x-protobuf"
+_ROUTES = {"/v1/traces": Signal.TRACES, "/api/public/otel/v1/traces": Signal.TRACES, "/v1/logs": Signal.LOGS}
+_CODES = {
+    400: code_pb2.INVALID_ARGUMENT,
+    401: code_pb2.UNAUTHENTICATED,
+    404: code_pb2.UNIMPLEMENTED,
+    405: code_pb2.UNIMPLEMENTED,
+    413: code_pb2.RESOURCE_EXHAUSTED,
+    415: code_pb2.INVALID_ARGUMENT,
+    503: code_pb2.UNAVAILABLE,
+}
+_EXTRA_HEADERS = {
+    401: {"WWW-Authenticate": "Bearer"},
+    405: {"Allow": "POST"},
+    503: {"Retry-After": str(RETRY_AFTER_SECONDS)},
+}
+
+
+class HttpReceiver:
+    def __init__(self, settings: Protocol, gate: Gate) -> None:
+        self._settings = settings
+        self._gate = gate
+        self._tls = settings.tls.context() if settings.tls else None
+        self._runner = web.ServerRunner(
+            web.Server(self._handle, auto_decompress=False, access_log=None), shutdown_timeout=2
+        )
+
+    async def start(self) -> Address:
+        if self._tls:
+            # Each handshake takes the current context, so that a reload renews the certificate.
+            self._tls.sni_callback = self._use_current_tls
+        return await listen(self._runner, self._settings.endpoint, "OTLP over HTTP", self._tls)
+
+    def reload(self, settings: Protocol) -> None:
+        self._settings = settings
+        self._tls = settings.tls.context() if settings.tls else None
+
+    async def stop(self) -> None:
+        await self._runner.cleanup()
+
+    def _use_current_tls(self, connection: Any, name: str | None, context: Any) -> None:
+        assert isinstance(self._tls, ssl.SSLContext)
+        connection.context = self._tls
+
+    async def _handle(self, request: web.BaseRequest) -> web.Response:
+        if not is_authorized(self._settings.auth, request.headers.get("Authorization", "")):
+            return self._refuse(request, 401, "unauthenticated", "a valid bearer token is required")
+        signal = _ROUTES.get(request.path.rstrip("/"))
+        if signal is None:
+            return self._refuse(
+                request, 404, "unsupported", "this service takes /v1/traces and /v1/logs only"
+            )
+        if request.method != "POST":
+            return self._refuse(request, 405, "malformed", "OTLP requests use POST")
+        if request.content_type not in (JSON, PROTOBUF):
+            return self._refuse(request, 415, "malformed", f"the content type must be {PROTOBUF} or {JSON}")
+        encoding = request.headers.get("Content-Encoding", "").strip().lower().replace("identity", "")
+        if encoding and encoding not in ENCODINGS:
+            return self._refuse(
+                request, 415, "malformed", "the content encoding must be gzip, deflate or zstd"
+            )
+        try:
+            with self._gate.memory() as hold:
+                body = await self._read(request, hold)
+                is_json = request.content_type == JSON
+                quick = not encoding and len(body) * (16 if is_json else 1) <= INLINE_BYTES
+                response = await self._gate.admit(
+                    lambda: self._decode(signal, body, encoding, is_json), quick, hold, "http"
+                )
+        except Busy as busy:
+            return self._refuse(request, 503, busy.reason, str(busy))
+        except TooLarge as error:
+            return self._refuse(request, 413, "too_large", str(error))
+        except BadRequest as error:
+            return self._refuse(request, 400, "malformed", str(error))
+        except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
+            return self._refuse(request, 503, "incomplete", "the body did not arrive whole; try again")
+        return _reply(request, 200, response)
+
+    async def _read(self, request: web.BaseRequest, hold: Callable[[int], None]) -> bytes:
+        self._check_size(request.content_length or 0)
+        if request.headers.get("Expect", "").lower() == "100-continue":
+            await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+            request.writer.output_size = 0
+        chunks, size = [], 0
+        async with asyncio.timeout(READ_TIMEOUT_SECONDS):
+            while chunk := await request.content.readany():
+                size += len(chunk)
+                self._check_size(size)
+                hold(len(chunk))
+                chunks.append(chunk)
+        return b"".join(chunks)
+
+    def _decode(self, signal: Signal, body: bytes, encoding: str, is_json: bool) -> Received:
+        if encoding and body:
+            body = expand(encoding, body, self._settings.max_request_size + 1)
+            self._check_size(len(body))
+        return split_request(signal, from_json(signal, parse_json(body)) if is_json and body else body)
+
+    def _check_size(self, size: int) -> None:
+        if size > self._settings.max_request_size:
+            raise TooLarge(
+                f"the request is over {self._settings.max_request_size:,} bytes; send smaller batches"
+            )
+
+    def _refuse(self, request: web.BaseRequest, status: int, reason: str, message: str) -> web.Response:
+        self._gate.count_refusal("http", reason)
+        return _reply(request, status, status_pb2.Status(code=_CODES[status], message=message))
+
+
+def _reply(request: web.BaseRequest, status: int, message: Any) -> web.Response:
+    is_protobuf = request.content_type == PROTOBUF
+    return web.Response(
+        status=status,
+        body=message.SerializeToString() if is_protobuf else to_json(message),
+        content_type=PROTOBUF if is_protobuf else JSON,
+        headers=_EXTRA_HEADERS.get(status),
+    )

@@ -1,0 +1,242 @@
+"""Starts the parts of the service, keeps them running, reloads them and drains them."""
+
+import asyncio
+import contextlib
+import gc
+import logging
+import signal
+import time
+from collections.abc import Awaitable, Callable
+from importlib.metadata import version
+
+from collector_svc.exporters.delivery import Delivery
+from collector_svc.exporters.protocol import Exporter
+from collector_svc.metrics.registry import Registry
+from collector_svc.pipeline.assembly import Assembler
+from collector_svc.pipeline.work import Result
+from collector_svc.receivers.gate import Gate
+from collector_svc.receivers.grpc import GrpcReceiver
+from collector_svc.receivers.http import HttpReceiver
+from collector_svc.service.config import Config
+from collector_svc.service.logs import set_up_logging
+from collector_svc.service.own_metrics import OwnMetrics
+from collector_svc.service.reloading import ConfigSource, check_reloadable
+from collector_svc.service.shard import Shard
+from collector_svc.service.status import StatusServer
+from collector_svc.service.summary import listener_lines, pipeline_lines
+from collector_svc.service.worker_handle import Worker
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.network import Address
+from collector_svc.settings.types import MIB
+from collector_svc.store import gauges
+from collector_svc.store.committer import Committer, StoreUnavailable
+from collector_svc.store.database import Database
+from collector_svc.store.store import Store
+
+logger = logging.getLogger(__name__)
+
+_TIDY_SECONDS = 1.0
+_GIVE_BACK_SECONDS = 30.0
+_MAX_RESERVE = 32 * MIB
+
+
+class Service:
+    def __init__(self, source: ConfigSource, config: Config) -> None:
+        self._source = source
+        self.config = config
+        self.registry = Registry()
+        self.addresses: dict[str, Address] = {}
+        self._own_metrics = OwnMetrics(self.registry, config)
+        self._receivers: dict[str, GrpcReceiver | HttpReceiver] = {}
+        self._deliveries: list[Delivery] = []
+        self._shards: list[Shard] = []
+        self._tasks: list[asyncio.Task[None]] = []
+
+    async def run(self, until: Callable[[], Awaitable[object]]) -> None:
+        """Serves until `until` returns, then drains."""
+        async with contextlib.AsyncExitStack() as stack:
+            await self._start(stack)
+            waiting = asyncio.ensure_future(until())
+            done, _ = await asyncio.wait([waiting, *self._tasks], return_when=asyncio.FIRST_COMPLETED)
+            waiting.cancel()
+            for finished in done:
+                finished.result()  # a part that has failed ends the process, and a restart recovers
+            await self._drain()
+
+    async def _start(self, stack: contextlib.AsyncExitStack) -> None:
+        config, service = self.config, self.config.service
+        workers = [Worker() for _ in range(service.workers)]
+        for worker in workers:
+            stack.callback(worker.stop)
+        database = Database(service.state_dir, service.keys)
+        stack.callback(database.close)
+        assembler = Assembler(service.runs, service.workers)
+        self._store = store = Store(database, assembler, service.limits, config.destinations(), self.registry)
+        self._committer = committer = Committer(database, min(service.limits.disk // 20, _MAX_RESERVE))
+        stack.push_async_callback(committer.close)
+        self.registry.on_scrape(lambda meter: gauges.measure(store, meter, time.time()))
+        stack.callback(self.registry.stop_measuring)
+        self._gate = Gate(store, committer, self.registry)
+
+        for name, exporter in (await _open_exporters(config)).items():
+            self._deliveries.append(Delivery(name, exporter, store, committer, self.registry))
+            stack.push_async_callback(self._deliveries[-1].close)
+        stack.push_async_callback(self._stop_tasks)
+        await self._prepare(workers, config)
+        store.recover(time.time())
+        if orphans := store.orphans():
+            await committer.insist(lambda: store.adopt(orphans))
+        self._shards = [
+            Shard(number, worker, self._new_worker, store, committer, self.registry, self._on_result)
+            for number, worker in enumerate(workers)
+        ]
+        for transport, protocol in config.protocols.items():
+            receiver = (GrpcReceiver if transport == "grpc" else HttpReceiver)(protocol, self._gate)
+            self.addresses[transport] = await receiver.start()
+            self._receivers[transport] = receiver
+        status = StatusServer(self.registry, self._gate.refusal)
+        self.addresses["metrics"] = await status.start(service.metrics.endpoint)
+        stack.push_async_callback(status.stop)
+        parts = [
+            *map(Shard.run, self._shards),
+            *map(Delivery.run, self._deliveries),
+            self._tidy(),
+            self._watch(),
+        ]
+        self._tasks = [asyncio.create_task(part) for part in parts]
+
+        logger.info("collector-svc %s; state in %s", version("collector-svc"), service.state_dir)
+        for line in [*listener_lines(config, self.addresses), *self._describe(workers[0])]:
+            logger.info("%s", line)
+        if assembler.spans:
+            logger.info("recovered %d spans of %d open runs", assembler.spans, len(assembler))
+        logger.info("ready")
+
+    def _describe(self, worker: Worker) -> list[str]:
+        return [
+            *pipeline_lines(self.config),
+            *worker.description,
+            f"hash key id: {self.config.service.keys.current.id}",
+        ]
+
+    @staticmethod
+    async def _prepare(workers: list[Worker], config: Config) -> list[Worker]:
+        try:
+            for worker in workers:
+                await worker.prepare(config.blueprint(), config.service.logs)
+        except BaseException:
+            for worker in workers:
+                worker.stop()
+            raise
+        return workers
+
+    async def _new_worker(self) -> Worker:
+        return (await self._prepare([Worker()], self.config))[0]
+
+    def _on_result(self, result: Result) -> None:
+        self._own_metrics.note_untagged(result.untagged)
+        for delivery in self._deliveries:
+            delivery.wake()
+
+    async def _tidy(self) -> None:
+        store, committer = self._store, self._committer
+        given_back = time.monotonic()
+        while True:
+            await asyncio.sleep(_TIDY_SECONDS)
+            with contextlib.suppress(StoreUnavailable):
+                while await committer.write(lambda: store.tidy(time.time(), committer.full)):
+                    pass
+            if expired := store.take_expired(time.time()):
+                await committer.insist(lambda: store.abandon(expired, "expired"))
+            if committer.full:
+                await committer.try_to_recover()
+            elif time.monotonic() - given_back > _GIVE_BACK_SECONDS:
+                await committer.give_back_space()
+                given_back = time.monotonic()
+
+    async def _watch(self) -> None:
+        while True:
+            await self._source.changed()
+            try:
+                await self._reload()
+            except Exception as error:
+                cause = error if isinstance(error, UserError) else type(error).__name__
+                logger.error("Reload failed, and the old config stays in force: %s", cause)
+                self._own_metrics.note_reload(None)
+
+    async def _reload(self) -> None:
+        config = await asyncio.to_thread(self._source.load)
+        check_reloadable(self.config, config)
+        keys = await asyncio.to_thread(lambda: config.service.keys)
+        workers = await self._prepare([Worker() for _ in self._shards], config)
+        try:
+            await self._committer.write(lambda: self._store.database.wrap_key(keys))
+            exporters = await _open_exporters(config)
+        except BaseException:
+            for worker in workers:
+                worker.stop()
+            raise
+        self.config = config
+        self._store.assembler.settings = config.service.runs
+        for shard, worker in zip(self._shards, workers, strict=True):
+            shard.replace(worker)
+        for delivery in self._deliveries:
+            delivery.replace(exporters[delivery.name])
+        for transport, receiver in self._receivers.items():
+            receiver.reload(config.protocols[transport])
+        set_up_logging(config.service.logs.level, config.service.logs.format)
+        self._own_metrics.note_reload(config)
+        for line in [*self._describe(workers[0]), "reloaded"]:
+            logger.info("%s", line)
+
+    async def _drain(self) -> None:
+        store = self._store
+        deadline = time.monotonic() + self.config.service.drain_timeout
+        logger.info("shutting down: deciding %d open runs and draining", len(store.assembler))
+        self._gate.closing = True
+        await self._stop_receivers()
+        for delivery in self._deliveries:
+            delivery.retry_now()
+        while time.monotonic() < deadline and not any(task.done() for task in self._tasks):
+            store.assembler.relieve(0, 0, "shutdown")
+            deciding = len(store.assembler) and store.has_room_to_decide()
+            if not deciding and all(delivery.is_done_or_stuck() for delivery in self._deliveries):
+                break
+            await asyncio.sleep(0.02)
+        for route in store.routes:
+            if left := sum(store.pending(route, payload) for payload in route.payloads):
+                logger.warning("%s: %d items stay in the store for the next start", route.exporter, left)
+        logger.info("stopped")
+
+    async def _stop_receivers(self) -> None:
+        receivers, self._receivers = self._receivers, {}
+        await asyncio.gather(*(receiver.stop() for receiver in receivers.values()))
+
+    async def _stop_tasks(self) -> None:
+        await self._stop_receivers()
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+
+async def _open_exporters(config: Config) -> dict[str, Exporter]:
+    exporters: dict[str, Exporter] = {}
+    try:
+        for name, settings in config.exporters.items():
+            exporters[name] = settings.open(config.service.keys)
+    except UserError:
+        for exporter in exporters.values():
+            await exporter.close()
+        raise
+    return exporters
+
+
+async def serve(source: ConfigSource, config: Config) -> None:
+    """The service as a process of its own: signals stop it and reload it."""
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    for number in (signal.SIGTERM, signal.SIGINT):
+        loop.add_signal_handler(number, stop.set)
+    loop.add_signal_handler(signal.SIGHUP, source.requested.set)
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 50)
+    await Service(source, config).run(stop.wait)

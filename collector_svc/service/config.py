@@ -1,0 +1,205 @@
+"""Loads the config file, and checks what no single section can."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import Field
+
+from collector_svc.exporters.protocol import ExporterSettings
+from collector_svc.exporters.types import ALIASES, TYPES
+from collector_svc.genai.reader import DialectSettings
+from collector_svc.pipeline.blueprint import (
+    BUILT_IN,
+    DEFAULT_POLICY,
+    Blueprint,
+    Route,
+    Step,
+    installed_processors,
+    processor_type,
+)
+from collector_svc.processors.redaction.schema import Schema
+from collector_svc.processors.redaction.settings import RedactionSettings
+from collector_svc.processors.redaction.tags import Tag
+from collector_svc.receivers.settings import Protocol, ReceiverSettings
+from collector_svc.service.settings import ServiceSettings
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.keys import Key
+from collector_svc.settings.substitution import substitute
+from collector_svc.settings.types import Section
+from collector_svc.settings.validation import unknown_name, validate
+from collector_svc.settings.yaml_file import YamlFile, read_yaml
+from collector_svc.store.store import Destination
+
+_ID = re.compile(r"[A-Za-z][\w-]*(/[\w.-]{1,64})?", re.ASCII)
+_GRPC_PORT = 4317
+
+
+class Sections(Section):
+    receivers: ReceiverSettings = Field(default_factory=ReceiverSettings)
+    dialect: DialectSettings = Field(default_factory=DialectSettings)
+    processors: dict[str, Any] = Field(default_factory=dict)
+    exporters: dict[str, Any] = Field(default_factory=dict)
+    service: ServiceSettings = Field(default_factory=ServiceSettings)
+
+
+@dataclass(frozen=True)
+class Config:
+    protocols: dict[str, Protocol]
+    dialect: DialectSettings
+    steps: list[Step]
+    redactions: dict[str, RedactionSettings]
+    exporters: dict[str, ExporterSettings]
+    service: ServiceSettings
+
+    def destinations(self) -> list[Destination]:
+        return [
+            Destination(
+                Route(name, each.redaction, each.payloads), each.outbox_size, each.on_full == "drop_oldest"
+            )
+            for name, each in self.exporters.items()
+        ]
+
+    def blueprint(self, key: Key | None = None) -> Blueprint:
+        routes = [destination.route for destination in self.destinations()]
+        return Blueprint(self.dialect, self.steps, self.redactions, routes, key or self.service.keys.current)
+
+    def exporter_name(self, wanted: str | None) -> str:
+        """The exporter that a command was asked about; by default the first."""
+        if wanted is not None and wanted not in self.exporters:
+            raise UserError(f"--exporter: {unknown_name('exporter', wanted, self.exporters)}")
+        return wanted or next(iter(self.exporters))
+
+
+def load_config(path: Path | None, forward: str | None = None) -> Config:
+    file = YamlFile(Path("--forward" if forward else "defaults"))
+    if path:
+        file = read_yaml(path, lambda text: substitute(text, path.absolute().parent))
+    sections = validate(Sections, file.data, file)
+    for section, entries in (("processors", sections.processors), ("exporters", sections.exporters)):
+        for name in entries:
+            if not _ID.fullmatch(name):
+                raise file.error((section, name), "expected an id such as type or type/name")
+    config = Config(
+        sections.receivers.otlp.protocols.enabled(),
+        sections.dialect,
+        _steps(sections, file),
+        {
+            name: validate(RedactionSettings, data, file, ("processors", name))
+            for name, data in ({DEFAULT_POLICY: None} | sections.processors).items()
+            if _type_of(name) == DEFAULT_POLICY
+        },
+        _exporters(sections, file, forward),
+        sections.service,
+    )
+    _check_destinations(config, file)
+    _check_group_by(config, file)
+    return config
+
+
+def _type_of(name: str) -> str:
+    return name.partition("/")[0]
+
+
+def _steps(sections: Sections, file: YamlFile) -> list[Step]:
+    configured = [name for name in sections.processors if _type_of(name) != DEFAULT_POLICY]
+    order = sections.service.pipeline
+    if order is None:
+        *first, last = BUILT_IN
+        order = [*first, *(name for name in configured if name not in BUILT_IN), last]
+    at = ("service", "pipeline")
+    steps: list[Step] = []
+    for position, name in enumerate(order):
+        if _type_of(name) == DEFAULT_POLICY:
+            if name != DEFAULT_POLICY:
+                raise file.error(
+                    at, f"list redaction here, and choose {name} with an exporter's redaction key"
+                )
+            if position < len(order) - 1:
+                raise file.error(at, "redaction must be last: the other processors read the original text")
+        elif name in order[:position]:
+            raise file.error(at, f"{name} is listed twice")
+        else:
+            steps.append(_step(name, sections, file))
+    for earlier, later in itertools.combinations(steps, 2):
+        if _type_of(later.name) in earlier.type.after:
+            raise file.error(at, f"{later.name} must come before {earlier.name}, which reads its results")
+    for name in configured:
+        if name not in order:
+            _step(name, sections, file)
+            raise file.error(("processors", name), "configured, but not listed in service.pipeline")
+    return steps
+
+
+def _step(name: str, sections: Sections, file: YamlFile) -> Step:
+    at = ("processors", name) if name in sections.processors else ("service", "pipeline")
+    kind = _type_of(name)
+    if kind in BUILT_IN and name != kind:
+        raise file.error(at, f"there is only one {kind} processor; name it {kind}")
+    try:
+        found = processor_type(kind)
+    except Exception as error:
+        raise file.error(
+            at, f"the {kind} processor cannot be loaded: {type(error).__name__}: {error}"
+        ) from None
+    if found is None:
+        raise file.error(
+            at, unknown_name(f"processor {kind}", kind, [*installed_processors(), DEFAULT_POLICY])
+        )
+    return Step(
+        name, found, validate(found.Settings, sections.processors.get(name) or {}, file, ("processors", name))
+    )
+
+
+def _exporters(sections: Sections, file: YamlFile, forward: str | None) -> dict[str, ExporterSettings]:
+    exporters: dict[str, ExporterSettings] = {}
+    for name, data in (sections.exporters or ({} if forward else {"file": None})).items():
+        kind = ALIASES.get(_type_of(name), _type_of(name))
+        if kind not in TYPES:
+            raise file.error(("exporters", name), unknown_name("exporter type", kind, TYPES))
+        exporters[name] = validate(TYPES[kind], data, file, ("exporters", name))
+    if forward:
+        is_grpc = forward.startswith("grpc://") or forward.rstrip("/").endswith(f":{_GRPC_PORT}")
+        kind = "otlp_grpc" if is_grpc else "otlp_http"
+        data = {"endpoint": forward.removeprefix("grpc://")}
+        exporters[f"{kind}/forward"] = validate(TYPES[kind], data, YamlFile(Path("--forward")))
+    return exporters
+
+
+def _check_destinations(config: Config, file: YamlFile) -> None:
+    paths: dict[Path, str] = {}
+    for name, exporter in config.exporters.items():
+        at = ("exporters", name)
+        if exporter.redaction not in config.redactions:
+            raise file.error(
+                (*at, "redaction"), unknown_name("policy", exporter.redaction, config.redactions)
+            )
+        for address, (transport, protocol) in itertools.product(exporter.addresses, config.protocols.items()):
+            if address.reaches(protocol.endpoint):
+                raise file.error(
+                    at,
+                    f"{address} is this service's own {transport} listener, so spans would loop",
+                )
+        path = getattr(exporter, "path", None)
+        if path and paths.setdefault(path.resolve(), name) != name:
+            raise file.error(at, f"writes to the same path as {paths[path.resolve()]}")
+    sizes = sum(exporter.outbox_size or 0 for exporter in config.exporters.values())
+    if sizes > config.service.limits.outboxes:
+        problem = (
+            "outbox_size adds up to more than the outboxes' 30% of service.limits.disk; raise that limit"
+        )
+        raise file.error(("exporters",), problem)
+
+
+def _check_group_by(config: Config, file: YamlFile) -> None:
+    schema = Schema(config.redactions[DEFAULT_POLICY])
+    for step in config.steps:
+        for key in getattr(step.settings, "group_by", ()) if step.name == "cost" else ():
+            if schema.outcome(schema.field(key).tag) not in (Tag.RETAIN, Tag.HASH):
+                raise file.error(
+                    ("processors", "cost", "group_by"),
+                    f"{key} would become a metric label, but the field schema hides it. Tag it under "
+                    f"processors.redaction.fields as `{key}: retain`, or as `{key}: hash` if it names a person",
+                )

@@ -1,0 +1,116 @@
+"""Works out, for a person, what the pipeline does with each run in some files."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
+from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, Span
+
+from collector_svc.genai.content import is_genai
+from collector_svc.genai.run import Run, Verdict
+from collector_svc.metrics.meter import Meter
+from collector_svc.otlp.fragments import Received
+from collector_svc.otlp.values import Value, decode_value, from_message
+from collector_svc.pipeline.gather import gather, new_run
+from collector_svc.pipeline.pipeline import Pipeline
+from collector_svc.processors.redaction.redactor import Redactor
+from collector_svc.processors.redaction.tags import Tag
+from collector_svc.service.config import Config
+
+
+@dataclass(frozen=True)
+class FieldFate:
+    key: str
+    outcome: str
+    why: str
+    leaves_as: Value
+
+
+@dataclass
+class Explanation:
+    """Holds only what the policy lets out."""
+
+    trace_id: str
+    spans: list[Span]
+    verdict: Verdict | None = None
+    fields: list[FieldFate] = field(default_factory=list)
+
+
+def collect(requests: Iterable[Received], trace_prefix: str, limit: int) -> tuple[list[list[bytes]], bool]:
+    """The fragments of the first `limit` runs that match, and whether there are more."""
+    runs: dict[bytes, list[bytes]] = {}
+    more = False
+    for received in requests:
+        for fragment in received.fragments:
+            if fragment.trace_id and fragment.trace_id.hex().startswith(trace_prefix):
+                if fragment.trace_id in runs or len(runs) < limit:
+                    runs.setdefault(fragment.trace_id, []).append(msgspec.msgpack.encode(fragment))
+                else:
+                    more = True
+    return list(runs.values()), more
+
+
+def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iterator[Explanation]:
+    pipeline = Pipeline(config.blueprint())
+    redactor = pipeline.redactors[config.exporters[exporter].redaction]
+    for fragments in runs:
+        seen: set[bytes] = set()
+        run = new_run(gather(fragments, pipeline.reader, seen), seen, Meter(), time.time())
+        pipeline.judge(run)
+        pipeline.add_argument_hashes(run)
+        span_groups, log_groups = redactor.redact(run, any(map(is_genai, run.spans)) or not run.root, [])
+        spans = [Span.FromString(item) for group in span_groups for item in group.items]
+        logs = [LogRecord.FromString(item) for group in log_groups for item in group.items]
+        resources = [
+            ResourceSpans.FromString(group.resource).resource for group in (*span_groups, *log_groups)
+        ]
+        left: dict[str, list[Value]] = {}
+        holders: list[Any] = [*resources, *spans, *(event for span in spans for event in span.events), *logs]
+        for holder in holders:
+            for pair in holder.attributes:
+                left.setdefault(pair.key, []).append(from_message(pair.value))
+        left["span:name"] = [span.name for span in spans]
+        left["span:status_message"] = [span.status.message for span in spans if span.status.message]
+        left["log:body"] = [from_message(log.body) for log in logs if log.HasField("body")]
+        fates = [_fate(redactor, key, values, left) for key, values in sorted(_received_values(run).items())]
+        yield Explanation(run.trace_id.hex(), spans, run.verdict, fates)
+
+
+def _received_values(run: Run) -> dict[str, list[Value]]:
+    came: dict[str, list[Value]] = {}
+    items: list[Any] = [*run.spans, *run.logs]
+    for attributes in (
+        *(item.origin.resource for item in items),
+        *(item.attributes for item in items),
+        *(event.attributes for span in run.spans for event in span.events),
+    ):
+        for key, value in attributes.to_dict().items():
+            came.setdefault(key, []).append(value)
+    came["span:name"] = [span.name for span in run.spans]
+    came["span:status_message"] = [span.status_message for span in run.spans if span.status_message]
+    came["log:body"] = [decode_value(log.body) for log in run.logs if log.body]
+    return {key: values for key, values in came.items() if values}
+
+
+def _fate(redactor: Redactor, key: str, came: list[Value], left: dict[str, list[Value]]) -> FieldFate:
+    tagged = redactor.schema.field(key)
+    why = (
+        "no tag"
+        if tagged.rule is None
+        else f"your rule {tagged.rule.pattern}"
+        if tagged.rule.by_user
+        else tagged.tag.value
+    )
+    shown_key = key if key in left else redactor.shown_key(key)
+    if not left.get(shown_key):
+        return FieldFate(shown_key, "dropped", why, None)
+    originals = set(map(repr, came))
+    changed = [value for value in left[shown_key] if repr(value) not in originals]
+    outcome = redactor.schema.outcome(tagged.tag)
+    if not changed or (outcome is Tag.RETAIN and not originals - set(map(repr, left[shown_key]))):
+        return FieldFate(shown_key, "retained", why, left[shown_key][0])
+    verb = {Tag.HASH: "hashed", Tag.REDACT: "redacted", Tag.DROP: "redacted"}.get(outcome, "masked")
+    return FieldFate(shown_key, verb, why, changed[0])

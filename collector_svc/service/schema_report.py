@@ -1,0 +1,177 @@
+"""What each destination sees of each field, for a privacy officer to read."""
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from collector_svc.otlp import views
+from collector_svc.otlp.attributes import read_attributes
+from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.fragments import Received
+from collector_svc.otlp.records import read_origin
+from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.processors.redaction.rules import PATH_MARK
+from collector_svc.processors.redaction.schema import Schema, built_in, named_entity
+from collector_svc.processors.redaction.settings import RedactionSettings, SchemaFile
+from collector_svc.processors.redaction.tags import STRICTNESS, Tag
+from collector_svc.service.config import Config, load_config
+from collector_svc.settings.yaml_file import read_yaml
+
+UNTAGGED = "(any other key)"
+MAX_LISTED_KEYS = 10_000
+
+Policies = dict[str, RedactionSettings]  # by destination
+
+_NOTES = {
+    Tag.CHECKED: "pattern check",
+    Tag.ID: "pattern check",
+    Tag.NAME: "pattern check",
+    Tag.HOST: "pattern check",
+    Tag.NUMBER: "numbers only",
+    Tag.CONTENT: "content",
+    Tag.MESSAGES: "content, shape stays",
+    Tag.TOOLS: "content, shape stays",
+    Tag.ERROR_TEXT: "content; masked outside LLM runs",
+    Tag.STACK: "content, frames stay",
+    Tag.URL: "no query values",
+    Tag.QUERY: "no values",
+    Tag.SQL: "no literals",
+    Tag.BAG: "known keys stay",
+    Tag.UNTAGGED: "numbers stay",
+}
+
+
+def policies_of(config: Config) -> Policies:
+    return {name: config.redactions[exporter.redaction] for name, exporter in config.exporters.items()}
+
+
+def load_policies(path: Path) -> Policies:
+    """From a config, or from a schema file alone."""
+    data = read_yaml(path).data
+    if isinstance(data, dict) and data.keys() & SchemaFile.model_fields.keys():
+        return {"every destination": RedactionSettings.model_validate({"schema": path})}
+    return policies_of(load_config(path))
+
+
+def _patterns(policies: Iterable[RedactionSettings]) -> list[str]:
+    ours = built_in()
+    patterns = {rule.pattern for rule in ours.fields.rules}
+    patterns |= {f"metadata{PATH_MARK}{key}" for key in ours.bag_keys}
+    return [*sorted(patterns.union(*(policy.own_fields for policy in policies))), UNTAGGED]
+
+
+def _tag(schema: Schema, pattern: str) -> Tag:
+    if pattern == UNTAGGED:
+        catch_all = schema.own.find("\0")
+        return catch_all.tag if catch_all else Tag.UNTAGGED
+    key, mark, member = pattern.partition(PATH_MARK)
+    tag = schema.field(key).tag
+    if not mark:
+        return tag
+    own = next((rule.tag for rule in schema.path_rules if rule.pattern == pattern), None)
+    return own or (built_in().bag_keys.get(member, Tag.UNTAGGED) if tag is Tag.BAG else tag)
+
+
+def _cell(schema: Schema, tag: Tag) -> str:
+    return f"{schema.outcome(tag)} ({_NOTES[tag]})" if tag in _NOTES else schema.outcome(tag).value
+
+
+def field_table(policies: Policies) -> Iterator[list[str]]:
+    schemas = [Schema(policy) for policy in policies.values()]
+    for pattern in _patterns(policies.values()):
+        yield [pattern, *(_cell(schema, _tag(schema, pattern)) for schema in schemas)]
+
+
+@dataclass(frozen=True)
+class Change:
+    destination: str
+    field: str
+    before: str
+    after: str
+    exposes: bool
+
+
+def changes(old: Policies, new: Policies) -> Iterator[Change]:
+    patterns = _patterns([*old.values(), *new.values()])
+    for destination in old.keys() - new.keys():
+        yield Change(destination, "(everything)", "sent", "not sent", exposes=False)
+    for destination, policy in new.items():
+        if destination not in old:
+            yield Change(destination, "(everything)", "not sent", "sent", exposes=True)
+        # A new destination is compared with the defaults.
+        previous = old.get(destination, RedactionSettings())
+        before, after = Schema(previous), Schema(policy)
+        for pattern in patterns:
+            was, now = _tag(before, pattern), _tag(after, pattern)
+            if _cell(before, was) != _cell(after, now):
+                exposes = _rank(after, now) < _rank(before, was)
+                yield Change(destination, pattern, _cell(before, was), _cell(after, now), exposes)
+        for name in DetectionSettings.model_fields.keys() - {"cache_size"}:
+            if getattr(previous, name) != getattr(policy, name):
+                # The lists hold personal data themselves, and any change to detection deserves a look.
+                yield Change(destination, f"(masking: {name})", "", "changed", exposes=True)
+
+
+def _rank(schema: Schema, tag: Tag) -> float:
+    outcome = STRICTNESS[schema.outcome(tag)]
+    if tag not in _NOTES or tag is Tag.CONTENT:
+        return outcome
+    # A note on `retain` or `mask` hides something more; on the others it lets something out.
+    return outcome + (0.5 if outcome <= STRICTNESS[Tag.MASK] else -0.5)
+
+
+def untagged_yaml(policy: RedactionSettings, requests: Iterable[Received]) -> str:
+    schema, masker = Schema(policy), Masker(policy)
+    counts: Counter[str] = Counter()
+    for received in requests:
+        for key in _keys(received):
+            if key in counts or len(counts) < MAX_LISTED_KEYS:
+                counts[key] += 1
+    untagged: Counter[str] = Counter()
+    for key, count in counts.items():
+        if schema.field(key).tag is Tag.UNTAGGED:
+            untagged[_as_pattern(key, masker)] += count
+    if not untagged:
+        return "# Every key in these files has a tag.\n"
+    lines = [
+        "# Keys with no tag. Their text follows `unknown:`, and their numbers stay.",
+        "# Choose retain, hash, redact, mask or drop for each, and paste this under processors.redaction.",
+        "fields:",
+    ]
+    for pattern, count in sorted(untagged.items()):
+        hint = f"; the key suggests {entity}" if (entity := named_entity(pattern)) else ""
+        lines.append(
+            f"  {json.dumps(pattern, ensure_ascii=not pattern.isprintable())}: redact  # seen {count:,} times{hint}"
+        )
+    if len(counts) >= MAX_LISTED_KEYS:
+        lines.append(f"# Only the first {MAX_LISTED_KEYS:,} distinct keys were looked at.")
+    return "\n".join(lines) + "\n"
+
+
+def _as_pattern(key: str, masker: Masker) -> str:
+    """List indexes, and personal data that a key was built from, become wildcards."""
+    key = key[:200] + ("*" if len(key) > 200 or not key else "")
+    for finding in reversed(masker.find(key)):
+        key = key[: finding.start] + "*" + key[finding.end :]
+    return ".".join("*" if part.isdigit() else part for part in key.replace(PATH_MARK, "?").split("."))
+
+
+def _keys(received: Received) -> Iterator[str]:
+    for fragment in received.fragments:
+        for group in fragment.groups:
+            yield from read_origin(group.resource, group.scope).resource.shape.keys
+            holders = [views.ScopeView.FromString(views.ScopeGroupView.FromString(group.scope).scope)]
+            for item in group.items:
+                if received.signal is Signal.LOGS:
+                    holders.append(views.LogView.FromString(item))
+                    continue
+                span = views.SpanView.FromString(item)
+                holders += [
+                    span,
+                    *map(views.EventView.FromString, span.events),
+                    *map(views.LinkView.FromString, span.links),
+                ]
+            for holder in holders:
+                yield from read_attributes(holder.attributes[:]).shape.keys

@@ -1,0 +1,49 @@
+"""`/metrics`, `/healthz` and `/readyz`."""
+
+import asyncio
+from collections.abc import Callable
+from types import SimpleNamespace
+
+from aiohttp import web
+from prometheus_client import ProcessCollector, generate_latest
+
+from collector_svc.metrics.registry import Registry
+from collector_svc.receivers.listening import listen
+from collector_svc.settings.network import Address
+
+_TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
+
+
+class StatusServer:
+    def __init__(self, registry: Registry, not_ready: Callable[[], str | None]) -> None:
+        self._registry = registry
+        self._process = ProcessCollector(registry=None)
+        self._not_ready = not_ready
+        application = web.Application()
+        application.add_routes(
+            [
+                web.get("/metrics", self._metrics),
+                web.get("/healthz", self._health),
+                web.get("/readyz", self._ready),
+            ]
+        )
+        self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
+
+    async def start(self, address: Address) -> Address:
+        return await listen(self._runner, address, "metrics")
+
+    async def stop(self) -> None:
+        await self._runner.cleanup()
+
+    async def _metrics(self, _: web.Request) -> web.Response:
+        # Read at one instant, so that the counts balance; the slow formatting can then go elsewhere.
+        snapshot = [*self._registry.collect(), *self._process.collect()]
+        body = await asyncio.to_thread(generate_latest, SimpleNamespace(collect=lambda: snapshot))
+        return web.Response(body=body, headers={"Content-Type": _TEXT_FORMAT})
+
+    async def _health(self, _: web.Request) -> web.Response:
+        return web.Response(text="ok\n")
+
+    async def _ready(self, _: web.Request) -> web.Response:
+        reason = self._not_ready()
+        return web.Response(text=f"{reason or 'ready'}\n", status=503 if reason else 200)

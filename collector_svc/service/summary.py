@@ -1,0 +1,38 @@
+"""What a config will do, in a few lines: logged at start-up, and printed by `validate`."""
+
+from collector_svc.processors.redaction.schema import Schema
+from collector_svc.service.config import Config
+from collector_svc.settings.keys import Key
+from collector_svc.settings.network import Address
+
+
+def listener_lines(config: Config, addresses: dict[str, Address]) -> list[str]:
+    lines = []
+    for transport, protocol in config.protocols.items():
+        address = addresses.get(transport, protocol.endpoint)
+        guards = [
+            ("mutual TLS" if protocol.tls.client_ca_file else "TLS") if protocol.tls else "",
+            "bearer token" if protocol.auth else "",
+        ]
+        note = ", ".join(filter(None, guards)) or ("" if address.is_loopback else "no TLS and no token")
+        lines.append(f"receiving OTLP over {transport} on {address}" + (f" ({note})" if note else ""))
+    return [*lines, f"metrics and health on {addresses.get('metrics', config.service.metrics.endpoint)}"]
+
+
+def pipeline_lines(config: Config) -> list[str]:
+    lines = ["pipeline: " + ", ".join([*(step.name for step in config.steps), "redaction"])]
+    for name, exporter in config.exporters.items():
+        schema = Schema(config.redactions[exporter.redaction])
+        lines.append(
+            f"exporter {name}: {' and '.join(exporter.signals)} to {exporter.describe()}; policy {exporter.redaction} "
+            f"(content: {schema.content}, unknown: {schema.unknown}, schema {schema.version})"
+        )
+    return lines
+
+
+def check_and_describe(config: Config) -> list[str]:
+    """Builds the pipeline too, which finds what only a processor's start can: a missing model, say."""
+    from collector_svc.pipeline.pipeline import Pipeline  # the running service's front never needs it
+
+    pipeline = Pipeline(config.blueprint(Key("none", bytes(32))))
+    return [*listener_lines(config, {}), *pipeline_lines(config), *pipeline.describe()]

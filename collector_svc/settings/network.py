@@ -1,0 +1,78 @@
+"""Addresses and certificate files in settings."""
+
+import ipaddress
+import socket
+import ssl
+from pathlib import Path
+from typing import Annotated, NamedTuple
+from urllib.parse import urlsplit
+
+from pydantic import AfterValidator, PlainValidator
+
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.sources import read_source
+from collector_svc.settings.types import ConfigPath
+
+_EVERY_INTERFACE = ("0.0.0.0", "::")
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    @property
+    def is_loopback(self) -> bool:
+        try:
+            return ipaddress.ip_address(self.host).is_loopback
+        except ValueError:
+            return self.host.rstrip(".") == "localhost"
+
+    def reaches(self, listener: "Address") -> bool:
+        """Whether connecting here would arrive at that listener, as far as can be told without DNS."""
+        if self.port != listener.port or not self.port:
+            return False
+        if listener.host in _EVERY_INTERFACE:
+            return self.is_loopback or self.host in (*_EVERY_INTERFACE, socket.gethostname().lower())
+        same = ("localhost", "127.0.0.1", "::1", *_EVERY_INTERFACE)
+        return self.host == listener.host or (self.host in same and listener.host in same)
+
+
+def _parse_listener(given: object) -> Address:
+    if isinstance(given, Address):
+        return given
+    text = str(given).strip().removeprefix("http://").removesuffix("/")
+    try:
+        parts = urlsplit(f"//127.0.0.1:{text}" if text.isdigit() else f"//{text}")
+        if parts.port is not None and not parts.path:
+            return Address(parts.hostname or "0.0.0.0", parts.port)
+    except ValueError:
+        pass
+    raise ValueError("expected host:port, such as 127.0.0.1:4317")
+
+
+def _readable(path: Path) -> Path:
+    try:
+        read_source(path)
+    except UserError as error:
+        raise ValueError(str(error)) from None
+    return path
+
+
+Listener = Annotated[Address, PlainValidator(_parse_listener), "host:port"]
+PemFile = Annotated[ConfigPath, AfterValidator(_readable)]
+
+
+def load_certificates(context: ssl.SSLContext, cert: Path | None, key: Path | None, ca: Path | None) -> None:
+    try:
+        if cert:
+            context.load_cert_chain(cert, key, password="")  # never prompt for one
+    except OSError:
+        raise ValueError(f"{cert} and {key} are not a PEM certificate and its unencrypted key") from None
+    try:
+        if ca:
+            context.load_verify_locations(ca)
+    except OSError:
+        raise ValueError(f"{ca} holds no PEM certificate") from None

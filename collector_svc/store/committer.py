@@ -1,0 +1,124 @@
+"""Group commit: changes that arrive while the disk is busy share the next transaction."""
+
+import asyncio
+import contextlib
+import logging
+import os
+import sqlite3
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from collector_svc.store.database import Database
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_RETRY_SECONDS = 0.25
+
+
+class StoreUnavailable(Exception):
+    """The change was not stored, most likely because the disk is full."""
+
+
+class Committer:
+    """Statements run on the event loop, where they only touch memory; the wait for the disk does not.
+
+    A reserve file holds some disk. When a write fails it is deleted, since even deleting rows needs
+    room, and the store counts as `full` until the reserve can be had again.
+    """
+
+    def __init__(self, database: Database, reserve_bytes: int) -> None:
+        self._db = database
+        self._queue: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
+        self._busy = asyncio.Lock()
+        self._flushing: asyncio.Task[None] | None = None
+        self._disk = ThreadPoolExecutor(1, "store")
+        self._reserve = database.directory / "reserve"
+        self._reserve_bytes = reserve_bytes
+        self.full = not self._take_reserve()
+        if self.full:
+            logger.error("The disk under %s is full; refusing new data until it has room", database.directory)
+
+    def write(self, change: Callable[[], T]) -> asyncio.Future[T]:
+        """Resolves once the change is on disk. It is made even if the caller stops waiting."""
+        future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        self._queue.append((change, future))
+        if self._flushing is None:
+            self._flushing = asyncio.create_task(self._flush())
+        return future
+
+    async def insist(self, change: Callable[[], T]) -> T:
+        while True:
+            try:
+                return await self.write(change)
+            except StoreUnavailable:
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def give_back_space(self) -> None:
+        async with self._busy:
+            with contextlib.suppress(sqlite3.Error):
+                await asyncio.get_running_loop().run_in_executor(self._disk, self._db.give_back_space)
+
+    async def try_to_recover(self) -> None:
+        await self.give_back_space()
+        if await asyncio.get_running_loop().run_in_executor(self._disk, self._take_reserve):
+            self.full = False
+            logger.info("The store has room again")
+
+    async def close(self) -> None:
+        if self._flushing:
+            await self._flushing
+        self._disk.shutdown()
+
+    async def _flush(self) -> None:
+        try:
+            while self._queue:
+                async with self._busy:
+                    group, self._queue = self._queue, []
+                    await self._commit(group)
+        finally:
+            self._flushing = None
+
+    async def _commit(self, group: list[tuple[Callable[[], Any], asyncio.Future[Any]]]) -> None:
+        try:
+            self._db.begin()
+            results = [change() for change, _ in group]
+            await asyncio.get_running_loop().run_in_executor(self._disk, self._db.commit)
+        except Exception as error:
+            self._fail(error)
+            for _, future in group:
+                if not future.done():
+                    future.set_exception(StoreUnavailable())
+            return
+        self._db.settle()
+        for (_, future), result in zip(group, results, strict=True):
+            if not future.done():
+                future.set_result(result)
+
+    def _fail(self, error: Exception) -> None:
+        with contextlib.suppress(sqlite3.Error):
+            self._db.roll_back()
+        if not isinstance(error, sqlite3.OperationalError):
+            logger.error("A write to the store failed", exc_info=error)
+        elif not self.full:
+            logger.error("The store cannot be written (%s); refusing new data until it can", error)
+        self.full = True
+        with contextlib.suppress(OSError):
+            self._reserve.unlink()
+
+    def _take_reserve(self) -> bool:
+        """Asks for twice its size, so that taking it does not fill the disk again."""
+        try:
+            with open(os.open(self._reserve, os.O_CREAT | os.O_WRONLY, 0o600), "wb") as file:
+                if hasattr(os, "posix_fallocate"):
+                    os.posix_fallocate(file.fileno(), 0, 2 * self._reserve_bytes)
+                else:
+                    file.write(bytes(2 * self._reserve_bytes))
+                file.truncate(self._reserve_bytes)
+        except OSError:
+            with contextlib.suppress(OSError):
+                self._reserve.unlink()
+            return False
+        return True

@@ -1,0 +1,81 @@
+"""Redacted data that a backend refused for good. It is kept, within a limit, until someone retries it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.store.cipher import Unreadable
+from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
+
+_RETRIED_AT_ONCE = 16
+
+
+@dataclass(frozen=True)
+class DeadLetter:
+    id: int
+    exporter: str
+    payload: str
+    count: int
+    at: float
+    reason: str
+    size: int
+    retrying: bool
+
+
+class DeadLetters:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, exporter: str, batch: Redacted, reason: str, now: float) -> None:
+        row = (exporter, batch.payload.value, batch.count, now, reason, self._db.cipher.seal(batch.data))
+        self._db.writer.execute("INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+
+    def adopt(self, exporter: str, reason: str) -> None:
+        """Takes over a whole outbox."""
+        self._db.writer.execute(
+            "INSERT INTO dead_letters "
+            "SELECT NULL, exporter, payload, count, at, ?, data FROM outbox WHERE exporter = ?",
+            (reason, exporter),
+        )
+        self._db.writer.execute("DELETE FROM outbox WHERE exporter = ?", (exporter,))
+
+    def trim(self, max_size: int) -> int:
+        """Deletes the oldest beyond the limit, and says how many items they held."""
+        query = f"""SELECT id, count FROM (
+                        SELECT id, count, sum(length(data) + {ROW_BYTES}) OVER (ORDER BY id DESC) AS size
+                        FROM dead_letters) WHERE size > ?"""
+        doomed = dict(self._db.writer.execute(query, (max_size,)))
+        self.delete(list(doomed))
+        return sum(doomed.values())
+
+    def all(self) -> list[DeadLetter]:
+        query = """SELECT id, exporter, payload, count, at, reason, length(data), id IN retries
+                   FROM dead_letters ORDER BY id"""
+        return [DeadLetter(*row) for row in self._db.reader.execute(query)]
+
+    def totals(self) -> list[tuple[str, int]]:
+        return self._db.reader.execute("SELECT exporter, sum(count) FROM dead_letters GROUP BY 1").fetchall()
+
+    def read(self, id_: int) -> Redacted | None:
+        query = "SELECT payload, count, data FROM dead_letters WHERE id = ?"
+        row = self._db.writer.execute(query, (id_,)).fetchone()
+        try:
+            return Redacted(Payload(row[0]), row[1], self._db.cipher.open(row[2])) if row else None
+        except Unreadable:
+            return None
+
+    def delete(self, ids: list[int]) -> None:
+        for table in ("dead_letters", "retries"):
+            self._db.writer.execute(f"DELETE FROM {table} WHERE id {IN_LIST}", as_list(ids))
+
+    def request_retry(self, ids: list[int]) -> None:
+        """The service owns the outboxes, so a command only leaves word."""
+        self._db.writer.executemany("INSERT OR IGNORE INTO retries VALUES (?)", [(id_,) for id_ in ids])
+
+    def take_retries(self, exporter: str) -> Iterator[Redacted]:
+        query = "SELECT id FROM retries JOIN dead_letters USING (id) WHERE exporter = ? ORDER BY id LIMIT ?"
+        for (id_,) in self._db.writer.execute(query, (exporter, _RETRIED_AT_ONCE)).fetchall():
+            batch = self.read(id_)
+            self.delete([id_])
+            if batch:
+                yield batch

@@ -1,0 +1,110 @@
+"""What is remembered of decided runs. Rows are in order of last activity, so the quietest go first."""
+
+import itertools
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import msgspec
+
+from collector_svc.pipeline.work import Outcome
+from collector_svc.store.cipher import Unreadable
+from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
+
+MAX_DEPLOYMENTS = 10_000
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_ids = msgspec.msgpack.Decoder(list[int]).decode
+
+
+@dataclass(frozen=True, slots=True)
+class Remembered:
+    decision: bytes
+    history: bytes | None
+    parked: list[int]  # empty for a kept run, and for one whose second chance is over
+
+
+class Decisions:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        last = "SELECT coalesce(max(id), 0) FROM"
+        self._ids = itertools.count(
+            1 + max(database.one(f"{last} decisions"), database.one(f"{last} histories"))
+        )
+        self.sizes: dict[str, int] = {
+            table: database.one(f"SELECT coalesce(sum(length(data) + {ROW_BYTES}), 0) FROM {table}")
+            for table in ("decisions", "histories")
+        }
+        stored = database.setting("deployments")
+        self.deployments: dict[bytes, int] = (
+            msgspec.msgpack.decode(database.cipher.open(stored)) if stored else {}
+        )
+
+    def decided(self, keys: list[int]) -> set[int]:
+        rows = self._db.writer.execute(f"SELECT run FROM decisions WHERE run {IN_LIST}", as_list(keys))
+        return {key for (key,) in rows}
+
+    def recall(self, keys: Iterable[int]) -> dict[int, Remembered]:
+        query = f"""SELECT run, parked, decisions.data, histories.data
+                    FROM decisions LEFT JOIN histories USING (id) WHERE run {IN_LIST}"""
+        unseal, found = self._db.cipher.open, {}
+        for key, parked, decision, history in self._db.reader.execute(query, as_list(keys)).fetchall():
+            try:
+                ids = _decode_ids(parked) if parked else []
+                found[key] = Remembered(unseal(decision), history and unseal(history), ids)
+            except Unreadable:
+                continue  # as if forgotten: the spans are decided afresh
+        return found
+
+    def record(self, runs: list[tuple[int, Outcome, list[int]]], replaced: list[int], now: float) -> None:
+        """Each run's key, outcome and parked ids. `replaced` names those that were decided before."""
+        if replaced:
+            self._delete(
+                "histories", f"id IN (SELECT id FROM decisions WHERE run {IN_LIST})", as_list(replaced)
+            )
+            self._delete("decisions", f"run {IN_LIST}", as_list(replaced))
+        seal, decisions, histories = self._db.cipher.seal, [], []
+        for key, outcome, parked in runs:
+            id_ = next(self._ids)
+            decisions.append((id_, key, now, _encode(parked) if parked else None, seal(outcome.decision)))
+            histories.append((id_, now, seal(outcome.history)))
+        self._db.writer.executemany("REPLACE INTO decisions VALUES (?, ?, ?, ?, ?)", decisions)
+        self._db.writer.executemany("INSERT INTO histories VALUES (?, ?, ?)", histories)
+        self._resize("decisions", sum(len(row[-1]) + ROW_BYTES for row in decisions))
+        self._resize("histories", sum(len(row[-1]) + ROW_BYTES for row in histories))
+
+    def claim(self, claimed: dict[bytes, int]) -> None:
+        """Takes effect at once, for the next job; `save_deployments` makes it last."""
+        counts = dict(self.deployments)
+        for deployment, runs in claimed.items():
+            counts[deployment] = counts.get(deployment, 0) + runs
+        self.deployments = dict(list(counts.items())[-MAX_DEPLOYMENTS:])
+
+    def save_deployments(self) -> None:
+        self._db.set_setting("deployments", self._db.cipher.seal(_encode(self.deployments)))
+
+    def expire(self, table: str, before: float, max_size: int, most: int) -> int:
+        excess, last, expired = self.sizes[table] - max_size, 0, 0
+        oldest = self._db.writer.execute(
+            f"SELECT id, at, length(data) FROM {table} ORDER BY id LIMIT ?", (most,)
+        )
+        for id_, at, size in oldest:
+            if at > before and excess <= 0:
+                break
+            excess, last, expired = excess - size - ROW_BYTES, id_, expired + 1
+        oldest.close()
+        if expired:
+            self._delete(table, "id <= ?", (last,))
+        return expired
+
+    def _delete(self, table: str, where: str, parameters: tuple[object, ...]) -> None:
+        size = self._db.one(
+            f"SELECT coalesce(sum(length(data) + {ROW_BYTES}), 0) FROM {table} WHERE {where}", parameters
+        )
+        self._db.writer.execute(f"DELETE FROM {table} WHERE {where}", parameters)
+        self._resize(table, -size)
+
+    def _resize(self, table: str, change: int) -> None:
+        def apply() -> None:
+            self.sizes[table] += change
+
+        self._db.after_commit(apply)

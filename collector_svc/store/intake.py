@@ -1,0 +1,112 @@
+"""Raw fragments: those of open runs, and those of dropped runs that still have a second chance."""
+
+import hashlib
+import itertools
+import os
+from collections.abc import Iterator
+
+import msgspec
+
+from collector_svc.otlp.envelope import Signal, count_items
+from collector_svc.otlp.fragments import Fragment, Root
+from collector_svc.pipeline.assembly import Piece
+from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_ids = msgspec.msgpack.Decoder(list[int]).decode
+
+
+class Intake:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._ids = itertools.count(database.one("SELECT coalesce(max(id), 0) + 1 FROM intake"))
+        # Decisions outlive the parked rows that they point to, so these ids are never used twice.
+        self._next_parked = int(database.setting("next_parked") or b"1")
+        self.parked_size: int = database.one("SELECT coalesce(sum(size), 0) FROM parked")
+        self._run_hash = hashlib.blake2b(key=database.index_key, digest_size=8)
+
+    def run_key(self, trace_id: bytes) -> int:
+        """Keyed, so that the file shows no trace id and no sender can make two runs collide."""
+        digest = self._run_hash.copy()
+        digest.update(trace_id or os.urandom(17))
+        return int.from_bytes(digest.digest(), signed=True)
+
+    def add(self, fragments: list[Fragment], now: float) -> list[tuple[int, Piece]]:
+        rows, added = [], []
+        for fragment in fragments:
+            key, data = self.run_key(fragment.trace_id), self._db.cipher.seal(_encode(fragment))
+            items = count_items(fragment.groups)
+            spans, logs = (items, 0) if fragment.signal is Signal.TRACES else (0, items)
+            # Log records outside any trace have nothing to wait for.
+            root = fragment.root if fragment.trace_id else Root.TRUE
+            piece = Piece(next(self._ids), spans, logs, len(data) + ROW_BYTES, root)
+            rows.append((piece.id, key, now, spans, logs, int(root), data))
+            added.append((key, piece))
+        self._db.writer.executemany("INSERT INTO intake VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+        return added
+
+    def unfinished(self) -> Iterator[tuple[int, Piece, float]]:
+        """What the last process acknowledged and did not decide."""
+        parked = {
+            id_
+            for (ids,) in self._db.reader.execute("SELECT fragments FROM parked")
+            for id_ in _decode_ids(ids)
+        }
+        query = "SELECT run, at, id, spans, logs, length(data), root FROM intake ORDER BY id"
+        for key, at, id_, spans, logs, size, root in self._db.reader.execute(query):
+            if id_ not in parked:
+                yield key, Piece(id_, spans, logs, size + ROW_BYTES, Root(root)), at
+
+    def read(self, ids: list[int]) -> dict[int, bytes]:
+        """Still sealed."""
+        return dict(self._db.reader.execute(f"SELECT id, data FROM intake WHERE id {IN_LIST}", as_list(ids)))
+
+    def delete(self, ids: list[int]) -> None:
+        self._db.writer.execute(f"DELETE FROM intake WHERE id {IN_LIST}", as_list(ids))
+
+    def park(self, runs: list[list[Piece]], now: float) -> range:
+        """Leaves each run's fragments where they are, and gives an id to find them by."""
+        ids = range(self._next_parked, self._next_parked + len(runs))
+        if runs:
+            self._next_parked = ids.stop
+            rows = [
+                (id_, now, sum(piece.size for piece in pieces), _encode([piece.id for piece in pieces]))
+                for id_, pieces in zip(ids, runs, strict=True)
+            ]
+            self._db.writer.executemany("INSERT INTO parked VALUES (?, ?, ?, ?)", rows)
+            self._db.set_setting("next_parked", b"%d" % ids.stop)
+            self._resize_parked(sum(row[2] for row in rows))
+        return ids
+
+    def parked(self, ids: list[int]) -> tuple[list[int], int] | None:
+        """The fragments behind these ids and their size, if every one is still there."""
+        query = f"SELECT fragments, size FROM parked WHERE id {IN_LIST}"
+        rows = self._db.reader.execute(query, as_list(ids)).fetchall()
+        if len(rows) < len(ids):
+            return None
+        return [id_ for fragments, _ in rows for id_ in _decode_ids(fragments)], sum(size for _, size in rows)
+
+    def unpark(self, ids: list[int]) -> None:
+        query = f"DELETE FROM parked WHERE id {IN_LIST} RETURNING fragments, size"
+        rows = self._db.writer.execute(query, as_list(ids)).fetchall()
+        self.delete([id_ for fragments, _ in rows for id_ in _decode_ids(fragments)])
+        self._resize_parked(-sum(size for _, size in rows))
+
+    def expire_parked(self, before: float, max_size: int, most: int) -> int:
+        excess, expired = self.parked_size - max_size, []
+        oldest = self._db.writer.execute("SELECT id, at, size FROM parked ORDER BY id LIMIT ?", (most,))
+        for id_, at, size in oldest:
+            if at > before and excess <= 0:
+                break
+            expired.append(id_)
+            excess -= size
+        oldest.close()
+        if expired:
+            self.unpark(expired)
+        return len(expired)
+
+    def _resize_parked(self, change: int) -> None:
+        def apply() -> None:
+            self.parked_size += change
+
+        self._db.after_commit(apply)

@@ -1,0 +1,56 @@
+"""The service's limits in bytes, and how they are shared out."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from collector_svc.settings.types import GIB, MIB, Duration, Section, Size
+
+
+def _at_least(least: int) -> AfterValidator:
+    def check(size: int) -> int:
+        if size < least:
+            raise ValueError(f"expected at least {least // MIB}MiB")
+        return size
+
+    return AfterValidator(check)
+
+
+class Limits(Section):
+    memory: Annotated[Size, _at_least(256 * MIB)] = 1 * GIB
+    """For the service with one worker. Buffers are sized from it; see the sizing advice."""
+    disk: Annotated[Size, _at_least(1 * MIB)] = 2 * GIB
+    """For the state directory."""
+    raw_age: Duration = 3 * 86400.0
+    """Unredacted spans that back-pressure has kept from being processed are deleted at this age."""
+
+    @property
+    def requests_in_memory(self) -> int:
+        return self.memory // 32
+
+    @property
+    def open_runs_in_memory(self) -> int:
+        return self.memory // 8
+
+    @property
+    def intake(self) -> int:
+        """Open runs, and parked ones in whatever room those leave."""
+        return self.disk * 35 // 100
+
+    @property
+    def outboxes(self) -> int:
+        return self.disk * 30 // 100
+
+    @property
+    def histories(self) -> int:
+        return self.disk * 10 // 100
+
+    @property
+    def decisions(self) -> int:
+        return self.disk * 5 // 100
+
+    @property
+    def dead_letters(self) -> int:
+        return self.disk * 10 // 100
+
+    # The last tenth is never promised to anyone, so that a full store can still drain.

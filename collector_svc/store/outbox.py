@@ -1,0 +1,109 @@
+"""Redacted data on its way to one exporter."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.store.accounts import Accounts
+from collector_svc.store.cipher import Unreadable
+from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
+
+_MAX_ROWS_AT_ONCE = 1000
+
+
+@dataclass(frozen=True)
+class Lease:
+    """The oldest rows of one payload, joined. They stay in the store until they are released."""
+
+    ids: list[int]
+    at: float
+    batch: Redacted
+    unreadable: int  # items in rows that are damaged
+
+
+class Outbox:
+    def __init__(
+        self, database: Database, accounts: Accounts, exporter: str, limit: int, drop_oldest: bool
+    ) -> None:
+        self._db = database
+        self._accounts = accounts
+        self.exporter = exporter
+        self.limit = limit
+        self.drop_oldest = drop_oldest
+        self.leased: list[int] = []
+        query = f"SELECT payload, sum(count), sum(length(data) + {ROW_BYTES}) FROM outbox WHERE exporter = ? GROUP BY 1"
+        rows = database.writer.execute(query, (exporter,)).fetchall()
+        self.pending: Counter[str] = Counter({payload: count for payload, count, _ in rows})
+        self.size: int = sum(size for *_, size in rows)
+
+    @property
+    def blocks(self) -> bool:
+        return self.size >= self.limit and not self.drop_oldest
+
+    def oldest(self) -> float | None:
+        query = "SELECT at FROM outbox WHERE exporter = ? ORDER BY id LIMIT 1"
+        row = self._db.reader.execute(query, (self.exporter,)).fetchone()
+        return row[0] if row else None
+
+    def add(self, batches: Iterable[Redacted], now: float) -> None:
+        rows = [(self.exporter, b.payload.value, b.count, now, self._db.cipher.seal(b.data)) for b in batches]
+        self._db.writer.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+        self._resize([(payload, count, len(data)) for _, payload, count, _, data in rows], +1)
+
+    def lease(self, max_bytes: int) -> Lease | None:
+        query = (
+            "SELECT id, payload, count, at, length(data) FROM outbox WHERE exporter = ? ORDER BY id LIMIT ?"
+        )
+        rows = self._db.reader.execute(query, (self.exporter, _MAX_ROWS_AT_ONCE)).fetchall()
+        if not rows:
+            return None
+        _, first_payload, _, at, _ = rows[0]
+        counts: dict[int, int] = {}
+        for id_, payload, count, _, size in rows:
+            if payload == first_payload:
+                if counts and size > max_bytes:
+                    break
+                counts[id_], max_bytes = count, max_bytes - size
+        parts, unreadable = [], 0
+        sealed = self._db.reader.execute(
+            f"SELECT id, data FROM outbox WHERE id {IN_LIST} ORDER BY id", as_list(counts)
+        )
+        for id_, data in sealed.fetchall():
+            try:
+                parts.append(self._db.cipher.open(data))
+            except Unreadable:
+                unreadable += counts[id_]
+        self.leased = list(counts)
+        batch = Redacted(Payload(first_payload), sum(counts.values()) - unreadable, b"".join(parts))
+        return Lease(self.leased, at, batch, unreadable)
+
+    def remove(self, ids: list[int]) -> Counter[str]:
+        """How many items of each payload were still there."""
+        query = f"SELECT payload, count, length(data) FROM outbox WHERE id {IN_LIST}"
+        rows = self._db.writer.execute(query, as_list(ids)).fetchall()
+        self._db.writer.execute(f"DELETE FROM outbox WHERE id {IN_LIST}", as_list(ids))
+        self._resize(rows, -1)
+        return sum((Counter({payload: count}) for payload, count, _ in rows), Counter())
+
+    def shed(self) -> None:
+        """Under `on_full: drop_oldest`, brings the outbox back within its limit."""
+        excess, doomed = self.size - self.limit, []
+        if not self.drop_oldest or excess <= 0:
+            return
+        query = f"SELECT id, length(data) FROM outbox WHERE exporter = ? AND id NOT {IN_LIST} ORDER BY id"
+        for id_, size in self._db.writer.execute(query, (self.exporter, *as_list(self.leased))).fetchall():
+            if excess <= 0:
+                break
+            doomed.append(id_)
+            excess -= size + ROW_BYTES
+        for payload, count in self.remove(doomed).items():
+            self._accounts.undelivered(self.exporter, payload, "outbox_full", count)
+
+    def _resize(self, rows: list[tuple[str, int, int]], sign: int) -> None:
+        def apply() -> None:
+            for payload, count, size in rows:
+                self.pending[payload] += sign * count
+                self.size += sign * (size + ROW_BYTES)
+
+        self._db.after_commit(apply)

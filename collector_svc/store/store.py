@@ -1,0 +1,296 @@
+"""The steps of a span's life in the store. Each method that changes something is one atomic step.
+
+The caller opens the transaction and gives the time, so the service, the `process` command and the
+tests all drive the same code.
+"""
+
+from dataclasses import dataclass, field
+
+from collector_svc.metrics.meter import Family
+from collector_svc.metrics.registry import Registry
+from collector_svc.otlp.fragments import Received
+from collector_svc.pipeline.assembly import Assembler, OpenRun
+from collector_svc.pipeline.blueprint import Route
+from collector_svc.pipeline.work import REVIVED, Job, Outcome, Result, Task
+from collector_svc.processors.redaction.output import Payload
+from collector_svc.store import accounts
+from collector_svc.store.accounts import Accounts
+from collector_svc.store.cipher import Unreadable
+from collector_svc.store.database import Database
+from collector_svc.store.dead_letters import DeadLetters
+from collector_svc.store.decisions import Decisions, Remembered
+from collector_svc.store.intake import Intake
+from collector_svc.store.limits import Limits
+from collector_svc.store.outbox import Outbox
+
+DECISIONS = Family(
+    "collector_decisions_total",
+    "counter",
+    "Passes over a run, by what made it due: root, remote_root, idle, age, size, pressure, shutdown or late.",
+    ("cause",),
+)
+DEAD_LETTERS_EVICTED = Family(
+    "collector_dead_letters_evicted_total", "counter", "Items deleted from the dead letters at their limit."
+)
+
+JOB_BYTES = 2 * 1024 * 1024
+JOB_RUNS = 500
+# Early decisions start at this share of a limit, which leaves room for the runs that are due.
+_WAITING_SHARE = 0.6
+_EXPIRED_AT_ONCE = 2000
+_MAX_PARKED_PASSES = 1000
+_MAX_REVIVED_SIZES = 4  # times `runs.max_size`
+_CRASHES_BEFORE_REDACT_ONLY = 2
+
+
+@dataclass(frozen=True)
+class Destination:
+    route: Route
+    max_size: int | None = None  # None: an equal part of the outboxes' share
+    drop_oldest: bool = False
+
+
+@dataclass
+class Dispatched:
+    """A job, and what is needed to record its result."""
+
+    runs: list[OpenRun]
+    job: Job
+    deployments: dict[bytes, int]
+    remembered: dict[int, Remembered]
+    damaged: list[OpenRun] = field(default_factory=list)
+
+    def to_repeat(self, result: Result) -> list[OpenRun]:
+        """Dropped runs that are to be kept after all, and so need their parked fragments."""
+        runs = [run for run, outcome in zip(self.runs, result.outcomes, strict=True) if outcome is None]
+        for run in runs:
+            run.needs_parked = True
+        return runs
+
+
+class Store:
+    def __init__(
+        self,
+        database: Database,
+        assembler: Assembler,
+        limits: Limits,
+        destinations: list[Destination],
+        registry: Registry,
+    ) -> None:
+        self.database = database
+        self.assembler = assembler
+        self.limits = limits
+        self.routes = [destination.route for destination in destinations]
+        self._registry = registry
+        self.accounts = Accounts(database, registry)
+        self.intake = Intake(database)
+        self.decisions = Decisions(database)
+        self.dead_letters = DeadLetters(database)
+        share = limits.outboxes // max(len(destinations), 1)
+        self.outboxes = {
+            each.route.exporter: Outbox(
+                database, self.accounts, each.route.exporter, each.max_size or share, each.drop_oldest
+            )
+            for each in destinations
+        }
+
+    def recover(self, now: float) -> None:
+        """Reads only, so that a service on a full disk can still start and drain."""
+        unfinished = list(self.intake.unfinished())
+        decided = self.decisions.decided([key for key, _, _ in unfinished])
+        for key, piece, received in unfinished:
+            self.assembler.add(key, piece, now, key in decided, received)
+        for route in self.routes:
+            for payload in route.payloads:
+                self._registry.add(
+                    accounts.RECOVERED[payload], (route.exporter,), self.pending(route, payload)
+                )
+
+    def orphans(self) -> list[tuple[str, str, int]]:
+        """Exporter, payload and count of what waits for exporters that are no longer configured."""
+        rows = self.database.reader.execute("SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2")
+        return [row for row in rows if row[0] not in self.outboxes]
+
+    def adopt(self, orphans: list[tuple[str, str, int]]) -> None:
+        for exporter, payload, count in orphans:
+            self.dead_letters.adopt(exporter, "exporter_removed")
+            self.accounts.count(accounts.RECOVERED, payload, exporter, count)
+            self.accounts.undelivered(exporter, payload, "exporter_removed", count)
+
+    def pending(self, route: Route, payload: str) -> int:
+        undecided = {Payload.TRACES.value: self.assembler.spans, Payload.LOGS.value: self.assembler.logs}
+        return self.outboxes[route.exporter].pending[payload] + undecided.get(payload, 0)
+
+    def refusal(self) -> str | None:
+        """Why no more can be accepted just now."""
+        if any(outbox.blocks for outbox in self.outboxes.values()):
+            return "outbox_full"
+        if self.assembler.size >= self.limits.intake:
+            return "intake_full"
+        return "memory_full" if self.assembler.memory >= self.limits.open_runs_in_memory else None
+
+    def accept(self, received: Received, transport: str, now: float) -> None:
+        added = self.intake.add(received.fragments, now)
+        decided = self.decisions.decided([key for key, _ in added])
+
+        def open_runs() -> None:
+            for key, piece in added:
+                self.assembler.add(key, piece, now, key in decided)
+
+        self.database.after_commit(open_runs)
+        self.accounts.count(accounts.RECEIVED, received.signal, transport, received.accepted)
+
+    def advance(self, now: float) -> None:
+        self.assembler.advance(now)
+        self.relieve()
+
+    def relieve(self) -> None:
+        size, memory = self.limits.intake * _WAITING_SHARE, self.limits.open_runs_in_memory * _WAITING_SHARE
+        self.assembler.relieve(int(size), int(memory))
+
+    def has_room_to_decide(self) -> bool:
+        """A full outbox stops new requests. What was acknowledged still moves on, into the room it frees."""
+        if not any(outbox.blocks for outbox in self.outboxes.values()):
+            return True
+        queued = sum(outbox.size for outbox in self.outboxes.values())
+        return queued + self.assembler.size < self.limits.outboxes + self.limits.intake
+
+    def dispatch(self, runs: list[OpenRun], now: float) -> Dispatched:
+        """Reads only."""
+        remembered = self.decisions.recall(run.key for run in runs)
+        sealed = self.intake.read([piece.id for run in runs for piece in run.pieces])
+        unseal = self.database.cipher.open
+        dispatched = Dispatched([], Job([], now), self.decisions.deployments, remembered)
+        for run in runs:
+            try:
+                task = Task([unseal(sealed[piece.id]) for piece in run.pieces])
+            except (Unreadable, KeyError):
+                dispatched.damaged.append(run)
+                continue
+            task.redact_only = run.crashes >= _CRASHES_BEFORE_REDACT_ONLY
+            if before := remembered.get(run.key):
+                self._add_earlier(task, run, before)
+            dispatched.runs.append(run)
+            dispatched.job.tasks.append(task)
+        return dispatched
+
+    def _add_earlier(self, task: Task, run: OpenRun, before: Remembered) -> None:
+        task.decision, task.history = before.decision, before.history
+        parked = self.intake.parked(before.parked) if before.parked else None
+        if parked is None or parked[1] > _MAX_REVIVED_SIZES * self.assembler.settings.max_size:
+            return
+        task.has_parked = True
+        if run.needs_parked:
+            sealed = self.intake.read(parked[0])
+            try:
+                task.parked = [self.database.cipher.open(sealed[id_]) for id_ in parked[0]]
+            except (Unreadable, KeyError):
+                task.has_parked = False
+
+    def claim(self, dispatched: Dispatched, result: Result) -> bool:
+        """False if another worker counted the same deployment meanwhile: the job must be done again."""
+        current = self.decisions.deployments
+        if any(
+            current.get(deployment) != dispatched.deployments.get(deployment) for deployment in result.claimed
+        ):
+            return False
+        if result.claimed:
+            self.decisions.claim(result.claimed)
+        return True
+
+    def record(self, dispatched: Dispatched, result: Result, now: float) -> None:
+        """Moves runs from intake to the outboxes and remembers their decisions, all or nothing."""
+        done = [
+            (run, task, outcome)
+            for run, task, outcome in zip(dispatched.runs, dispatched.job.tasks, result.outcomes, strict=True)
+            if outcome
+        ]
+        self._remember(done, dispatched.remembered, now)
+        if result.claimed:
+            self.decisions.save_deployments()
+        for route in result.routes:
+            batches = result.batches.get(route.policy, [])
+            self.outboxes[route.exporter].add((b for b in batches if b.payload in route.payloads), now)
+            for (signal, outcome), count in result.tally.items():
+                if signal not in route.payloads:
+                    continue
+                if outcome == REVIVED:
+                    self.accounts.count(accounts.REVIVED, signal, route.exporter, count)
+                else:
+                    self.accounts.undelivered(route.exporter, signal, outcome, count)
+        self.abandon(dispatched.damaged, "store_damaged")
+
+        def finish() -> None:
+            for run, task, _ in done:
+                self.assembler.finish(run)
+                self._registry.add(DECISIONS, ("late" if task.decision else run.cause,))
+            self._registry.merge(result.readings)
+
+        self.database.after_commit(finish)
+
+    def _remember(
+        self, done: list[tuple[OpenRun, Task, Outcome]], before: dict[int, Remembered], now: float
+    ) -> None:
+        decided, parking, deleted = [], [], []
+        for run, task, outcome in done:
+            parked = before[run.key].parked if run.key in before else []
+            is_whole = task.has_parked or not task.decision
+            if (
+                not outcome.keep
+                and is_whole
+                and self.assembler.settings.second_chance
+                and len(parked) < _MAX_PARKED_PASSES
+            ):
+                parking.append((run, outcome, parked))
+                continue
+            deleted += [piece.id for piece in run.pieces]
+            if parked:
+                self.intake.unpark(parked)
+            if outcome.decision:
+                decided.append((run.key, outcome, list[int]()))
+        ids = self.intake.park([run.pieces for run, _, _ in parking], now)
+        decided += [
+            (run.key, outcome, [*parked, id_])
+            for (run, outcome, parked), id_ in zip(parking, ids, strict=True)
+        ]
+        self.intake.delete(deleted)
+        self.decisions.record(decided, [run.key for run, task, _ in done if task.decision], now)
+
+    def abandon(self, runs: list[OpenRun], reason: str) -> None:
+        """Gives up on runs that were taken from the assembler."""
+        for run in runs:
+            self.intake.delete([piece.id for piece in run.pieces])
+            spans = sum(piece.spans for piece in run.pieces)
+            for route in self.routes:
+                for payload, count in ((Payload.TRACES, spans), (Payload.LOGS, run.items - spans)):
+                    if payload in route.payloads:
+                        self.accounts.undelivered(route.exporter, payload, reason, count)
+            self.database.after_commit(lambda run=run: self.assembler.finish(run))  # type: ignore[misc]
+
+    def tidy(self, now: float, disk_is_full: bool = False) -> bool:
+        """Deletes some of what is too old or over its share. True if there is more to do."""
+        runs, limits = self.assembler.settings, self.limits
+        room = 0 if disk_is_full else limits.intake - self.assembler.size
+        expired = (
+            self.intake.expire_parked(now - runs.second_chance, max(room, 0), _EXPIRED_AT_ONCE),
+            self.decisions.expire("histories", now - runs.resend_window, limits.histories, _EXPIRED_AT_ONCE),
+            self.decisions.expire(
+                "decisions", now - runs.decision_window, limits.decisions, _EXPIRED_AT_ONCE
+            ),
+        )
+        for outbox in self.outboxes.values():
+            outbox.shed()
+            if outbox.size < outbox.limit:
+                retried = list(self.dead_letters.take_retries(outbox.exporter))
+                outbox.add(retried, now)
+                for batch in retried:
+                    self.accounts.count(accounts.RECOVERED, batch.payload, outbox.exporter, batch.count)
+        return _EXPIRED_AT_ONCE in expired
+
+    def take_expired(self, now: float) -> list[OpenRun]:
+        """Runs to abandon. One that is merely old, after a long stop, is processed like any other."""
+        return [] if self.has_room_to_decide() else self.assembler.take_older(now - self.limits.raw_age)
+
+    def trim_dead_letters(self) -> None:
+        if evicted := self.dead_letters.trim(self.limits.dead_letters):
+            self.database.after_commit(lambda: self._registry.add(DEAD_LETTERS_EVICTED, amount=evicted))
