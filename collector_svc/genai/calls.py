@@ -44,7 +44,14 @@ def counts_agree(usage: Usage | None, tokens_in: int, tokens_out: int) -> bool:
 
 
 def same_counts(one: Facts, other: Facts) -> bool:
-    return other.usage is not None and counts_agree(one.usage, other.usage.input, other.usage.output)
+    """Equal, or equal but for the cache, which one of the two may not have seen."""
+    ours, theirs = one.usage, other.usage
+    if ours is None or theirs is None:
+        return False
+    cache_gap = ours.cache_read + ours.cache_write - theirs.cache_read - theirs.cache_write
+    if counts_agree(ours, theirs.input, theirs.output):
+        return True
+    return one.scope != other.scope and counts_agree(ours, theirs.input + cache_gap, theirs.output)
 
 
 def ids_conflict(one: Facts, other: Facts) -> bool:

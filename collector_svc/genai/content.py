@@ -1,15 +1,18 @@
 """What redaction asks of a span, in any dialect."""
 
+import re
 from typing import Any
 
 import msgspec
 
 from collector_svc.genai.coerce import as_data
+from collector_svc.genai.dialects import KEY_OF_BLANKED_ARGUMENTS
 from collector_svc.genai.facts import TOOL
 from collector_svc.genai.span import Span
 from collector_svc.genai.vocabulary import REDACTED
 
 _canonical = msgspec.json.Encoder(order="sorted").encode
+_USER_IN_JSON = re.compile(rb'"(?:user|user_id|userId)": ?("(?:[^"\\]|\\.){1,256}")')
 _REDACTED = REDACTED.encode()
 
 
@@ -20,9 +23,14 @@ def is_genai(span: Span) -> bool:
 
 def actor(span: Span) -> str | None:
     """The end user's identity, as the application wrote it."""
-    if "actor" not in span.layout.fields:
-        return None
-    value = span.read("actor")
+    fields = span.layout.fields
+    value = span.read("actor") if "actor" in fields else None
+    if value is None and ("parameters" in fields or "metadata" in fields):
+        bags = (
+            span.attributes.values[at] for at in fields.get("parameters", []) + fields.get("metadata", [])
+        )
+        found = next(filter(None, map(_USER_IN_JSON.search, bags)), None)
+        value = as_data(found[1].decode(errors="replace")) if found else None
     if isinstance(value, bool) or not isinstance(value, str | int):
         return None
     identity = str(value).strip('"')
@@ -46,6 +54,8 @@ def canonical(data: Any) -> bytes | None:
 def read_arguments(span: Span) -> Any:
     """The arguments as data, or as the text that they came in when that is not JSON."""
     value = span.read("tool_arguments")
+    if value == "{}" and KEY_OF_BLANKED_ARGUMENTS in span.attributes:
+        return None
     if value is not None:
         return as_data(as_data(value))  # JSON text is sometimes encoded once more
     value = span.read("input")

@@ -22,7 +22,7 @@ TRAITS = {
         embedding.model_name langfuse.observation.model.name mlflow.llm.model llm.*.model"""),
     # Keys that other software uses too, and so do not make a span a model or tool call.
     "plain_model": _keys("model model_name"),
-    "plain_tool": _keys("tool traceloop.entity.name"),
+    "entity": _keys("traceloop.entity.name"),
     "finish_reason": _keys("""
         gen_ai.response.finish_reasons gen_ai.response.finish_reason gen_ai.response.stop_reason
         gen_ai.completion.*.finish_reason llm.finish_reason llm.response.finish_reason
@@ -32,7 +32,7 @@ TRAITS = {
         openai.response.service_tier gen_ai.openai.response.service_tier anthropic.response.service_tier
         gen_ai.response.service_tier langfuse.observation.metadata.service_tier llm.*.service_tier
         openai.request.service_tier gen_ai.openai.request.service_tier gen_ai.request.service_tier"""),
-    "tool": _keys("gen_ai.tool.name tool.name ai.toolCall.name mcp.tool.name"),
+    "tool": _keys("gen_ai.tool.name tool.name ai.toolCall.name mcp.tool.name tool"),
     "agent": _keys("gen_ai.agent.name agent.name agent_name langfuse.observation.metadata.lc_agent_name"),
     "prompt_version": _keys("""
         prompt.version gen_ai.prompt.version llm.prompt_template.version
@@ -73,7 +73,7 @@ COUNTS = {
         gen_ai.usage.input_tokens.cache_write gen_ai.usage.details.cache_write_tokens
         gen_ai.usage.details.cache_creation_input_tokens llm.token_count.prompt_details.cache_write
         llm.usage.cache_creation_input_tokens ai.usage.inputTokenDetails.cacheWriteTokens
-        cache_write_tokens gen_ai.aggregated_usage.cache_creation.input_tokens"""),
+        cache_write_tokens cache_creation_tokens gen_ai.aggregated_usage.cache_creation.input_tokens"""),
     "reasoning_tokens": _keys("""
         gen_ai.usage.reasoning.output_tokens gen_ai.usage.reasoning_tokens llm.usage.reasoning_tokens
         gen_ai.usage.output_tokens.reasoning gen_ai.usage.*.reasoning_tokens
@@ -120,6 +120,11 @@ NESTED_COUNTS = {
 # Scopes whose input count leaves out the cache, though their keys say otherwise.
 SCOPES_WITHOUT_CACHE_IN_INPUT = ("openlit.instrumentation.anthropic", "openlit.instrumentation.bedrock")
 
+# Where this key is, the output count leaves out reasoning.
+KEY_OF_REASONING_APART = "gen_ai.usage.experimental.reasoning_tokens"
+# Where content capture is off, this key holds `{}` whatever the arguments were.
+KEY_OF_BLANKED_ARGUMENTS = "gcp.vertex.agent.tool_call_args"
+
 # Signs of an error that a span can carry though its operation succeeded.
 SIGNALS = {
     "schema_valid": _keys("schema_valid"),
@@ -140,11 +145,10 @@ CONTENT = {
         input.value traceloop.entity.input langfuse.observation.input mlflow.spanInputs gen_ai.tool.input"""),
     "output": _keys("""
         gen_ai.output.messages output.value langfuse.observation.output gcp.vertex.agent.llm_response
-        llm.*.choices mlflow.spanOutputs"""),
+        llm.*.choices mlflow.spanOutputs gen_ai.completion"""),
     "output_text": _keys("""
         gen_ai.completion.0.content llm.output_messages.0.message.content
-        llm.output_messages.0.message.contents.*.message_content.text ai.response.object ai.response.text
-        gen_ai.completion"""),
+        llm.output_messages.0.message.contents.*.message_content.text ai.response.object ai.response.text"""),
     "output_tool_calls": _keys("ai.response.toolCalls"),
     "output_tool_name": _keys("""
         gen_ai.completion.*.tool_calls.*.name gen_ai.completion.*.function_call.name
@@ -164,6 +168,7 @@ OTHERS = {
     "usage": _keys("""
         langfuse.observation.usage_details metadata.usage_object llm.*.usage mlflow.chat.tokenUsage
         gen_ai.usage.input_token_details gen_ai.usage.output_token_details"""),
+    "response_with_usage": _keys("gcp.vertex.agent.llm_response"),
     "cost": _keys("""
         collector.cost.reported gen_ai.usage.cost llm.cost.total gen_ai.cost.total_cost litellm.cost.total
         operation.cost gen_ai.usage.total_cost cost_units langfuse.observation.cost_details"""),
@@ -177,6 +182,7 @@ OTHERS = {
         langfuse.trace.metadata.user_id langfuse.observation.metadata.user_id langsmith.metadata.user_id
         metadata.user_api_key_end_user_id llm.*.user metadata.user_api_key_user_id user.email
         enduser.pseudo.id"""),
+    "metadata": _keys("metadata"),
     "first_chunk_seconds": _keys("""
         gen_ai.response.time_to_first_chunk gen_ai.client.operation.time_to_first_chunk
         gen_ai.latency.time_to_first_token gen_ai.server.time_to_first_token"""),
@@ -188,7 +194,7 @@ OTHERS = {
         error.code litellm.provider.error.code rpc.response.status_code http.response.status_code
         http.status_code"""),
     "error_message": _keys("error.message exception.message langfuse.observation.status_message"),
-    "level": _keys("langfuse.observation.level"),
+    "level": _keys("langfuse.observation.level gen_ai.tool.status tool.status"),
     "eval_name": _keys("gen_ai.evaluation.name eval_name"),
     "token_budget": _keys("token_budget"),
     "cost_budget": _keys("cost_budget"),

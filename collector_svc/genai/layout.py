@@ -27,12 +27,14 @@ class Layout:
             (slot, fields[field][0]) for slot, field in enumerate(dialects.COUNTS) if field in fields
         ]
         self.has_usage = bool(self.counts) or "usage" in fields
+        self.has_usage_object = self._has("usage", "response_with_usage")
+        self.reasoning_apart = dialects.KEY_OF_REASONING_APART in self.keys
         self.missing_counts = [
             (spellings[0], name)
             for name, spellings in dialects.STANDARD_COUNTS.items()
             if self.keys.isdisjoint(spellings) and self._has(f"{name}_tokens", "usage")
         ]
-        self.has_signals = self._has(*dialects.SIGNALS, "token_budget", "cost_budget")
+        self.has_signals = self._has(*dialects.SIGNALS, "token_budget", "cost_budget", "error_type")
         self.has_error = self._has("error_type", "level")
         self.has_budget = self._has("token_budget", "cost_budget")
         self.has_first_chunk = self._has(*_FIRST_CHUNK_FIELDS)

@@ -1,7 +1,7 @@
 """Decides which of a pass's new spans count as calls, and whose usage counts, so that each counts once."""
 
 from collector_svc.genai.calls import Call, is_metered
-from collector_svc.genai.facts import DUPLICATE, MODEL_KINDS, ROLLUP, Facts
+from collector_svc.genai.facts import DUPLICATE, EMBEDDING, MODEL_KINDS, ROLLUP, Facts
 from collector_svc.genai.nesting import Nesting
 from collector_svc.genai.tree import Tree
 from collector_svc.genai.twins import merge_twins
@@ -10,23 +10,45 @@ from collector_svc.genai.twins import merge_twins
 class Ledger:
     """Sets `is_call` and `repeat` on new spans. Earlier spans keep what was said of them."""
 
-    __slots__ = ("_earlier", "_holders", "_spent", "above", "calls", "counted_on", "superseded")
+    __slots__ = ("_above", "_earlier", "_holders", "_spent", "calls", "counted_on", "superseded")
 
-    def __init__(self, tree: Tree, earlier: set[bytes], has_gaps: bool, forgotten_before: int) -> None:
-        nesting = Nesting(tree, has_gaps)
-        self.above = nesting.above
-        self.calls = merge_twins(nesting.calls, nesting.rollups) if len(nesting.calls) > 1 else nesting.calls
+    def __init__(self, earlier: set[bytes]) -> None:
+        self.calls: list[Call] = []
         # For a new span that repeats usage which an earlier pass counted: the span it was counted on.
         self.counted_on: dict[bytes, Facts] = {}
-        # Earlier spans without usage, whose usage has now come.
+        # Earlier spans that could not be priced, and whose cost has now come.
         self.superseded: list[Facts] = []
         self._earlier = earlier
-        self._holders: dict[bytes, Facts | None] = {}
-        self._spent: dict[bytes, int] = {}
+
+    def enter_if_plain(self, spans: list[Facts], parent_ids: set[bytes]) -> bool:
+        """The usual run needs no search: one library's model calls, each a leaf with an id of its own."""
+        scope = spans[0].scope
+        ids = set()
+        for facts in spans:
+            if (
+                facts.kind not in MODEL_KINDS
+                or facts.span_id in parent_ids
+                or facts.scope != scope
+                or facts.cache_hit
+            ):
+                return False
+            ids.add(facts.call_id or facts.span_id)
+        if self._earlier or len(ids) < len(spans):
+            return False
+        for facts in spans:
+            facts.is_call = True
+        return True
+
+    def enter(self, tree: Tree, has_gaps: bool, forgotten_before: int) -> None:
+        nesting = Nesting(tree, has_gaps)
+        self.calls = merge_twins(nesting.calls, nesting.rollups) if len(nesting.calls) > 1 else nesting.calls
         for facts in nesting.rollups:
-            if facts.span_id not in earlier:
+            if facts.span_id not in self._earlier:
                 facts.repeat = ROLLUP
-        if earlier:
+        if self._earlier:
+            self._above = nesting.above
+            self._holders: dict[bytes, Facts | None] = {}
+            self._spent: dict[bytes, int] = {}  # output tokens of the calls that each total has stood for
             self._enter_late(forgotten_before)
             return
         for call in self.calls:
@@ -78,7 +100,7 @@ class Ledger:
     def _counted_above(self, facts: Facts) -> Facts | None:
         path = []
         found = None
-        while link := self.above.get(facts.span_id):
+        while link := self._above.get(facts.span_id):
             if facts.span_id in self._holders:
                 found = self._holders[facts.span_id]
                 break
@@ -94,7 +116,7 @@ class Ledger:
 
 
 def _stands_for(total: Facts, call: Call) -> bool:
-    if call.lead.kind == "embedding" and "embed" not in total.model:
+    if call.lead.kind == EMBEDDING and "embed" not in total.model:
         return False
     # A span with a response id is one call, and were this the one, they would have been joined.
     return not (total.kind in MODEL_KINDS and total.call_id)
@@ -120,11 +142,14 @@ def _lend(record: Facts, lead: Facts) -> None:
     lead.provider = lead.provider or record.provider
     lead.request_model = lead.request_model or record.request_model
     lead.response_model = lead.response_model or record.response_model
+    lead.prompt_version = lead.prompt_version or record.prompt_version
     lead.service_tier = lead.service_tier or record.service_tier
     lead.reported_cost = lead.reported_cost or record.reported_cost
     if lead.first_chunk is None and record.server == lead.server:
         lead.first_chunk = record.first_chunk
     ours, theirs = lead.usage, record.usage
+    if ours and theirs and not ours.reasoning and theirs.output == ours.output + theirs.reasoning:
+        ours.output, ours.reasoning = theirs.output, theirs.reasoning
     if ours and theirs and not (ours.cache_read or ours.cache_write):
         cache = theirs.cache_read + theirs.cache_write
         if cache and theirs.input in (ours.input, ours.input + cache):

@@ -9,7 +9,7 @@ from collector_svc.genai.calls import (
     models_conflict,
     same_counts,
 )
-from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL_KINDS, TOOL, Facts
+from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL_KINDS, OTHER, TOOL, Facts
 from collector_svc.genai.tree import Tree
 
 MAX_COMPARED = 64  # of the calls beneath a span, or of the totals that might hold an orphan
@@ -85,7 +85,7 @@ class Nesting:
     def _settle(self, facts: Facts, found: "_Beneath") -> Call | None:
         """Returns the call that `facts` records, or None when it adds up others."""
         if facts.kind in MODEL_KINDS:
-            inner = [call for call in found.direct if call.lead.kind in (facts.kind, "other")]
+            inner = [call for call in found.direct if call.lead.kind in (facts.kind, OTHER)]
             if twin := _twin(facts, inner):
                 twin.join(facts)
                 return twin
@@ -121,6 +121,9 @@ class _Beneath:
             self.embeddings += deeper.embeddings
             self.input += deeper.input
             self.output += deeper.output
+            # The shorter list is the one copied, which keeps deep chains linear.
+            shorter, self.unmetered = sorted((self.unmetered, deeper.unmetered), key=len)
+            self.unmetered += shorter
         if not indirect:
             self.direct += [call] if call else deeper.direct[:MAX_COMPARED] if deeper else []
         if call is None:
@@ -160,7 +163,9 @@ def _differ(outer: Facts, inner: Facts) -> bool:
     if outer.usage and inner.usage:
         if abs(outer.usage.output - inner.usage.output) <= 1 < outer.usage.output:
             return ids_conflict(outer, inner) and outer.scope == inner.scope
-        if outer.call_id and inner.call_id:
+        # One library does not disagree with itself, and a total is not less than its part.
+        exceeds = inner.usage.input > outer.usage.input or inner.usage.output > outer.usage.output
+        if (outer.call_id and inner.call_id) or (exceeds and outer.scope == inner.scope):
             return True
     return ids_conflict(outer, inner) or models_conflict(outer, inner)
 

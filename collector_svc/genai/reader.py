@@ -6,14 +6,15 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from collector_svc.genai import vocabulary
 from collector_svc.genai.coerce import as_name, as_number, as_word
+from collector_svc.genai.endings import finish_reason_in_events
 from collector_svc.genai.facts import MODEL_KINDS, TOOL, Facts, Kind, Usage
 from collector_svc.genai.layout import Dialect, Layout
 from collector_svc.genai.memo import Memo
 from collector_svc.genai.settings import DialectSettings
 from collector_svc.genai.source import Source, read_source
-from collector_svc.genai.span import STATUS_ERROR, Log, Span
+from collector_svc.genai.span import STATUS_ERROR, STATUS_OK, Log, Span
 from collector_svc.genai.timing import read_first_chunk
-from collector_svc.genai.traits import Traits, finish_reason_of, provider_of, read_traits
+from collector_svc.genai.traits import Traits, provider_of, read_traits
 from collector_svc.genai.usage import read_reported_cost, read_usage
 from collector_svc.otlp.attributes import read_attributes
 from collector_svc.otlp.records import Origin, read_event
@@ -117,9 +118,10 @@ def _read_status(encoded: bytes) -> tuple[int, str]:
 
 
 def _says_it_failed(span: Span) -> bool:
-    if span.status_code == 1:  # OK: whatever error it names, it got over it
-        return False
-    return bool(as_name(span.read("error_type"))) or as_word(span.read("level")) == "error"
+    if as_word(span.read("level")) == "error":
+        return True
+    # A span that ends as OK has got over whatever error it names.
+    return span.status_code != STATUS_OK and bool(as_name(span.read("error_type")))
 
 
 def _read_call(span: Span, facts: Facts, layout: Layout) -> None:
@@ -139,8 +141,7 @@ def _read_call(span: Span, facts: Facts, layout: Layout) -> None:
                     span.added["gen_ai.request.model"] = facts.request_model
                 break
     if span.events and not facts.finish_reason:
-        choices = (event.attributes for event in span.events if event.name == "gen_ai.choice")
-        facts.finish_reason = finish_reason_of(choice.get("finish_reason") for choice in choices)
+        facts.finish_reason = finish_reason_in_events(span.events)
 
 
 def _read_tool(span: Span, facts: Facts, layout: Layout) -> None:
@@ -156,7 +157,7 @@ def _read_tool(span: Span, facts: Facts, layout: Layout) -> None:
 def _id_of(encoded: bytes) -> bytes:
     """The text of an encoded id; of a long one, the end, where ids differ."""
     text = encoded[2:].strip(b'"')[-MAX_ID_BYTES:]
-    return b"" if text in (b"None", b"null", b"unknown", b"<REDACTED>") else text
+    return b"" if text in (b"None", b"null", b"unknown", b"<not specified>", b"<REDACTED>") else text
 
 
 def _add_counts(span: Span, usage: Usage) -> None:

@@ -11,6 +11,7 @@ from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.records import Event, Origin
 from collector_svc.otlp.values import Value
 
+STATUS_OK = 1
 STATUS_ERROR = 2
 
 

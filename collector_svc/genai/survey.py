@@ -5,7 +5,6 @@ from collector_svc.genai.facts import (
     MAX_NAME_LENGTH,
     MAX_NAMES,
     MODEL_KINDS,
-    OTHER,
     RETRIEVAL,
     TOOL,
     Facts,
@@ -14,9 +13,9 @@ from collector_svc.genai.facts import (
 from collector_svc.genai.ledger import Ledger
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
+from collector_svc.genai.steps import count_steps
 from collector_svc.genai.tree import Tree
 
-_STEPS = frozenset({TOOL, RETRIEVAL})
 _ORDINARY_ENDS = frozenset({"", "stop", "tool_calls"})
 
 
@@ -38,8 +37,9 @@ class Survey:
     def __init__(self, run: Run) -> None:
         totals = run.totals
         new = [span.facts for span in run.spans]
-        self.tree = Tree(run.earlier + new if run.earlier else new)
-        self.earlier = {facts.span_id for facts in run.earlier}
+        known = run.earlier + new if run.earlier else new
+        self.tree = Tree(known)
+        self.earlier = {facts.span_id for facts in run.earlier} if run.earlier else set()
         self.metered: list[Span] = []  # new spans that name a model call, or carry usage or a cost
         self.tools: list[Span] = []
         self.signalled: list[Span] = []  # with a failure, a finish reason of note, a verdict or events
@@ -52,19 +52,19 @@ class Survey:
         steps = self._sort(run, totals)
         _describe(run, totals)
         _inherit_prompt_versions(run, self.tree)
+        parent_ids = {facts.parent_id for facts in known}
         if not run.forgotten:
-            gaps = {
-                facts.parent_id
-                for facts, parent in self.tree.links
-                if not parent and facts.span_id != totals.root_id
-            }
-            totals.missing_parents = len(gaps) - (b"" in gaps)
+            root = self.tree.by_id.get(totals.root_id)
+            missing = parent_ids.difference(self.tree.by_id, (b"", root.parent_id if root else b""))
+            totals.missing_parents = len(missing)
         if self.metered:
-            forgotten_before = min(facts.end for facts in run.earlier) if run.forgotten and run.earlier else 0
-            self.ledger = Ledger(self.tree, self.earlier, totals.missing_parents > 0, forgotten_before)
+            ledger = self.ledger = Ledger(self.earlier)
+            if not ledger.enter_if_plain([span.facts for span in self.metered], parent_ids):
+                horizon = min(facts.end for facts in run.earlier) if run.forgotten and run.earlier else 0
+                ledger.enter(self.tree, totals.missing_parents > 0, horizon)
             _count_model_calls(self.metered, totals)
         if steps:
-            _count_steps(steps, self.tree, run)
+            count_steps(steps, self.tree, parent_ids, run)
 
     def call_key(self, facts: Facts) -> bytes:
         """One span id for all the records of a model call: an earlier pass's, if there is one."""
@@ -163,42 +163,3 @@ def _count_model_calls(spans: list[Span], totals: Totals) -> None:
             for model in (facts.request_model, facts.response_model):
                 if model and model not in totals.models and len(totals.models) < MAX_NAMES:
                     totals.models.append(model)
-
-
-def _count_steps(steps: list[Facts], tree: Tree, run: Run) -> None:
-    """A step directly inside the same step, as an MCP server's is inside its client's, is not another."""
-    totals = run.totals
-    outermost: dict[bytes, Facts] = {}
-    for facts, parent in tree.links:
-        kind = facts.kind
-        outer = outermost.get(parent.span_id) if outermost and parent else None
-        if kind in _STEPS:
-            outermost[facts.span_id] = outer if outer and _same_step(outer, facts) else facts
-        elif outer and kind == OTHER:
-            outermost[facts.span_id] = outer
-    counted: set[bytes] = set()
-    scopes: dict[tuple[bytes, str], int] = {}  # of the first record of each tool call id
-    for facts in run.earlier:
-        if facts.is_call and facts.kind in _STEPS:
-            counted.add(outermost[facts.span_id].span_id)
-            scopes[facts.call_id, facts.tool] = facts.scope
-    for facts in steps:
-        step = outermost.get(facts.span_id, facts).span_id
-        if step in counted:
-            continue
-        counted.add(step)
-        if facts.call_id and scopes.setdefault((facts.call_id, facts.tool), facts.scope) != facts.scope:
-            continue
-        facts.is_call = True
-        if facts.kind == RETRIEVAL:
-            totals.retrievals += 1
-            continue
-        totals.tool_calls += 1
-        if facts.tool and facts.tool not in totals.tools and len(totals.tools) < MAX_NAMES:
-            totals.tools.append(facts.tool)
-
-
-def _same_step(outer: Facts, inner: Facts) -> bool:
-    if outer.kind != inner.kind or (outer.call_id and inner.call_id and outer.call_id != inner.call_id):
-        return False
-    return outer.tool == inner.tool or not inner.tool

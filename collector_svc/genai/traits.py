@@ -62,6 +62,8 @@ def read_traits(
         request_model = values.name("plain_model")
     if kind == MODEL and "embed" in (request_model or response_model).lower():
         kind, operation = EMBEDDING, "embeddings"
+    if values.name("tool") == vocabulary.MERGED_TOOLS:
+        kind = OTHER
     decision = as_word(values.name("policy_decision"))
     names_tool = kind in (TOOL, POLICY) or decision
     genai = (
@@ -79,7 +81,7 @@ def read_traits(
         response_model,
         finish_reason_of(values.by_field.get("finish_reason", ())),
         values.name("service_tier").lower(),
-        values.name("tool") or values.name("plain_tool") if names_tool else "",
+        values.name("tool") or values.name("entity") if names_tool else "",
         values.name("agent"),
         values.name("prompt_version"),
         vocabulary.DECISIONS.get(decision, decision),
@@ -99,14 +101,14 @@ def _declared_kind(values: _Values, own_kinds: dict[str, tuple[Kind, str]]) -> t
 def _likely_kind(layout: Layout, values: _Values) -> tuple[Kind, str]:
     """For a span that does not say what it is, or says it in words that are not known."""
     names_model = values.name("request_model") or values.name("response_model")
+    if values.name("policy_decision") and not names_model and "gen_ai.tool.name" not in values.by_key:
+        return POLICY, ""
     if values.name("tool") and not layout.has_usage:
         return TOOL, "execute_tool"
     if layout.has_usage and (names_model or values.name("plain_model") or layout.has_first_chunk):
         return MODEL, "chat"
     if names_model and "gen_ai.operation.name" not in values.by_key:
         return (AGENT, "invoke_agent") if values.name("agent") else (MODEL, "chat")
-    if values.name("policy_decision") and not values.name("plain_tool"):
-        return POLICY, ""
     return OTHER, ""
 
 

@@ -12,10 +12,8 @@ from collector_svc.genai.calls import (
 )
 from collector_svc.genai.facts import MODEL_KINDS, Facts
 
-MAX_COMPARED = 128  # calls open at one time with equal counts
+MAX_COMPARED = 128  # calls open at one time with equal output counts
 MAX_LONE_TOTALS = 16
-
-_NEAR = ((0, 0), (0, 1), (0, -1), (1, 0), (-1, 0))
 
 
 def merge_twins(calls: list[Call], rollups: list[Facts]) -> list[Call]:
@@ -59,7 +57,7 @@ def _id_is_telling(one: Facts, other: Facts) -> bool:
 
 
 def _merge_by_time(calls: list[Call]) -> None:
-    by_counts: dict[tuple[int, int], deque[Call]] = {}
+    by_output: dict[int, deque[Call]] = {}
     unmetered: deque[Call] = deque(maxlen=MAX_COMPARED)
     every: deque[Call] = deque(maxlen=MAX_COMPARED)
     for call in sorted(calls, key=lambda call: (call.lead.start, -call.lead.end)):
@@ -67,7 +65,7 @@ def _merge_by_time(calls: list[Call]) -> None:
         if lead.kind not in MODEL_KINDS:
             continue
         if usage := lead.usage:
-            near = (by_counts.get((usage.input + a, usage.output + b)) for a, b in _NEAR)
+            near = (by_output.get(usage.output + off) for off in (0, 1, -1))
             pools = [*filter(None, near), unmetered]
         else:
             pools = [every]
@@ -75,7 +73,7 @@ def _merge_by_time(calls: list[Call]) -> None:
         if twin is None or _merge(call, twin) is call:
             every.append(call)
             if usage := call.lead.usage:
-                by_counts.setdefault((usage.input, usage.output), deque(maxlen=MAX_COMPARED)).append(call)
+                by_output.setdefault(usage.output, deque(maxlen=MAX_COMPARED)).append(call)
             else:
                 unmetered.append(call)
 
@@ -99,7 +97,7 @@ def _are_twins(one: Call, other: Call) -> bool:
     elif bool(ours.failure) != bool(theirs.failure):
         return False
     # An instrumentor records a call once, so each of two parallel calls finds a twin of its own.
-    if {facts.scope for facts in one.records} & {facts.scope for facts in other.records}:
+    if {facts.scope for facts in one.records[:8]} & {facts.scope for facts in other.records[:8]}:
         return False
     return not ids_conflict(ours, theirs) and not models_conflict(ours, theirs)
 

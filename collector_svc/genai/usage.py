@@ -45,9 +45,8 @@ def read_usage(layout: Layout, values: list[bytes], facts: Facts, cache_apart: b
     for slot, position in layout.counts:
         counts[slot] = _counts[values[position]]
     parts_apart = False
-    if "usage" in layout.fields:
-        text = " ".join(str(decode_value(values[at]))[:MAX_USAGE_TEXT] for at in layout.fields["usage"])
-        native, parts_apart = _fill_from_text(counts, text)
+    if layout.has_usage_object:
+        native, parts_apart = _fill_from_text(counts, _usage_text(layout, values))
         cache_apart = cache_apart or native or parts_apart
     tokens_in, tokens_out, read, write, reasoning, write_1h, audio_in, audio_out, total = counts
     if tokens_in < 0 or tokens_out < 0:
@@ -67,11 +66,19 @@ def read_usage(layout: Layout, values: list[bytes], facts: Facts, cache_apart: b
             usage.cache_write_1h = min(write_1h, usage.cache_write)
         if audio_in > 0 or audio_out > 0:
             _add_audio(usage, max(audio_in, 0), max(audio_out, 0), parts_apart)
-        _make_whole(usage, total, cache_apart, parts_apart)
+        _make_whole(usage, total, cache_apart, parts_apart or layout.reasoning_apart)
     if total > usage.input + usage.output > 0 and not usage.reasoning and _THINKS_APART.search(facts.model):
         usage.reasoning = total - usage.input - usage.output
         usage.output += usage.reasoning
     return usage if usage.input or usage.output else None
+
+
+def _usage_text(layout: Layout, values: list[bytes]) -> str:
+    texts = [str(decode_value(values[at]))[:MAX_USAGE_TEXT] for at in layout.fields.get("usage", ())]
+    for at in layout.fields.get("response_with_usage", ()):
+        if (start := values[at].rfind(b'"usage_metadata"')) >= 0:
+            texts.append(values[at][start : start + MAX_USAGE_TEXT].decode(errors="replace"))
+    return " ".join(texts)
 
 
 def _add_audio(usage: Usage, audio_in: int, audio_out: int, apart: bool) -> None:

@@ -105,4 +105,6 @@ PASSING_LABELS = frozenset({"pass", "passed", "correct", "relevant", "factual", 
 # Response ids that a framework made up, and which so cannot tell two spans' calls apart.
 INVENTED_ID = re.compile(rb"(lc_)?run-|aitxt-|aiobj-|chatcmpl-[0-9a-f]{8}-[0-9a-f]{4}-")
 
+MERGED_TOOLS = "(merged tools)"  # a span that Google ADK adds after parallel tool calls
+
 REDACTED = "<REDACTED>"  # what an earlier instance of this service leaves of content

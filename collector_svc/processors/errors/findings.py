@@ -3,14 +3,13 @@
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import Facts
 from collector_svc.genai.run import Run
-from collector_svc.genai.span import Log, Span
+from collector_svc.genai.span import STATUS_OK, Log, Span
 from collector_svc.genai.survey import Survey
 from collector_svc.processors.errors.failures import Failure
 from collector_svc.processors.errors.signatures import CATEGORIES, NO_ERROR, Diagnosis, Signatures
 from collector_svc.processors.errors.symptoms import diagnose_failure, flagged
 
 _GUARDED = ("guardrail", "injection")
-_STATUS_OK = 1
 
 
 class Findings:
@@ -43,6 +42,22 @@ class Findings:
             if facts.finish_reason == "refusal" or as_name(span.read("refusal")):
                 self.refused.add(facts.span_id)
 
+    def excuse_refusals(self, found: Survey) -> None:
+        """Some libraries call a refusal a content filter; a related span that knows better wins."""
+        calls = {found.call_key(found.tree.by_id[span_id]) for span_id in self.refused}
+        above, below = set(self.refused), set(self.refused)
+        for facts, parent in found.tree.links:
+            if parent and parent.span_id in below:
+                below.add(facts.span_id)
+        for facts, parent in reversed(found.tree.links):
+            if parent and facts.span_id in above:
+                above.add(parent.span_id)
+        for span_id, failure in list(self.failures.items()):
+            related = span_id in above or span_id in below or found.call_key(failure.facts) in calls
+            if related and not failure.raised and failure.diagnosis.reason == "content_filter":
+                del self.failures[span_id]
+                self.refused.add(span_id)
+
     def _add_raised(self, span: Span, diagnosis: Diagnosis, explained: bool) -> None:
         facts = span.facts
         if diagnosis.category == NO_ERROR:
@@ -55,7 +70,7 @@ class Findings:
         if facts.failure:
             facts.failure = diagnosis.reason
         # A span that ends as OK after an exception has dealt with it.
-        recovered = span.status_code == _STATUS_OK
+        recovered = span.status_code == STATUS_OK
         self.failures[facts.span_id] = Failure(facts, diagnosis, True, explained, recovered=recovered)
 
 

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from collector_svc.genai.endings import read_ending
 from collector_svc.genai.evaluations import read_evaluations
 from collector_svc.genai.facts import MAX_NAMES, MODEL, MODEL_KINDS, TOOL, Facts
 from collector_svc.genai.run import Run
@@ -13,7 +14,7 @@ from collector_svc.processors.errors.findings import Findings, innermost
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
 from collector_svc.processors.errors.signatures import CONTENT_ERROR, FORMAT_ERROR, Diagnosis, Signatures
 from collector_svc.processors.errors.structured import StructuredOutput
-from collector_svc.processors.errors.symptoms import BY_FINISH_REASON, read_ending
+from collector_svc.processors.errors.symptoms import BY_FINISH_REASON, UNEXPLAINED
 from collector_svc.processors.model_labels import ModelLabels
 
 _FAILED_EVALUATION = Diagnosis(CONTENT_ERROR, "evaluation")
@@ -58,6 +59,8 @@ class Errors:
                     findings.refused.add(span.facts.span_id)
                 if diagnosis := BY_FINISH_REASON.get(span.facts.finish_reason):
                     findings.add(span.facts, diagnosis)
+        if findings.refused and findings.failures:
+            findings.excuse_refusals(found)
         if self._structured:
             for span_id, target in self._structured.check(run, found, findings.refused).items():
                 findings.add(found.tree.by_id[span_id], Diagnosis(FORMAT_ERROR, target))
@@ -106,7 +109,12 @@ def _record_failures(run: Run, found: Survey, failures: dict[bytes, Failure]) ->
         if facts.error_category:
             diagnosis = Diagnosis(facts.error_category, facts.error_reason)
             failures[facts.span_id] = Failure(
-                facts, diagnosis, bool(facts.failure), counted=True, recovered=facts.error_recovered
+                facts,
+                diagnosis,
+                bool(facts.failure),
+                explained=diagnosis != UNEXPLAINED,
+                counted=True,
+                recovered=facts.error_recovered,
             )
             facts.error_category = facts.error_reason = ""
     origins = trace_origins(run, found, failures)

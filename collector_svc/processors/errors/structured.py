@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from collector_svc.genai.answers import answer_text, tool_calls
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.content import canonical, read_arguments
-from collector_svc.genai.facts import MODEL
+from collector_svc.genai.facts import MODEL, TOOL
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.survey import Survey, survey
@@ -139,7 +139,7 @@ def _templates(run: Run, found: Survey) -> dict[bytes, str]:
     }
     for facts, parent in found.tree.links if templates else ():
         # A tool may call a model with a prompt of its own.
-        if parent and parent.span_id in templates and facts.kind != "tool":
+        if parent and parent.span_id in templates and facts.kind != TOOL:
             templates.setdefault(facts.span_id, templates[parent.span_id])
     return templates
 

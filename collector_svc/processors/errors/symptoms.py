@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from collector_svc.genai.coerce import as_flag, as_name
 from collector_svc.genai.facts import TOOL
 from collector_svc.genai.span import Log, Span
-from collector_svc.genai.traits import finish_reason_of
 from collector_svc.genai.vocabulary import REDACTED
 from collector_svc.otlp.values import decode_value
 from collector_svc.processors.errors.signatures import (
@@ -38,12 +37,6 @@ _BY_FLAG = (
     ("injection_detected", True, Diagnosis(SAFETY_ERROR, "injection")),
 )
 
-# Inside a JSON string quotes are escaped, so a model's own words cannot match these.
-_FINISH_IN_OUTPUT = re.compile(
-    rb"""["'](?:finish_?[rR]eason|stop_?[rR]eason|block_reason|incomplete_details": ?\{"reason)"""
-    rb"""["']: ?["']([\w.-]+)"""
-)
-_REFUSAL_IN_OUTPUT = re.compile(rb'"refusal": ?"[^"]|"type": ?"refusal"')
 _TYPE_IN_MESSAGE = re.compile(r"([\w.]{1,200}(?:Error|Exception|Triggered|Exceeded))[:(]")
 
 
@@ -52,7 +45,7 @@ def diagnose_failure(
 ) -> tuple[Diagnosis, bool] | None:
     """For a span that failed or recorded an exception: why, and whether any message said so."""
     exceptions = [event.attributes for event in span.events if event.name == "exception"]
-    if not (span.facts.failure or exceptions):
+    if not (span.facts.failure or exceptions or as_name(span.read("error_type"))):
         return None
     # The last exception is the one that ended the span.
     exceptions = [*exceptions[-1:], *(log.attributes for log in logs[-1:])]
@@ -94,17 +87,3 @@ def flagged(span: Span) -> list[Diagnosis]:
     if named := BY_FINISH_REASON.get(span.facts.finish_reason):
         found.append(named)
     return found
-
-
-def read_ending(span: Span) -> bool:
-    """Looks in the output for a finish reason that no attribute gave. Returns whether the model refused."""
-    facts = span.facts
-    for position in span.layout.fields.get("output", ()):
-        output = span.attributes.values[position]
-        if not facts.finish_reason and b"eason" in output:
-            facts.finish_reason = finish_reason_of(
-                word.decode() for word in _FINISH_IN_OUTPUT.findall(output)[:16]
-            )
-        if b'"refusal"' in output and _REFUSAL_IN_OUTPUT.search(output):
-            return True
-    return facts.finish_reason == "refusal"

@@ -3,6 +3,7 @@
 from typing import ClassVar
 
 from collector_svc.genai.evaluations import read_evaluations
+from collector_svc.genai.facts import MODEL
 from collector_svc.genai.run import Run
 from collector_svc.genai.survey import Survey, survey
 from collector_svc.metrics.meter import Family
@@ -100,7 +101,7 @@ class Invariants:
         broken = []
         if self._has_ratio and run.totals.model_calls:
             # The embedding of a query is part of the retrieval, not a call that it feeds.
-            calls = sum(facts.is_call and facts.kind == "model" for facts in found.tree.by_id.values())
+            calls = sum(facts.is_call and facts.kind == MODEL for facts in found.tree.by_id.values())
             least, most = self._settings.min_retrieval_ratio or 0, self._settings.max_retrieval_ratio
             ratio = run.totals.retrievals / calls if calls else None
             if ratio is not None and (ratio < least or (most is not None and ratio > most)):
