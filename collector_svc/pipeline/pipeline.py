@@ -57,9 +57,8 @@ class Pipeline:
     def __init__(self, blueprint: Blueprint) -> None:
         self.reader = Reader(blueprint.dialect)
         self.processors = {step.name: step.type(step.settings) for step in blueprint.steps}
-        self._sampling: Sampling | None = next(
-            (each for each in self.processors.values() if isinstance(each, Sampling)), None
-        )
+        sampling = self.processors.get("sampling")
+        self._sampling = sampling if isinstance(sampling, Sampling) else None
         self._steps = [(name, processor.process) for name, processor in self.processors.items()]
         self._steps.append(("run_metrics", RunMetrics().process))
         self._routes = blueprint.routes

@@ -143,7 +143,7 @@ def untagged_yaml(policy: RedactionSettings, requests: Iterable[Received]) -> st
     for pattern, count in sorted(untagged.items()):
         hint = f"; the key suggests {entity}" if (entity := named_entity(pattern)) else ""
         lines.append(
-            f"  {json.dumps(pattern, ensure_ascii=not pattern.isprintable())}: redact  # seen {count:,} times{hint}"
+            f"  {json.dumps(pattern, ensure_ascii=not pattern.isprintable())}: redact  # uses: {count:,}{hint}"
         )
     if len(counts) >= MAX_LISTED_KEYS:
         lines.append(f"# Only the first {MAX_LISTED_KEYS:,} distinct keys were looked at.")

@@ -11,7 +11,7 @@ fields:
     - [collector.schema.version, collector.sampling.rule, collector.sampling.decision, collector.truncated,
        collector.cost.source, collector.cost.price_version, collector.cost.unpriced, collector.cost.skipped,
        collector.error.category, collector.error.reason, collector.run.error_category,
-       collector.run.error_reason, collector.run.violations]
+       collector.run.error_reason, collector.output.outcome, collector.run.violations]
     - [kind, model, tool, policy_decision, policy_rule, schema_valid, guardrail_triggered, eval_score,
        input_tokens, output_tokens, cost_units, token_budget, cost_budget, prompt.version, prompt.sha, decision.id]
     # GenAI
@@ -135,6 +135,7 @@ fields:
        gen_ai.user.id, gen_ai.request.user, llm.user, langfuse.user.id, langfuse.session.id,
        langsmith.trace.session_id, gcp.vertex.agent.session_id, gcp.vertex.agent.user_id, client.address,
        source.address, network.peer.address, net.peer.ip, net.sock.peer.addr, http.client_ip, device.id,
+       http.request.header.x?forwarded?for, http.request.header.x?real?ip,
        host.mac, process.owner, process.user.name, db.user, messaging.message.conversation_id,
        messaging.kafka.message.key]
 
@@ -204,7 +205,8 @@ fields:
     - [metadata, hidden_params, llm.invocation_parameters, embedding.invocation_parameters,
        langfuse.observation.model.parameters, langfuse.observation.usage_details,
        langfuse.observation.cost_details, langfuse.observation.metadata, langfuse.trace.metadata,
-       model_request_parameters, ai.prompt.toolChoice, ai.response.providerMetadata]
+       model_request_parameters, ai.prompt.toolChoice, ai.response.providerMetadata, logfire.json_schema,
+       pydantic_ai.capabilities, pydantic_ai.toolsets]
 
 # Bags that a library flattens into attributes: what follows the prefix is looked up in `bag_keys`.
 bag_prefixes:
@@ -217,7 +219,10 @@ bag_keys:
     - [model, model_name, model_id, provider, service_tier, tool_choice, reasoning_effort, effort,
        encoding_format, response_mime_type, output_mode, truncation, finish_reason, stop_reason, object,
        system_fingerprint, ls_provider, ls_model_name, ls_model_type, ls_integration, lc_agent_name,
-       langgraph_node, langgraph_path, langgraph_triggers, prompt_version, prompt.version]
+       langgraph_node, langgraph_path, langgraph_triggers, prompt_version, prompt.version, team_alias, team_id,
+       user_api_key_team_alias, user_api_key_team_id, user_api_key_org_alias, user_api_key_org_id,
+       user_api_key_project_alias, user_api_key_project_id, user_api_key_request_route, user_agent,
+       applied_guardrails]
   id: [checkpoint_ns, langgraph_checkpoint_ns, tool_call_id, lc_tool_call_id, litellm_call_id]
   number:
     - [temperature, top_p, top_k, max_tokens, ls_max_tokens, ls_temperature, stream, created, seed,
@@ -225,9 +230,11 @@ bag_keys:
   hash:
     - [user, user_id, userId, actor, session_id, sessionId, thread_id, conversation_id, safety_identifier,
        langfuse_user_id, langfuse_session_id, requester_ip_address, user_api_key_user_id,
-       user_api_key_user_email, user_api_key_end_user_id]
+       user_api_key_user_email, user_api_key_end_user_id, user_api_key_alias,
+       user_api_key_hash, user_api_key_customer_member_id]
   redact: [headers, extra_headers, default_headers, additional_headers, requester_custom_headers]
   messages: [messages, contents]
   tools: [tools, functions, function_tools]
   content: [input, prompt, system, instructions, system_instruction, content, stop, stop_sequences]
+  bag: [usage, usage_object, stream_options, lc_versions, extra_body]
   url: [api_base, base_url]

@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint format lock
+
+demo: .venv/.installed
+	@$(BIN)/collector-svc demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -q -n 3
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+format: .venv/.installed-dev
+	$(BIN)/ruff format .
+	$(BIN)/ruff check --fix .
+
+LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
+lock: .venv/.installed-dev
+	$(LOCK) -o requirements.txt
+	$(LOCK) --extra dev --constraint requirements.txt -o requirements-dev.txt
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.installed: pyproject.toml requirements.txt | $(BIN)/pip
+	@echo "Installing into .venv; this takes a minute or two, once."
+	@$(BIN)/pip install --quiet -r requirements.txt -e .
+	@touch $@
+
+.venv/.installed-dev: pyproject.toml requirements-dev.txt | $(BIN)/pip
+	@echo "Installing into .venv; this takes a minute or two, once."
+	@$(BIN)/pip install --quiet -r requirements-dev.txt -e .
+	@touch $@ .venv/.installed

@@ -1,0 +1,49 @@
+import pytest
+from hypothesis import settings
+
+from tests.support.backend import Backend
+from tests.support.service import RunningService
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _own_home(tmp_path_factory):
+    """No test may touch the secret of the person who runs it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config-home")))
+        patch.delenv("COLLECTOR_SECRET", raising=False)
+        yield
+
+
+@pytest.fixture
+def new_backend():
+    made = []
+
+    def make(**options):
+        made.append(Backend(**options))
+        return made[-1]
+
+    yield make
+    for each in made:
+        each.close()
+
+
+@pytest.fixture
+def backend(new_backend):
+    return new_backend()
+
+
+@pytest.fixture
+def start_service(tmp_path):
+    """Starts the service with these sections laid over a config of free ports and a short root grace."""
+    started = []
+
+    def start(env=None, **sections):
+        started.append(RunningService(tmp_path / f"service-{len(started)}", sections, env))
+        return started[-1].start()
+
+    yield start
+    for each in started:
+        each.kill()

@@ -1,0 +1,48 @@
+"""The whole pipeline in this process, as the `process` command runs it."""
+
+import tempfile
+from pathlib import Path
+
+import yaml
+
+from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.fragments import split_request
+from collector_svc.otlp.messages import REQUEST
+from collector_svc.service.config import load_config
+from collector_svc.service.offline import Offline
+from tests.support.service import SECRET, merged, signal_of
+from tests.support.spans import attributes, logs_in, request, spans_in
+
+
+def config_from(data):
+    with tempfile.TemporaryDirectory() as directory:
+        path = Path(directory, "collector.yaml")
+        path.write_text(yaml.safe_dump(merged({"service": {"secret": SECRET}}, data or {}), sort_keys=False))
+        return load_config(path)
+
+
+class Processed:
+    def __init__(self, requests, config=None):
+        loaded = config_from(config)
+        with Offline(loaded, loaded.exporter_name(None)) as offline:
+            batches = list(
+                offline.process(split_request(signal_of(r), r.SerializeToString()) for r in requests)
+            )
+        self.metric = offline.registry.total
+        self.registry = offline.registry
+        self.bytes = b"".join(batch.data for batch in batches)
+        parsed = {s: [REQUEST[s].FromString(b.data) for b in batches if b.payload == s] for s in Signal}
+        self.requests = parsed[Signal.TRACES]
+        self.spans, self.logs = spans_in(*parsed[Signal.TRACES]), logs_in(*parsed[Signal.LOGS])
+
+    def of(self, span):
+        """The attributes that this span left with."""
+        return attributes(self.span(span))
+
+    def span(self, sent):
+        (found,) = [span for span in self.spans if span.span_id == sent.span_id]
+        return found
+
+
+def processed(*spans, **processors):
+    return Processed([request(*spans)], {"processors": processors})
