@@ -13,6 +13,8 @@ from collector_svc.processors.run_families import FAMILIES
 
 __all__ = ["FAMILIES", "RunMetrics"]
 
+MAX_SECONDS = 7 * 86_400  # a longer span has a broken clock, and would swamp a histogram's sum
+
 
 class RunMetrics:
     def __init__(self) -> None:
@@ -27,9 +29,9 @@ class RunMetrics:
                 self._measure_call(meter, span, facts)
         for span in found.tools:
             facts = span.facts
-            if facts.is_call and facts.end >= facts.start > 0:
+            if facts.is_call and 0 <= (seconds := (facts.end - facts.start) / 1e9) <= MAX_SECONDS:
                 labels = (facts.tool, facts.prompt_version, facts.failure)
-                meter.observe(families.TOOL_DURATION, labels, (facts.end - facts.start) / 1e9)
+                meter.observe(families.TOOL_DURATION, labels, seconds)
         if found.signalled or run.logs:
             _count_evaluations(run, found)
         _measure_run(run)
@@ -42,9 +44,9 @@ class RunMetrics:
             meter.observe(families.TOKEN_USAGE, (*labels, "input"), usage.input)
             if usage.output:
                 meter.observe(families.TOKEN_USAGE, (*labels, "output"), usage.output)
-        if facts.kind not in MODEL_KINDS or not facts.end >= facts.start > 0:
-            return
         seconds = (facts.end - facts.start) / 1e9
+        if facts.kind not in MODEL_KINDS or not 0 <= seconds <= MAX_SECONDS:
+            return
         if facts.server:
             _measure_server(meter, facts, labels, seconds)
         elif facts.is_call:
@@ -85,6 +87,7 @@ def _measure_run(run: Run) -> None:
     if totals.genai and not totals.measured:
         totals.measured = True
         labels = (totals.service, totals.prompt_version)
-        run.meter.observe(families.RUN_DURATION, (*labels, totals.error_category or ""), totals.duration)
+        if totals.duration <= MAX_SECONDS:
+            run.meter.observe(families.RUN_DURATION, (*labels, totals.error_category or ""), totals.duration)
         if totals.priced_calls:
             run.meter.observe(families.RUN_COST, labels, totals.cost)

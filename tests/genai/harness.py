@@ -97,10 +97,10 @@ class Trace:
     def added(self, built):
         return self.spans[built.span_id].added
 
-    def count(self, name, **labels):
+    def count(self, name, /, **labels):
         return sum(amount for amount in _matching(self.meter.counts, name, labels))
 
-    def samples(self, name, **labels):
+    def samples(self, name, /, **labels):
         return [value for values in _matching(self.meter.samples, name, labels) for value in values]
 
     def label_values(self, name, label):
