@@ -44,14 +44,16 @@ def counts_agree(usage: Usage | None, tokens_in: int, tokens_out: int) -> bool:
 
 
 def same_counts(one: Facts, other: Facts) -> bool:
-    """Equal, or equal but for the cache, which one of the two may not have seen."""
+    """Equal, or equal but for the cache, which one of the two may have left out."""
     ours, theirs = one.usage, other.usage
     if ours is None or theirs is None:
         return False
-    cache_gap = ours.cache_read + ours.cache_write - theirs.cache_read - theirs.cache_write
     if counts_agree(ours, theirs.input, theirs.output):
         return True
-    return one.scope != other.scope and counts_agree(ours, theirs.input + cache_gap, theirs.output)
+    less, more = (ours, theirs) if ours.input < theirs.input else (theirs, ours)
+    return one.scope != other.scope and counts_agree(
+        less, more.input - more.cache_read - more.cache_write, more.output
+    )
 
 
 def ids_conflict(one: Facts, other: Facts) -> bool:

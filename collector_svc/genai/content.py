@@ -57,7 +57,7 @@ def read_arguments(span: Span) -> Any:
     if value == "{}" and KEY_OF_BLANKED_ARGUMENTS in span.attributes:
         return None
     if value is not None:
-        return as_data(as_data(value))  # JSON text is sometimes encoded once more
+        return _unwrap(as_data(as_data(value)))  # JSON text is sometimes encoded once more
     value = span.read("input")
     if value is not None:
         return _unwrap(as_data(value))

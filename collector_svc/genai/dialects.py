@@ -117,8 +117,12 @@ NESTED_COUNTS = {
     "total_tokens": _keys("total totaltokens totaltokencount"),
 }
 
-# Scopes whose input count leaves out the cache, though their keys say otherwise.
-SCOPES_WITHOUT_CACHE_IN_INPUT = ("openlit.instrumentation.anthropic", "openlit.instrumentation.bedrock")
+# Prefixes of scopes whose input count leaves out the cache, though their keys say otherwise.
+SCOPES_WITHOUT_CACHE_IN_INPUT = (
+    "openlit.instrumentation.anthropic",
+    "openlit.instrumentation.bedrock",
+    "opentelemetry.instrumentation.botocore",
+)
 
 # Where this key is, the output count leaves out reasoning.
 KEY_OF_REASONING_APART = "gen_ai.usage.experimental.reasoning_tokens"
@@ -130,7 +134,7 @@ SIGNALS = {
     "schema_valid": _keys("schema_valid"),
     "guardrail_triggered": _keys("guardrail_triggered guardrail.triggered gen_ai.guardrail.triggered"),
     "injection_detected": _keys("injection_detected prompt_injection_detected"),
-    "refusal": _keys("gen_ai.completion.*.refusal"),
+    "refusal": _keys("gen_ai.completion.*.refusal collector.output.refused"),
     "eval_score": _keys("eval_score gen_ai.evaluation.score.value"),
     "eval_label": _keys("gen_ai.evaluation.score.label"),
     "user_feedback": _keys("user_feedback"),

@@ -1,7 +1,7 @@
 """Decides which of a pass's new spans count as calls, and whose usage counts, so that each counts once."""
 
 from collector_svc.genai.calls import Call, is_metered
-from collector_svc.genai.facts import DUPLICATE, EMBEDDING, MODEL_KINDS, ROLLUP, Facts
+from collector_svc.genai.facts import DUPLICATE, EMBEDDING, MODEL_KINDS, ROLLUP, Facts, Usage
 from collector_svc.genai.nesting import Nesting
 from collector_svc.genai.tree import Tree
 from collector_svc.genai.twins import merge_twins
@@ -147,15 +147,15 @@ def _lend(record: Facts, lead: Facts) -> None:
     lead.reported_cost = lead.reported_cost or record.reported_cost
     if lead.first_chunk is None and record.server == lead.server:
         lead.first_chunk = record.first_chunk
-    ours, theirs = lead.usage, record.usage
-    if ours and theirs and not ours.reasoning and theirs.output == ours.output + theirs.reasoning:
+    if lead.usage and record.usage:
+        _lend_counts(record.usage, lead.usage)
+
+
+def _lend_counts(theirs: Usage, ours: Usage) -> None:
+    """Where the other record's counts show that ours leave out reasoning or the cache."""
+    if not ours.reasoning and theirs.output == ours.output + theirs.reasoning:
         ours.output, ours.reasoning = theirs.output, theirs.reasoning
-    if ours and theirs and not (ours.cache_read or ours.cache_write):
-        cache = theirs.cache_read + theirs.cache_write
-        if cache and theirs.input in (ours.input, ours.input + cache):
-            ours.input, ours.cache_read, ours.cache_write = (
-                theirs.input,
-                theirs.cache_read,
-                theirs.cache_write,
-            )
-            ours.cache_write_1h = theirs.cache_write_1h
+    cache, our_cache = theirs.cache_read + theirs.cache_write, ours.cache_read + ours.cache_write
+    if cache and our_cache in (0, cache) and theirs.input in (ours.input, ours.input + cache):
+        ours.input, ours.cache_read, ours.cache_write = theirs.input, theirs.cache_read, theirs.cache_write
+        ours.cache_write_1h = min(ours.cache_write_1h or theirs.cache_write_1h, ours.cache_write)

@@ -21,7 +21,7 @@ def read_source(origin: Origin, dialect: Dialect) -> Source:
     resource = origin.resource
     return Source(
         zlib.crc32(origin.scope_name.encode()),
-        origin.scope_name in SCOPES_WITHOUT_CACHE_IN_INPUT,
+        origin.scope_name.startswith(SCOPES_WITHOUT_CACHE_IN_INPUT),
         as_name(resource.get("service.name")),
         as_name(dialect.layout(resource.shape).read(resource, "prompt_version")),
     )

@@ -4,27 +4,34 @@ from collector_svc.genai.facts import MAX_NAMES, OTHER, RETRIEVAL, TOOL, Facts
 from collector_svc.genai.run import Run
 from collector_svc.genai.tree import Tree
 
+MAX_COMPARED = 32  # of the latest calls of one tool
+
 _STEPS = frozenset({TOOL, RETRIEVAL})
 
 
-def count_steps(steps: list[Facts], tree: Tree, parent_ids: set[bytes], run: Run) -> None:
-    """Sets `is_call` on the new `steps` that are not another record of a counted one."""
+def count_steps(steps: list[Facts], tree: Tree, parent_ids: set[bytes], run: Run) -> list[list[Facts]]:
+    """Sets `is_call` on the new `steps` that are not another record of a counted one.
+
+    Returns the records of each step that several libraries recorded side by side.
+    """
     totals = run.totals
-    nested = run.earlier or not parent_ids.isdisjoint([facts.span_id for facts in steps])
+    earlier = (
+        [facts for facts in run.earlier if facts.is_call and facts.kind in _STEPS] if run.earlier else []
+    )
+    nested = earlier or not parent_ids.isdisjoint([facts.span_id for facts in steps])
     outermost = _outermost_records(tree) if nested else {}
-    counted: set[bytes] = set()
-    scopes: dict[tuple[bytes, str], int] = {}  # of the first record of each tool call id
-    for facts in run.earlier:
-        if facts.is_call and facts.kind in _STEPS:
-            counted.add(outermost.get(facts.span_id, facts).span_id)
-            scopes[facts.call_id, facts.tool] = facts.scope
+    counted = {outermost.get(facts.span_id, facts).span_id for facts in earlier} if earlier else set()
+    stacked = len({facts.scope for facts in earlier + steps}) > 1
+    recent: dict[str, list[list[Facts]]] = {}  # by tool name, the records of each step
+    for facts in earlier if stacked else ():
+        recent.setdefault(facts.tool, []).append([facts])
     for facts in steps:
         if nested:
             step = outermost.get(facts.span_id, facts).span_id
             if step in counted:
                 continue
             counted.add(step)
-        if facts.call_id and scopes.setdefault((facts.call_id, facts.tool), facts.scope) != facts.scope:
+        if stacked and _joins(facts, recent.setdefault(facts.tool, [])):
             continue
         facts.is_call = True
         if facts.kind == RETRIEVAL:
@@ -33,6 +40,22 @@ def count_steps(steps: list[Facts], tree: Tree, parent_ids: set[bytes], run: Run
         totals.tool_calls += 1
         if facts.tool and facts.tool not in totals.tools and len(totals.tools) < MAX_NAMES:
             totals.tools.append(facts.tool)
+    return [records for each in recent.values() for records in each if len(records) > 1] if stacked else []
+
+
+def _joins(facts: Facts, steps: list[list[Facts]]) -> bool:
+    """Adds `facts` to the step that another library recorded, or else as a step of its own."""
+    for records in steps[-MAX_COMPARED:]:
+        first = records[0]
+        if first.call_id and facts.call_id:
+            same = first.call_id == facts.call_id
+        else:
+            same = first.kind == facts.kind and first.start < facts.end and facts.start < first.end
+        if same and len(records) < MAX_COMPARED and all(record.scope != facts.scope for record in records):
+            records.append(facts)
+            return True
+    steps.append([facts])
+    return False
 
 
 def _outermost_records(tree: Tree) -> dict[bytes, Facts]:

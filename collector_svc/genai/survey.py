@@ -29,6 +29,7 @@ class Survey:
         "ledger",
         "metered",
         "signalled",
+        "stacked_steps",
         "tools",
         "tree",
         "with_content",
@@ -47,6 +48,7 @@ class Survey:
         self._call_keys: dict[bytes, bytes] | None = None
         self.annotated: list[Span] = []  # by an earlier instance of this service
         self.ledger: Ledger | None = None
+        self.stacked_steps: list[list[Facts]] = []
         if not new:
             return
         steps = self._sort(run, totals)
@@ -64,7 +66,7 @@ class Survey:
                 ledger.enter(self.tree, totals.missing_parents > 0, horizon)
             _count_model_calls(self.metered, totals)
         if steps:
-            count_steps(steps, self.tree, parent_ids, run)
+            self.stacked_steps = count_steps(steps, self.tree, parent_ids, run)
 
     def call_key(self, facts: Facts) -> bytes:
         """One span id for all the records of a model call: an earlier pass's, if there is one."""

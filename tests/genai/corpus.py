@@ -8,7 +8,7 @@ from collector_svc.otlp.envelope import Signal, read_groups
 from collector_svc.otlp.json_reader import from_json, parse_json
 from collector_svc.otlp.records import read_origin
 from collector_svc.otlp.views import SpanView
-from tests.genai.harness import CORPUS
+from tests.support.corpus import CORPUS
 
 
 @functools.cache

@@ -1,7 +1,6 @@
 """Takes spans through the reader and the processors, pass by pass, as the pipeline does."""
 
 import json
-from pathlib import Path
 
 import msgspec
 
@@ -17,7 +16,6 @@ from collector_svc.processors.invariants import Invariants
 from collector_svc.processors.run_metrics import RunMetrics
 from tests.support.spans import request, span
 
-CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
 NOW = 1_790_000_100.0
 
 

@@ -1,11 +1,10 @@
 import pytest
 
 from tests.genai.corpus import read_spans, recorded_runs
-from tests.genai.harness import CORPUS, Trace
+from tests.genai.harness import Trace
+from tests.support.corpus import CORPUS, needs_corpus
 
-pytestmark = pytest.mark.skipif(
-    not CORPUS.exists(), reason="the recorded corpus is not beside the repository"
-)
+pytestmark = needs_corpus
 
 
 def billable():

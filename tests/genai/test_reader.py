@@ -200,6 +200,9 @@ def test_a_mistyped_field_is_named():
     [
         {"gen_ai.tool.call.arguments": '{"b": [1], "a": {"y": 1, "x": "é"}}'},
         {"gen_ai.tool.call.arguments": {"a": {"x": "é", "y": 1}, "b": [1]}},
+        {
+            "gen_ai.tool.call.arguments": '{"input_str": "", "inputs": {"b": [1], "a": {"y": 1, "x": "é"}}, "tags": []}'
+        },
         {"input.value": '{"a":{"x":"\\u00e9","y":1},"b":[1]}'},
         {"traceloop.entity.input": '{"args": [], "kwargs": {"b": [1], "a": {"y": 1, "x": "é"}}}'},
     ],

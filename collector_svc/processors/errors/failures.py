@@ -85,9 +85,10 @@ def _find_retries(run: Run, found: Survey, failures: dict[bytes, Failure]) -> No
 def _merge_records_of_one_call(found: Survey, failures: dict[bytes, Failure]) -> dict[bytes, Failure]:
     """By span id, the failure that stands for the span's own."""
     origin_of = dict(failures)
-    for call in found.ledger.calls if found.ledger else ():
+    calls = [call.records for call in found.ledger.calls] if found.ledger else []
+    for records in calls + found.stacked_steps:
         first: dict[object, Failure] = {}
-        for facts in call.records:
+        for facts in records:
             if failure := failures.get(facts.span_id):
                 origin = first.setdefault(failure.raised or failure.diagnosis.category, failure)
                 if origin is not failure:

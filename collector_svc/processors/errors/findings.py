@@ -39,7 +39,11 @@ class Findings:
                 self._add_raised(span, *failure)
             for diagnosis in flagged(span):
                 self.add(facts, diagnosis)
-            if facts.finish_reason == "refusal" or as_name(span.read("refusal")):
+            if (
+                facts.finish_reason == "refusal"
+                or as_name(refusal := span.read("refusal"))
+                or refusal is True
+            ):
                 self.refused.add(facts.span_id)
 
     def excuse_refusals(self, found: Survey) -> None:

@@ -14,7 +14,7 @@ from collector_svc.processors.errors.findings import Findings, innermost
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
 from collector_svc.processors.errors.signatures import CONTENT_ERROR, FORMAT_ERROR, Diagnosis, Signatures
 from collector_svc.processors.errors.structured import StructuredOutput
-from collector_svc.processors.errors.symptoms import BY_FINISH_REASON, UNEXPLAINED
+from collector_svc.processors.errors.symptoms import BY_FINISH_REASON, REFUSED, UNEXPLAINED
 from collector_svc.processors.model_labels import ModelLabels
 
 _FAILED_EVALUATION = Diagnosis(CONTENT_ERROR, "evaluation")
@@ -94,6 +94,9 @@ class Errors:
                 findings.add(found.tree.by_id.get(result.span_id, unseen), _FAILED_EVALUATION)
 
     def _count_signs(self, run: Run, found: Survey, findings: Findings) -> None:
+        for span in run.spans if findings.refused else ():
+            if span.facts.span_id in findings.refused:
+                span.added[REFUSED] = True
         for facts in innermost(findings.refused, found) if findings.refused else ():
             run.totals.refusals += 1
             model = self._models.label(facts.model, facts)

@@ -13,12 +13,15 @@ from collector_svc.processors.errors.signatures import (
     COST_ERROR,
     FORMAT_ERROR,
     MAX_MESSAGE_LENGTH,
+    NO_ERROR,
     PROVIDER_ERROR,
     REASON,
     SAFETY_ERROR,
     Diagnosis,
     Signatures,
 )
+
+REFUSED = "collector.output.refused"
 
 UNEXPLAINED = Diagnosis(PROVIDER_ERROR, "other")
 TOOL_FAILED = Diagnosis(PROVIDER_ERROR, "tool")
@@ -74,7 +77,9 @@ def _earlier_diagnosis(span: Span, message: str) -> Diagnosis | None:
     category, reason = (
         as_name(span.attributes.get(f"collector.error.{key}")) for key in ("category", "reason")
     )
-    return Diagnosis(category, reason) if category in CATEGORIES and REASON.fullmatch(reason) else None
+    if category in CATEGORIES and REASON.fullmatch(reason):
+        return Diagnosis(category, reason)
+    return Diagnosis(NO_ERROR, "refusal") if REFUSED in span.attributes else None
 
 
 def flagged(span: Span) -> list[Diagnosis]:

@@ -4,6 +4,7 @@ import random
 import pytest
 
 from tests.genai.harness import agent, tool
+from tests.support.offline import Processed
 from tests.support.spans import chat, request, span
 
 SKIPPED = "collector.cost.skipped"
@@ -210,3 +211,29 @@ def test_a_late_span_never_counts_a_call_twice(priced):
         assert trace.count("collector_cost_usd_total") == pytest.approx(whole) == trace.totals.cost
         assert sum(trace.samples("gen_ai_client_token_usage", gen_ai_token_type="input")) == tokens
         assert len(trace.samples("gen_ai_client_operation_duration_seconds")) == calls
+
+
+@pytest.mark.parametrize("inner_cache", [{}, {"gen_ai.usage.cache_read.input_tokens": 500}])
+def test_the_outer_record_shows_that_the_inner_one_left_out_the_cache(priced, inner_cache):
+    outer = chat({"gen_ai.usage.cache_read.input_tokens": 500}, tokens=(1500, 100), end=2)
+    assert priced().send(outer, by_sdk(chat(inner_cache, parent=outer))).totals.cost == 0.00465
+
+
+def test_the_whole_pipeline_has_the_same_totals_under_any_batching_and_sampling_rate():
+    rng = random.Random(6)
+    runs = [random_run(rng) for _ in range(20)]
+    requests = [each for run in runs for each in run[0]]
+    spend = set()
+    for probability in (1, 0.3, 0):
+        sent = rng.sample(requests, len(requests)) + rng.choices(requests, k=30)
+        batches = []
+        while sent:
+            size = rng.randint(1, 40)
+            batches.append(type(sent[0])(resource_spans=[each.resource_spans[0] for each in sent[:size]]))
+            del sent[:size]
+        sampling = {"probability": probability, "first_per_deployment": 0}
+        result = Processed(batches, {"processors": {"sampling": sampling}})
+        assert bool(result.spans) == bool(probability)
+        assert result.metric("collector_tokens_total", token_type="input") == sum(run[2] for run in runs)
+        spend.add(round(result.metric("collector_cost_usd_total"), 9))
+    assert len(spend) == 1

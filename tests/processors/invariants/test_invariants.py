@@ -161,3 +161,9 @@ def test_runs_with_missing_parents_are_counted_once():
 def test_rule_names_are_distinct():
     with pytest.raises(ValidationError, match="already a rule named over_budget"):
         Invariants.Settings(rules=[{"name": "over_budget", "when": "true"}])
+
+
+def test_parallel_tool_calls_that_two_libraries_record_side_by_side():
+    ours, theirs = ([tool("a", parent=ROOT, error="boom") for _ in range(2)] for _ in range(2))
+    totals = Trace().send(ROOT, *ours, request(*theirs, scope="other")).totals
+    assert (totals.tool_calls, totals.errors) == (2, 2)
