@@ -37,3 +37,7 @@ $(BIN)/pip:
 	@echo "Installing into .venv; this takes a minute or two, once."
 	@$(BIN)/pip install --quiet -r requirements-dev.txt -e .
 	@touch $@ .venv/.installed
+
+.tools/otelcol: bench/peer/go.mod bench/peer/go.sum bench/peer/main.go
+	@echo "Building the OpenTelemetry Collector; this takes a few minutes, once."
+	cd bench/peer && CGO_ENABLED=0 go build -trimpath -o ../../$@ .
