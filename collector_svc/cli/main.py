@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from collector_svc.cli import dead_letters, demo, explain, hash, process, run, scan, schema, validate
+from collector_svc.cli import dead_letters, demo, doctor, explain, hash, process, run, scan, schema, validate
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
 
@@ -24,6 +24,7 @@ for command in (
     process.process,
     explain.explain,
     validate.validate,
+    doctor.doctor,
     scan.scan,
     schema.schema,
 ):

@@ -11,7 +11,7 @@ from opentelemetry import trace
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
-from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
 
@@ -32,12 +32,19 @@ class SeededIds(IdGenerator):
 class Agent:
     """Its clock is its own: a run takes seconds in the trace and none in fact."""
 
-    def __init__(self, traces_url: str, seed: int | None = None) -> None:
-        resource = Resource({"service.name": "support-agent", "service.version": "1.4.0"})
+    def __init__(
+        self,
+        to: str | SpanExporter,
+        seed: int | None = None,
+        service: str = "support-agent",
+        model_provider: str | None = None,
+    ) -> None:
+        """`to` is a traces URL or an exporter. Without `model_provider`, a call names its model's maker."""
+        exporter = OTLPSpanExporter(to) if isinstance(to, str) else to
+        self._overrides = {"gen_ai.provider.name": model_provider} if model_provider else {}
+        resource = Resource({"service.name": service, "service.version": "1.4.0"})
         self._provider = TracerProvider(ALWAYS_ON, resource, id_generator=SeededIds(seed))
-        self._provider.add_span_processor(
-            BatchSpanProcessor(OTLPSpanExporter(traces_url), max_queue_size=100_000)
-        )
+        self._provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=100_000))
         self._tracer = self._provider.get_tracer("collector_svc.demo")
         self._now = 0
 
@@ -84,11 +91,12 @@ class Agent:
             "gen_ai.usage.input_tokens": tokens[0],
             "gen_ai.usage.output_tokens": tokens[1],
         }
-        with self.step(f"chat {model}", attributes | (more or {}), seconds):
+        with self.step(f"chat {model}", attributes | self._overrides | (more or {}), seconds):
             pass
 
     def failed_chat(self, prompt: str, error_type: str, message: str, model: str = "gpt-4o-mini") -> None:
-        with self.step(f"chat {model}", _request(prompt, model) | {"error.type": error_type}, 0.2) as span:
+        attributes = _request(prompt, model) | self._overrides | {"error.type": error_type}
+        with self.step(f"chat {model}", attributes, 0.2) as span:
             span.set_status(trace.StatusCode.ERROR, message)
 
     def tool(self, name: str, **arguments: object) -> None:

@@ -2,14 +2,16 @@
 
 import re
 import ssl
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from collector_svc.exporters.protocol import ExporterSettings
+from collector_svc.exporters.counting_once import CountingOnce
+from collector_svc.exporters.presets import PRESETS
+from collector_svc.exporters.protocol import Exporter, ExporterSettings
 from collector_svc.settings.network import Address, PemFile, load_certificates
-from collector_svc.settings.types import KIB, MIB, Duration, Section, Size
+from collector_svc.settings.types import KIB, MIB, AnyCase, Duration, Section, Size
 
 _NOT_A_URL = "the endpoint must be a URL, such as https://otlp.example.com or http://127.0.0.1:4318"
 
@@ -76,8 +78,18 @@ class ClientTls(Section):
 
 
 class OtlpSettings(ExporterSettings):
+    transport: ClassVar[str]
+
     endpoint: str
     """The backend's URL."""
+    preset: Annotated[Literal["phoenix", "langfuse"], AnyCase] | None = None
+    """Sets that backend's path and authentication, sends only traces, and keeps it from counting usage twice."""
+    api_key: HeaderValue | None = None
+    """For the `phoenix` preset, where Phoenix has authentication on."""
+    public_key: HeaderValue | None = None
+    """For the `langfuse` preset: the project's public key."""
+    secret_key: HeaderValue | None = None
+    """For the `langfuse` preset: the project's secret key."""
     headers: dict[Annotated[str, AfterValidator(_check_header_name)], HeaderValue] = Field(
         default_factory=dict
     )
@@ -87,6 +99,23 @@ class OtlpSettings(ExporterSettings):
     """For one request."""
     max_request_size: Annotated[Size, Field(ge=16 * KIB)] = 4 * MIB
     """Batches are split at this size before compression, and a larger span has its content cut."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _presets_take_traces(cls, given: object) -> object:
+        if isinstance(given, dict) and given.get("preset") and given.get("signals") is None:
+            return given | {"signals": ["traces"]}
+        return given
+
+    @model_validator(mode="after")
+    def _preset_fits(self) -> Self:
+        for name, preset in PRESETS.items():
+            given = [key for key in preset.credentials if getattr(self, key)]
+            if name == self.preset:
+                preset.check(name, self.transport, given, "authorization" in self.headers)
+            elif given:
+                raise ValueError(f"{given[0]} goes with preset: {name}; other credentials go under headers")
+        return self
 
     @model_validator(mode="after")
     def _endpoint_is_usable(self) -> Self:
@@ -109,7 +138,15 @@ class OtlpSettings(ExporterSettings):
         return "none" if address_of(self.url).is_loopback else "gzip"
 
     def plain_headers(self) -> dict[str, str]:
-        return {name: value.get_secret_value() for name, value in self.headers.items()}
+        headers = {name: value.get_secret_value() for name, value in self.headers.items()}
+        if preset := PRESETS.get(self.preset or ""):
+            values = [value.get_secret_value() for key in preset.credentials if (value := getattr(self, key))]
+            if values:
+                headers["authorization"] = preset.authorization(values)
+        return headers
+
+    def with_preset(self, exporter: Exporter) -> Exporter:
+        return CountingOnce(exporter) if self.preset else exporter
 
     def describe(self) -> str:
         return urlsplit(self.url)._replace(query="", fragment="").geturl()

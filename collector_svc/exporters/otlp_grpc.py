@@ -35,6 +35,8 @@ _RETRYABLE = (
 
 
 class GrpcSettings(OtlpSettings):
+    transport = "grpc"
+
     compression: Annotated[Literal["gzip", "none"], AnyCase] | None = None
     """By default gzip, or none on loopback."""
 
@@ -48,7 +50,7 @@ class GrpcSettings(OtlpSettings):
         return f"http://{endpoint}" if self.tls.insecure or is_local else f"https://{endpoint}"
 
     def open(self, keys: Keys) -> Exporter:
-        return GrpcExporter(self)
+        return self.with_preset(GrpcExporter(self))
 
 
 class GrpcExporter:

@@ -13,6 +13,7 @@ from google.protobuf.message import DecodeError
 from pydantic import model_validator
 
 from collector_svc.exporters.otlp import OtlpSettings, address_of
+from collector_svc.exporters.presets import PRESETS
 from collector_svc.exporters.protocol import Exporter, Refused, TooLarge, TryAgain, Unauthorized, Unsupported
 from collector_svc.otlp.compression import zstd
 from collector_svc.otlp.envelope import Signal
@@ -30,6 +31,8 @@ _WRONG_ENDPOINT = (404, 405, 415, 501)
 
 
 class HttpSettings(OtlpSettings):
+    transport = "http"
+
     traces_endpoint: str | None = None
     """The whole URL for traces, in place of `endpoint` and `/v1/traces`."""
     logs_endpoint: str | None = None
@@ -45,6 +48,12 @@ class HttpSettings(OtlpSettings):
             address_of(self.url_for(signal))
         return self
 
+    @model_validator(mode="after")
+    def _preset_takes_the_body(self) -> Self:
+        if self.preset:
+            PRESETS[self.preset].check_body(self.preset, self.encoding, self.compression)
+        return self
+
     @property
     def addresses(self) -> list[Address]:
         return [address_of(self.url_for(signal)) for signal in Signal]
@@ -55,10 +64,13 @@ class HttpSettings(OtlpSettings):
         parts = urlsplit(self.url)
         # Backends' own docs often give the traces URL.
         base = parts.path.rstrip("/").removesuffix("/v1/traces")
+        if self.preset:
+            below = PRESETS[self.preset].base_path
+            base = base.removesuffix(below) + below
         return parts._replace(path=f"{base}/v1/{signal}").geturl()
 
     def open(self, keys: Keys) -> Exporter:
-        return HttpExporter(self)
+        return self.with_preset(HttpExporter(self))
 
 
 class HttpExporter:

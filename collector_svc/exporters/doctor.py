@@ -1,0 +1,103 @@
+"""Tries each exporter with an empty request, and names the fault of one that does not work."""
+
+import asyncio
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from collector_svc.exporters.file import FileSettings
+from collector_svc.exporters.otlp import OtlpSettings, address_of
+from collector_svc.exporters.otlp_http import HttpSettings
+from collector_svc.exporters.presets import PRESETS
+from collector_svc.exporters.probing import Fault, Probe, is_http2
+from collector_svc.exporters.protocol import (
+    ExporterSettings,
+    SendFailure,
+    TryAgain,
+    Unauthorized,
+    Unsupported,
+)
+from collector_svc.otlp.envelope import Signal
+from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.settings.keys import Key, Keys
+
+LONGEST_WAIT = 10.0
+_NO_KEYS = Keys(Key("none", bytes(32)))  # asking for the real ones could create a secret
+
+
+async def diagnose_all(exporters: Mapping[str, ExporterSettings]) -> dict[str, str | None]:
+    return dict(zip(exporters, await asyncio.gather(*map(diagnose, exporters.values())), strict=True))
+
+
+async def diagnose(settings: ExporterSettings) -> str | None:
+    """The fault, in words that hold no credential and nothing that the backend said; else None."""
+    try:
+        if isinstance(settings, OtlpSettings):
+            impatient = settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)})
+            for signal in Signal:
+                if signal in settings.signals:
+                    await _check_backend(impatient, signal)
+        elif path := getattr(settings, "path", None):
+            _check_path(path, is_file=isinstance(settings, FileSettings))
+    except Fault as fault:
+        return str(fault)
+    return None
+
+
+def _check_path(path: Path, is_file: bool) -> None:
+    nearest = next(each for each in (path, *path.parents) if os.path.exists(each))
+    if is_file and path.is_dir():
+        raise Fault(f"path: {path} is a directory")
+    if not nearest.is_dir() and not (is_file and nearest == path):
+        raise Fault(f"path: {nearest} is not a directory")
+    if not os.access(nearest, os.W_OK):
+        raise Fault(f"path: this user cannot write to {nearest}")
+
+
+async def _check_backend(settings: OtlpSettings, signal: Signal) -> None:
+    url = settings.url_for(signal) if isinstance(settings, HttpSettings) else settings.url
+    is_secure = url.startswith("https")
+    probe = Probe(address_of(url), settings.tls if is_secure else None, settings.timeout)
+    await asyncio.to_thread(probe.check)
+    exporter = settings.open(_NO_KEYS)
+    try:
+        await exporter.send(Redacted(Payload(signal), 0, b""))
+    except Unauthorized as failure:
+        keys = " and ".join(PRESETS[settings.preset].credentials) if settings.preset else "headers"
+        state = "was refused" if settings.plain_headers() else "is missing"
+        raise Fault(f"authentication: the credential {state} ({failure}); check {keys}") from None
+    except SendFailure as failure:
+        mismatch = await asyncio.to_thread(_mismatch, probe, settings, is_secure, failure)
+        raise Fault(mismatch or _answer(failure, settings, signal)) from None
+    finally:
+        await exporter.close()
+
+
+def _mismatch(probe: Probe, settings: OtlpSettings, is_secure: bool, failure: SendFailure) -> str | None:
+    """Whether the port speaks something other than what the exporter does."""
+    if not is_secure and probe.speaks_tls():
+        return "TLS: this port expects TLS; use https://"
+    if str(failure).startswith("HTTP"):
+        return None
+    greeting = probe.greeting()
+    if settings.transport == "http" and is_http2(greeting) and "in time" not in str(failure):
+        return "wrong protocol: this port speaks gRPC; use otlp_grpc, or the HTTP port (often 4318)"
+    if settings.transport == "grpc" and greeting and not is_http2(greeting):
+        return "wrong protocol: this port does not speak gRPC; use otlp_http, or the gRPC port (often 4317)"
+    if is_secure and not greeting and not settings.tls.cert_file:
+        return "TLS: the server hangs up after the handshake; it may want tls.cert_file"
+    return None
+
+
+def _answer(failure: SendFailure, settings: OtlpSettings, signal: Signal) -> str:
+    if isinstance(failure, Unsupported):
+        if signal is Signal.LOGS and Signal.TRACES in settings.signals:
+            return f"signals: it takes traces but not logs ({failure}); set signals: [traces]"
+        if str(failure).startswith("HTTP 3"):
+            return f"wrong path: it redirects ({failure}), which is never followed; give the final URL"
+        if str(failure) == "HTTP 415":
+            return f"wrong protocol: it does not take this encoding or compression ({failure})"
+        return f"wrong path or port: no OTLP {signal} are taken here ({failure})"
+    if isinstance(failure, TryAgain):
+        return f"unavailable: connected, but then {failure}; it may be overloaded, or not an OTLP port"
+    return f"refused: it did not accept an empty request ({failure}); real spans may still pass"

@@ -1,0 +1,54 @@
+"""What Phoenix and Langfuse each expect of an OTLP exporter."""
+
+import base64
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Preset:
+    transports: tuple[str, ...]
+    base_path: str  # what stands before /v1/traces
+    credentials: tuple[str, ...]  # the settings that make up its Authorization header
+    needs_credentials: bool
+    encodings: tuple[str, ...]
+    compressions: tuple[str, ...]
+
+    def check(self, name: str, transport: str, credentials: list[str], has_own_header: bool) -> None:
+        wanted = " and ".join(self.credentials)
+        if transport not in self.transports:
+            raise ValueError(f"{name} does not take {transport}; use an otlp_{self.transports[0]} exporter")
+        if credentials and has_own_header:
+            raise ValueError(f"give either {wanted} or an authorization header, not both")
+        if self.needs_credentials and not has_own_header and len(credentials) < len(self.credentials):
+            raise ValueError(f"{name} needs {wanted}")
+
+    def check_body(self, name: str, encoding: str, compression: str | None) -> None:
+        if encoding not in self.encodings:
+            raise ValueError(f"{name} does not take {encoding}; leave encoding out")
+        if compression and compression not in self.compressions:
+            raise ValueError(f"{name} does not take {compression}; use gzip")
+
+    def authorization(self, values: list[str]) -> str:
+        if len(values) == 1:
+            return f"Bearer {values[0]}"
+        return "Basic " + base64.b64encode(":".join(values).encode()).decode()
+
+
+PRESETS = {
+    "phoenix": Preset(
+        transports=("grpc", "http"),
+        base_path="",
+        credentials=("api_key",),
+        needs_credentials=False,
+        encodings=("proto",),
+        compressions=("gzip", "deflate", "none"),
+    ),
+    "langfuse": Preset(
+        transports=("http",),
+        base_path="/api/public/otel",
+        credentials=("public_key", "secret_key"),
+        needs_credentials=True,
+        encodings=("proto", "json"),
+        compressions=("gzip", "none"),
+    ),
+}
