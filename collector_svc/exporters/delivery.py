@@ -160,11 +160,9 @@ class Delivery:
         self._outbox.remove(lease.ids)
         self._outbox.add(reversed(attempt.remaining), lease.at)
         store.accounts.count(EXPORTED, payload, self.name, attempt.exported)
-        store.accounts.undelivered(self.name, payload, "rejected_by_backend", attempt.rejected)
-        store.accounts.undelivered(self.name, payload, "store_damaged", lease.unreadable)
-        store.accounts.undelivered(
-            self.name, payload, "dead_letter", sum(batch.count for batch, _ in attempt.dead)
-        )
+        store.accounts.enter(self.name, payload, "rejected_by_backend", attempt.rejected)
+        store.accounts.enter(self.name, payload, "store_damaged", lease.unreadable)
+        store.accounts.enter(self.name, payload, "dead_letter", sum(batch.count for batch, _ in attempt.dead))
         for batch, reason in attempt.dead:
             store.dead_letters.add(self.name, batch, reason, now)
         if attempt.dead:

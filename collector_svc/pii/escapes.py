@@ -29,6 +29,10 @@ _ESCAPE = re.compile(
         |&\#(?:\d{{2,6}}|[xX]{_HEX}{{2,5}});)""",
     re.VERBOSE,
 )
+# In a query or a form, + is a space. Elsewhere, and in tokens and addresses, it is itself.
+_FORM_ENCODED_NUMBER = re.compile(
+    r"=(?<=\w=)(?:%2[8B]|[A-Z]{2})?\d[\d%-]{0,12}(?:\+[\dA-Z-]{1,10}){1,9}(?![\w+/@])"
+)
 _CONTROLS = {"n": "\n", "r": "\r", "t": "\t", "b": "\b", "f": "\f", "": "\\"}
 # Spaces, hyphens, digits and full-width forms that stand in for ASCII in numbers and addresses.
 _LOOKALIKE = re.compile(
@@ -70,7 +74,10 @@ class Decoded:
     """`text` is `raw` with each escape replaced by its character."""
 
     def __init__(self, raw: str) -> None:
-        self.raw = text = raw
+        self.raw = raw
+        if "+" in raw and "=" in raw:
+            raw = _FORM_ENCODED_NUMBER.sub(lambda number: number[0].replace("+", " "), raw)
+        text = raw
         self._parts: list[str] = []  # plain text and escapes in turn
         if "\\" in raw or "%" in raw or "&#" in raw:
             self._parts = _ESCAPE.split(raw)

@@ -14,9 +14,12 @@ from collector_svc.pipeline import memory
 from collector_svc.pipeline.blueprint import DEFAULT_POLICY, Blueprint
 from collector_svc.pipeline.gather import gather, new_run
 from collector_svc.pipeline.memory import Decision, History
+from collector_svc.pipeline.summaries import Summaries
+from collector_svc.pipeline.summary_record import Summary
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, Job, Outcome, Result, Task
 from collector_svc.processors.redaction.output import Payload, Redacted
 from collector_svc.processors.redaction.redactor import Redactor
+from collector_svc.processors.review import SAMPLING_RULE
 from collector_svc.processors.run_metrics import RunMetrics
 from collector_svc.processors.sampling import RUNS, Sampling
 
@@ -45,6 +48,7 @@ class _Output:
         self.meter = Meter()
         self.tally: Counter[tuple[str, str]] = Counter()
         self.groups: defaultdict[tuple[str, Payload], list[Group]] = defaultdict(list)
+        self.summaries: defaultdict[str, list[Summary]] = defaultdict(list)
 
     def count(self, outcome: str, spans: int, logs: int) -> None:
         if spans:
@@ -69,6 +73,9 @@ class Pipeline:
             name: Redactor(blueprint.policies[name], blueprint.key)
             for name in {DEFAULT_POLICY, *self._wanted}
         }
+        self._summaries = Summaries(blueprint, self.redactors)
+        if self._sampling and blueprint.reviews:
+            self._sampling.always_keep(SAMPLING_RULE, self._summaries.review_reasons)
         self._failures_logged: set[tuple[str, type]] = set()
 
     def describe(self) -> list[str]:
@@ -86,6 +93,8 @@ class Pipeline:
         batches: dict[str, list[Redacted]] = defaultdict(list)
         for (policy, payload), groups in output.groups.items():
             batches[policy] += Redactor.batches(payload, groups)
+        for policy, summaries in output.summaries.items():
+            batches[policy] += Summaries.batches(summaries)
         readings = report(output.meter, self.redactors[DEFAULT_POLICY].label)
         untagged = []
         for redactor in self.redactors.values():
@@ -124,7 +133,8 @@ class Pipeline:
             run.totals = before.totals
             run.verdict = before.verdict if before.spans or not new.spans else None
         if task.redact_only:
-            run.verdict = run.verdict or _AFTER_FAILURE
+            if not run.verdict:
+                self._keep(run, _AFTER_FAILURE)
         elif new.spans or new.logs:
             self.judge(run)
         assert run.verdict
@@ -153,6 +163,8 @@ class Pipeline:
             output.count(SAMPLED_OUT, len(run.spans), len(run.logs))
         if not new.trace_id:
             return Outcome(True, b"", b"")
+        if self._summaries.wanted and (new.spans or new.logs) and not task.redact_only:
+            self._summarise(run, len(seen), history, output)
         spans = len(run.spans) + (before.spans if before else 0)
         decision = Decision(run.verdict, run.totals, spans, quotes_content, missed)
         return Outcome(
@@ -187,6 +199,14 @@ class Pipeline:
                 output.groups[policy, Payload.TRACES] += spans
             if logs and Payload.LOGS in wanted:
                 output.groups[policy, Payload.LOGS] += logs
+
+    def _summarise(self, run: Run, items: int, history: History, output: _Output) -> None:
+        """`run` is this pass alone, even after a revival, so that no call is summed up twice."""
+        try:
+            for policy, summary in self._summaries.of(run, items, history.personal):
+                output.summaries[policy].append(summary)
+        except Exception as error:
+            self._note_failure("summary", error, output.meter)
 
     @staticmethod
     def _keep(run: Run, verdict: Verdict) -> None:

@@ -4,10 +4,11 @@ import itertools
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from pydantic import Field
 
+from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.exporters.protocol import ExporterSettings
 from collector_svc.exporters.types import ALIASES, TYPES
 from collector_svc.genai.reader import DialectSettings
@@ -42,7 +43,8 @@ class Sections(Section):
     dialect: DialectSettings = Field(default_factory=DialectSettings)
     processors: dict[str, Any] = Field(default_factory=dict)
     exporters: dict[str, Any] = Field(default_factory=dict)
-    service: ServiceSettings = Field(default_factory=ServiceSettings)
+    # Validated even when absent, so that its default paths are beside the config file too.
+    service: ServiceSettings = Field(default=cast(ServiceSettings, {}), validate_default=True)
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,10 @@ class Config:
     exporters: dict[str, ExporterSettings]
     service: ServiceSettings
 
+    @property
+    def archives(self) -> dict[str, ArchiveSettings]:
+        return {name: each for name, each in self.exporters.items() if isinstance(each, ArchiveSettings)}
+
     def destinations(self) -> list[Destination]:
         return [
             Destination(
@@ -64,7 +70,9 @@ class Config:
 
     def blueprint(self, key: Key | None = None) -> Blueprint:
         routes = [destination.route for destination in self.destinations()]
-        return Blueprint(self.dialect, self.steps, self.redactions, routes, key or self.service.keys.current)
+        reviews = tuple(archive.review for archive in self.archives.values())
+        key = key or self.service.keys.current
+        return Blueprint(self.dialect, self.steps, self.redactions, routes, key, reviews)
 
     def exporter_name(self, wanted: str | None) -> str:
         """The exporter that a command was asked about; by default the first."""
@@ -73,7 +81,7 @@ class Config:
         return wanted or next(iter(self.exporters))
 
 
-def load_config(path: Path | None, forward: str | None = None) -> Config:
+def load_config(path: Path | None, forward: str | None = None, default_exporter: str = "file") -> Config:
     file = YamlFile(Path("--forward" if forward else "defaults"))
     if path:
         file = read_yaml(path, lambda text: substitute(text, path.absolute().parent))
@@ -91,11 +99,14 @@ def load_config(path: Path | None, forward: str | None = None) -> Config:
             for name, data in ({DEFAULT_POLICY: None} | sections.processors).items()
             if _type_of(name) == DEFAULT_POLICY
         },
-        _exporters(sections, file, forward),
+        _exporters(sections, file, forward, default_exporter),
         sections.service,
     )
     _check_destinations(config, file)
     _check_group_by(config, file)
+    group_by = tuple(key for step in config.steps for key in getattr(step.settings, "group_by", ()))
+    for archive in config.archives.values():
+        archive.attach(config.redactions[archive.redaction], config.dialect, group_by)
     return config
 
 
@@ -153,9 +164,11 @@ def _step(name: str, sections: Sections, file: YamlFile) -> Step:
     )
 
 
-def _exporters(sections: Sections, file: YamlFile, forward: str | None) -> dict[str, ExporterSettings]:
+def _exporters(
+    sections: Sections, file: YamlFile, forward: str | None, default: str
+) -> dict[str, ExporterSettings]:
     exporters: dict[str, ExporterSettings] = {}
-    for name, data in (sections.exporters or ({} if forward else {"file": None})).items():
+    for name, data in (sections.exporters or ({} if forward else {default: None})).items():
         kind = ALIASES.get(_type_of(name), _type_of(name))
         if kind not in TYPES:
             raise file.error(("exporters", name), unknown_name("exporter type", kind, TYPES))

@@ -12,6 +12,7 @@ from collector_svc.otlp.envelope import Signal
 from collector_svc.otlp.fragments import Received
 from collector_svc.otlp.records import read_origin
 from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.processors.redaction.fields import MAX_KEY_LENGTH
 from collector_svc.processors.redaction.rules import PATH_MARK
 from collector_svc.processors.redaction.schema import Schema, built_in, named_entity
 from collector_svc.processors.redaction.settings import RedactionSettings, SchemaFile
@@ -35,6 +36,7 @@ _NOTES = {
     Tag.TOOLS: "content, shape stays",
     Tag.ERROR_TEXT: "content; masked outside LLM runs",
     Tag.STACK: "content, frames stay",
+    Tag.TEXT: "no query values",
     Tag.URL: "no query values",
     Tag.QUERY: "no values",
     Tag.SQL: "no literals",
@@ -135,6 +137,7 @@ def untagged_yaml(policy: RedactionSettings, requests: Iterable[Received]) -> st
             untagged[_as_pattern(key, masker)] += count
     if not untagged:
         return "# Every key in these files has a tag.\n"
+    unshown = untagged.pop("", 0)
     lines = [
         "# Keys with no tag. Their text follows `unknown:`, and their numbers stay.",
         "# Choose retain, hash, redact, mask or drop for each, and paste this under processors.redaction.",
@@ -145,17 +148,21 @@ def untagged_yaml(policy: RedactionSettings, requests: Iterable[Received]) -> st
         lines.append(
             f"  {json.dumps(pattern, ensure_ascii=not pattern.isprintable())}: redact  # uses: {count:,}{hint}"
         )
+    if unshown:
+        lines.append(
+            f"# Not listed: keys that hold personal data themselves (uses: {unshown:,}). A glob can tag them."
+        )
     if len(counts) >= MAX_LISTED_KEYS:
         lines.append(f"# Only the first {MAX_LISTED_KEYS:,} distinct keys were looked at.")
     return "\n".join(lines) + "\n"
 
 
 def _as_pattern(key: str, masker: Masker) -> str:
-    """List indexes, and personal data that a key was built from, become wildcards."""
-    key = key[:200] + ("*" if len(key) > 200 or not key else "")
-    for finding in reversed(masker.find(key)):
-        key = key[: finding.start] + "*" + key[finding.end :]
-    return ".".join("*" if part.isdigit() else part for part in key.replace(PATH_MARK, "?").split("."))
+    """List indexes become wildcards. Empty for a key that is itself data, and must not be shown."""
+    if len(key) > MAX_KEY_LENGTH or masker.find(key):
+        return ""
+    first, *rest = key.replace(PATH_MARK, "?").replace("*", "?").split(".")
+    return ".".join([first, *("*" if part.isdigit() else part for part in rest)])
 
 
 def _keys(received: Received) -> Iterator[str]:

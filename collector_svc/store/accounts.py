@@ -7,6 +7,7 @@ from collections import Counter
 from collector_svc.metrics.meter import Family, Meter
 from collector_svc.metrics.registry import Registry
 from collector_svc.pipeline.work import DUPLICATE, SAMPLED_OUT
+from collector_svc.pipeline.work import REVIVED as WAS_REVIVED
 from collector_svc.processors.redaction.output import Payload
 from collector_svc.store.database import Database
 
@@ -41,10 +42,10 @@ SAMPLED = families("sampled_out_total", "Left out by sampling.", "exporter")
 DROPPED = families("dropped_total", "Not delivered, for a reason other than sampling.", "exporter", "reason")
 PENDING = families("pending", "In the store, waiting for a decision or for the backend.", "exporter")
 LEDGER = families(
-    "undelivered_lifetime_total",
-    "Sampled out or dropped since the store was made. It survives restarts and crashes.",
+    "lifetime_total",
+    "Sampled out, revived, or dropped for a reason, since the store was made. It survives restarts and crashes.",
     "exporter",
-    "reason",
+    "outcome",
 )
 
 
@@ -63,7 +64,7 @@ class Accounts:
         """Counted when the transaction commits."""
         self._db.after_commit(lambda: self._registry.add(family[payload], (label,), amount))
 
-    def undelivered(self, exporter: str, payload: str, reason: str, amount: int) -> None:
+    def enter(self, exporter: str, payload: str, reason: str, amount: int) -> None:
         if not amount:
             return
         self._db.writer.execute(
@@ -74,8 +75,8 @@ class Accounts:
 
     def _announce(self, exporter: str, payload: str, reason: str, amount: int) -> None:
         self._ledger[exporter, payload, reason] += amount
-        if reason == SAMPLED_OUT:
-            self._registry.add(SAMPLED[payload], (exporter,), amount)
+        if family := {SAMPLED_OUT: SAMPLED, WAS_REVIVED: REVIVED}.get(reason):
+            self._registry.add(family[payload], (exporter,), amount)
             return
         self._registry.add(DROPPED[payload], (exporter, reason), amount)
         now = time.monotonic()

@@ -98,7 +98,7 @@ class Outbox:
             doomed.append(id_)
             excess -= size + ROW_BYTES
         for payload, count in self.remove(doomed).items():
-            self._accounts.undelivered(self.exporter, payload, "outbox_full", count)
+            self._accounts.enter(self.exporter, payload, "outbox_full", count)
 
     def _resize(self, rows: list[tuple[str, int, int]], sign: int) -> None:
         def apply() -> None:

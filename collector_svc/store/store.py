@@ -11,7 +11,7 @@ from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import Received
 from collector_svc.pipeline.assembly import Assembler, OpenRun
 from collector_svc.pipeline.blueprint import Route
-from collector_svc.pipeline.work import REVIVED, Job, Outcome, Result, Task
+from collector_svc.pipeline.work import Job, Outcome, Result, Task
 from collector_svc.processors.redaction.output import Payload
 from collector_svc.store import accounts
 from collector_svc.store.accounts import Accounts
@@ -115,7 +115,7 @@ class Store:
         for exporter, payload, count in orphans:
             self.dead_letters.adopt(exporter, "exporter_removed")
             self.accounts.count(accounts.RECOVERED, payload, exporter, count)
-            self.accounts.undelivered(exporter, payload, "exporter_removed", count)
+            self.accounts.enter(exporter, payload, "exporter_removed", count)
 
     def pending(self, route: Route, payload: str) -> int:
         undecided = {Payload.TRACES.value: self.assembler.spans, Payload.LOGS.value: self.assembler.logs}
@@ -212,12 +212,8 @@ class Store:
             batches = result.batches.get(route.policy, [])
             self.outboxes[route.exporter].add((b for b in batches if b.payload in route.payloads), now)
             for (signal, outcome), count in result.tally.items():
-                if signal not in route.payloads:
-                    continue
-                if outcome == REVIVED:
-                    self.accounts.count(accounts.REVIVED, signal, route.exporter, count)
-                else:
-                    self.accounts.undelivered(route.exporter, signal, outcome, count)
+                if signal in route.payloads:
+                    self.accounts.enter(route.exporter, signal, outcome, count)
         self.abandon(dispatched.damaged, "store_damaged")
 
         def finish() -> None:
@@ -264,7 +260,7 @@ class Store:
             for route in self.routes:
                 for payload, count in ((Payload.TRACES, spans), (Payload.LOGS, run.items - spans)):
                     if payload in route.payloads:
-                        self.accounts.undelivered(route.exporter, payload, reason, count)
+                        self.accounts.enter(route.exporter, payload, reason, count)
             self.database.after_commit(lambda run=run: self.assembler.finish(run))  # type: ignore[misc]
 
     def tidy(self, now: float, disk_is_full: bool = False) -> bool:

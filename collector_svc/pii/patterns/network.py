@@ -10,6 +10,8 @@ from collector_svc.pii.patterns.rules import Match, Rule, Span, only_if, text_af
 _LETTER = r"[^\W\d_\u0e00-\u1dff\u2e80-\U0010ffff]"
 _LOCAL_PART_BACKWARDS = re.compile(rf"(?:{_LETTER}|[\d_.+%-]|'(?={_LETTER}{{1,2}}(?![\w'])))+|[^\W\d_]+")
 _URL_USER_BACKWARDS = re.compile(r"[^\s/@:\"]*:[^\s/@:\"]*//:")
+_MAILBOX = re.compile(r"(?!.*-\d)[^\W\d_][\w.+-]{2,63}")
+_NOT_DOMAINS = ("latest", "default", "next", "main", "master", "stable", "beta", "dev", "localhost", "v")
 _IMAGE_SCALE = re.compile(r"@\dx\.(?:png|jpe?g|gif|webp|svg)")
 _VERSION_BEFORE = re.compile(
     r"(?i)(?:(?:version|\bver|\bv|release|build|firmware|revision|section|clause|chapter|\boid)s?"
@@ -25,6 +27,12 @@ def _email(match: Match) -> Span | None:
         return None
     length = len(local_part[0].rstrip(".%-+"))
     return (match.start() - length, match.end()) if length else None
+
+
+def _cut_email(match: Match) -> Span | None:
+    """A length limit can end the text inside the domain. Packages and models have an `@` too."""
+    span = None if match[0][1:] in _NOT_DOMAINS else _email(match)
+    return span if span and _MAILBOX.fullmatch(match.string, span[0], match.start()) else None
 
 
 def _is_someones(address: str) -> bool:
@@ -53,6 +61,13 @@ _AT, _DOT = r" ?[\[({]at[\])}] ?", r"(?: ?[\[({]dot[\])}] ?|\.)"
 
 RULES = (
     Rule(EMAIL_ADDRESS, r"@[\w?-]+(?:\.[\w?-]+)+", f"@{_DOMAIN}", _email, reach=2),
+    Rule(
+        EMAIL_ADDRESS,
+        r"""[\w]@[a-z-]*\.?[a-z]?(?:$|["'?]|\.\.\.)""",
+        r"""@(?:[a-z][a-z-]{0,30}(?:\.[a-z]?(?!\.))?)?(?=\Z|["'…]|\.\.\.)""",
+        _cut_email,
+        reach=2,
+    ),
     Rule(
         EMAIL_ADDRESS, r"(?i)[\[({]at[\])}]", rf"(?i){_AT}(?:[\w-]{{1,63}}{_DOT}){{1,4}}[a-z]{{2,24}}", _email
     ),

@@ -22,7 +22,10 @@ MAX_REMEMBERED_VALUE = 16 * 1024
 _ENTRY_BYTES = 500
 
 _KEEPS_NUMBERS = (Tag.RETAIN, Tag.CHECKED, Tag.NUMBER, Tag.ID, Tag.HOST, Tag.NAME)
-_is_encoded_token = re.compile(rb"\n[\x01-\x7f][A-Za-z0-9_:-]+").fullmatch
+_is_encoded_id = re.compile(
+    rb"\n[\x01-\x7f](?:(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-][A-Za-z0-9]+"
+    rb"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
+).fullmatch
 
 
 class Edit:
@@ -159,7 +162,7 @@ class FieldRedactor:
         if slot.keeps_numbers and value and not this.known:
             if (value[0] == INT and len(value) < 7) or (value[0] == DOUBLE and value[8] < 0x42):
                 return ""  # under 2^35: too small to be a card number
-            if field.tag is Tag.ID and _is_encoded_token(value):
+            if field.tag is Tag.ID and _is_encoded_id(value):
                 return ""
         notes = Notes()
         values = self._values(notes, this)

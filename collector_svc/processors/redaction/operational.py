@@ -39,6 +39,14 @@ def clean_query(query: str, mask: Mask) -> str:
     return "&".join(map(clean, query.split("&")))
 
 
+_QUERY_IN_TEXT = re.compile(r"""(?<=[\w/])\?[\w.\[\]-]{1,64}=[^\s"'\\#]*""")
+
+
+def without_query_values(text: str) -> str:
+    """For prose that quotes a URL, as HTTP clients' errors do."""
+    return _QUERY_IN_TEXT.sub(lambda query: "?" + clean_query(query[0][1:], str), text)
+
+
 _SQL_START = re.compile(
     r"\s*(?:[({\[]|--|/\*|(?:select|insert|update|delete|with|create|alter|drop|merge|call|exec|execute|begin"
     r"|commit|rollback|savepoint|explain|truncate|replace|upsert|pragma|show|match)\s)",

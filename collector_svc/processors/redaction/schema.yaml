@@ -188,7 +188,7 @@ fields:
     - [exception.stacktrace, error.stack, error.stack_trace, code.stacktrace,
        litellm.provider.error.stack_trace]
 
-  mask:
+  text:
     - [span:name, span:trace_state, event:name, log:event_name, langfuse.trace.name, langfuse.trace.tags,
        langsmith.trace.name, tag.tags, code.filepath, code.file.path, process.command, process.executable.path,
        logfire.msg_template, belief.scope, fallback.retained, rejected.path]

@@ -21,7 +21,7 @@ class Tag(StrEnum):
 
     # The built-in schema tells more kinds apart.
     CHECKED = "checked"  # retained, after a pattern check, since applications fill it freely
-    ID = "id"  # made by a library: retained if it is one short token, else checked
+    ID = "id"  # checked, but a UUID or a provider's own kind of id needs no scan
     NAME = "name"  # checked if it is one short token; a sentence is content
     HOST = "host"  # checked, but an IP address stays
     NUMBER = "number"  # numbers and booleans stay; text is untagged
@@ -29,6 +29,7 @@ class Tag(StrEnum):
     TOOLS = "tools"  # messages that are a list of tools or tool calls
     ERROR_TEXT = "error_text"  # content in a run with model or tool calls, else masked
     STACK = "stack"  # error text whose frames stay
+    TEXT = "text"  # masked, and any URL in it loses its query values
     URL = "url"
     QUERY = "query"
     SQL = "sql"

@@ -9,7 +9,13 @@ import msgspec
 from collector_svc.pii import DETECTOR_FAILURE, KnownValues, Masked, Masker
 from collector_svc.processors.redaction import messages
 from collector_svc.processors.redaction.hashing import PSEUDONYM, Hasher, canonical
-from collector_svc.processors.redaction.operational import clean_query, clean_sql, clean_stack, clean_url
+from collector_svc.processors.redaction.operational import (
+    clean_query,
+    clean_sql,
+    clean_stack,
+    clean_url,
+    without_query_values,
+)
 from collector_svc.processors.redaction.rules import Paths, is_glob, step
 from collector_svc.processors.redaction.schema import Field, Schema, built_in, is_credential, named_entity
 from collector_svc.processors.redaction.tags import REDACTED, Tag
@@ -18,7 +24,6 @@ DROPPED: Any = object()
 IDENTITY = "IDENTITY"
 
 _is_name = re.compile(r"[\w.:/@+-]{1,128}", re.ASCII).fullmatch
-_is_token = re.compile(r"[A-Za-z0-9_:-]{1,128}").fullmatch
 _is_identifier = re.compile(r"[A-Za-z_$][\w.$-]{0,63}|\d{1,3}", re.ASCII).fullmatch
 _is_lower_case_key = re.compile(r"[a-z0-9_.-]*").fullmatch
 _is_json = re.compile(r"\s*[\[{]").match
@@ -54,9 +59,9 @@ class ValueRedactor:
         """The value as it may leave, or DROPPED. `quotes_content`: error text here may quote a prompt."""
         tag = field.tag
         if tag in (Tag.ERROR_TEXT, Tag.STACK):
-            if not quotes_content:
-                tag = Tag.MASK
-            elif tag is Tag.ERROR_TEXT or self._schema.content in (Tag.RETAIN, Tag.MASK):
+            if not quotes_content or self._schema.content is Tag.MASK:
+                tag = Tag.TEXT
+            elif tag is Tag.ERROR_TEXT or self._schema.content is Tag.RETAIN:
                 tag = Tag.CONTENT
         try:
             return self._value(tag, value, key, field.paths, whole=True)
@@ -74,6 +79,10 @@ class ValueRedactor:
                 key = messages.TOOL_LIST
             keeps_shape = tag is not Tag.CONTENT and self._schema.content is Tag.REDACT
             tag = Tag.MESSAGES if keeps_shape else self._schema.content
+        elif tag is Tag.TEXT:
+            tag = Tag.MASK
+            if isinstance(value, str) and "=" in value:
+                value = self._cleaned(value, without_query_values(value))
         if not paths:
             if tag is Tag.RETAIN:
                 return value
@@ -179,8 +188,6 @@ class ValueRedactor:
             case Tag.MASK:
                 return self._mask(text, key)
             case Tag.RETAIN:
-                return text
-            case Tag.ID if _is_token(text):
                 return text
             case Tag.HOST if _is_address(text):
                 return text

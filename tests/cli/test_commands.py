@@ -1,0 +1,217 @@
+import gzip
+import json
+import os
+import pty
+import re
+import subprocess
+from importlib.metadata import version
+from pathlib import Path
+
+import pytest
+import yaml
+
+from collector_svc.otlp.json_writer import to_json
+from tests.support.corpus import parse_line
+from tests.support.service import COMMAND, SECRET, cli
+from tests.support.spans import attributes, chat, log, logs_in, request, span, spans_in
+
+EMAIL = "ada.nowak@example.org"
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def config(tmp_path):
+    def write(name="collector.yaml", **sections):
+        (tmp_path / name).write_text(
+            yaml.safe_dump({"service": {"secret": SECRET}} | sections, sort_keys=False)
+        )
+        return tmp_path / name
+
+    return write
+
+
+@pytest.fixture
+def traces(tmp_path):
+    root = span(
+        {"user.id": EMAIL, "app.note": "private words", f"app.{EMAIL}.3": 1}, name="agent \x1b[2J[bold]"
+    )
+    (tmp_path / "traces.jsonl").write_bytes(
+        to_json(request(root, chat({"gen_ai.prompt": f"I am {EMAIL}"}, parent=root, error="429 rate limit")))
+        + b"\n"
+    )
+    return tmp_path / "traces.jsonl"
+
+
+def test_version():
+    assert cli("--version").stdout == f"collector-svc {version('collector-svc')}\n"
+
+
+def test_the_demo_shows_before_and_after_on_one_screen(tmp_path):
+    result = cli("demo", cwd=tmp_path, env=os.environ | {"OTEL_SDK_DISABLED": "true"})
+    assert (result.returncode, result.stderr) == (0, "")
+    categories = [f"{name}_error" for name in ("provider", "format", "cost", "safety", "content")]
+    for fact in (
+        "jane.doe@example.com",
+        "<REDACTED>",
+        "<PERSON>",
+        "<CREDIT_CARD>",
+        "hash:",
+        "$1.14",
+        "kept: expensive",
+        "sampled out",
+        *categories,
+    ):
+        assert fact in result.stdout
+    assert len(result.stdout.splitlines()) <= 24 and not list(tmp_path.iterdir())
+
+
+def test_the_starting_config_is_valid():
+    result = cli("validate", "--config", ROOT / "config" / "collector.yaml")
+    assert result.returncode == 0 and "is valid" in result.stdout
+
+
+def test_process_reads_every_form_of_file(tmp_path):
+    sent = [span() for _ in range(7)]
+    texts = [to_json(request(each)) for each in sent]
+    pretty = [json.dumps(json.loads(text), indent=2).encode() for text in texts]
+    files = {
+        "bom.jsonl": b"\xef\xbb\xbf" + texts[0] + b"\r\n\r\n" + texts[1],
+        "pretty.json": b"\n" + pretty[2] + b"\n" + pretty[3],
+        "traces.pb": request(sent[4]).SerializeToString(),
+        "logs.pb": request(log("text", of=sent[4])).SerializeToString(),
+        "traces.jsonl.gz": gzip.compress(texts[5]),
+        "empty.jsonl": b"",
+    }
+    for name, content in files.items():
+        (tmp_path / name).write_bytes(content)
+    result = cli("process", *files, "-", stdin=texts[6].decode(), cwd=tmp_path)
+    requests = [parse_line(line) for line in result.stdout.splitlines()]
+    assert {each.span_id for each in spans_in(*(r for r in requests if hasattr(r, "resource_spans")))} == {
+        each.span_id for each in sent
+    }
+    assert len(logs_in(*(r for r in requests if hasattr(r, "resource_logs")))) == 1
+    assert "7 spans and 1 log records in 7 runs" in result.stderr
+    assert {path.name for path in tmp_path.iterdir()} == set(files)
+
+
+def test_process_gives_what_the_named_exporter_would_get_and_contacts_nothing(traces, config, backend):
+    exporters = backend.exporter() | backend.exporter(name="debug", redaction="redaction/debug")
+    path = config(processors={"redaction/debug": {"content": "mask"}}, exporters=exporters)
+    prompts = [
+        attributes(spans_in(parse_line(cli("process", traces, "--config", path, *more).stdout))[1])[
+            "gen_ai.prompt"
+        ]
+        for more in ((), ("--exporter", "otlp_http/debug"))
+    ]
+    assert prompts == ["<REDACTED>", "I am <EMAIL_ADDRESS>"] and not backend.calls
+
+
+def test_process_gives_out_what_came_before_a_bad_line_and_names_it(traces):
+    traces.write_bytes(traces.read_bytes() + b'{"resourceSpans": [private words\n')
+    result = cli("process", traces)
+    assert (result.returncode, result.stderr) == (1, f"error: {traces}:2: not valid JSON\n")
+    assert len(spans_in(parse_line(result.stdout))) == 2
+
+
+def test_process_streams_and_shows_progress_on_a_terminal():
+    ours, theirs = pty.openpty()
+    env = os.environ | {"TERM": "xterm"}
+    with subprocess.Popen(
+        [*COMMAND, "process", "-"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=theirs, env=env
+    ) as process:
+        for _ in range(20):
+            process.stdin.write(to_json(request(span({"gen_ai.prompt": "x" * 10**6}))) + b"\n")
+        process.stdin.flush()
+        assert b"<REDACTED>" in process.stdout.readline()  # while its input is still open
+        assert b"spans and logs" in os.read(ours, 4096)
+        process.kill()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "said"),
+    [
+        (["process", "gone.jsonl"], "cannot read gone.jsonl: No such file"),
+        (["process", "."], "it is a directory"),
+        (["process", ROOT / "pyproject.toml"], "pyproject.toml:1: not valid JSON"),
+        (["process", "-", "--exporter", "fil"], "did you mean file?"),
+        (["validate", "--config", "gone.yaml"], "cannot read gone.yaml"),
+        (["run", "--forward", "http://localhost:4318"], "own http listener"),
+        (["dead-letters", "list"], "there is no store"),
+    ],
+)
+def test_bad_input_gets_one_line(tmp_path, arguments, said):
+    result = cli(*arguments, cwd=tmp_path, stdin="")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1) and said in result.stderr
+
+
+def test_explain_tells_a_runs_story_and_shows_only_what_leaves(traces):
+    trace = re.search(r'"traceId":"(\w+)"', traces.read_text())[1]
+    shown = cli("explain", traces, "--trace", trace[:12].upper()).stdout
+    for fact in (
+        trace,
+        r"\$0\.000210",
+        "provider_error: rate_limit",
+        "by the rule errors",
+        r"user\.id +hashed",
+        r"app\.note +redacted +no tag",
+        r"model +retained",
+    ):
+        assert re.search(fact, shown), fact
+    assert "nowak" not in shown and "private" not in shown
+    assert "\x1b" not in shown and "[bold]" in shown
+    assert "no run with trace id ffff" in cli("explain", traces, "--trace", "ffff").stderr
+
+
+def test_hash_prints_the_pseudonym_that_the_backend_has_under_each_secret(traces, config):
+    exported = attributes(spans_in(parse_line(cli("process", traces, "--config", config()).stdout))[0])[
+        "user.id"
+    ]
+    rotated = config(service={"secret": "newer", "previous_secrets": [SECRET]})
+    current, previous = cli("hash", EMAIL.upper(), "--config", rotated).stdout.split()
+    assert previous == exported != current
+
+
+def test_schema_shows_each_field_for_each_destination(config):
+    exporters = {"file/apm": {"path": "a"}, "file/debug": {"path": "b", "redaction": "redaction/debug"}}
+    shown = cli(
+        "schema",
+        "--config",
+        config(
+            processors={"redaction/debug": {"content": "mask", "fields": {"app.x": "hash"}}},
+            exporters=exporters,
+        ),
+    ).stdout
+    for row in (
+        r"field +file/apm +file/debug",
+        r"gen_ai\.input\.messages +redact.* mask",
+        r"app\.x +redact.* hash",
+        r"user\.id +hash +hash",
+    ):
+        assert re.search(row, shown), row
+
+
+def test_schema_lists_untagged_keys_as_yaml_that_can_be_pasted(traces, config):
+    listed = cli("schema", traces).stdout
+    assert "private" not in listed and "nowak" not in listed
+    assert "app.note" in yaml.safe_load(listed)["fields"]
+    again = cli("schema", traces, "--config", config(processors={"redaction": yaml.safe_load(listed)})).stdout
+    assert "app.note" not in again and "Not listed" in again
+
+
+def test_schema_diff_says_what_a_change_exposes(config, tmp_path):
+    old = config("old.yaml", processors={"redaction": {"fields": {"app.a": "retain"}}})
+    new = config("new.yaml", processors={"redaction": {"fields": {"user.id": "retain"}, "content": "mask"}})
+    shown = cli("schema", "--diff", old, new).stdout
+    for row in (
+        r"EXPOSES +file +user\.id +hash +retain",
+        r"EXPOSES +file +gen_ai\.input\.messages",
+        r"hides +file +app\.a",
+    ):
+        assert re.search(row, shown), row
+    assert "gen_ai.request.model" not in shown
+    for name, tag in (("v1.yaml", "hash"), ("v2.yaml", "MASK")):
+        (tmp_path / name).write_text(f"version: 1.10\nfields: {{app.a: {tag}}}")
+    assert re.search(
+        r"EXPOSES .*app\.a +hash +mask",
+        cli("schema", "--diff", tmp_path / "v1.yaml", tmp_path / "v2.yaml").stdout,
+    )

@@ -1,0 +1,151 @@
+"""Drives a real service through crashes, outages, a full disk and reloads, and audits every span.
+
+The long round: python -m tests.faults.harness --kills 100 --spans 1000000
+"""
+
+import argparse
+import contextlib
+import functools
+import random
+import resource
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+
+import psutil
+
+from tests.faults.ledger import CANARY, PROBABILITY, LedgerBackend, Sender, audit
+from tests.support.service import RunningService
+from tests.support.waiting import wait_until
+
+MOODS = ["down", "slow", "throttling", "unauthorized", "hanging up"]
+FAULTS = [*MOODS, "full disk", "reload", "bad reload", "worker kill"]
+
+
+class Round:
+    def __init__(self, directory, seed):
+        self.rng = random.Random(seed)
+        self.backends = {transport: LedgerBackend(seed) for transport in ("grpc", "http")}
+        exporters = self.backends["grpc"].exporter("grpc", timeout="1s", outbox_size="4MiB")
+        exporters |= self.backends["http"].exporter("http", timeout="1s", redaction="redaction/masked")
+        sampling = {"probability": PROBABILITY, "first_per_deployment": 0}
+        self.service = RunningService(
+            directory,
+            {
+                "processors": {"sampling": sampling, "redaction/masked": {"content": "mask"}},
+                "exporters": exporters,
+                "service": {"runs": {"root_grace": "100ms", "idle_timeout": "2s"}},
+            },
+        )
+        self.allowance = 0
+        self.senders = [
+            Sender(self.service, name, seed, lambda: self.acknowledged < self.allowance)
+            for name in ("grpc", "http")
+        ]
+        self.faults = Counter()
+
+    @property
+    def acknowledged(self):
+        return sum(sender.acknowledged for sender in self.senders)
+
+    def play(self, kills, spans):
+        self.service.start()
+        for sender in self.senders:
+            sender.start()
+        faults = FAULTS * (1 + 2 * kills // len(FAULTS))
+        self.rng.shuffle(faults)
+        for number in range(kills):
+            # Each kill comes while its share of the traffic is still on the way through.
+            before, self.allowance = self.acknowledged, spans * (number + 1) // kills
+            for fault in faults[number::kills]:
+                self.cause(fault)
+            target = before + (self.allowance - before) * self.rng.uniform(0.7, 1)
+            self.heal(after=self.rng.uniform(0, 1))
+            wait_until(lambda target=target: self.acknowledged >= target, "traffic to flow", 180)
+            time.sleep(self.rng.uniform(0, 0.3))
+            self.service.kill()
+            self.faults["SIGKILL"] += 1
+            self.service.configure({"service": {"workers": self.rng.choice([1, 2])}})
+            self.service.start()
+        wait_until(lambda: self.acknowledged >= spans, "the last traffic", 180)
+        for sender in self.senders:
+            sender.stopping = True
+        wait_until(lambda: all(sender.finished for sender in self.senders), "the senders", 180)
+        wait_until(lambda: not self.service.metric("collector_spans_pending"), "the store to drain", 600)
+
+    def cause(self, fault):
+        self.faults[fault] += 1
+        if fault in MOODS:
+            self.rng.choice(list(self.backends.values())).mood = fault
+        elif fault == "full disk":
+            self._limit_writes(self.rng.choice([1, 2**20]))
+        elif fault == "reload":
+            self.service.configure({"processors": {"errors": {"eval_threshold": self.rng.random()}}})
+        elif fault == "bad reload":
+            self.service.configure({"processors": {"errors": {"eval_threshold": "high"}}})
+        else:
+            with contextlib.suppress(psutil.NoSuchProcess, IndexError):
+                self.service.workers[0].kill()
+        if "reload" in fault:
+            self.service.process.send_signal(signal.SIGHUP)
+        time.sleep(self.rng.uniform(0.2, 0.8))
+
+    def heal(self, after):
+        time.sleep(after)
+        self._limit_writes(resource.RLIM_INFINITY)
+        self.service.configure({"processors": {"errors": {"eval_threshold": 0.5}}})
+        for backend in self.backends.values():
+            backend.mood = "well"
+
+    def _limit_writes(self, size):
+        resource.prlimit(self.service.process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+    def findings(self):
+        runs = {trace_id: run for sender in self.senders for trace_id, run in sender.runs.items()}
+        found = Counter()
+        for transport, backend in self.backends.items():
+            metric = functools.partial(
+                self.service.metric, "collector_spans_lifetime_total", exporter=f"otlp_{transport}/backend"
+            )
+            found.update(audit(runs, backend, lambda outcome, metric=metric: metric(outcome=outcome)))
+        readable = (self.service.log + self.service.metrics_text()).encode() + self.service.state_bytes()
+        found["canaries"] += readable.count(CANARY.encode())
+        return dict(found)
+
+    def close(self):
+        self.service.kill()
+        for backend in self.backends.values():
+            backend.close()
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    for name, default in (("--kills", 100), ("--spans", 1_000_000), ("--seed", 1)):
+        parser.add_argument(name, type=int, default=default)
+    options = parser.parse_args()
+    with (
+        tempfile.TemporaryDirectory() as directory,
+        contextlib.closing(Round(directory, options.seed)) as round_,
+    ):
+        round_.play(options.kills, options.spans)
+        findings = round_.findings()
+        runs = [(trace_id, run) for sender in round_.senders for trace_id, run in sender.runs.items()]
+        print(
+            f"{round_.acknowledged:,} spans acknowledged in {len(runs):,} runs; faults: {dict(round_.faults)}"
+        )
+        for transport, backend in round_.backends.items():
+            distinct = sum(map(len, backend.seen.values()))
+            late = [
+                trace_id in backend.seen for trace_id, run in runs if run.late_error and not run.must_keep
+            ]
+            print(
+                f"{transport}: {distinct:,} spans delivered, {backend.deliveries - distinct:,} repeats; {sum(late):,} of {len(late):,} second chances taken"
+            )
+    print(", ".join(f"{count} {what}" for what, count in findings.items()))
+    return any(findings.values())
+
+
+if __name__ == "__main__":
+    sys.exit(main())

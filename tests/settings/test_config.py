@@ -1,0 +1,159 @@
+import pytest
+
+from collector_svc.service.config import load_config
+from collector_svc.settings.errors import UserError
+
+CLEAN = """\
+processors:
+  sampling: {probability: 0.1}
+  redaction:
+    fields: {app.feature: retain}
+service:
+  runs: {root_grace: 90s}
+  limits: {disk: 64MiB}
+"""
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(text, **options):
+        (tmp_path / "c.yaml").write_bytes(text if isinstance(text, bytes) else text.encode())
+        return load_config(tmp_path / "c.yaml", **options)
+
+    return load
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.encode("utf-16"),
+        "---\n" + CLEAN.replace("retain", "RETAIN").replace("0.1", "10%") + "...\n",
+        CLEAN.replace("90s", "1m 30s").replace("64MiB", "64 Mi").replace("0.1", '"1e-1"') + "exporters:\n",
+    ],
+)
+def test_a_file_as_people_save_and_type_it_reads_as_the_clean_one(load, text):
+    assert load(text) == load(CLEAN)
+
+
+@pytest.mark.parametrize("text", ["", "# nothing\n", "receivers:\n  otlp:\nprocessors:\n  cost:\nservice:\n"])
+def test_every_section_is_optional(load, text):
+    config = load(text)
+    assert [step.name for step in config.steps] == ["cost", "errors", "invariants", "sampling"]
+    assert {name: str(each.endpoint) for name, each in config.protocols.items()} == {
+        "grpc": "127.0.0.1:4317",
+        "http": "127.0.0.1:4318",
+    }
+    assert list(config.exporters) == ["file"]
+
+
+def test_naming_one_protocol_turns_the_other_off(load):
+    assert list(load("receivers: {otlp: {protocols: {http: }}}").protocols) == ["http"]
+
+
+def test_references_are_resolved_and_paths_are_beside_the_file(load, tmp_path, monkeypatch):
+    monkeypatch.setenv("SHARE", "0.5")
+    monkeypatch.setenv("EMPTY", "")
+    (tmp_path / "token").write_text("s3cret\n")
+    config = load("""
+processors:
+  sampling:
+    probability: ${env:SHARE}
+exporters:
+  otlphttp:
+    endpoint: ${BACKEND:-https://otlp.example.com}
+    headers: {a: "Bearer ${file:token}", b: "$${env:SHARE}", c: "x${env:EMPTY:-unused}", d: 0123, e: no}
+""")
+    exporter = config.exporters["otlphttp"]
+    assert config.steps[-1].settings.probability == 0.5
+    assert exporter.url == "https://otlp.example.com"
+    assert exporter.plain_headers() == {
+        "a": "Bearer s3cret",
+        "b": "${env:SHARE}",
+        "c": "x",
+        "d": "0123",
+        "e": "no",
+    }
+    assert config.service.state_dir == tmp_path / "state"
+    assert "s3cret" not in repr(config)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("processors:\n  sampling:\n    probabilty: 1", "c.yaml:3: processors.sampling.probabilty: unknown key; did you mean probability?"),
+        ("service:\n  runs:\n    idle: 5s", "did you mean idle_timeout?"),
+        ("exporter: {}", "did you mean exporters?"),
+        ("processors: {samplng: {}}", "did you mean sampling?"),
+        ("exporters: {otlp_htp: {}}", "did you mean otlp_http?"),
+        ("service:\n  workers: 1\n  workers: 2", "c.yaml:3: service.workers: duplicate key; it is already on line 2"),
+        ("service:\n\tworkers: 1", "c.yaml:2: not valid YAML: a tab"),
+        ("a: 1\n---\nb: 2", "a second YAML document"),
+        ("- a", "expected keys and values"),
+        (b"# caf\xe9\n", "save the file as UTF-8"),
+        ("a: &a [*a]", "an alias contains itself"),
+        ("processors:\n  redaction:\n    fields:\n      *.email: hash", "needs quotes"),
+        ("service: {secret: ${env:X}}", "needs quotes"),
+        ("processors: {sampling: {probability: 10}}", "such as 10%"),
+        ("processors: {sampling: {probability: '0,1'}}", "such as 0.1"),
+        ("service: {runs: {root_grace: 6}}", "with its unit"),
+        ("service:\n  secret: ${env:NOT_SET_ANYWHERE}", "NOT_SET_ANYWHERE is not set"),
+        ("processors: {redaction: {fields: {a: keep}}}", "expected 'retain', 'hash'"),
+        ("processors: {redaction: {schema: gone.yaml}}", "gone.yaml: No such file"),
+        ("processors: {cost: {prices: gone.yaml}}", "gone.yaml: No such file"),
+        ("processors: {cost: {group_by: [team]}}", "as `team: retain`"),
+        ("processors: {sampling: {keep: [{name: a, when: 'run.cots > 1'}]}}", "keep[0].when"),
+        ("service: {pipeline: [sampling, errors]}", "errors must come before sampling"),
+        ("service: {pipeline: [redaction, cost]}", "redaction must be last"),
+        ("service: {pipeline: [cost, cost]}", "listed twice"),
+        ("processors: {sampling: {}}\nservice: {pipeline: [cost]}", "not listed in service.pipeline"),
+        ("exporters: {file: {redaction: redaction/debug}}", "unknown policy"),
+        ("exporters: {file/a: {path: x}, file/b: {path: ./x}}", "the same path as file/a"),
+        ("exporters: {otlp_http: {endpoint: 'http://localhost:4318'}}", "own http listener"),
+        ("exporters: {otlp_grpc: {endpoint: '127.0.0.1:4317'}}", "own grpc listener"),
+        ("exporters: {otlp_http: {endpoint: 'backend:4318'}}", "must be a URL"),
+        ("exporters: {otlp_http: {}}", "endpoint: this key is required"),
+        ("receivers: {otlp: {protocols: {http: {tls: {cert_file: c.yaml, key_file: c.yaml}}}}}", "not a PEM certificate"),
+    ],
+)  # fmt: skip
+def test_a_fault_is_named(load, text, said):
+    with pytest.raises(UserError) as raised:
+        load(text)
+    assert said in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "service: {secret: 'hunter2' oops}",
+        "service: {secret: [hunter2]}",
+        "exporters: {otlp_http: {endpoint: 'https://me:hunter2@example.com'}}",
+        'exporters: {otlp_http: {endpoint: "https://example.com", headers: {a: "hunter2\\nb: c"}}}',
+    ],
+)
+def test_an_error_never_quotes_a_secret(load, text):
+    with pytest.raises(UserError) as raised:
+        load(text)
+    assert "hunter2" not in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("http://backend:4317", "otlp_grpc/forward"),
+        ("grpc://backend:9", "otlp_grpc/forward"),
+        ("http://backend:6006", "otlp_http/forward"),
+    ],
+)
+def test_forward_takes_the_place_of_the_file(url, name):
+    assert list(load_config(None, forward=url).exporters) == [name]
+
+
+def test_a_generated_secret_is_private_and_made_once(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path))
+    assert load_config(None).service.keys == load_config(None).service.keys
+    (secret,) = (tmp_path / "collector-svc").iterdir()
+    assert secret.stat().st_mode & 0o777 == 0o600
+    monkeypatch.setenv("COLLECTOR_REQUIRE_SECRET", "1")
+    with pytest.raises(UserError, match="no secret"):
+        _ = load_config(None).service.keys
