@@ -1,5 +1,6 @@
 """The exporter types that a config can name."""
 
+from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.exporters.file import FileSettings
 from collector_svc.exporters.otlp_grpc import GrpcSettings
 from collector_svc.exporters.otlp_http import HttpSettings
@@ -9,6 +10,7 @@ TYPES: dict[str, type[ExporterSettings]] = {
     "otlp_grpc": GrpcSettings,
     "otlp_http": HttpSettings,
     "file": FileSettings,
+    "archive": ArchiveSettings,
 }
 # The Collector's earlier names, which its docs and most backends' still show.
 ALIASES = {"otlp": "otlp_grpc", "otlphttp": "otlp_http"}

@@ -12,6 +12,7 @@ from collector_svc.processors.invariants import Invariants
 from collector_svc.processors.protocol import Processor
 from collector_svc.processors.redaction.output import Payload
 from collector_svc.processors.redaction.settings import RedactionSettings
+from collector_svc.processors.review import ReviewSettings
 from collector_svc.processors.sampling import Sampling
 from collector_svc.settings.keys import Key
 
@@ -62,3 +63,4 @@ class Blueprint:
     policies: dict[str, RedactionSettings]
     routes: list[Route]
     key: Key
+    reviews: tuple[ReviewSettings, ...] = ()  # a run that meets any of these is always kept

@@ -95,6 +95,8 @@ class Pipeline:
             batches[policy] += Redactor.batches(payload, groups)
         for policy, summaries in output.summaries.items():
             batches[policy] += Summaries.batches(summaries)
+        for redactor in self.redactors.values():
+            redactor.count_scans(output.meter)
         readings = report(output.meter, self.redactors[DEFAULT_POLICY].label)
         untagged = []
         for redactor in self.redactors.values():

@@ -83,6 +83,10 @@ class Sampling:
         self.stored: dict[bytes, int] = {}
         self.claimed: Counter[bytes] = Counter()
 
+    def always_keep(self, name: str, matches: Callable[[Run], object]) -> None:
+        """Adds a rule that the config cannot replace, behind the others that are sure to keep."""
+        self._keep = sorted([*self._keep, (name, (matches, 0))], key=lambda rule: rule[1][1])
+
     def process(self, run: Run) -> None:
         before = run.verdict
         if before and before.keep:

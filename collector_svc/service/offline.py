@@ -13,7 +13,7 @@ from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import REJECTIONS, Received
 from collector_svc.pipeline.assembly import Assembler
 from collector_svc.pipeline.pipeline import Pipeline
-from collector_svc.processors.redaction.output import Redacted
+from collector_svc.processors.redaction.output import Payload, Redacted
 from collector_svc.service.config import Config
 from collector_svc.service.logs import set_up_logging
 from collector_svc.settings.errors import UserError
@@ -27,13 +27,15 @@ GRACE_BYTES = 16 * MIB
 
 
 class Offline:
-    def __init__(self, config: Config, exporter: str) -> None:
+    def __init__(self, config: Config, exporter: str, summaries: bool = False) -> None:
         set_up_logging("error")
         self.registry = Registry()
         self._rejected: Counter[str] = Counter()
         self._now = time.time()
         blueprint = config.blueprint()
         routes = [route for route in blueprint.routes if route.exporter == exporter]
+        if not summaries:
+            routes = [replace(route, payloads=route.payloads - {Payload.RUNS}) for route in routes]
         self.pipeline = Pipeline(replace(blueprint, routes=routes))
         self._directory = tempfile.TemporaryDirectory(prefix="collector-svc-")
         keys = Keys(Key("scratch", secrets.token_bytes(32)))

@@ -1,0 +1,137 @@
+"""The archive as an exporter. The package behind it, and DuckDB, load when one is opened."""
+
+import asyncio
+import logging
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Self
+
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+
+from collector_svc.exporters.protocol import Exporter, ExporterSettings, TryAgain
+from collector_svc.genai.settings import DialectSettings
+from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.processors.redaction.settings import RedactionSettings
+from collector_svc.processors.review import ReviewSettings
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.keys import Keys
+from collector_svc.settings.types import GIB, MIB, ConfigPath, Duration, Fraction, Section, Size
+
+if TYPE_CHECKING:
+    from collector_svc.archive.options import Options
+    from collector_svc.archive.writer import Writer
+
+logger = logging.getLogger(__name__)
+
+_DAY = 86400.0
+_CONTENT_RETENTION = 7 * _DAY
+_TIDY_SECONDS = 2.0
+# Each batch becomes a file, so after a small one the outbox is given time to fill.
+_PAUSE_SECONDS = 0.2
+
+
+def _is_no_pattern(path: Path) -> Path:
+    if set(str(path)) & set("*?["):
+        raise ValueError("the archive's full path cannot hold *, ? or [, which DuckDB reads as a pattern")
+    return path
+
+
+Retention = Annotated[Duration, Field(ge=1)]
+
+
+class SloSettings(Section):
+    call_latency: Duration = 3.0
+    """A chat call that takes longer is slow."""
+    run_latency: Duration = 10.0
+    """An agent run that takes longer is slow."""
+    slow: Fraction = 0.05
+    """The share of calls, and of runs, that may be slow."""
+    errors: Fraction = 0.01
+    """The share of runs that may end in an error."""
+    failed_evaluations: Fraction = 0.05
+    """The share of evaluations that may fail."""
+    cost_per_run: Annotated[float, Field(gt=0)] = 0.05
+    """The most USD that a run may cost on average."""
+
+
+class ArchiveSettings(ExporterSettings):
+    path: Annotated[ConfigPath, AfterValidator(_is_no_pattern)] = Field(
+        Path("archive"), validate_default=True
+    )
+    """A directory for Parquet files, on a local disk."""
+    retention: Retention = 30 * _DAY
+    """How long after it was archived a row is deleted."""
+    content_retention: Retention | None = None
+    """The same for encrypted content. By default 7d, or `retention` if that is shorter."""
+    max_size: Size = 50 * GIB
+    """At this size nothing more is written, and the outbox fills."""
+    review: ReviewSettings = Field(default_factory=ReviewSettings)
+    """Which runs go to the review queue. They are kept whatever the sampling."""
+    slo: SloSettings = Field(default_factory=SloSettings)
+    """The objectives that `report slo` measures against."""
+
+    _reading: tuple[RedactionSettings, DialectSettings, tuple[str, ...]] = PrivateAttr()
+
+    @model_validator(mode="after")
+    def _content_goes_first(self) -> Self:
+        if self.content_retention and self.content_retention > self.retention:
+            raise ValueError("content_retention cannot be longer than retention")
+        return self
+
+    @property
+    def payloads(self) -> frozenset[Payload]:
+        return super().payloads | {Payload.RUNS}
+
+    def attach(self, policy: RedactionSettings, dialect: DialectSettings, group_by: tuple[str, ...]) -> None:
+        """The parts of the config by which the archive reads spans and tells content from metadata."""
+        self._reading = (policy, dialect, group_by)
+
+    def describe(self) -> str:
+        return f"{self.path}, for {self.retention / _DAY:g} days (content {self._content_seconds / _DAY:g})"
+
+    def options(self, keys: Keys) -> "Options":
+        from collector_svc.archive.options import Options
+
+        return Options(self.path, self.retention, self._content_seconds, self.max_size, keys, *self._reading)
+
+    def open(self, keys: Keys) -> Exporter:
+        from collector_svc.archive.writer import Writer
+
+        return ArchiveExporter(Writer(self.options(keys)))
+
+    @property
+    def _content_seconds(self) -> float:
+        return self.content_retention or min(_CONTENT_RETENTION, self.retention)
+
+
+class ArchiveExporter:
+    def __init__(self, writer: "Writer") -> None:
+        self._writer = writer
+        self.batch_bytes = 8 * MIB
+        self.max_bytes: int | None = None
+        self._tidying = asyncio.create_task(self._keep_tidy())
+
+    async def send(self, batch: Redacted) -> int:
+        try:
+            await asyncio.to_thread(self._writer.write, batch)
+        except UserError as error:
+            raise TryAgain(str(error)) from None
+        if len(batch.data) < self.batch_bytes // 8:
+            await asyncio.sleep(_PAUSE_SECONDS)
+        return 0
+
+    async def close(self) -> None:
+        self._tidying.cancel()
+        await asyncio.to_thread(self._writer.close)
+
+    async def _keep_tidy(self) -> None:
+        last_fault = ""
+        while True:
+            await asyncio.sleep(_TIDY_SECONDS)
+            try:
+                await asyncio.to_thread(self._writer.tidy)
+                last_fault = ""
+            except Exception as error:
+                fault = str(error) if isinstance(error, UserError) else type(error).__name__
+                if fault != last_fault:
+                    logger.error("The archive could not be expired or compacted: %s", fault)
+                last_fault = fault

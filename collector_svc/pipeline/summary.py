@@ -1,0 +1,185 @@
+"""Sums up one pass over a run, without content and under one redaction policy."""
+
+import msgspec
+
+from collector_svc.genai.evaluations import read_evaluations
+from collector_svc.genai.facts import MAX_NAMES, Facts
+from collector_svc.genai.run import Run
+from collector_svc.genai.settings import DialectSettings
+from collector_svc.genai.span import Span
+from collector_svc.genai.survey import survey
+from collector_svc.metrics.meter import Meter
+from collector_svc.pii import KnownValues
+from collector_svc.pipeline.summary_fields import MAX_ATTRIBUTES, SummaryFields
+from collector_svc.pipeline.summary_record import CallSummary, EvaluationSummary, Summary
+from collector_svc.processors.redaction.hashing import PSEUDONYM, canonical
+from collector_svc.processors.redaction.redactor import Personal, Redactor
+from collector_svc.processors.redaction.tags import REDACTED
+from collector_svc.processors.redaction.values import IDENTITY
+
+MAX_CLEARED_LABELS = 10_000
+_MAX_TOKENS = 2**53
+
+
+class _Labels:
+    """Every string from a span goes through here."""
+
+    def __init__(self, redactor: Redactor, known: KnownValues | None = None) -> None:
+        self._redactor = redactor
+        self._known = known
+        self._shown: dict[tuple[str, str], str | None] = {}
+        self.readable: set[str] = set()
+
+    def __call__(self, key: str, value: str) -> str | None:
+        if not value:
+            return None
+        if (key, value) not in self._shown:
+            text = self._redactor.label(key, value)
+            if text and not PSEUDONYM.fullmatch(text):
+                text = self._known.replace(text).text if self._known else text
+                self.readable.add(text)
+            self._shown[key, value] = text or None
+        return self._shown[key, value]
+
+    def each(self, attributes: dict[str, str]) -> dict[str, str] | None:
+        pairs = list(attributes.items())[:MAX_ATTRIBUTES]
+        return {self._key(key): text for key, value in pairs if (text := self(key, value))} or None
+
+    def _key(self, key: str) -> str:
+        if (shown := self._shown.get(("", key))) is None:
+            shown = self._redactor.shown_key(key)
+            shown = self._shown["", key] = self._known.replace(shown).text if self._known else shown
+            self.readable.add(shown)
+        return shown
+
+
+class _Context:
+    """What each new span takes from its ancestors, and whom the pass names."""
+
+    def __init__(self, run: Run, fields: SummaryFields) -> None:
+        spans = {span.facts.span_id: span for span in run.spans}
+        self.attributes: dict[bytes, dict[str, str]] = {}
+        self.actors: dict[bytes, tuple[str, str] | None] = {}
+        self.identities: dict[tuple[str, str], None] = {}
+        for facts, parent in survey(run).tree.links:
+            span, above = spans.get(facts.span_id), parent.span_id if parent else b""
+            own = fields.carried(span.attributes) if span else facts.groups
+            inherited = self.attributes.get(above, {})
+            self.attributes[facts.span_id] = inherited | own if own else inherited
+            actor = fields.actor(span) if span else None
+            self.actors[facts.span_id] = actor or self.actors.get(above)
+            if actor:
+                self.identities[actor] = None
+        origins = {span.origin for span in run.spans} | {log.origin for log in run.logs}
+        self.resources = {origin: fields.carried(origin.resource) for origin in origins}
+        for attributes in (
+            *(span.attributes for span in run.spans),
+            *(event.attributes for span in run.spans for event in span.events),
+            *(log.attributes for log in run.logs),
+            *(origin.resource for origin in origins),
+        ):
+            self.identities.update(dict.fromkeys(fields.identities(attributes).items()))
+
+    def attributes_of(self, span: Span) -> dict[str, str]:
+        return self.resources[span.origin] | self.attributes[span.facts.span_id]
+
+
+class Summariser:
+    def __init__(self, redactor: Redactor, dialect: DialectSettings, group_by: tuple[str, ...]) -> None:
+        self._redactor = redactor
+        self._fields = SummaryFields(redactor.schema, dialect, group_by)
+        self._cleared: set[str] = set()
+
+    def summarise(self, run: Run, items: int, review_reasons: list[str], personal: Personal) -> Summary:
+        """`personal` is as for `Redactor.redact`, which a kept run has been through already."""
+        context = _Context(run, self._fields)
+        labels = _Labels(self._redactor)
+        summary = self._build(run, items, context, labels)
+        identities = [
+            (canonical(value), IDENTITY) for key, value in context.identities if labels(key, value) != value
+        ]
+        personal[:] = dict.fromkeys([*personal, *identities])
+        # A dropped run's content is searched only if it brings a label that no run has let out before.
+        if not summary.kept and not labels.readable <= self._cleared:
+            self._redactor.redact(msgspec.structs.replace(run, meter=Meter()), True, personal)
+        known = KnownValues(personal)
+        if known and known.replace("\n".join(labels.readable)).entities:
+            labels = _Labels(self._redactor, known)
+            summary = self._build(run, items, context, labels)
+        if len(self._cleared) > MAX_CLEARED_LABELS:
+            self._cleared.clear()
+        self._cleared |= labels.readable
+        summary.review_reasons = review_reasons or None
+        return summary
+
+    def _build(self, run: Run, items: int, context: _Context, label: _Labels) -> Summary:
+        assert run.verdict
+        totals, found, key_of, head = run.totals, survey(run), self._fields.key_of, run.head
+        now = int(run.now * 1e6)
+        actor = next(filter(None, context.actors.values()), None)
+        identities = dict.fromkeys(label(*pair) for pair in context.identities)
+        tools = dict.fromkeys(label(key_of["tool"], span.facts.tool) for span in found.tools)
+        evaluations = [
+            EvaluationSummary(
+                each.span_id.hex(), label(key_of["eval_name"], each.name), each.score, each.passed
+            )
+            for each in read_evaluations(run)
+        ]
+        scores = {label(key_of["eval_name"], name) or "": score for name, score in totals.evaluations.items()}
+        return Summary(
+            trace_id=run.trace_id.hex(),
+            decided_us=now,
+            items=items,
+            start_time=(totals.start or (run.logs[0].time if run.logs else 0)) // 1000 or now,
+            end_time=max(totals.end, totals.start) // 1000 if totals.start else None,
+            name=label("span:name", head.name) if head else None,
+            service=label("service.name", totals.service),
+            prompt_version=label(key_of["prompt_version"], totals.prompt_version),
+            actor=label(*actor) if actor else None,
+            identities=[each for each in identities if each and each != REDACTED] or None,
+            attributes=label.each(context.attributes_of(head)) if head else None,
+            genai=totals.genai,
+            kept=run.verdict.keep,
+            sampling_rule=run.verdict.rule,
+            spans=totals.spans,
+            tool_calls=totals.tool_calls,
+            tools=list(filter(None, tools))[:MAX_NAMES] or None,
+            error_category=totals.error_category,
+            error_reason=label("collector.error.reason", totals.error_reason),
+            error_recovered=totals.error_recovered if totals.error_category else None,
+            violations=list(totals.violations) or None,
+            scores=scores or None,
+            evaluations=evaluations or None,
+            calls=[self._call(span, context, label, now) for span in found.metered if _counts(span.facts)],
+            priced_later=[facts.span_id.hex() for facts in found.ledger.superseded] if found.ledger else None,
+        )
+
+    def _call(self, span: Span, context: _Context, label: _Labels, now: int) -> CallSummary:
+        facts, key_of = span.facts, self._fields.key_of
+        usage = None if facts.repeat else facts.usage
+        actor = context.actors[facts.span_id]
+        request_model = label(key_of["request_model"], facts.request_model)
+        return CallSummary(
+            span_id=facts.span_id.hex(),
+            start_us=facts.start // 1000 or now,
+            duration_ms=max(facts.end - facts.start, 0) / 1e6 if facts.start else 0,
+            is_call=facts.is_call,
+            operation=label(key_of["kind"], facts.operation),
+            provider=label(key_of["provider"], facts.provider),
+            model=label(key_of["response_model"], facts.response_model) or request_model,
+            request_model=request_model,
+            service=label("service.name", span.source.service),
+            agent=label(key_of["agent"], facts.agent),
+            prompt_version=label(key_of["prompt_version"], facts.prompt_version),
+            actor=label(*actor) if actor else None,
+            input_tokens=min(usage.input, _MAX_TOKENS) if usage else None,
+            output_tokens=min(usage.output, _MAX_TOKENS) if usage else None,
+            cost=facts.cost,
+            unpriced=facts.unpriced or None,
+            error_category=facts.error_category or None,
+            attributes=label.each(context.attributes_of(span)),
+        )
+
+
+def _counts(facts: Facts) -> bool:
+    return facts.is_call or not facts.repeat or facts.cost is not None

@@ -1,0 +1,86 @@
+"""The archive of a config, for the commands that work on it."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from collector_svc.archive.options import Options
+from collector_svc.archive.writer import Writer
+from collector_svc.exporters.archive import ArchiveSettings
+from collector_svc.otlp.fragments import Received
+from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.service.config import Config, load_config
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.types import MIB
+from collector_svc.settings.validation import unknown_name
+
+_IMPORT_BYTES = 16 * MIB
+
+
+@dataclass(frozen=True)
+class Archive:
+    config: Config
+    name: str
+    settings: ArchiveSettings
+
+    @property
+    def options(self) -> Options:
+        return self.settings.options(self.config.service.keys)
+
+
+def find_archives(path: Path | None, exporter: str | None = None) -> list[Archive]:
+    """The one named, else all. With no config file, the one with every default."""
+    config = load_config(path, default_exporter="file" if path else "archive")
+    archives = {name: Archive(config, name, settings) for name, settings in config.archives.items()}
+    if not archives:
+        raise UserError(f"{path} has no archive; add `archive: {{path: ./archive}}` under exporters")
+    if exporter is not None and exporter not in archives:
+        raise UserError(f"--exporter: {unknown_name('archive', exporter, archives)}")
+    return [archives[exporter]] if exporter else list(archives.values())
+
+
+def find_archive(path: Path | None, exporter: str | None = None) -> Archive:
+    return find_archives(path, exporter)[0]
+
+
+def import_requests(archive: Archive, requests: Iterable[Received]) -> str:
+    """Takes requests through the pipeline into the archive, and says what came of them."""
+    from collector_svc.service.offline import Offline
+
+    waiting: dict[Payload, list[Redacted]] = {payload: [] for payload in Payload}
+    with (
+        Offline(archive.config, archive.name, summaries=True) as offline,
+        closing(Writer(archive.options)) as writer,
+    ):
+
+        def flush(payload: Payload) -> None:
+            batches, waiting[payload] = waiting[payload], []
+            if batches:
+                count, data = sum(each.count for each in batches), b"".join(each.data for each in batches)
+                writer.write(Redacted(payload, count, data))
+                writer.tidy()
+
+        try:
+            for batch in offline.process(requests):
+                waiting[batch.payload].append(batch)
+                if sum(len(each.data) for each in waiting[batch.payload]) >= _IMPORT_BYTES:
+                    flush(batch.payload)
+        finally:  # what came before a fault in a file is still archived
+            for payload in Payload:
+                flush(payload)
+        return offline.summary()
+
+
+@contextmanager
+def scratch_archive(config: Config, exporter: str, requests: Iterable[Received]) -> Iterator[Archive]:
+    """Requests as a temporary archive, under that exporter's policy and with nothing sampled out."""
+    with tempfile.TemporaryDirectory(prefix="collector-svc-") as directory:
+        policy = config.exporters[exporter].redaction
+        settings = ArchiveSettings.model_validate({"path": directory, "redaction": policy})
+        settings.attach(config.redactions[policy], config.dialect, ())
+        steps = [step for step in config.steps if step.name != "sampling"]
+        archive = Archive(replace(config, steps=steps, exporters={exporter: settings}), exporter, settings)
+        import_requests(archive, requests)
+        yield archive
