@@ -5,4 +5,5 @@ writer, rows, upkeep      how it gets there, is merged and expires
 erasure, subject          how a person leaves it
 views, session, sql       how it is read
 stored_run, messages      one run, for review, replay and packet
+reports                   spend, errors, SLOs and comparisons
 """

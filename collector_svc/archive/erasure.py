@@ -51,11 +51,14 @@ class Erasures:
         )
         self._erase_runs(trace_ids)
 
+    def has_erased(self, trace_id: str) -> bool:
+        return bool(self._when("erased_runs", trace_id))
+
     def screen(self, table: Table, rows: list[Row]) -> list[Row]:
         """The rows that may be stored. A run that only now names an erased person loses its earlier rows too."""
         if not self._db.execute("SELECT 1 FROM erased_people LIMIT 1").fetchone():
             return rows
-        erased = {id_ for id_ in {row["trace_id"] for row in rows} if self._when("erased_runs", id_)}
+        erased = {id_ for id_ in {row["trace_id"] for row in rows} if self.has_erased(id_)}
         hashers = [Hasher(key) for key in self._options.keys.all]
         until = {
             identity: max(self._when("erased_people", hasher.identity(identity)) for hasher in hashers)

@@ -46,11 +46,14 @@ class Session:
             self.duck.execute(f"CREATE VIEW {name} AS {VIEWS[name].format_map(self.stored)}")
             self._defined.add(name)
 
-    def rows(self, sql: str, parameters: Sequence[object] | dict[str, object] = ()) -> list[Row]:
+    def tuples(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         self.define(" ".join(re.findall(r"(?:FROM|JOIN) (\w+)", sql)))
-        result = self.duck.execute(sql, parameters)
-        names = [column[0] for column in result.description]
-        return [dict(zip(names, row, strict=True)) for row in result.fetchall()]
+        return self.duck.execute(sql, parameters).fetchall()
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[Row]:
+        found = self.tuples(sql, parameters)
+        names = [column[0] for column in self.duck.description]
+        return [dict(zip(names, row, strict=True)) for row in found]
 
     def find_trace(self, given: str) -> str:
         """The one trace id that starts like this."""
@@ -61,7 +64,7 @@ class Session:
         query = f"SELECT DISTINCT trace_id FROM ({' UNION ALL '.join(each)}) WHERE starts_with(trace_id, ?) LIMIT 2"
         found = self.rows(query, [start])
         if not found:
-            raise UserError(f"no run with trace id {start} in the archive")
+            raise UserError(f"no run with trace id {start} was found")
         if len(found) > 1:
             raise UserError(f"more than one trace id starts with {start}; give more of it")
         return str(found[0]["trace_id"])

@@ -7,6 +7,7 @@ import duckdb
 
 from collector_svc.archive.session import Session
 from collector_svc.archive.views import VIEWS
+from collector_svc.genai.coerce import as_data
 from collector_svc.settings.errors import UserError
 
 MAX_SQL_LENGTH = 1_000_000
@@ -17,6 +18,7 @@ class Answer:
     def __init__(self, session: Session, sql: str) -> None:
         if len(sql) > MAX_SQL_LENGTH:
             raise UserError(f"the SQL is over {MAX_SQL_LENGTH:,} characters")
+        sql = sql.encode(errors="replace").decode()
         try:
             statements = session.duck.extract_statements(sql)
         except duckdb.Error as error:
@@ -32,16 +34,19 @@ class Answer:
         except duckdb.Error as error:
             raise _refusal(error) from None
         self.columns: list[str] = [column[0] for column in self._result.description]
-        self.json_columns = {
+        self._json_columns = {
             at for at, column in enumerate(self._result.description) if str(column[1]) == "JSON"
         }
 
     def __iter__(self) -> Iterator[tuple[Any, ...]]:
         try:
             while rows := self._result.fetchmany(_ROWS_AT_ONCE):
-                yield from rows
+                yield from map(self._with_json_decoded, rows) if self._json_columns else rows
         except duckdb.Error as error:
             raise _refusal(error) from None
+
+    def _with_json_decoded(self, row: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(as_data(cell) if at in self._json_columns else cell for at, cell in enumerate(row))
 
 
 def _refusal(error: duckdb.Error) -> UserError:

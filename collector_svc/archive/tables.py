@@ -26,7 +26,7 @@ class Table:
         return f"(SELECT {nulls} WHERE false)"
 
 
-def _table(name: str, id_: str, **columns: str) -> Table:
+def _table(name: str, id_: str, /, **columns: str) -> Table:
     shared = {"trace_id": "VARCHAR", id_: "VARCHAR", "start_time": "TIMESTAMP", "archived_at": "TIMESTAMP"}
     return Table(name, id_, shared | columns)
 

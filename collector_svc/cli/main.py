@@ -7,7 +7,23 @@ from typing import Annotated
 
 import typer
 
-from collector_svc.cli import dead_letters, demo, doctor, explain, hash, process, run, scan, schema, validate
+from collector_svc.cli import (
+    dead_letters,
+    demo,
+    doctor,
+    explain,
+    hash,
+    process,
+    query,
+    replay,
+    report,
+    review,
+    run,
+    scan,
+    schema,
+    subject,
+    validate,
+)
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
 
@@ -25,11 +41,16 @@ for command in (
     explain.explain,
     validate.validate,
     doctor.doctor,
+    query.query,
+    report.report,
+    replay.replay,
     scan.scan,
     schema.schema,
 ):
     app.command()(command)
 app.command("hash")(hash.hash_value)
+app.add_typer(review.app, name="review")
+app.add_typer(subject.app, name="subject")
 app.add_typer(dead_letters.app, name="dead-letters")
 
 

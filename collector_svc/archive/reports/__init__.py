@@ -1,0 +1,1 @@
+"""Reports. All of them read run summaries, which cover every run, so sampling changes none of them."""

@@ -1,0 +1,127 @@
+"""Two prompt versions, models or other groups, side by side. The unit is the run."""
+
+from typing import Any
+
+from collector_svc.archive.parts import quoted
+from collector_svc.archive.reports import intervals
+from collector_svc.archive.reports.groupings import COLUMNS, grouping_sql
+from collector_svc.archive.reports.intervals import Sample
+from collector_svc.archive.reports.model import Amount, Chart, Section, Unit, Window, show
+from collector_svc.archive.session import Session
+
+FEWEST_RUNS = 30
+MAX_EVALUATIONS = 20
+NOT_ENOUGH = "not enough data"
+_NOTHING = Sample(0, 0.0, 0.0)
+_ROUNDING = 1e-12
+
+_OF_A_RUN: dict[str, tuple[Unit, str]] = {
+    "error rate": ("share", "coalesce(NOT error_recovered, false)::DOUBLE"),
+    "cost per run": ("usd", "CASE WHEN unpriced_calls = 0 THEN cost END"),
+    "latency": ("ms", "duration_ms"),
+}
+
+
+def compare(session: Session, window: Window, by: str | None, first: str, second: str) -> Section:
+    by = by or _likely_grouping(session, first, second)
+    members = _members(session, by)
+    a, b = quoted(first), quoted(second)
+    session.define("runs calls evaluations")
+    session.duck.execute(
+        "CREATE TEMP TABLE sides AS SELECT * FROM runs JOIN ("
+        f"SELECT trace_id, bool_or(member = {a}) AS in_first, bool_or(member = {b}) AS in_second "
+        f"FROM ({members}) WHERE member IN ({a}, {b}) GROUP BY 1) USING (trace_id) WHERE {window.sql}"
+    )
+    measured = " UNION ALL ".join(
+        [
+            *(
+                f"SELECT '{name}' AS measure, in_first, in_second, {sql} AS x FROM sides"
+                for name, (_, sql) in _OF_A_RUN.items()
+            ),
+            "SELECT 'score: ' || result.name, in_first, in_second, avg(score) "
+            "FROM evaluations AS result JOIN sides USING (trace_id) GROUP BY trace_id, 1, 2, 3",
+        ]
+    )
+    samples = {
+        (measure, in_second): Sample(size, mean, variance or 0.0)
+        for measure, in_second, size, mean, variance in session.tuples(
+            f"SELECT measure, in_second, count(x), avg(x), var_samp(x) FROM ({measured}) "
+            "WHERE in_first <> in_second AND measure IS NOT NULL AND abs(x) < 1e18 GROUP BY 1, 2"
+        )
+    }
+    scores = sorted({measure for measure, _ in samples} - set(_OF_A_RUN))[:MAX_EVALUATIONS] or ["score"]
+    rows, charts = [], []
+    for measure in ["error rate", *scores, "cost per run", "latency"]:
+        unit: Unit = _OF_A_RUN[measure][0] if measure in _OF_A_RUN else "score"
+        pair = samples.get((measure, False), _NOTHING), samples.get((measure, True), _NOTHING)
+        rows.append(_row(measure, unit, *pair))
+        values = [
+            (name, "", side.mean) for name, side in zip((first, second), pair, strict=True) if side.size
+        ]
+        charts.append(Chart(measure, unit, values))
+    columns: dict[str, Unit] = {"measure": "text"}
+    for side in "ab":
+        columns |= {f"{side}_runs": "count", side: "score", f"{side}_interval": "text"}
+    columns |= {"b_minus_a": "score", "interval": "text", "verdict": "text"}
+    title = f"{by}: a = {first}, b = {second}"
+    return Section(title, columns, rows, _notes(session, members, first, second), charts)
+
+
+def _members(session: Session, by: str) -> str:
+    """Each run with each value that it has for the grouping."""
+    if by == "model":
+        return "SELECT trace_id, unnest([model, request_model]) AS member FROM calls"
+    of_calls = grouping_sql(session, "calls", by)
+    members = f"SELECT trace_id, {of_calls} AS member FROM calls"
+    if of_calls in COLUMNS["calls"] and of_calls not in COLUMNS["runs"]:
+        return members
+    return f"{members} UNION ALL SELECT trace_id, {of_calls} FROM runs"
+
+
+def _likely_grouping(session: Session, *values: str) -> str:
+    query = "SELECT 1 FROM calls WHERE list_has_any([model, request_model], ?) LIMIT 1"
+    return "model" if session.tuples(query, [list(values)]) else "prompt_version"
+
+
+def _row(measure: str, unit: Unit, first: Sample, second: Sample) -> tuple[Any, ...]:
+    is_rate = unit == "share"
+
+    def between(interval: intervals.Interval) -> str:
+        return f"[{show(interval.low, unit)}, {show(interval.high, unit)}]"
+
+    cells: list[Any] = [measure]
+    for sample in (first, second):
+        interval = (
+            (intervals.rate if is_rate else intervals.mean)(sample) if sample.size >= FEWEST_RUNS else None
+        )
+        cells += [
+            sample.size,
+            Amount(sample.mean, unit) if sample.size else None,
+            interval and between(interval),
+        ]
+    if min(first.size, second.size) < FEWEST_RUNS:
+        return (*cells, None, None, NOT_ENOUGH)
+    change = (intervals.rate_difference if is_rate else intervals.mean_difference)(first, second)
+    verdict = (
+        "b is higher"
+        if change.low > _ROUNDING
+        else "b is lower"
+        if change.high < -_ROUNDING
+        else "no clear difference"
+    )
+    return (*cells, Amount(change.value, unit), between(change), verdict)
+
+
+def _notes(session: Session, members: str, first: str, second: str) -> list[str]:
+    notes = [f"Intervals are 95%. A verdict needs {FEWEST_RUNS} runs on each side."]
+    ((in_first, in_second, in_both),) = session.tuples(
+        "SELECT count(*) FILTER (in_first), count(*) FILTER (in_second), "
+        "count(*) FILTER (in_first AND in_second) FROM sides"
+    )
+    if in_both:
+        notes.append(f"{in_both:,} runs used both, and are left out.")
+    if absent := [name for name, runs in ((first, in_first), (second, in_second)) if not runs]:
+        query = f"SELECT member FROM ({members}) WHERE member IS NOT NULL GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT 10"
+        known = ", ".join(member for (member,) in session.tuples(query)) or "none"
+        notes.append(f"No run in this period has {' or '.join(absent)}. The commonest values: {known}.")
+    return notes

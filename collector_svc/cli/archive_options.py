@@ -1,0 +1,15 @@
+"""Options that the archive's commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+ArchiveOption = Annotated[
+    str | None,
+    typer.Option("--exporter", metavar="NAME", help="Which archive, if the config has several."),
+]
+OutputOption = Annotated[
+    Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
+]
+TraceArgument = Annotated[str, typer.Argument(metavar="TRACE", help="A trace id, or its start.")]
