@@ -10,7 +10,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Log, Span
-from collector_svc.metrics.meter import Family
+from collector_svc.metrics.meter import Family, Meter
 from collector_svc.otlp import views
 from collector_svc.otlp.attributes import read_attributes
 from collector_svc.otlp.envelope import Group, count_items, split_groups, write_groups
@@ -33,6 +33,10 @@ REDACTIONS = Family(
     "counter",
     "Values hidden, once for each policy. Entity DETECTOR_FAILURE: redacted whole since scanning failed.",
     ("action", "entity"),
+)
+
+SCANS = Family(
+    "collector_scans_total", "counter", "Texts given to the detectors: cached or scanned.", ("result",)
 )
 
 BATCH_BYTES = 1024 * 1024
@@ -72,6 +76,12 @@ class Redactor:
     def label(self, key: str, value: str) -> str:
         """An attribute's value as a metric label or a run summary may show it."""
         return self._text(key, value, Pass(quotes_content=True))
+
+    def count_scans(self, meter: Meter) -> None:
+        masker = self.masker
+        meter.add(SCANS, ("cached",), masker.cache_hits)
+        meter.add(SCANS, ("scanned",), masker.cache_misses)
+        masker.cache_hits = masker.cache_misses = 0
 
     def shown_key(self, key: str) -> str:
         return self._fields.key(key, Pass(quotes_content=True))

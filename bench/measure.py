@@ -1,0 +1,146 @@
+"""Drives one subject with one workload, from this process, and measures it from outside."""
+
+import asyncio
+import contextlib
+import statistics
+import tempfile
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+from pathlib import Path
+
+import grpc
+
+from bench.sink import Sink, check_output
+from bench.subjects import Job, Ours, Subject
+from bench.workloads import Workload
+from collector_svc.otlp.envelope import Signal, write_groups
+from collector_svc.otlp.files import read_requests
+from collector_svc.otlp.messages import GRPC_SERVICE, REQUEST
+
+CONNECTIONS = 4
+GIVE_UP_SECONDS = 600
+
+
+@dataclass
+class Measurement:
+    spans: int
+    cpu_seconds: list[float]
+    busy_seconds: float  # from the first request to the last span at the backend
+    latencies: list[float]
+    peak_memory: int
+    refusals: int
+    cache_hit_rate: float | None
+
+    @property
+    def rate(self) -> float:
+        """Spans per CPU-second, over all processes."""
+        return self.spans / sum(self.cpu_seconds)
+
+    def latency_ms(self, percentile: int) -> float:
+        return statistics.quantiles(self.latencies, n=100, method="inclusive")[percentile - 1] * 1000
+
+
+@contextlib.asynccontextmanager
+async def running(kind: type[Subject], job: Job) -> AsyncIterator[tuple[Subject, Sink]]:
+    sink = Sink()
+    backend = await sink.start()
+    with tempfile.TemporaryDirectory() as directory:
+        subject = await asyncio.to_thread(kind, Path(directory), job, backend)
+        try:
+            yield subject, sink
+        finally:
+            subject.stop()
+            await sink.stop()
+
+
+async def send(
+    port: int, requests: list[bytes], per_second: float | None = None, retry: bool = True
+) -> tuple[list[float], int]:
+    """Latencies and refusals. At a set pace, a latency counts from when the request was due to go."""
+    latencies, refusals = [], 0
+    async with grpc.aio.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
+        export = channel.unary_unary(f"/{GRPC_SERVICE[Signal.TRACES]}/Export")
+        await channel.channel_ready()
+        start, waiting = time.perf_counter(), iter(enumerate(requests))
+
+        async def connection() -> None:
+            nonlocal refusals
+            for number, request in waiting:
+                due = start + number / per_second if per_second else time.perf_counter()
+                await asyncio.sleep(max(due - time.perf_counter(), 0))
+                while time.perf_counter() - start < GIVE_UP_SECONDS:
+                    try:
+                        await export(request)
+                        latencies.append(time.perf_counter() - due)
+                        break
+                    except grpc.aio.AioRpcError as error:
+                        if error.code() is not grpc.StatusCode.UNAVAILABLE:
+                            raise
+                        refusals += 1
+                        if not retry:
+                            break
+                        await asyncio.sleep(0.2)
+
+        await asyncio.gather(*(connection() for _ in range(CONNECTIONS if retry else 8 * CONNECTIONS)))
+    return latencies, refusals
+
+
+async def settle(subject: Subject, sink: Sink) -> float:
+    """Waits until it has been idle for longer than a decision takes, and says when it last worked."""
+    start = active = time.perf_counter()
+    cpu, spans = sum(subject.cpu_seconds()), sink.spans
+    while time.perf_counter() - active < 3.2 and active - start < GIVE_UP_SECONDS:
+        await asyncio.sleep(0.1)
+        before, cpu, spans = (cpu, spans), sum(subject.cpu_seconds()), sink.spans
+        if cpu - before[0] > 0.035 or spans != before[1]:
+            active = time.perf_counter()
+    return active
+
+
+async def measure(
+    kind: type[Subject],
+    job: Job,
+    warm_up: Workload,
+    workload: Workload,
+    spans_per_second: float | None = None,
+) -> Measurement:
+    pace = spans_per_second and spans_per_second * len(workload.requests) / workload.spans
+    async with running(kind, job) as (subject, sink):
+        await send(subject.port, warm_up.requests)
+        await settle(subject, sink)
+        before, start = subject.cpu_seconds(), time.perf_counter()
+        latencies, refusals = await send(subject.port, workload.requests, pace)
+        end = await settle(subject, sink)
+        cpu = [after - earlier for after, earlier in zip(subject.cpu_seconds(), before, strict=True)]
+        hit_rate = None
+        if isinstance(subject, Ours):
+            hit_rate = subject.metric('collector_scans_total{result="cached"') / subject.metric(
+                "collector_scans_total"
+            )
+        received = _read_back(subject.output) if isinstance(subject, Ours) and job.to_file else sink.bodies
+        check_output(warm_up.requests + workload.requests, received, job.probability)
+        return Measurement(
+            workload.spans, cpu, end - start, latencies, subject.memory("VmHWM"), refusals, hit_rate
+        )
+
+
+def _read_back(path: Path) -> list[bytes]:
+    with path.open("rb") as file:
+        return [
+            write_groups(fragment.groups)
+            for each in read_requests(file, path.name)
+            for fragment in each.fragments
+        ]
+
+
+def bare_rate(workload: Workload) -> float:
+    """Spans per CPU-second for the least that a Python program could do: parse, and look at each attribute."""
+    start = time.process_time()
+    for request in workload.requests:
+        for resource in REQUEST[Signal.TRACES].FromString(request).resource_spans:
+            for scope in resource.scope_spans:
+                for span in scope.spans:
+                    for attribute in span.attributes:
+                        _ = attribute.key, attribute.value.string_value
+    return workload.spans / (time.process_time() - start)
