@@ -66,7 +66,8 @@ def exchange_of(run: StoredRun, span: Row, dialect: DialectSettings) -> Exchange
     if not any(each["role"] in ("system", "developer") for each in messages):
         system = as_data(attributes.get("gen_ai.system_instructions")) or request.get("system")
         messages[:0] = chat.messages({"role": "system", "content": system})
-    if not any(_is_readable(each["content"]) for each in messages if each["role"] != "system"):
+    # Redacted messages keep their shape, and a tool's result may be all shape.
+    if not any(_is_readable(each["content"]) for each in messages if each["role"] in ("user", "assistant")):
         return None
     definitions = (
         attributes.get("gen_ai.tool.definitions")

@@ -29,6 +29,10 @@ _AS_SENT = {"TIMESTAMP": ("BIGINT", "make_timestamp"), "BLOB": ("VARCHAR", "from
 _SMALLEST_JSON_LIMIT = 1024 * 1024
 
 
+class Unstorable(Exception):
+    """Rows that no retry can store."""
+
+
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
     """In memory. It loads no extension and spills nothing to disk."""
     fixed: dict[str, Any] = {
@@ -118,6 +122,8 @@ class Files:
                 f"format = 'newline_delimited', hive_partitioning = false, columns = {{{kinds}}}, "
                 f"maximum_object_size = {longest})"
             )
+        except (duckdb.InvalidInputException, duckdb.ConversionException):
+            raise Unstorable from None
         finally:
             scratch.unlink()
         return "incoming"

@@ -2,6 +2,7 @@
 
 import functools
 import hashlib
+import itertools
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -127,6 +128,7 @@ class RowMaker:
         }
 
     def logs(self, request: bytes) -> Iterator[Row]:
+        positions = itertools.count()
         for group in read_groups(request):
             origin = read_origin(group.resource, group.scope)
             resource, sealed_resource, in_resource = self._resource(origin)
@@ -143,6 +145,7 @@ class RowMaker:
                 yield {
                     "trace_id": view.trace_id.hex() or NO_TRACE + log_id,
                     "log_id": log_id,
+                    "position": next(positions),
                     "span_id": view.span_id.hex() or None,
                     "start_time": (view.time_unix_nano or view.observed_time_unix_nano) // 1000,
                     "name": view.event_name or _text(attributes.get("event.name")),

@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from collector_svc.otlp.compression import zstd
 from collector_svc.settings.keys import Keys
 from collector_svc.store.cipher import Cipher, Unreadable
 
@@ -14,12 +15,12 @@ class Sealer:
         self._ciphers = {key.id: Cipher(key.derive("archive")) for key in keys.all}
 
     def seal(self, document: object) -> bytes:
-        return self._ciphers[self.key_id].seal(msgspec.json.encode(document))
+        return self._ciphers[self.key_id].seal(zstd.compress(msgspec.json.encode(document), 1))
 
     def text(self, key_id: str, sealed: bytes) -> str | None:
         """The document as JSON; None if its secret is not among ours, or it is damaged."""
         try:
-            return self._ciphers[key_id].open(sealed).decode()
+            return zstd.decompress(self._ciphers[key_id].open(sealed)).decode()
         except (KeyError, Unreadable):
             return None
 

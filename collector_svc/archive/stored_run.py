@@ -57,8 +57,8 @@ def _load(session: Session, trace_ids: list[str], whole: bool) -> list[StoredRun
         (row["trace_id"], row["item_id"]): row
         for row in session.rows(f"SELECT * FROM {session.stored['content']} {wanted}")
     }
-    for table in (SPANS, LOGS):
-        order = f"ORDER BY start_time, {table.id}"
+    for table, within_a_time in ((SPANS, "span_id"), (LOGS, "archived_at, position")):
+        order = f"ORDER BY start_time, {within_a_time}"
         first = "" if whole else f"QUALIFY row_number() OVER (PARTITION BY trace_id {order}) <= {MAX_SPANS}"
         for row in session.rows(f"SELECT * FROM {session.stored[table.name]} {wanted} {first} {order}"):
             run, box = runs[row["trace_id"]], sealed.get((row["trace_id"], row[table.id]))

@@ -60,6 +60,7 @@ LOGS = _table(
     "logs",
     "log_id",
     **_text("span_id name service severity"),
+    position="INTEGER",  # in its batch: a call's messages are often logged in the same microsecond
     attributes="JSON",
     resource="JSON",
     identities="VARCHAR[]",

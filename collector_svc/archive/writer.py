@@ -10,7 +10,7 @@ from collector_svc.archive import upkeep
 from collector_svc.archive.catalog import Part
 from collector_svc.archive.erasure import Erasures
 from collector_svc.archive.options import Options
-from collector_svc.archive.parts import Files, Row, connect_for_writing, day_of, opened
+from collector_svc.archive.parts import Files, Row, Unstorable, connect_for_writing, day_of, opened
 from collector_svc.archive.rows import CONTENT, RowMaker, summary_row
 from collector_svc.archive.sealing import Sealer
 from collector_svc.archive.tables import CONTENT as CONTENT_TABLE
@@ -38,7 +38,10 @@ class Writer:
 
     def write(self, batch: Redacted, now: float | None = None) -> None:
         with self._turn:
-            table, rows = self._read(batch)
+            try:
+                table, rows = self._read(batch)
+            except (ValueError, RecursionError):
+                raise Unstorable from None
             with opened(self._options, self._duck, create=True) as files, files.catalog.writing():
                 if files.catalog.size() >= self._options.max_size:
                     raise UserError(

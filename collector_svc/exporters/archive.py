@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
-from collector_svc.exporters.protocol import Exporter, ExporterSettings, TryAgain
+from collector_svc.exporters.protocol import Exporter, ExporterSettings, Refused, TryAgain, Unsupported
 from collector_svc.genai.settings import DialectSettings
 from collector_svc.processors.redaction.output import Payload, Redacted
 from collector_svc.processors.redaction.settings import RedactionSettings
@@ -111,8 +111,13 @@ class ArchiveExporter:
         self._tidying = asyncio.create_task(self._keep_tidy())
 
     async def send(self, batch: Redacted) -> int:
+        from collector_svc.archive.parts import Unstorable
+
         try:
             await asyncio.to_thread(self._writer.write, batch)
+        except Unstorable:
+            # Only OTLP can be halved in search of the bad item.
+            raise (Unsupported if batch.payload is Payload.RUNS else Refused)("not storable") from None
         except UserError as error:
             raise TryAgain(str(error)) from None
         if len(batch.data) < self.batch_bytes // 8:

@@ -136,7 +136,7 @@ class Summariser:
             service=label("service.name", totals.service),
             prompt_version=label(key_of["prompt_version"], totals.prompt_version),
             actor=label(*actor) if actor else None,
-            identities=[each for each in identities if each and each != REDACTED] or None,
+            identities=[canonical(each) for each in identities if each and each != REDACTED] or None,
             attributes=label.each(context.attributes_of(head)) if head else None,
             genai=totals.genai,
             kept=run.verdict.keep,

@@ -5,6 +5,7 @@ from pydantic import Field
 from collector_svc.genai.evaluations import Evaluation, read_evaluations
 from collector_svc.genai.run import Run
 from collector_svc.processors.errors.settings import ErrorsSettings, Threshold
+from collector_svc.processors.errors.signatures import SAFETY_ERROR
 from collector_svc.processors.rules import Expression, Rule
 from collector_svc.settings.types import Section
 
@@ -24,7 +25,7 @@ class ReviewSettings(Section):
     evaluations: dict[str, Threshold] = Field(default_factory=dict)
     """By evaluation name, a threshold of its own. `faithfulness` has 0.5 unless it is named here."""
     guardrails: bool = True
-    """Whether a triggered guardrail queues its run."""
+    """Whether a guardrail, a content filter or a detected injection queues its run."""
     negative_feedback: bool = True
     """Whether negative feedback does."""
     violations: bool = True
@@ -53,9 +54,10 @@ class ReviewCriteria:
         found: list[str] | None = run.derived.get(self)
         if found is None:
             settings, totals = self._settings, run.totals
+            guarded = totals.guardrail_triggered or totals.error_category == SAFETY_ERROR
             signs = {
                 "evaluation": any(map(self._is_poor, read_evaluations(run))),
-                "guardrail": settings.guardrails and totals.guardrail_triggered,
+                "guardrail": settings.guardrails and guarded,
                 "negative_feedback": settings.negative_feedback and totals.negative_feedback,
                 "violation": settings.violations and totals.violations,
             }

@@ -1,0 +1,119 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from tests.archive.harness import run, trace_of
+from tests.support.spans import chat, log
+
+
+@pytest.fixture
+def api():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            server.asked.append((self.path, self.headers["Authorization"], body))
+            self.send_response(server.status)
+            self.send_header("Location", f"{server.url}/elsewhere")
+            self.end_headers()
+            self.wfile.write(json.dumps(server.answer).encode())
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.asked, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}"
+        server.answer = {"choices": [{"message": {"content": "No."}}]}
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+def test_replay_sends_the_stored_messages_and_shows_the_difference(shop, api):
+    shown = shop.whole.process("replay", trace_of(shop.runs["poor"]), "--endpoint", api.url)
+    messages = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Is it in stock?"}]
+    assert api.asked == [
+        ("/v1/chat/completions", None, {"model": "gpt-4o-mini", "messages": messages, "temperature": 0})
+    ]
+    assert "-Yes.\n+No.\n" in shown and "masked" not in shown
+
+
+def test_another_model_and_system_prompt_can_be_tried(shop, api, monkeypatch):
+    monkeypatch.setenv("COLLECTOR_REPLAY_API_KEY", "test-key")
+    api.answer = {"choices": [{"message": {"content": "Yes."}}]}
+    options = ("--endpoint", f"{api.url}/api/", "--model", "other", "--system", "Be kind.")
+    assert "The same answer" in shop.whole.ok("replay", trace_of(shop.runs["poor"]), *options)
+    ((path, authorization, body),) = api.asked
+    assert (path, authorization, body["model"]) == ("/api/chat/completions", "Bearer test-key", "other")
+    assert [each["content"] for each in body["messages"]] == ["Be kind.", "Is it in stock?"]
+
+
+def test_replay_says_when_the_input_was_masked(imported, api):
+    imported.configure({"processors": {"redaction/archive": {"content": "mask"}}})
+    spans = run(question="Write to someone@example.com")
+    imported.add(*spans)
+    assert "was masked (EMAIL_ADDRESS)" in imported.ok("replay", trace_of(spans), "--endpoint", api.url)
+    assert api.asked[0][2]["messages"][1]["content"] == "Write to <EMAIL_ADDRESS>"
+
+
+def test_replay_refuses_without_content(shop, imported, api):
+    imported.configure({"processors": {"redaction/archive": {"content": "redact"}}})
+    imported.add(*(spans := run()))
+    assert "no content was stored" in imported.fails("replay", trace_of(spans), "--endpoint", api.url)
+    ((dropped,),) = shop.sampled.sql("SELECT min(trace_id) FROM runs WHERE NOT kept")
+    assert "sampled out" in shop.sampled.fails("replay", dropped, "--endpoint", api.url)
+    assert not api.asked
+
+
+@pytest.mark.parametrize(
+    ("status", "message"),
+    [(401, "HTTP 401; put its API key"), (302, "HTTP 302"), (200, "not answer with a chat")],
+)
+def test_a_bad_answer_gets_one_message_without_its_words(shop, api, status, message):
+    api.status, api.answer = status, {"error": "you asked: Is it in stock?"}
+    said = shop.whole.fails("replay", trace_of(shop.runs["poor"]), "--endpoint", api.url)
+    assert message in said and "stock" not in said and len(api.asked) == 1
+
+
+def test_an_endpoint_must_be_an_http_url(shop):
+    assert "must be a URL" in shop.whole.fails("replay", "01", "--endpoint", "example")
+
+
+def test_tool_calls_are_replayed_from_any_dialect(imported, api):
+    call = {"id": "c1", "type": "function", "function": {"name": "find", "arguments": '{"n":1}'}}
+    expected = [
+        {"role": "user", "content": "Find it."},
+        {"role": "assistant", "content": None, "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c1", "content": "Found."},
+    ]
+    parts = [
+        {"role": "user", "parts": [{"type": "text", "content": "Find it."}]},
+        {
+            "role": "assistant",
+            "parts": [{"type": "tool_call", "id": "c1", "name": "find", "arguments": {"n": 1}}],
+        },
+        {"role": "user", "parts": [{"type": "tool_call_response", "id": "c1", "response": "Found."}]},
+    ]
+    flat = {
+        "0.message.role": "user",
+        "0.message.content": "Find it.",
+        "1.message.role": "assistant",
+        "1.message.tool_calls.0.tool_call.id": "c1",
+        "1.message.tool_calls.0.tool_call.function.name": "find",
+        "1.message.tool_calls.0.tool_call.function.arguments": '{"n":1}',
+        "2.message.role": "tool",
+        "2.message.tool_call_id": "c1",
+        "2.message.content": "Found.",
+    }
+    spans = [
+        chat({"gen_ai.input.messages": json.dumps(parts)}),
+        chat({f"llm.input_messages.{key}": value for key, value in flat.items()}),
+        chat({"langfuse.observation.input": json.dumps({"messages": expected})}),
+        chat(),
+    ]
+    logs = [log(each, of=spans[-1], event_name=f"gen_ai.{each['role']}.message") for each in expected]
+    imported.write(imported.passes(spans, logs))
+    for span in spans:
+        imported.ok("replay", span.trace_id.hex(), "--endpoint", api.url)
+    assert [body["messages"] for *_, body in api.asked] == [expected] * len(spans)

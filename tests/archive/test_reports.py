@@ -1,0 +1,142 @@
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from collector_svc.archive.reports import intervals
+from collector_svc.archive.reports.intervals import Sample
+
+
+def test_the_cost_report_at_1_percent_equals_the_one_at_100(shop):
+    arguments = ("report", "spend", "--by", "model,app.feature,actor", "--period", "day", "--format", "csv")
+    whole = shop.whole.process(*arguments)
+    assert shop.sampled.ok(*arguments) == whole
+    ((dropped,),) = shop.sampled.sql("SELECT count(*) FROM runs WHERE NOT kept")
+    assert dropped > 150
+    ((billed,),) = shop.whole.sql("SELECT sum(cost) FROM spans")
+    assert sum(float(line.rpartition(",")[2]) for line in whole.splitlines()[1:]) == pytest.approx(billed)
+
+
+@pytest.mark.parametrize("report", [("errors", "--by", "prompt_version"), ("slo",), ("compare", "v1", "v2")])
+def test_rates_do_not_depend_on_sampling(shop, report):
+    for sampled, whole in zip(
+        shop.sampled.json("report", *report), shop.whole.json("report", *report), strict=True
+    ):
+        assert sampled == pytest.approx(whole)
+
+
+def test_errors_are_counted_by_day_and_category(shop):
+    days = shop.sampled.json("report", "errors")
+    assert [
+        (day["day"], day["runs"], day["provider_error"], day["safety_error"], day["content_error"])
+        for day in days
+    ] == [
+        ("2026-09-21", 113, 10, 1, 1),
+        ("2026-09-22", 101, 11, 0, 0),
+    ]
+    assert shop.sampled.json("report", "errors", "--since", "2026-09-22") == days[1:]
+    assert shop.sampled.json("report", "errors", "--until", "2026-09-22") == days[:1]
+
+
+def test_the_slo_report_says_what_is_left_of_each_budget(shop):
+    slos = {row["slo"]: row for row in shop.sampled.json("report", "slo")}
+    assert slos["errors"]["actual"] == pytest.approx(23 / 214)
+    assert slos["errors"]["budget_left"] == pytest.approx(1 - 23 / 214 / 0.01)
+    assert slos["correctness"]["budget_left"] == pytest.approx(1 - 1 / 203 / 0.05)
+    assert [row["status"] for row in slos.values()] == ["met", "met", "missed", "met", "met"]
+    assert {row["status"] for row in shop.whole.json("report", "slo", "--until", "2020-01-01")} == {"no data"}
+
+
+def test_compare_tells_a_difference_from_none(shop):
+    rows = {row["measure"]: row for row in shop.sampled.json("report", "compare", "v1", "v2")}
+    assert (rows["error rate"]["a"], rows["error rate"]["b"], rows["error rate"]["a_runs"]) == pytest.approx(
+        (0.2, 0, 100)
+    )
+    assert {measure: row["verdict"] for measure, row in rows.items()} == {
+        "error rate": "b is lower",
+        "score: eval_score": "no clear difference",
+        "cost per run": "b is higher",
+        "latency": "no clear difference",
+    }
+    assert shop.sampled.json("report", "compare", "gpt-4o-mini", "gpt-4o")[0]["b_runs"] == 100
+
+
+def test_compare_says_when_there_is_not_enough_data(shop):
+    few = shop.whole.json(
+        "report",
+        "compare",
+        "search",
+        "chat",
+        "--by",
+        "app.feature",
+        "--since",
+        "2026-09-22",
+        "--until",
+        "2026-09-22T01:00",
+    )
+    assert {row["verdict"] for row in few} == {"not enough data"}
+    shown = shop.whole.ok("report", "compare", "v1", "v3")
+    assert shown.count("not enough data") == 4
+    assert "No run in this period has v3. The commonest values: v1, v2." in shown
+
+
+def test_intervals_agree_with_worked_values():
+    # Newcombe's 56/70 against 48/80, and Student's quantile of 2.0452 for 29 degrees of freedom.
+    difference = intervals.rate_difference(Sample(80, 48 / 80, 0), Sample(70, 56 / 70, 0))
+    assert difference == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
+    assert intervals.mean(Sample(30, 0, 30)).high == pytest.approx(2.0452, abs=1e-3)
+    assert intervals.mean_difference(Sample(30, 0, 0), Sample(30, 1, 30)).high == pytest.approx(
+        3.0452, abs=1e-3
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["spnd"], "did you mean spend"),
+        (["spend", "--by", "x'); DROP TABLE calls; --"], "choose from model"),
+        (["compare", "v1"], "two different values"),
+        (["--since", "yesterday"], "a time ago"),
+        (["--period", "year"], "hour, day"),
+    ],
+)
+def test_a_bad_request_gets_one_message(shop, arguments, message):
+    assert message in shop.whole.fails("report", *arguments)
+
+
+@pytest.fixture
+def page(shop, tmp_path):
+    shop.whole.ok("report", "--by", "app.feature", "--period", "day", "-o", tmp_path / "report.html")
+    return tmp_path / "report.html"
+
+
+def test_the_page_is_self_contained_and_escaped(page):
+    html = page.read_text()
+    assert html.count("<svg") == 3
+    assert "&lt;script&gt;" in html
+    assert not re.search(r"<script|<img|<link|href=|url\(", html)
+    assert page.stat().st_mode & 0o077 == 0
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
+def test_hostile_text_stays_text_in_a_browser(page, tmp_path):
+    # Without its content security policy, so that escaping alone is on trial.
+    page.write_text(re.sub(r"<meta http-equiv[^>]*>", "", page.read_text()))
+    offline = [
+        "--disable-background-networking",
+        "--host-resolver-rules=MAP * ~NOTFOUND",
+        "--no-proxy-server",
+    ]
+    command = [
+        "chromium",
+        "--headless",
+        "--no-sandbox",
+        *offline,
+        f"--user-data-dir={tmp_path}/profile",
+        "--dump-dom",
+    ]
+    dom = subprocess.run([*command, page.as_uri()], capture_output=True, text=True, timeout=120).stdout
+    assert "<title>collector-svc report</title>" in dom
+    assert "&lt;img src=x onerror=alert(1)&gt;&lt;script&gt;" in dom
+    assert "<rect" in dom and "<img" not in dom and "<script" not in dom

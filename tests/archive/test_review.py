@@ -1,0 +1,102 @@
+import json
+import os
+import pty
+import subprocess
+
+from tests.archive.harness import run, trace_of
+from tests.support.service import COMMAND
+
+REASONS = {
+    "poor": ["evaluation"],
+    "unfaithful": ["evaluation"],
+    "guarded": ["guardrail"],
+    "disliked": ["negative_feedback"],
+    "unapproved": ["violation"],
+    "approved_too_late": ["violation"],
+    "unfamiliar": ["unfamiliar topic"],
+}
+
+
+def test_each_threshold_queues_its_run_and_keeps_it_at_any_sampling(shop):
+    queue = json.loads(shop.sampled.process("review", "list", "--format", "json"))
+    expected = {trace_of(shop.runs[name]): reasons for name, reasons in REASONS.items()}
+    assert {row["trace_id"]: row["reasons"] for row in queue} == expected
+    assert set(expected) <= {trace_id for (trace_id,) in shop.sampled.sql("SELECT trace_id FROM spans")}
+    assert shop.sampled.sql("SELECT count(*) FROM runs WHERE sampling_rule = 'review'") == [(2,)]
+
+
+def test_a_low_score_is_no_reason_where_lower_is_better(imported):
+    imported.configure(
+        {"processors": {"errors": {"evaluations": {"toxicity": {"direction": "lower_is_better"}}}}}
+    )
+    mild, toxic = (
+        run(call={"eval_score": score, "gen_ai.evaluation.name": "toxicity"}) for score in (0.1, 0.9)
+    )
+    imported.add(*mild, *toxic)
+    assert [row["trace_id"] for row in imported.json("review", "list")] == [trace_of(toxic)]
+
+
+def test_a_reviewer_sees_question_answer_scores_and_spans(shop):
+    shown = shop.whole.ok("review", "show", trace_of(shop.runs["poor"])[:12])
+    for part in (
+        "Is it in stock?",
+        "Yes.",
+        "eval_score 0.55",
+        "handle_request",
+        "  chat gpt-4o-mini",
+        "pending",
+    ):
+        assert part in shown
+    assert "\x1b" not in shop.whole.ok("review", "show", trace_of(shop.runs["hostile"]))
+
+
+def test_verdicts_leave_the_queue_and_make_a_golden_dataset(shop, shop_copy):
+    poor, guarded, disliked = (trace_of(shop.runs[name]) for name in ("poor", "guarded", "disliked"))
+    shop_copy.ok("review", "reject", poor)
+    shop_copy.ok(
+        "review",
+        "correct",
+        poor,
+        "--answer",
+        "-",
+        "--note",
+        "Checked the shelf",
+        stdin="Sold out until May.\n",
+    )
+    shop_copy.ok("review", "confirm", guarded)
+    shop_copy.ok("review", "reject", disliked)
+    assert len(shop_copy.json("review", "list")) == len(REASONS) - 3
+    assert len(shop_copy.json("review", "list", "--all")) == len(REASONS)
+    examples = [json.loads(line) for line in shop_copy.ok("review", "export").splitlines()]
+    assert [(each["trace_id"], each["verdict"], each["question"], each["expected"]) for each in examples] == [
+        (poor, "corrected", "Is it in stock?", "Sold out until May."),
+        (guarded, "confirmed", "Where is my order?", "On its way."),
+        (disliked, "rejected", "Where is my order?", None),
+    ]
+    assert examples[0]["input"][0] == {"role": "system", "content": "Be brief."}
+    assert b"Sold out" not in shop_copy.everything()
+
+
+def test_on_a_terminal_review_asks_about_each_run(shop_copy):
+    ours, theirs = pty.openpty()
+    command = [*COMMAND, "review", "--config", shop_copy.config_path]
+    with subprocess.Popen(command, stdin=theirs, stdout=theirs) as process:
+        os.close(theirs)
+        os.write(ours, b"what\nc\ns\ne\nA better answer\nq\n")
+        shown = b""
+        while b" left." not in shown:
+            shown += os.read(ours, 65536)
+    os.close(ours)
+    assert process.returncode == 0 and b"2 reviewed, 5 left." in shown
+    assert [row["status"] for row in shop_copy.json("review", "list", "--all")][:4] == [
+        "confirmed",
+        "pending",
+        "corrected",
+        "pending",
+    ]
+
+
+def test_a_bad_trace_id_is_explained(shop):
+    assert "no run with trace id ffff" in shop.whole.fails("review", "confirm", "ffff")
+    assert "more than one" in shop.whole.fails("review", "show", "01")
+    assert "hex digits" in shop.whole.fails("review", "show", "' OR true --")

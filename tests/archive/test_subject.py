@@ -1,0 +1,117 @@
+import json
+import time
+
+from collector_svc.archive import subject
+from collector_svc.archive.session import read
+from tests.archive.harness import ARCHIVE, PROCESSORS, Commands, run, trace_of
+from tests.support.service import SECRET
+from tests.support.spans import SECOND, START, chat, log, request
+
+PERSON = "customer-1001"
+
+
+def test_export_gives_a_persons_runs_with_their_content(shop):
+    exported = shop.whole.process("subject", "export", "-", stdin=PERSON + "\n")
+    runs = [json.loads(line) for line in exported.splitlines()]
+    assert {each["trace_id"] for each in runs} == {trace_of(shop.runs[name]) for name in ("approved", "poor")}
+    assert "Is it in stock?" in exported and "The parcel left." in exported
+    assert "Refund my last order" not in exported
+
+
+def test_no_byte_of_an_erased_person_is_left_and_the_totals_stay(shop, shop_copy):
+    spans = shop.runs["approved"] + shop.runs["poor"]
+    trace_ids = sorted({span.trace_id.hex() for span in spans})
+    shop_copy.ok("review", "correct", trace_of(shop.runs["poor"]), "--answer", "Sold out.")
+    traces = [
+        shop_copy.ok("hash", PERSON).strip().encode(),
+        *(trace_id.encode() for trace_id in trace_ids),
+        *(span.span_id.hex().encode() for span in spans),
+        *shop_copy.sealed(f"trace_id IN {tuple(trace_ids)}"),
+    ]
+    reports = [
+        ("report", "spend", "--by", "model,service", "--period", "day"),
+        ("report", "errors"),
+        ("report", "slo"),
+    ]
+    before = [shop_copy.json(*report) for report in reports]
+    planned = shop_copy.json("subject", "erase", PERSON, "--dry-run")
+    on_disk = shop_copy.everything()
+    assert all(each in on_disk for each in traces[:9]) and any(each in on_disk for each in traces[9:])
+
+    receipt = json.loads(shop_copy.process("subject", "erase", PERSON, "--format", "json"))
+
+    assert receipt == planned | {"dry_run": False}
+    assert [receipt[key] for key in ("runs", "spans", "log_records", "review_items", "trace_ids")] == [
+        2,
+        6,
+        1,
+        1,
+        trace_ids,
+    ]
+    on_disk = shop_copy.everything()
+    assert [each for each in [PERSON.encode(), *traces] if each in on_disk] == []
+    assert [shop_copy.json(*report) for report in reports] == before
+    assert len(shop_copy.json("review", "list", "--all")) == 6 and shop_copy.ok("review", "export") == ""
+    assert shop_copy.ok("subject", "export", PERSON) == ""
+    assert "Refund my last order" in shop_copy.ok("subject", "export", "customer-2002")
+
+
+def test_a_run_that_is_still_in_the_service_is_caught(start_service):
+    service = start_service(processors=PROCESSORS, exporters=ARCHIVE)
+    commands = Commands(service.config_path)
+    root, call = run({"user.id": PERSON})
+    service.send(request(call))  # it waits in the store for its root
+    assert commands.json("subject", "erase", PERSON)["runs"] == 0
+    service.send(request(root, *(others := run())))
+    service.wait_until_drained()
+    assert service.stop() == 0
+    assert commands.sql("SELECT DISTINCT trace_id FROM spans") == [(trace_of(others),)]
+    assert commands.sql("SELECT count(*), count(actor), sum(cost) FROM runs") == [(2, 0, 0.00042)]
+    assert root.trace_id.hex().encode() not in commands.everything()
+
+
+def test_late_and_repeated_parts_of_an_erased_run_count_once_and_name_nobody(imported):
+    root, call = run({"user.id": PERSON, "app.feature": "rare"})
+    first, second = (
+        imported.passes([call]),
+        imported.passes([call], [root], [chat(parent=root, start=2, end=3)]),
+    )
+    imported.write(first)  # nothing in it says whose it is
+    imported.ok("subject", "erase", PERSON)
+    imported.write([*second, *first, *second])
+    assert imported.sql("SELECT erased, model_calls, cost FROM runs") == [(True, 2, 0.00042)]
+    assert imported.sql("SELECT count(*) FROM spans") == [(0,)]
+    assert root.trace_id.hex().encode() not in imported.everything() and b"rare" not in imported.everything()
+
+
+def test_a_person_who_comes_back_is_archived_again(imported):
+    imported.add(*run({"user.id": PERSON}))
+    imported.ok("subject", "erase", PERSON)
+    tomorrow = time.time() + 86400 - START / SECOND
+    imported.add(*run({"user.id": PERSON}, start=tomorrow, end=tomorrow + 1))
+    assert imported.sql("SELECT count(*) FROM spans") == [(2,)]
+
+
+def test_a_person_is_found_under_every_secret_field_and_sampling_decision(imported):
+    email = "someone@example.com"
+    imported.add(*run({"user.id": "u-1", "user.email": email}))
+    imported.configure({"service": {"secret": "a new one", "previous_secrets": [SECRET]}})
+    imported.add(*run({"metadata": json.dumps({"user_id": email})}))
+    imported.add(log("Signed in.", {"enduser.id": email}))
+    imported.configure({"processors": {"redaction/archive": {"fields": {"user.id": "retain"}}}})
+    imported.add(*run({"user.id": email}))
+    imported.configure({"processors": {"sampling": {"probability": 0, "first_per_deployment": 0}}})
+    imported.add(*run({"user.id": "Someone@example.com"}))
+    assert imported.ok("subject", "export", email).count("Where is my order?") == 3
+    receipt = imported.json("subject", "erase", "Someone@Example.com")
+    assert (receipt["runs"], receipt["spans"], receipt["log_records"]) == (4, 6, 1)
+    assert b"example.com" not in imported.everything() and b"hash:" not in imported.everything()
+
+
+def test_erase_owns_up_when_a_query_keeps_the_old_files(imported, monkeypatch):
+    monkeypatch.setattr(subject, "WAIT_FOR_READERS", 0.1)
+    imported.add(*(spans := run({"user.id": PERSON})))
+    with read(imported.archive.options):
+        assert "run this again" in imported.fails("subject", "erase", PERSON)
+    assert imported.sql("SELECT count(*) FROM spans") == [(0,)]
+    assert trace_of(spans).encode() not in imported.everything()

@@ -1,0 +1,96 @@
+import pytest
+
+from collector_svc.processors.redaction.output import Payload
+from tests.archive.harness import run, tool
+from tests.support.spans import chat, log, span
+
+NOTHING_ROUTINE = {"processors": {"sampling": {"probability": 0, "first_per_deployment": 0}}}
+ONE_CALL = 0.00021
+
+
+def summaries(batches):
+    return b"".join(batch.data for batch in batches if batch.payload is Payload.RUNS)
+
+
+def test_late_spans_a_revival_and_redelivery_add_up_to_one_run(imported):
+    imported.configure(NOTHING_ROUTINE)
+    root, first = run({"app.feature": "search", "user.id": "customer-1001"})
+    late = chat(parent=root, start=2, end=3)
+    poor = log(None, {"gen_ai.evaluation.name": "relevance", "gen_ai.evaluation.score.value": 0.55}, of=late)
+    batches = imported.passes([root, first], [late], [first], [poor])
+    imported.write([*batches[::-1], *batches])
+    columns = "spans, model_calls, cost, duration_ms, kept, sampling_rule, scores"
+    assert imported.sql(f"SELECT {columns} FROM runs") == [
+        (3, 2, 2 * ONE_CALL, 3000, True, "review", {"relevance": 0.55})
+    ]
+    assert imported.sql("SELECT count(*), sum(cost) FROM spans") == [(3, pytest.approx(2 * ONE_CALL))]
+    (row,) = imported.json("report", "spend", "--by", "app.feature,actor")
+    assert (row["app.feature"], row["actor"][:5], row["cost"]) == ("search", "hash:", 2 * ONE_CALL)
+
+
+def test_calls_that_came_before_their_root_take_its_attributes(imported):
+    root, call = run({"app.feature": "search", "prompt.version": "v7"})
+    imported.write(imported.passes([call], [root]))
+    assert imported.sql("SELECT attributes->>'app.feature', prompt_version FROM calls") == [("search", "v7")]
+
+
+def test_a_total_that_repeats_its_calls_is_not_added_to_them(imported):
+    usage = {"gen_ai.usage.input_tokens": 2000, "gen_ai.usage.output_tokens": 200}
+    agent = span({"gen_ai.operation.name": "invoke_agent", "gen_ai.request.model": "gpt-4o-mini"} | usage)
+    imported.add(agent, chat(parent=agent, end=0.4), chat(parent=agent, start=0.5))
+    for view in ("runs", "calls", "spans"):
+        assert imported.sql(f"SELECT sum(input_tokens), round(sum(cost), 9) FROM {view}") == [
+            (2000, 2 * ONE_CALL)
+        ]
+
+
+def test_a_run_that_the_service_has_forgotten_still_adds_up(imported):
+    root, call = run()
+    imported.add(root, call)
+    imported.add(call, chat(parent=root, start=2, end=3))
+    assert imported.sql("SELECT model_calls, cost FROM runs") == [(2, 2 * ONE_CALL)]
+
+
+@pytest.mark.parametrize("sampling", [{}, NOTHING_ROUTINE])
+def test_a_summary_holds_no_content_and_nothing_personal(imported, sampling):
+    imported.configure(sampling)
+    imported.configure(
+        {
+            "processors": {
+                "redaction/archive": {
+                    "content": "mask",
+                    "fields": {"input.value": "retain", "tool": "redact"},
+                }
+            }
+        }
+    )
+    spans = run(
+        {
+            "user.id": "customer-1001",
+            "prompt.version": "for customer-1001",
+            "input.value": "a private matter",
+        },
+        name="ticket of someone@example.com",
+        question="My name is Margaret Holloway.",
+        call={"gen_ai.agent.name": "Margaret Holloway", "model": "ft:gpt-4o-mini:customer-1001"},
+    )
+    made = summaries(imported.passes([*spans, tool("secret_tool", spans[0], 0.6)]))
+    assert b"ticket of" in made and b"ft:gpt-4o-mini" in made
+    for private in (
+        b"customer-1001",
+        b"someone@",
+        b"Holloway",
+        b"private matter",
+        b"secret_tool",
+        b"On its way",
+    ):
+        assert private not in made
+
+
+def test_each_archive_gets_summaries_under_its_own_policy(imported):
+    imported.configure({"exporters": {"archive/plain": {"path": "plain"}}})
+    spans = run({"app.feature": "search"})
+    assert b"search" in summaries(imported.passes(spans))
+    imported.config["exporters"].pop("archive")
+    imported.configure({})
+    assert b"search" not in summaries(imported.passes(spans))
