@@ -116,10 +116,11 @@ def test_a_file_is_checked_without_being_made(tmp_path):
 def test_the_command_reports_every_exporter_and_prints_no_credential(new_backend, tmp_path):
     working, locked = new_backend(), new_backend()
     locked.answer = lambda call: Answer(401, body=call.headers["authorization"].encode())
-    exporters = working.exporter(name="good") | {
-        "otlp_http/locked": {"endpoint": locked.urls["http"] + "?key=hunter2", "preset": "phoenix", "api_key": "hunter2"},
-        **locked.exporter("grpc", "locked", headers={"authorization": "Bearer hunter2"}),
-    }  # fmt: skip
+    exporters = {
+        **working.exporter(name="good"),
+        **locked.exporter(endpoint=locked.urls["http"] + "?key=hunter2", preset="phoenix", api_key="hunter2"),
+        **locked.exporter("grpc", headers={"authorization": "Bearer hunter2"}),
+    }
     (tmp_path / "collector.yaml").write_text(yaml.safe_dump({"exporters": exporters}))
     result = cli("doctor", "--config", tmp_path / "collector.yaml")
     assert (result.returncode, result.stderr) == (1, "")
