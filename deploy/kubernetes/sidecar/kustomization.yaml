@@ -1,0 +1,13 @@
+# Adds the sidecar to each Deployment and Job that has the label collector-svc/sidecar: "true".
+# It needs Kubernetes 1.29 or newer, and the Secret that docs/deployment.md describes.
+apiVersion: kustomize.config.k8s.io/v1alpha1
+kind: Component
+
+patches:
+  - path: sidecar.yaml
+    target: {kind: Deployment|Job, labelSelector: collector-svc/sidecar=true}
+
+configMapGenerator:
+  - name: collector-svc-sidecar
+    files: [collector.yaml]
+    options: {disableNameSuffixHash: true} # the service reloads, so a change need not restart the application
