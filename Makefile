@@ -41,3 +41,5 @@ $(BIN)/pip:
 .tools/otelcol: bench/peer/go.mod bench/peer/go.sum bench/peer/main.go
 	@echo "Building the OpenTelemetry Collector; this takes a few minutes, once."
 	cd bench/peer && CGO_ENABLED=0 go build -trimpath -o ../../$@ .
+
+include tests/interop/tools.mk
