@@ -140,6 +140,7 @@ class OtlpSettings(ExporterSettings):
     def plain_headers(self) -> dict[str, str]:
         headers = {name: value.get_secret_value() for name, value in self.headers.items()}
         if preset := PRESETS.get(self.preset or ""):
+            headers = preset.headers | headers
             values = [value.get_secret_value() for key in preset.credentials if (value := getattr(self, key))]
             if values:
                 headers["authorization"] = preset.authorization(values)

@@ -1,7 +1,7 @@
 """What Phoenix and Langfuse each expect of an OTLP exporter."""
 
 import base64
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,7 @@ class Preset:
     needs_credentials: bool
     encodings: tuple[str, ...]
     compressions: tuple[str, ...]
+    headers: dict[str, str] = field(default_factory=dict)
 
     def check(self, name: str, transport: str, credentials: list[str], has_own_header: bool) -> None:
         wanted = " and ".join(self.credentials)
@@ -50,5 +51,6 @@ PRESETS = {
         needs_credentials=True,
         encodings=("proto", "json"),
         compressions=("gzip", "none"),
+        headers={"x-langfuse-ingestion-version": "4"},  # without it, traces can show ten minutes late
     ),
 }

@@ -1,13 +1,13 @@
 import logging
 
 import pytest
+from typer.testing import CliRunner
 
+from collector_svc.cli.main import app
 from collector_svc.demo import drills
-from collector_svc.demo.scenarios import SCENARIOS
 from collector_svc.settings.errors import UserError
 from tests.support.backend import Answer
 from tests.support.offline import Processed
-from tests.support.service import cli
 
 RUNS = 10
 
@@ -73,7 +73,8 @@ def test_bad_options_send_nothing(backend, name, duration, message):
 
 
 def test_the_command_names_the_alerts_to_expect(backend):
-    result = cli("demo", "--scenario", "injection", "--endpoint", backend.urls["http"], "--duration", "1s")
-    assert (result.returncode, result.stderr) == (0, "")
-    assert SCENARIOS["injection"].alerts[0] in result.stdout
+    options = ["--scenario", "injection", "--endpoint", backend.urls["http"], "--duration", "0"]
+    result = CliRunner().invoke(app, ["demo", *options])
+    assert result.exit_code == 0
+    assert "Expect PromptInjection" in result.stdout
     assert len(backend.spans) == 2

@@ -98,6 +98,12 @@ def test_an_answer_is_explained(backend, transport, status, start):
     assert fault_of(f"otlp_{transport}", endpoint=backend.urls[transport]).startswith(start)
 
 
+@pytest.mark.parametrize(("status", "words"), [(308, "it redirects"), (415, "encoding or compression")])
+def test_an_answer_that_only_http_has_is_explained(backend, status, words):
+    backend.answer = lambda call: Answer(status)
+    assert words in fault_of("otlp_http", endpoint=backend.urls["http"])
+
+
 def test_a_backend_with_no_route_for_logs(backend):
     backend.answer = lambda call: Answer(404 if call.signal is Signal.LOGS else 200)
     assert "set signals: [traces]" in fault_of("otlp_http", endpoint=backend.urls["http"])

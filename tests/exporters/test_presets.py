@@ -42,6 +42,7 @@ def test_langfuse_gets_basic_auth_at_its_own_path(backend):
     sent_through(backend, chat(), **LANGFUSE)
     (call,) = backend.calls
     assert call.path == "/api/public/otel/v1/traces"
+    assert call.headers["x-langfuse-ingestion-version"] == "4"
     assert call.headers["authorization"] == "Basic " + base64.b64encode(b"pk-lf-1:sk-lf-2").decode()
 
 
