@@ -1,0 +1,47 @@
+"""That rules, runbooks, drills and metrics fit together. `make interop` runs the rules themselves."""
+
+import gc
+import importlib
+import re
+
+from collector_svc.demo.scenarios import SCENARIOS
+from collector_svc.metrics.meter import Family
+from collector_svc.pipeline.blueprint import BUILT_IN
+from tests.deploy.files import PROMETHEUS, ROOT, dashboard_queries, documents, rules, runbook_queries
+
+ALERTS = {rule["alert"]: rule for rule in rules() if "alert" in rule}
+
+
+def declared_families():
+    for module in ("service.app", "pipeline.pipeline", *(f"processors.{name}" for name in BUILT_IN)):
+        importlib.import_module(f"collector_svc.{module}")
+    return {each.name: each for each in gc.get_objects() if type(each) is Family}
+
+
+def test_each_alert_has_a_runbook_and_a_line_in_the_docs():
+    runbooks, overview = ((ROOT / "docs" / name).read_text() for name in ("runbooks.md", "alerts.md"))
+    assert set(re.findall(r"^## (\w+)$", runbooks, re.M)) == set(ALERTS)
+    for name, rule in ALERTS.items():
+        assert rule["annotations"]["runbook_url"] == f"docs/runbooks.md#{name.lower()}"
+        assert f"(runbooks.md#{name.lower()})" in overview
+
+
+def test_each_alert_has_a_case_that_fires_and_one_that_stays_quiet():
+    cases = [case["name"] for path in PROMETHEUS.glob("tests/*.yaml") for case in documents(path)[0]["tests"]]
+    for outcome in ("fires", "is quiet"):
+        assert {case.split()[0] for case in cases if f" {outcome} " in case} == set(ALERTS)
+
+
+def test_drills_promise_only_alerts_that_exist():
+    assert {name for scenario in SCENARIOS.values() for name in scenario.alerts} <= set(ALERTS)
+
+
+def test_queries_use_only_metrics_and_bucket_edges_that_exist():
+    families = declared_families()
+    queries = " ".join([*(str(rule["expr"]) for rule in rules()), *dashboard_queries(), *runbook_queries()])
+    names = set(re.findall(r"\b(?:collector|gen_ai_client|gen_ai_server)_\w+", queries))
+    assert {re.sub("_(bucket|count|sum)$", "", name) for name in names} - set(families) == set()
+    assert set(re.findall(r"\b\w+:\w+:\w+", queries)) <= {rule.get("record") for rule in rules()}
+    edges = re.findall(r'(\w+)_bucket\{le="([\d.]+)"', queries)
+    assert edges
+    assert all(float(edge) in families[name].buckets for name, edge in edges)
