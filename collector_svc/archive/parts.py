@@ -56,7 +56,7 @@ def connect_for_writing() -> duckdb.DuckDBPyConnection:
 
 
 def quoted(text: object) -> str:
-    return "'" + str(text).replace("'", "''") + "'"
+    return "'" + str(text).encode(errors="replace").decode().replace("'", "''") + "'"
 
 
 def listed(texts: Iterable[object]) -> str:

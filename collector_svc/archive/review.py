@@ -34,8 +34,8 @@ def queue(session: Session, everything: bool = False) -> list[tuple[Any, ...]]:
     """Rows of QUEUE_COLUMNS. Oldest first, since their content is the first to expire."""
     verdicts = dict(session.catalog.db.execute("SELECT trace_id, verdict FROM reviews"))
     runs = session.tuples(
-        "SELECT trace_id, date_trunc('second', start_time), name, review_reasons, scores FROM runs "
-        "WHERE len(review_reasons) > 0 ORDER BY start_time, trace_id"
+        "SELECT trace_id, date_trunc('second', start_time), name, review_reasons, scores "
+        f"FROM {session.runs_where('len(review_reasons) > 0')} ORDER BY start_time, trace_id"
     )
     return [
         (*run, as_data(scores), verdicts.get(run[0], PENDING))

@@ -46,6 +46,14 @@ class Session:
             self.duck.execute(f"CREATE VIEW {name} AS {VIEWS[name].format_map(self.stored)}")
             self._defined.add(name)
 
+    def runs_where(self, condition: str) -> str:
+        """SQL for the rows of `runs` that have a pass like this. The others are not merged at all."""
+        passes = self.stored["runs"]
+        chosen = (
+            f"(SELECT * FROM {passes} WHERE trace_id IN (SELECT trace_id FROM {passes} WHERE {condition}))"
+        )
+        return f"({VIEWS['runs'].format(runs=chosen)})"
+
     def tuples(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         self.define(" ".join(re.findall(r"(?:FROM|JOIN) (\w+)", sql)))
         return self.duck.execute(sql, parameters).fetchall()

@@ -42,14 +42,18 @@ def load_run(session: Session, given: str) -> StoredRun:
 
 def latest_trace_ids(session: Session, limit: int, failed_only: bool) -> list[str]:
     failed = "error_category IS NOT NULL OR len(violations) > 0" if failed_only else "true"
-    query = f"SELECT trace_id FROM runs WHERE NOT erased AND ({failed}) ORDER BY start_time DESC, 1 LIMIT ?"
+    query = (
+        f"SELECT trace_id FROM {session.stored['runs']} WHERE erased IS NOT TRUE AND ({failed}) "
+        "GROUP BY 1 ORDER BY min(start_time) DESC, 1 LIMIT ?"
+    )
     return [trace_id for (trace_id,) in session.tuples(query, [min(limit, 2**31)])]
 
 
 def _load(session: Session, trace_ids: list[str], whole: bool) -> list[StoredRun]:
     runs = {id_: StoredRun(id_, {}, [], []) for id_ in trace_ids}
-    wanted = f"WHERE trace_id IN (SELECT unnest({listed(trace_ids)}))"
-    for summary in session.rows(f"SELECT * FROM runs {wanted}"):
+    chosen = f"trace_id IN (SELECT unnest({listed(trace_ids)}))"
+    wanted = f"WHERE {chosen}"
+    for summary in session.rows(f"SELECT * FROM {session.runs_where(chosen)}"):
         runs[summary["trace_id"]].summary = summary | {
             key: _decoded(summary[key]) for key in ("scores", "attributes")
         }

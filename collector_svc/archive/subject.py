@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 
 from collector_svc.archive.erasure import Erasures
 from collector_svc.archive.options import Options
-from collector_svc.archive.parts import Files, Row, connect_for_writing, listed, opened
+from collector_svc.archive.parts import Files, Row, connect_for_writing, listed, opened, quoted
 from collector_svc.archive.session import read
 from collector_svc.archive.stored_run import load_runs
 from collector_svc.archive.tables import CONTENT, LOGS, NO_TRACE, PASSES, SPANS
-from collector_svc.processors.redaction.hashing import Hasher, canonical
+from collector_svc.processors.redaction.hashing import PSEUDONYM, Hasher, canonical
 from collector_svc.processors.redaction.tags import REDACTED
 from collector_svc.settings.errors import UserError
 
@@ -20,20 +20,48 @@ WAIT_FOR_READERS = 30.0
 
 
 class Subject:
-    def __init__(self, identity: str, options: Options) -> None:
-        plain = canonical(identity)
+    """A person's runs in any of the archives: one policy may drop the id that another hashes."""
+
+    def __init__(self, identity: str, archives: list[Options]) -> None:
+        plain, keys = canonical(identity), archives[0].keys.all
         if plain in ("", REDACTED) or len(plain) > MAX_ID_LENGTH or not plain.isprintable():
             raise UserError(f"a subject's id is one line of up to {MAX_ID_LENGTH:,} characters")
-        self.pseudonyms = list(dict.fromkeys(Hasher(key).identity(plain) for key in options.keys.all))
-        # A policy may have retained it.
-        self._spellings = listed([plain, *self.pseudonyms])
+        self.pseudonyms = list(dict.fromkeys(Hasher(key).identity(plain) for key in keys))
+        # A policy may have retained the id itself.
+        self._is_named = f"list_has_any(identities, {listed([plain, *self.pseudonyms])})"
+        self.trace_ids: set[str] = set()
+        key_ids: set[str] = set()
+        for options in archives:
+            with (
+                closing(connect_for_writing()) as duck,
+                opened(options, duck) as files,
+                files.catalog.reading(),
+            ):
+                self.look_in(files)
+                key_ids |= _key_ids(files)
+        self.unknown_keys = sorted(key_ids - {each.split(":")[1] for each in self.pseudonyms})
 
-    def runs_query(self, stored: dict[str, str]) -> str:
-        each = (
-            f"SELECT trace_id FROM {stored[table.name]} WHERE list_has_any(identities, {self._spellings})"
-            for table in (PASSES, SPANS, LOGS)
+    def look_in(self, files: Files) -> None:
+        for table in (PASSES, SPANS, LOGS):
+            query = f"SELECT DISTINCT trace_id FROM {files.scan(table)} WHERE {self._is_named}"
+            self.trace_ids.update(trace_id for (trace_id,) in files.duck.execute(query).fetchall())
+
+    @property
+    def warning(self) -> str | None:
+        if not self.unknown_keys:
+            return None
+        return (
+            f"pseudonyms under other secrets (key id {', '.join(self.unknown_keys[:10])}) could not be searched; "
+            "list those secrets under service.previous_secrets, and run this again"
         )
-        return " UNION ".join(each) + " ORDER BY 1"
+
+
+def _key_ids(files: Files) -> set[str]:
+    query = (
+        f"SELECT DISTINCT split_part(id, ':', 2) FROM (SELECT unnest(identities) AS id FROM {files.scan(PASSES)}) "
+        f"WHERE regexp_full_match(id, {quoted(PSEUDONYM.pattern)})"
+    )
+    return {key_id for (key_id,) in files.duck.execute(query).fetchall()}
 
 
 @dataclass
@@ -47,6 +75,7 @@ class Receipt:
     content_records: int = 0
     review_items: int = 0
     trace_ids: list[str] = field(default_factory=list)
+    warning: str | None = None
     files_remain: bool = False  # a query still reads the old ones
 
     def __str__(self) -> str:
@@ -61,12 +90,12 @@ class Receipt:
         return "\n".join(lines)
 
 
-def export(options: Options, identity: str) -> Iterator[Row]:
+def export(options: Options, subject: Subject) -> Iterator[Row]:
     """Each run with its spans, log records, content and verdict."""
-    subject = Subject(identity, options)
     with read(options) as session:
-        trace_ids = [row["trace_id"] for row in session.rows(subject.runs_query(session.stored))]
-        for run in load_runs(session, trace_ids, whole=True):
+        for run in load_runs(session, sorted(subject.trace_ids), whole=True):
+            if not (run.summary or run.spans or run.logs):
+                continue
             query = "SELECT verdict, key_id, sealed FROM reviews WHERE trace_id = ?"
             review = session.catalog.db.execute(query, (run.trace_id,)).fetchone()
             yield {
@@ -79,17 +108,15 @@ def export(options: Options, identity: str) -> Iterator[Row]:
             }
 
 
-def erase(archives: list[Options], identity: str, dry_run: bool) -> Receipt:
-    receipt = Receipt(dry_run)
+def erase(archives: list[Options], subject: Subject, dry_run: bool) -> Receipt:
+    receipt = Receipt(dry_run, warning=subject.warning)
     for options in archives:
-        subject = Subject(identity, options)
         with closing(connect_for_writing()) as duck, opened(options, duck) as files:
             with files.catalog.writing():
-                stored = {table.name: files.scan(table) for table in (PASSES, SPANS, LOGS)}
-                trace_ids = [id_ for (id_,) in duck.execute(subject.runs_query(stored)).fetchall()]
-                _count(files, trace_ids, receipt)
+                subject.look_in(files)  # the service has been writing meanwhile
+                _count(files, sorted(subject.trace_ids), receipt)
                 if not dry_run:
-                    Erasures(files, options).erase(subject.pseudonyms, trace_ids)
+                    Erasures(files, options).erase(subject.pseudonyms, subject.trace_ids)
             if not dry_run and not _delete_old_files(files):
                 receipt.files_remain = True
     return receipt

@@ -7,34 +7,48 @@ _TRACE_ID = f"CASE WHEN NOT starts_with(trace_id, '{NO_TRACE}') THEN trace_id EN
 
 def exact_sum(column: str) -> str:
     """A sum of doubles depends on the order of the rows; this one does not."""
-    return f"sum(TRY_CAST({column} AS DECIMAL(38, 12)))::DOUBLE"
+    return f"sum({_exact(column)}) / 1e12"
 
 
-def _latest(*columns: str) -> str:
-    return ", ".join(f"arg_max({name}, (decided_us, items)) AS {name}" for name in columns)
+def _exact(dollars: str) -> str:
+    return f"TRY_CAST({dollars} * 1e12 AS BIGINT)"
 
 
-def _union(*columns: str) -> str:
-    return ", ".join(f"list_sort(list_distinct(flatten(list({name})))) AS {name}" for name in columns)
+def _each(pattern: str, columns: str) -> str:
+    return ", ".join(f"{pattern.format(name)} AS {name}" for name in columns.split())
 
 
-# One row for each pass over a run becomes one for each run.
-_MERGED = f"""
-    SELECT trace_id, min(start_time) AS start_time, max(end_time) AS end_time,
-        {_latest("name", "service", "prompt_version", "attributes", "sampling_rule", "scores")},
-        {_latest("error_category", "error_reason", "error_recovered")},
-        arg_min(actor, (name IS NULL, decided_us, items)) AS actor,
-        {_union("identities", "tools", "violations", "review_reasons", "priced_later")},
-        max(spans) AS spans, max(tool_calls) AS tool_calls,
-        bool_or(genai) AS genai, bool_or(kept) AS kept, coalesce(bool_or(erased), false) AS erased
-    FROM {{runs}} GROUP BY trace_id"""
+def _of_calls(value: str) -> str:
+    return f"list_transform(calls, lambda call: {value})"
 
+
+_LATEST = (
+    "name service prompt_version attributes sampling_rule scores error_category error_reason error_recovered"
+)
+_LISTS = "identities tools violations review_reasons priced_later"
+_GREATEST = "end_time spans tool_calls genai kept erased"
+
+# One row for each run. Most have one pass, and stream through; only the others are merged, in memory.
 # A call that was summed up twice, as when a file is imported again, keeps its first price.
-_CALLS = """
-    SELECT DISTINCT ON (trace_id, call.span_id) trace_id, call.*
-    FROM (SELECT trace_id, decided_us, unnest(calls) AS call FROM {runs})
-    ORDER BY decided_us"""
-_UNPRICED = "CASE WHEN NOT list_contains(run.priced_later, call.span_id) THEN call.unpriced END"
+_MERGED = f"""
+    WITH several AS MATERIALIZED (SELECT trace_id FROM {{runs}} GROUP BY 1 HAVING count(*) > 1),
+    passes AS NOT MATERIALIZED (SELECT * FROM {{runs}} SEMI JOIN several USING (trace_id))
+    SELECT trace_id, start_time, actor, {_each("{}", f"{_LATEST} {_LISTS} {_GREATEST}")}, calls
+    FROM {{runs}} ANTI JOIN several USING (trace_id)
+    UNION ALL
+    SELECT * FROM (
+        SELECT trace_id, min(start_time), arg_min(actor, (name IS NULL, decided_us, items)),
+            {_each("arg_max({}, (decided_us, items))", _LATEST)},
+            {_each("list_distinct(flatten(list({})))", _LISTS)}, {_each("max({})", _GREATEST)}
+        FROM passes GROUP BY 1
+    ) LEFT JOIN (
+        SELECT trace_id, list(call) FROM (
+            SELECT DISTINCT ON (trace_id, call.span_id) trace_id, call
+            FROM (SELECT trace_id, decided_us, unnest(calls) AS call FROM passes) ORDER BY decided_us)
+        GROUP BY 1
+    ) USING (trace_id)"""
+_UNPRICED = "CASE WHEN list_contains(priced_later, call.span_id) IS NOT TRUE THEN call.unpriced END"
+_SORTED = "list_sort(list_distinct(coalesce({}, [])))"
 
 # Each view's SQL, with a stored table's name in braces where its files go.
 VIEWS = {
@@ -46,27 +60,28 @@ VIEWS = {
             attributes, resource, scope, events, links, identities, archived_at
         FROM {spans}""",
     "runs": f"""
-        WITH run AS NOT MATERIALIZED ({_MERGED}), spent AS (
-            SELECT trace_id, {exact_sum("cost")} AS cost, count(*) FILTER (is_call) AS model_calls,
-                count({_UNPRICED}) AS unpriced_calls,
-                sum(input_tokens)::BIGINT AS input_tokens, sum(output_tokens)::BIGINT AS output_tokens,
-                list_sort(list_distinct(list(model))) AS models
-            FROM ({_CALLS}) AS call JOIN run USING (trace_id) GROUP BY trace_id)
         SELECT trace_id, start_time, (epoch_us(end_time) - epoch_us(start_time)) / 1e3 AS duration_ms,
             name, service, prompt_version, actor, genai, kept, sampling_rule, spans,
-            coalesce(model_calls, 0) AS model_calls, tool_calls, coalesce(unpriced_calls, 0) AS unpriced_calls,
-            input_tokens, output_tokens, cost, coalesce(models, []) AS models, tools,
-            error_category, error_reason, error_recovered, violations, scores::JSON AS scores, review_reasons,
-            attributes::JSON AS attributes, identities, erased
-        FROM run LEFT JOIN spent USING (trace_id)""",
+            coalesce(list_sum({_of_calls("call.is_call::INTEGER")}), 0)::BIGINT AS model_calls, tool_calls,
+            coalesce(list_count({_of_calls(_UNPRICED)}), 0) AS unpriced_calls,
+            list_sum({_of_calls("call.input_tokens")}) AS input_tokens,
+            list_sum({_of_calls("call.output_tokens")}) AS output_tokens,
+            list_sum({_of_calls(_exact("call.cost"))}) / 1e12 AS cost,
+            {_SORTED.format(_of_calls("call.model"))} AS models, {_each(_SORTED, "tools")},
+            error_category, error_reason, error_recovered, {_each(_SORTED, "violations")}, scores::JSON AS scores,
+            {_each(_SORTED, "review_reasons")}, attributes::JSON AS attributes, {_each(_SORTED, "identities")},
+            coalesce(erased, false) AS erased
+        FROM ({_MERGED})""",
     "calls": f"""
-        SELECT trace_id, span_id, make_timestamp(start_us) AS start_time, duration_ms, is_call, operation,
-            provider, model, request_model, coalesce(call.service, run.service) AS service, agent,
-            coalesce(call.prompt_version, run.prompt_version) AS prompt_version,
-            coalesce(call.actor, run.actor) AS actor, input_tokens, output_tokens, cost,
-            {_UNPRICED} AS unpriced, call.error_category,
-            map_concat(run.attributes, call.attributes)::JSON AS attributes
-        FROM ({_CALLS}) AS call JOIN ({_MERGED}) AS run USING (trace_id)""",
+        SELECT trace_id, call.span_id, make_timestamp(call.start_us) AS start_time,
+            {_each("call.{}", "duration_ms is_call operation provider model request_model")},
+            coalesce(call.service, service) AS service, call.agent,
+            {_each("coalesce(call.{0}, {0})", "prompt_version actor")},
+            call.input_tokens, call.output_tokens, call.cost, {_UNPRICED} AS unpriced, call.error_category,
+            map_concat(attributes, call.attributes)::JSON AS attributes
+        FROM (
+            SELECT trace_id, service, prompt_version, actor, attributes, priced_later, unnest(calls) AS call
+            FROM ({_MERGED}))""",
     "evaluations": """
         SELECT DISTINCT trace_id, result.*
         FROM (SELECT trace_id, unnest(evaluations) AS result FROM {runs})""",

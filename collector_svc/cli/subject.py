@@ -22,6 +22,11 @@ def _given(identity: str) -> str:
     return sys.stdin.readline(4096) if identity == "-" else identity
 
 
+def _warn(warning: str | None) -> None:
+    if warning:
+        print(f"warning: {warning}", file=sys.stderr)
+
+
 @app.command()
 def export(identity: Identity, config: ConfigOption = None, output: OutputOption = None) -> None:
     """Write the person's runs as JSON Lines, with their content decrypted."""
@@ -29,10 +34,12 @@ def export(identity: Identity, config: ConfigOption = None, output: OutputOption
     from collector_svc.cli.tabular import as_json, destination
     from collector_svc.service.archives import find_archives
 
-    archives, identity, count = find_archives(config), _given(identity), 0
+    archives, count = find_archives(config), 0
+    person = subject.Subject(_given(identity), [archive.options for archive in archives])
+    _warn(person.warning)
     with destination(output) as out:
         for archive in archives:
-            for run in subject.export(archive.options, identity):
+            for run in subject.export(archive.options, person):
                 print(as_json({"archive": archive.name} | run), file=out)
                 count += 1
     print(f"{count:,} runs", file=sys.stderr)
@@ -54,7 +61,9 @@ def erase(
     from collector_svc.cli.tabular import as_json
     from collector_svc.service.archives import find_archives
 
-    receipt = subject.erase([archive.options for archive in find_archives(config)], _given(identity), dry_run)
+    archives = [archive.options for archive in find_archives(config)]
+    receipt = subject.erase(archives, subject.Subject(_given(identity), archives), dry_run)
+    _warn(receipt.warning)
     print(as_json(asdict(receipt)) if format_ == "json" else receipt)
     if receipt.files_remain:
         raise UserError("a running query still holds the old files; run this again when it has ended")

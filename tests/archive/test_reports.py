@@ -49,17 +49,20 @@ def test_the_slo_report_says_what_is_left_of_each_budget(shop):
 
 
 def test_compare_tells_a_difference_from_none(shop):
-    rows = {row["measure"]: row for row in shop.sampled.json("report", "compare", "v1", "v2")}
-    assert (rows["error rate"]["a"], rows["error rate"]["b"], rows["error rate"]["a_runs"]) == pytest.approx(
-        (0.2, 0, 100)
-    )
-    assert {measure: row["verdict"] for measure, row in rows.items()} == {
-        "error rate": "b is lower",
+    rows = shop.sampled.json("report", "compare", "v1", "v2")
+    assert [(row["of"], row["runs"], round(row["value"], 6)) for row in rows[:3]] == [
+        ("v1", 100, 0.2),
+        ("v2", 100, 0),
+        ("change", None, -0.2),
+    ]
+    assert rows[0]["low"] < 0.2 < rows[0]["high"]
+    assert {row["measure"]: row["verdict"] for row in rows if row["of"] == "change"} == {
+        "error rate": "lower",
         "score: eval_score": "no clear difference",
-        "cost per run": "b is higher",
+        "cost per run": "higher",
         "latency": "no clear difference",
     }
-    assert shop.sampled.json("report", "compare", "gpt-4o-mini", "gpt-4o")[0]["b_runs"] == 100
+    assert shop.sampled.json("report", "compare", "gpt-4o-mini", "gpt-4o")[1]["runs"] == 100
 
 
 def test_compare_says_when_there_is_not_enough_data(shop):
@@ -75,7 +78,7 @@ def test_compare_says_when_there_is_not_enough_data(shop):
         "--until",
         "2026-09-22T01:00",
     )
-    assert {row["verdict"] for row in few} == {"not enough data"}
+    assert {row["verdict"] for row in few[2::3]} == {"not enough data"}
     shown = shop.whole.ok("report", "compare", "v1", "v3")
     assert shown.count("not enough data") == 4
     assert "No run in this period has v3. The commonest values: v1, v2." in shown

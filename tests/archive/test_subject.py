@@ -115,3 +115,23 @@ def test_erase_owns_up_when_a_query_keeps_the_old_files(imported, monkeypatch):
         assert "run this again" in imported.fails("subject", "erase", PERSON)
     assert imported.sql("SELECT count(*) FROM spans") == [(0,)]
     assert trace_of(spans).encode() not in imported.everything()
+
+
+def test_a_wrong_secret_does_not_pass_for_an_empty_result(imported):
+    imported.add(*run({"user.id": PERSON}))
+    imported.configure({"service": {"secret": "another"}})
+    receipt = imported.json("subject", "erase", PERSON)
+    assert receipt["runs"] == 0 and "previous_secrets" in receipt["warning"]
+
+
+def test_a_run_leaves_an_archive_whose_policy_dropped_the_id(imported):
+    nameless = {"redaction/nameless": {"content": "retain", "fields": {"user.id": "drop"}}}
+    imported.configure(
+        {"processors": nameless, "exporters": {"archive/b": {"path": "b", "redaction": "redaction/nameless"}}}
+    )
+    file = imported.config_path.with_name("in.pb")
+    file.write_bytes(request(*run({"user.id": PERSON})).SerializeToString())
+    for name in ("archive", "archive/b"):
+        imported.ok("process", "--archive", "--exporter", name, file)
+    assert imported.json("subject", "erase", PERSON)["spans"] == 4
+    assert imported.json("query", "SELECT * FROM content", "--exporter", "archive/b") == []

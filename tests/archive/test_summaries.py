@@ -94,3 +94,14 @@ def test_each_archive_gets_summaries_under_its_own_policy(imported):
     imported.config["exporters"].pop("archive")
     imported.configure({})
     assert b"search" not in summaries(imported.passes(spans))
+
+
+def test_a_call_is_no_longer_unpriced_once_a_total_brings_its_cost(imported):
+    agent = span({"gen_ai.operation.name": "invoke_agent", "cost_units": 0.5})
+    first, second = (chat(parent=agent, model="home-made", start=at, end=at + 0.1) for at in (0, 0.5))
+    batches = imported.passes([first, second], [agent])
+    imported.write(batches[:2])
+    assert imported.sql("SELECT unpriced_calls, cost FROM runs") == [(2, None)]
+    imported.write(batches[2:])
+    assert imported.sql("SELECT unpriced_calls, cost FROM runs") == [(0, 0.5)]
+    assert imported.sql("SELECT count(unpriced), sum(cost) FROM calls") == [(0, 0.5)]

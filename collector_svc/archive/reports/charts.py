@@ -21,11 +21,11 @@ def add(parent: Element, tag: str, text: object = None, **attributes: object) ->
     return element
 
 
-def draw(parent: Element, chart: Chart) -> None:
+def draw(parent: Element, chart: Chart, heading: str) -> None:
     if not chart.values or (chart.over_time and not any(value for *_, value in chart.values)):
         return
     figure = add(parent, "figure")
-    caption = add(figure, "figcaption", chart.title)
+    caption = add(figure, "figcaption", None if chart.title == heading else chart.title)
     (_columns if chart.over_time else _bars)(figure, caption, chart)
 
 
@@ -38,10 +38,7 @@ def _bars(figure: Element, caption: Element, chart: Chart) -> None:
     if len(chart.values) > MAX_BARS:
         add(caption, "span", f" (the first {MAX_BARS})")
     svg = add(figure, "svg", viewBox=f"0 0 {_WIDTH} {_ROW * len(bars)}", role="img", aria_label=chart.title)
-    left, longest = (
-        290,
-        max(1 if chart.unit == "share" and len(bars) > 2 else 0, *(value for *_, value in bars)),
-    )
+    left, longest = 290, max(chart.full_scale, *(value for *_, value in bars))
     for number, (label, _, value) in enumerate(bars):
         y, width = number * _ROW, max(value, 0) / (longest or 1) * (_WIDTH - left - 120)
         add(add(svg, "text", _cut(label, 38), x=left - 10, y=y + 17, text_anchor="end"), "title", label)

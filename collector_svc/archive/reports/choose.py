@@ -25,6 +25,7 @@ class Request:
 
     @classmethod
     def parse(cls, words: list[str], by: list[str], period: str | None, window: Window) -> "Request":
+        words = [word.encode(errors="replace").decode() for word in words]
         kind, values = _ALIASES.get(words[0], words[0]) if words else None, words[1:]
         by = list(dict.fromkeys(filter(None, (name.strip() for names in by for name in names.split(",")))))
         if kind is not None and kind not in _KINDS:

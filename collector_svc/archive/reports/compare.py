@@ -6,7 +6,7 @@ from collector_svc.archive.parts import quoted
 from collector_svc.archive.reports import intervals
 from collector_svc.archive.reports.groupings import COLUMNS, grouping_sql
 from collector_svc.archive.reports.intervals import Sample
-from collector_svc.archive.reports.model import Amount, Chart, Section, Unit, Window, show
+from collector_svc.archive.reports.model import Amount, Chart, Section, Unit, Window
 from collector_svc.archive.session import Session
 
 FEWEST_RUNS = 30
@@ -28,7 +28,8 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
     a, b = quoted(first), quoted(second)
     session.define("runs calls evaluations")
     session.duck.execute(
-        "CREATE TEMP TABLE sides AS SELECT * FROM runs JOIN ("
+        "CREATE TEMP TABLE sides AS SELECT trace_id, in_first, in_second, error_recovered, unpriced_calls, cost, "
+        "duration_ms FROM runs JOIN ("
         f"SELECT trace_id, bool_or(member = {a}) AS in_first, bool_or(member = {b}) AS in_second "
         f"FROM ({members}) WHERE member IN ({a}, {b}) GROUP BY 1) USING (trace_id) WHERE {window.sql}"
     )
@@ -54,16 +55,14 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
     for measure in ["error rate", *scores, "cost per run", "latency"]:
         unit: Unit = _OF_A_RUN[measure][0] if measure in _OF_A_RUN else "score"
         pair = samples.get((measure, False), _NOTHING), samples.get((measure, True), _NOTHING)
-        rows.append(_row(measure, unit, *pair))
+        rows += _rows(measure, unit, (first, second), pair)
         values = [
             (name, "", side.mean) for name, side in zip((first, second), pair, strict=True) if side.size
         ]
         charts.append(Chart(measure, unit, values))
-    columns: dict[str, Unit] = {"measure": "text"}
-    for side in "ab":
-        columns |= {f"{side}_runs": "count", side: "score", f"{side}_interval": "text"}
-    columns |= {"b_minus_a": "score", "interval": "text", "verdict": "text"}
-    title = f"{by}: a = {first}, b = {second}"
+    columns: dict[str, Unit] = {"measure": "text", "of": "text", "runs": "count"}
+    columns |= {"value": "score", "low": "score", "high": "score", "verdict": "text"}
+    title = f"Compared by {by}: {first} and {second}"
     return Section(title, columns, rows, _notes(session, members, first, second), charts)
 
 
@@ -79,41 +78,60 @@ def _members(session: Session, by: str) -> str:
 
 
 def _likely_grouping(session: Session, *values: str) -> str:
-    query = "SELECT 1 FROM calls WHERE list_has_any([model, request_model], ?) LIMIT 1"
+    query = (
+        f"SELECT 1 FROM (SELECT unnest(calls) AS call FROM {session.stored['runs']}) "
+        "WHERE list_has_any([call.model, call.request_model], ?) LIMIT 1"
+    )
     return "model" if session.tuples(query, [list(values)]) else "prompt_version"
 
 
-def _row(measure: str, unit: Unit, first: Sample, second: Sample) -> tuple[Any, ...]:
+def _rows(
+    measure: str, unit: Unit, names: tuple[str, str], pair: tuple[Sample, Sample]
+) -> list[tuple[Any, ...]]:
+    """One for each side, and one for the second less the first."""
     is_rate = unit == "share"
 
-    def between(interval: intervals.Interval) -> str:
-        return f"[{show(interval.low, unit)}, {show(interval.high, unit)}]"
+    def cells(interval: intervals.Interval) -> list[Amount]:
+        return [Amount(number, unit) for number in interval]
 
-    cells: list[Any] = [measure]
-    for sample in (first, second):
-        interval = (
-            (intervals.rate if is_rate else intervals.mean)(sample) if sample.size >= FEWEST_RUNS else None
-        )
-        cells += [
-            sample.size,
-            Amount(sample.mean, unit) if sample.size else None,
-            interval and between(interval),
-        ]
-    if min(first.size, second.size) < FEWEST_RUNS:
-        return (*cells, None, None, NOT_ENOUGH)
-    change = (intervals.rate_difference if is_rate else intervals.mean_difference)(first, second)
+    rows: list[tuple[Any, ...]] = []
+    for name, sample in zip(names, pair, strict=True):
+        if sample.size >= FEWEST_RUNS:
+            rows.append(
+                (
+                    measure,
+                    name,
+                    sample.size,
+                    *cells((intervals.rate if is_rate else intervals.mean)(sample)),
+                    None,
+                )
+            )
+        else:
+            rows.append(
+                (
+                    measure,
+                    name,
+                    sample.size,
+                    Amount(sample.mean, unit) if sample.size else None,
+                    None,
+                    None,
+                    None,
+                )
+            )
+    if min(sample.size for sample in pair) < FEWEST_RUNS:
+        return [*rows, (measure, "change", None, None, None, None, NOT_ENOUGH)]
+    change = (intervals.rate_difference if is_rate else intervals.mean_difference)(*pair)
     verdict = (
-        "b is higher"
-        if change.low > _ROUNDING
-        else "b is lower"
-        if change.high < -_ROUNDING
-        else "no clear difference"
+        "higher" if change.low > _ROUNDING else "lower" if change.high < -_ROUNDING else "no clear difference"
     )
-    return (*cells, Amount(change.value, unit), between(change), verdict)
+    return [*rows, (measure, "change", None, *cells(change), verdict)]
 
 
 def _notes(session: Session, members: str, first: str, second: str) -> list[str]:
-    notes = [f"Intervals are 95%. A verdict needs {FEWEST_RUNS} runs on each side."]
+    notes = [
+        f"Change is from {first} to {second}. Low to high is the 95% interval. "
+        f"A verdict needs {FEWEST_RUNS} runs a side."
+    ]
     ((in_first, in_second, in_both),) = session.tuples(
         "SELECT count(*) FILTER (in_first), count(*) FILTER (in_second), "
         "count(*) FILTER (in_first AND in_second) FROM sides"

@@ -4,6 +4,7 @@ from collector_svc.archive.parts import quoted
 from collector_svc.archive.reports.model import PERIODS, period_sql
 from collector_svc.archive.session import Session
 from collector_svc.pipeline.summary_fields import ALWAYS_CARRIED
+from collector_svc.processors.redaction.rules import is_glob
 from collector_svc.settings.errors import UserError
 
 COLUMNS = {
@@ -41,19 +42,24 @@ def grouping_sql(session: Session, view: str, name: str) -> str:
         return period_sql(name)
     if (column := _ALIASES.get(name, name)) in COLUMNS[view]:
         return column
-    carried = session.rows(
-        "SELECT DISTINCT unnest(map_keys(labels)) AS key FROM (SELECT unnest(list_prepend(attributes, "
-        f"list_transform(calls, lambda call: call.attributes))) AS labels FROM {session.stored['runs']})"
-    )
     options = session.options
-    tagged = [
-        key for key, tag in options.policy.own_fields.items() if tag in ("retain", "hash") and "*" not in key
-    ]
-    keys = {*(row["key"] for row in carried), *ALWAYS_CARRIED, *options.group_by, *tagged}
-    if name not in keys:
+    tags = options.policy.own_fields
+    tagged = [key for key, tag in tags.items() if tag in ("retain", "hash") and not is_glob(key)]
+    keys = {*ALWAYS_CARRIED, *options.group_by, *tagged}
+    if name not in keys and name not in (keys := keys | _stored_keys(session)):
+        choices = ", ".join([*COLUMNS[view], *sorted(keys - set(_ALIASES))[:50]])
         raise UserError(
-            f"cannot group by {name}; choose from {', '.join([*COLUMNS[view], *sorted(keys - set(_ALIASES))[:50]])}. "
+            f"cannot group by {name}; choose from {choices}. "
             "Runs carry another attribute once the archive's redaction policy tags it `retain` or `hash`"
         )
     pointer = "/" + name.replace("~", "~0").replace("/", "~1")
     return f"json_extract_string(attributes, {quoted(pointer)})"
+
+
+def _stored_keys(session: Session) -> set[str]:
+    """Those of globs, and of earlier configs, too."""
+    found = session.tuples(
+        "SELECT DISTINCT unnest(map_keys(labels)) FROM (SELECT unnest(list_prepend(attributes, "
+        f"list_transform(calls, lambda call: call.attributes))) AS labels FROM {session.stored['runs']})"
+    )
+    return {key for (key,) in found}

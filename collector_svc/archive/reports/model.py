@@ -31,6 +31,7 @@ class Chart:
     unit: Unit
     values: list[tuple[str, str, float]]  # label, series and value
     over_time: bool = False
+    full_scale: float = 0.0  # a bar as wide as the chart stands for at least this
 
 
 @dataclass
@@ -64,7 +65,8 @@ def show(value: Any, unit: Unit) -> str:
         "score": "{:.3f}",
         "ms": "{:,.0f} ms",
     }[unit]
-    return ("-" if value < 0 else "") + pattern.format(abs(value))
+    shown = pattern.format(abs(value))
+    return f"-{shown}" if value < 0 and shown != pattern.format(0) else shown
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def html_page(sections: list[Section], window: Window) -> str:
     for section in sections:
         add(body, "h2", section.title)
         for chart in section.charts:
-            draw(body, chart)
+            draw(body, chart, section.title)
         if section.rows:
             _table(add(body, "div", class_="table"), section)
         for note in section.notes if section.rows else ["Nothing in this period."]:

@@ -57,9 +57,9 @@ def slo(session: Session, window: Window, objectives: Objectives) -> Section:
         "budget_left": "share",
         "status": "text",
     }
-    left = [(row[0], "", max(row[5], 0)) for row in rows if row[5] is not None]
+    left = [(row[0], "", row[5]) for row in rows if row[5] is not None]
     note = "Budget left is 1 - actual / allowed, so below zero it is overspent."
-    return Section("SLOs", columns, rows, [note], [Chart("Budget left", "share", left)])
+    return Section("SLOs", columns, rows, [note], [Chart("Budget left", "share", left, full_scale=1)])
 
 
 def _row(
