@@ -12,8 +12,7 @@ from pydantic import Field
 
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, TryAgain
 from collector_svc.otlp.envelope import Signal
-from collector_svc.otlp.json_writer import to_json
-from collector_svc.otlp.messages import REQUEST
+from collector_svc.otlp.json_writer import request_to_json
 from collector_svc.processors.redaction.output import Redacted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
@@ -23,7 +22,7 @@ _LINE_START = b'{"resource'
 
 
 def json_line(batch: Redacted) -> bytes:
-    return to_json(REQUEST[Signal(batch.payload)].FromString(batch.data)) + b"\n"
+    return request_to_json(Signal(batch.payload), batch.data) + b"\n"
 
 
 class FileSettings(ExporterSettings):

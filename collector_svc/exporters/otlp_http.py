@@ -18,8 +18,8 @@ from collector_svc.exporters.protocol import Exporter, Refused, TooLarge, TryAga
 from collector_svc.otlp.compression import zstd
 from collector_svc.otlp.envelope import Signal
 from collector_svc.otlp.json_reader import decode_json_message
-from collector_svc.otlp.json_writer import to_json
-from collector_svc.otlp.messages import REJECTED_FIELD, REQUEST, RESPONSE, BadRequest
+from collector_svc.otlp.json_writer import request_to_json
+from collector_svc.otlp.messages import REJECTED_FIELD, RESPONSE, BadRequest
 from collector_svc.processors.redaction.output import Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
@@ -115,7 +115,7 @@ class HttpExporter:
 
     def _encode(self, signal: Signal, body: bytes) -> bytes:
         if self._as_json:
-            body = to_json(REQUEST[signal].FromString(body))
+            body = request_to_json(signal, body)
         if self._compression == "zstd":
             return zstd.compress(body, 1)
         if self._compression == "none":

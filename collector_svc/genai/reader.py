@@ -51,7 +51,8 @@ class Reader:
 
     def span(self, encoded: bytes, origin: Origin) -> Span:
         view = SpanView.FromString(encoded)
-        code, message = _STATUSES.get(view.status) or _read_status(view.status)
+        plain_status = _STATUSES.get(view.status)
+        code, message = plain_status or _read_status(view.status)
         events = view.events
         attributes = read_attributes(view.attributes[:])
         layout = attributes.shape.plans.get(self._plan_key) or self._dialect.layout(attributes.shape)
@@ -82,6 +83,10 @@ class Reader:
             layout,
             source,
         )
+        if plain_status and not (events or span.trace_state or view.links):
+            view.ClearField("attributes")
+            view.DiscardUnknownFields()
+            span.frame = view.SerializeToString()
         if code == STATUS_ERROR or (layout.has_error and _says_it_failed(span)):
             facts.failure = "other"
         kind = facts.kind

@@ -31,6 +31,8 @@ class Span(msgspec.Struct, gc=False):
     added: dict[str, Value]
     layout: Layout = NO_LAYOUT
     source: Source = Source()
+    # Its ids, name, kind, times and status code alone. Empty if it has any other text than attributes.
+    frame: bytes = b""
 
     def read(self, field: str) -> Value:
         """A field of `dialects.KEYS`, under whichever key this span has for it."""

@@ -11,7 +11,7 @@ MAX_SECONDS = 86_400
 
 def read_first_chunk(span: Span) -> float | None:
     # OpenLIT gives the whole duration as the time to the first token of a call that was not streamed.
-    if as_flag(span.read("streaming")) is False:
+    if "streaming" in span.layout.fields and as_flag(span.read("streaming")) is False:
         return None
     seconds = _seconds(span)
     if seconds is None or not 0 < seconds < MAX_SECONDS:

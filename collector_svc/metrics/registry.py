@@ -67,7 +67,7 @@ class Registry:
         """The counts can still be read once what the gauges look at is closed."""
         self._gauges.clear()
 
-    def total(self, name: str, **labels: str) -> float:
+    def total(self, name: str, /, **labels: str) -> float:
         return sum(
             sample.value
             for metric in self.collect()

@@ -58,7 +58,7 @@ class Attributes(msgspec.Struct, gc=False):
 
 
 def read_attributes(pairs: list[bytes]) -> Attributes:
-    """`pairs` are KeyValues as protobuf itself encodes them: at most one key and one value each."""
+    """`pairs` are encoded KeyValues."""
     columns = ColumnsView.FromString(b"".join(pairs))
     keys, values = columns.keys[:], columns.values[:]
     if not len(pairs) == len(keys) == len(values):

@@ -5,7 +5,8 @@ from enum import StrEnum
 
 import msgspec
 
-from collector_svc.otlp.views import RequestView, ResourceGroupView, ScopeGroupView
+from collector_svc.otlp.views import EnvelopeView, ResourceGroupView, ScopeGroupView
+from collector_svc.otlp.wire import varint
 
 
 class Signal(StrEnum):
@@ -23,29 +24,33 @@ class Group(msgspec.Struct, array_like=True, gc=False):
 
 def read_groups(request: bytes) -> Iterator[Group]:
     """Raises DecodeError for a broken envelope; the items are not looked into."""
-    for encoded_resource in RequestView.FromString(request).resources:
-        resource = ResourceGroupView.FromString(encoded_resource)
-        encoded_scopes = resource.scopes[:]
-        resource.ClearField("scopes")
-        resource_head = resource.SerializeToString()
-        for encoded_scope in encoded_scopes:
-            scope = ScopeGroupView.FromString(encoded_scope)
-            items = scope.items[:]
-            scope.ClearField("items")
-            if items:
-                yield Group(resource_head, scope.SerializeToString(), items)
+    for resource in EnvelopeView.FromString(request).resources:
+        resource_head = ResourceGroupView(
+            resource=resource.resource, schema_url=resource.schema_url
+        ).SerializeToString()
+        for scope in resource.scopes:
+            if items := scope.items[:]:
+                yield Group(
+                    resource_head,
+                    ScopeGroupView(scope=scope.scope, schema_url=scope.schema_url).SerializeToString(),
+                    items,
+                )
 
 
 def write_groups(groups: Iterable[Group]) -> bytes:
     merged: dict[bytes, dict[bytes, list[bytes]]] = {}
     for group in groups:
-        merged.setdefault(group.resource, {}).setdefault(group.scope, []).extend(group.items)
-    resources = []
+        parts = merged.setdefault(group.resource, {}).setdefault(group.scope, [group.scope])
+        for item in group.items:
+            parts += (b"\x12" + varint(len(item)), item)
+    # Sizes are added up rather than measured, so that the items are copied only once.
+    request: list[bytes] = []
     for resource, scopes in merged.items():
-        encoded = [head + ScopeGroupView(items=items).SerializeToString() for head, items in scopes.items()]
-        resources.append(resource + ResourceGroupView(scopes=encoded).SerializeToString())
-    request: bytes = RequestView(resources=resources).SerializeToString()
-    return request
+        inner = [resource]
+        for parts in scopes.values():
+            inner += (b"\x12" + varint(sum(map(len, parts))), *parts)
+        request += (b"\x0a" + varint(sum(map(len, inner))), *inner)
+    return b"".join(request)
 
 
 def split_groups(groups: Iterable[Group], max_bytes: int) -> Iterator[list[Group]]:

@@ -9,14 +9,39 @@ from typing import Any
 import msgspec
 from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message import Message
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
-from collector_svc.otlp.messages import ID_BYTES
+from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.messages import ID_BYTES, REQUEST
+from collector_svc.otlp.views import with_encoded_attributes
 
 _64_BIT = (Field.TYPE_INT64, Field.TYPE_UINT64, Field.TYPE_FIXED64)
 
 
+MAX_CACHED_PAIRS = 8192
+MAX_CACHED_PAIR_BYTES = 256
+
+
 def to_json(message: Message) -> bytes:
     return msgspec.json.encode(_object(message))
+
+
+def request_to_json(signal: Signal, request: bytes) -> bytes:
+    """As `to_json`, and faster: most of a request is attributes, and most attributes repeat."""
+    return msgspec.json.encode(_object(with_encoded_attributes(REQUEST[signal]).FromString(request)))
+
+
+class _Pairs(dict[bytes, msgspec.Raw]):
+    def __missing__(self, encoded: bytes) -> msgspec.Raw:
+        written = msgspec.Raw(to_json(KeyValue.FromString(encoded)))
+        if len(encoded) <= MAX_CACHED_PAIR_BYTES:
+            if len(self) >= MAX_CACHED_PAIRS:
+                self.clear()
+            self[encoded] = written
+        return written
+
+
+_written_pair = _Pairs().__getitem__
 
 
 def _object(message: Message) -> dict[str, Any]:
@@ -25,16 +50,6 @@ def _object(message: Message) -> dict[str, Any]:
         name, write = _writer(field)
         written[name] = write(value)
     return written
-
-
-def _pairs(pairs: Any) -> list[dict[str, Any]]:
-    # Most of a span is attributes with text values, so those skip the general walk.
-    return [
-        {"key": key, "value": {"stringValue": text}}
-        if (text := pair.value.string_value) and (key := pair.key)
-        else _object(pair)
-        for pair in pairs
-    ]
 
 
 def _double(number: float) -> float | str:
@@ -47,9 +62,9 @@ def _double(number: float) -> float | str:
 def _writer(field: Any) -> tuple[str, Callable[[Any], Any]]:
     write: Callable[[Any], Any]
     if field.type == Field.TYPE_MESSAGE:
-        if field.message_type.name == "KeyValue":
-            return field.json_name, _pairs
         write = _object
+    elif field.type == Field.TYPE_BYTES and field.name == "attributes":
+        return field.json_name, lambda pairs: list(map(_written_pair, pairs[:]))
     elif field.type == Field.TYPE_BYTES:
         write = bytes.hex if field.name in ID_BYTES else lambda data: base64.b64encode(data).decode()
     elif field.type == Field.TYPE_DOUBLE:

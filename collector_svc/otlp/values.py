@@ -21,14 +21,32 @@ def decode_value(encoded: bytes) -> Value:
     if not encoded:
         return None
     kind = encoded[0]
-    if kind == STRING and encoded[1] < 0x80:
-        return encoded[2:].decode()
+    if kind == STRING and (text := text_bytes(encoded)) is not None:
+        return text.decode()
+    if kind == DOUBLE and len(encoded) == _DOUBLE.size:
+        number: float = _DOUBLE.unpack(encoded)[1]
+        return number
     if kind == INT:
         if len(encoded) == 2:
             return encoded[1]
         if len(encoded) == 3:
             return encoded[1] & 0x7F | encoded[2] << 7
     return from_message(AnyValue.FromString(encoded))
+
+
+def text_bytes(encoded: bytes) -> bytes | None:
+    """The UTF-8 of a value that is one string and nothing else."""
+    size = len(encoded)
+    if size < 2 or encoded[0] != STRING:
+        return None
+    if encoded[1] < 0x80:
+        return encoded[2:] if encoded[1] == size - 2 else None
+    start = 3 if encoded[2] < 0x80 else 4 if encoded[3] < 0x80 else 5
+    return encoded[start:] if encoded[1:start] == varint(size - start) else None
+
+
+def encode_text(text: bytes) -> bytes:
+    return delimited(b"\x0a", text)
 
 
 def from_message(value: AnyValue) -> Value:
@@ -46,13 +64,13 @@ def from_message(value: AnyValue) -> Value:
 
 def encode_value(value: Value | tuple[Any, ...]) -> bytes:
     if isinstance(value, str):
-        return delimited(b"\x0a", value.encode(errors="replace"))
+        return encode_text(value.encode(errors="replace"))
+    if isinstance(value, float):
+        return _DOUBLE.pack(DOUBLE, value)
     if isinstance(value, bool):
         return b"\x10\x01" if value else b"\x10\x00"
     if isinstance(value, int):
         return b"\x18" + varint(value % 2**64) if value in _INT64 else encode_value(str(value))
-    if isinstance(value, float):
-        return _DOUBLE.pack(DOUBLE, value)
     if isinstance(value, bytes):
         return delimited(b"\x3a", value)
     if isinstance(value, dict):

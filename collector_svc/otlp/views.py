@@ -4,6 +4,7 @@ A Python object for every attribute is the dearest part of protobuf. These views
 of keys and encoded values in one native call, and let an unchanged part be copied as it came.
 """
 
+import functools
 from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
@@ -14,26 +15,33 @@ from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 _Field = descriptor_pb2.FieldDescriptorProto
+_BYTES, _STRING = _Field.TYPE_BYTES, _Field.TYPE_STRING
 _pool = descriptor_pool.DescriptorPool()
 
 
 def _view(name: str, fields: list[tuple[str, int, Any, bool]]) -> Any:
+    """A field's type is one of protobuf's own, or the name of an earlier view."""
     file = descriptor_pb2.FileDescriptorProto(name=f"{name}.proto", syntax="proto3")
     message = file.message_type.add(name=name)
     for field_name, number, field_type, repeated in fields:
         label = _Field.LABEL_REPEATED if repeated else _Field.LABEL_OPTIONAL
-        message.field.add(name=field_name, number=number, type=field_type, label=label)
+        field = message.field.add(name=field_name, number=number, label=label)
+        if isinstance(field_type, str):
+            file.dependency.append(f"{field_type}.proto")
+            field.type, field.type_name = _Field.TYPE_MESSAGE, f".{field_type}"
+        else:
+            field.type = field_type
     _pool.Add(file)
     return message_factory.GetMessageClass(_pool.FindMessageTypeByName(name))
 
 
-def _shallow(original: Descriptor | Any, **renamed: str) -> Any:
+def _shallow(original: Descriptor | Any) -> Any:
     flat: dict[int, int] = {_Field.TYPE_MESSAGE: _Field.TYPE_BYTES, _Field.TYPE_ENUM: _Field.TYPE_INT32}
     return _view(
         original.name,
         [
             (
-                renamed.get(field.name, field.name),
+                field.name,
                 field.number,
                 flat.get(field.type, field.type),
                 field.is_repeated,
@@ -52,11 +60,37 @@ ScopeView = _shallow(common_pb2.InstrumentationScope.DESCRIPTOR)
 PairView = _shallow(common_pb2.KeyValue.DESCRIPTOR)
 
 # Traces and logs share one envelope layout.
-RequestView = _shallow(trace_pb2.TracesData.DESCRIPTOR, resource_spans="resources")
-ResourceGroupView = _shallow(trace_pb2.ResourceSpans.DESCRIPTOR, scope_spans="scopes")
-ScopeGroupView = _shallow(trace_pb2.ScopeSpans.DESCRIPTOR, spans="items")
+ScopeGroupView = _view(
+    "ScopeGroup", [("scope", 1, _BYTES, False), ("items", 2, _BYTES, True), ("schema_url", 3, _STRING, False)]
+)
+ResourceGroupView = _view(
+    "ResourceGroup",
+    [("resource", 1, _BYTES, False), ("scopes", 2, "ScopeGroup", True), ("schema_url", 3, _STRING, False)],
+)
+EnvelopeView = _view("Envelope", [("resources", 1, "ResourceGroup", True)])
 
 # Encoded KeyValues, joined end to end, read as one message with two columns.
-ColumnsView = _view(
-    "Columns", [("keys", 1, _Field.TYPE_STRING, True), ("values", 2, _Field.TYPE_BYTES, True)]
-)
+ColumnsView = _view("Columns", [("keys", 1, _STRING, True), ("values", 2, _BYTES, True)])
+
+
+@functools.cache
+def with_encoded_attributes(message_class: Any) -> Any:
+    """The same message at every depth, but for its attributes, which stay encoded."""
+    pool = descriptor_pool.DescriptorPool()
+
+    def add(file: Any) -> None:
+        for dependency in file.dependencies:
+            add(dependency)
+        copy = descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb)
+        for message in (
+            *copy.message_type,
+            *(inner for outer in copy.message_type for inner in outer.nested_type),
+        ):
+            for field in message.field:
+                if field.name == "attributes":
+                    field.type = _BYTES
+                    field.ClearField("type_name")
+        pool.Add(copy)
+
+    add(message_class.DESCRIPTOR.file)
+    return message_factory.GetMessageClass(pool.FindMessageTypeByName(message_class.DESCRIPTOR.full_name))

@@ -10,6 +10,7 @@ from collector_svc.pii.rewrite import rewrite
 from collector_svc.pii.wordlists import words
 
 MAX_VALUES = 256
+_SHORT = 100  # not worth a look of its own
 _NOBODY_IN_PARTICULAR = words("""
     admin administrator agent anon anonymous application assistant backend client customer default demo
     developer empty example false function guest human internal local localhost main model none null
@@ -38,11 +39,16 @@ class KnownValues:
     def __bool__(self) -> bool:
         return bool(self._entities)
 
+    def occur_in(self, texts: Iterable[str]) -> bool:
+        plain, escaped = list[str](), list[str]()
+        for text in texts:
+            (plain if len(text) < _SHORT or _is_plain(text) else escaped).append(text)
+        return any(self.replace(text).entities for text in ("\n".join(plain), *escaped))
+
     def replace(self, text: str) -> Masked:
         if not self._entities:
             return Masked(text)
-        plain = text.isascii() and "\\" not in text and "%" not in text and "&#" not in text
-        source = None if plain else Decoded(text)
+        source = None if _is_plain(text) else Decoded(text)
         folded = _fold(source.text if source else text)
         found: list[Finding] = []
         for value in self._entities:
@@ -54,6 +60,10 @@ class KnownValues:
         taken = {i for match in _REPLACEMENT.finditer(source.text) for i in range(*match.span())}
         found = without_overlaps(f for f in found if f.start not in taken and f.end - 1 not in taken)
         return Masked(rewrite(source, found), tuple(f.type for f in found)) if found else Masked(text)
+
+
+def _is_plain(text: str) -> bool:
+    return text.isascii() and "\\" not in text and "%" not in text and ("#" not in text or "&#" not in text)
 
 
 def _fold(text: str) -> str:

@@ -3,20 +3,19 @@
 import logging
 from collections import Counter, defaultdict
 
-from collector_svc.genai.content import is_genai, tool_arguments
+from collector_svc.genai.content import tool_arguments
 from collector_svc.genai.facts import TOOL
 from collector_svc.genai.reader import Reader
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.metrics.meter import Family, Meter
 from collector_svc.metrics.report import report
 from collector_svc.otlp.envelope import Group, Signal
-from collector_svc.pipeline import memory
 from collector_svc.pipeline.blueprint import DEFAULT_POLICY, Blueprint
 from collector_svc.pipeline.gather import gather, new_run
-from collector_svc.pipeline.memory import Decision, History
+from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.summaries import Summaries
 from collector_svc.pipeline.summary_record import Summary
-from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, Job, Outcome, Result, Task
+from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, Job, Outcome, Result
 from collector_svc.processors.redaction.output import Payload, Redacted
 from collector_svc.processors.redaction.redactor import Redactor
 from collector_svc.processors.review import SAMPLING_RULE
@@ -89,7 +88,7 @@ class Pipeline:
             if job.deployments is not None:
                 self._sampling.stored = job.deployments
         output = _Output()
-        outcomes = [self._task(task, job.now, output) for task in job.tasks]
+        outcomes = self._decide(job, output)
         batches: dict[str, list[Redacted]] = defaultdict(list)
         for (policy, payload), groups in output.groups.items():
             batches[policy] += Redactor.batches(payload, groups)
@@ -106,72 +105,64 @@ class Pipeline:
             outcomes, self._routes, dict(batches), dict(output.tally), readings, dict(claimed), untagged
         )
 
-    def judge(self, run: Run) -> Run:
-        """Runs the processors. `run` brings what is known from earlier passes."""
-        before = run.verdict
-        failed = False
+    def _decide(self, job: Job, output: _Output) -> list[Outcome | None]:
+        # Stage by stage rather than run by run: a stage's code and tables then stay in the CPU's cache.
+        passes = [RunPass(task, self.reader, output.meter, job.now) for task in job.tasks]
+        self.judge([each.run for each in passes if each.is_for_processors])
+        for each in passes:
+            if each.run.verdict is None:
+                self._keep(each.run, _AFTER_FAILURE)
+        finished = [each for each in passes if not each.needs_parked]
+        for each in finished:
+            if each.was_dropped:
+                self._second_chance(each, output)
+            output.count(DUPLICATE, each.new.duplicate_spans, each.new.duplicate_logs)
+            if each.keep:
+                self._redact(each, output)
+            else:
+                output.count(SAMPLED_OUT, len(each.run.spans), len(each.run.logs))
+        for each in finished if self._summaries.wanted else ():
+            if each.run.trace_id and each.is_for_processors:
+                self._summarise(each, output)
+        return [None if each.needs_parked else each.outcome() for each in passes]
+
+    def judge(self, runs: list[Run]) -> None:
+        """Runs the processors. Each run brings what is known from its earlier passes."""
+        failed: set[int] = set()
         for name, process in self._steps:
-            if name == "sampling" and (failed or not run.trace_id) and not before:
-                continue
-            try:
-                process(run)
-            except Exception as error:
-                failed = True
-                self._note_failure(name, error, run.meter)
-        if run.verdict is None:
-            self._keep(run, _AFTER_FAILURE if failed else _UNSAMPLED if run.trace_id else _OUTSIDE_ANY_TRACE)
-        return run
+            for run in runs:
+                # Sampling would go by missing results, or has no trace id to go by.
+                if name == "sampling" and not run.verdict and (id(run) in failed or not run.trace_id):
+                    continue
+                try:
+                    process(run)
+                except Exception as error:
+                    failed.add(id(run))
+                    self._note_failure(name, error, run.meter)
+        for run in runs:
+            if run.verdict is None:
+                self._keep(
+                    run,
+                    _AFTER_FAILURE
+                    if id(run) in failed
+                    else _UNSAMPLED
+                    if run.trace_id
+                    else _OUTSIDE_ANY_TRACE,
+                )
 
-    def _task(self, task: Task, now: float, output: _Output) -> Outcome | None:
-        before = memory.decode_decision(task.decision) if task.decision else None
-        history = memory.decode_history(task.history) if task.history else History()
-        seen = history.ids() if task.history else set()
-        new = gather(task.fragments, self.reader, seen)
-        was_dropped = before is not None and not before.verdict.keep
-        # A pass that may have to be repeated must not count yet.
-        run = new_run(new, seen, Meter() if was_dropped else output.meter, now)
-        if before:
-            run.earlier, run.forgotten = history.facts, before.spans - len(history.facts)
-            run.totals = before.totals
-            run.verdict = before.verdict if before.spans or not new.spans else None
-        if task.redact_only:
-            if not run.verdict:
-                self._keep(run, _AFTER_FAILURE)
-        elif new.spans or new.logs:
-            self.judge(run)
-        assert run.verdict
-
-        leaving, missed = run, bool(before and before.missed)
-        if before and was_dropped:
-            if run.verdict.keep and task.has_parked:
-                if task.parked is None:
-                    return None
-                leaving = self._revive(task.parked + task.fragments, run, output)
-                if before.spans:
-                    run.meter.add(RUNS, ("revive", run.verdict.rule))
-            elif run.verdict.keep and before.spans:
-                run.verdict = before.verdict  # absent is better than half present
-                run.meter.add(MISSED, amount=not missed)
-                missed = True
-            output.meter.absorb(run.meter)
-            leaving.meter = output.meter
-
-        quotes_content = bool(before and before.quotes_content) or any(map(is_genai, leaving.spans))
-        output.count(DUPLICATE, new.duplicate_spans, new.duplicate_logs)
-        if run.verdict.keep:
-            # Without its root, the run's model calls may simply not have come yet.
-            self._redact(leaving, quotes_content or leaving.root is None, history, output)
-        else:
-            output.count(SAMPLED_OUT, len(run.spans), len(run.logs))
-        if not new.trace_id:
-            return Outcome(True, b"", b"")
-        if self._summaries.wanted and (new.spans or new.logs) and not task.redact_only:
-            self._summarise(run, len(seen), history, output)
-        spans = len(run.spans) + (before.spans if before else 0)
-        decision = Decision(run.verdict, run.totals, spans, quotes_content, missed)
-        return Outcome(
-            run.verdict.keep, memory.encode(decision), memory.encode(history.after(run, new.log_ids))
-        )
+    def _second_chance(self, late: RunPass, output: _Output) -> None:
+        run, before = late.run, late.before
+        assert before and run.verdict
+        if late.keep and late.task.parked is not None:
+            late.leaving = self._revive(late.task.parked + late.task.fragments, run, output)
+            if before.spans:
+                run.meter.add(RUNS, ("revive", run.verdict.rule))
+        elif late.keep and before.spans:
+            run.verdict = before.verdict  # absent is better than half present
+            run.meter.add(MISSED, amount=not late.missed)
+            late.missed = True
+        output.meter.absorb(run.meter)
+        late.leaving.meter = output.meter
 
     def _revive(self, fragments: list[bytes], late: Run, output: _Output) -> Run:
         """The whole run is annotated afresh. It has been counted already, so this counts into the void."""
@@ -180,7 +171,8 @@ class Pipeline:
         output.count(REVIVED, len(whole.spans) - len(late.spans), len(whole.logs) - len(late.logs))
         run = new_run(whole, seen, Meter(), late.now)
         run.verdict = late.verdict
-        return self.judge(run)
+        self.judge([run])
+        return run
 
     def add_argument_hashes(self, run: Run) -> None:
         hasher = self.redactors[DEFAULT_POLICY].hasher
@@ -193,19 +185,22 @@ class Pipeline:
             ):
                 span.added[ARGS_HASH] = hasher.arguments(arguments)
 
-    def _redact(self, run: Run, quotes_content: bool, history: History, output: _Output) -> None:
+    def _redact(self, kept: RunPass, output: _Output) -> None:
+        run = kept.leaving
+        # Without its root, the run's model calls may simply not have come yet.
+        quotes_content = kept.has_genai or run.root is None
         self.add_argument_hashes(run)
         for policy, wanted in self._wanted.items():
-            spans, logs = self.redactors[policy].redact(run, quotes_content, history.personal)
+            spans, logs = self.redactors[policy].redact(run, quotes_content, kept.history.personal)
             if Payload.TRACES in wanted:
                 output.groups[policy, Payload.TRACES] += spans
             if logs and Payload.LOGS in wanted:
                 output.groups[policy, Payload.LOGS] += logs
 
-    def _summarise(self, run: Run, items: int, history: History, output: _Output) -> None:
-        """`run` is this pass alone, even after a revival, so that no call is summed up twice."""
+    def _summarise(self, done: RunPass, output: _Output) -> None:
+        """Of this pass alone, even after a revival, so that no call is summed up twice."""
         try:
-            for policy, summary in self._summaries.of(run, items, history.personal):
+            for policy, summary in self._summaries.of(done.run, len(done.seen), done.history.personal):
                 output.summaries[policy].append(summary)
         except Exception as error:
             self._note_failure("summary", error, output.meter)

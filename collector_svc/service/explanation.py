@@ -59,7 +59,7 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
     for fragments in runs:
         seen: set[bytes] = set()
         run = new_run(gather(fragments, pipeline.reader, seen), seen, Meter(), time.time())
-        pipeline.judge(run)
+        pipeline.judge([run])
         pipeline.add_argument_hashes(run)
         span_groups, log_groups = redactor.redact(run, any(map(is_genai, run.spans)) or not run.root, [])
         spans = [Span.FromString(item) for group in span_groups for item in group.items]

@@ -101,11 +101,11 @@ class Database:
                 "run a newer collector-svc. Nothing was deleted"
             )
         if version == 0:
-            self.writer.executescript("PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL")
+            self.writer.executescript("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL")
         self.writer.executescript(f"""
             PRAGMA journal_mode = WAL; PRAGMA synchronous = {"FULL" if durable else "OFF"};
             PRAGMA secure_delete = FAST; PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY;
-            PRAGMA wal_autocheckpoint = 2000; PRAGMA journal_size_limit = 33554432""")
+            PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 33554432""")
         if version == 0:
             self.writer.executescript(_TABLES)
             self._data_key = os.urandom(64)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from collector_svc.otlp.envelope import Group, Signal, write_groups
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.json_reader import from_json, parse_json
-from collector_svc.otlp.json_writer import to_json
+from collector_svc.otlp.json_writer import request_to_json, to_json
 from collector_svc.otlp.messages import ID_BYTES, REQUEST, BadRequest
 from collector_svc.otlp.values import decode_value, encode_value
 from tests.support.spans import any_value, attributes, request, span, spans_in
@@ -74,6 +74,7 @@ def with_hex_ids(node):
 def test_json_round_trips_and_agrees_with_protobuf(drawn):
     signal, message = drawn
     written = to_json(message)
+    assert request_to_json(signal, message.SerializeToString()) == written
     assert read(signal, written).SerializeToString() == message.SerializeToString()
     assert json.loads(written) == with_hex_ids(
         json_format.MessageToDict(message, use_integers_for_enums=True)

@@ -11,6 +11,7 @@ from collector_svc.pii.patterns.rules import Match, Rule, RuleSet, only_if
 _LONG = 128
 _BASE64 = "[A-Za-z0-9+/_-]"
 _MORE_LINES = rf"(?:\r?\n{_BASE64}{{60,}})*(?:\r?\n{_BASE64}*={{1,2}})?"
+_UNLIKE_A_WORD = r"(?:[A-Za-z0-9+/][A-Z]|[a-z]\d)(?:[A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{0,3}=)"
 _HEX = re.compile(r"[0-9a-f_-]*|[0-9A-F_-]*")
 _LOWER_CASE_WORD = re.compile("[a-z]{4,}")
 
@@ -39,6 +40,7 @@ RULES = (
         only_if(_is_encoded),
         reach=2,
         confident=False,
+        hint=rf"{_UNLIKE_A_WORD}|\d[0-9a-f]{{8}}",
     ),
 )
 
@@ -55,4 +57,6 @@ def short_base64_rule(rules: Sequence[Rule]) -> Rule:
 
     pattern = r"[A-Za-z0-9+]{16,}={0,2}"
     gate = r"[A-Za-z0-9+]{16,}=|[A-Za-z0-9+]{20,}"
-    return Rule(BINARY_DATA, gate, pattern, only_if(hides_a_finding), reach=2, confident=False)
+    return Rule(
+        BINARY_DATA, gate, pattern, only_if(hides_a_finding), reach=2, confident=False, hint=_UNLIKE_A_WORD
+    )

@@ -134,9 +134,14 @@ def keyed_rules(entities: Collection[str]) -> list[Rule]:
     # Any separator may fall between an ending's letters; `keys.entity_of` has the last word.
     endings = "|".join("[_ .-]?".join(ending) for ending in keys.KEY_ENDINGS if ending.isascii())
     filler = r"(?:[_ .-]?(?:number|num|no|value))?s?[_-]?\d?"
-    gate = rf"(?i)(?:{endings}){filler}[\"']? ?[:=>]|\?\?\?[\"'] ?:"
+    sign = r"""["']? ?[:=>]|\?\?\?["'] ?:"""
+    gate = rf"(?i)(?:{endings}){filler}{sign}"
+    tails = {
+        ending[-2:] for ending in (*keys.KEY_ENDINGS, "number", "num", "no", "value") if ending.isascii()
+    }
+    hint = rf"(?i)(?:{'|'.join('[_ .-]?'.join(tail) for tail in sorted(tails))})s?[_-]?\d?{sign}"
     pattern = (
         r"(?<![\w.-])(?P<key>(?:(?i:first|last|full|given|family|middle|api|secret|card|zip) )?[\w.-]{2,64}+)"
         r"(?P<quote>[\"'])? ?(?P<sign>=>|[:=>])(?![=:/])[ \t]{0,8}+"
     )
-    return [_KeyedRule("", gate, pattern, reach=64, selected=frozenset(entities))]
+    return [_KeyedRule("", gate, pattern, reach=64, hint=hint, selected=frozenset(entities))]

@@ -76,6 +76,8 @@ class Rule:
     reach: int = 48
     """How far to either side of the gate's match the pattern needs to see."""
     confident: bool = True
+    hint: str = ""
+    """RE2, for the single pass in place of a `gate` that would give the automaton too many states to stay cached."""
 
     def findings(self, match: Match, source: Decoded) -> list[Finding]:
         span = self.locate(match)
@@ -121,7 +123,7 @@ class RuleSet:
 
     def __init__(self, rules: Sequence[Rule]) -> None:
         self._rules = rules
-        self._gate = Gate([rule.gate for rule in rules])
+        self._gate = Gate([rule.hint or rule.gate for rule in rules])
 
     def find(self, source: Decoded) -> list[Finding]:
         # One byte for each character, so that the gate's offsets are the text's.

@@ -1,68 +1,100 @@
-"""Redacts lists of encoded attributes, remembering what became of the values it has seen."""
+"""Redacts lists of encoded attributes, remembering what became of the values it has seen.
+
+Nothing is copied from the input but keys and values that have passed through here, so whatever else
+protobuf can carry is left behind.
+"""
 
 import functools
 import re
 from collections.abc import Callable
+from operator import attrgetter
 from typing import Any
 
+import msgspec
+
 from collector_svc.otlp.attributes import Attributes, Shape
-from collector_svc.otlp.values import DOUBLE, INT, Value, decode_value, encode_value
-from collector_svc.otlp.wire import delimited
+from collector_svc.otlp.values import Value, decode_value, encode_text, encode_value, text_bytes
+from collector_svc.otlp.wire import delimited, varint
 from collector_svc.pii import KnownValues, Masker
+from collector_svc.processors.redaction import tags
 from collector_svc.processors.redaction.hashing import Hasher
 from collector_svc.processors.redaction.rules import is_glob
 from collector_svc.processors.redaction.schema import Field, Schema
-from collector_svc.processors.redaction.tags import REDACTED, Tag
+from collector_svc.processors.redaction.tags import REDACTED
 from collector_svc.processors.redaction.values import DROPPED, Notes, ValueRedactor
 
 MAX_CACHED_KEYS = 10_000
 MAX_KEY_LENGTH = 512
 MAX_REMEMBERED_BYTES = 16 * 1024 * 1024
-MAX_REMEMBERED_VALUE = 16 * 1024
-_ENTRY_BYTES = 500
+MAX_REMEMBERED_VALUE = 64 * 1024
+_ENTRY_BYTES = 600
+_REPEATING_NUMBER_BYTES = 3  # integers under 16,384
 
-_KEEPS_NUMBERS = (Tag.RETAIN, Tag.CHECKED, Tag.NUMBER, Tag.ID, Tag.HOST, Tag.NAME)
-_is_encoded_id = re.compile(
-    rb"\n[\x01-\x7f](?:(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-][A-Za-z0-9]+"
+_KEEPS_NUMBERS = (tags.RETAIN, tags.CHECKED, tags.NUMBER, tags.ID, tags.HOST, tags.NAME)
+# Encoded values that are new in every span and need no scan: numbers under 2^35, too small to be a
+# card's, and ids in a provider's own form.
+_SMALL_NUMBER = rb"\x18[\x80-\xff]{0,4}[\x00-\x7f]|\x21.{7}[\x00-\x41]"
+_PROVIDERS_ID = (
+    rb"\n[\x01-\x7f](?:(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-][A-Za-z0-9]{1,100}"
     rb"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})"
-).fullmatch
+)
+_is_small_number = re.compile(_SMALL_NUMBER, re.DOTALL).fullmatch
+_is_providers_id = re.compile(_PROVIDERS_ID).fullmatch
+_is_list_of_objects = re.compile(rb"\s*\[\s*\{").match
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+_part = attrgetter("part")
 
 
-class Edit:
+class Edit(msgspec.Struct, eq=False, gc=False):
     """What one value became."""
 
-    __slots__ = ("notes", "pair", "value")
+    part: bytes  # the length and bytes of its KeyValue; empty when it is dropped
+    value: bytes | None = None
+    notes: Notes | None = None
 
-    def __init__(self, value: bytes | None, pair: bytes, notes: Notes) -> None:
-        self.value = value  # encoded; None when dropped
-        self.pair = pair  # empty when dropped
-        self.notes = notes
+
+Memory = dict[Any, Edit]
 
 
 class Slot:
-    """One key. `seen` maps an encoded value to its Edit, or to its text if it leaves as it came."""
+    """One key, and the edits of the values that it has had."""
 
-    __slots__ = ("field", "hidden_by_user", "keeps_numbers", "key", "key_is_free", "prefix", "seen")
+    __slots__ = (
+        "added",
+        "field",
+        "hidden_by_user",
+        "is_harmless",
+        "key",
+        "key_is_free",
+        "messages",
+        "prefix",
+        "seen",
+    )
 
     def __init__(self, key: str, field: Field) -> None:
         self.key = key
         self.field = field
-        self.prefix = delimited(b"\x0a", key.encode())
+        self.prefix = delimited(b"\x0a", key.encode()) + b"\x12"
         self.key_is_free = field.rule is None or is_glob(field.rule.pattern) or field.rule.pattern != key
-        self.keeps_numbers = field.tag in _KEEPS_NUMBERS and not self.key_is_free
-        self.hidden_by_user = bool(field.rule and field.rule.by_user and field.tag is not Tag.RETAIN)
-        self.seen: dict[bytes, Edit | str] = {}
+        self.hidden_by_user = bool(field.rule and field.rule.by_user and field.tag is not tags.RETAIN)
+        self.is_harmless: Callable[[bytes], object] | None = None
+        self.seen: Memory = {}  # by encoded value
+        self.added: Memory = {}  # by text, for what processors write
+        self.messages: Memory | None = None  # by JSON, for a key that holds a chat's history
 
 
 class Pass:
     """One pass over a run. The second, if there is one, knows the personal values that the first found."""
 
-    __slots__ = ("known", "notes", "quotes_content")
+    __slots__ = ("edits", "known", "quotes_content")
 
     def __init__(self, quotes_content: bool, known: KnownValues | None = None) -> None:
         self.quotes_content = quotes_content
         self.known = known
-        self.notes = Notes()
+        self.edits: list[Edit] = []
+
+    def note(self, notes: Notes) -> None:
+        self.edits.append(Edit(b"", None, notes))
 
 
 class FieldRedactor:
@@ -74,128 +106,150 @@ class FieldRedactor:
         self._hasher = hasher
         self._on_untagged = on_untagged
         self._cached_slot = functools.lru_cache(MAX_CACHED_KEYS)(self._new_slot)
-        self._filled: list[dict[bytes, Edit | str]] = []
+        self._filled: list[Memory] = []
         self._remembered_bytes = 0
+        self.remembered_messages = 0
 
     def slot(self, key: str) -> Slot:
         # A key this long is data, not a name.
-        return self._cached_slot(key) if len(key) <= MAX_KEY_LENGTH else Slot(key, Field(Tag.REDACT, None))
+        return self._cached_slot(key) if len(key) <= MAX_KEY_LENGTH else Slot(key, Field(tags.REDACT, None))
 
-    def rewrite(self, pairs: Any, attributes: Attributes, added: dict[str, Value] | None, this: Pass) -> None:
-        """Edits `pairs`, a view's encoded attributes, in place. `attributes` is their reading."""
-        shape, values, notes = attributes.shape, attributes.values, this.notes
+    def attributes(
+        self, tag: bytes, attributes: Attributes, added: dict[str, Value] | None, this: Pass
+    ) -> bytes:
+        """The attributes as they may leave, encoded as the repeated field with this tag."""
+        shape, values = attributes.shape, attributes.values
         slots, seen, hidden = shape.plans.get(self) or self._plan(shape)
         edits: list[Any] = [None] * len(slots) if this.known else list(map(dict.get, seen, values))
-        gone = []
-        visible = notes.visible
-        for position, edit in enumerate(edits):
-            if edit is None:
-                edit = self._edit(slots[position], values[position], this)
-            if edit.__class__ is str:
-                visible.append(edit)
-                continue
-            notes.absorb(edit.notes)
-            if edit.pair:
-                pairs[position] = edit.pair
-            else:
-                gone.append(position)
+        position = -1
+        for _ in range(edits.count(None)):
+            position = edits.index(None, position + 1)
+            edits[position] = self._edit(slots[position], values[position], this)
         if added:
             if not shape.positions.keys().isdisjoint(added):
-                gone = sorted({*gone, *(i for i, key in enumerate(shape.keys) if key in added)})
+                edits = [edit for key, edit in zip(shape.keys, edits, strict=True) if key not in added]
             # A standard key filled from one that the user hid must not bring its value back.
-            withheld = [values[position] for position in hidden] if hidden else ()
+            withheld = [decode_value(values[at]) for at in hidden] if hidden else ()
             for key, value in added.items():
-                if value is not None and (encoded := encode_value(value)) not in withheld:
-                    slot = self.slot(key)
-                    edit = self._noted_edit(slot, encoded, this)
-                    if pair := edit.pair if edit else slot.prefix + delimited(b"\x12", encoded):
-                        pairs.append(pair)
-        for position in reversed(gone):
-            del pairs[position]
+                if value is not None and value not in withheld:
+                    edits.append(self._added(self.slot(key), value, this))
+        this.edits += edits
+        return tag.join([b"", *filter(None, map(_part, edits))])
 
     def encoded(self, slot: Slot, value: bytes, this: Pass) -> bytes | None:
         """One encoded value as it may leave; None if it is dropped."""
-        edit = self._noted_edit(slot, value, this)
-        return edit.value if edit else value
+        edit = (None if this.known else slot.seen.get(value)) or self._edit(slot, value, this)
+        this.edits.append(edit)
+        return edit.value
 
     def text(self, slot: Slot, text: str, this: Pass) -> str:
         if not text:
             return text
-        value = encode_value(text)
-        redacted = self.encoded(slot, value, this)
-        return text if redacted is value else str(decode_value(redacted or b"") or "")
+        edit = self._added(slot, text, this)
+        this.edits.append(edit)
+        redacted = decode_value(edit.value or b"")
+        return redacted if isinstance(redacted, str) else ""
 
     def key(self, key: str, this: Pass) -> str:
-        return self._values(this.notes, this).key(key) if len(key) <= MAX_KEY_LENGTH else REDACTED
+        notes = Notes()
+        this.note(notes)
+        return self._values(notes, this).key(key) if len(key) <= MAX_KEY_LENGTH else REDACTED
 
-    def _noted_edit(self, slot: Slot, value: bytes, this: Pass) -> Edit | None:
-        edit = None if this.known else slot.seen.get(value)
-        if edit is None:
-            edit = self._edit(slot, value, this)
-        if isinstance(edit, str):
-            this.notes.visible.append(edit)
-            return None
-        this.notes.absorb(edit.notes)
-        return edit
-
-    def _plan(self, shape: Shape) -> tuple[list[Slot], list[dict[bytes, Edit | str]], list[int]]:
+    def _plan(self, shape: Shape) -> tuple[list[Slot], list[Memory], list[int]]:
         slots = [self.slot(key) for key in shape.keys]
         hidden = [position for position, slot in enumerate(slots) if slot.hidden_by_user]
         plan = shape.plans[self] = (slots, [slot.seen for slot in slots], hidden)
         return plan
 
     def _new_slot(self, key: str) -> Slot:
-        slot = Slot(key, self._schema.field(key))
-        if slot.key_is_free:
-            shown = self.key(key, Pass(quotes_content=True))
-            slot.keeps_numbers = slot.field.tag is Tag.NUMBER and shown == key
-            if slot.field.tag is Tag.UNTAGGED:
-                self._on_untagged(shown)
+        field = self._schema.field(key)
+        slot = Slot(key, field)
+        shown = self.key(key, Pass(quotes_content=True)) if slot.key_is_free else key
+        if field.tag is tags.UNTAGGED:
+            self._on_untagged(shown)
+        if shown == key and field.tag in _KEEPS_NUMBERS:
+            slot.is_harmless = _is_providers_id if field.tag is tags.ID else _is_small_number
+        if (
+            field.tag in (tags.MESSAGES, tags.TOOLS)
+            and self._schema.content in (tags.MASK, tags.REDACT)
+            and not field.paths
+        ):
+            slot.messages = {}
         return slot
 
     def _values(self, notes: Notes, this: Pass) -> ValueRedactor:
         return ValueRedactor(self._schema, self._masker, self._hasher, notes, this.known)
 
-    def _edit(self, slot: Slot, value: bytes, this: Pass) -> Edit | str:
-        field = slot.field
-        # Counts, timings and ids are new in every span, and not worth remembering.
-        if slot.keeps_numbers and value and not this.known:
-            if (value[0] == INT and len(value) < 7) or (value[0] == DOUBLE and value[8] < 0x42):
-                return ""  # under 2^35: too small to be a card number
-            if field.tag is Tag.ID and _is_encoded_id(value):
-                return ""
-        notes = Notes()
-        values = self._values(notes, this)
-        key = slot.key
-        if slot.key_is_free:
-            key = values.key(key) if len(key) <= MAX_KEY_LENGTH else REDACTED
-        redacted: bytes | None = value
-        if field.tag is not Tag.RETAIN or field.paths:
-            result = values.redact(field, slot.key, decode_value(value), this.quotes_content)
-            # Always encoded afresh: a map may have held one key twice, and only one was read.
-            redacted = None if result is DROPPED else encode_value(result)
-        edit: Edit | str
-        if redacted == value and key == slot.key and not notes.counts:
-            edit = "\n".join(notes.visible)
-        else:
-            pair = (
-                b"" if redacted is None else delimited(b"\x0a", key.encode()) + delimited(b"\x12", redacted)
-            )
-            edit = Edit(redacted, pair, notes)
-        if (
-            not this.known
-            and len(value) <= MAX_REMEMBERED_VALUE
-            and field.tag not in (Tag.ERROR_TEXT, Tag.STACK)
-        ):
-            self._remember(slot, value, edit)
+    def _added(self, slot: Slot, value: Value, this: Pass) -> Edit:
+        if value.__class__ is not str or this.known:
+            return self._edit(slot, encode_value(value), this)
+        edit = slot.added.get(value)
+        if edit is None:
+            encoded = encode_value(value)
+            edit = self._edit(slot, encoded, this)
+            if encoded in slot.seen:
+                self._remember(slot.added, value, 0, edit)
         return edit
 
-    def _remember(self, slot: Slot, value: bytes, edit: Edit | str) -> None:
-        self._remembered_bytes += 4 * len(value) + _ENTRY_BYTES
+    def _edit(self, slot: Slot, value: bytes, this: Pass) -> Edit:
+        if slot.is_harmless and slot.is_harmless(value) and not this.known:
+            size = len(value)
+            edit = Edit(b"%b%b%c%b" % (varint(len(slot.prefix) + 1 + size), slot.prefix, size, value), value)
+            if size <= _REPEATING_NUMBER_BYTES:
+                self._remember(slot.seen, value, size, edit)
+            return edit
+        field, notes = slot.field, Notes()
+        redacted = None if slot.messages is None else self._history(slot, slot.messages, value, this)
+        is_worth_remembering = redacted is None and field.tag not in (tags.ERROR_TEXT, tags.STACK)
+        values = self._values(notes, this)
+        if redacted is None:
+            result = values.redact(field, slot.key, decode_value(value), this.quotes_content)
+            redacted = None if result is DROPPED else encode_value(result)
+        prefix = slot.prefix
+        if slot.key_is_free:
+            key = values.key(slot.key) if len(slot.key) <= MAX_KEY_LENGTH else REDACTED
+            prefix = delimited(b"\x0a", key.encode()) + b"\x12"
+        edit = Edit(b"", redacted, notes)
+        if redacted is not None:
+            prefix += varint(len(redacted))
+            edit.part = b"".join((varint(len(prefix) + len(redacted)), prefix, redacted))
+        if is_worth_remembering and not this.known:
+            self._remember(slot.seen, value, len(value), edit)
+        return edit
+
+    def _history(self, slot: Slot, memory: Memory, value: bytes, this: Pass) -> bytes | None:
+        """A JSON list of messages, one by one: each turn repeats those before. None if it is no such list."""
+        text = text_bytes(value)
+        if text is None or not _is_list_of_objects(text):
+            return None
+        edits = []
+        try:
+            for message in map(bytes, _split_list(text)):
+                edit = None if this.known else memory.get(message)
+                if edit is None:
+                    notes = Notes()
+                    result = self._values(notes, this).message(
+                        slot.field, slot.key, msgspec.json.decode(message)
+                    )
+                    edit = Edit(msgspec.json.encode(result), None, notes)
+                    if not this.known:
+                        self._remember(memory, message, len(message), edit)
+                else:
+                    self.remembered_messages += 1
+                edits.append(edit)
+        except (msgspec.DecodeError, RecursionError):
+            return None
+        this.edits += edits
+        return encode_text(b"[%b]" % b",".join(map(_part, edits)))
+
+    def _remember(self, memory: Memory, value: Any, size: int, edit: Edit) -> None:
+        if size > MAX_REMEMBERED_VALUE:
+            return
+        self._remembered_bytes += 4 * size + _ENTRY_BYTES
         if self._remembered_bytes > MAX_REMEMBERED_BYTES:
-            for seen in self._filled:
-                seen.clear()
+            for filled in self._filled:
+                filled.clear()
             self._filled, self._remembered_bytes = [], 0
-        if not slot.seen:
-            self._filled.append(slot.seen)
-        slot.seen[value] = edit
+        if not memory:
+            self._filled.append(memory)
+        memory[value] = edit

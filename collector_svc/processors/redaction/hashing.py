@@ -28,8 +28,8 @@ def canonical(value: str | int | float) -> str:
 class Hasher:
     def __init__(self, key: Key) -> None:
         self._prefix = f"hash:{key.id}:"
-        self._identity_key = key.derive("hash")
-        self._arguments_key = key.derive("arguments")
+        self._identity_key = hmac.new(key.derive("hash"), digestmod="sha256")
+        self._arguments_key = hmac.new(key.derive("arguments"), digestmod="sha256")
 
     def identity(self, value: str | int | float | bytes) -> str:
         if isinstance(value, bytes):
@@ -41,5 +41,7 @@ class Hasher:
     def arguments(self, encoded: bytes) -> str:
         return self._pseudonym(self._arguments_key, encoded)
 
-    def _pseudonym(self, key: bytes, message: bytes) -> str:
-        return self._prefix + hmac.digest(key, message, "sha256")[:16].hex()
+    def _pseudonym(self, keyed: hmac.HMAC, message: bytes) -> str:
+        digest = keyed.copy()  # several times faster than keying afresh
+        digest.update(message)
+        return self._prefix + digest.hexdigest()[:32]

@@ -33,6 +33,7 @@ _KNOWN_WORDS = {
     **dict.fromkeys(("finish_reason", "finishReason", "stop_reason"), _FINISHES),
 }
 _MEDIA_TYPE_KEYS = _words("mime_type media_type mimeType mediaType")
+WORDED = frozenset({*_KNOWN_WORDS, *_MEDIA_TYPE_KEYS, "index"})
 _CALL_KEYS = _words("tool_call_id toolCallId tool_use_id call_id toolName tool_name")
 _HOLD_TOOLS = _words("""
     tool_calls toolCalls tools function function_call functionCall function_response functionResponse toolUse

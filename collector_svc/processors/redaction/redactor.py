@@ -1,9 +1,10 @@
 """The one walk over every place in a run where text can sit."""
 
-import functools
 import logging
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import EntityRef
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
@@ -12,17 +13,18 @@ from collector_svc.genai.run import Run
 from collector_svc.genai.span import Log, Span
 from collector_svc.metrics.meter import Family, Meter
 from collector_svc.otlp import views
-from collector_svc.otlp.attributes import read_attributes
+from collector_svc.otlp.attributes import Attributes, read_attributes
 from collector_svc.otlp.envelope import Group, count_items, split_groups, write_groups
 from collector_svc.otlp.records import Event, Origin
 from collector_svc.otlp.tracestate import with_threshold
-from collector_svc.pii import KnownValues, Masker
+from collector_svc.otlp.values import Value
+from collector_svc.pii import DETECTOR_FAILURE, KnownValues, Masker
+from collector_svc.processors.redaction import frames
 from collector_svc.processors.redaction.fields import FieldRedactor, Pass
 from collector_svc.processors.redaction.hashing import Hasher
 from collector_svc.processors.redaction.output import Payload, Redacted
 from collector_svc.processors.redaction.schema import Schema
 from collector_svc.processors.redaction.settings import RedactionSettings
-from collector_svc.processors.redaction.tags import REDACTED, Tag
 from collector_svc.processors.redaction.values import Notes
 from collector_svc.settings.keys import Key
 
@@ -44,7 +46,7 @@ MAX_NEW_UNTAGGED = 1000
 
 _is_state_entry = re.compile(r"[a-z0-9][a-z0-9_*/@-]{0,255}=[ -+\--<>-~]{1,256}").fullmatch
 _is_sampling_state = re.compile(r"ot=(?:(?:th|rv):[0-9a-f]{1,14};?)+").fullmatch
-_with_threshold = functools.lru_cache(256)(with_threshold)
+
 
 Personal = list[tuple[str, str]]
 
@@ -63,14 +65,17 @@ class Redactor:
         """The run's spans and log records. `personal` holds what earlier passes found, and is added to."""
         this = Pass(quotes_content)
         redacted = self._run(run, this)
-        if found := this.notes.personal:
+        notes = _notes_of(this)
+        if found := [pair for each, _ in notes if each.personal for pair in each.personal]:
             personal[:] = dict.fromkeys([*personal, *found])
         known = KnownValues(personal) if personal else None
-        if known and known.replace("\n".join(set(this.notes.visible))).entities:
+        if known and known.occur_in({text for each, _ in notes for text in each.visible}):
             this = Pass(quotes_content, known)
             redacted = self._run(run, this)
-        for labels in this.notes.counts:
-            run.meter.add(REDACTIONS, labels)
+            notes = _notes_of(this)
+        for each, uses in notes:
+            for labels in each.counts:
+                run.meter.add(REDACTIONS, labels, uses)
         return redacted
 
     def label(self, key: str, value: str) -> str:
@@ -79,9 +84,9 @@ class Redactor:
 
     def count_scans(self, meter: Meter) -> None:
         masker = self.masker
-        meter.add(SCANS, ("cached",), masker.cache_hits)
+        meter.add(SCANS, ("cached",), masker.cache_hits + self._fields.remembered_messages)
         meter.add(SCANS, ("scanned",), masker.cache_misses)
-        masker.cache_hits = masker.cache_misses = 0
+        masker.cache_hits = masker.cache_misses = self._fields.remembered_messages = 0
 
     def shown_key(self, key: str) -> str:
         return self._fields.key(key, Pass(quotes_content=True))
@@ -102,7 +107,7 @@ class Redactor:
             try:
                 encoded = self._span(span, threshold, this)
             except Exception as error:
-                encoded = _bare_span(span, threshold)
+                encoded = frames.bare_span(span, threshold)
                 _note_failure(error, this)
             spans.setdefault(span.origin, []).append(encoded)
         logs: dict[Origin, list[bytes]] = {}
@@ -110,7 +115,7 @@ class Redactor:
             try:
                 encoded = self._log(log, this)
             except Exception as error:
-                encoded = _bare_log(log)
+                encoded = frames.bare_log(log)
                 _note_failure(error, this)
             logs.setdefault(log.origin, []).append(encoded)
         return (
@@ -119,37 +124,42 @@ class Redactor:
         )
 
     def _span(self, span: Span, threshold: int, this: Pass) -> bytes:
-        fields = self._fields
-        view = views.SpanView.FromString(span.encoded)
-        fields.rewrite(view.attributes, span.attributes, span.added, this)
-        view.name = fields.text(self._span_name, span.name, this)
-        state = span.trace_state and self._trace_state(span.trace_state, this)
-        view.trace_state = _with_threshold(state, threshold)
-        if span.status_message:
-            message = self._text("span:status_message", span.status_message, this)
-            view.status = Status(code=span.status_code, message=message).SerializeToString()  # type: ignore[arg-type]
-        if events := view.events:
-            events[:] = [self._event(*event, this) for event in zip(events, span.events, strict=True)]
-        if links := view.links:
-            links[:] = [self._link(link, this) for link in links]
-        encoded: bytes = view.SerializeToString()
-        return encoded
+        attributes = self._fields.attributes(frames.SPAN_ATTRIBUTE, span.attributes, span.added, this)
+        name = self._fields.text(self._span_name, span.name, this)
+        if span.frame and name == span.name:
+            return b"".join((span.frame, frames.state_field(threshold), attributes))
+        view = frames.known_fields(views.SpanView, span.encoded)
+        view.name = name
+        view.trace_state = with_threshold(self._trace_state(view.trace_state, this), threshold)
+        message = self._text("span:status_message", span.status_message, this)
+        view.status = Status(code=span.status_code, message=message).SerializeToString()  # type: ignore[arg-type]
+        view.events[:] = [self._event(*event, this) for event in zip(view.events, span.events, strict=True)]
+        view.links[:] = [self._link(link, this) for link in view.links]
+        return frames.with_attributes(view, attributes)
 
     def _event(self, encoded: bytes, event: Event, this: Pass) -> bytes:
-        view = views.EventView.FromString(encoded)
+        view = frames.known_fields(views.EventView, encoded)
         view.name = self._fields.text(self._event_name, event.name, this)
-        self._fields.rewrite(view.attributes, event.attributes, None, this)
-        redacted: bytes = view.SerializeToString()
-        return redacted
+        return self._with_redacted(view, this, event.attributes)
 
     def _link(self, encoded: bytes, this: Pass) -> bytes:
-        view = views.LinkView.FromString(encoded)
+        view = frames.known_fields(views.LinkView, encoded)
         if len(view.trace_id) != 16 or len(view.span_id) != 8:
             view.trace_id, view.span_id = bytes(16), bytes(8)
         view.trace_state = self._trace_state(view.trace_state, this)
-        self._fields.rewrite(view.attributes, read_attributes(view.attributes[:]), None, this)
-        redacted: bytes = view.SerializeToString()
-        return redacted
+        return self._with_redacted(view, this)
+
+    def _with_redacted(
+        self,
+        view: Any,
+        this: Pass,
+        attributes: Attributes | None = None,
+        added: dict[str, Value] | None = None,
+    ) -> bytes:
+        attributes = attributes or read_attributes(view.attributes[:])
+        return frames.with_attributes(
+            view, self._fields.attributes(frames.attribute_tag(view.DESCRIPTOR), attributes, added, this)
+        )
 
     def _trace_state(self, state: str, this: Pass) -> str:
         """An entry stays whole or goes, since a replacement would not be valid there."""
@@ -173,39 +183,35 @@ class Redactor:
         )
 
     def _log(self, log: Log, this: Pass) -> bytes:
-        view = views.LogView.FromString(log.encoded)
-        self._fields.rewrite(view.attributes, log.attributes, None, this)
+        view = frames.known_fields(views.LogView, log.encoded)
         view.body = self._fields.encoded(self._fields.slot("log:body"), log.body, this) or b""
         view.severity_text = self._text("log:severity_text", view.severity_text, this)
         view.event_name = self._text("log:event_name", log.event_name, this)
-        encoded: bytes = view.SerializeToString()
-        return encoded
+        return self._with_redacted(view, this, log.attributes)
 
     def _origin(self, origin: Origin, this: Pass) -> tuple[bytes, bytes]:
-        plan = None if this.known else origin.plans.get(self)
-        if not isinstance(plan, tuple):
+        plan: Any = None if this.known else origin.plans.get(self)
+        if plan is None:
             own = Pass(quotes_content=True, known=this.known)
             try:
-                plan = (self._resource(origin, own), self._scope(origin, own), own.notes)
+                encoded = (self._resource(origin, own), self._scope(origin, own))
             except Exception as error:
                 _note_failure(error, own)
-                plan = (b"", b"", own.notes)
-            own.notes.visible = ["\n".join(own.notes.visible)]
+                encoded = (b"", b"")
+            plan = (encoded, own.edits)
             if not this.known:
                 origin.plans[self] = plan
-        resource, scope, notes = plan
-        assert isinstance(notes, Notes)
-        this.notes.absorb(notes)
+        (resource, scope), edits = plan
+        this.edits += edits
         return resource, scope
 
     def _resource(self, origin: Origin, this: Pass) -> bytes:
-        group = views.ResourceGroupView.FromString(origin.encoded_resource)
-        view = views.ResourceView.FromString(group.resource)
-        self._fields.rewrite(
-            view.attributes, origin.resource, {"collector.schema.version": self.schema.version}, this
-        )
+        group = frames.known_fields(views.ResourceGroupView, origin.encoded_resource)
+        view = frames.known_fields(views.ResourceView, group.resource)
         view.entity_refs[:] = [self._entity(encoded, this) for encoded in view.entity_refs]
-        group.resource = view.SerializeToString()
+        group.resource = self._with_redacted(
+            view, this, origin.resource, {"collector.schema.version": self.schema.version}
+        )
         group.schema_url = self._text("schema:url", group.schema_url, this)
         encoded: bytes = group.SerializeToString()
         return encoded
@@ -220,12 +226,11 @@ class Redactor:
         ).SerializeToString()
 
     def _scope(self, origin: Origin, this: Pass) -> bytes:
-        group = views.ScopeGroupView.FromString(origin.encoded_scope)
-        view = views.ScopeView.FromString(group.scope)
+        group = frames.known_fields(views.ScopeGroupView, origin.encoded_scope)
+        view = frames.known_fields(views.ScopeView, group.scope)
         view.name = self._text("scope:name", view.name, this)
         view.version = self._text("scope:version", view.version, this)
-        self._fields.rewrite(view.attributes, read_attributes(view.attributes[:]), None, this)
-        group.scope = view.SerializeToString()
+        group.scope = self._with_redacted(view, this)
         group.schema_url = self._text("schema:url", group.schema_url, this)
         encoded: bytes = group.SerializeToString()
         return encoded
@@ -234,33 +239,12 @@ class Redactor:
         return self._fields.text(self._fields.slot(key), text, this)
 
 
+def _notes_of(this: Pass) -> list[tuple[Notes, int]]:
+    return [(edit.notes, uses) for edit, uses in Counter(this.edits).items() if edit.notes]
+
+
 def _note_failure(error: Exception, this: Pass) -> None:
     logger.error(
         "Redaction failed with %s; the item leaves with its ids and times only", type(error).__name__
     )
-    this.notes.counts.append((Tag.REDACT.value, "DETECTOR_FAILURE"))
-
-
-def _bare_span(span: Span, threshold: int) -> bytes:
-    view = views.SpanView.FromString(span.encoded)
-    kept = (
-        "trace_id",
-        "span_id",
-        "parent_span_id",
-        "kind",
-        "flags",
-        "start_time_unix_nano",
-        "end_time_unix_nano",
-    )
-    bare = views.SpanView(name=REDACTED, **{name: getattr(view, name) for name in kept})
-    bare.trace_state = with_threshold("", threshold)
-    bare.status = Status(code=span.status_code).SerializeToString()  # type: ignore[arg-type]
-    encoded: bytes = bare.SerializeToString()
-    return encoded
-
-
-def _bare_log(log: Log) -> bytes:
-    view = views.LogView.FromString(log.encoded)
-    kept = ("trace_id", "span_id", "time_unix_nano", "observed_time_unix_nano", "severity_number")
-    encoded: bytes = views.LogView(**{name: getattr(view, name) for name in kept}).SerializeToString()
-    return encoded
+    this.note(Notes([("redact", DETECTOR_FAILURE)]))

@@ -1,7 +1,7 @@
 """The tags that a field can have."""
 
 from enum import StrEnum
-from typing import Annotated, Literal
+from typing import Annotated, Final, Literal
 
 from collector_svc.settings.types import AnyCase
 
@@ -36,6 +36,29 @@ class Tag(StrEnum):
     BAG = "bag"  # a JSON object whose known keys have tags, and whose others are untagged
     UNTAGGED = "untagged"
 
+
+# Looking a member up on its enum is slow in Python 3.11, and redaction does so for every value.
+RETAIN: Final = Tag.RETAIN
+HASH: Final = Tag.HASH
+REDACT: Final = Tag.REDACT
+MASK: Final = Tag.MASK
+DROP: Final = Tag.DROP
+CONTENT: Final = Tag.CONTENT
+CHECKED: Final = Tag.CHECKED
+ID: Final = Tag.ID
+NAME: Final = Tag.NAME
+HOST: Final = Tag.HOST
+NUMBER: Final = Tag.NUMBER
+MESSAGES: Final = Tag.MESSAGES
+TOOLS: Final = Tag.TOOLS
+ERROR_TEXT: Final = Tag.ERROR_TEXT
+STACK: Final = Tag.STACK
+TEXT: Final = Tag.TEXT
+URL: Final = Tag.URL
+QUERY: Final = Tag.QUERY
+SQL: Final = Tag.SQL
+BAG: Final = Tag.BAG
+UNTAGGED: Final = Tag.UNTAGGED
 
 # How much of a value each outcome hides.
 STRICTNESS = {Tag.RETAIN: 0, Tag.MASK: 1, Tag.HASH: 2, Tag.REDACT: 3, Tag.DROP: 4}

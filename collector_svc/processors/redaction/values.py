@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from collector_svc.pii import DETECTOR_FAILURE, KnownValues, Masked, Masker
-from collector_svc.processors.redaction import messages
-from collector_svc.processors.redaction.hashing import PSEUDONYM, Hasher, canonical
+from collector_svc.processors.redaction import messages, tags
+from collector_svc.processors.redaction.hashing import Hasher, canonical
 from collector_svc.processors.redaction.operational import (
     clean_query,
     clean_sql,
@@ -23,26 +23,20 @@ from collector_svc.processors.redaction.tags import REDACTED, Tag
 DROPPED: Any = object()
 IDENTITY = "IDENTITY"
 
+_CONTENT = frozenset({tags.CONTENT, tags.MESSAGES, tags.TOOLS})
+_HAVE_MESSAGES = frozenset({tags.MASK, tags.MESSAGES})
 _is_name = re.compile(r"[\w.:/@+-]{1,128}", re.ASCII).fullmatch
 _is_identifier = re.compile(r"[A-Za-z_$][\w.$-]{0,63}|\d{1,3}", re.ASCII).fullmatch
 _is_lower_case_key = re.compile(r"[a-z0-9_.-]*").fullmatch
 _is_json = re.compile(r"\s*[\[{]").match
 
 
-class Notes:
-    """What redacting some values came upon."""
+class Notes(msgspec.Struct, gc=False):
+    """What redacting a value came upon."""
 
-    __slots__ = ("counts", "personal", "visible")
-
-    def __init__(self) -> None:
-        self.counts: list[tuple[str, str]] = []  # action and entity
-        self.personal: list[tuple[str, str]] = []  # value and entity
-        self.visible: list[str] = []  # text that leaves and that a known value could be hiding in
-
-    def absorb(self, other: "Notes") -> None:
-        self.counts += other.counts
-        self.personal += other.personal
-        self.visible += other.visible
+    counts: list[tuple[str, str]] = []  # action and entity
+    personal: list[tuple[str, str]] = []  # value and entity
+    visible: list[str] = []  # text that leaves and that a known value could be hiding in
 
 
 class ValueRedactor:
@@ -58,15 +52,19 @@ class ValueRedactor:
     def redact(self, field: Field, key: str, value: Any, quotes_content: bool) -> Any:
         """The value as it may leave, or DROPPED. `quotes_content`: error text here may quote a prompt."""
         tag = field.tag
-        if tag in (Tag.ERROR_TEXT, Tag.STACK):
-            if not quotes_content or self._schema.content is Tag.MASK:
-                tag = Tag.TEXT
-            elif tag is Tag.ERROR_TEXT or self._schema.content is Tag.RETAIN:
-                tag = Tag.CONTENT
+        if tag in (tags.ERROR_TEXT, tags.STACK):
+            if not quotes_content or self._schema.content is tags.MASK:
+                tag = tags.TEXT
+            elif tag is tags.ERROR_TEXT or self._schema.content is tags.RETAIN:
+                tag = tags.CONTENT
         try:
             return self._value(tag, value, key, field.paths, whole=True)
         except RecursionError:
             return self._hidden()
+
+    def message(self, field: Field, key: str, message: Any) -> Any:
+        """One item of a JSON list that is content."""
+        return self._value(field.tag, message, key, ())
 
     def key(self, key: str) -> str:
         """Keys can be built from data too."""
@@ -74,24 +72,27 @@ class ValueRedactor:
 
     def _value(self, tag: Tag, value: Any, key: str, paths: Paths, whole: bool = False) -> Any:
         """`whole` is true for an attribute's own value and its array items, and false inside objects."""
-        if tag in (Tag.CONTENT, Tag.MESSAGES, Tag.TOOLS):
-            if tag is Tag.TOOLS:
+        if tag is tags.MASK and not paths and not whole:  # most of a chat
+            if value.__class__ is str:
+                return value and self._shown(self._masker.mask(value, key))
+        elif tag in _CONTENT:
+            if tag is tags.TOOLS:
                 key = messages.TOOL_LIST
-            keeps_shape = tag is not Tag.CONTENT and self._schema.content is Tag.REDACT
-            tag = Tag.MESSAGES if keeps_shape else self._schema.content
-        elif tag is Tag.TEXT:
-            tag = Tag.MASK
+            keeps_shape = tag is not tags.CONTENT and self._schema.content is tags.REDACT
+            tag = tags.MESSAGES if keeps_shape else self._schema.content
+        elif tag is tags.TEXT:
+            tag = tags.MASK
             if isinstance(value, str) and "=" in value:
                 value = self._cleaned(value, without_query_values(value))
         if not paths:
-            if tag is Tag.RETAIN:
+            if tag is tags.RETAIN:
                 return value
-            if tag is Tag.DROP:
+            if tag is tags.DROP:
                 return self._dropped()
-            if tag is Tag.REDACT and not whole and value:
+            if tag is tags.REDACT and not whole and value:
                 return self._hidden()
         if isinstance(value, str):
-            opens = paths or (whole and tag in (Tag.MASK, Tag.MESSAGES, Tag.BAG))
+            opens = paths or (whole and tag in (tags.MASK, tags.MESSAGES, tags.BAG))
             if opens and _is_json(value):
                 return self._json(tag, value, key, paths)
             return self._text(tag, value, key) if value else value
@@ -108,25 +109,32 @@ class ValueRedactor:
             document = msgspec.json.decode(text)
         except msgspec.DecodeError:
             # A rule for a part of it cannot be applied, so nothing but hiding it all is safe.
-            if any(path.rule.tag is not Tag.RETAIN for path in paths) and tag in (Tag.RETAIN, Tag.MASK):
+            if any(path.rule.tag is not tags.RETAIN for path in paths) and tag in (tags.RETAIN, tags.MASK):
                 return self._hidden()
             return self._text(tag, text, key)
         redacted = self._value(tag, document, key, paths)
-        if tag is Tag.MESSAGES and redacted in ({REDACTED: REDACTED}, [REDACTED]):
+        if tag is tags.MESSAGES and redacted in ({REDACTED: REDACTED}, [REDACTED]):
             return REDACTED
         return msgspec.json.encode(redacted).decode() if isinstance(redacted, dict | list) else redacted
 
     def _array(self, tag: Tag, items: list[Any], key: str, paths: Paths, whole: bool) -> Any:
-        if tag in (Tag.REDACT, Tag.MESSAGES) and items and all(type(item) in (int, float) for item in items):
+        if (
+            tag in (tags.REDACT, tags.MESSAGES)
+            and items
+            and all(type(item) in (int, float) for item in items)
+        ):
             return [self._hidden()]
-        redacted = (self._value(tag, item, key, paths, whole) for item in items)
-        return [item for item in redacted if item is not DROPPED]
+        return [kept for item in items if (kept := self._value(tag, item, key, paths, whole)) is not DROPPED]
 
     def _object(self, tag: Tag, members: dict[str, Any], key: str, paths: Paths) -> dict[str, Any]:
         redacted: dict[str, Any] = {}
         # Whatever is under `address` or `credentials` is that too.
         evidence = key if named_entity(key) else None
+        keeps_words = tag in _HAVE_MESSAGES and not paths
         for member, value in members.items():
+            if keeps_words and member in messages.WORDED and messages.is_known_word(member, value):
+                redacted[member] = value
+                continue
             inner, name = self._member(tag, key, members, member, value)
             deeper = paths
             if paths:
@@ -148,83 +156,83 @@ class ValueRedactor:
         return redacted
 
     def _keeps_credential(self, tag: Tag, member: str) -> bool:
-        return self._schema.outcome(tag) is Tag.RETAIN and is_credential(member)
+        return self._schema.outcome(tag) is tags.RETAIN and is_credential(member)
 
     def _member(
         self, tag: Tag, holder: str, parent: dict[str, Any], member: str, value: Any
     ) -> tuple[Tag, str]:
         """The tag of an object's member, and the name that it leaves under."""
-        if tag in (Tag.MASK, Tag.MESSAGES):
-            if messages.is_known_word(member, value):
-                return Tag.RETAIN, member
+        if tag in _HAVE_MESSAGES:
+            if member in messages.WORDED and messages.is_known_word(member, value):
+                return tags.RETAIN, member
             if messages.names_a_call(holder, parent, member, value):
-                return Tag.CHECKED, member
+                return tags.CHECKED, member
             known = member in messages.HOLDERS or member in messages.TEXTS
-            if tag is Tag.MESSAGES:
+            if tag is tags.MESSAGES:
                 return (
-                    Tag.MESSAGES if member in messages.HOLDERS else Tag.REDACT,
+                    tags.MESSAGES if member in messages.HOLDERS else tags.REDACT,
                     member if known else REDACTED,
                 )
-            inner = Tag.REDACT if messages.is_media(holder, parent, member, value) else Tag.MASK
+            inner = tags.REDACT if messages.is_media(holder, parent, member, value) else tags.MASK
             return inner, member if known else self.key(member)
-        if tag is Tag.RETAIN:
+        if tag is tags.RETAIN:
             return tag, member
-        if tag in (Tag.BAG, Tag.UNTAGGED):
-            if tag is Tag.BAG and member in built_in().bag_keys:
+        if tag in (tags.BAG, tags.UNTAGGED):
+            if tag is tags.BAG and member in built_in().bag_keys:
                 return built_in().bag_keys[member], member
-            return Tag.REDACT if is_credential(member) else tag, self._shown_key(member)
-        if tag in (Tag.REDACT, Tag.DROP):
+            return tags.REDACT if is_credential(member) else tag, self._shown_key(member)
+        if tag in (tags.REDACT, tags.DROP):
             return tag, REDACTED
         # An object where a name or a number was expected: the schema never meant these members.
-        return Tag.HASH if tag is Tag.HASH else Tag.UNTAGGED, self._shown_key(member)
+        return tags.HASH if tag is tags.HASH else tags.UNTAGGED, self._shown_key(member)
 
     def _shown_key(self, member: str) -> str:
-        if self._schema.unknown is Tag.RETAIN:
+        if self._schema.unknown is tags.RETAIN:
             return member
-        return self.key(member) if self._schema.unknown is Tag.MASK or _is_identifier(member) else REDACTED
+        return self.key(member) if self._schema.unknown is tags.MASK or _is_identifier(member) else REDACTED
 
     def _text(self, tag: Tag, text: str, key: str) -> Any:
         match tag:
-            case Tag.MASK:
+            case tags.MASK:
                 return self._mask(text, key)
-            case Tag.RETAIN:
+            case tags.RETAIN:
                 return text
-            case Tag.HOST if _is_address(text):
+            case tags.HOST if _is_address(text):
                 return text
-            case Tag.NAME if not _is_name(text):
-                return self._value(Tag.CONTENT, text, key, (), whole=True)
-            case Tag.CHECKED | Tag.ID | Tag.HOST | Tag.NAME:
+            case tags.NAME if not _is_name(text):
+                return self._value(tags.CONTENT, text, key, (), whole=True)
+            case tags.CHECKED | tags.ID | tags.HOST | tags.NAME:
                 return self._check(text)
-            case Tag.HASH:
+            case tags.HASH:
                 return self._hash(text)
-            case Tag.URL:
+            case tags.URL:
                 return self._cleaned(text, clean_url(text, self._mask))
-            case Tag.QUERY:
+            case tags.QUERY:
                 return self._cleaned(text, clean_query(text, self._mask))
-            case Tag.SQL:
+            case tags.SQL:
                 return self._cleaned(text, clean_sql(text, self._mask))
-            case Tag.STACK:
+            case tags.STACK:
                 return self._cleaned(text, clean_stack(text, self._check))
-            case Tag.UNTAGGED | Tag.NUMBER | Tag.BAG:
+            case tags.UNTAGGED | tags.NUMBER | tags.BAG:
                 return self._value(self._schema.unknown, text, key, (), whole=True)
-            case Tag.DROP:
+            case tags.DROP:
                 return self._dropped()
         return self._hidden()
 
     def _number(self, tag: Tag, number: int | float, key: str) -> Any:
         match tag:
-            case Tag.RETAIN:
+            case tags.RETAIN:
                 return number
-            case Tag.HASH:
+            case tags.HASH:
                 return self._hash(number)
-            case Tag.DROP:
+            case tags.DROP:
                 return self._dropped()
-            case Tag.REDACT | Tag.MESSAGES:
+            case tags.REDACT | tags.MESSAGES:
                 return self._hidden()
         if isinstance(number, bool):
             return number
-        is_free = tag in (Tag.MASK, Tag.UNTAGGED, Tag.BAG)
-        entity = self._masker.key_entity(key) if tag is Tag.MASK else named_entity(key) if is_free else None
+        is_free = tag in (tags.MASK, tags.UNTAGGED, tags.BAG)
+        entity = self._masker.key_entity(key) if tag is tags.MASK else named_entity(key) if is_free else None
         if 1e11 < number < 1e19 and number == int(number) and self._masker.is_card(int(number)):
             entity = "CREDIT_CARD"
         if entity is None:
@@ -232,7 +240,7 @@ class ValueRedactor:
                 digits = str(number)  # it could be the number that identifies this run's user
                 return number if (shown := self._shown(Masked(digits))) == digits else shown
             return number
-        if tag is not Tag.MASK:
+        if tag is not tags.MASK:
             return self._hidden()
         self._notes.counts.append(("mask", entity))
         return f"<{entity}>"
@@ -245,12 +253,12 @@ class ValueRedactor:
         if "\0" not in text:
             redacted = self._value(tag, text, key, ())
             return redacted.encode() if isinstance(redacted, str) else redacted
-        outcome = self._schema.outcome(tag) if tag in (Tag.UNTAGGED, Tag.BAG) else tag
-        if outcome is Tag.RETAIN:
+        outcome = self._schema.outcome(tag) if tag in (tags.UNTAGGED, tags.BAG) else tag
+        if outcome is tags.RETAIN:
             return data
-        if outcome is Tag.DROP:
+        if outcome is tags.DROP:
             return self._dropped()
-        return (self._hash(data) if outcome is Tag.HASH else self._hidden()).encode()
+        return (self._hash(data) if outcome is tags.HASH else self._hidden()).encode()
 
     def _mask(self, text: str, key: str = "") -> str:
         return self._shown(self._masker.mask(text, key))
@@ -278,9 +286,10 @@ class ValueRedactor:
 
     def _hash(self, value: str | int | float | bytes) -> str:
         self._notes.counts.append(("hash", ""))
-        if not isinstance(value, bytes) and not PSEUDONYM.fullmatch(text := canonical(value)):
-            self._notes.personal.append((text, IDENTITY))
-        return self._hasher.identity(value)
+        pseudonym = self._hasher.identity(value)
+        if not isinstance(value, bytes) and pseudonym != value:
+            self._notes.personal.append((canonical(value), IDENTITY))
+        return pseudonym
 
     def _hidden(self) -> str:
         self._notes.counts.append(("redact", ""))

@@ -114,25 +114,36 @@ def test_a_missing_key_or_value_does_not_shift_text_under_a_retained_key():
     assert b"private" not in processed(sent).bytes
 
 
-def test_unknown_protobuf_fields_are_discarded():
-    extra = b"\xfa\x07\x0dprivate words"
-    sent = span({"model": "m"}, events={"e": {}})
-    whole = request(sent)
-    resource = whole.resource_spans[0]
-    inner = resource.scope_spans[0].spans[0]
-    for message in (
-        whole,
-        resource,
-        resource.resource,
-        resource.scope_spans[0].scope,
-        inner,
-        inner.status,
-        inner.events[0],
-        inner.attributes[0],
-        inner.attributes[0].value,
-    ):
-        message.MergeFromString(extra)
-    assert b"private" not in Processed([whole]).bytes
+def add_unknown_fields(message):
+    for field, value in message.ListFields():
+        if field.message_type:
+            for child in value if field.is_repeated else [value]:
+                add_unknown_fields(child)
+    message.MergeFromString(b"\xfa\x07\x0dprivate words")
+
+
+@pytest.mark.parametrize(
+    "policy", [{}, {"content": "mask"}, {"content": "retain", "fields": {"*": "retain"}}]
+)
+def test_unknown_protobuf_fields_are_discarded(policy):
+    given = {
+        "model": "m" * 200,
+        "gen_ai.response.id": "msg_1",
+        "gen_ai.usage.input_tokens": 5,
+        "app.map": {"k": [1.5]},
+    }
+    given |= {"gen_ai.request.temperature": 0.5, "gen_ai.input.messages": '[{"role": "user"}]'}
+    link = {"trace_id": b"t" * 16, "span_id": b"s" * 8, "attributes": pairs(given)}
+    requests = [
+        request(span(given), span(given, events={"e": given}, links=[link], status={"code": 1})),
+        request(log("text", given)),
+    ]
+    requests[0].resource_spans[0].resource.entity_refs.add(type="host")
+    for each in requests:
+        add_unknown_fields(each)
+    result = Processed(requests, {"processors": {"redaction": policy}})
+    assert [attributes(each)["gen_ai.response.id"] for each in (*result.spans, *result.logs)] == ["msg_1"] * 3
+    assert b"private" not in result.bytes
 
 
 def test_an_allowed_address_stays_and_another_goes():
@@ -368,10 +379,10 @@ def test_a_value_is_redacted_whole_and_counted_when_the_detector_raises_or_is_pa
 
 
 def test_an_item_that_breaks_redaction_leaves_bare_and_its_neighbours_whole(monkeypatch):
-    rewrite = FieldRedactor.rewrite
+    rewrite = FieldRedactor.attributes
     monkeypatch.setattr(
         FieldRedactor,
-        "rewrite",
+        "attributes",
         lambda self, pairs, given, *rest: 1 / 0 if "boom" in given else rewrite(self, pairs, given, *rest),
     )
     root = chat()
