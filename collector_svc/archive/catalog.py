@@ -71,7 +71,8 @@ class Catalog:
             raise UserError(f"{path} is missing; restore it, or move the archive away. Nothing was deleted")
         if not allowed:
             raise UserError(
-                f"there is no archive in {self.directory} yet; the service or `process --archive` makes it"
+                f"there is no archive in {self.directory} yet; the service or `process --archive` makes it. "
+                "If yours is elsewhere, give its --config"
             )
         self.directory.mkdir(parents=True, exist_ok=True, mode=0o700)
         path.touch(mode=0o600)  # SQLite gives its journal the same mode

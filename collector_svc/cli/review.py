@@ -74,16 +74,17 @@ def show(
     show_case(console(), open_case(_options(context, config, exporter), trace))
 
 
-@app.command()
-def confirm(
+@app.command("confirm", help="The run's answer is right.")
+@app.command("reject", help="The run's answer is wrong, and there is no right one to give.")
+def judge(
     context: typer.Context,
     trace: TraceArgument,
     note: NoteOption = "",
     config: ConfigOption = None,
     exporter: ArchiveOption = None,
 ) -> None:
-    """The run's answer is right."""
-    _decide(_options(context, config, exporter), trace, "confirmed", note)
+    verdict: Verdict = "confirmed" if context.info_name == "confirm" else "rejected"
+    _decide(_options(context, config, exporter), trace, verdict, note)
 
 
 @app.command()
@@ -100,18 +101,6 @@ def correct(
 
     answer = sys.stdin.read(MAX_TEXT_LENGTH + 2).removesuffix("\n") if answer == "-" else answer
     _decide(_options(context, config, exporter), trace, "corrected", note, answer)
-
-
-@app.command()
-def reject(
-    context: typer.Context,
-    trace: TraceArgument,
-    note: NoteOption = "",
-    config: ConfigOption = None,
-    exporter: ArchiveOption = None,
-) -> None:
-    """The run's answer is wrong, and there is no right one to give."""
-    _decide(_options(context, config, exporter), trace, "rejected", note)
 
 
 @app.command()
