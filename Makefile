@@ -1,12 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format lock
+.PHONY: demo test lint format docs lock bench faults
 
 demo: .venv/.installed
 	@$(BIN)/collector-svc demo
 
 test: .venv/.installed-dev
+	@$(BIN)/python -m compileall -q collector_svc
 	$(BIN)/pytest -q -n 3
 
 lint: .venv/.installed-dev
@@ -14,6 +15,10 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/python -m docs.generate --check
+
+docs: .venv/.installed-dev
+	$(BIN)/python -m docs.generate
 
 format: .venv/.installed-dev
 	$(BIN)/ruff format .
@@ -37,6 +42,12 @@ $(BIN)/pip:
 	@echo "Installing into .venv; this takes a minute or two, once."
 	@$(BIN)/pip install --quiet -r requirements-dev.txt -e .
 	@touch $@ .venv/.installed
+
+bench: .venv/.installed-dev .tools/otelcol
+	$(BIN)/python -m bench.run --chart docs/images/throughput.svg
+
+faults: .venv/.installed-dev
+	$(BIN)/python -m tests.faults.harness
 
 .tools/otelcol: bench/peer/go.mod bench/peer/go.sum bench/peer/main.go
 	@echo "Building the OpenTelemetry Collector; this takes a few minutes, once."

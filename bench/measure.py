@@ -5,7 +5,7 @@ import contextlib
 import statistics
 import tempfile
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,7 +55,7 @@ async def running(kind: type[Subject], job: Job) -> AsyncIterator[tuple[Subject,
 
 
 async def send(
-    port: int, requests: list[bytes], per_second: float | None = None, retry: bool = True
+    port: int, requests: Iterable[bytes], per_second: float | None = None, retry: bool = True
 ) -> tuple[list[float], int]:
     """Latencies and refusals. At a set pace, a latency counts from when the request was due to go."""
     latencies, refusals = [], 0
@@ -86,11 +86,11 @@ async def send(
     return latencies, refusals
 
 
-async def settle(subject: Subject, sink: Sink) -> float:
+async def settle(subject: Subject, sink: Sink, wait: int) -> float:
     """Waits until it has been idle for longer than a decision takes, and says when it last worked."""
     start = active = time.perf_counter()
     cpu, spans = sum(subject.cpu_seconds()), sink.spans
-    while time.perf_counter() - active < 3.2 and active - start < GIVE_UP_SECONDS:
+    while time.perf_counter() - active < wait + 1.2 and active - start < GIVE_UP_SECONDS:
         await asyncio.sleep(0.1)
         before, cpu, spans = (cpu, spans), sum(subject.cpu_seconds()), sink.spans
         if cpu - before[0] > 0.035 or spans != before[1]:
@@ -108,10 +108,10 @@ async def measure(
     pace = spans_per_second and spans_per_second * len(workload.requests) / workload.spans
     async with running(kind, job) as (subject, sink):
         await send(subject.port, warm_up.requests)
-        await settle(subject, sink)
+        await settle(subject, sink, job.wait)
         before, start = subject.cpu_seconds(), time.perf_counter()
         latencies, refusals = await send(subject.port, workload.requests, pace)
-        end = await settle(subject, sink)
+        end = await settle(subject, sink, job.wait)
         cpu = [after - earlier for after, earlier in zip(subject.cpu_seconds(), before, strict=True)]
         hit_rate = None
         if isinstance(subject, Ours):

@@ -24,7 +24,6 @@ PATTERN_ENTITIES = [
     "IP_ADDRESS",
     "CREDENTIAL",
 ]
-DECISION_WAIT = "2s"
 
 
 @dataclass(frozen=True)
@@ -33,6 +32,7 @@ class Job:
     probability: float = 1.0
     to_file: bool = False
     workers: int = 1
+    wait: int = 2  # seconds before a run is decided
     config: dict | None = None  # more of our own config
 
 
@@ -100,7 +100,7 @@ class Ours(Subject):
             "service": {
                 "secret": "a secret for benchmarks",
                 "workers": job.workers,
-                "runs": {"root_grace": DECISION_WAIT},
+                "runs": {"root_grace": f"{job.wait}s"},
                 "metrics": {"endpoint": f"127.0.0.1:{self.status_port}"},
             },
         }
@@ -141,7 +141,7 @@ class Collector(Subject):
             "BACKEND": backend,
             "STATE": str(directory),
             "PERCENTAGE": str(job.probability * 100),
-            "DECISION_WAIT": DECISION_WAIT,
+            "DECISION_WAIT": f"{job.wait}s",
             # Collecting garbage less often, within the memory that ours is allowed, raises its throughput.
             "GOGC": "400",
             "GOMEMLIMIT": "1GiB",

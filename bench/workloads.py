@@ -15,6 +15,9 @@ SHARED = Path(__file__).parents[2] / "shared"
 SPANS_PER_REQUEST = 500
 # Every planted address and card holds one of these, and none may reach the backend.
 CANARIES = (b"@bench-canary.example", b"4012 8888 8888 1881")
+ID_PREFIX = (
+    b"\xbe\x9c\x8a\x11\x05\xfd"  # of every generated trace id, so that one replacement renews them all
+)
 RESOURCE = {"service.version": "2.3.1", "deployment.environment.name": "production", "host.name": "node-7"}
 
 _MODELS = [("openai", "gpt-4o-mini"), ("openai", "gpt-4.1"), ("anthropic", "claude-sonnet-4-5")]
@@ -100,7 +103,7 @@ def meta_run(rng: random.Random, steps: int = 9) -> list[Span]:
     root = span(
         context | {"gen_ai.operation.name": "invoke_agent"} | _padding(11),
         name="invoke_agent support",
-        trace=rng.randbytes(16),
+        trace=ID_PREFIX + rng.randbytes(10),
         end=steps + 1,
     )
     children = []
@@ -160,7 +163,7 @@ def content_run(rng: random.Random, write: Callable[[int], str]) -> list[Span]:
     root = span(
         context | {"gen_ai.operation.name": "invoke_agent"},
         name="invoke_agent support",
-        trace=rng.randbytes(16),
+        trace=ID_PREFIX + rng.randbytes(10),
         end=6,
     )
     history, calls = [], []
@@ -214,3 +217,25 @@ def corpus(spans: int, seed: int) -> Workload:
                 requests.append(write_groups(groups))
                 groups, pending = [], 0
     return Workload([*requests, write_groups(groups)], count)
+
+
+def long_runs(spans_per_run: int, seed: int) -> Workload:
+    rng = random.Random(seed)
+    spans = [each for _ in range(6) for each in meta_run(rng, spans_per_run - 1)]
+    batches = [spans[start : start + SPANS_PER_REQUEST] for start in range(0, len(spans), SPANS_PER_REQUEST)]
+    return Workload([request(*batch).SerializeToString() for batch in batches], len(spans))
+
+
+def one_span_runs(runs: int, seed: int) -> Workload:
+    rng = random.Random(seed)
+    return _batched(iter(lambda: meta_run(rng, 0), None), runs)
+
+
+def large_values(size: int, seed: int) -> Workload:
+    rng = random.Random(seed)
+    write = prose(rng)
+    calls = [
+        chat({"gen_ai.prompt": write(size) + " m@bench-canary.example"}, trace=rng.randbytes(16))
+        for _ in range(30)
+    ]
+    return Workload([request(call).SerializeToString() for call in calls], len(calls))

@@ -15,6 +15,10 @@ def run(
     ] = None,
 ) -> None:
     """Run the service. With no config it listens on loopback and writes collector-out.jsonl."""
+    from collector_svc.service.spawn import spawn_worker
+
+    first_worker = spawn_worker()
+
     import uvloop
 
     from collector_svc.service.app import serve
@@ -24,4 +28,4 @@ def run(
     source = ConfigSource(config, forward)
     loaded = source.load()
     set_up_logging(loaded.service.logs.level, loaded.service.logs.format)
-    uvloop.run(serve(source, loaded))
+    uvloop.run(serve(source, loaded, first_worker))

@@ -119,7 +119,7 @@ class DetectionSettings(Section):
     """How person names are found."""
     cache_size: Size = 32 * MIB
     """Memory for the results of texts already seen; chat history repeats on every turn."""
-    max_scan_size: Size = MIB
+    max_scan_size: Size = 8 * MIB
     """A value with more characters than this is redacted whole instead of scanned."""
 
     @field_validator("entities")

@@ -29,6 +29,8 @@ RETRY_AFTER_SECONDS = 1
 READ_TIMEOUT_SECONDS = 60
 # Anything larger, or compressed, is decoded on a thread so that other requests are still answered.
 INLINE_BYTES = 1024 * 1024
+# Under pressure, a larger request is refused without being decoded just to count its spans.
+COUNTED_BYTES = 256 * 1024
 
 _BUSY = {
     "outbox_full": "a backend is not taking data and its outbox is full",
@@ -86,9 +88,16 @@ class Gate:
             self._in_flight -= held
 
     async def admit(
-        self, decode: Callable[[], Received], quick: bool, hold: Callable[[int], None], transport: str
+        self,
+        decode: Callable[[], Received],
+        size: int,
+        quick: bool,
+        hold: Callable[[int], None],
+        transport: str,
     ) -> Any:
         """Returns the OTLP response once the request is on disk. Raises BadRequest or Busy."""
+        if size > COUNTED_BYTES and (reason := self.refusal()):
+            raise Busy(reason)
         if quick:
             received = decode()
         else:
@@ -96,15 +105,9 @@ class Gate:
                 hold(0)
                 received = await asyncio.to_thread(decode)
                 hold(received.size)
-        try:
-            if reason := self.refusal():
-                raise Busy(reason)
-            if received.fragments:
-                await self._committer.write(lambda: self._store.accept(received, transport, time.time()))
-        except (Busy, StoreUnavailable) as error:
-            busy = error if isinstance(error, Busy) else Busy("disk_full")
-            self._registry.add(REFUSED[received.signal], (transport, busy.reason), received.accepted)
-            raise busy from None
+        if reason := self.refusal() or await self._keep(received, transport):
+            self._registry.add(REFUSED[received.signal], (transport, reason), received.accepted)
+            raise Busy(reason)
         response = RESPONSE[received.signal]()
         if received.rejected:
             setattr(response.partial_success, REJECTED_FIELD[received.signal], received.rejected.total())
@@ -112,6 +115,16 @@ class Gate:
             for reason, count in received.rejected.items():
                 self._registry.add(REFUSED[received.signal], (transport, reason), count)
         return response
+
+    async def _keep(self, received: Received, transport: str) -> str | None:
+        """Says why, if it could not."""
+        try:
+            if received.fragments:
+                await self._committer.write(lambda: self._store.accept(received, transport, time.time()))
+        except StoreUnavailable as error:
+            error.__traceback__ = None  # its future holds it, and that cycle would hold the request
+            return "disk_full"
+        return None
 
 
 def is_authorized(auth: Auth | None, header: str) -> bool:

@@ -2,7 +2,7 @@
 
 import asyncio
 import functools
-from typing import Any, NoReturn
+from typing import Any
 
 import grpc
 from google.rpc import error_details_pb2, status_pb2
@@ -91,24 +91,26 @@ class GrpcReceiver:
                 (value for key, value in context.invocation_metadata() if key == "authorization"), ""
             )
             if not is_authorized(self._settings.auth, header):
-                await self._refuse(
+                return self._refuse(
                     context, Code.UNAUTHENTICATED, "unauthenticated", "a valid bearer token is required"
                 )
         try:
             with self._gate.memory() as hold:
                 body = await self._read(context, hold)
                 quick = len(body) <= INLINE_BYTES
-                response = await self._gate.admit(lambda: split_request(signal, body), quick, hold, "grpc")
+                response = await self._gate.admit(
+                    lambda: split_request(signal, body), len(body), quick, hold, "grpc"
+                )
         except Busy as busy:
-            await self._refuse(context, Code.UNAVAILABLE, busy.reason, str(busy))
+            return self._refuse(context, Code.UNAVAILABLE, busy.reason, str(busy))
         except TimeoutError:
-            await self._refuse(
+            return self._refuse(
                 context, Code.UNAVAILABLE, "incomplete", "the message did not arrive whole; try again"
             )
         except TooLarge as error:
-            await self._refuse(context, Code.RESOURCE_EXHAUSTED, "too_large", str(error))
+            return self._refuse(context, Code.RESOURCE_EXHAUSTED, "too_large", str(error))
         except BadRequest as error:
-            await self._refuse(context, Code.INVALID_ARGUMENT, "malformed", str(error))
+            return self._refuse(context, Code.INVALID_ARGUMENT, "malformed", str(error))
         encoded: bytes = response.SerializeToString()
         return encoded
 
@@ -127,12 +129,12 @@ class GrpcReceiver:
         hold(len(body))
         return body
 
-    async def _unsupported(self, _: Any, context: Any) -> NoReturn:
-        await self._refuse(
+    async def _unsupported(self, _: Any, context: Any) -> bytes:
+        return self._refuse(
             context, Code.UNIMPLEMENTED, "unsupported", "this service takes traces and logs only"
         )
 
-    async def _refuse(self, context: Any, code: grpc.StatusCode, reason: str, message: str) -> NoReturn:
+    def _refuse(self, context: Any, code: grpc.StatusCode, reason: str, message: str) -> bytes:
         self._gate.count_refusal("grpc", reason)
         trailers: tuple[tuple[str, bytes], ...] = ()
         if code is Code.UNAVAILABLE:
@@ -144,8 +146,11 @@ class GrpcReceiver:
                 ("grpc-status-details-bin", status.SerializeToString()),
                 ("google.rpc.retryinfo-bin", retry.SerializeToString()),
             )
-        await context.abort(code, message, trailers)
-        raise AssertionError("abort always raises")
+        # Not `abort`: its exception forms a cycle that keeps the request in memory until a collection.
+        context.set_code(code)
+        context.set_details(message)
+        context.set_trailing_metadata(trailers)
+        return b""
 
 
 def _certificates(tls: ServerTls) -> Any:

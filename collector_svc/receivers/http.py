@@ -94,7 +94,7 @@ class HttpReceiver:
                 is_json = request.content_type == JSON
                 quick = not encoding and len(body) * (16 if is_json else 1) <= INLINE_BYTES
                 response = await self._gate.admit(
-                    lambda: self._decode(signal, body, encoding, is_json), quick, hold, "http"
+                    lambda: self._decode(signal, body, encoding, is_json), len(body), quick, hold, "http"
                 )
         except Busy as busy:
             return self._refuse(request, 503, busy.reason, str(busy))

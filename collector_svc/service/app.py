@@ -22,6 +22,7 @@ from collector_svc.service.logs import set_up_logging
 from collector_svc.service.own_metrics import OwnMetrics
 from collector_svc.service.reloading import ConfigSource, check_reloadable
 from collector_svc.service.shard import Shard
+from collector_svc.service.spawn import Spawned
 from collector_svc.service.status import StatusServer
 from collector_svc.service.summary import listener_lines, pipeline_lines
 from collector_svc.service.worker_handle import Worker
@@ -41,7 +42,8 @@ _MAX_RESERVE = 32 * MIB
 
 
 class Service:
-    def __init__(self, source: ConfigSource, config: Config) -> None:
+    def __init__(self, source: ConfigSource, config: Config, first_worker: Spawned | None = None) -> None:
+        self._first_worker = first_worker
         self._source = source
         self.config = config
         self.registry = Registry()
@@ -65,7 +67,7 @@ class Service:
 
     async def _start(self, stack: contextlib.AsyncExitStack) -> None:
         config, service = self.config, self.config.service
-        workers = [Worker() for _ in range(service.workers)]
+        workers = [Worker(self._first_worker), *(Worker() for _ in range(service.workers - 1))]
         for worker in workers:
             stack.callback(worker.stop)
         database = Database(service.state_dir, service.keys)
@@ -94,7 +96,7 @@ class Service:
             receiver = (GrpcReceiver if transport == "grpc" else HttpReceiver)(protocol, self._gate)
             self.addresses[transport] = await receiver.start()
             self._receivers[transport] = receiver
-        status = StatusServer(self.registry, self._gate.refusal)
+        status = StatusServer(self.registry, self._gate.refusal, [shard.worker_pid for shard in self._shards])
         self.addresses["metrics"] = await status.start(service.metrics.endpoint)
         stack.push_async_callback(status.stop)
         parts = [
@@ -231,7 +233,7 @@ async def _open_exporters(config: Config) -> dict[str, Exporter]:
     return exporters
 
 
-async def serve(source: ConfigSource, config: Config) -> None:
+async def serve(source: ConfigSource, config: Config, first_worker: Spawned) -> None:
     """The service as a process of its own: signals stop it and reload it."""
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
@@ -239,4 +241,4 @@ async def serve(source: ConfigSource, config: Config) -> None:
     loop.add_signal_handler(signal.SIGHUP, source.requested.set)
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
-    await Service(source, config).run(stop.wait)
+    await Service(source, config, first_worker).run(stop.wait)

@@ -46,6 +46,9 @@ class Shard:
         self._on_result = on_result
         self._recording: asyncio.Task[None] | None = None
 
+    def worker_pid(self) -> int:
+        return self._worker.pid
+
     def replace(self, worker: Worker) -> None:
         """Takes effect between two jobs."""
         if self._successor:

@@ -5,19 +5,25 @@ from collections.abc import Callable
 from types import SimpleNamespace
 
 from aiohttp import web
-from prometheus_client import ProcessCollector, generate_latest
+from prometheus_client import Metric, ProcessCollector, generate_latest
 
 from collector_svc.metrics.registry import Registry
 from collector_svc.receivers.listening import listen
 from collector_svc.settings.network import Address
 
+_OF_WORKERS = ("process_cpu_seconds", "process_resident_memory_bytes")
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 
 class StatusServer:
-    def __init__(self, registry: Registry, not_ready: Callable[[], str | None]) -> None:
+    def __init__(
+        self, registry: Registry, not_ready: Callable[[], str | None], workers: list[Callable[[], int]]
+    ) -> None:
+        """Each of `workers` gives a worker's present process id."""
         self._registry = registry
-        self._process = ProcessCollector(registry=None)
+        self._processes = {"front": ProcessCollector(registry=None)}
+        for number, pid in enumerate(workers):
+            self._processes[f"worker-{number}"] = ProcessCollector(pid=pid, registry=None)
         self._not_ready = not_ready
         application = web.Application()
         application.add_routes(
@@ -37,9 +43,23 @@ class StatusServer:
 
     async def _metrics(self, _: web.Request) -> web.Response:
         # Read at one instant, so that the counts balance; the slow formatting can then go elsewhere.
-        snapshot = [*self._registry.collect(), *self._process.collect()]
+        snapshot = [*self._registry.collect(), *self._process_metrics()]
         body = await asyncio.to_thread(generate_latest, SimpleNamespace(collect=lambda: snapshot))
         return web.Response(body=body, headers={"Content-Type": _TEXT_FORMAT})
+
+    def _process_metrics(self) -> list[Metric]:
+        merged: dict[str, Metric] = {}
+        for process, collector in self._processes.items():
+            for metric in collector.collect():
+                # Workers come and go with reloads, so the start time is the front's alone.
+                if process != "front" and metric.name not in _OF_WORKERS:
+                    continue
+                family = merged.setdefault(
+                    metric.name, Metric(metric.name, metric.documentation, metric.type)
+                )
+                for sample in metric.samples:
+                    family.add_sample(sample.name, {"process": process}, sample.value)
+        return list(merged.values())
 
     async def _health(self, _: web.Request) -> web.Response:
         return web.Response(text="ok\n")

@@ -55,7 +55,7 @@ def _serve(connection: socket.socket) -> None:
 
 
 def main() -> int:
-    # A terminal or an init system signals the whole group, but the parent needs its workers to drain.
+    # An init system may signal every process, but the parent needs its workers to drain.
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.SIG_IGN)
     set_up_logging()

@@ -2,15 +2,13 @@
 
 import asyncio
 import pickle
-import socket
-import subprocess
-import sys
 
 import msgspec
 
 from collector_svc.pipeline.blueprint import Blueprint
 from collector_svc.pipeline.work import LENGTH, Job, Result, Started
 from collector_svc.service.settings import LogSettings
+from collector_svc.service.spawn import Spawned, spawn_worker
 from collector_svc.settings.errors import UserError
 
 START_SECONDS = 120
@@ -25,13 +23,9 @@ class WorkerDied(Exception):
 
 
 class Worker:
-    """The process starts at once, so that it loads its libraries while the parent does other things."""
-
-    def __init__(self) -> None:
-        self._socket, theirs = socket.socketpair()
-        with theirs:
-            command = [sys.executable, "-P", "-m", "collector_svc.service.worker", str(theirs.fileno())]
-            self._process = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL)
+    def __init__(self, spawned: Spawned | None = None) -> None:
+        self._process, self._socket = spawned or spawn_worker()
+        self.pid = self._process.pid
         self._socket.setblocking(False)
         self._deployments: dict[bytes, int] | None = None
         self.description: list[str] = []
