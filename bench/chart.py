@@ -10,7 +10,8 @@ def throughput_chart(cases: list[tuple[str, float, float]]) -> str:
     """Each case has a scale of its own, since the cases differ tenfold."""
     height = 50 + _ROW * len(cases)
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" width="{_WIDTH}" height="{height}" '
+        'font-family="sans-serif" font-size="13">',
         f'<rect width="{_WIDTH}" height="{height}" fill="white"/>',
         '<text x="10" y="24" font-weight="bold">Spans per CPU-second; each pair has its own scale</text>',
     ]

@@ -145,7 +145,8 @@ class Bench:
         result = await overload(seconds=30)
         times, slowest = result.offered / result.processed, max(result.health_checks) * 1000
         measured = f"{result.offered:,} spans offered and {result.processed:,} processed: "
-        measured += f"{result.peak_memory / MIB:.0f} MiB; {len(result.health_checks)} checks, slowest {slowest:.0f} ms"
+        measured += f"{result.peak_memory / MIB:.0f} MiB; "
+        measured += f"{len(result.health_checks)} checks, slowest {slowest:.0f} ms"
         met = times >= 10 and result.peak_memory <= MEMORY_LIMIT
         self.target(
             "10 × the load that it can process",

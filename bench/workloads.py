@@ -90,10 +90,18 @@ def _model_call(rng: random.Random, root: Span, at: int, more: dict[str, object]
 def _padding(count: int) -> dict[str, object]:
     """What a framework adds of its own."""
     keys = [
-        ("code.function.name", "agent.step"), ("code.line.number", 118), ("thread.name", "MainThread"), ("thread.id", 1),
-        ("gen_ai.workflow.name", "support"), ("gen_ai.agent.version", "3"), ("prompt.sha", "9f2c41d"),
-        ("prompt.template", "support/main"), ("network.transport", "tcp"), ("rpc.system", "agent"), ("code.namespace", "app"),
-    ]  # fmt: skip
+        ("code.function.name", "agent.step"),
+        ("code.line.number", 118),
+        ("thread.name", "MainThread"),
+        ("thread.id", 1),
+        ("gen_ai.workflow.name", "support"),
+        ("gen_ai.agent.version", "3"),
+        ("prompt.sha", "9f2c41d"),
+        ("prompt.template", "support/main"),
+        ("network.transport", "tcp"),
+        ("rpc.system", "agent"),
+        ("code.namespace", "app"),
+    ]
     return dict(keys[:count])
 
 

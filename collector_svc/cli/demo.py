@@ -30,7 +30,5 @@ def demo(
 
     from collector_svc.cli.demo_view import show_tour
     from collector_svc.demo.tour import take_tour
-    from collector_svc.service.logs import set_up_logging
 
-    set_up_logging("warning")
     show_tour(uvloop.run(take_tour()))

@@ -24,6 +24,7 @@ from collector_svc.cli import (
     subject,
     validate,
 )
+from collector_svc.service.logs import set_up_logging
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
 
@@ -74,6 +75,7 @@ def main() -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     # The name models are small; more threads would only take the cores that the workers need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    set_up_logging("warning")
     try:
         app(prog_name="collector-svc")
     except UserError as error:

@@ -1,3 +1,4 @@
+import signal
 from typing import Annotated
 
 import typer
@@ -17,6 +18,7 @@ def run(
     """Run the service. With no config it listens on loopback and writes collector-out.jsonl."""
     from collector_svc.service.spawn import spawn_worker
 
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     first_worker = spawn_worker()
 
     import uvloop

@@ -12,7 +12,7 @@ from typing import IO, Any
 from collector_svc.otlp.envelope import Signal
 from collector_svc.otlp.fragments import Received, split_request
 from collector_svc.otlp.json_reader import from_json, parse_json, signal_of
-from collector_svc.otlp.messages import BadRequest
+from collector_svc.otlp.messages import BadJson, BadRequest
 from collector_svc.settings.errors import UserError
 
 MAX_REQUEST_BYTES = 256 * 1024 * 1024
@@ -63,7 +63,8 @@ def _json(source: IO[bytes], name: str) -> Iterator[Received]:
             if signal:
                 yield split_request(signal, from_json(signal, document))
         except BadRequest as error:
-            raise UserError(f"{name}:{number}: {error}") from None
+            line = number + (error.lines_before if isinstance(error, BadJson) else 0)
+            raise UserError(f"{name}:{line}: {error}") from None
 
 
 def _documents(source: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
@@ -79,7 +80,7 @@ def _documents(source: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
             raise UserError(f"{name}:{number}: {_TOO_LARGE}")
         if not lines:
             first = number
-        if line := line.strip():
+        if (line := line.strip()) or lines:
             lines.append(line)
             structure = _JSON_STRING.sub(b"", line)
             depth += structure.count(b"{") - structure.count(b"}")

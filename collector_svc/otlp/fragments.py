@@ -9,13 +9,22 @@ from typing import Any
 import msgspec
 from google.protobuf.message import DecodeError
 
-from collector_svc.otlp.envelope import Group, Signal, count_items, read_groups, write_groups
+from collector_svc.otlp.envelope import (
+    Group,
+    Signal,
+    count_items,
+    merge_groups,
+    read_groups,
+    split_groups,
+    write_groups,
+)
 from collector_svc.otlp.messages import NESTING, REQUEST, BadRequest, TooLarge
 
 MAX_ORIGIN_BYTES = 256 * 1024
 # Each fragment repeats its resource and scope.
 MAX_REPEATED_BYTES = 64 * 1024 * 1024
 MAX_ITEMS = 200_000
+_CHUNK_BYTES = 4 * 1024 * 1024
 
 REMOTE_PARENT = 0x300
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
@@ -41,7 +50,7 @@ _Sorted = tuple[dict[bytes, list[bytes]], list[tuple[bytes, Root]]]  # items by 
 
 
 class Fragment(msgspec.Struct, array_like=True, gc=False):
-    """What one request held of one trace."""
+    """What one request, or one part of a large one, held of one trace."""
 
     signal: Signal
     trace_id: bytes  # empty for log records outside any trace
@@ -62,34 +71,58 @@ class Received:
 
 
 def split_request(signal: Signal, request: bytes) -> Received:
+    try:
+        return _split(signal, request)
+    except DecodeError:
+        raise BadRequest(f"not an OTLP {signal} request in protobuf") from None
+
+
+def _split(signal: Signal, request: bytes) -> Received:
     received = Received(signal, size=len(request))
     sort = _sort_spans if signal is Signal.TRACES else _sort_logs
-    by_trace: dict[bytes, Fragment] = {}
     repeated = 0
-    for group, parsed in _decodable(signal, request, received.rejected):
-        origin_size = len(group.resource) + len(group.scope)
-        if origin_size > MAX_ORIGIN_BYTES:
-            received.rejected["resource_too_large"] += len(group.items)
-            continue
-        items, roots = sort(parsed, group.items, received.rejected)
-        repeated += origin_size * len(items)
-        for trace_id, encoded in items.items():
-            fragment = by_trace.get(trace_id)
-            if fragment is None:
-                fragment = by_trace[trace_id] = Fragment(signal, trace_id, [])
-            fragment.groups.append(Group(group.resource, group.scope, encoded))
-            received.accepted += len(encoded)
-        for trace_id, root in roots:
-            by_trace[trace_id].root = max(by_trace[trace_id].root, root)
+    for chunk in _chunks(received, request):
+        by_trace: dict[bytes, Fragment] = {}
+        for group, parsed in _decodable(signal, *chunk, received.rejected):
+            items, roots = sort(parsed, group.items, received.rejected)
+            repeated += (len(group.resource) + len(group.scope)) * len(items)
+            for trace_id, encoded in items.items():
+                fragment = by_trace.get(trace_id)
+                if fragment is None:
+                    fragment = by_trace[trace_id] = Fragment(signal, trace_id, [])
+                fragment.groups.append(Group(group.resource, group.scope, encoded))
+                received.accepted += len(encoded)
+            for trace_id, root in roots:
+                by_trace[trace_id].root = max(by_trace[trace_id].root, root)
+        received.fragments += by_trace.values()
     if repeated > MAX_REPEATED_BYTES:
         raise TooLarge("too many traces for a resource this large; send smaller batches")
-    received.fragments = list(by_trace.values())
     return received
 
 
-def _decodable(signal: Signal, request: bytes, rejected: Counter[str]) -> Iterator[tuple[Group, Any]]:
+def _chunks(received: Received, request: bytes) -> Iterator[tuple[list[Group], bytes | None]]:
+    """A large request is taken in parts, which bounds both the parser's memory and a fragment's size."""
+    groups = list(read_groups(request))
+    if count_items(groups) > MAX_ITEMS:
+        raise TooLarge(f"more than {MAX_ITEMS:,} items in one request; send smaller batches")
+    fitting = [group for group in groups if len(group.resource) + len(group.scope) <= MAX_ORIGIN_BYTES]
+    if len(fitting) < len(groups):
+        received.rejected["resource_too_large"] = count_items(groups) - count_items(fitting)
+    elif len(request) <= _CHUNK_BYTES:
+        yield groups, request
+        return
+    for chunk in split_groups(fitting, _CHUNK_BYTES):
+        yield merge_groups(chunk), None
+
+
+def _decodable(
+    signal: Signal, groups: list[Group], encoded: bytes | None, rejected: Counter[str]
+) -> Iterator[tuple[Group, Any]]:
     """Each group as it came, beside stock protobuf's reading of its items, which checks every byte."""
     parse = REQUEST[signal].FromString
+
+    def encode() -> bytes:
+        return b"".join(write_groups([group]) for group in groups)
 
     def decodes(item: bytes) -> bool:
         try:
@@ -100,20 +133,12 @@ def _decodable(signal: Signal, request: bytes, rejected: Counter[str]) -> Iterat
         return True
 
     try:
-        groups = list(read_groups(request))
-        if count_items(groups) > MAX_ITEMS:
-            raise TooLarge(f"more than {MAX_ITEMS:,} items in one request; send smaller batches")
-        try:
-            message = parse(request)
-        except DecodeError:
-            groups = [
-                kept
-                for g in groups
-                if (kept := Group(g.resource, g.scope, list(filter(decodes, g.items)))).items
-            ]
-            message = parse(b"".join(write_groups([group]) for group in groups))
+        message = parse(encode() if encoded is None else encoded)
     except DecodeError:
-        raise BadRequest(f"not an OTLP {signal} request in protobuf") from None
+        groups = [
+            kept for g in groups if (kept := Group(g.resource, g.scope, list(filter(decodes, g.items)))).items
+        ]
+        message = parse(encode())
     resources, scopes, items = NESTING[signal]
     parsed = (
         getattr(scope, items)

@@ -12,7 +12,7 @@ import msgspec
 from google.protobuf.descriptor import FieldDescriptor as Field
 
 from collector_svc.otlp.envelope import Signal
-from collector_svc.otlp.messages import ID_BYTES, NESTING, REQUEST, BadRequest
+from collector_svc.otlp.messages import ID_BYTES, NESTING, REQUEST, BadJson, BadRequest
 from collector_svc.otlp.wire import delimited, varint
 
 Encode = Callable[[Any], bytes]
@@ -38,8 +38,9 @@ def parse_json(text: bytes) -> dict[str, Any]:
         except msgspec.DecodeError:
             # JavaScript cuts long attributes in the middle of an emoji, which leaves half a pair.
             document = msgspec.json.decode(_ESCAPE.sub(lambda m: rb"\ufffd" if m[1] else m[0], text))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        raise BadRequest("not valid JSON") from None
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        offset = re.search(r"\(byte (\d+)\)", str(error))
+        raise BadJson(text.count(b"\n", 0, int(offset[1])) if offset else 0) from None
     if not isinstance(document, dict):
         raise BadRequest("not an OTLP/JSON request: expected an object")
     return document

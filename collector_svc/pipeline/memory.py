@@ -22,7 +22,7 @@ class Decision(msgspec.Struct, array_like=True, gc=False):
     verdict: Verdict
     totals: Totals
     spans: int
-    quotes_content: bool  # it has model or tool calls
+    quotes_content: bool  # it has model or tool calls, or content
     missed: bool = False  # it would have been kept, but too late
 
 

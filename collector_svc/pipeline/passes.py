@@ -1,6 +1,5 @@
 """One run on its way through the pipeline, with what was remembered of it from earlier passes."""
 
-from collector_svc.genai.content import is_genai
 from collector_svc.genai.reader import Reader
 from collector_svc.metrics.meter import Meter
 from collector_svc.pipeline import memory
@@ -10,7 +9,18 @@ from collector_svc.pipeline.work import Outcome, Task
 
 
 class RunPass:
-    __slots__ = ("before", "history", "leaving", "missed", "new", "run", "seen", "task", "was_dropped")
+    __slots__ = (
+        "before",
+        "history",
+        "leaving",
+        "missed",
+        "new",
+        "quotes_content",
+        "run",
+        "seen",
+        "task",
+        "was_dropped",
+    )
 
     def __init__(self, task: Task, reader: Reader, meter: Meter, now: float) -> None:
         self.task = task
@@ -19,6 +29,7 @@ class RunPass:
         self.seen = self.history.ids() if task.history else set()
         self.new = gather(task.fragments, reader, self.seen)
         self.was_dropped = before is not None and not before.verdict.keep
+        self.quotes_content = before is not None and before.quotes_content
         self.missed = before is not None and before.missed
         # A pass that may have to be repeated must not count yet.
         self.run = run = new_run(self.new, self.seen, Meter() if self.was_dropped else meter, now)
@@ -42,17 +53,13 @@ class RunPass:
     def needs_parked(self) -> bool:
         return self.was_dropped and self.keep and self.task.has_parked and self.task.parked is None
 
-    @property
-    def has_genai(self) -> bool:
-        return bool(self.before and self.before.quotes_content) or any(map(is_genai, self.leaving.spans))
-
     def outcome(self) -> Outcome:
         run = self.run
         assert run.verdict
         if not run.trace_id:
             return Outcome(True, b"", b"")
         spans = len(run.spans) + (self.before.spans if self.before else 0)
-        decision = Decision(run.verdict, run.totals, spans, self.has_genai, self.missed)
+        decision = Decision(run.verdict, run.totals, spans, self.quotes_content, self.missed)
         return Outcome(
             self.keep, memory.encode(decision), memory.encode(self.history.after(run, self.new.log_ids))
         )

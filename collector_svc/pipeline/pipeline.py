@@ -1,23 +1,27 @@
 """Takes runs through the processors and redaction. It has no sockets, store or clock."""
 
+import functools
 import logging
 from collections import Counter, defaultdict
 
-from collector_svc.genai.content import tool_arguments
+from collector_svc.genai.content import actor, is_genai, tool_arguments
 from collector_svc.genai.facts import TOOL
 from collector_svc.genai.reader import Reader
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.metrics.meter import Family, Meter
-from collector_svc.metrics.report import report
+from collector_svc.metrics.report import Reading, report
 from collector_svc.otlp.envelope import Group, Signal
+from collector_svc.pii import KnownValues
 from collector_svc.pipeline.blueprint import DEFAULT_POLICY, Blueprint
 from collector_svc.pipeline.gather import gather, new_run
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.summaries import Summaries
 from collector_svc.pipeline.summary_record import Summary
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, Job, Outcome, Result
+from collector_svc.processors.redaction.hashing import canonical
 from collector_svc.processors.redaction.output import Payload, Redacted
 from collector_svc.processors.redaction.redactor import Redactor
+from collector_svc.processors.redaction.values import IDENTITY
 from collector_svc.processors.review import SAMPLING_RULE
 from collector_svc.processors.run_metrics import RunMetrics
 from collector_svc.processors.sampling import RUNS, Sampling
@@ -47,6 +51,7 @@ class _Output:
         self.meter = Meter()
         self.tally: Counter[tuple[str, str]] = Counter()
         self.groups: defaultdict[tuple[str, Payload], list[Group]] = defaultdict(list)
+        self.identities: set[str] = set()
         self.summaries: defaultdict[str, list[Summary]] = defaultdict(list)
 
     def count(self, outcome: str, spans: int, logs: int) -> None:
@@ -96,7 +101,7 @@ class Pipeline:
             batches[policy] += Summaries.batches(summaries)
         for redactor in self.redactors.values():
             redactor.count_scans(output.meter)
-        readings = report(output.meter, self.redactors[DEFAULT_POLICY].label)
+        readings = self._readings(output)
         untagged = []
         for redactor in self.redactors.values():
             untagged += redactor.untagged
@@ -116,6 +121,9 @@ class Pipeline:
         for each in finished:
             if each.was_dropped:
                 self._second_chance(each, output)
+            each.quotes_content = each.quotes_content or self.may_quote_content(each.leaving)
+            if identity := next(filter(None, map(actor, each.run.spans)), None):
+                output.identities.add(canonical(identity))
             output.count(DUPLICATE, each.new.duplicate_spans, each.new.duplicate_logs)
             if each.keep:
                 self._redact(each, output)
@@ -174,6 +182,20 @@ class Pipeline:
         self.judge([run])
         return run
 
+    def may_quote_content(self, run: Run) -> bool:
+        return any(map(is_genai, run.spans)) or any(each.has_content(run) for each in self.redactors.values())
+
+    def _readings(self, output: _Output) -> list[Reading]:
+        """A user's id can be part of a label, as in the name of a model tuned for them."""
+        meter = output.meter
+        labels = "\n".join(
+            {value for _, values in (*meter.counts, *meter.samples) for value in values}
+        ).lower()
+        known = KnownValues(
+            (identity, IDENTITY) for identity in output.identities if identity.lower() in labels
+        )
+        return report(meter, functools.partial(self.redactors[DEFAULT_POLICY].label, known=known or None))
+
     def add_argument_hashes(self, run: Run) -> None:
         hasher = self.redactors[DEFAULT_POLICY].hasher
         for span in run.spans:
@@ -188,7 +210,7 @@ class Pipeline:
     def _redact(self, kept: RunPass, output: _Output) -> None:
         run = kept.leaving
         # Without its root, the run's model calls may simply not have come yet.
-        quotes_content = kept.has_genai or run.root is None
+        quotes_content = kept.quotes_content or run.root is None
         self.add_argument_hashes(run)
         for policy, wanted in self._wanted.items():
             spans, logs = self.redactors[policy].redact(run, quotes_content, kept.history.personal)

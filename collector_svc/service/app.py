@@ -171,13 +171,15 @@ class Service:
         check_reloadable(self.config, config)
         keys = await asyncio.to_thread(lambda: config.service.keys)
         workers = await self._prepare([Worker() for _ in self._shards], config)
-        try:
-            await self._committer.write(lambda: self._store.database.wrap_key(keys))
-            exporters = await _open_exporters(config)
-        except BaseException:
+        async with contextlib.AsyncExitStack() as undo:
             for worker in workers:
-                worker.stop()
-            raise
+                undo.callback(worker.stop)
+            exporters = await _open_exporters(config)
+            for exporter in exporters.values():
+                undo.push_async_callback(exporter.close)
+            # Last, since nothing may fail once the store is under the new secret.
+            await self._committer.write(lambda: self._store.database.wrap_key(keys))
+            undo.pop_all()
         self.config = config
         self._store.assembler.settings = config.service.runs
         for shard, worker in zip(self._shards, workers, strict=True):

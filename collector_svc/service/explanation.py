@@ -9,14 +9,14 @@ import msgspec
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, Span
 
-from collector_svc.genai.content import is_genai
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.fragments import Received
 from collector_svc.otlp.values import Value, decode_value, from_message
+from collector_svc.pii import KnownValues
 from collector_svc.pipeline.gather import gather, new_run
 from collector_svc.pipeline.pipeline import Pipeline
-from collector_svc.processors.redaction.redactor import Redactor
+from collector_svc.processors.redaction.redactor import Personal, Redactor
 from collector_svc.processors.redaction.tags import Tag
 from collector_svc.service.config import Config
 
@@ -61,7 +61,10 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
         run = new_run(gather(fragments, pipeline.reader, seen), seen, Meter(), time.time())
         pipeline.judge([run])
         pipeline.add_argument_hashes(run)
-        span_groups, log_groups = redactor.redact(run, any(map(is_genai, run.spans)) or not run.root, [])
+        personal: Personal = []
+        span_groups, log_groups = redactor.redact(
+            run, pipeline.may_quote_content(run) or not run.root, personal
+        )
         spans = [Span.FromString(item) for group in span_groups for item in group.items]
         logs = [LogRecord.FromString(item) for group in log_groups for item in group.items]
         resources = [
@@ -75,7 +78,10 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
         left["span:name"] = [span.name for span in spans]
         left["span:status_message"] = [span.status.message for span in spans if span.status.message]
         left["log:body"] = [from_message(log.body) for log in logs if log.HasField("body")]
-        fates = [_fate(redactor, key, values, left) for key, values in sorted(_received_values(run).items())]
+        fates = [
+            _fate(redactor, KnownValues(personal), key, values, left)
+            for key, values in sorted(_received_values(run).items())
+        ]
         yield Explanation(run.trace_id.hex(), spans, run.verdict, fates)
 
 
@@ -95,7 +101,9 @@ def _received_values(run: Run) -> dict[str, list[Value]]:
     return {key: values for key, values in came.items() if values}
 
 
-def _fate(redactor: Redactor, key: str, came: list[Value], left: dict[str, list[Value]]) -> FieldFate:
+def _fate(
+    redactor: Redactor, known: KnownValues, key: str, came: list[Value], left: dict[str, list[Value]]
+) -> FieldFate:
     tagged = redactor.schema.field(key)
     why = (
         "no tag"
@@ -104,7 +112,7 @@ def _fate(redactor: Redactor, key: str, came: list[Value], left: dict[str, list[
         if tagged.rule.by_user
         else tagged.tag.value
     )
-    shown_key = key if key in left else redactor.shown_key(key)
+    shown_key = key if key in left else redactor.shown_key(key, known)
     if not left.get(shown_key):
         return FieldFate(shown_key, "dropped", why, None)
     originals = set(map(repr, came))

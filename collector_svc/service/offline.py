@@ -15,7 +15,6 @@ from collector_svc.pipeline.assembly import Assembler
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.processors.redaction.output import Payload, Redacted
 from collector_svc.service.config import Config
-from collector_svc.service.logs import set_up_logging
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key, Keys
 from collector_svc.settings.types import MIB
@@ -28,7 +27,6 @@ GRACE_BYTES = 16 * MIB
 
 class Offline:
     def __init__(self, config: Config, exporter: str, summaries: bool = False) -> None:
-        set_up_logging("error")
         self.registry = Registry()
         self._rejected: Counter[str] = Counter()
         self._now = time.time()

@@ -1,5 +1,6 @@
 """What each destination sees of each field, for a privacy officer to read."""
 
+import functools
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -7,16 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collector_svc.otlp import views
-from collector_svc.otlp.attributes import read_attributes
+from collector_svc.otlp.attributes import Attributes, read_attributes
 from collector_svc.otlp.envelope import Signal
-from collector_svc.otlp.fragments import Received
+from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.records import read_origin
-from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.pii import DetectionSettings, KnownValues, Masker
 from collector_svc.processors.redaction.fields import MAX_KEY_LENGTH
+from collector_svc.processors.redaction.hashing import canonical
 from collector_svc.processors.redaction.rules import PATH_MARK
 from collector_svc.processors.redaction.schema import Schema, built_in, named_entity
 from collector_svc.processors.redaction.settings import RedactionSettings, SchemaFile
 from collector_svc.processors.redaction.tags import STRICTNESS, Tag
+from collector_svc.processors.redaction.values import IDENTITY
 from collector_svc.service.config import Config, load_config
 from collector_svc.settings.yaml_file import read_yaml
 
@@ -36,6 +39,7 @@ _NOTES = {
     Tag.TOOLS: "content, shape stays",
     Tag.ERROR_TEXT: "content; masked outside LLM runs",
     Tag.STACK: "content, frames stay",
+    Tag.TITLE: "a sentence is content",
     Tag.TEXT: "no query values",
     Tag.URL: "no query values",
     Tag.QUERY: "no values",
@@ -127,14 +131,23 @@ def _rank(schema: Schema, tag: Tag) -> float:
 def untagged_yaml(policy: RedactionSettings, requests: Iterable[Received]) -> str:
     schema, masker = Schema(policy), Masker(policy)
     counts: Counter[str] = Counter()
+    holding_data: set[str] = set()
+    tag_of = functools.lru_cache(MAX_LISTED_KEYS)(lambda key: schema.field(key).tag)
     for received in requests:
-        for key in _keys(received):
-            if key in counts or len(counts) < MAX_LISTED_KEYS:
-                counts[key] += 1
+        for fragment in received.fragments:
+            pairs = [(key, each) for each in _attribute_lists(fragment) for key in each.shape.keys]
+            identities = (each.get(key) for key, each in pairs if tag_of(key) is Tag.HASH)
+            known = KnownValues(
+                (canonical(value), IDENTITY) for value in identities if isinstance(value, str | int)
+            )
+            for key, _ in pairs:
+                if tag_of(key) is Tag.UNTAGGED and (key in counts or len(counts) < MAX_LISTED_KEYS):
+                    counts[key] += 1
+                    if known.replace(key).entities:
+                        holding_data.add(key)
     untagged: Counter[str] = Counter()
     for key, count in counts.items():
-        if schema.field(key).tag is Tag.UNTAGGED:
-            untagged[_as_pattern(key, masker)] += count
+        untagged["" if key in holding_data else _as_pattern(key, masker)] += count
     if not untagged:
         return "# Every key in these files has a tag.\n"
     unshown = untagged.pop("", 0)
@@ -165,20 +178,18 @@ def _as_pattern(key: str, masker: Masker) -> str:
     return ".".join([first, *("*" if part.isdigit() else part for part in rest)])
 
 
-def _keys(received: Received) -> Iterator[str]:
-    for fragment in received.fragments:
-        for group in fragment.groups:
-            yield from read_origin(group.resource, group.scope).resource.shape.keys
-            holders = [views.ScopeView.FromString(views.ScopeGroupView.FromString(group.scope).scope)]
-            for item in group.items:
-                if received.signal is Signal.LOGS:
-                    holders.append(views.LogView.FromString(item))
-                    continue
-                span = views.SpanView.FromString(item)
-                holders += [
-                    span,
-                    *map(views.EventView.FromString, span.events),
-                    *map(views.LinkView.FromString, span.links),
-                ]
-            for holder in holders:
-                yield from read_attributes(holder.attributes[:]).shape.keys
+def _attribute_lists(fragment: Fragment) -> Iterator[Attributes]:
+    for group in fragment.groups:
+        yield read_origin(group.resource, group.scope).resource
+        holders = [views.ScopeView.FromString(views.ScopeGroupView.FromString(group.scope).scope)]
+        for item in group.items:
+            if fragment.signal is Signal.LOGS:
+                holders.append(views.LogView.FromString(item))
+                continue
+            span = views.SpanView.FromString(item)
+            holders += [
+                span,
+                *map(views.EventView.FromString, span.events),
+                *map(views.LinkView.FromString, span.links),
+            ]
+        yield from (read_attributes(holder.attributes[:]) for holder in holders)

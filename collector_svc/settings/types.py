@@ -1,6 +1,7 @@
 """Building blocks of the settings models, each accepting values as people type them."""
 
 import math
+import os
 import re
 from pathlib import Path
 from typing import Annotated
@@ -81,7 +82,9 @@ def _one_or_many(given: object) -> object:
 
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     directory: Path = (info.context or {}).get("directory", Path.cwd())
-    return directory / path.expanduser()
+    if "\0" in str(path):
+        raise ValueError("a path cannot hold a NUL character")
+    return directory / os.path.expanduser(path)
 
 
 AnyCase = BeforeValidator(_lower_case)

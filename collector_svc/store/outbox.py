@@ -88,15 +88,18 @@ class Outbox:
 
     def shed(self) -> None:
         """Under `on_full: drop_oldest`, brings the outbox back within its limit."""
-        excess, doomed = self.size - self.limit, []
+        excess, doomed = self.size - self.limit, list[int]()
         if not self.drop_oldest or excess <= 0:
             return
-        query = f"SELECT id, length(data) FROM outbox WHERE exporter = ? AND id NOT {IN_LIST} ORDER BY id"
-        for id_, size in self._db.writer.execute(query, (self.exporter, *as_list(self.leased))).fetchall():
-            if excess <= 0:
-                break
-            doomed.append(id_)
-            excess -= size + ROW_BYTES
+        # A run's spans may lie in several rows of one job, which share their time; they go together.
+        jobs: dict[float, dict[int, int]] = {}
+        query = "SELECT at, id, length(data) FROM outbox WHERE exporter = ? ORDER BY at"
+        for at, id_, size in self._db.writer.execute(query, (self.exporter,)):
+            jobs.setdefault(at, {})[id_] = size + ROW_BYTES
+        for rows in jobs.values():
+            if excess > 0 and rows.keys().isdisjoint(self.leased):
+                doomed += rows
+                excess -= sum(rows.values())
         for payload, count in self.remove(doomed).items():
             self._accounts.enter(self.exporter, payload, "outbox_full", count)
 

@@ -33,7 +33,14 @@ def config(tmp_path):
 @pytest.fixture
 def traces(tmp_path):
     root = span(
-        {"user.id": EMAIL, "app.note": "private words", f"app.{EMAIL}.3": 1}, name="agent \x1b[2J[bold]"
+        {
+            "user.id": EMAIL,
+            "app.note": "private words",
+            "actor": "nowak84",
+            "cart.nowak84.total": 1,
+            f"app.{EMAIL}.3": 1,
+        },
+        name="agent \x1b[2J[bold]",
     )
     (tmp_path / "traces.jsonl").write_bytes(
         to_json(request(root, chat({"gen_ai.prompt": f"I am {EMAIL}"}, parent=root, error="429 rate limit")))
@@ -111,6 +118,11 @@ def test_process_gives_out_what_came_before_a_bad_line_and_names_it(traces):
     result = cli("process", traces)
     assert (result.returncode, result.stderr) == (1, f"error: {traces}:2: not valid JSON\n")
     assert len(spans_in(parse_line(result.stdout))) == 2
+
+
+def test_a_fault_in_pretty_printed_json_is_given_its_line(tmp_path):
+    (tmp_path / "bad.json").write_text('{\n  "resourceSpans": [\n\n    oops\n  ]\n}')
+    assert "bad.json:4: not valid JSON" in cli("process", tmp_path / "bad.json").stderr
 
 
 def test_process_streams_and_shows_progress_on_a_terminal():

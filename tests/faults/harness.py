@@ -141,7 +141,8 @@ def main():
                 trace_id in backend.seen for trace_id, run in runs if run.late_error and not run.must_keep
             ]
             print(
-                f"{transport}: {distinct:,} spans delivered, {backend.deliveries - distinct:,} repeats; {sum(late):,} of {len(late):,} second chances taken"
+                f"{transport}: {distinct:,} spans delivered, {backend.deliveries - distinct:,} repeats; "
+                f"{sum(late):,} of {len(late):,} second chances taken"
             )
     print(", ".join(f"{count} {what}" for what, count in findings.items()))
     return any(findings.values())

@@ -129,9 +129,17 @@ def test_half_an_emoji_costs_one_character_and_not_the_request():
 
 @pytest.mark.parametrize(
     "fault",
-    [{"name": 5}, {"kind": "sideways"}, {"attributes": {}}, {"startTimeUnixNano": -1}, {"endTimeUnixNano": "1e999999999"},
-     {"traceId": "zz" * 16}, {"traceId": base64.b64encode(bytes(range(1, 9))).decode()}, {"traceId": "ab" * 15}],
-)  # fmt: skip
+    [
+        {"name": 5},
+        {"kind": "sideways"},
+        {"attributes": {}},
+        {"startTimeUnixNano": -1},
+        {"endTimeUnixNano": "1e999999999"},
+        {"traceId": "zz" * 16},
+        {"traceId": base64.b64encode(bytes(range(1, 9))).decode()},
+        {"traceId": "ab" * 15},
+    ],
+)
 def test_a_span_with_a_bad_field_is_rejected_alone(fault):
     parsed = json.loads(document())
     parsed["resourceSpans"][0]["scopeSpans"][0]["spans"][0] |= fault

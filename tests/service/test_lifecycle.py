@@ -170,3 +170,14 @@ def test_what_cannot_be_opened_gets_one_line_that_names_it(tmp_path, part):
         )
         result = cli("run", "--config", RunningService(tmp_path, config).config_path)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1) and said in result.stderr
+
+
+def test_a_failed_reload_leaves_the_store_under_the_old_secret_and_a_good_one_rotates_it(start_service):
+    service = start_service(exporters={"file": {"path": "out.jsonl"}})
+    assert not service.reload({"service": {"secret": "new"}, "exporters": {"file": {"path": "out.jsonl/x"}}})
+    service.kill()
+    service.configure({"service": {"secret": SECRET}, "exporters": {"file": {"path": "out.jsonl"}}})
+    assert service.start().reload({"service": {"secret": "new"}})
+    service.kill()
+    service.start().send(request(span({"user.id": "zx81fan", "cart.zx81fan.total": 1})))
+    assert service.stop() == 0 and "no tag: cart.<IDENTITY>.total" in service.log

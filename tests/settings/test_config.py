@@ -81,7 +81,8 @@ exporters:
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("processors:\n  sampling:\n    probabilty: 1", "c.yaml:3: processors.sampling.probabilty: unknown key; did you mean probability?"),
+        ("processors:\n  sampling:\n    probabilty: 1",
+         "c.yaml:3: processors.sampling.probabilty: unknown key; did you mean probability?"),
         ("service:\n  runs:\n    idle: 5s", "did you mean idle_timeout?"),
         ("exporter: {}", "did you mean exporters?"),
         ("processors: {samplng: {}}", "did you mean sampling?"),
@@ -113,7 +114,7 @@ exporters:
         ("exporters: {otlp_grpc: {endpoint: '127.0.0.1:4317'}}", "own grpc listener"),
         ("exporters: {otlp_http: {endpoint: 'backend:4318'}}", "must be a URL"),
         ("exporters: {otlp_http: {}}", "endpoint: this key is required"),
-        ("receivers: {otlp: {protocols: {http: {tls: {cert_file: c.yaml, key_file: c.yaml}}}}}", "not a PEM certificate"),
+        ("receivers: {otlp: {protocols: {http: {tls: {cert_file: c.yaml, key_file: c.yaml}}}}}", "not a PEM"),
     ],
 )  # fmt: skip
 def test_a_fault_is_named(load, text, said):

@@ -128,3 +128,26 @@ def test_raw_data_that_back_pressure_holds_up_expires_and_is_counted(tmp_path):
         world.store.abandon(world.store.take_expired(world.now + 4 * 86400), "expired")
     assert world.metric("collector_spans_dropped_total", reason="expired") == 1
     assert world.database.one("SELECT count(*) FROM intake") == 0
+
+
+def test_one_huge_request_still_reaches_a_worker_in_bounded_parts(tmp_path):
+    world = World(tmp_path, config_from({"service": {"runs": {"max_size": "4MiB"}}}))
+    root = span()
+    world.send(root, *(span({"gen_ai.prompt": "x" * 10_000}, parent=root) for _ in range(2500)))
+    world.wait(6)
+    assert len(world.spans) == 2501 and world.largest_job < 9 * 2**20
+
+
+def test_drop_oldest_takes_all_of_a_run_that_lies_in_several_rows(tmp_path):
+    exporters = {"file": {"outbox_size": "2MiB", "on_full": "drop_oldest"}}
+    world = World(
+        tmp_path, config_from({"processors": {"redaction": {"content": "retain"}}, "exporters": exporters})
+    )
+    roots = [span(), span()]
+    for root in roots:
+        world.send(root, *(span({"gen_ai.prompt": "x" * 10_000}, parent=root) for _ in range(149)))
+        world.now += 6
+        world.store.advance(world.now)
+        world.decide(world.take())
+    world.wait(0)
+    assert [len(world.of(root)) for root in roots] == [0, 150]

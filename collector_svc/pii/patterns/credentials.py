@@ -83,6 +83,20 @@ RULES = (
         r"hooks\.slack\.com/services/|discord\.com/api/webhooks/",
         r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<value>[\w/-]{16,})",
     ),
+    Rule(CREDENTIAL, r"\d:AA[\w-]{4}", r"(?a)(?<!\d)\d{8,12}:AA[\w-]{30,}"),  # a Telegram bot
+    Rule(CREDENTIAL, r"(?i);jsessionid=", r"(?i);jsessionid=(?P<value>[\w.!-]{8,})"),
+    Rule(
+        CREDENTIAL,
+        r"Secret(?:Str|Bytes)\(",
+        r"""Secret(?:Str|Bytes)\(b?['"](?P<value>[^'"*]{1,256})['"]""",
+        reach=280,
+    ),
+    Rule(
+        CREDENTIAL,
+        r"mysql|mariadb",
+        rf"\b(?:mysql\w{{0,5}}|mariadb)\b[^\n|;]{{0,160}}? -p['\"]?(?P<value>{_ARGUMENT}{{3,}})",
+        reach=200,
+    ),
     Rule(
         CREDENTIAL,
         rf"(?i){_SPOKEN} |\?{{6}}[ :-]+[!->@-~]{{4}}",

@@ -19,7 +19,7 @@ from collector_svc.pii import KnownValues, Masker
 from collector_svc.processors.redaction import tags
 from collector_svc.processors.redaction.hashing import Hasher
 from collector_svc.processors.redaction.rules import is_glob
-from collector_svc.processors.redaction.schema import Field, Schema
+from collector_svc.processors.redaction.schema import Field, Schema, built_in
 from collector_svc.processors.redaction.tags import REDACTED
 from collector_svc.processors.redaction.values import DROPPED, Notes, ValueRedactor
 
@@ -119,7 +119,7 @@ class FieldRedactor:
     ) -> bytes:
         """The attributes as they may leave, encoded as the repeated field with this tag."""
         shape, values = attributes.shape, attributes.values
-        slots, seen, hidden = shape.plans.get(self) or self._plan(shape)
+        slots, seen, hidden, _ = shape.plans.get(self) or self._plan(shape)
         edits: list[Any] = [None] * len(slots) if this.known else list(map(dict.get, seen, values))
         position = -1
         for _ in range(edits.count(None)):
@@ -135,6 +135,9 @@ class FieldRedactor:
                     edits.append(self._added(self.slot(key), value, this))
         this.edits += edits
         return tag.join([b"", *filter(None, map(_part, edits))])
+
+    def has_content(self, attributes: Attributes) -> bool:
+        return bool((attributes.shape.plans.get(self) or self._plan(attributes.shape))[3])
 
     def encoded(self, slot: Slot, value: bytes, this: Pass) -> bytes | None:
         """One encoded value as it may leave; None if it is dropped."""
@@ -155,10 +158,11 @@ class FieldRedactor:
         this.note(notes)
         return self._values(notes, this).key(key) if len(key) <= MAX_KEY_LENGTH else REDACTED
 
-    def _plan(self, shape: Shape) -> tuple[list[Slot], list[Memory], list[int]]:
+    def _plan(self, shape: Shape) -> tuple[list[Slot], list[Memory], list[int], bool]:
         slots = [self.slot(key) for key in shape.keys]
         hidden = [position for position, slot in enumerate(slots) if slot.hidden_by_user]
-        plan = shape.plans[self] = (slots, [slot.seen for slot in slots], hidden)
+        has_content = any(slot.field.tag in (tags.CONTENT, tags.MESSAGES, tags.TOOLS) for slot in slots)
+        plan = shape.plans[self] = (slots, [slot.seen for slot in slots], hidden, has_content)
         return plan
 
     def _new_slot(self, key: str) -> Slot:
@@ -200,8 +204,11 @@ class FieldRedactor:
             return edit
         field, notes = slot.field, Notes()
         redacted = None if slot.messages is None else self._history(slot, slot.messages, value, this)
-        is_worth_remembering = redacted is None and field.tag not in (tags.ERROR_TEXT, tags.STACK)
-        values = self._values(notes, this)
+        is_history = redacted is not None
+        never_personal = slot.key in built_in().never_personal
+        values = ValueRedactor(
+            self._schema, self._masker, self._hasher, notes, None if never_personal else this.known
+        )
         if redacted is None:
             result = values.redact(field, slot.key, decode_value(value), this.quotes_content)
             redacted = None if result is DROPPED else encode_value(result)
@@ -213,7 +220,9 @@ class FieldRedactor:
         if redacted is not None:
             prefix += varint(len(redacted))
             edit.part = b"".join((varint(len(prefix) + len(redacted)), prefix, redacted))
-        if is_worth_remembering and not this.known:
+        if never_personal:
+            notes.visible = []
+        if not (is_history or notes.depends_on_run or this.known):
             self._remember(slot.seen, value, len(value), edit)
         return edit
 

@@ -16,14 +16,16 @@ def clean_url(url: str, mask: Mask) -> str:
     parts = _URL.fullmatch(url)
     assert parts, "every part is optional"
     scheme, authority, path, query, fragment = parts.groups()
-    cleaned = ""
+    cleaned = host = ""
     if scheme:
         _, at, host = authority.rpartition("@")
         # A password with a slash in it ends the authority early.
         if not _HOST.fullmatch(host):
             return scheme + REDACTED
-        cleaned = scheme + (REDACTED + at if at else "") + host
-    cleaned += mask(path)
+        cleaned = scheme + (REDACTED + at if at else "")
+    # The host is evidence, as for a webhook's secret, but stays even if it is an address.
+    together = mask(host + path)
+    cleaned += together if together.startswith(host) else host + mask(path)
     if query is not None:
         cleaned += "?" + clean_query(query, mask)
     return cleaned + (f"#{REDACTED}" if fragment else "")
@@ -39,12 +41,24 @@ def clean_query(query: str, mask: Mask) -> str:
     return "&".join(map(clean, query.split("&")))
 
 
-_QUERY_IN_TEXT = re.compile(r"""(?<=[\w/])\?[\w.\[\]-]{1,64}=[^\s"'\\#]*""")
+_QUERY_IN_TEXT = re.compile(r"""(?<=[\w/])\?[^\s"'\\#?=]{1,256}=[^\s"'\\#]*""")
+_HOME = re.compile(r"""(/home/|/Users/|\\Users\\)[\w.@-]+""")
+_WORDS_IN_A_SENTENCE = 7
+
+has_sql_literals = re.compile(r"(?is)\s*(?:select|insert|update|delete|with)\s.*?['=(]").match
 
 
-def without_query_values(text: str) -> str:
-    """For prose that quotes a URL, as HTTP clients' errors do."""
-    return _QUERY_IN_TEXT.sub(lambda query: "?" + clean_query(query[0][1:], str), text)
+def clean_prose(text: str) -> str:
+    """Errors quote URLs with their queries, and paths with their user's login name."""
+    if "=" in text:
+        text = _QUERY_IN_TEXT.sub(lambda query: "?" + clean_query(query[0][1:], str), text)
+    return _HOME.sub(r"\1<PERSON>", text)
+
+
+def is_sentence(name: str) -> bool:
+    """CrewAI's instrumentations name a span after its task's prompt, however short."""
+    words = len(name.split(None, _WORDS_IN_A_SENTENCE))
+    return words >= _WORDS_IN_A_SENTENCE or (words > 1 and name.endswith(".task"))
 
 
 _SQL_START = re.compile(
@@ -59,7 +73,7 @@ _SQL_TOKEN = re.compile(
       (?P<quoted>"(?:[^"]|"")*+"?)(?P<after>(?=\s*[.=:]))?
     | (?P<literal>'(?:[^']|'')*+'?
         | \$(?P<dollar>[A-Za-z_]\w{0,30}|)\$.*?(?:\$(?P=dollar)\$|\Z)
-        | (?<![\w$:@])\d[\w.]*)
+        | (?:(?<![\w$:@])|(?<=":))\d[\w.]*)
     """,
     re.VERBOSE | re.DOTALL | re.IGNORECASE,
 )
@@ -109,7 +123,6 @@ _FRAME = re.compile(
 _ERROR_TYPE = re.compile(
     r"(?:Caused by: )?[\w.$]{0,200}(?:Error|Exception|Interrupt|Timeout)(?=:|$)", re.ASCII
 )
-_HOME = re.compile(r"""(/home/|/Users/|\\Users\\)[^/\\"]+""")
 
 
 def clean_stack(stack: str, check: Mask) -> str:
@@ -117,7 +130,7 @@ def clean_stack(stack: str, check: Mask) -> str:
     kept: list[str] = []
     for line in stack.splitlines():
         if _FRAME.fullmatch(line):
-            kept.append(check(_HOME.sub(r"\1<PERSON>", line)))
+            kept.append(check(clean_prose(line)))
         elif error := _ERROR_TYPE.match(line):
             kept.append(check(error[0]) + (f": {REDACTED}" if error.end() < len(line) else ""))
         elif line.strip() and not (kept and (kept[-1].endswith(REDACTED) or line[0].isspace())):

@@ -25,7 +25,7 @@ from collector_svc.processors.redaction.hashing import Hasher
 from collector_svc.processors.redaction.output import Payload, Redacted
 from collector_svc.processors.redaction.schema import Schema
 from collector_svc.processors.redaction.settings import RedactionSettings
-from collector_svc.processors.redaction.values import Notes
+from collector_svc.processors.redaction.values import IDENTITY, Notes
 from collector_svc.settings.keys import Key
 
 logger = logging.getLogger(__name__)
@@ -57,6 +57,7 @@ class Redactor:
         self.masker = Masker(settings)
         self.hasher = Hasher(key)
         self.untagged: list[str] = []  # keys met since the caller last emptied this
+        self._new_untagged: list[str] = []  # not yet checked for their run's personal values
         self._fields = fields = FieldRedactor(self.schema, self.masker, self.hasher, self._note_untagged)
         self._span_name = fields.slot("span:name")
         self._event_name = fields.slot("event:name")
@@ -67,20 +68,27 @@ class Redactor:
         redacted = self._run(run, this)
         notes = _notes_of(this)
         if found := [pair for each, _ in notes if each.personal for pair in each.personal]:
-            personal[:] = dict.fromkeys([*personal, *found])
+            # Only so many are used, so identities go first.
+            personal[:] = sorted(dict.fromkeys([*personal, *found]), key=lambda pair: pair[1] != IDENTITY)
         known = KnownValues(personal) if personal else None
         if known and known.occur_in({text for each, _ in notes for text in each.visible}):
             this = Pass(quotes_content, known)
             redacted = self._run(run, this)
             notes = _notes_of(this)
+        if self._new_untagged:
+            self.untagged += [known.replace(key).text if known else key for key in self._new_untagged]
+            self._new_untagged.clear()
         for each, uses in notes:
             for labels in each.counts:
                 run.meter.add(REDACTIONS, labels, uses)
         return redacted
 
-    def label(self, key: str, value: str) -> str:
+    def has_content(self, run: Run) -> bool:
+        return any(self._fields.has_content(span.attributes) for span in run.spans)
+
+    def label(self, key: str, value: str, known: KnownValues | None = None) -> str:
         """An attribute's value as a metric label or a run summary may show it."""
-        return self._text(key, value, Pass(quotes_content=True))
+        return self._text(key, value, Pass(True, known))
 
     def count_scans(self, meter: Meter) -> None:
         masker = self.masker
@@ -88,8 +96,8 @@ class Redactor:
         meter.add(SCANS, ("scanned",), masker.cache_misses)
         masker.cache_hits = masker.cache_misses = self._fields.remembered_messages = 0
 
-    def shown_key(self, key: str) -> str:
-        return self._fields.key(key, Pass(quotes_content=True))
+    def shown_key(self, key: str, known: KnownValues | None = None) -> str:
+        return self._fields.key(key, Pass(True, known))
 
     @staticmethod
     def batches(payload: Payload, groups: Iterable[Group]) -> Iterator[Redacted]:
@@ -97,8 +105,8 @@ class Redactor:
             yield Redacted(payload, count_items(batch), write_groups(batch))
 
     def _note_untagged(self, key: str) -> None:
-        if len(self.untagged) < MAX_NEW_UNTAGGED:
-            self.untagged.append(key)
+        if len(self.untagged) + len(self._new_untagged) < MAX_NEW_UNTAGGED:
+            self._new_untagged.append(key)
 
     def _run(self, run: Run, this: Pass) -> tuple[list[Group], list[Group]]:
         threshold = run.verdict.threshold if run.verdict else 0

@@ -19,7 +19,7 @@ MAX_CACHED_KEYS = 10_000
 
 _FOLLOW_CONTENT = (Tag.CONTENT, Tag.MESSAGES, Tag.TOOLS, Tag.ERROR_TEXT, Tag.STACK)
 _RETAINED = (Tag.CHECKED, Tag.ID, Tag.NAME, Tag.HOST, Tag.NUMBER)
-_MASKED = (Tag.TEXT, Tag.URL, Tag.QUERY, Tag.SQL)
+_MASKED = (Tag.TITLE, Tag.TEXT, Tag.URL, Tag.QUERY, Tag.SQL)
 
 
 @functools.lru_cache(MAX_CACHED_KEYS)
@@ -42,6 +42,7 @@ class BuiltIn:
     fields: RuleSet
     bag_prefixes: tuple[str, ...]
     bag_keys: dict[str, Tag]
+    never_personal: frozenset[str]
 
 
 @functools.cache
@@ -58,6 +59,7 @@ def built_in() -> BuiltIn:
         RuleSet(Rule(key, Tag(tag)) for tag, keys in data["fields"].items() for key in flat(keys)),
         tuple(prefix.removesuffix("*") for prefix in flat(data["bag_prefixes"])),
         {key: Tag(tag) for tag, keys in data["bag_keys"].items() for key in flat(keys)},
+        frozenset(flat(data["never_personal"])),
     )
 
 
@@ -66,6 +68,7 @@ class Field:
     tag: Tag
     rule: Rule | None
     paths: Paths = ()
+    is_identity: bool = False  # whatever the user has tagged it
 
 
 class Schema:
@@ -81,6 +84,8 @@ class Schema:
         """Which of the five tags users would call it."""
         if tag in _FOLLOW_CONTENT:
             return self.content
+        if tag is Tag.ACCOUNT:
+            return Tag.HASH
         if tag in (Tag.BAG, Tag.UNTAGGED):
             return self.unknown
         return Tag.RETAIN if tag in _RETAINED else Tag.MASK if tag in _MASKED else tag
@@ -94,7 +99,8 @@ class Schema:
         loose = rule is None or (rule.by_user and is_glob(rule.pattern))
         if loose and is_credential(key) and self.outcome(rule.tag if rule else Tag.RETAIN) != Tag.DROP:
             rule = Rule("(a credential's name)", Tag.REDACT)
-        return Field(rule.tag if rule else Tag.UNTAGGED, rule, paths_for(key, self.path_rules))
+        is_identity = ours is not None and ours.tag is Tag.HASH
+        return Field(rule.tag if rule else Tag.UNTAGGED, rule, paths_for(key, self.path_rules), is_identity)
 
     def _hides_more(self, theirs: Rule, ours: Rule) -> bool:
         return STRICTNESS[self.outcome(theirs.tag)] > STRICTNESS[self.outcome(ours.tag)]

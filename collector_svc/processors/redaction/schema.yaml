@@ -79,14 +79,14 @@ fields:
        llm.*_messages.*.message.role, llm.*_messages.*.message_content.type,
        llm.*_messages.*.tool_call.function.name, llm.*_messages.*.message.function_call_name]
     # OpenLLMetry
-    - [traceloop.span.kind, traceloop.workflow.name, traceloop.entity.name, traceloop.entity.path,
+    - [traceloop.span.kind, traceloop.workflow.name,
        traceloop.entity.version, traceloop.prompt.key, traceloop.prompt.version, traceloop.prompt.version_name,
        traceloop.prompt.version_hash, llm.request.type, llm.response.finish_reason, llm.response.stop_reason,
        llm.request.functions.*.name]
     # Vercel AI
     - [ai.model.id, ai.model.provider, ai.operationId, ai.response.model, ai.response.finishReason,
        ai.response.timestamp, ai.telemetry.functionId, ai.toolCall.name, ai.schema.name, ai.settings.mode,
-       ai.settings.output, ai.request.headers.user-agent, operation.name, resource.name]
+       ai.settings.output, ai.request.headers.user-agent]
     # LiteLLM
     - [litellm.call_type, litellm.provider.model, litellm.provider.error.code,
        litellm.provider.error.llm_provider, litellm.usage.provider_status, error.llm_provider]
@@ -95,6 +95,9 @@ fields:
        langfuse.observation.completion_start_time, langfuse.observation.prompt.name,
        langfuse.observation.prompt.version, langfuse.environment, langfuse.release, langfuse.version,
        langsmith.span.kind]
+    # Spring AI and MLflow
+    - [spring.ai.kind, spring.ai.advisor.name, spring.ai.tool.definition.name, mlflow.spanType,
+       mlflow.spanFunctionName]
     # pydantic-ai, OpenLIT, Strands, OpenAI Agents
     - [agent_name, model_name, input_type, pydantic_ai.active_capabilities, logfire.span_type,
        openlit.agent.version_hash, gen_ai.event.start_time, gen_ai.event.end_time, gen_ai.agent.tools,
@@ -136,7 +139,10 @@ fields:
        langsmith.trace.session_id, gcp.vertex.agent.session_id, gcp.vertex.agent.user_id, client.address,
        source.address, network.peer.address, net.peer.ip, net.sock.peer.addr, http.client_ip, device.id,
        http.request.header.x?forwarded?for, http.request.header.x?real?ip,
-       host.mac, process.owner, process.user.name, db.user, messaging.message.conversation_id,
+       spring.ai.chat.client.conversation.id, mlflow.trace.user, mlflow.trace.session]
+
+  account:
+    - [host.mac, process.owner, process.user.name, db.user, messaging.message.conversation_id,
        messaging.kafka.message.key]
 
   redact:
@@ -155,7 +161,8 @@ fields:
        output.value, ai.prompt, ai.prompt.messages, langfuse.observation.input, langfuse.observation.output,
        langfuse.trace.input, langfuse.trace.output, traceloop.entity.input, traceloop.entity.output,
        pydantic_ai.all_messages, all_messages_events, events, llm.*.messages, llm.*.choices,
-       gcp.vertex.agent.llm_request, gcp.vertex.agent.llm_response, content, message]
+       gcp.vertex.agent.llm_request, gcp.vertex.agent.llm_response, content, message, request_data,
+       response_data, mlflow.spanInputs, mlflow.spanOutputs]
 
   tools:
     - [gen_ai.tool.definitions, ai.prompt.tools, ai.response.toolCalls, llm.tools.*.tool.json_schema,
@@ -178,7 +185,7 @@ fields:
        ai.toolCall.result, ai.toolCall.output, ai.value, ai.values, ai.schema, ai.schema.description,
        final_result, inputs, tool_arguments, tool_response, pydantic_ai.instructions, logfire.msg,
        system_prompt, gcp.vertex.agent.tool_call_args, gcp.vertex.agent.tool_response, gcp.vertex.agent.data,
-       graphql.document]
+       spring.ai.tool.call.arguments, spring.ai.tool.call.result, graphql.document]
 
   error_text:
     - [span:status_message, exception.message, error.message, otel.status_description,
@@ -188,9 +195,12 @@ fields:
     - [exception.stacktrace, error.stack, error.stack_trace, code.stacktrace,
        litellm.provider.error.stack_trace]
 
+  title:
+    - [span:name, event:name, log:event_name, langfuse.trace.name, langsmith.trace.name, traceloop.entity.name,
+       traceloop.entity.path, operation.name, resource.name]
+
   text:
-    - [span:name, span:trace_state, event:name, log:event_name, langfuse.trace.name, langfuse.trace.tags,
-       langsmith.trace.name, tag.tags, code.filepath, code.file.path, process.command, process.executable.path,
+    - [span:trace_state, langfuse.trace.tags, tag.tags, code.filepath, code.file.path, process.command, process.executable.path,
        logfire.msg_template, belief.scope, fallback.retained, rejected.path]
 
   url:
@@ -207,6 +217,11 @@ fields:
        langfuse.observation.cost_details, langfuse.observation.metadata, langfuse.trace.metadata,
        model_request_parameters, ai.prompt.toolChoice, ai.response.providerMetadata, logfire.json_schema,
        pydantic_ai.capabilities, pydantic_ai.toolsets]
+
+# A user who happens to share a name with one of these does not get it masked.
+never_personal:
+  - [service.name, service.namespace, k8s.namespace.name, deployment.environment.name, gen_ai.operation.name,
+     gen_ai.provider.name, collector.sampling.rule]
 
 # Bags that a library flattens into attributes: what follows the prefix is looked up in `bag_keys`.
 bag_prefixes:

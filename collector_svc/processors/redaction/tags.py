@@ -29,6 +29,8 @@ class Tag(StrEnum):
     TOOLS = "tools"  # messages that are a list of tools or tool calls
     ERROR_TEXT = "error_text"  # content in a run with model or tool calls, else masked
     STACK = "stack"  # error text whose frames stay
+    ACCOUNT = "account"  # hashed, but often a machine's and a common word, so not masked elsewhere
+    TITLE = "title"  # text with no SQL literals; a sentence is error text, since frameworks name spans after prompts
     TEXT = "text"  # masked, and any URL in it loses its query values
     URL = "url"
     QUERY = "query"
@@ -53,6 +55,8 @@ MESSAGES: Final = Tag.MESSAGES
 TOOLS: Final = Tag.TOOLS
 ERROR_TEXT: Final = Tag.ERROR_TEXT
 STACK: Final = Tag.STACK
+ACCOUNT: Final = Tag.ACCOUNT
+TITLE: Final = Tag.TITLE
 TEXT: Final = Tag.TEXT
 URL: Final = Tag.URL
 QUERY: Final = Tag.QUERY

@@ -10,11 +10,13 @@ from collector_svc.pii import DETECTOR_FAILURE, KnownValues, Masked, Masker
 from collector_svc.processors.redaction import messages, tags
 from collector_svc.processors.redaction.hashing import Hasher, canonical
 from collector_svc.processors.redaction.operational import (
+    clean_prose,
     clean_query,
     clean_sql,
     clean_stack,
     clean_url,
-    without_query_values,
+    has_sql_literals,
+    is_sentence,
 )
 from collector_svc.processors.redaction.rules import Paths, is_glob, step
 from collector_svc.processors.redaction.schema import Field, Schema, built_in, is_credential, named_entity
@@ -26,6 +28,9 @@ IDENTITY = "IDENTITY"
 _CONTENT = frozenset({tags.CONTENT, tags.MESSAGES, tags.TOOLS})
 _HAVE_MESSAGES = frozenset({tags.MASK, tags.MESSAGES})
 _is_name = re.compile(r"[\w.:/@+-]{1,128}", re.ASCII).fullmatch
+_is_number = re.compile(
+    r"-?\d{1,12}(?:\.\d{1,20})?(?:[eE][+-]?\d{1,3})?|[Tt]rue|[Ff]alse", re.ASCII
+).fullmatch
 _is_identifier = re.compile(r"[A-Za-z_$][\w.$-]{0,63}|\d{1,3}", re.ASCII).fullmatch
 _is_lower_case_key = re.compile(r"[a-z0-9_.-]*").fullmatch
 _is_json = re.compile(r"\s*[\[{]").match
@@ -37,6 +42,7 @@ class Notes(msgspec.Struct, gc=False):
     counts: list[tuple[str, str]] = []  # action and entity
     personal: list[tuple[str, str]] = []  # value and entity
     visible: list[str] = []  # text that leaves and that a known value could be hiding in
+    depends_on_run: bool = False
 
 
 class ValueRedactor:
@@ -52,11 +58,18 @@ class ValueRedactor:
     def redact(self, field: Field, key: str, value: Any, quotes_content: bool) -> Any:
         """The value as it may leave, or DROPPED. `quotes_content`: error text here may quote a prompt."""
         tag = field.tag
+        if tag is tags.TITLE and isinstance(value, str) and is_sentence(value):
+            tag = tags.ERROR_TEXT
         if tag in (tags.ERROR_TEXT, tags.STACK):
+            self._notes.depends_on_run = True
             if not quotes_content or self._schema.content is tags.MASK:
                 tag = tags.TEXT
             elif tag is tags.ERROR_TEXT or self._schema.content is tags.RETAIN:
                 tag = tags.CONTENT
+        if field.tag is tags.TITLE and tag is not tags.CONTENT:
+            tag = tags.SQL if isinstance(value, str) and has_sql_literals(value) else tags.TEXT
+        if field.is_identity and tag in (tags.REDACT, tags.DROP, tags.MASK) and isinstance(value, str | int):
+            self._notes.personal.append((canonical(value), IDENTITY))
         try:
             return self._value(tag, value, key, field.paths, whole=True)
         except RecursionError:
@@ -82,8 +95,8 @@ class ValueRedactor:
             tag = tags.MESSAGES if keeps_shape else self._schema.content
         elif tag is tags.TEXT:
             tag = tags.MASK
-            if isinstance(value, str) and "=" in value:
-                value = self._cleaned(value, without_query_values(value))
+            if isinstance(value, str):
+                value = self._cleaned(value, clean_prose(value))
         if not paths:
             if tag is tags.RETAIN:
                 return value
@@ -124,6 +137,14 @@ class ValueRedactor:
             and all(type(item) in (int, float) for item in items)
         ):
             return [self._hidden()]
+        if (
+            len(items) == 2
+            and isinstance(items[0], str)
+            and _is_identifier(items[0])
+            and is_credential(items[0])
+        ):
+            pair = self._value(tag, items[0], key, paths, whole), self._value(tag, items[1], items[0], paths)
+            return [item for item in pair if item is not DROPPED]
         return [kept for item in items if (kept := self._value(tag, item, key, paths, whole)) is not DROPPED]
 
     def _object(self, tag: Tag, members: dict[str, Any], key: str, paths: Paths) -> dict[str, Any]:
@@ -145,7 +166,8 @@ class ValueRedactor:
                     inner = rule.tag
                 if name == REDACTED and (rule or deeper):
                     name = self._shown_key(member)
-            value = self._value(inner, value, evidence or member, deeper)
+            label = _named_by_sibling(members) if member == "value" else None
+            value = self._value(inner, value, evidence or label or member, deeper)
             if value is DROPPED:
                 continue
             if name in redacted:
@@ -184,7 +206,7 @@ class ValueRedactor:
         if tag in (tags.REDACT, tags.DROP):
             return tag, REDACTED
         # An object where a name or a number was expected: the schema never meant these members.
-        return tags.HASH if tag is tags.HASH else tags.UNTAGGED, self._shown_key(member)
+        return tag if tag in (tags.HASH, tags.ACCOUNT) else tags.UNTAGGED, self._shown_key(member)
 
     def _shown_key(self, member: str) -> str:
         if self._schema.unknown is tags.RETAIN:
@@ -205,6 +227,10 @@ class ValueRedactor:
                 return self._check(text)
             case tags.HASH:
                 return self._hash(text)
+            case tags.ACCOUNT:
+                return self._hash(text, is_personal=False)
+            case tags.NUMBER if _is_number(text):  # Micrometer sends every value as text
+                return self._check(text)
             case tags.URL:
                 return self._cleaned(text, clean_url(text, self._mask))
             case tags.QUERY:
@@ -223,8 +249,8 @@ class ValueRedactor:
         match tag:
             case tags.RETAIN:
                 return number
-            case tags.HASH:
-                return self._hash(number)
+            case tags.HASH | tags.ACCOUNT:
+                return self._hash(number, is_personal=tag is tags.HASH)
             case tags.DROP:
                 return self._dropped()
             case tags.REDACT | tags.MESSAGES:
@@ -253,7 +279,7 @@ class ValueRedactor:
         if "\0" not in text:
             redacted = self._value(tag, text, key, ())
             return redacted.encode() if isinstance(redacted, str) else redacted
-        outcome = self._schema.outcome(tag) if tag in (tags.UNTAGGED, tags.BAG) else tag
+        outcome = self._schema.outcome(tag) if tag in (tags.UNTAGGED, tags.BAG, tags.ACCOUNT) else tag
         if outcome is tags.RETAIN:
             return data
         if outcome is tags.DROP:
@@ -284,10 +310,10 @@ class ValueRedactor:
             self._notes.counts.append(("redact", ""))
         return cleaned
 
-    def _hash(self, value: str | int | float | bytes) -> str:
+    def _hash(self, value: str | int | float | bytes, is_personal: bool = True) -> str:
         self._notes.counts.append(("hash", ""))
         pseudonym = self._hasher.identity(value)
-        if not isinstance(value, bytes) and pseudonym != value:
+        if is_personal and not isinstance(value, bytes) and pseudonym != value:
             self._notes.personal.append((canonical(value), IDENTITY))
         return pseudonym
 
@@ -298,6 +324,12 @@ class ValueRedactor:
     def _dropped(self) -> Any:
         self._notes.counts.append(("drop", ""))
         return DROPPED
+
+
+def _named_by_sibling(members: dict[str, Any]) -> str | None:
+    """Headers and environments are often written as {"name": ..., "value": ...}."""
+    name = members.get("name") or members.get("key")
+    return name if isinstance(name, str) and named_entity(name) else None
 
 
 def _is_address(text: str) -> bool:

@@ -31,8 +31,16 @@ def test_each_tag_does_what_it_says():
 
 
 def test_a_trace_stays_useful_under_the_defaults():
-    kept = {"prompt.version": "v7", "prompt.template": "support/refund", "gen_ai.response.id": "chatcmpl-9f2", "gen_ai.request.temperature": 0.2,
-            "gen_ai.response.finish_reasons": ["stop"], "server.address": "10.1.2.3", "app.retries": 3, "app.cached": True}  # fmt: skip
+    kept = {
+        "prompt.version": "v7",
+        "prompt.template": "support/refund",
+        "gen_ai.response.id": "chatcmpl-9f2",
+        "gen_ai.request.temperature": 0.2,
+        "gen_ai.response.finish_reasons": ["stop"],
+        "server.address": "10.1.2.3",
+        "app.retries": 3,
+        "app.cached": True,
+    }
     decision = {
         "belief.scope": "refund policy",
         "decision.id": "d-17",
@@ -193,8 +201,15 @@ def test_paths_reach_inside_json_values():
         f"gen_ai.tool.call.arguments#{path}": tag
         for path, tag in {"order.id": "retain", "items.sku": "retain", "who": "hash"}.items()
     }
-    left = leaving({"gen_ai.tool.call.arguments": arguments, "user.id": EMAIL, "app.json": arguments, "app.cut": arguments[:-9]},
-                   fields=fields | {"app.json": "retain", "app.cut": "retain", "app.*#**.note": "drop"})  # fmt: skip
+    left = leaving(
+        {
+            "gen_ai.tool.call.arguments": arguments,
+            "user.id": EMAIL,
+            "app.json": arguments,
+            "app.cut": arguments[:-9],
+        },
+        fields=fields | {"app.json": "retain", "app.cut": "retain", "app.*#**.note": "drop"},
+    )
     assert json.loads(left["gen_ai.tool.call.arguments"]) == {
         "order": {"id": "A-17", R: R},
         "items": [{"sku": "s1", R: R}],
@@ -248,8 +263,11 @@ def test_tool_arguments_that_look_like_a_message_are_not_taken_for_one():
 
 
 def test_masking_leaves_messages_valid_and_replaces_media():
-    parts = [{"type": "text", "content": f"mail\n{EMAIL}"}, {"type": "blob", "mime_type": "image/png", "content": "iVBORw0K"},
-             {"type": "tool_call", "name": "pay", "arguments": {"card": CARD, "last_name": "xu", "amount": 5}}]  # fmt: skip
+    parts = [
+        {"type": "text", "content": f"mail\n{EMAIL}"},
+        {"type": "blob", "mime_type": "image/png", "content": "iVBORw0K"},
+        {"type": "tool_call", "name": "pay", "arguments": {"card": CARD, "last_name": "xu", "amount": 5}},
+    ]
     left = leaving({"gen_ai.input.messages": json.dumps([{"role": "user", "parts": parts}])}, content="mask")
     text, blob, call = json.loads(left["gen_ai.input.messages"])[0]["parts"]
     assert (text["content"], blob["content"], blob["mime_type"]) == ("mail\n<EMAIL_ADDRESS>", R, "image/png")
@@ -261,7 +279,8 @@ def test_masking_leaves_messages_valid_and_replaces_media():
 
 
 def test_error_text_follows_content_only_in_a_run_with_model_calls():
-    stack = 'Traceback (most recent call last):\n  File "/home/ada/app.py", line 3, in ask\n    ask("my divorce")\nValueError: my divorce\nand more'
+    stack = 'Traceback (most recent call last):\n  File "/home/ada/app.py", line 3, in ask\n'
+    stack += '    ask("my divorce")\nValueError: my divorce\nand more'
     exception = {
         "exception": {
             "exception.type": "ValueError",
@@ -276,24 +295,45 @@ def test_error_text_follows_content_only_in_a_run_with_model_calls():
     assert attributes(result.span(agent).events[0]) == {
         "exception.type": "ValueError",
         "exception.message": R,
-        "exception.stacktrace": f'Traceback (most recent call last):\n  File "/home/<PERSON>/app.py", line 3, in ask\nValueError: {R}',
+        "exception.stacktrace": "Traceback (most recent call last):\n"
+        f'  File "/home/<PERSON>/app.py", line 3, in ask\nValueError: {R}',
     }
 
 
 @pytest.mark.parametrize(
     ("key", "given", "left"),
     [
-        ("url.full", f"https://me:pw@10.0.0.7:8443/u/{EMAIL}/x?q=divorce&page=#top", f"https://{R}@10.0.0.7:8443/u/<EMAIL_ADDRESS>/x?q={R}&page=#{R}"),
+        (
+            "url.full",
+            f"https://me:pw@10.0.0.7:8443/u/{EMAIL}/x?q=divorce&page=#top",
+            f"https://{R}@10.0.0.7:8443/u/<EMAIL_ADDRESS>/x?q={R}&page=#{R}",
+        ),
         ("url.full", "postgres://me:pw/with@db/x", f"postgres://{R}"),
         ("url.query", "q=divorce&divorce", f"q={R}&{R}"),
-        ("error.message", "404 for http://api/x?q=divorce after 3 s", f"404 for http://api/x?q={R} after 3 s"),
-        ("db.query.text", "SELECT a1 FROM t WHERE b = 'it''s' AND c = 4.5 AND d = $1 -- divorce", "SELECT a1 FROM t WHERE b = ? AND c = ? AND d = $1 "),
-        ("db.query.text", 'UPDATE "users" SET "note" = "divorce", b = $x$divorce$x$', 'UPDATE "users" SET "note" = ?, b = ?'),
+        (
+            "error.message",
+            "404 for http://api/x?q=divorce after 3 s",
+            f"404 for http://api/x?q={R} after 3 s",
+        ),
+        (
+            "db.query.text",
+            "SELECT a1 FROM t WHERE b = 'it''s' AND c = 4.5 AND d = $1 -- divorce",
+            "SELECT a1 FROM t WHERE b = ? AND c = ? AND d = $1 ",
+        ),
+        (
+            "db.query.text",
+            'UPDATE "users" SET "note" = "divorce", b = $x$divorce$x$',
+            'UPDATE "users" SET "note" = ?, b = ?',
+        ),
         ("db.statement", "INSERT INTO t VALUES ('a\\', 'divorce')", "INSERT INTO t VALUES (?"),
-        ("db.statement", '{"find": "users", "filter": {"topic": "divorce"}}', '{"find": ?, "filter": {"topic": ?}}'),
+        (
+            "db.statement",
+            '{"find": "users", "filter": {"topic": "divorce"}}',
+            '{"find": ?, "filter": {"topic": ?}}',
+        ),
         ("db.statement", "SET note:7 divorce", "SET ?"),
     ],
-)  # fmt: skip
+)
 def test_urls_and_queries_keep_their_structure(key, given, left):
     assert leaving({key: given})[key] == left
 
@@ -391,3 +431,71 @@ def test_an_item_that_breaks_redaction_leaves_bare_and_its_neighbours_whole(monk
     assert b"private" not in result.bytes and len(result.logs) == 1
     assert (result.span(broken).parent_span_id, result.span(broken).status.code) == (root.span_id, 2)
     assert result.of(root)["gen_ai.request.model"] == "gpt-4o-mini"
+
+
+def test_a_span_named_after_a_prompt_or_a_query_loses_it():
+    root = span(name="Write to the patient that her biopsy came back")
+    task, agent = (
+        span(name="Explain biopsy.task", parent=root),
+        span(name="invoke_agent Senior Data Analyst", parent=root),
+    )
+    query, plain = (
+        span(name="SELECT id FROM visits WHERE dx = 'biopsy'"),
+        span(name=root.name.replace("biopsy", "parcel")),
+    )
+    result = processed(root, task, agent, chat(parent=root), query, plain)
+    names = [result.span(each).name for each in (root, task, agent, query, plain)]
+    assert names == [R, R, agent.name, "SELECT id FROM visits WHERE dx = ?", plain.name]
+
+
+def test_error_text_follows_content_in_any_run_that_has_content():
+    root = span(error="could not handle: my divorce")
+    assert processed(root, span({"input.value": "my divorce"}, parent=root)).span(root).status.message == R
+
+
+def test_a_machine_account_or_a_namesake_does_not_erase_the_services_names():
+    sent = span({"db.user": "orders", "user.id": "shop"}, name="GET /orders")
+    result = processed(sent)
+    assert result.span(sent).name == sent.name and result.of(sent)["db.user"].startswith("hash:")
+    assert attributes(result.requests[0].resource_spans[0].resource)["service.name"] == "shop"
+
+
+@pytest.mark.parametrize("tag", ["hash", "redact", "drop"])
+def test_an_identity_is_masked_elsewhere_however_it_is_hidden(tag):
+    sent = chat(
+        {"enduser.id": "zx81fan", "cart.zx81fan.total": 1},
+        model="ft:gpt-4o:zx81fan:9x",
+        name="GET /u/zx81fan",
+    )
+    result = processed(sent, redaction={"fields": {"enduser.id": tag}})
+    assert "zx81fan" not in repr([result.bytes, *result.registry.collect()])
+    assert result.metric("collector_tokens_total") == 1100
+
+
+def test_numbers_sent_as_text_survive_under_numeric_keys():
+    given = {
+        "gen_ai.usage.input_tokens": "1000",
+        "gen_ai.request.temperature": "0.7",
+        "http.status_code": "200",
+    }
+    assert given.items() <= leaving(given).items()
+
+
+@pytest.mark.parametrize(
+    ("key", "given"),
+    [
+        ("http.url", "https://hooks.slack.com/services/T0AAAAAAA/B0BBBBBBB/q8Zr77120aaaaaaaaaaaaaaa"),
+        ("http.url", "https://api.telegram.org/bot123456789:AAq8Zr77120aaaaaaaaaaaaaaaaaaaaaaaa/send"),
+        ("url.path", "/cart;jsessionid=q8Zr77120aa"),
+        ("db.statement", '{"find":"visits","filter":{"mrn":77120}}'),
+        ("error.message", "404 for /x?$filter=77120 and /y?flag&q=77120"),
+        ("code.filepath", "/Users/u77120/app.py"),
+        (
+            "gen_ai.tool.call.arguments",
+            '{"headers": [{"name": "X-Api-Key", "value": "q8Zr77120"}], "env": [["DB_PASSWORD", "q77120"]]}',
+        ),
+        ("gen_ai.prompt", "run mysql -u app -pq77120x with password=SecretStr('q77120y')"),
+    ],
+)
+def test_secrets_and_values_in_their_many_forms_go(key, given):
+    assert "77120" not in leaving({key: given}, content="mask")[key]
