@@ -170,9 +170,8 @@ async def main() -> None:
     parser.add_argument("--chart", type=Path, help="where to write an SVG")
     options = parser.parse_args()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    print(
-        f"{psutil.cpu_count()} cores, {processor[1] if processor else platform.machine()}, Python {platform.python_version()}\n"
-    )
+    name = processor[1] if processor else platform.machine()
+    print(f"{psutil.cpu_count()} cores, {name}, Python {platform.python_version()}\n")
     print(
         "| Case | Program | Spans per CPU-second | Ack p50, ms | Ack p99, ms | Peak MiB | Scan cache hits |"
     )

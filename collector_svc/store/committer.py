@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 T = TypeVar("T")
 
 _RETRY_SECONDS = 0.25
+_MAX_SHRINK_STEPS = 64
 
 
 class StoreUnavailable(Exception):
@@ -57,9 +58,14 @@ class Committer:
                 await asyncio.sleep(_RETRY_SECONDS)
 
     async def give_back_space(self) -> None:
-        async with self._busy:
-            with contextlib.suppress(sqlite3.Error):
-                await asyncio.get_running_loop().run_in_executor(self._disk, self._db.give_back_space)
+        """In steps, with writes let in between them."""
+        with contextlib.suppress(sqlite3.Error):
+            for _ in range(_MAX_SHRINK_STEPS):
+                async with self._busy:
+                    if not await asyncio.get_running_loop().run_in_executor(
+                        self._disk, self._db.give_back_space
+                    ):
+                        return
 
     async def try_to_recover(self) -> None:
         await self.give_back_space()
@@ -109,13 +115,13 @@ class Committer:
             self._reserve.unlink()
 
     def _take_reserve(self) -> bool:
-        """Asks for twice its size, so that taking it does not fill the disk again."""
+        """Asks for a quarter more than its size, so that taking it does not fill the disk again."""
         try:
             with open(os.open(self._reserve, os.O_CREAT | os.O_WRONLY, 0o600), "wb") as file:
                 if hasattr(os, "posix_fallocate"):
-                    os.posix_fallocate(file.fileno(), 0, 2 * self._reserve_bytes)
+                    os.posix_fallocate(file.fileno(), 0, self._reserve_bytes * 5 // 4)
                 else:
-                    file.write(bytes(2 * self._reserve_bytes))
+                    file.write(bytes(self._reserve_bytes * 5 // 4))
                 file.truncate(self._reserve_bytes)
         except OSError:
             with contextlib.suppress(OSError):

@@ -169,13 +169,19 @@ class Database:
             raise
         self.settle()
 
-    def give_back_space(self) -> None:
-        """Deleted rows leave the file for good. Outside a transaction; it waits for the disk."""
-        if self.one("PRAGMA freelist_count"):
-            self.writer.executescript("PRAGMA incremental_vacuum(4000)")
-        self.writer.executescript(
-            "PRAGMA busy_timeout = 0; PRAGMA wal_checkpoint(TRUNCATE); PRAGMA busy_timeout = 5000"
-        )
+    def give_back_space(self) -> bool:
+        """Some deleted pages leave the file for good; True if more are left. It waits for the disk.
+
+        The step is small, since moving pages needs room in the log, and the disk may be nearly full.
+        """
+        checkpoint = "PRAGMA wal_checkpoint(TRUNCATE)"
+        try:
+            self.writer.executescript(
+                f"PRAGMA busy_timeout = 0; {checkpoint}; PRAGMA incremental_vacuum(128); {checkpoint}"
+            )
+        finally:
+            self.writer.executescript("PRAGMA busy_timeout = 5000")
+        return bool(self.one("PRAGMA freelist_count"))
 
     def close(self) -> None:
         self.reader.close()

@@ -83,7 +83,8 @@ def test_deleted_raw_data_leaves_the_file(tmp_path):
     sealed = [data[-2000:-1000] for (data,) in world.database.writer.execute("SELECT data FROM intake")]
     assert any(part in b"".join(files(tmp_path).values()) for part in sealed)
     world.wait(6)
-    world.database.give_back_space()
+    while world.database.give_back_space():
+        pass
     assert not any(part in b"".join(files(tmp_path).values()) for part in sealed)
 
 
