@@ -44,6 +44,7 @@ $(BIN)/pip:
 	@touch $@ .venv/.installed
 
 bench: .venv/.installed-dev .tools/otelcol
+	@$(BIN)/python -m compileall -q collector_svc
 	$(BIN)/python -m bench.run --chart docs/images/throughput.svg
 
 faults: .venv/.installed-dev

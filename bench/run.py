@@ -5,6 +5,7 @@ import asyncio
 import gc
 import platform
 import re
+from dataclasses import dataclass
 from pathlib import Path
 
 import psutil
@@ -17,6 +18,15 @@ from bench.overload import MEMORY_LIMIT, overload
 from bench.subjects import Collector, Job, Ours, Subject
 
 MIB = 2**20
+ROUNDS = 3
+
+
+@dataclass(frozen=True)
+class Case:
+    label: str
+    job: Job
+    kind: type[Subject] = Ours
+    pace: float | None = None  # spans a second; by default as fast as they are taken
 
 
 class Bench:
@@ -31,18 +41,28 @@ class Bench:
         gc.collect()
         return made
 
-    async def case(
-        self, label: str, kind: type[Subject], job: Job, load, pace: float | None = None
-    ) -> Measurement:
-        result = await measure(kind, job, *load, pace)
-        hits = "" if result.cache_hit_rate is None else f"{result.cache_hit_rate:.0%}"
-        name = "collector-svc" if kind is Ours else "Collector"
-        latency = f"{result.latency_ms(50):.1f} | {result.latency_ms(99):.1f}"
-        print(
-            f"| {label} | {name} | {result.rate:,.0f} | {latency} | {result.peak_memory / MIB:.0f} | {hits} |",
-            flush=True,
-        )
-        return result
+    async def cases(self, load, *cases: Case, rounds: int = ROUNDS) -> list[Measurement]:
+        """The median of each, taken in turns, so that a slow spell of the machine falls on all alike."""
+        taken = [
+            [await measure(case.kind, case.job, *load, case.pace) for case in cases] for _ in range(rounds)
+        ]
+        medians = []
+        for case, results in zip(cases, zip(*taken, strict=True), strict=True):
+            results = sorted(results, key=lambda result: result.rate)
+            median = results[rounds // 2]
+            cells = [
+                case.label,
+                "collector-svc" if case.kind is Ours else "Collector",
+                f"{median.rate:,.0f}",
+                f"{results[0].rate:,.0f} to {results[-1].rate:,.0f}" if rounds > 1 else "",
+                f"{median.latency_ms(50):.1f}",
+                f"{median.latency_ms(99):.1f}",
+                f"{median.peak_memory / MIB:.0f}",
+                f"{median.cache_hit_rate:.0%}" if case.kind is Ours and case.job.content != "redact" else "",
+            ]
+            print(f"| {' | '.join(cells)} |", flush=True)
+            medians.append(median)
+        return medians
 
     def target(self, case: str, target: str, measured: str, met: bool) -> None:
         self.targets.append((case, target, measured, met))
@@ -58,16 +78,26 @@ class Bench:
             label, f"At most {times} × the cost of a bare parse and walk", f"{ratio:.1f} ×", ratio <= times
         )
 
-    async def content(self) -> None:
-        load = self.load(workloads.content, 36_000)
-        peer = await self.case("content, patterns", Collector, Job("patterns"), load)
-        patterns = await self.case("content, patterns", Ours, Job("patterns"), load)
-        names = await self.case("content, names too", Ours, Job("names"), load)
-        sampled = await self.case("content, names, 10% kept", Ours, Job("names", 0.1), load)
-        half = await self.case(
-            "content, names, half load", Ours, Job("names"), load, names.spans / names.busy_seconds / 2
+    def against_one_worker(self, label: str, two: Measurement, one: Measurement) -> None:
+        # The wait before the first decision is the same for any number of workers.
+        gain = (one.busy_seconds - Job.wait) / (two.busy_seconds - Job.wait)
+        front = two.cpu_seconds[0] / sum(two.cpu_seconds)
+        self.target(
+            label, "Faster than one worker", f"{gain:.1f} ×; the front takes {front:.0%} of the CPU", gain > 1
         )
-        two = await self.case("content, names, 2 workers", Ours, Job("names", workers=2), load)
+
+    async def content(self) -> None:
+        load = self.load(workloads.content, 24_000)
+        peer, patterns, names, sampled, two = await self.cases(
+            load,
+            Case("content, patterns", Job("patterns"), Collector),
+            Case("content, patterns", Job("patterns")),
+            Case("content, names too", Job("names")),
+            Case("content, names, 10% kept", Job("names", 0.1)),
+            Case("content, names, 2 workers", Job("names", workers=2)),
+        )
+        pace = names.spans / (names.busy_seconds - Job.wait) / 2
+        (half,) = await self.cases(load, Case("content, names, half load", Job("names"), pace=pace), rounds=1)
         self.against_peer("content, patterns", patterns, peer, 4)
         self.against_peer("content, names too", names, peer, 1)
         share = names.rate / sampled.rate
@@ -76,40 +106,26 @@ class Bench:
         )
         p99 = half.latency_ms(99)
         self.target("p99 acknowledgement at half load", "Under 50 ms", f"{p99:.0f} ms", p99 < 50)
-        # The wait before the first decision is the same for any number of workers.
-        gain = (names.busy_seconds - Job.wait) / (two.busy_seconds - Job.wait)
-        self.target(
-            "content, names, 2 workers",
-            "Faster than 1",
-            f"{gain:.2f} ×; the front takes {_front_share(two)}",
-            gain > 1,
-        )
+        self.against_one_worker("content, names, 2 workers", two, names)
 
     async def meta(self) -> None:
-        load = self.load(workloads.meta, 120_000)
-        peer, ours = [await self.case("meta", kind, Job(), load) for kind in (Collector, Ours)]
-        two = await self.case("meta, 2 workers", Ours, Job(workers=2), load)
+        load = self.load(workloads.meta, 80_000)
+        cases = Case("meta", Job(), Collector), Case("meta", Job()), Case("meta, 2 workers", Job(workers=2))
+        peer, ours, two = await self.cases(load, *cases)
         self.against_peer("meta", ours, peer, 1)
         self.against_bare("meta", ours, load[1], 4)
-        gain = (ours.busy_seconds - Job.wait) / (two.busy_seconds - Job.wait)
-        self.target(
-            "meta, 2 workers", "Faster than 1", f"{gain:.2f} ×; the front takes {_front_share(two)}", gain > 1
-        )
+        self.against_one_worker("meta, 2 workers", two, ours)
 
     async def single(self) -> None:
-        load = self.load(workloads.single, 8000)
-        peer, ours = [await self.case("one span a request", kind, Job(), load) for kind in (Collector, Ours)]
+        cases = (Case("one span a request", Job(), kind) for kind in (Collector, Ours))
+        peer, ours = await self.cases(self.load(workloads.single, 4000), *cases)
         self.pairs.append(("one span a request", ours.rate, peer.rate))
 
     async def corpus(self) -> None:
         if (workloads.SHARED / "corpus").is_dir():
-            load = self.load(workloads.corpus, 36_000)
-            self.against_bare(
-                "corpus, to a file",
-                await self.case("corpus, to a file", Ours, Job(to_file=True), load),
-                load[1],
-                25,
-            )
+            load = self.load(workloads.corpus, 24_000)
+            (ours,) = await self.cases(load, Case("corpus, to a file", Job(to_file=True)))
+            self.against_bare("corpus, to a file", ours, load[1], 25)
 
     async def idle(self) -> None:
         async with running(Ours, Job()) as (subject, _):
@@ -129,13 +145,11 @@ class Bench:
             ("open runs", workloads.one_span_runs, 8000, Job(wait=10)),
             ("bytes per value", workloads.large_values, 100_000, Job("names")),
         ):
-            small, large = [
-                await self.case(f"{n:,} {label}", Ours, job, (warm_up, make(n, 1))) for n in (size, 10 * size)
-            ]
+            small, large = [await measure(Ours, job, warm_up, make(n, 1)) for n in (size, 10 * size)]
             ratio, peak = sum(large.cpu_seconds) / sum(small.cpu_seconds), large.peak_memory / MIB
             measured = f"{ratio:.1f} ×; {peak:.0f} MiB"
             self.target(
-                f"10 × the {label}",
+                f"10 × {size:,} {label}",
                 "At most 12 × the time; within 1,024 MiB",
                 measured,
                 ratio <= 12 and peak <= 1024,
@@ -159,10 +173,6 @@ class Bench:
 CASES = ["idle", "content", "meta", "corpus", "single", "growth", "overload"]
 
 
-def _front_share(measurement: Measurement) -> str:
-    return f"{measurement.cpu_seconds[0] / sum(measurement.cpu_seconds):.0%} of the CPU"
-
-
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
@@ -172,10 +182,8 @@ async def main() -> None:
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     name = processor[1] if processor else platform.machine()
     print(f"{psutil.cpu_count()} cores, {name}, Python {platform.python_version()}\n")
-    print(
-        "| Case | Program | Spans per CPU-second | Ack p50, ms | Ack p99, ms | Peak MiB | Scan cache hits |"
-    )
-    print("|---|---|--:|--:|--:|--:|--:|")
+    print("| Case | Program | Spans per CPU-second | Range | Ack p50, ms | p99 | Peak MiB | Cache hits |")
+    print("|---|---|--:|--:|--:|--:|--:|--:|")
     bench = Bench(options.scale)
     for name in options.only:
         await getattr(bench, name)()

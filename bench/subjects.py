@@ -142,9 +142,8 @@ class Collector(Subject):
             "STATE": str(directory),
             "PERCENTAGE": str(job.probability * 100),
             "DECISION_WAIT": f"{job.wait}s",
-            # Collecting garbage less often, within the memory that ours is allowed, raises its throughput.
+            # Collecting garbage less often raises its throughput, at the price of memory.
             "GOGC": "400",
-            "GOMEMLIMIT": "1GiB",
         }
         super().__init__(directory, [str(PEER)], config, port, env)
 
