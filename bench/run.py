@@ -41,20 +41,21 @@ class Bench:
         gc.collect()
         return made
 
-    async def cases(self, load, *cases: Case, rounds: int = ROUNDS) -> list[Measurement]:
+    async def cases(self, load, *cases: Case) -> list[Measurement]:
         """The median of each, taken in turns, so that a slow spell of the machine falls on all alike."""
         taken = [
-            [await measure(case.kind, case.job, *load, case.pace) for case in cases] for _ in range(rounds)
+            [await measure(case.kind, case.job, *load, case.pace) for case in cases] for _ in range(ROUNDS)
         ]
         medians = []
         for case, results in zip(cases, zip(*taken, strict=True), strict=True):
             results = sorted(results, key=lambda result: result.rate)
-            median = results[rounds // 2]
+            median = results[ROUNDS // 2]
+            median.latencies = [latency for result in results for latency in result.latencies]
             cells = [
                 case.label,
                 "collector-svc" if case.kind is Ours else "Collector",
                 f"{median.rate:,.0f}",
-                f"{results[0].rate:,.0f} to {results[-1].rate:,.0f}" if rounds > 1 else "",
+                f"{results[0].rate:,.0f} to {results[-1].rate:,.0f}",
                 f"{median.latency_ms(50):.1f}",
                 f"{median.latency_ms(99):.1f}",
                 f"{median.peak_memory / MIB:.0f}",
@@ -97,7 +98,7 @@ class Bench:
             Case("content, names, 2 workers", Job("names", workers=2)),
         )
         pace = names.spans / (names.busy_seconds - Job.wait) / 2
-        (half,) = await self.cases(load, Case("content, names, half load", Job("names"), pace=pace), rounds=1)
+        (half,) = await self.cases(load, Case("content, names, half load", Job("names"), pace=pace))
         self.against_peer("content, patterns", patterns, peer, 4)
         self.against_peer("content, names too", names, peer, 1)
         share = names.rate / sampled.rate

@@ -17,8 +17,8 @@ def _at_least(least: int) -> AfterValidator:
 
 
 class Limits(Section):
-    memory: Annotated[Size, _at_least(256 * MIB)] = 1 * GIB
-    """For the service with one worker. Buffers are sized from it; see the sizing advice."""
+    memory: Annotated[Size, _at_least(512 * MIB)] = 1 * GIB
+    """For the service with one worker; at least 512MiB. Buffers are sized from it."""
     disk: Annotated[Size, _at_least(1 * MIB)] = 2 * GIB
     """For the state directory."""
     raw_age: Duration = 3 * 86400.0
