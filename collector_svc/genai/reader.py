@@ -17,6 +17,7 @@ from collector_svc.genai.timing import read_first_chunk
 from collector_svc.genai.traits import Traits, provider_of, read_traits
 from collector_svc.genai.usage import read_reported_cost, read_usage
 from collector_svc.otlp.attributes import read_attributes
+from collector_svc.otlp.fragments import REMOTE_PARENT
 from collector_svc.otlp.records import Origin, read_event
 from collector_svc.otlp.values import Value
 from collector_svc.otlp.views import LogView, SpanView
@@ -27,7 +28,6 @@ MAX_CACHED_TRAITS = 4096
 MAX_CACHED_TRAIT_BYTES = 2048
 MAX_ID_BYTES = 96
 
-_REMOTE_PARENT = 0x300
 _SERVER = 2
 _NO_PARENT = bytes(8)
 _STATUSES = {b"": (0, ""), b"\x18\x00": (0, ""), b"\x18\x01": (1, "")}
@@ -72,7 +72,7 @@ class Reader:
             origin,
             view.name,
             view.kind,
-            view.flags & _REMOTE_PARENT == _REMOTE_PARENT,
+            view.flags & REMOTE_PARENT == REMOTE_PARENT,
             view.trace_state,
             code,
             message,

@@ -10,7 +10,7 @@ from collector_svc.otlp.wire import delimited, varint
 Value: TypeAlias = str | bool | int | float | bytes | list[Any] | dict[str, Any] | None
 
 # The first byte of an encoded value tells its type.
-STRING, BOOL, INT, DOUBLE, ARRAY, MAP, BYTES = 0x0A, 0x10, 0x18, 0x21, 0x2A, 0x32, 0x3A
+STRING, INT, DOUBLE = 0x0A, 0x18, 0x21
 
 _DOUBLE = struct.Struct("<Bd")
 _INT64 = range(-(2**63), 2**63)

@@ -78,9 +78,6 @@ class Assembler:
     def __len__(self) -> int:
         return len(self._open) + len(self._taken)
 
-    def is_open(self, key: int) -> bool:
-        return key in self._open or key in self._taken
-
     def add(
         self, key: int, piece: Piece, now: float, decided: bool = False, received: float | None = None
     ) -> None:

@@ -149,14 +149,8 @@ class Pipeline:
                     self._note_failure(name, error, run.meter)
         for run in runs:
             if run.verdict is None:
-                self._keep(
-                    run,
-                    _AFTER_FAILURE
-                    if id(run) in failed
-                    else _UNSAMPLED
-                    if run.trace_id
-                    else _OUTSIDE_ANY_TRACE,
-                )
+                unsampled = _UNSAMPLED if run.trace_id else _OUTSIDE_ANY_TRACE
+                self._keep(run, _AFTER_FAILURE if id(run) in failed else unsampled)
 
     def _second_chance(self, late: RunPass, output: _Output) -> None:
         run, before = late.run, late.before

@@ -8,7 +8,7 @@ import functools
 import re
 from collections.abc import Callable
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -67,6 +67,7 @@ class Slot:
         "key",
         "key_is_free",
         "messages",
+        "never_personal",
         "prefix",
         "seen",
     )
@@ -77,10 +78,20 @@ class Slot:
         self.prefix = delimited(b"\x0a", key.encode()) + b"\x12"
         self.key_is_free = field.rule is None or is_glob(field.rule.pattern) or field.rule.pattern != key
         self.hidden_by_user = bool(field.rule and field.rule.by_user and field.tag is not tags.RETAIN)
+        self.never_personal = key in built_in().never_personal
         self.is_harmless: Callable[[bytes], object] | None = None
         self.seen: Memory = {}  # by encoded value
         self.added: Memory = {}  # by text, for what processors write
         self.messages: Memory | None = None  # by JSON, for a key that holds a chat's history
+
+
+class _Plan(NamedTuple):
+    """What is worked out once for a list of keys."""
+
+    slots: list[Slot]
+    seen: list[Memory]
+    hidden: list[int]  # positions that the user's own rules hide
+    has_content: bool
 
 
 class Pass:
@@ -137,7 +148,8 @@ class FieldRedactor:
         return tag.join([b"", *filter(None, map(_part, edits))])
 
     def has_content(self, attributes: Attributes) -> bool:
-        return bool((attributes.shape.plans.get(self) or self._plan(attributes.shape))[3])
+        plan: _Plan = attributes.shape.plans.get(self) or self._plan(attributes.shape)
+        return plan.has_content
 
     def encoded(self, slot: Slot, value: bytes, this: Pass) -> bytes | None:
         """One encoded value as it may leave; None if it is dropped."""
@@ -158,11 +170,11 @@ class FieldRedactor:
         this.note(notes)
         return self._values(notes, this).key(key) if len(key) <= MAX_KEY_LENGTH else REDACTED
 
-    def _plan(self, shape: Shape) -> tuple[list[Slot], list[Memory], list[int], bool]:
+    def _plan(self, shape: Shape) -> _Plan:
         slots = [self.slot(key) for key in shape.keys]
         hidden = [position for position, slot in enumerate(slots) if slot.hidden_by_user]
-        has_content = any(slot.field.tag in (tags.CONTENT, tags.MESSAGES, tags.TOOLS) for slot in slots)
-        plan = shape.plans[self] = (slots, [slot.seen for slot in slots], hidden, has_content)
+        has_content = any(slot.field.tag in tags.CONTENT_KINDS for slot in slots)
+        plan = shape.plans[self] = _Plan(slots, [slot.seen for slot in slots], hidden, has_content)
         return plan
 
     def _new_slot(self, key: str) -> Slot:
@@ -205,9 +217,8 @@ class FieldRedactor:
         field, notes = slot.field, Notes()
         redacted = None if slot.messages is None else self._history(slot, slot.messages, value, this)
         is_history = redacted is not None
-        never_personal = slot.key in built_in().never_personal
         values = ValueRedactor(
-            self._schema, self._masker, self._hasher, notes, None if never_personal else this.known
+            self._schema, self._masker, self._hasher, notes, None if slot.never_personal else this.known
         )
         if redacted is None:
             result = values.redact(field, slot.key, decode_value(value), this.quotes_content)
@@ -220,7 +231,7 @@ class FieldRedactor:
         if redacted is not None:
             prefix += varint(len(redacted))
             edit.part = b"".join((varint(len(prefix) + len(redacted)), prefix, redacted))
-        if never_personal:
+        if slot.never_personal:
             notes.visible = []
         if not (is_history or notes.depends_on_run or this.known):
             self._remember(slot.seen, value, len(value), edit)

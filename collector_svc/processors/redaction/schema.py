@@ -13,11 +13,11 @@ from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import entity_of
 from collector_svc.processors.redaction.rules import PATH_MARK, Paths, Rule, RuleSet, is_glob, paths_for
 from collector_svc.processors.redaction.settings import RedactionSettings
-from collector_svc.processors.redaction.tags import STRICTNESS, Tag
+from collector_svc.processors.redaction.tags import CONTENT_KINDS, STRICTNESS, Tag
 
 MAX_CACHED_KEYS = 10_000
 
-_FOLLOW_CONTENT = (Tag.CONTENT, Tag.MESSAGES, Tag.TOOLS, Tag.ERROR_TEXT, Tag.STACK)
+_FOLLOW_CONTENT = CONTENT_KINDS | {Tag.ERROR_TEXT, Tag.STACK}
 _RETAINED = (Tag.CHECKED, Tag.ID, Tag.NAME, Tag.HOST, Tag.NUMBER)
 _MASKED = (Tag.TITLE, Tag.TEXT, Tag.URL, Tag.QUERY, Tag.SQL)
 

@@ -64,5 +64,7 @@ SQL: Final = Tag.SQL
 BAG: Final = Tag.BAG
 UNTAGGED: Final = Tag.UNTAGGED
 
+CONTENT_KINDS: Final = frozenset({CONTENT, MESSAGES, TOOLS})
+
 # How much of a value each outcome hides.
 STRICTNESS = {Tag.RETAIN: 0, Tag.MASK: 1, Tag.HASH: 2, Tag.REDACT: 3, Tag.DROP: 4}

@@ -25,7 +25,6 @@ from collector_svc.processors.redaction.tags import REDACTED, Tag
 DROPPED: Any = object()
 IDENTITY = "IDENTITY"
 
-_CONTENT = frozenset({tags.CONTENT, tags.MESSAGES, tags.TOOLS})
 _HAVE_MESSAGES = frozenset({tags.MASK, tags.MESSAGES})
 _is_name = re.compile(r"[\w.:/@+-]{1,128}", re.ASCII).fullmatch
 _is_number = re.compile(
@@ -88,7 +87,7 @@ class ValueRedactor:
         if tag is tags.MASK and not paths and not whole:  # most of a chat
             if value.__class__ is str:
                 return value and self._shown(self._masker.mask(value, key))
-        elif tag in _CONTENT:
+        elif tag in tags.CONTENT_KINDS:
             if tag is tags.TOOLS:
                 key = messages.TOOL_LIST
             keeps_shape = tag is not tags.CONTENT and self._schema.content is tags.REDACT
