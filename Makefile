@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format docs lock bench faults
+.PHONY: demo test lint format docs snapshots lock bench faults
 
 demo: .venv/.installed
 	@$(BIN)/collector-svc demo
@@ -19,6 +19,9 @@ lint: .venv/.installed-dev
 
 docs: .venv/.installed-dev
 	$(BIN)/python -m docs.generate
+
+snapshots: .venv/.installed-dev
+	$(BIN)/python -m tests.recordings.snapshots
 
 format: .venv/.installed-dev
 	$(BIN)/ruff format .

@@ -2,9 +2,7 @@ import pytest
 
 from tests.genai.corpus import read_spans, recorded_runs
 from tests.genai.harness import Trace
-from tests.support.corpus import CORPUS, needs_corpus
-
-pytestmark = needs_corpus
+from tests.support.corpus import CORPUS
 
 
 def billable():

@@ -11,12 +11,10 @@ import pytest
 
 from tests.deploy.files import documents
 from tests.interop.programs import TOOLS, fetch, free_port, serving
-from tests.support.corpus import CORPUS, canaries_in, corpus_lines, needs_corpus, parse_line
+from tests.support.corpus import CORPUS, canaries_in, corpus_lines, parse_line
 from tests.support.service import RunningService, cli
 from tests.support.spans import spans_in
 from tests.support.waiting import wait_until
-
-pytestmark = needs_corpus
 
 TOTALS = """{ getProjectByName(name: "%s") {
   tokenCountTotal

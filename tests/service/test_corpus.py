@@ -1,11 +1,9 @@
 import pytest
 
 from collector_svc.otlp.envelope import Signal
-from tests.support.corpus import canaries_in, corpus_lines, needs_corpus, parse_line
+from tests.support.corpus import canaries_in, corpus_lines, parse_line
 from tests.support.service import signal_of
 from tests.support.spans import logs_in, spans_in
-
-pytestmark = needs_corpus
 
 
 @pytest.mark.parametrize("transport", ["grpc", "http"])

@@ -1,18 +1,15 @@
-"""The recorded traffic that lies beside the checkout, when it does."""
+"""Recorded traffic: the full corpus when it lies beside the checkout, and otherwise a sample of it."""
 
 import json
 from pathlib import Path
 from urllib.parse import quote, quote_plus
 
-import pytest
-
 from collector_svc.otlp.json_reader import from_json, signal_of
 from collector_svc.otlp.messages import REQUEST
 
-CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
-needs_corpus = pytest.mark.skipif(
-    not CORPUS.is_dir(), reason="the recorded corpus is not beside the checkout"
-)
+FULL_CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
+SAMPLE = Path(__file__).parents[1] / "recordings" / "sample"
+CORPUS = FULL_CORPUS if FULL_CORPUS.is_dir() else SAMPLE
 
 
 def corpus_lines(pattern="*.jsonl"):
