@@ -12,16 +12,16 @@ from pathlib import Path
 import duckdb
 import msgspec
 
-from collector_svc.archive.parts import connect_for_writing, day_of, opened
-from collector_svc.archive.session import read
-from collector_svc.archive.sql import Answer
-from collector_svc.archive.tables import SPANS
-from collector_svc.archive.writer import Writer
-from collector_svc.otlp.envelope import Signal
+from collector_svc.archive.reading.session import read
+from collector_svc.archive.reading.sql import Answer
+from collector_svc.archive.storage.files import connect_for_writing, day_of, opened
+from collector_svc.archive.storage.tables import SPANS
+from collector_svc.archive.writing.writer import Writer
 from collector_svc.otlp.fragments import split_request
+from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.work import Job, Task
-from collector_svc.processors.redaction.output import Redacted
+from collector_svc.redaction.output import Redacted
 from collector_svc.service.archives import Archive, find_archive
 from collector_svc.service.config import Config, load_config
 from tests.support.spans import chat, request, span
@@ -79,7 +79,7 @@ def measure_writing(archive: Archive, plain: Config) -> None:
     batches: list[Redacted] = []
 
     def decide(config: Config) -> float:
-        pipeline = Pipeline(config.blueprint())
+        pipeline = Pipeline(config.pipeline_config())
         pipeline.process(jobs[0])  # fills its caches
         batches.clear()
         results = (pipeline.process(job).batches["redaction"] for job in jobs)
@@ -87,7 +87,7 @@ def measure_writing(archive: Archive, plain: Config) -> None:
 
     without, with_summaries = decide(plain), decide(archive.config)
     with closing(Writer(archive.options)) as writer:
-        writing = cpu_seconds(lambda: [*map(writer.write, batches), writer.tidy()])
+        writing = cpu_seconds(lambda: [*map(writer.write, batches), writer.clean_up()])
     each = 1e6 / (SEED_RUNS * SPANS_A_RUN)
     print(f"pipeline, no archive      {without * each:7.0f} µs a span")
     print(

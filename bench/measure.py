@@ -14,9 +14,9 @@ import grpc
 from bench.sink import Sink, check_output
 from bench.subjects import Job, Ours, Subject
 from bench.workloads import Workload
-from collector_svc.otlp.envelope import Signal, write_groups
+from collector_svc.otlp.envelope import write_groups
 from collector_svc.otlp.files import read_requests
-from collector_svc.otlp.messages import GRPC_SERVICE, REQUEST
+from collector_svc.otlp.signals import Signal
 
 CONNECTIONS = 4
 GIVE_UP_SECONDS = 600
@@ -60,7 +60,7 @@ async def send(
     """Latencies and refusals. At a set pace, a latency counts from when the request was due to go."""
     latencies, refusals = [], 0
     async with grpc.aio.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
-        export = channel.unary_unary(f"/{GRPC_SERVICE[Signal.TRACES]}/Export")
+        export = channel.unary_unary(f"/{Signal.TRACES.grpc_service}/Export")
         await channel.channel_ready()
         start, waiting = time.perf_counter(), iter(enumerate(requests))
 
@@ -138,7 +138,7 @@ def bare_rate(workload: Workload) -> float:
     """Spans per CPU-second for the least that a Python program could do: parse, and look at each attribute."""
     start = time.process_time()
     for request in workload.requests:
-        for resource in REQUEST[Signal.TRACES].FromString(request).resource_spans:
+        for resource in Signal.TRACES.request.FromString(request).resource_spans:
             for scope in resource.scope_spans:
                 for span in scope.spans:
                     for attribute in span.attributes:

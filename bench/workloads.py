@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from collector_svc.otlp.envelope import Group, Signal, write_groups
+from collector_svc.otlp.envelope import Group, write_groups
 from collector_svc.otlp.files import read_requests
+from collector_svc.otlp.signals import Signal
 from tests.support.spans import Span, chat, request, span
 
 SHARED = Path(__file__).parents[2] / "shared"

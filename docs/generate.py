@@ -1,7 +1,6 @@
 """Writes the generated parts of the docs from the code. With --check, fails if they are out of date."""
 
-import importlib.util
-import pkgutil
+import enum
 import sys
 import typing
 from collections.abc import Iterator
@@ -10,13 +9,15 @@ from pathlib import Path
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
-import collector_svc
+from collector_svc.dialects.library import Library
+from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.types import TYPES
-from collector_svc.genai.reader import DialectSettings
-from collector_svc.metrics.meter import Family
-from collector_svc.pipeline.blueprint import BUILT_IN
-from collector_svc.processors.redaction.settings import RedactionSettings
+from collector_svc.genai.tags import Tag
+from collector_svc.metrics.families import FAMILIES
+from collector_svc.pipeline.config import BUILT_IN
+from collector_svc.processors.cost.families import DEFAULT_GROUP_BY, families_for
 from collector_svc.receivers.settings import ReceiverSettings
+from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.service.settings import ServiceSettings
 from collector_svc.settings.network import Address
 
@@ -28,6 +29,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "processors.redaction": RedactionSettings,
     **{f"exporters.{name}": settings for name, settings in TYPES.items()},
     "service": ServiceSettings,
+    "A dialect file": Library,
 }
 _NAMES = {
     str: "text",
@@ -52,6 +54,10 @@ def _type_name(annotation: object, metadata: list[object]) -> str:
         return _type_name(arguments[0], list(arguments[1:]))
     if origin is typing.Literal:
         return ", ".join(f"`{each}`" for each in arguments)
+    if annotation is Tag:
+        return "tag"
+    if isinstance(annotation, enum.EnumType):
+        return ", ".join(f"`{each}`" for each in annotation)
     if origin in (list, tuple, dict):
         return f"{'map' if origin is dict else 'list'} of {_type_name(arguments[origin is dict], [])}"
     if origin:
@@ -107,18 +113,10 @@ def configuration() -> Iterator[str]:
 
 
 def metrics() -> Iterator[str]:
-    families: dict[str, Family] = {}
-    for module in pkgutil.walk_packages(collector_svc.__path__, "collector_svc."):
-        source = Path(importlib.util.find_spec(module.name).origin).read_text()
-        for value in vars(importlib.import_module(module.name)).values() if "Family" in source else ():
-            values = (
-                value.values() if isinstance(value, dict) else value if isinstance(value, tuple) else [value]
-            )
-            families |= {each.name: each for each in values if isinstance(each, Family)}
+    families = FAMILIES | {each.name: each for each in families_for(DEFAULT_GROUP_BY)}
     yield from ("\n## Families\n", "| Name | Type | Labels | Meaning |", "|---|---|---|---|")
     for name, family in sorted(families.items()):
-        if not name.startswith(("collector_log_records_", "collector_run_summaries_")):
-            yield f"| `{name}` | {family.kind} | {', '.join(f'`{label}`' for label in family.labels)} | {family.help} |"
+        yield f"| `{name}` | {family.kind} | {', '.join(f'`{label}`' for label in family.labels)} | {family.help} |"
 
 
 def main() -> None:

@@ -3,6 +3,9 @@ from hypothesis import settings
 
 from tests.support.backend import Backend
 from tests.support.service import RunningService
+from tests.support.trace import Trace
+
+PRICES = "models:\n  - {match: [m, gpt-4o-mini], input: 3, cache_read: 0.30, cache_write: 3.75, output: 15}\n"
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -47,3 +50,15 @@ def start_service(tmp_path):
     yield start
     for each in started:
         each.kill()
+
+
+@pytest.fixture
+def priced(tmp_path):
+    """Makes a trace whose cost processor has a price file."""
+
+    def make(text=PRICES, remembered=2000, **settings):
+        path = tmp_path / "prices.yaml"
+        path.write_bytes(text if isinstance(text, bytes) else text.encode())
+        return Trace(cost={"prices": path, **settings}, remembered=remembered)
+
+    return make

@@ -37,7 +37,7 @@ def fit_tagger(
         (
             (sum(trial.get(name, 0) for name in _features(model, token)), len(token.word))
             for token in held_out
-            if model[token.word].score is not None
+            if model.words[token.word].score is not None
         ),
         reverse=True,
     )
@@ -69,8 +69,8 @@ def _fit_tokens(model: Model, spelling: dict[str, float], tokens: list[Token]) -
 
 
 def _features(model: Model, token: Token) -> list[str]:
-    around = [model[text] for text in features.neighbours(token.text, token.start, token.end)]
-    return model.own_features(token.word) + features.context_features(model[token.word], *around)
+    around = [model.words[text] for text in features.neighbours(token.text, token.start, token.end)]
+    return model.own_features(token.word) + features.context_features(model.words[token.word], *around)
 
 
 def _fit(

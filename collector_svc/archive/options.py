@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from collector_svc.genai.settings import DialectSettings
-from collector_svc.processors.redaction.settings import RedactionSettings
+from collector_svc.dialects.settings import DialectSettings
+from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.keys import Keys
 
 

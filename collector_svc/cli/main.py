@@ -2,31 +2,17 @@
 
 import os
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from typing import Annotated
 
 import typer
 
-from collector_svc.cli import (
-    dead_letters,
-    demo,
-    doctor,
-    explain,
-    hash,
-    process,
-    query,
-    replay,
-    report,
-    review,
-    run,
-    scan,
-    schema,
-    subject,
-    validate,
-)
 from collector_svc.service.logs import set_up_logging
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
+
+_COMMANDS = "run demo process explain validate doctor query report replay scan schema hash review subject dead-letters"
 
 app = typer.Typer(
     add_completion=False,
@@ -35,24 +21,13 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (
-    run.run,
-    demo.demo,
-    process.process,
-    explain.explain,
-    validate.validate,
-    doctor.doctor,
-    query.query,
-    report.report,
-    replay.replay,
-    scan.scan,
-    schema.schema,
-):
-    app.command()(command)
-app.command("hash")(hash.hash_value)
-app.add_typer(review.app, name="review")
-app.add_typer(subject.app, name="subject")
-app.add_typer(dead_letters.app, name="dead-letters")
+# Each module of `commands` has a function of its own name, or an `app` of subcommands.
+for name in _COMMANDS.split():
+    module = import_module(f"collector_svc.cli.commands.{name.replace('-', '_')}")
+    if hasattr(module, "app"):
+        app.add_typer(module.app, name=name)
+    else:
+        app.command(name)(getattr(module, name))
 
 
 def _show_version(wanted: bool) -> None:

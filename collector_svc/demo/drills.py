@@ -17,7 +17,7 @@ from collector_svc.demo.agent import Agent
 from collector_svc.demo.scenarios import SCENARIOS, Scenario
 from collector_svc.exporters.doctor import diagnose
 from collector_svc.exporters.otlp_http import HttpSettings
-from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.signals import Signal
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import parse_duration
 from collector_svc.settings.validation import unknown_name, validate

@@ -85,7 +85,7 @@ async def take_tour() -> Tour:
         service = Service(source, source.load())
         stories: list[tuple[str, bytes]] = []
         await service.run(
-            lambda: asyncio.to_thread(_tell, f"http://{service.addresses['http']}/v1/traces", stories)
+            lambda: asyncio.to_thread(_send_runs, f"http://{service.addresses['http']}/v1/traces", stories)
         )
         return Tour(
             stories, _read(directory / "redacted.jsonl"), _read(directory / "masked.jsonl"), service.registry
@@ -109,7 +109,7 @@ def _config() -> dict[str, object]:
     }
 
 
-def _tell(url: str, stories: list[tuple[str, bytes]]) -> None:
+def _send_runs(url: str, stories: list[tuple[str, bytes]]) -> None:
     # The user's own settings for the SDK, or for a proxy, are not meant for this service.
     for name in [name for name in os.environ if name.startswith("OTEL_") or name.lower().endswith("_proxy")]:
         del os.environ[name]

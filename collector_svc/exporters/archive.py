@@ -7,24 +7,24 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
+from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, Refused, TryAgain, Unsupported
-from collector_svc.genai.settings import DialectSettings
-from collector_svc.processors.redaction.output import Payload, Redacted
-from collector_svc.processors.redaction.settings import RedactionSettings
 from collector_svc.processors.review import ReviewSettings
+from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.types import GIB, MIB, ConfigPath, Duration, Fraction, Section, Size
 
 if TYPE_CHECKING:
     from collector_svc.archive.options import Options
-    from collector_svc.archive.writer import Writer
+    from collector_svc.archive.writing.writer import Writer
 
 logger = logging.getLogger(__name__)
 
 _DAY = 86400.0
 _CONTENT_RETENTION = 7 * _DAY
-_TIDY_SECONDS = 2.0
+_CLEAN_UP_SECONDS = 2.0
 # Each batch becomes a file, so after a small one the outbox is given time to fill.
 _PAUSE_SECONDS = 0.2
 
@@ -78,8 +78,8 @@ class ArchiveSettings(ExporterSettings):
         return self
 
     @property
-    def payloads(self) -> frozenset[Payload]:
-        return super().payloads | {Payload.RUNS}
+    def payloads(self) -> frozenset[str]:
+        return super().payloads | {RUNS}
 
     def attach(self, policy: RedactionSettings, dialect: DialectSettings, group_by: tuple[str, ...]) -> None:
         """The parts of the config by which the archive reads spans and tells content from metadata."""
@@ -94,7 +94,7 @@ class ArchiveSettings(ExporterSettings):
         return Options(self.path, self.retention, self._content_seconds, self.max_size, keys, *self._reading)
 
     def open(self, keys: Keys) -> Exporter:
-        from collector_svc.archive.writer import Writer
+        from collector_svc.archive.writing.writer import Writer
 
         return ArchiveExporter(Writer(self.options(keys)))
 
@@ -108,16 +108,16 @@ class ArchiveExporter:
         self._writer = writer
         self.batch_bytes = 8 * MIB
         self.max_bytes: int | None = None
-        self._tidying = asyncio.create_task(self._keep_tidy())
+        self._cleaning = asyncio.create_task(self._keep_cleaning_up())
 
     async def send(self, batch: Redacted) -> int:
-        from collector_svc.archive.parts import Unstorable
+        from collector_svc.archive.storage.files import Unstorable
 
         try:
             await asyncio.to_thread(self._writer.write, batch)
         except Unstorable:
             # Only OTLP can be halved in search of the bad item.
-            raise (Unsupported if batch.payload is Payload.RUNS else Refused)("not storable") from None
+            raise (Unsupported if batch.payload == RUNS else Refused)("not storable") from None
         except UserError as error:
             raise TryAgain(str(error)) from None
         if len(batch.data) < self.batch_bytes // 8:
@@ -125,15 +125,15 @@ class ArchiveExporter:
         return 0
 
     async def close(self) -> None:
-        self._tidying.cancel()
+        self._cleaning.cancel()
         await asyncio.to_thread(self._writer.close)
 
-    async def _keep_tidy(self) -> None:
+    async def _keep_cleaning_up(self) -> None:
         last_fault = ""
         while True:
-            await asyncio.sleep(_TIDY_SECONDS)
+            await asyncio.sleep(_CLEAN_UP_SECONDS)
             try:
-                await asyncio.to_thread(self._writer.tidy)
+                await asyncio.to_thread(self._writer.clean_up)
                 last_fault = ""
             except Exception as error:
                 fault = str(error) if isinstance(error, UserError) else type(error).__name__

@@ -1,32 +1,37 @@
 """For backends that add up usage over spans: shows them each call's usage once, under names they know."""
 
 import asyncio
+import functools
 import re
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
+from collector_svc.dialects.dialect import Dialect
+from collector_svc.dialects.settings import DialectSettings
+from collector_svc.dialects.standard_keys import KEY_OF, NEWER_CACHE_WRITE, REPORTED_COST
 from collector_svc.exporters.protocol import Exporter, TooLarge
-from collector_svc.genai import dialects
+from collector_svc.genai.fields import COUNTS
 from collector_svc.otlp.envelope import read_groups, write_groups
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.otlp.signals import Signal
+from collector_svc.redaction.output import Redacted
 from collector_svc.settings.types import KIB
 
 UNCOUNTED = "collector.uncounted."
 
 _REPEAT = "collector.cost.skipped"
-# Both backends know only the first spelling.
-_CACHE_CREATION, _CACHE_WRITE = dialects.STANDARD_COUNTS["cache_write"]
-_needs_rewriting = re.compile(f"{re.escape(_REPEAT)}|{re.escape(_CACHE_WRITE)}".encode()).search
+# Both backends know only the older key for writes to the cache.
+_CACHE_CREATION = KEY_OF["cache_write_tokens"]
+_needs_rewriting = re.compile(f"{re.escape(_REPEAT)}|{re.escape(NEWER_CACHE_WRITE)}".encode()).search
+_USAGE_FAMILIES = (
+    "gen_ai.usage.*",
+    "gen_ai.cost.*",
+    "llm.token_count.*",
+    "llm.usage.*",
+    "llm.cost.*",
+    "ai.usage.*",
+)
 
-_USAGE_KEYS = [
-    *("gen_ai.usage.*", "gen_ai.cost.*", "llm.token_count.*", "llm.usage.*", "llm.cost.*", "ai.usage.*"),
-    *(key for keys in dialects.COUNTS.values() for key in keys),
-    *dialects.OTHERS["usage"],
-    *(key for key in dialects.OTHERS["cost"] if not key.startswith("collector.")),
-]
-_is_usage = re.compile("|".join(re.escape(key).replace(r"\*", ".+") for key in _USAGE_KEYS)).fullmatch
-
-_ROOM_IN_ONE_SPAN = 4 * KIB
+ROOM_IN_ONE_SPAN = 4 * KIB
 _LARGEST_ON_THE_LOOP = 32 * KIB
 
 
@@ -36,34 +41,43 @@ class CountingOnce:
     def __init__(self, inner: Exporter) -> None:
         self._inner = inner
         self.batch_bytes = inner.batch_bytes // 2
-        self.max_bytes = inner.max_bytes and inner.max_bytes - _ROOM_IN_ONE_SPAN
+        self.max_bytes = inner.max_bytes and inner.max_bytes - ROOM_IN_ONE_SPAN
 
     async def send(self, batch: Redacted) -> int:
-        data = batch.data
-        if batch.payload is Payload.TRACES and _needs_rewriting(data):
-            is_large = len(data) > _LARGEST_ON_THE_LOOP
-            data = await asyncio.to_thread(_rewrite, data) if is_large else _rewrite(data)
-            if self._inner.max_bytes and len(data) > self._inner.max_bytes:
-                raise TooLarge("over max_request_size with its repeated usage renamed")
-        return await self._inner.send(Redacted(batch.payload, batch.count, data))
+        is_large = len(batch.data) > _LARGEST_ON_THE_LOOP
+        renamed = await asyncio.to_thread(count_once, batch) if is_large else count_once(batch)
+        if renamed is not batch and self._inner.max_bytes and len(renamed.data) > self._inner.max_bytes:
+            raise TooLarge("over max_request_size with its repeated usage renamed")
+        return await self._inner.send(renamed)
 
     async def close(self) -> None:
         await self._inner.close()
 
 
-def _rewrite(request: bytes) -> bytes:
-    groups = list(read_groups(request))
+def count_once(batch: Redacted) -> Redacted:
+    if batch.payload != Signal.TRACES or not _needs_rewriting(batch.data):
+        return batch
+    groups = list(read_groups(batch.data))
     for group in groups:
         group.items = [_rewrite_span(item) if _needs_rewriting(item) else item for item in group.items]
-    return write_groups(groups)
+    return Redacted(batch.payload, batch.count, write_groups(groups))
+
+
+@functools.cache
+def _usage_key() -> re.Pattern[str]:
+    dialect = Dialect(DialectSettings())
+    keys = [
+        key for field in (*COUNTS, "usage", "cost") for key in dialect.keys(field) if key != REPORTED_COST
+    ]
+    return re.compile("|".join(re.escape(key).replace(r"\*", ".+") for key in (*_USAGE_FAMILIES, *keys)))
 
 
 def _rewrite_span(encoded: bytes) -> bytes:
     span = Span.FromString(encoded)
     keys = {pair.key for pair in span.attributes}
     for pair in span.attributes:
-        if _REPEAT in keys and _is_usage(pair.key):
+        if _REPEAT in keys and _usage_key().fullmatch(pair.key):
             pair.key = UNCOUNTED + pair.key
-        elif pair.key == _CACHE_WRITE:
+        elif pair.key == NEWER_CACHE_WRITE:
             pair.key = UNCOUNTED + pair.key if _CACHE_CREATION in keys else _CACHE_CREATION
     return span.SerializeToString()

@@ -9,28 +9,18 @@ from dataclasses import dataclass, field
 
 from collector_svc.exporters.protocol import Exporter, Refused, TooLarge, TryAgain, Unauthorized, Unsupported
 from collector_svc.exporters.splitting import cut, halve, split
-from collector_svc.metrics.meter import Family
+from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.registry import Registry
-from collector_svc.processors.redaction.output import Redacted
+from collector_svc.redaction.output import Redacted
 from collector_svc.store.accounts import EXPORTED
-from collector_svc.store.committer import Committer
+from collector_svc.store.committer import Committer, WriteFailed
 from collector_svc.store.outbox import Lease
 from collector_svc.store.store import Store
 
 logger = logging.getLogger(__name__)
 
-EXPORT_FAILURES = Family(
-    "collector_export_failures_total",
-    "counter",
-    "Requests that a backend did not take: retryable, unauthorized, too_large, unsupported or refused.",
-    ("exporter", "reason"),
-)
-TRUNCATED = Family(
-    "collector_truncated_total",
-    "counter",
-    "Times that an item's content was cut to fit a backend.",
-    ("exporter",),
-)
+EXPORT_FAILURES = FAMILIES["collector_export_failures_total"]
+TRUNCATED = FAMILIES["collector_truncated_total"]
 
 FIRST_DELAY, LONGEST_DELAY, LONGEST_REQUESTED_DELAY = 0.25, 15.0, 300.0
 # With no success in between, this many refusals mean that the backend takes nothing: splitting stops.
@@ -106,7 +96,10 @@ class Delivery:
         while attempt.remaining and not attempt.stopped_by:
             await self._send_next(attempt)
         if attempt.exported or attempt.rejected or attempt.dead or lease.unreadable:
-            await self._committer.insist(lambda: self._settle(lease, attempt))
+            try:
+                await self._committer.write_with_retry(lambda: self._record(lease, attempt))
+            except WriteFailed:
+                attempt.stopped_by = TryAgain("an internal error")
         self._outbox.leased = []
         return attempt.stopped_by
 
@@ -155,14 +148,16 @@ class Delivery:
         else:
             attempt.dead.append((single, "too large even with its content cut"))
 
-    def _settle(self, lease: Lease, attempt: _Attempt) -> None:
+    def _record(self, lease: Lease, attempt: _Attempt) -> None:
         store, payload, now = self._store, lease.batch.payload, time.time()
         self._outbox.remove(lease.ids)
         self._outbox.add(reversed(attempt.remaining), lease.at)
         store.accounts.count(EXPORTED, payload, self.name, attempt.exported)
-        store.accounts.enter(self.name, payload, "rejected_by_backend", attempt.rejected)
-        store.accounts.enter(self.name, payload, "store_damaged", lease.unreadable)
-        store.accounts.enter(self.name, payload, "dead_letter", sum(batch.count for batch, _ in attempt.dead))
+        store.accounts.record_undelivered(self.name, payload, "rejected_by_backend", attempt.rejected)
+        store.accounts.record_undelivered(self.name, payload, "store_damaged", lease.unreadable)
+        store.accounts.record_undelivered(
+            self.name, payload, "dead_letter", sum(batch.count for batch, _ in attempt.dead)
+        )
         for batch, reason in attempt.dead:
             store.dead_letters.add(self.name, batch, reason, now)
         if attempt.dead:

@@ -17,8 +17,8 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
     Unsupported,
 )
-from collector_svc.otlp.envelope import Signal
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.otlp.signals import Signal
+from collector_svc.redaction.output import Redacted
 from collector_svc.settings.keys import Key, Keys
 
 LONGEST_WAIT = 10.0
@@ -61,7 +61,7 @@ async def _check_backend(settings: OtlpSettings, signal: Signal) -> None:
     await asyncio.to_thread(probe.check)
     exporter = settings.open(_NO_KEYS)
     try:
-        await exporter.send(Redacted(Payload(signal), 0, b""))
+        await exporter.send(Redacted(signal, 0, b""))
     except Unauthorized as failure:
         keys = " and ".join(PRESETS[settings.preset].credentials) if settings.preset else "headers"
         state = "was refused" if settings.plain_headers() else "is missing"
@@ -91,8 +91,8 @@ def _mismatch(probe: Probe, settings: OtlpSettings, is_secure: bool, failure: Se
 
 def _answer(failure: SendFailure, settings: OtlpSettings, signal: Signal) -> str:
     if isinstance(failure, Unsupported):
-        if signal is Signal.LOGS and Signal.TRACES in settings.signals:
-            return f"signals: it takes traces but not logs ({failure}); set signals: [traces]"
+        if signal is not Signal.TRACES and Signal.TRACES in settings.signals:
+            return f"signals: it takes traces but not {signal} ({failure}); set signals: [traces]"
         if str(failure).startswith("HTTP 3"):
             return f"wrong path: it redirects ({failure}), which is never followed; give the final URL"
         if str(failure) == "HTTP 415":

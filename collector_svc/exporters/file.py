@@ -11,9 +11,9 @@ from typing import Annotated, BinaryIO
 from pydantic import Field
 
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, TryAgain
-from collector_svc.otlp.envelope import Signal
 from collector_svc.otlp.json_writer import request_to_json
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.otlp.signals import Signal
+from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.types import KIB, MIB, ConfigPath, Size
@@ -22,7 +22,7 @@ _LINE_START = b'{"resource'
 
 
 def json_line(batch: Redacted) -> bytes:
-    if batch.payload is Payload.RUNS:
+    if batch.payload == RUNS:
         return batch.data  # JSON Lines already
     return request_to_json(Signal(batch.payload), batch.data) + b"\n"
 

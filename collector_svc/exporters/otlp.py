@@ -7,9 +7,11 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
-from collector_svc.exporters.counting_once import CountingOnce
+from collector_svc.exporters.counting_once import ROOM_IN_ONE_SPAN, CountingOnce, count_once
 from collector_svc.exporters.presets import PRESETS
 from collector_svc.exporters.protocol import Exporter, ExporterSettings
+from collector_svc.exporters.splitting import cut, split
+from collector_svc.redaction.output import Redacted
 from collector_svc.settings.network import Address, PemFile, load_certificates
 from collector_svc.settings.types import KIB, MIB, AnyCase, Duration, Section, Size
 
@@ -148,6 +150,11 @@ class OtlpSettings(ExporterSettings):
 
     def with_preset(self, exporter: Exporter) -> Exporter:
         return CountingOnce(exporter) if self.preset else exporter
+
+    def as_sent(self, batch: Redacted) -> list[Redacted]:
+        limit = self.max_request_size - (ROOM_IN_ONE_SPAN if self.preset else 0)
+        parts = (cut(each, limit) if len(each.data) > limit else each for each in split(batch, limit))
+        return [count_once(each) if self.preset else each for each in parts if each]
 
     def describe(self) -> str:
         return urlsplit(self.url)._replace(query="", fragment="").geturl()

@@ -17,9 +17,8 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
     Unsupported,
 )
-from collector_svc.otlp.envelope import Signal
-from collector_svc.otlp.messages import GRPC_SERVICE, REJECTED_FIELD, RESPONSE
-from collector_svc.processors.redaction.output import Redacted
+from collector_svc.otlp.signals import Signal
+from collector_svc.redaction.output import Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.types import AnyCase
 
@@ -81,10 +80,10 @@ class GrpcExporter:
 
     async def send(self, batch: Redacted) -> int:
         signal = Signal(batch.payload)
-        export: Any = self._channel.unary_unary(f"/{GRPC_SERVICE[signal]}/Export")
+        export: Any = self._channel.unary_unary(f"/{signal.grpc_service}/Export")
         try:
             reply = await export(batch.data, timeout=self._timeout, metadata=self._metadata)
-            return int(getattr(RESPONSE[signal].FromString(reply).partial_success, REJECTED_FIELD[signal]))
+            return int(getattr(signal.response.FromString(reply).partial_success, signal.rejected_field))
         except grpc.aio.AioRpcError as error:
             raise _failure(error) from error
         except DecodeError:

@@ -16,11 +16,11 @@ from collector_svc.exporters.otlp import OtlpSettings, address_of
 from collector_svc.exporters.presets import PRESETS
 from collector_svc.exporters.protocol import Exporter, Refused, TooLarge, TryAgain, Unauthorized, Unsupported
 from collector_svc.otlp.compression import zstd
-from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.errors import BadRequest
 from collector_svc.otlp.json_reader import decode_json_message
 from collector_svc.otlp.json_writer import request_to_json
-from collector_svc.otlp.messages import REJECTED_FIELD, RESPONSE, BadRequest
-from collector_svc.processors.redaction.output import Redacted
+from collector_svc.otlp.signals import Signal
+from collector_svc.redaction.output import Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
 from collector_svc.settings.types import AnyCase
@@ -59,8 +59,8 @@ class HttpSettings(OtlpSettings):
         return [address_of(self.url_for(signal)) for signal in Signal]
 
     def url_for(self, signal: Signal) -> str:
-        if whole := self.traces_endpoint if signal is Signal.TRACES else self.logs_endpoint:
-            return whole.strip()
+        if whole := getattr(self, f"{signal}_endpoint", None):
+            return str(whole).strip()
         parts = urlsplit(self.url)
         # Backends' own docs often give the traces URL.
         base = parts.path.rstrip("/").removesuffix("/v1/traces")
@@ -158,11 +158,11 @@ def _rejected(signal: Signal, reply: bytes) -> int:
     try:
         is_json = reply.lstrip(b" ").startswith(b"{")
         message = (
-            decode_json_message(RESPONSE[signal], reply) if is_json else RESPONSE[signal].FromString(reply)
+            decode_json_message(signal.response, reply) if is_json else signal.response.FromString(reply)
         )
     except (DecodeError, BadRequest):
         return 0
-    return int(getattr(message.partial_success, REJECTED_FIELD[signal]))
+    return int(getattr(message.partial_success, signal.rejected_field))
 
 
 def _connection_fault(error: aiohttp.ClientError) -> str:

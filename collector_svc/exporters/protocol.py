@@ -4,8 +4,9 @@ from typing import Annotated, Literal, Protocol
 
 from pydantic import Field
 
-from collector_svc.pipeline.blueprint import DEFAULT_POLICY
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.config import DEFAULT_POLICY
+from collector_svc.redaction.output import Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
 from collector_svc.settings.types import AnyCase, OneOrMany, Section, Size
@@ -50,9 +51,7 @@ class Exporter(Protocol):
 class ExporterSettings(Section):
     redaction: str = DEFAULT_POLICY
     """The redaction policy that applies, by its id under `processors`."""
-    signals: Annotated[list[Annotated[Literal["traces", "logs"], AnyCase]], OneOrMany] = Field(
-        ["traces", "logs"], min_length=1
-    )
+    signals: Annotated[list[Annotated[Signal, AnyCase]], OneOrMany] = Field(list(Signal), min_length=1)
     """What it is sent."""
     outbox_size: Size | None = None
     """The limit of its outbox. By default the exporters share 30% of `service.limits.disk` equally."""
@@ -60,13 +59,17 @@ class ExporterSettings(Section):
     """At that limit, refuse new requests until there is room, or lose this exporter's oldest data."""
 
     @property
-    def payloads(self) -> frozenset[Payload]:
-        return frozenset(map(Payload, self.signals))
+    def payloads(self) -> frozenset[str]:
+        return frozenset(self.signals)
 
     @property
     def addresses(self) -> list[Address]:
         """Where it connects to."""
         return []
+
+    def as_sent(self, batch: Redacted) -> list[Redacted]:
+        """What a backend that refuses nothing would get of this batch."""
+        return [batch]
 
     def describe(self) -> str:
         """The destination, with no credential in it."""

@@ -5,9 +5,9 @@ from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
-from collector_svc.otlp.envelope import Group, Signal, count_items, read_groups, split_groups, write_groups
-from collector_svc.otlp.messages import NESTING, REQUEST
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.otlp.envelope import Group, count_items, read_groups, split_groups, write_groups
+from collector_svc.otlp.signals import Signal
+from collector_svc.redaction.output import RUNS, Redacted
 
 CUT_MARK = "<TRUNCATED>"
 CUT_ATTRIBUTE = "collector.truncated"
@@ -16,7 +16,7 @@ _LONGEST_LIST = 128
 
 
 def split(batch: Redacted, max_bytes: int) -> list[Redacted]:
-    if len(batch.data) <= max_bytes or batch.payload is Payload.RUNS:
+    if len(batch.data) <= max_bytes or batch.payload == RUNS:
         return [batch]
     return [_join(batch, groups) for groups in split_groups(read_groups(batch.data), max_bytes)]
 
@@ -38,9 +38,9 @@ def _join(batch: Redacted, groups: list[Group]) -> Redacted:
 def cut(single: Redacted, max_bytes: int) -> Redacted | None:
     """The one item in `single` with its longest values cut and marked, or None if it still does not fit."""
     signal = Signal(single.payload)
-    request = REQUEST[signal].FromString(single.data)
+    request = signal.request.FromString(single.data)
     item = request
-    for level in NESTING[signal]:
+    for level in signal.nesting:
         item = getattr(item, level)[0]
     if not any(pair.key == CUT_ATTRIBUTE for pair in item.attributes):
         item.attributes.add(key=CUT_ATTRIBUTE, value=AnyValue(bool_value=True))

@@ -25,10 +25,10 @@ def as_word(value: Value) -> str:
 
 
 def as_number(value: Value) -> float | None:
-    if isinstance(value, bool) or not isinstance(value, int | float | str):
+    if type(value) not in (int, float, str):
         return None
     try:
-        number = float(value)
+        number = float(value)  # type: ignore[arg-type]
     except (ValueError, OverflowError):
         return None
     return number if math.isfinite(number) else None
@@ -36,6 +36,11 @@ def as_number(value: Value) -> float | None:
 
 def as_flag(value: Value) -> bool | None:
     return value if isinstance(value, bool) else _FLAGS.get(as_word(value))
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, and anything else as JSON."""
+    return "" if value is None else value if isinstance(value, str) else msgspec.json.encode(value).decode()
 
 
 def as_data(value: Any) -> Any:

@@ -54,7 +54,7 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     service_tier: str = ""
     tool: str = ""
     agent: str = ""
-    prompt_version: str = ""  # the survey fills it in from ancestors and the resource
+    prompt_version: str = ""  # the `calls` stage fills it in from ancestors and the resource
     policy_decision: str = ""  # allow, deny or approve
     policy_rule: str = ""
     cache_hit: bool = False  # a gateway answered from its own cache
@@ -63,7 +63,7 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     call_id: bytes = b""  # the encoded id of the model's response, or of the tool call
     failure: str = ""  # why the operation itself failed, wherever the error began
 
-    # From the survey.
+    # From the `calls` stage.
     is_call: bool = False  # the one span that stands for a real model call, tool call or retrieval
     repeat: str = ""  # DUPLICATE or ROLLUP when another span accounts for its usage
 
@@ -108,7 +108,7 @@ class Totals(msgspec.Struct, omit_defaults=True):
     negative_feedback: bool = False
     prompt_version: str = ""
 
-    # From the survey.
+    # From the `calls` stage.
     root_id: bytes = b""
     remote_root: bool = False
     name: str = ""  # of the root, or until it comes of the earliest span

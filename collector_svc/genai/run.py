@@ -1,11 +1,11 @@
 """The spans of one trace id."""
 
-from typing import Any
-
 import msgspec
 
 from collector_svc.genai.facts import Facts, Totals
+from collector_svc.genai.index import RunIndex
 from collector_svc.genai.span import Log, Span
+from collector_svc.genai.tree import Tree
 from collector_svc.metrics.meter import Meter
 
 
@@ -24,14 +24,15 @@ class Run(msgspec.Struct, gc=False):
     trace_id: bytes
     spans: list[Span]  # by start time
     logs: list[Log]
-    meter: Meter
+    meter: Meter  # this pass's own
     now: float  # seconds since the epoch
     root: Span | None = None  # among `spans`: the one with no parent, else the top one with a remote parent
     earlier: list[Facts] = []  # of the latest spans from earlier passes, as the processors left them
     forgotten: int = 0  # how many older spans `earlier` no longer holds
     totals: Totals = msgspec.field(default_factory=Totals)  # carried from pass to pass
     verdict: Verdict | None = None  # of the earlier pass, until sampling sets this one's
-    derived: dict[object, Any] = {}  # what has been worked out in this pass, so that it is done once
+    index: RunIndex = msgspec.field(default_factory=lambda: RunIndex(Tree(())))
+    review_reasons: list[str] = []  # why a person should look at what this pass brought
 
     @property
     def late(self) -> bool:

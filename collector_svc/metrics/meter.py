@@ -1,6 +1,5 @@
 """Collects measurements as plain data, so that they count only once their work is committed."""
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -18,21 +17,17 @@ class Family:
     buckets: tuple[float, ...] = ()
 
 
+Measurement = tuple[Family, Labels, float]
+
+
 class Meter:
-    __slots__ = ("counts", "samples")
+    """A list of measurements. They are added up when they are reported."""
+
+    __slots__ = ("measurements",)
 
     def __init__(self) -> None:
-        self.counts: defaultdict[tuple[Family, Labels], float] = defaultdict(float)
-        self.samples: defaultdict[tuple[Family, Labels], list[float]] = defaultdict(list)
+        self.measurements: list[Measurement] = []
 
     def add(self, family: Family, labels: Labels = (), amount: float = 1) -> None:
-        self.counts[family, labels] += amount
-
-    def observe(self, family: Family, labels: Labels, value: float) -> None:
-        self.samples[family, labels].append(value)
-
-    def absorb(self, other: "Meter") -> None:
-        for series, amount in other.counts.items():
-            self.counts[series] += amount
-        for series, values in other.samples.items():
-            self.samples[series] += values
+        """Adds to a counter or a gauge, or gives a histogram one more value."""
+        self.measurements.append((family, labels, amount))

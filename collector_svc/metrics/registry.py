@@ -1,12 +1,13 @@
 """The service's totals, capped in size and shown in Prometheus's format."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 
 from prometheus_client import Metric
 from prometheus_client.utils import floatToGoString
 
 from collector_svc.metrics.meter import Family, Labels, Meter
-from collector_svc.metrics.report import Reading, report
+from collector_svc.metrics.report import Reading, by_series, report
 
 MAX_VALUES_PER_LABEL = 500
 MAX_SERIES_PER_FAMILY = 5000
@@ -45,12 +46,12 @@ class Registry:
     def __init__(self) -> None:
         # A reload may change a family's labels; both generations then show under one name.
         self._totals: dict[tuple[str, Labels], _Totals] = {}
-        self._meter = Meter()
+        self._own: defaultdict[tuple[Family, Labels], float] = defaultdict(float)
         self._gauges: list[Callable[[Meter], None]] = []
 
     def add(self, family: Family, labels: Labels = (), amount: float = 1) -> None:
         """For the service's own families, whose label values never come from a span."""
-        self._meter.add(family, labels, amount)
+        self._own[family, labels] += amount
 
     def merge(self, readings: Iterable[Reading]) -> None:
         for reading in readings:
@@ -77,11 +78,11 @@ class Registry:
 
     def collect(self) -> Iterator[Metric]:
         current = Meter()
-        current.absorb(self._meter)
+        current.measurements += [(*series, amount) for series, amount in self._own.items()]
         for measure in self._gauges:
             measure(current)
         families = [(totals.family, list(totals.series.items())) for totals in self._totals.values()]
-        families += [(reading, reading.series) for reading in report(current)]
+        families += [(reading, reading.series) for reading in report(by_series([current]))]
         metrics: dict[str, Metric] = {}
         for family, series in families:
             name = family.name.removesuffix("_total") if family.kind == "counter" else family.name

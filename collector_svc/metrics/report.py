@@ -1,7 +1,8 @@
 """A meter's readings in the form that crosses from a worker to the registry."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 
 import msgspec
 
@@ -21,11 +22,21 @@ class Reading(msgspec.Struct, array_like=True):
     series: list[tuple[Labels, list[float]]]
 
 
-def report(meter: Meter, redact: Callable[[str, str], str] | None = None) -> list[Reading]:
+Series = dict[tuple[Family, Labels], list[float]]
+
+
+def by_series(meters: Iterable[Meter]) -> Series:
+    series: Series = defaultdict(list)
+    for meter in meters:
+        for family, labels, number in meter.measurements:
+            series[family, labels].append(number)
+    return series
+
+
+def report(series: Series, redact: Callable[[str, str], str] | None = None) -> list[Reading]:
     """`redact` takes an attribute's key and a value, and gives what the field schema lets out."""
     readings: dict[Family, Reading] = {}
-
-    def add(family: Family, labels: Labels, numbers: list[float]) -> None:
+    for (family, labels), values in series.items():
         if family not in readings:
             readings[family] = Reading(
                 family.name, family.kind, family.help, family.labels, family.buckets, []
@@ -37,15 +48,9 @@ def report(meter: Meter, redact: Callable[[str, str], str] | None = None) -> lis
                 else value
                 for name, value in zip(family.labels, labels, strict=True)
             )
-        readings[family].series.append((labels, numbers))
-
-    for (family, labels), amount in meter.counts.items():
-        add(family, labels, [amount])
-    for (family, labels), values in meter.samples.items():
-        values.sort()
-        add(
-            family,
-            labels,
-            [*(bisect_right(values, edge) for edge in family.buckets), len(values), sum(values)],
-        )
+        numbers: list[float] = []
+        if family.kind == "histogram":
+            values.sort()
+            numbers = [*(bisect_right(values, edge) for edge in family.buckets), len(values)]
+        readings[family].series.append((labels, [*numbers, sum(values, 0.0)]))
     return list(readings.values())

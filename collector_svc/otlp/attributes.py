@@ -1,10 +1,11 @@
 """A list of attributes as two columns: shared keys, and values decoded only on request."""
 
-from typing import Any
+import sys
 
 import msgspec
 
-from collector_svc.otlp.values import Value, decode_value
+from collector_svc.cache import Cache
+from collector_svc.otlp.values import EncodedValue, Value, decode_value
 from collector_svc.otlp.views import ColumnsView, PairView
 
 MAX_CACHED_KEY_BYTES = 8 * 1024 * 1024
@@ -14,37 +15,29 @@ _OVERHEAD_PER_KEY = 300
 class Shape:
     """The keys of an attribute list, in order.
 
-    An instrumentation writes the same keys again and again, so whoever works on attributes decides
-    once per shape what to do with each position, and keeps that in `plans` under its own identity.
+    An instrumentation writes the same keys again and again, so spans share one shape, and what depends
+    on the keys alone can be cached by it.
     """
 
-    __slots__ = ("keys", "plans", "positions")
+    __slots__ = ("keys", "positions", "size")
 
     def __init__(self, keys: tuple[str, ...]) -> None:
         self.keys = keys
         self.positions = {key: position for position, key in enumerate(keys)}
-        self.plans: dict[object, Any] = {}
+        self.size = sum(map(len, keys)) + _OVERHEAD_PER_KEY * (len(keys) + 1)  # in bytes of memory
 
 
-class _Shapes(dict[tuple[str, ...], Shape]):
-    size = 0
-
-    def __missing__(self, keys: tuple[str, ...]) -> Shape:
-        cost = sum(map(len, keys)) + _OVERHEAD_PER_KEY * (len(keys) + 1)
-        if self.size + cost > MAX_CACHED_KEY_BYTES:
-            self.clear()
-            self.size = 0
-        self.size += cost
-        shape = self[keys] = Shape(keys)
-        return shape
+def _shape_of(encoded_keys: bytes) -> Shape:
+    return Shape(tuple(map(sys.intern, ColumnsView.FromString(encoded_keys).keys)))
 
 
-_shapes = _Shapes()
+# By the encoded keys, which spares a string object for each key of each span.
+_shapes = Cache(_shape_of, MAX_CACHED_KEY_BYTES, lambda encoded, shape: len(encoded) + shape.size)
 
 
-class Attributes(msgspec.Struct, gc=False):
+class Attributes(msgspec.Struct, frozen=True, gc=False):
     shape: Shape
-    values: list[bytes]  # encoded, in the order of `shape.keys`
+    values: list[EncodedValue]  # in the order of `shape.keys`
 
     def get(self, key: str) -> Value:
         position = self.shape.positions.get(key)
@@ -57,12 +50,18 @@ class Attributes(msgspec.Struct, gc=False):
         return dict(zip(self.shape.keys, map(decode_value, self.values), strict=True))
 
 
+def make_attributes(keys: tuple[str, ...], values: list[EncodedValue]) -> Attributes:
+    return Attributes(_shapes[ColumnsView(keys=keys).SerializeToString()], values)
+
+
 def read_attributes(pairs: list[bytes]) -> Attributes:
-    """`pairs` are encoded KeyValues."""
+    """`pairs` are KeyValues as the stock parser encodes them, with at most one key and one value each."""
     columns = ColumnsView.FromString(b"".join(pairs))
-    keys, values = columns.keys[:], columns.values[:]
-    if not len(pairs) == len(keys) == len(values):
-        # An empty key or an absent value is left off the wire, which would shift its column.
-        views = [PairView.FromString(pair) for pair in pairs]
-        keys, values = [view.key for view in views], [view.value for view in views]
-    return Attributes(_shapes[tuple(keys)], values)
+    values = columns.values[:]
+    columns.ClearField("values")
+    shape = _shapes[columns.SerializeToString()]
+    if len(pairs) == len(values) == len(shape.keys):
+        return Attributes(shape, values)
+    # An empty key or an absent value is left off the wire, which has shifted its column.
+    views = [PairView.FromString(pair) for pair in pairs]
+    return make_attributes(tuple(view.key for view in views), [view.value for view in views])

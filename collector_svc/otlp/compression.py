@@ -5,7 +5,7 @@ import io
 import sys
 import zlib
 
-from collector_svc.otlp.messages import BadRequest
+from collector_svc.otlp.errors import BadRequest
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -1,17 +1,11 @@
 """OTLP requests as groups of encoded spans or log records, and back."""
 
 from collections.abc import Iterable, Iterator
-from enum import StrEnum
 
 import msgspec
 
 from collector_svc.otlp.views import EnvelopeView, ResourceGroupView, ScopeGroupView
 from collector_svc.otlp.wire import varint
-
-
-class Signal(StrEnum):
-    TRACES = "traces"
-    LOGS = "logs"
 
 
 class Group(msgspec.Struct, array_like=True, gc=False):
@@ -26,13 +20,13 @@ def read_groups(request: bytes) -> Iterator[Group]:
     """Raises DecodeError for a broken envelope; the items are not looked into."""
     for resource in EnvelopeView.FromString(request).resources:
         resource_head = ResourceGroupView(
-            resource=resource.resource, schema_url=resource.schema_url
+            resource=resource.resource[:], schema_url=resource.schema_url
         ).SerializeToString()
         for scope in resource.scopes:
             if items := scope.items[:]:
                 yield Group(
                     resource_head,
-                    ScopeGroupView(scope=scope.scope, schema_url=scope.schema_url).SerializeToString(),
+                    ScopeGroupView(scope=scope.scope[:], schema_url=scope.schema_url).SerializeToString(),
                     items,
                 )
 
@@ -76,13 +70,6 @@ def split_groups(groups: Iterable[Group], max_bytes: int) -> Iterator[list[Group
             batch.append(piece)
     if batch:
         yield batch
-
-
-def merge_groups(groups: Iterable[Group]) -> list[Group]:
-    merged: dict[tuple[bytes, bytes], list[bytes]] = {}
-    for group in groups:
-        merged.setdefault((group.resource, group.scope), []).extend(group.items)
-    return [Group(*head, items) for head, items in merged.items()]
 
 
 def count_items(groups: Iterable[Group]) -> int:

@@ -9,10 +9,10 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
-from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.errors import BadJson, BadRequest
 from collector_svc.otlp.fragments import Received, split_request
 from collector_svc.otlp.json_reader import from_json, parse_json, signal_of
-from collector_svc.otlp.messages import BadJson, BadRequest
+from collector_svc.otlp.signals import Signal
 from collector_svc.settings.errors import UserError
 
 MAX_REQUEST_BYTES = 256 * 1024 * 1024
@@ -59,7 +59,8 @@ def _json(source: IO[bytes], name: str) -> Iterator[Received]:
             document = parse_json(text)
             signal = signal_of(document)
             if signal is None and document:
-                raise BadRequest("not OTLP traces or logs: expected resourceSpans or resourceLogs")
+                keys = " or ".join(each.request.DESCRIPTOR.fields[0].json_name for each in Signal)
+                raise BadRequest(f"not OTLP {' or '.join(Signal)}: expected {keys}")
             if signal:
                 yield split_request(signal, from_json(signal, document))
         except BadRequest as error:

@@ -1,7 +1,7 @@
-"""Checks a request and cuts it into one fragment a trace."""
+"""Checks a request and cuts it into one fragment a trace. Items are re-encoded by the stock parser."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -9,16 +9,11 @@ from typing import Any
 import msgspec
 from google.protobuf.message import DecodeError
 
-from collector_svc.otlp.envelope import (
-    Group,
-    Signal,
-    count_items,
-    merge_groups,
-    read_groups,
-    split_groups,
-    write_groups,
-)
-from collector_svc.otlp.messages import NESTING, REQUEST, BadRequest, TooLarge
+from collector_svc.otlp.envelope import Group, count_items, read_groups, split_groups, write_groups
+from collector_svc.otlp.errors import BadRequest, TooLarge
+from collector_svc.otlp.records import REMOTE_PARENT
+from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.views import ResourceGroupView, ScopeGroupView
 
 MAX_ORIGIN_BYTES = 256 * 1024
 # Each fragment repeats its resource and scope.
@@ -26,7 +21,6 @@ MAX_REPEATED_BYTES = 64 * 1024 * 1024
 MAX_ITEMS = 200_000
 _CHUNK_BYTES = 4 * 1024 * 1024
 
-REMOTE_PARENT = 0x300
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
 
 REJECTIONS = {
@@ -79,18 +73,17 @@ def split_request(signal: Signal, request: bytes) -> Received:
 
 def _split(signal: Signal, request: bytes) -> Received:
     received = Received(signal, size=len(request))
-    sort = _sort_spans if signal is Signal.TRACES else _sort_logs
     repeated = 0
     for chunk in _chunks(received, request):
         by_trace: dict[bytes, Fragment] = {}
-        for group, parsed in _decodable(signal, *chunk, received.rejected):
-            items, roots = sort(parsed, group.items, received.rejected)
-            repeated += (len(group.resource) + len(group.scope)) * len(items)
+        for resource, scope, parsed in _scopes(signal, _parse(signal, chunk, received.rejected)):
+            items, roots = _SORT_BY_TRACE[signal](parsed, received.rejected)
+            repeated += (len(resource) + len(scope)) * len(items)
             for trace_id, encoded in items.items():
                 fragment = by_trace.get(trace_id)
                 if fragment is None:
                     fragment = by_trace[trace_id] = Fragment(signal, trace_id, [])
-                fragment.groups.append(Group(group.resource, group.scope, encoded))
+                fragment.groups.append(Group(resource, scope, encoded))
                 received.accepted += len(encoded)
             for trace_id, root in roots:
                 by_trace[trace_id].root = max(by_trace[trace_id].root, root)
@@ -100,7 +93,7 @@ def _split(signal: Signal, request: bytes) -> Received:
     return received
 
 
-def _chunks(received: Received, request: bytes) -> Iterator[tuple[list[Group], bytes | None]]:
+def _chunks(received: Received, request: bytes) -> Iterable[bytes]:
     """A large request is taken in parts, which bounds both the parser's memory and a fragment's size."""
     groups = list(read_groups(request))
     if count_items(groups) > MAX_ITEMS:
@@ -109,20 +102,13 @@ def _chunks(received: Received, request: bytes) -> Iterator[tuple[list[Group], b
     if len(fitting) < len(groups):
         received.rejected["resource_too_large"] = count_items(groups) - count_items(fitting)
     elif len(request) <= _CHUNK_BYTES:
-        yield groups, request
-        return
-    for chunk in split_groups(fitting, _CHUNK_BYTES):
-        yield merge_groups(chunk), None
+        return [request]
+    return map(write_groups, split_groups(fitting, _CHUNK_BYTES))
 
 
-def _decodable(
-    signal: Signal, groups: list[Group], encoded: bytes | None, rejected: Counter[str]
-) -> Iterator[tuple[Group, Any]]:
-    """Each group as it came, beside stock protobuf's reading of its items, which checks every byte."""
-    parse = REQUEST[signal].FromString
-
-    def encode() -> bytes:
-        return b"".join(write_groups([group]) for group in groups)
+def _parse(signal: Signal, request: bytes, rejected: Counter[str]) -> Any:
+    """Stock protobuf's reading, which checks every byte. An item that it cannot read is rejected alone."""
+    parse = signal.request.FromString
 
     def decodes(item: bytes) -> bool:
         try:
@@ -133,24 +119,27 @@ def _decodable(
         return True
 
     try:
-        message = parse(encode() if encoded is None else encoded)
+        return parse(request)
     except DecodeError:
-        groups = [
-            kept for g in groups if (kept := Group(g.resource, g.scope, list(filter(decodes, g.items)))).items
-        ]
-        message = parse(encode())
-    resources, scopes, items = NESTING[signal]
-    parsed = (
-        getattr(scope, items)
-        for resource in getattr(message, resources)
-        for scope in getattr(resource, scopes)
-    )
-    return zip(groups, filter(None, parsed), strict=True)
+        groups = (Group(g.resource, g.scope, list(filter(decodes, g.items))) for g in read_groups(request))
+        return parse(write_groups(group for group in groups if group.items))
 
 
-def _sort_spans(spans: Any, encoded: list[bytes], rejected: Counter[str]) -> _Sorted:
+def _scopes(signal: Signal, request: Any) -> Iterator[tuple[bytes, bytes, Any]]:
+    """The parsed items under each scope, after their resource and scope in the form that a `Group` has."""
+    resources, scopes, items = signal.nesting
+    for outer in getattr(request, resources):
+        resource = ResourceGroupView(
+            resource=[outer.resource.SerializeToString()], schema_url=outer.schema_url
+        ).SerializeToString()
+        for inner in getattr(outer, scopes):
+            scope = ScopeGroupView(scope=[inner.scope.SerializeToString()], schema_url=inner.schema_url)
+            yield resource, scope.SerializeToString(), getattr(inner, items)
+
+
+def _sort_spans(spans: Any, rejected: Counter[str]) -> _Sorted:
     items, roots = defaultdict(list), []
-    for span, item in zip(spans, encoded, strict=True):
+    for span in spans:
         trace_id, span_id, parent_id = span.trace_id, span.span_id, span.parent_span_id
         if len(trace_id) != 16 or trace_id == _NO_TRACE:
             rejected["invalid_trace_id"] += 1
@@ -161,16 +150,15 @@ def _sort_spans(spans: Any, encoded: list[bytes], rejected: Counter[str]) -> _So
         else:
             if parent_id == _NO_SPAN:
                 span.parent_span_id = parent_id = b""
-                item = span.SerializeToString()
             if not parent_id:
                 roots.append((trace_id, Root.TRUE))
             elif span.flags & REMOTE_PARENT == REMOTE_PARENT:
                 roots.append((trace_id, Root.REMOTE))
-            items[trace_id].append(item)
+            items[trace_id].append(span.SerializeToString())
     return items, roots
 
 
-def _sort_logs(logs: Any, encoded: list[bytes], rejected: Counter[str]) -> _Sorted:
+def _sort_logs(logs: Any, rejected: Counter[str]) -> _Sorted:
     items = defaultdict(list)
     for log in logs:
         # The spec keeps a record with a bad id, and takes it to be outside any trace.
@@ -180,3 +168,6 @@ def _sort_logs(logs: Any, encoded: list[bytes], rejected: Counter[str]) -> _Sort
             log.span_id = b""
         items[log.trace_id].append(log.SerializeToString())
     return items, []
+
+
+_SORT_BY_TRACE = {Signal.TRACES: _sort_spans, Signal.LOGS: _sort_logs}

@@ -11,14 +11,16 @@ from typing import Any
 import msgspec
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from collector_svc.otlp.envelope import Signal
-from collector_svc.otlp.messages import ID_BYTES, NESTING, REQUEST, BadJson, BadRequest
+from collector_svc.otlp.errors import BadJson, BadRequest
+from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.wire import delimited, varint
 
 Encode = Callable[[Any], bytes]
 
+ID_BYTES = {"trace_id": 16, "span_id": 8, "parent_span_id": 8}
+
 _BAD_VALUE = (TypeError, ValueError, ArithmeticError, AttributeError, KeyError, struct.error, RecursionError)
-_ITEM_FIELDS = {items for _, _, items in NESTING.values()}
+_ITEM_FIELDS = {signal.nesting[-1] for signal in Signal}
 _UNDECODABLE_ITEM = b"\xff"  # not protobuf either, so the item is rejected alone further on
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)
 _RANGES = {
@@ -47,7 +49,7 @@ def parse_json(text: bytes) -> dict[str, Any]:
 
 
 def signal_of(document: dict[str, Any]) -> Signal | None:
-    return next((s for s in Signal if document.keys() & _encoders(REQUEST[s].DESCRIPTOR).keys()), None)
+    return next((s for s in Signal if document.keys() & _encoders(s.request.DESCRIPTOR).keys()), None)
 
 
 def from_json(signal: Signal, document: dict[str, Any]) -> bytes:
@@ -55,7 +57,7 @@ def from_json(signal: Signal, document: dict[str, Any]) -> bytes:
     if document and signal_of(document) != signal and any(key.startswith("resource") for key in document):
         raise BadRequest(f"not an OTLP {signal} request: it holds another signal")
     try:
-        return _message(REQUEST[signal].DESCRIPTOR, document)
+        return _message(signal.request.DESCRIPTOR, document)
     except _BAD_VALUE:
         raise BadRequest("not an OTLP/JSON request: a resource or scope field has the wrong type") from None
 

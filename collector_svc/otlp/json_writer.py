@@ -11,15 +11,15 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
-from collector_svc.otlp.envelope import Signal
-from collector_svc.otlp.messages import ID_BYTES, REQUEST
+from collector_svc.cache import Cache
+from collector_svc.otlp.json_reader import ID_BYTES
+from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.views import with_encoded_attributes
 
 _64_BIT = (Field.TYPE_INT64, Field.TYPE_UINT64, Field.TYPE_FIXED64)
 
-
-MAX_CACHED_PAIRS = 8192
-MAX_CACHED_PAIR_BYTES = 256
+MAX_CACHED_PAIR_BYTES = 8 * 1024 * 1024
+_ENTRY_BYTES = 200
 
 
 def to_json(message: Message) -> bytes:
@@ -28,20 +28,15 @@ def to_json(message: Message) -> bytes:
 
 def request_to_json(signal: Signal, request: bytes) -> bytes:
     """As `to_json`, and faster: most of a request is attributes, and most attributes repeat."""
-    return msgspec.json.encode(_object(with_encoded_attributes(REQUEST[signal]).FromString(request)))
+    return msgspec.json.encode(_object(with_encoded_attributes(signal.request).FromString(request)))
 
 
-class _Pairs(dict[bytes, msgspec.Raw]):
-    def __missing__(self, encoded: bytes) -> msgspec.Raw:
-        written = msgspec.Raw(to_json(KeyValue.FromString(encoded)))
-        if len(encoded) <= MAX_CACHED_PAIR_BYTES:
-            if len(self) >= MAX_CACHED_PAIRS:
-                self.clear()
-            self[encoded] = written
-        return written
-
-
-_written_pair = _Pairs().__getitem__
+_written_pair = Cache[bytes, msgspec.Raw](
+    lambda encoded: msgspec.Raw(to_json(KeyValue.FromString(encoded))),
+    MAX_CACHED_PAIR_BYTES,
+    lambda encoded, written: len(encoded) + len(written) + _ENTRY_BYTES,
+    largest=1024,
+).__getitem__
 
 
 def _object(message: Message) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Attribute values, between their encoded `AnyValue` form and plain Python."""
 
+import re
 import struct
 from typing import Any, TypeAlias
 
@@ -8,25 +9,30 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from collector_svc.otlp.wire import delimited, varint
 
 Value: TypeAlias = str | bool | int | float | bytes | list[Any] | dict[str, Any] | None
+# Other packages may compare and hash one, but only this one looks inside.
+EncodedValue: TypeAlias = bytes
 
 # The first byte of an encoded value tells its type.
-STRING, INT, DOUBLE = 0x0A, 0x18, 0x21
+_STRING, _INT, _DOUBLE = 0x0A, 0x18, 0x21
 
-_DOUBLE = struct.Struct("<Bd")
+_TAGGED_DOUBLE = struct.Struct("<Bd")
 _INT64 = range(-(2**63), 2**63)
 
+# True of an integer under 2^35 and a double under 2^33 that are not negative, without decoding them.
+is_small_number = re.compile(rb"\x18[\x80-\xff]{0,4}[\x00-\x7f]|\x21.{7}[\x00-\x41]", re.DOTALL).fullmatch
 
-def decode_value(encoded: bytes) -> Value:
+
+def decode_value(encoded: EncodedValue) -> Value:
     """Of a map's repeated keys, the last wins."""
     if not encoded:
         return None
     kind = encoded[0]
-    if kind == STRING and (text := text_bytes(encoded)) is not None:
+    if kind == _STRING and (text := text_bytes(encoded)) is not None:
         return text.decode()
-    if kind == DOUBLE and len(encoded) == _DOUBLE.size:
-        number: float = _DOUBLE.unpack(encoded)[1]
+    if kind == _DOUBLE and len(encoded) == _TAGGED_DOUBLE.size:
+        number: float = _TAGGED_DOUBLE.unpack(encoded)[1]
         return number
-    if kind == INT:
+    if kind == _INT:
         if len(encoded) == 2:
             return encoded[1]
         if len(encoded) == 3:
@@ -37,7 +43,7 @@ def decode_value(encoded: bytes) -> Value:
 def text_bytes(encoded: bytes) -> bytes | None:
     """The UTF-8 of a value that is one string and nothing else."""
     size = len(encoded)
-    if size < 2 or encoded[0] != STRING:
+    if size < 2 or encoded[0] != _STRING:
         return None
     if encoded[1] < 0x80:
         return encoded[2:] if encoded[1] == size - 2 else None
@@ -45,7 +51,7 @@ def text_bytes(encoded: bytes) -> bytes | None:
     return encoded[start:] if encoded[1:start] == varint(size - start) else None
 
 
-def encode_text(text: bytes) -> bytes:
+def encode_text(text: bytes) -> EncodedValue:
     return delimited(b"\x0a", text)
 
 
@@ -62,11 +68,11 @@ def from_message(value: AnyValue) -> Value:
     return scalar
 
 
-def encode_value(value: Value | tuple[Any, ...]) -> bytes:
+def encode_value(value: Value | tuple[Any, ...]) -> EncodedValue:
     if isinstance(value, str):
         return encode_text(value.encode(errors="replace"))
     if isinstance(value, float):
-        return _DOUBLE.pack(DOUBLE, value)
+        return _TAGGED_DOUBLE.pack(_DOUBLE, value)
     if isinstance(value, bool):
         return b"\x10\x01" if value else b"\x10\x00"
     if isinstance(value, int):
@@ -75,11 +81,14 @@ def encode_value(value: Value | tuple[Any, ...]) -> bytes:
         return delimited(b"\x3a", value)
     if isinstance(value, dict):
         pairs = (encode_pair(key, encode_value(item)) for key, item in value.items())
-        return delimited(b"\x32", b"".join(delimited(b"\x0a", pair) for pair in pairs))
+        return delimited(b"\x32", b"\x0a".join([b"", *pairs]))
     if value is None:
         return b""
     return delimited(b"\x2a", b"".join(delimited(b"\x0a", encode_value(item)) for item in value))
 
 
-def encode_pair(key: str, encoded_value: bytes) -> bytes:
-    return delimited(b"\x0a", key.encode(errors="replace")) + delimited(b"\x12", encoded_value)
+def encode_pair(key: str, value: EncodedValue) -> bytes:
+    """A KeyValue after its length, which is how every list of them holds it."""
+    name = key.encode(errors="replace")
+    pair = b"\x0a%b%b\x12%b%b" % (varint(len(name)), name, varint(len(value)), value)
+    return varint(len(pair)) + pair

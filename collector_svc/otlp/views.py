@@ -1,7 +1,10 @@
 """Shallow readings of OTLP messages: the same wire format, with inner messages left as bytes.
 
 A Python object for every attribute is the dearest part of protobuf. These views give whole columns
-of keys and encoded values in one native call, and let an unchanged part be copied as it came.
+of keys and encoded values in one native call.
+
+Protobuf lets a sender repeat a single field, and the stock parser then merges the copies, which a view
+cannot do. `fragments` therefore re-encodes every item with the stock parser before a view reads it.
 """
 
 import functools
@@ -40,12 +43,7 @@ def _shallow(original: Descriptor | Any) -> Any:
     return _view(
         original.name,
         [
-            (
-                field.name,
-                field.number,
-                flat.get(field.type, field.type),
-                field.is_repeated,
-            )
+            (field.name, field.number, flat.get(field.type, field.type), field.is_repeated)
             for field in original.fields
         ],
     )
@@ -59,13 +57,13 @@ ResourceView = _shallow(resource_pb2.Resource.DESCRIPTOR)
 ScopeView = _shallow(common_pb2.InstrumentationScope.DESCRIPTOR)
 PairView = _shallow(common_pb2.KeyValue.DESCRIPTOR)
 
-# Traces and logs share one envelope layout.
+# Every signal has this envelope. It is read before re-encoding, so every copy of a resource or scope is kept.
 ScopeGroupView = _view(
-    "ScopeGroup", [("scope", 1, _BYTES, False), ("items", 2, _BYTES, True), ("schema_url", 3, _STRING, False)]
+    "ScopeGroup", [("scope", 1, _BYTES, True), ("items", 2, _BYTES, True), ("schema_url", 3, _STRING, False)]
 )
 ResourceGroupView = _view(
     "ResourceGroup",
-    [("resource", 1, _BYTES, False), ("scopes", 2, "ScopeGroup", True), ("schema_url", 3, _STRING, False)],
+    [("resource", 1, _BYTES, True), ("scopes", 2, "ScopeGroup", True), ("schema_url", 3, _STRING, False)],
 )
 EnvelopeView = _view("Envelope", [("resources", 1, "ResourceGroup", True)])
 

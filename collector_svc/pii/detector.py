@@ -7,7 +7,7 @@ from collector_svc.pii.findings import PERSON, Finding, without_overlaps
 from collector_svc.pii.lists import AllowList, deny_rules
 from collector_svc.pii.names.finder import NameFinder
 from collector_svc.pii.patterns.built_in import built_in_rules
-from collector_svc.pii.patterns.rules import RuleSet
+from collector_svc.pii.patterns.rules import PatternRules
 from collector_svc.pii.settings import DetectionSettings
 
 LONGEST_PERSONAL_VALUE = 256
@@ -16,7 +16,7 @@ LONGEST_PERSONAL_VALUE = 256
 class Detector:
     def __init__(self, settings: DetectionSettings) -> None:
         self.allowed = AllowList(settings.allow_list, settings.allow_patterns)
-        self._rules = RuleSet([*built_in_rules(settings.entities), *deny_rules(settings.deny_list)])
+        self._rules = PatternRules([*built_in_rules(settings.entities), *deny_rules(settings.deny_list)])
         self._names = NameFinder(settings.names) if PERSON in settings.entities else None
         self._presidio: Callable[[str], list[Finding]] | None = None
         if settings.recognizers or settings.countries:

@@ -7,8 +7,10 @@ import html
 import re
 import unicodedata
 from bisect import bisect_right
-from functools import cached_property, lru_cache
+from functools import cached_property
 from itertools import accumulate
+
+from collector_svc.cache import Cache
 
 _HEX = "[0-9a-fA-F]"
 
@@ -41,7 +43,6 @@ _LOOKALIKE = re.compile(
 )
 
 
-@lru_cache(maxsize=4096)
 def _character(escape: str) -> str:
     """The one character that an escape stands for."""
     if escape[0] == "&":
@@ -55,6 +56,9 @@ def _character(escape: str) -> str:
     if body[0] == "x":
         return chr(data[0]) if len(data) == 1 else data.decode(errors="replace")[0]
     return data.decode("utf-16-be" if body[0] == "u" else "utf-32-be", "replace")[0]
+
+
+_characters = Cache(_character, 4096)
 
 
 def _plain(lookalike: re.Match[str]) -> str:
@@ -83,7 +87,7 @@ class Decoded:
             self._parts = _ESCAPE.split(raw)
             parts = self._parts.copy()
             # A long run of backslashes must not become a cache key.
-            parts[1::2] = [_character(escape[-80:]) for escape in parts[1::2]]
+            parts[1::2] = [_characters[escape[-80:]] for escape in parts[1::2]]
             text = "".join(parts)
         self.text = text if text.isascii() else _LOOKALIKE.sub(_plain, text)
 

@@ -1,49 +1,18 @@
 """What a key says about its value: `lastName` holds a name, whatever the name looks like."""
 
 import re
-from functools import lru_cache
 
+from collector_svc.cache import Cache
 from collector_svc.pii import findings as entity
-from collector_svc.pii.wordlists import words
+from collector_svc.pii.wordlists import LISTS, words
 
-# A key counts by how it ends, with separators and case removed: `user.lastName` ends in `lastname`.
-_ENDINGS = {
-    entity.CREDENTIAL: """
-        password passwd passphrase passcode pwd secret apikey accesskey secretkey privatekey signingkey
-        encryptionkey sessionkey licensekey masterkey accountkey subscriptionkey authkey accesskeyid token
-        authorization credential cookie jwt otp pincode passwordhash securityanswer accesstoken authtoken
-        refreshtoken apitoken clientsecret пароль""",
-    entity.PERSON: """
-        firstname lastname fullname middlename givenname familyname surname forename maidenname nickname
-        fname lname legalname personname customername patientname employeename contactname
-        guestname passengername recipientname sendername ownername holdername studentname candidatename
-        cardholder accountholder nameoncard фамилия отчество фио""",
-    entity.EMAIL_ADDRESS: "email emailaddress",
-    entity.PHONE_NUMBER: "phone telephone mobile cellphone tel fax msisdn phonenumber телефон",
-    entity.CREDIT_CARD: "creditcard debitcard cardnumber cardno ccnumber ccnum cvv cvc cardsecuritycode",
-    entity.IBAN_CODE: "iban",
-    entity.BANK_ACCOUNT: "bankaccount accountnumber routingnumber sortcode",
-    entity.US_SSN: "ssn socialsecurity",
-    entity.NATIONAL_ID: """
-        passport nationalid taxid taxpayerid nationalinsurance nino driverlicense driverslicense
-        driverslicence drivinglicence aadhaar паспорт снилс инн""",
-    entity.STREET_ADDRESS: """
-        street streetaddress streetname homeaddress billingaddress shippingaddress mailingaddress
-        postaladdress deliveryaddress customeraddress useraddress addressline postcode postalcode zipcode""",
-    entity.DATE_OF_BIRTH: "dob dateofbirth birthdate birthday",
-}
-_ENTITY_BY_ENDING = {ending: name for name, endings in _ENDINGS.items() for ending in endings.split()}
+_ENTITY_BY_ENDING = {ending: name for name, endings in LISTS["key_endings"].items() for ending in endings}
 # As the end of a longer key these mean something else: `server.address`, `first_pass`.
 _WHOLE_KEYS = {"address": entity.STREET_ADDRESS, "pin": entity.CREDENTIAL}
-_FILLER = words("number num no value values")
-_ASKS_ABOUT = words("is has have use uses require requires include show hide num count total send verify")
-_OF_A_MODEL = words("""
-    first last next per each eos bos pad unk sep cls mask stop start end max min input output prompt
-    completion page pagination continuation cancellation progress new top special usage total cached
-""")
-_OF_CODE = words("agent tool function model class method module repo repository service")
+_FILLER, _ASKS_ABOUT = words("key_fillers"), words("key_questions")
+_OF_A_MODEL, _OF_CODE = words("before_a_models_token"), words("before_a_name_in_code")
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
-_NO_VALUE = words("null none nil true false undefined unknown n/a redacted")
+_NO_VALUE = words("no_value")
 _PLACEHOLDER = re.compile(r"<[A-Z_]+>|\[[A-Z_]+\]|\$?\{\{? ?[A-Za-z_.]+ ?\}\}?|\$[A-Z_]+|[\W_]*")
 _NUMERIC = {
     entity.PHONE_NUMBER,
@@ -59,8 +28,12 @@ _DIGIT = re.compile(r"\d")
 KEY_ENDINGS = (*_ENTITY_BY_ENDING, *_WHOLE_KEYS)
 
 
-@lru_cache(maxsize=4096)
 def entity_of(key: str) -> str | None:
+    """What a key says that its value is. Only its end matters."""
+    return _entities[key[-128:]]
+
+
+def _entity_of(key: str) -> str | None:
     parts = [word.lower() for word in _WORD.findall(key)]
     last_segment = _WORD.findall(key.rpartition(".")[2])
     if len(last_segment) > 1 and last_segment[0].lower() in _ASKS_ABOUT:
@@ -68,6 +41,9 @@ def entity_of(key: str) -> str | None:
     if (found := _by_ending(parts)) or not parts:
         return found
     return _by_ending(parts[:-1]) if parts[-1].removesuffix("s") in _FILLER else None
+
+
+_entities = Cache(_entity_of, 16_384)
 
 
 def _by_ending(parts: list[str]) -> str | None:

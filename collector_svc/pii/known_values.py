@@ -10,13 +10,8 @@ from collector_svc.pii.rewrite import rewrite
 from collector_svc.pii.wordlists import words
 
 MAX_VALUES = 256
-_SHORT = 100  # not worth a look of its own
-_NOBODY_IN_PARTICULAR = words("""
-    admin administrator agent anon anonymous application assistant backend client customer default demo
-    developer empty example false function guest human internal local localhost main model none null
-    operator owner production public redacted root server service session staff staging support system
-    test tester tool true undefined unknown unset user worker
-""")
+_SHORT = 100  # texts under this length are searched together, even if they hold escapes
+_NOBODY_IN_PARTICULAR = words("nobody_in_particular")
 _REPLACEMENT = re.compile(r"<[A-Z][A-Z0-9_]*>|\bhash:\w+:[0-9a-f]+")
 _FIRST_UNSPACED_SCRIPT = "\u0e00"
 

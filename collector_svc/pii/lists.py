@@ -7,7 +7,7 @@ from itertools import accumulate
 import re2
 
 from collector_svc.pii.findings import DENY_LIST, Finding
-from collector_svc.pii.patterns.rules import Rule
+from collector_svc.pii.patterns.rules import PatternRule
 
 _MATCH_SECONDS = 1.0
 # Scripts written without spaces have no word boundaries to respect.
@@ -20,13 +20,15 @@ def _any_phrase(phrases: list[str]) -> str:
     return f"(?i)(?<!{_WORD_CHARACTER})(?:{choices})(?!{_WORD_CHARACTER})"
 
 
-def deny_rules(phrases: list[str]) -> list[Rule]:
+def deny_rules(phrases: list[str]) -> list[PatternRule]:
     if not phrases:
         return []
     as_gated = (phrase.encode("ascii", "replace").decode().split() for phrase in phrases)
     gate = "|".join(r"\s+".join(map(re2.escape, words)) for words in as_gated)
     return [
-        Rule(DENY_LIST, f"(?i){gate}", _any_phrase(phrases), reach=max(map(len, phrases)), confident=False)
+        PatternRule(
+            DENY_LIST, f"(?i){gate}", _any_phrase(phrases), reach=max(map(len, phrases)), confident=False
+        )
     ]
 
 

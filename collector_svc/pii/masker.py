@@ -1,10 +1,12 @@
 """The way in: text goes in, masked text comes out, and a failure never lets anything through."""
 
 import logging
-from functools import lru_cache
+import sys
+from functools import partial
 
+from collector_svc.cache import Cache
+from collector_svc.genai.tags import REDACTED
 from collector_svc.pii import keys
-from collector_svc.pii.cache import UNCHANGED, ResultCache
 from collector_svc.pii.detector import Detector
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import CREDIT_CARD, DETECTOR_FAILURE, Finding, Masked
@@ -14,44 +16,39 @@ from collector_svc.pii.settings import DetectionSettings
 
 log = logging.getLogger(__name__)
 
-_FAILED = Masked("<REDACTED>", (DETECTOR_FAILURE,))
-_LONGEST_KEY = 128
+_FAILED = Masked(REDACTED, (DETECTOR_FAILURE,))
+_ENTRY_BYTES = 128
+_PERSONAL_VALUE_BYTES = 200
 
 
 class Masker:
     """Raises UserError when built if a configured model cannot be loaded; masking never raises."""
 
     def __init__(self, settings: DetectionSettings) -> None:
-        self.cache_hits = 0
-        self.cache_misses = 0
         self._entities = frozenset(settings.entities)
         self._limit = settings.max_scan_size
         self._detector = Detector(settings)
         # Identifiers are short and few, so they need little of the cache.
-        self._identifiers = ResultCache(settings.cache_size // 8)
-        self._texts = ResultCache(settings.cache_size - settings.cache_size // 8)
-        self._key_entity = lru_cache(maxsize=4096)(self._selected_key_entity)
+        small, large = settings.cache_size // 8, settings.cache_size - settings.cache_size // 8
+        self._identifiers = Cache(partial(self._scan, names=False), small, _cached_size)
+        self._texts = Cache(partial(self._scan, names=True), large, _cached_size)
         self._failures_logged: set[type] = set()
+        self.texts_given = 0
+
+    @property
+    def texts_scanned(self) -> int:
+        """How many of `texts_given` were not in a cache."""
+        return self._identifiers.misses + self._texts.misses
 
     def mask(self, text: str, key: str = "") -> Masked:
         """Mask any text. `key` is the attribute or JSON key that held it."""
         if key and (entity := self.key_entity(key)) and keys.could_be(entity, text):
             return self._mask_whole(text, entity)
-        result = self._texts.young.get(text)
-        if result is None:
-            result = self._look_further(text, self._texts, names=True)
-        else:
-            self.cache_hits += 1
-        return Masked(text) if result is UNCHANGED else result
+        return self._look_up(text, self._texts)
 
     def mask_patterns(self, text: str) -> Masked:
         """Mask an identifier, such as a tool's name: as `mask`, but without looking for names."""
-        result = self._identifiers.young.get(text)
-        if result is None:
-            result = self._look_further(text, self._identifiers, names=False)
-        else:
-            self.cache_hits += 1
-        return Masked(text) if result is UNCHANGED else result
+        return self._look_up(text, self._identifiers)
 
     def find(self, text: str) -> list[Finding]:
         """What `mask` would replace, in order, as character offsets into the text as given."""
@@ -67,31 +64,26 @@ class Masker:
 
     def key_entity(self, key: str) -> str | None:
         """The entity that a key says its value is: `user.ssn` gives US_SSN, `max_tokens` nothing."""
-        return self._key_entity(key[-_LONGEST_KEY:])
+        entity = keys.entity_of(key)
+        return entity if entity in self._entities else None
 
     def is_card(self, number: int) -> bool:
         if not 10**11 <= number < 10**19 or CREDIT_CARD not in self._entities:
             return False
         return is_card_number(str(number)) and not self._detector.allowed.covers(str(number))
 
-    def _selected_key_entity(self, key: str) -> str | None:
-        entity = keys.entity_of(key)
-        return entity if entity in self._entities else None
-
-    def _look_further(self, text: str, cache: ResultCache, names: bool) -> Masked:
-        if (result := cache.revive(text)) is not None:
-            self.cache_hits += 1
-            return result
-        self.cache_misses += 1
+    def _look_up(self, text: str, cache: Cache[str, Masked]) -> Masked:
+        self.texts_given += 1
         try:
-            source = self._decode(text)
-            found = self._detector.find(source, names)
-            result = self._masked(source, found) if found else UNCHANGED
+            return cache[text]
         except Exception as error:
             self._log_failure(error)
             return _FAILED
-        cache.put(text, result)
-        return result
+
+    def _scan(self, text: str, names: bool) -> Masked:
+        source = self._decode(text)
+        found = self._detector.find(source, names)
+        return self._masked(source, found) if found else Masked(text)
 
     def _mask_whole(self, text: str, entity: str) -> Masked:
         try:
@@ -117,6 +109,14 @@ class Masker:
         if type(error) not in self._failures_logged:
             self._failures_logged.add(type(error))
             log.warning("A value could not be scanned (%s); such values are redacted", type(error).__name__)
+
+
+def _cached_size(text: str, result: Masked) -> int:
+    size = _ENTRY_BYTES + sys.getsizeof(text)
+    if result.entities:
+        size += sys.getsizeof(result.text) + sys.getsizeof(result.entities)
+        size += sum(_PERSONAL_VALUE_BYTES + 2 * len(value) for value, _ in result.personal)
+    return size
 
 
 class ValueTooLongError(Exception):

@@ -1,8 +1,12 @@
-"""Lets tables of words be written as running text."""
+"""The lists of `words.yaml`."""
+
+from collector_svc.settings.yaml_file import read_packaged
+
+LISTS = read_packaged(__package__, "words.yaml")
 
 
-def words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
+def words(name: str) -> frozenset[str]:
+    return frozenset(LISTS[name])
 
 
 def any_of(text: str) -> str:

@@ -1,1 +1,1 @@
-"""Gathers spans into runs and takes each run through the processors."""
+"""Says when a run is due, and takes a job of due runs from their fragments to redacted batches."""

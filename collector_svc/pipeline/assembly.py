@@ -3,18 +3,19 @@
 It holds no span data, so an open run costs the same little memory whatever its size.
 """
 
-from collections import OrderedDict, deque
+from collections import Counter, OrderedDict, deque
 from typing import Annotated
 
 import msgspec
 from pydantic import Field
 
 from collector_svc.otlp.fragments import Root
+from collector_svc.otlp.signals import Signal
 from collector_svc.settings.types import MIB, Duration, Section, Size
 
 # Measured cost of the bookkeeping below.
 RUN_MEMORY = 700
-PIECE_MEMORY = 150
+FRAGMENT_MEMORY = 150
 
 
 class RunSettings(Section):
@@ -38,12 +39,10 @@ class RunSettings(Section):
     """How long after its run's last activity a late span follows the decision."""
 
 
-class Piece(msgspec.Struct, gc=False):
-    """A fragment in the store."""
-
+class StoredFragment(msgspec.Struct, gc=False):
     id: int
-    spans: int
-    logs: int
+    signal: Signal
+    items: int
     size: int
     root: Root
 
@@ -51,12 +50,12 @@ class Piece(msgspec.Struct, gc=False):
 class OpenRun(msgspec.Struct, gc=False, eq=False):
     key: int
     opened: float
-    pieces: list[Piece] = []
+    fragments: list[StoredFragment] = []
     items: int = 0
     size: int = 0
     cause: str = ""  # why it is due; empty while it waits
     due: float = 0.0
-    crashes: int = 0  # of a worker that had nothing else
+    crashes: int = 0  # how often a job of this run alone has failed
     needs_parked: bool = False
 
 
@@ -72,14 +71,20 @@ class Assembler:
         self._idle: OrderedDict[int, float] = OrderedDict()
         self._ageing: OrderedDict[int, float] = OrderedDict()
         self._now = 0.0
-        self.spans = self.logs = self.size = self.memory = 0
+        self.items: Counter[str] = Counter()  # by signal
+        self.size = self.memory = 0
         self.waiting_size = self.waiting_memory = 0  # of the runs that are not yet due
 
     def __len__(self) -> int:
         return len(self._open) + len(self._taken)
 
     def add(
-        self, key: int, piece: Piece, now: float, decided: bool = False, received: float | None = None
+        self,
+        key: int,
+        stored: StoredFragment,
+        now: float,
+        decided: bool = False,
+        received: float | None = None,
     ) -> None:
         """`received` is earlier than `now` for a fragment found at start-up."""
         self._now = now
@@ -90,24 +95,24 @@ class Assembler:
             self.memory += RUN_MEMORY
             self.waiting_memory += RUN_MEMORY
             decided = decided or key in self._taken
-        run.pieces.append(piece)
-        run.items += piece.spans + piece.logs
-        run.size += piece.size
-        self._account(piece, +1)
+        run.fragments.append(stored)
+        run.items += stored.items
+        run.size += stored.size
+        self._account(stored, +1)
         if run.cause:
             return
-        self.waiting_size += piece.size
-        self.waiting_memory += PIECE_MEMORY
+        self.waiting_size += stored.size
+        self.waiting_memory += FRAGMENT_MEMORY
         if run.items >= self.settings.max_spans or run.size >= self.settings.max_size:
             self._make_due(key, "size")
         elif key in self._rooted:
             return
-        elif decided or piece.root is Root.TRUE:
+        elif decided or stored.root is Root.TRUE:
             self._idle.pop(key, None)
             self._remote.pop(key, None)
             self._rooted[key] = now
         else:
-            queue = self._remote if piece.root is Root.REMOTE or key in self._remote else self._idle
+            queue = self._remote if stored.root is Root.REMOTE or key in self._remote else self._idle
             self._idle.pop(key, None)
             queue[key] = now
             queue.move_to_end(key)
@@ -123,7 +128,9 @@ class Assembler:
             while queue and queue[key := next(iter(queue))] + delay <= now:
                 self._make_due(key, cause)
 
-    def relieve(self, size: int, memory: int, cause: str = "pressure", rooted_only: bool = False) -> None:
+    def decide_early(
+        self, size: int, memory: int, cause: str = "pressure", rooted_only: bool = False
+    ) -> None:
         """Makes runs due until those that wait fit. The ones most likely to be complete go first."""
         for queue in (self._rooted,) if rooted_only else (self._rooted, self._remote, self._idle):
             while queue and (self.waiting_size > size or self.waiting_memory > memory):
@@ -149,8 +156,8 @@ class Assembler:
     def finish(self, run: OpenRun) -> None:
         del self._taken[run.key]
         self.memory -= RUN_MEMORY
-        for piece in run.pieces:
-            self._account(piece, -1)
+        for stored in run.fragments:
+            self._account(stored, -1)
 
     def take_older(self, time: float) -> list[OpenRun]:
         """As `take`, for the runs next in line that were opened before `time`."""
@@ -170,13 +177,19 @@ class Assembler:
             return
         items = size = count = 0
         while items < self.settings.max_spans and size < self.settings.max_size:
-            piece = run.pieces[count]
-            items, size, count = items + piece.spans + piece.logs, size + piece.size, count + 1
-        if count < len(run.pieces):
+            stored = run.fragments[count]
+            items, size, count = items + stored.items, size + stored.size, count + 1
+        if count < len(run.fragments):
             rest = OpenRun(
-                run.key, run.opened, run.pieces[count:], run.items - items, run.size - size, "size", run.due
+                run.key,
+                run.opened,
+                run.fragments[count:],
+                run.items - items,
+                run.size - size,
+                "size",
+                run.due,
             )
-            run.pieces, run.items, run.size = run.pieces[:count], items, size
+            run.fragments, run.items, run.size = run.fragments[:count], items, size
             self._open[run.key] = rest
             self._ready[run.key % len(self._ready)].append(rest)
             self.memory += RUN_MEMORY
@@ -187,11 +200,10 @@ class Assembler:
         for queue in (self._rooted, self._remote, self._idle, self._ageing):
             queue.pop(key, None)
         self.waiting_size -= run.size
-        self.waiting_memory -= RUN_MEMORY + PIECE_MEMORY * len(run.pieces)
+        self.waiting_memory -= RUN_MEMORY + FRAGMENT_MEMORY * len(run.fragments)
         self._ready[key % len(self._ready)].append(run)
 
-    def _account(self, piece: Piece, sign: int) -> None:
-        self.spans += sign * piece.spans
-        self.logs += sign * piece.logs
-        self.size += sign * piece.size
-        self.memory += sign * PIECE_MEMORY
+    def _account(self, stored: StoredFragment, sign: int) -> None:
+        self.items[stored.signal] += sign * stored.items
+        self.size += sign * stored.size
+        self.memory += sign * FRAGMENT_MEMORY

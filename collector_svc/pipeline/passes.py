@@ -1,44 +1,86 @@
-"""One run on its way through the pipeline, with what was remembered of it from earlier passes."""
+"""One pass over a run: what is new in it, with what was remembered from earlier passes."""
 
-from collector_svc.genai.reader import Reader
+from typing import assert_never
+
+import msgspec
+
+from collector_svc.dialects.reader import Reader
+from collector_svc.genai.run import Run, Verdict
 from collector_svc.metrics.meter import Meter
-from collector_svc.pipeline import memory
-from collector_svc.pipeline.gather import gather, new_run
-from collector_svc.pipeline.memory import Decision, History
+from collector_svc.otlp.fragments import Fragment
+from collector_svc.otlp.records import Origin, read_origin
+from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline import history
+from collector_svc.pipeline.history import Decision, History
 from collector_svc.pipeline.work import Outcome, Task
+from collector_svc.redaction.values import Personal
+
+_NO_ITEMS = dict.fromkeys(Signal, 0)
+_decode_fragment = msgspec.msgpack.Decoder(Fragment).decode
 
 
 class RunPass:
-    __slots__ = (
-        "before",
-        "history",
-        "leaving",
-        "missed",
-        "new",
-        "quotes_content",
-        "run",
-        "seen",
-        "task",
-        "was_dropped",
-    )
-
-    def __init__(self, task: Task, reader: Reader, meter: Meter, now: float) -> None:
+    def __init__(self, task: Task, reader: Reader, now: float, verdict: Verdict | None = None) -> None:
+        """`verdict` is given for a run that is read again whole, after it has been decided."""
         self.task = task
-        self.before = before = memory.decode_decision(task.decision) if task.decision else None
-        self.history = memory.decode_history(task.history) if task.history else History()
+        self._reader = reader
+        self._now = now
+        self._verdict = verdict
+        self._origins: dict[tuple[bytes, bytes], Origin] = {}
+        self.read()
+
+    def read(self) -> None:
+        """Makes `run` from the task. Calling it again discards whatever a stage has done."""
+        task = self.task
+        self.before = before = history.decode_decision(task.decision) if task.decision else None
+        self.history = history.decode_history(task.history) if task.history else History()
         self.seen = self.history.ids() if task.history else set()
-        self.new = gather(task.fragments, reader, self.seen)
-        self.was_dropped = before is not None and not before.verdict.keep
-        self.quotes_content = before is not None and before.quotes_content
-        self.missed = before is not None and before.missed
-        # A pass that may have to be repeated must not count yet.
-        self.run = run = new_run(self.new, self.seen, Meter() if self.was_dropped else meter, now)
-        self.leaving = run  # the whole run, if it is revived
+        self.new, self.resent = _NO_ITEMS.copy(), _NO_ITEMS.copy()  # how many, by signal
+        self._other_ids: list[bytes] = []
+        self.run = run = Run(b"", [], [], Meter(), self._now, verdict=self._verdict)
+        for fragment in map(_decode_fragment, task.fragments):
+            run.trace_id = fragment.trace_id
+            self._add(fragment)
+        # The id settles ties, so that no result depends on the order of arrival.
+        run.spans.sort(key=lambda span: (span.start, span.span_id))
+        run.root = next((span for span in run.spans if not span.parent_id), None) or next(
+            (span for span in run.spans if span.remote_parent and span.parent_id not in self.seen), None
+        )
         if before:
             run.earlier, run.forgotten = self.history.facts, before.spans - len(self.history.facts)
             run.totals = before.totals
             # A decision made on log records alone does not bind the spans.
             run.verdict = before.verdict if before.spans or not run.spans else None
+        self.quotes_content = before is not None and before.quotes_content
+        self.missed = before is not None and before.missed
+
+    def _add(self, fragment: Fragment) -> None:
+        items = []
+        for group in fragment.groups:
+            # A run has one object for each origin, even if that is too large for the cache.
+            parts = group.resource, group.scope
+            origin = self._origins[parts] = self._origins.get(parts) or read_origin(*parts)
+            items += [(each, origin) for each in group.items]
+        known = len(self.seen)
+        match fragment.signal:
+            case Signal.TRACES:
+                spans = (self._reader.span(*item) for item in items)
+                self.run.spans += [span for span in spans if self._is_new(span.span_id)]
+            case Signal.LOGS:
+                for item, id_ in zip(items, history.content_ids(each for each, _ in items), strict=True):
+                    if self._is_new(id_):
+                        self._other_ids.append(id_)
+                        self.run.logs.append(self._reader.log(*item))
+            case _:
+                assert_never(fragment.signal)
+        self.new[fragment.signal] += len(self.seen) - known
+        self.resent[fragment.signal] += len(items) - (len(self.seen) - known)
+
+    def _is_new(self, id_: bytes) -> bool:
+        if id_ in self.seen:
+            return False
+        self.seen.add(id_)
+        return True
 
     @property
     def keep(self) -> bool:
@@ -46,20 +88,23 @@ class RunPass:
         return self.run.verdict.keep
 
     @property
-    def is_for_processors(self) -> bool:
-        return bool(self.run.spans or self.run.logs) and not self.task.redact_only
+    def was_dropped(self) -> bool:
+        return self.before is not None and not self.before.verdict.keep
+
+    @property
+    def is_for_stages(self) -> bool:
+        return any(self.new.values()) and not self.task.redact_only
 
     @property
     def needs_parked(self) -> bool:
         return self.was_dropped and self.keep and self.task.has_parked and self.task.parked is None
 
-    def outcome(self) -> Outcome:
+    def outcome(self, personal: dict[str, Personal]) -> Outcome:
         run = self.run
         assert run.verdict
         if not run.trace_id:
             return Outcome(True, b"", b"")
         spans = len(run.spans) + (self.before.spans if self.before else 0)
         decision = Decision(run.verdict, run.totals, spans, self.quotes_content, self.missed)
-        return Outcome(
-            self.keep, memory.encode(decision), memory.encode(self.history.after(run, self.new.log_ids))
-        )
+        remembered = self.history.after(run, self._other_ids, personal)
+        return Outcome(self.keep, history.encode(decision), history.encode(remembered))

@@ -5,8 +5,9 @@ import struct
 import msgspec
 
 from collector_svc.metrics.report import Reading
-from collector_svc.pipeline.blueprint import Route
-from collector_svc.processors.redaction.output import Redacted
+from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.config import Route
+from collector_svc.redaction.output import Redacted
 
 DUPLICATE = "duplicate"
 SAMPLED_OUT = "sampled_out"
@@ -22,14 +23,14 @@ class Task(msgspec.Struct, array_like=True, gc=False):
     decision: bytes | None = None
     history: bytes | None = None
     has_parked: bool = False  # everything that was dropped of this run is still in the store
-    parked: list[bytes] | None = None  # sent only on request
+    parked: list[bytes] | None = None  # those fragments, sent only when an outcome asks for them
     redact_only: bool = False  # it has crashed a worker, so the processors are skipped
 
 
 class Job(msgspec.Struct, array_like=True):
     tasks: list[Task]
     now: float
-    deployments: dict[bytes, int] | None = None  # None: as in this pipeline's last job
+    deployments: dict[bytes, int] = {}  # how many runs each has had, for `first_per_deployment`
 
 
 class Outcome(msgspec.Struct, array_like=True, gc=False):
@@ -43,14 +44,14 @@ class Result(msgspec.Struct, array_like=True):
     outcomes: list[Outcome | None]
     routes: list[Route]  # those of the config that did the work, which a reload may since have replaced
     batches: dict[str, list[Redacted]]  # by policy
-    tally: dict[tuple[str, str], int]  # by signal, and DUPLICATE, SAMPLED_OUT or REVIVED
+    tally: dict[tuple[Signal, str], int]  # by signal, and DUPLICATE, SAMPLED_OUT or REVIVED
     readings: list[Reading]
     claimed: dict[bytes, int]  # runs counted toward each deployment's first
     untagged: list[str]
 
 
 class Started(msgspec.Struct, array_like=True):
-    """A worker's first word."""
+    """A worker's reply to its config: the lines for the start-up summary, or why it cannot start."""
 
     description: list[str]
     error: str = ""

@@ -2,14 +2,12 @@
 
 from pydantic import Field
 
-from collector_svc.genai.evaluations import Evaluation, read_evaluations
+from collector_svc.genai.index import Evaluation
 from collector_svc.genai.run import Run
 from collector_svc.processors.errors.settings import ErrorsSettings, Threshold
 from collector_svc.processors.errors.signatures import SAFETY_ERROR
-from collector_svc.processors.rules import Expression, Rule
+from collector_svc.processors.rules import CelRule, Expression
 from collector_svc.settings.types import Section
-
-SAMPLING_RULE = "review"
 
 
 class ReviewRule(Section):
@@ -42,28 +40,26 @@ class ReviewCriteria:
     def __init__(self, settings: ReviewSettings, errors: ErrorsSettings | None) -> None:
         self._settings = settings
         self._thresholds = settings.thresholds
-        self._rules = [(rule.name, Rule(rule.when)) for rule in settings.rules]
+        self._rules = [(rule.name, CelRule(rule.when)) for rule in settings.rules]
         self._lower_is_better = {
             name.lower()
             for name, each in (errors.evaluations if errors else {}).items()
             if each.direction == "lower_is_better"
         }
 
-    def reasons(self, run: Run) -> list[str]:
-        """What this pass shows. Every reason is a fixed word or a name from the config."""
-        found: list[str] | None = run.derived.get(self)
-        if found is None:
-            settings, totals = self._settings, run.totals
-            guarded = totals.guardrail_triggered or totals.error_category == SAFETY_ERROR
-            signs = {
-                "evaluation": any(map(self._is_poor, read_evaluations(run))),
-                "guardrail": settings.guardrails and guarded,
-                "negative_feedback": settings.negative_feedback and totals.negative_feedback,
-                "violation": settings.violations and totals.violations,
-            }
-            found = run.derived[self] = [reason for reason, present in signs.items() if present]
-            found += [name for name, rule in self._rules if rule.matches(run)]
-        return found
+    def process(self, run: Run) -> None:
+        """Adds what this pass shows. Every reason is a fixed word or a name from the config."""
+        settings, totals = self._settings, run.totals
+        guarded = totals.guardrail_triggered or totals.error_category == SAFETY_ERROR
+        signs = {
+            "evaluation": any(map(self._is_poor, run.index.evaluations)),
+            "guardrail": settings.guardrails and guarded,
+            "negative_feedback": settings.negative_feedback and totals.negative_feedback,
+            "violation": settings.violations and totals.violations,
+        }
+        reasons = [reason for reason, present in signs.items() if present]
+        reasons += [name for name, rule in self._rules if rule.matches(run)]
+        run.review_reasons = list(dict.fromkeys(run.review_reasons + reasons))
 
     def _is_poor(self, result: Evaluation) -> bool:
         name = result.name.lower()

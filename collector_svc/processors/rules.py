@@ -8,17 +8,12 @@ from pydantic import AfterValidator, BeforeValidator
 
 from collector_svc.genai.facts import Facts
 from collector_svc.genai.run import Run
-from collector_svc.genai.survey import survey
-from collector_svc.metrics.meter import Family, Meter
+from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import Meter
 from collector_svc.processors import run_object
 from collector_svc.processors.rule_needs import needs_of
 
-RULE_FAILURES = Family(
-    "collector_rule_failures_total",
-    "counter",
-    "CEL rules that could not be evaluated, for a cause other than a missing key, and so did not match.",
-)
-FAMILIES = (RULE_FAILURES,)
+RULE_FAILURES = FAMILIES["collector_rule_failures_total"]
 
 _MISSING_KEY = "NOT_FOUND"
 _MIXED_COMPARISON = re.compile(r"'_[<>=!]=?_' applied to '\((u?int, double|double, u?int)\)'")
@@ -54,7 +49,7 @@ def _compile(expression: str) -> Any:
     raise ValueError(f"not a valid CEL expression, at column {column}: {problem}")
 
 
-class Rule:
+class CelRule:
     def __init__(self, expression: str) -> None:
         self._program = _compile(expression)
         self._needs = needs = needs_of(expression)
@@ -69,7 +64,6 @@ class Rule:
 
     def evaluate(self, run: Run) -> object:
         """The expression's value, or CEL's text for its error, which may quote span data."""
-        survey(run)
         fields, span_fields, keys = self._needs
         values = {field: read(run) for field, read in self._totals}
         if "attributes" in fields:
@@ -77,10 +71,7 @@ class Rule:
         if "resource" in fields:
             values["resource"] = run_object.resource_attributes(run, keys)
         if "spans" in fields:
-            wanted = (Rule, span_fields, keys)
-            if wanted not in run.derived:
-                run.derived[wanted] = run_object.span_objects(run, span_fields, keys)
-            values["spans"] = run.derived[wanted]
+            values["spans"] = run_object.span_objects(run, span_fields, keys)
         try:
             return self._program.eval(data={"run": values}).value()
         except (RuntimeError, UnicodeError) as error:  # such as CEL's limit on iterations
@@ -90,7 +81,7 @@ class Rule:
 def _check(expression: str) -> str:
     """Tries the rule on a made-up run, which shows the faults that dynamic types hide."""
     run = Run(bytes(16), [], [], Meter(), 0.0, earlier=[Facts(b"\x01" * 8, b"", 0, 1)])
-    outcome = Rule(expression).evaluate(run)
+    outcome = CelRule(expression).evaluate(run)
     if not isinstance(outcome, str) or not re.match(r"[A-Z_]+: ", outcome):
         if not isinstance(outcome, bool):
             raise ValueError("a rule must be true or false, such as run.cost > 0.5")

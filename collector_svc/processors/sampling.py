@@ -3,22 +3,20 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable
+from operator import attrgetter
 from typing import ClassVar, Self
 
 from pydantic import Field, model_validator
 
+from collector_svc.cache import Cache
 from collector_svc.genai.run import Run, Verdict
-from collector_svc.metrics.meter import Family
+from collector_svc.metrics.families import FAMILIES
+from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
 from collector_svc.otlp.tracestate import NEVER, randomness, threshold_for
-from collector_svc.processors.rules import Expression, Rule
+from collector_svc.processors.rules import CelRule, Expression
 from collector_svc.settings.types import Fraction, Section
 
-RUNS = Family(
-    "collector_runs_total",
-    "counter",
-    "Runs by their first decision: keep, drop or would_drop. A later change to kept counts as revive.",
-    ("decision", "rule"),
-)
+RUNS_DECIDED = FAMILIES["collector_runs_total"]
 
 EXPENSIVE_USD = 1.0
 FIRST_PER_DEPLOYMENT = "first_per_deployment"
@@ -73,19 +71,24 @@ class Sampling:
         self._settings = settings
         rules = {name: (matches, 0) for name, matches in _BUILT_IN.items()}
         rules |= {
-            rule.name: (Rule(rule.when).matches, threshold_for(rule.probability)) for rule in settings.keep
+            rule.name: (CelRule(rule.when).matches, threshold_for(rule.probability)) for rule in settings.keep
         }
+        # The config cannot replace this one: a run in the review queue needs its spans.
+        review: tuple[str, tuple[Callable[[Run], object], int]] = (
+            "review",
+            (attrgetter("review_reasons"), 0),
+        )
         # The surest first, so that the first match is the one that keeps the most.
-        self._keep = sorted(rules.items(), key=lambda rule: rule[1][1])
-        self._drop = [(rule.name, Rule(rule.when).matches) for rule in settings.drop]
+        self._keep = sorted([*rules.items(), review], key=lambda rule: rule[1][1])
+        self._drop = [(rule.name, CelRule(rule.when).matches) for rule in settings.drop]
         self._threshold = threshold_for(settings.probability)
-        # Runs counted for each deployment. The pipeline fills `stored` and takes `claimed` away.
-        self.stored: dict[bytes, int] = {}
-        self.claimed: Counter[bytes] = Counter()
+        self._services = Cache(_service_of, MAX_CACHED_ORIGIN_BYTES, lambda origin, _: origin.size)
+        self.start_job({})
 
-    def always_keep(self, name: str, matches: Callable[[Run], object]) -> None:
-        """Adds a rule that the config cannot replace, behind the others that are sure to keep."""
-        self._keep = sorted([*self._keep, (name, (matches, 0))], key=lambda rule: rule[1][1])
+    def start_job(self, counted: dict[bytes, int]) -> Counter[bytes]:
+        """Takes how many runs each deployment has had. Returns a counter of the ones that this job adds."""
+        self._counted, self._claimed = counted, Counter[bytes]()
+        return self._claimed
 
     def process(self, run: Run) -> None:
         before = run.verdict
@@ -106,7 +109,7 @@ class Sampling:
             self._label(run, verdict, None)
             decision = "keep" if verdict.keep else "drop"
         if not before and run.spans:
-            run.meter.add(RUNS, (decision, verdict.rule))
+            run.meter.add(RUNS_DECIDED, (decision, verdict.rule))
 
     def _by_keep_rules(self, run: Run) -> Verdict | None:
         for name, (matches, threshold) in self._keep:
@@ -126,18 +129,14 @@ class Sampling:
     def _claim_first(self, run: Run) -> bool:
         if not self._settings.first_per_deployment or not run.spans:
             return False
-        origin = (run.root or run.spans[0]).origin
-        service = origin.plans.get(Sampling)
-        if service is None:
-            names = ("service.namespace", "service.name", "service.version")
-            service = origin.plans[Sampling] = repr([origin.resource.get(name) for name in names])
+        service = self._services[(run.root or run.spans[0]).origin]
         deployment = hashlib.blake2b(f"{service}{run.totals.prompt_version}".encode(), digest_size=8).digest()
         if (
-            self.stored.get(deployment, 0) + self.claimed.get(deployment, 0)
+            self._counted.get(deployment, 0) + self._claimed.get(deployment, 0)
             >= self._settings.first_per_deployment
         ):
             return False
-        self.claimed[deployment] += 1
+        self._claimed[deployment] += 1
         return True
 
     @staticmethod
@@ -147,6 +146,10 @@ class Sampling:
             head.added["collector.sampling.rule"] = verdict.rule
             if dry_decision:
                 head.added["collector.sampling.decision"] = dry_decision
+
+
+def _service_of(origin: Origin) -> str:
+    return repr([origin.resource.get(f"service.{part}") for part in ("namespace", "name", "version")])
 
 
 def _by_chance(run: Run, rule: str, threshold: int) -> Verdict:

@@ -8,15 +8,15 @@ import grpc
 from google.rpc import error_details_pb2, status_pb2
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.errors import BadRequest, TooLarge
 from collector_svc.otlp.fragments import split_request
-from collector_svc.otlp.messages import GRPC_SERVICE, BadRequest, TooLarge
-from collector_svc.receivers.gate import (
+from collector_svc.otlp.signals import Signal
+from collector_svc.receivers.admission import (
     INLINE_BYTES,
     READ_TIMEOUT_SECONDS,
     RETRY_AFTER_SECONDS,
+    Admission,
     Busy,
-    Gate,
     is_authorized,
 )
 from collector_svc.receivers.listening import bind
@@ -36,8 +36,8 @@ _OTHER_SERVICES = (
 
 
 class GrpcReceiver:
-    def __init__(self, settings: Protocol, gate: Gate) -> None:
-        self._gate = gate
+    def __init__(self, settings: Protocol, admission: Admission) -> None:
+        self._admission = admission
         self._reading = asyncio.Semaphore(MAX_CONCURRENT_READS)
         self._waiting = 0
         self._health = health.aio.HealthServicer()
@@ -55,7 +55,7 @@ class GrpcReceiver:
 
     async def start(self) -> Address:
         # Declared as streams, the methods start before their one message has been taken into memory.
-        exports = {GRPC_SERVICE[signal]: functools.partial(self._export, signal) for signal in Signal}
+        exports = {signal.grpc_service: functools.partial(self._export, signal) for signal in Signal}
         for service, export in (exports | dict.fromkeys(_OTHER_SERVICES, self._unsupported)).items():
             methods: dict[str, Any] = {"Export": grpc.stream_unary_rpc_method_handler(export)}
             self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, methods)])
@@ -95,10 +95,10 @@ class GrpcReceiver:
                     context, Code.UNAUTHENTICATED, "unauthenticated", "a valid bearer token is required"
                 )
         try:
-            with self._gate.memory() as hold:
+            with self._admission.memory() as hold:
                 body = await self._read(context, hold)
                 quick = len(body) <= INLINE_BYTES
-                response = await self._gate.admit(
+                response = await self._admission.admit(
                     lambda: split_request(signal, body), len(body), quick, hold, "grpc"
                 )
         except Busy as busy:
@@ -135,7 +135,7 @@ class GrpcReceiver:
         )
 
     def _refuse(self, context: Any, code: grpc.StatusCode, reason: str, message: str) -> bytes:
-        self._gate.count_refusal("grpc", reason)
+        self._admission.count_refusal("grpc", reason)
         trailers: tuple[tuple[str, bytes], ...] = ()
         if code is Code.UNAVAILABLE:
             retry = error_details_pb2.RetryInfo(retry_delay={"seconds": RETRY_AFTER_SECONDS})

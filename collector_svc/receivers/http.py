@@ -10,17 +10,17 @@ from aiohttp.http import HttpProcessingError
 from google.rpc import code_pb2, status_pb2
 
 from collector_svc.otlp.compression import ENCODINGS, expand
-from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.errors import BadRequest, TooLarge
 from collector_svc.otlp.fragments import Received, split_request
 from collector_svc.otlp.json_reader import from_json, parse_json
 from collector_svc.otlp.json_writer import to_json
-from collector_svc.otlp.messages import BadRequest, TooLarge
-from collector_svc.receivers.gate import (
+from collector_svc.otlp.signals import Signal
+from collector_svc.receivers.admission import (
     INLINE_BYTES,
     READ_TIMEOUT_SECONDS,
     RETRY_AFTER_SECONDS,
+    Admission,
     Busy,
-    Gate,
     is_authorized,
 )
 from collector_svc.receivers.listening import listen
@@ -28,7 +28,8 @@ from collector_svc.receivers.settings import Protocol
 from collector_svc.settings.network import Address
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
-_ROUTES = {"/v1/traces": Signal.TRACES, "/api/public/otel/v1/traces": Signal.TRACES, "/v1/logs": Signal.LOGS}
+_ROUTES = {f"/v1/{signal}": signal for signal in Signal} | {"/api/public/otel/v1/traces": Signal.TRACES}
+_ONLY_ROUTES = f"this service takes {' and '.join(f'/v1/{signal}' for signal in Signal)} only"
 _CODES = {
     400: code_pb2.INVALID_ARGUMENT,
     401: code_pb2.UNAUTHENTICATED,
@@ -46,9 +47,9 @@ _EXTRA_HEADERS = {
 
 
 class HttpReceiver:
-    def __init__(self, settings: Protocol, gate: Gate) -> None:
+    def __init__(self, settings: Protocol, admission: Admission) -> None:
         self._settings = settings
-        self._gate = gate
+        self._admission = admission
         self._tls = settings.tls.context() if settings.tls else None
         self._runner = web.ServerRunner(
             web.Server(self._handle, auto_decompress=False, access_log=None), shutdown_timeout=2
@@ -76,9 +77,7 @@ class HttpReceiver:
             return self._refuse(request, 401, "unauthenticated", "a valid bearer token is required")
         signal = _ROUTES.get(request.path.rstrip("/"))
         if signal is None:
-            return self._refuse(
-                request, 404, "unsupported", "this service takes /v1/traces and /v1/logs only"
-            )
+            return self._refuse(request, 404, "unsupported", _ONLY_ROUTES)
         if request.method != "POST":
             return self._refuse(request, 405, "malformed", "OTLP requests use POST")
         if request.content_type not in (JSON, PROTOBUF):
@@ -89,11 +88,11 @@ class HttpReceiver:
                 request, 415, "malformed", "the content encoding must be gzip, deflate or zstd"
             )
         try:
-            with self._gate.memory() as hold:
+            with self._admission.memory() as hold:
                 body = await self._read(request, hold)
                 is_json = request.content_type == JSON
                 quick = not encoding and len(body) * (16 if is_json else 1) <= INLINE_BYTES
-                response = await self._gate.admit(
+                response = await self._admission.admit(
                     lambda: self._decode(signal, body, encoding, is_json), len(body), quick, hold, "http"
                 )
         except Busy as busy:
@@ -133,7 +132,7 @@ class HttpReceiver:
             )
 
     def _refuse(self, request: web.BaseRequest, status: int, reason: str, message: str) -> web.Response:
-        self._gate.count_refusal("http", reason)
+        self._admission.count_refusal("http", reason)
         return _reply(request, status, status_pb2.Status(code=_CODES[status], message=message))
 
 

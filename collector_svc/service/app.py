@@ -12,31 +12,34 @@ from importlib.metadata import version
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.exporters.protocol import Exporter
 from collector_svc.metrics.registry import Registry
+from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import Assembler
 from collector_svc.pipeline.work import Result
-from collector_svc.receivers.gate import Gate
+from collector_svc.receivers.admission import Admission
 from collector_svc.receivers.grpc import GrpcReceiver
 from collector_svc.receivers.http import HttpReceiver
 from collector_svc.service.config import Config
+from collector_svc.service.dispatcher import Dispatcher, is_full_job
 from collector_svc.service.logs import set_up_logging
 from collector_svc.service.own_metrics import OwnMetrics
 from collector_svc.service.reloading import ConfigSource, check_reloadable
-from collector_svc.service.shard import Shard
 from collector_svc.service.spawn import Spawned
 from collector_svc.service.status import StatusServer
 from collector_svc.service.summary import listener_lines, pipeline_lines
+from collector_svc.service.supervisor import Supervisor
 from collector_svc.service.worker_handle import Worker
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
 from collector_svc.settings.types import MIB
 from collector_svc.store import gauges
-from collector_svc.store.committer import Committer, StoreUnavailable
+from collector_svc.store.committer import Committer, StoreUnavailable, WriteFailed
 from collector_svc.store.database import Database
 from collector_svc.store.store import Store
 
 logger = logging.getLogger(__name__)
 
-_TIDY_SECONDS = 1.0
+_TICK_SECONDS = 0.05
+_CLEAN_UP_SECONDS = 1.0
 _GIVE_BACK_SECONDS = 30.0
 _MAX_RESERVE = 32 * MIB
 
@@ -51,7 +54,7 @@ class Service:
         self._own_metrics = OwnMetrics(self.registry, config)
         self._receivers: dict[str, GrpcReceiver | HttpReceiver] = {}
         self._deliveries: list[Delivery] = []
-        self._shards: list[Shard] = []
+        self._supervisors: list[Supervisor] = []
         self._tasks: list[asyncio.Task[None]] = []
 
     async def run(self, until: Callable[[], Awaitable[object]]) -> None:
@@ -78,7 +81,7 @@ class Service:
         stack.push_async_callback(committer.close)
         self.registry.on_scrape(lambda meter: gauges.measure(store, meter, time.time()))
         stack.callback(self.registry.stop_measuring)
-        self._gate = Gate(store, committer, self.registry)
+        self._admission = Admission(store, committer, self.registry)
 
         for name, exporter in (await _open_exporters(config)).items():
             self._deliveries.append(Delivery(name, exporter, store, committer, self.registry))
@@ -86,23 +89,22 @@ class Service:
         stack.push_async_callback(self._stop_tasks)
         await self._prepare(workers, config)
         store.recover(time.time())
-        if orphans := store.orphans():
-            await committer.insist(lambda: store.adopt(orphans))
-        self._shards = [
-            Shard(number, worker, self._new_worker, store, committer, self.registry, self._on_result)
-            for number, worker in enumerate(workers)
-        ]
+        if stranded := store.for_removed_exporters():
+            await committer.write_with_retry(lambda: store.make_dead_letters(stranded))
+        self._supervisors = [Supervisor(worker, self._new_worker, self.registry) for worker in workers]
         for transport, protocol in config.protocols.items():
-            receiver = (GrpcReceiver if transport == "grpc" else HttpReceiver)(protocol, self._gate)
+            receiver = (GrpcReceiver if transport == "grpc" else HttpReceiver)(protocol, self._admission)
             self.addresses[transport] = await receiver.start()
             self._receivers[transport] = receiver
-        status = StatusServer(self.registry, self._gate.refusal, [shard.worker_pid for shard in self._shards])
+        status = StatusServer(
+            self.registry, self._admission.refusal, [each.worker_pid for each in self._supervisors]
+        )
         self.addresses["metrics"] = await status.start(service.metrics.endpoint)
         stack.push_async_callback(status.stop)
         parts = [
-            *map(Shard.run, self._shards),
+            *(self._dispatch(shard, each) for shard, each in enumerate(self._supervisors)),
             *map(Delivery.run, self._deliveries),
-            self._tidy(),
+            self._clean_up(),
             self._watch(),
         ]
         self._tasks = [asyncio.create_task(part) for part in parts]
@@ -110,8 +112,8 @@ class Service:
         logger.info("collector-svc %s; state in %s", version("collector-svc"), service.state_dir)
         for line in [*listener_lines(config, self.addresses), *self._describe(workers[0])]:
             logger.info("%s", line)
-        if assembler.spans:
-            logger.info("recovered %d spans of %d open runs", assembler.spans, len(assembler))
+        if spans := assembler.items[Signal.TRACES]:
+            logger.info("recovered %d spans of %d open runs", spans, len(assembler))
         logger.info("ready")
 
     def _describe(self, worker: Worker) -> list[str]:
@@ -125,7 +127,7 @@ class Service:
     async def _prepare(workers: list[Worker], config: Config) -> list[Worker]:
         try:
             for worker in workers:
-                await worker.prepare(config.blueprint(), config.service.logs)
+                await worker.prepare(config.pipeline_config(), config.service.logs)
         except BaseException:
             for worker in workers:
                 worker.stop()
@@ -135,21 +137,31 @@ class Service:
     async def _new_worker(self) -> Worker:
         return (await self._prepare([Worker()], self.config))[0]
 
+    async def _dispatch(self, shard: int, supervisor: Supervisor) -> None:
+        write = self._committer.write_with_retry
+        dispatcher = Dispatcher(self._store, supervisor.process, write, time.time, self._on_result, shard)
+        with contextlib.closing(supervisor):
+            while True:
+                await supervisor.ensure_worker()
+                self._store.advance(time.time())
+                if not is_full_job(await dispatcher.decide_due()):
+                    await asyncio.sleep(_TICK_SECONDS)  # larger jobs cost less a span
+
     def _on_result(self, result: Result) -> None:
         self._own_metrics.note_untagged(result.untagged)
         for delivery in self._deliveries:
             delivery.wake()
 
-    async def _tidy(self) -> None:
+    async def _clean_up(self) -> None:
         store, committer = self._store, self._committer
         given_back = time.monotonic()
         while True:
-            await asyncio.sleep(_TIDY_SECONDS)
-            with contextlib.suppress(StoreUnavailable):
-                while await committer.write(lambda: store.tidy(time.time(), committer.full)):
+            await asyncio.sleep(_CLEAN_UP_SECONDS)
+            with contextlib.suppress(StoreUnavailable, WriteFailed):
+                while await committer.write(lambda: store.clean_up(time.time(), committer.full)):
                     pass
             if expired := store.take_expired(time.time()):
-                await committer.insist(lambda: store.abandon(expired, "expired"))
+                await committer.write_with_retry(lambda: store.abandon(expired, "expired"))
             if committer.full:
                 await committer.try_to_recover()
             elif time.monotonic() - given_back > _GIVE_BACK_SECONDS:
@@ -170,7 +182,7 @@ class Service:
         config = await asyncio.to_thread(self._source.load)
         check_reloadable(self.config, config)
         keys = await asyncio.to_thread(lambda: config.service.keys)
-        workers = await self._prepare([Worker() for _ in self._shards], config)
+        workers = await self._prepare([Worker() for _ in self._supervisors], config)
         async with contextlib.AsyncExitStack() as undo:
             for worker in workers:
                 undo.callback(worker.stop)
@@ -182,8 +194,8 @@ class Service:
             undo.pop_all()
         self.config = config
         self._store.assembler.settings = config.service.runs
-        for shard, worker in zip(self._shards, workers, strict=True):
-            shard.replace(worker)
+        for supervisor, worker in zip(self._supervisors, workers, strict=True):
+            supervisor.replace(worker)
         for delivery in self._deliveries:
             delivery.replace(exporters[delivery.name])
         for transport, receiver in self._receivers.items():
@@ -197,12 +209,12 @@ class Service:
         store = self._store
         deadline = time.monotonic() + self.config.service.drain_timeout
         logger.info("shutting down: deciding %d open runs and draining", len(store.assembler))
-        self._gate.closing = True
+        self._admission.closing = True
         await self._stop_receivers()
         for delivery in self._deliveries:
             delivery.retry_now()
         while time.monotonic() < deadline and not any(task.done() for task in self._tasks):
-            store.assembler.relieve(0, 0, "shutdown")
+            store.assembler.decide_early(0, 0, "shutdown")
             deciding = len(store.assembler) and store.has_room_to_decide()
             if not deciding and all(delivery.is_done_or_stuck() for delivery in self._deliveries):
                 break

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from collector_svc.archive.options import Options
-from collector_svc.archive.writer import Writer
+from collector_svc.archive.writing.writer import Writer
 from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.otlp.fragments import Received
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.redaction.output import PAYLOADS, Redacted
 from collector_svc.service.config import Config, load_config
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
@@ -49,18 +49,18 @@ def import_requests(archive: Archive, requests: Iterable[Received]) -> str:
     """Takes requests through the pipeline into the archive, and says what came of them."""
     from collector_svc.service.offline import Offline
 
-    waiting: dict[Payload, list[Redacted]] = {payload: [] for payload in Payload}
+    waiting: dict[str, list[Redacted]] = {payload: [] for payload in PAYLOADS}
     with (
         Offline(archive.config, archive.name, summaries=True) as offline,
         closing(Writer(archive.options)) as writer,
     ):
 
-        def flush(payload: Payload) -> None:
+        def flush(payload: str) -> None:
             batches, waiting[payload] = waiting[payload], []
             if batches:
                 count, data = sum(each.count for each in batches), b"".join(each.data for each in batches)
                 writer.write(Redacted(payload, count, data))
-                writer.tidy()
+                writer.clean_up()
 
         try:
             for batch in offline.process(requests):
@@ -68,7 +68,7 @@ def import_requests(archive: Archive, requests: Iterable[Received]) -> str:
                 if sum(len(each.data) for each in waiting[batch.payload]) >= _IMPORT_BYTES:
                     flush(batch.payload)
         finally:  # what came before a fault in a file is still archived
-            for payload in Payload:
+            for payload in PAYLOADS:
                 flush(payload)
         return offline.summary()
 

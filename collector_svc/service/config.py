@@ -8,23 +8,23 @@ from typing import Any, cast
 
 from pydantic import Field
 
+from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.exporters.protocol import ExporterSettings
 from collector_svc.exporters.types import ALIASES, TYPES
-from collector_svc.genai.reader import DialectSettings
-from collector_svc.pipeline.blueprint import (
+from collector_svc.genai.tags import Tag
+from collector_svc.pipeline.config import (
     BUILT_IN,
     DEFAULT_POLICY,
-    Blueprint,
+    PipelineConfig,
     Route,
     Step,
     installed_processors,
     processor_type,
 )
-from collector_svc.processors.redaction.schema import Schema
-from collector_svc.processors.redaction.settings import RedactionSettings
-from collector_svc.processors.redaction.tags import Tag
 from collector_svc.receivers.settings import Protocol, ReceiverSettings
+from collector_svc.redaction.schema import Schema
+from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.service.settings import ServiceSettings
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key
@@ -68,11 +68,11 @@ class Config:
             for name, each in self.exporters.items()
         ]
 
-    def blueprint(self, key: Key | None = None) -> Blueprint:
+    def pipeline_config(self, key: Key | None = None) -> PipelineConfig:
         routes = [destination.route for destination in self.destinations()]
         reviews = tuple(archive.review for archive in self.archives.values())
         key = key or self.service.keys.current
-        return Blueprint(self.dialect, self.steps, self.redactions, routes, key, reviews)
+        return PipelineConfig(self.dialect, self.steps, self.redactions, routes, key, reviews)
 
     def exporter_name(self, wanted: str | None) -> str:
         """The exporter that a command was asked about; by default the first."""
@@ -95,7 +95,9 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
         sections.dialect,
         _steps(sections, file),
         {
-            name: validate(RedactionSettings, data, file, ("processors", name))
+            name: validate(RedactionSettings, data, file, ("processors", name)).with_libraries(
+                sections.dialect.libraries
+            )
             for name, data in ({DEFAULT_POLICY: None} | sections.processors).items()
             if _type_of(name) == DEFAULT_POLICY
         },
@@ -210,7 +212,7 @@ def _check_group_by(config: Config, file: YamlFile) -> None:
     schema = Schema(config.redactions[DEFAULT_POLICY])
     for step in config.steps:
         for key in getattr(step.settings, "group_by", ()) if step.name == "cost" else ():
-            if schema.outcome(schema.field(key).tag) not in (Tag.RETAIN, Tag.HASH):
+            if schema.outcome(schema.tag_of(key).tag) not in (Tag.RETAIN, Tag.HASH):
                 raise file.error(
                     ("processors", "cost", "group_by"),
                     f"{key} would become a metric label, but the field schema hides it. Tag it under "

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
@@ -10,14 +10,18 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, Span
 
 from collector_svc.genai.run import Run, Verdict
-from collector_svc.metrics.meter import Meter
+from collector_svc.genai.tags import Tag
 from collector_svc.otlp.fragments import Received
+from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value, decode_value, from_message
 from collector_svc.pii import KnownValues
-from collector_svc.pipeline.gather import gather, new_run
+from collector_svc.pipeline.config import Route
+from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.pipeline import Pipeline
-from collector_svc.processors.redaction.redactor import Personal, Redactor
-from collector_svc.processors.redaction.tags import Tag
+from collector_svc.pipeline.routing import JobOutput
+from collector_svc.pipeline.work import Task
+from collector_svc.redaction.edits import Editor
+from collector_svc.redaction.redactor import Redactor
 from collector_svc.service.config import Config
 
 
@@ -54,17 +58,18 @@ def collect(requests: Iterable[Received], trace_prefix: str, limit: int) -> tupl
 
 
 def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iterator[Explanation]:
-    pipeline = Pipeline(config.blueprint())
-    redactor = pipeline.redactors[config.exporters[exporter].redaction]
+    policy = config.exporters[exporter].redaction
+    pipeline = Pipeline(
+        replace(config.pipeline_config(), routes=[Route(exporter, policy, frozenset(Signal))])
+    )
+    redactor = pipeline.router.redactors[policy]
     for fragments in runs:
-        seen: set[bytes] = set()
-        run = new_run(gather(fragments, pipeline.reader, seen), seen, Meter(), time.time())
-        pipeline.judge([run])
-        pipeline.add_argument_hashes(run)
-        personal: Personal = []
-        span_groups, log_groups = redactor.redact(
-            run, pipeline.may_quote_content(run) or not run.root, personal
-        )
+        done, output = RunPass(Task(fragments), pipeline.reader, time.time()), JobOutput()
+        pipeline.stages.apply([done])
+        run, verdict = done.run, done.run.verdict
+        run.verdict = Verdict(True, "")  # so that a dropped run shows what would leave of it
+        editor = redactor.editor_knowing(KnownValues(pipeline.router.route(done, run, output)[policy]))
+        span_groups, log_groups = output.groups[policy, Signal.TRACES], output.groups[policy, Signal.LOGS]
         spans = [Span.FromString(item) for group in span_groups for item in group.items]
         logs = [LogRecord.FromString(item) for group in log_groups for item in group.items]
         resources = [
@@ -79,10 +84,10 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
         left["span:status_message"] = [span.status.message for span in spans if span.status.message]
         left["log:body"] = [from_message(log.body) for log in logs if log.HasField("body")]
         fates = [
-            _fate(redactor, KnownValues(personal), key, values, left)
+            _fate(redactor, editor, key, values, left)
             for key, values in sorted(_received_values(run).items())
         ]
-        yield Explanation(run.trace_id.hex(), spans, run.verdict, fates)
+        yield Explanation(run.trace_id.hex(), spans, verdict, fates)
 
 
 def _received_values(run: Run) -> dict[str, list[Value]]:
@@ -102,9 +107,9 @@ def _received_values(run: Run) -> dict[str, list[Value]]:
 
 
 def _fate(
-    redactor: Redactor, known: KnownValues, key: str, came: list[Value], left: dict[str, list[Value]]
+    redactor: Redactor, editor: Editor, key: str, came: list[Value], left: dict[str, list[Value]]
 ) -> FieldFate:
-    tagged = redactor.schema.field(key)
+    tagged = redactor.schema.tag_of(key)
     why = (
         "no tag"
         if tagged.rule is None
@@ -112,7 +117,7 @@ def _fate(
         if tagged.rule.by_user
         else tagged.tag.value
     )
-    shown_key = key if key in left else redactor.shown_key(key, known)
+    shown_key = key if key in left else redactor.shown_key(key, editor)
     if not left.get(shown_key):
         return FieldFate(shown_key, "dropped", why, None)
     originals = set(map(repr, came))

@@ -5,21 +5,20 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import REJECTIONS, Received
-from collector_svc.pipeline.assembly import Assembler
-from collector_svc.pipeline.pipeline import Pipeline
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.pipeline.config import Route
+from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.service.config import Config
+from collector_svc.service.dispatcher import JOB_BYTES
+from collector_svc.service.in_process import InProcess
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key, Keys
 from collector_svc.settings.types import MIB
-from collector_svc.store.database import Database
-from collector_svc.store.store import JOB_BYTES, JOB_RUNS, Destination, Store
+from collector_svc.store.store import Destination
 
 # A file says nothing of arrival times, so the grace after a root is measured in bytes read.
 GRACE_BYTES = 16 * MIB
@@ -29,58 +28,46 @@ class Offline:
     def __init__(self, config: Config, exporter: str, summaries: bool = False) -> None:
         self.registry = Registry()
         self._rejected: Counter[str] = Counter()
-        self._now = time.time()
-        blueprint = config.blueprint()
-        routes = [route for route in blueprint.routes if route.exporter == exporter]
-        if not summaries:
-            routes = [replace(route, payloads=route.payloads - {Payload.RUNS}) for route in routes]
-        self.pipeline = Pipeline(replace(blueprint, routes=routes))
+        self._exporter, self._settings = exporter, config.exporters[exporter]
+        payloads = self._settings.payloads - (set() if summaries else {RUNS})
+        destination = Destination(Route(exporter, self._settings.redaction, payloads))
         self._directory = tempfile.TemporaryDirectory(prefix="collector-svc-")
-        keys = Keys(Key("scratch", secrets.token_bytes(32)))
-        self._database = Database(Path(self._directory.name), keys, durable=False)
-        assembler, limits = Assembler(config.service.runs), config.service.limits
-        self._store = Store(self._database, assembler, limits, [Destination(routes[0])], self.registry)
+        keys, now = Keys(Key("scratch", secrets.token_bytes(32))), time.time()
+        self._core = InProcess(
+            config, [destination], Path(self._directory.name), keys, self.registry, lambda: now
+        )
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._database.close()
+        self._core.database.close()
         self._directory.cleanup()
 
     def process(self, requests: Iterable[Received]) -> Iterator[Redacted]:
-        store, assembler = self._store, self._store.assembler
+        """Gives what the exporter would send."""
+        store, assembler = self._core.store, self._core.store.assembler
         fault = None
         try:
             for received in requests:
                 self._rejected += received.rejected
-                with self._database.transaction():
-                    store.accept(received, "file", self._now)
+                self._core.accept(received, "file")
                 if assembler.waiting_size > GRACE_BYTES + JOB_BYTES:
-                    assembler.relieve(GRACE_BYTES, assembler.waiting_memory, "root", rooted_only=True)
-                store.relieve()
+                    assembler.decide_early(GRACE_BYTES, assembler.waiting_memory, "root", rooted_only=True)
+                store.decide_early()
                 yield from self._decide_due()
         except UserError as error:
             fault = error  # what came before the fault is still given out
-        assembler.relieve(0, 0, "shutdown")
+        assembler.decide_early(0, 0, "shutdown")
         yield from self._decide_due()
         if fault:
             raise fault
 
     def _decide_due(self) -> Iterator[Redacted]:
-        store = self._store
-        while runs := store.assembler.take(0, JOB_BYTES, JOB_RUNS):
-            while runs:
-                dispatched = store.dispatch(runs, self._now)
-                dispatched.job.deployments = dispatched.deployments
-                result = self.pipeline.process(dispatched.job)
-                store.claim(dispatched, result)
-                yield from (batch for batches in result.batches.values() for batch in batches)
-                result.batches = {}
-                with self._database.transaction():
-                    store.record(dispatched, result, self._now)
-                    store.tidy(self._now)
-                runs = dispatched.to_repeat(result)
+        while self._core.decide_due():
+            for batch in self._core.take_output(self._exporter):
+                yield from self._settings.as_sent(batch)
+            self._core.clean_up()
 
     def summary(self) -> str:
         total = self.registry.total

@@ -4,27 +4,21 @@ import logging
 import re
 from importlib.metadata import version
 
-from collector_svc.metrics.meter import Family, Meter
+from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.registry import Registry
-from collector_svc.pipeline.blueprint import DEFAULT_POLICY
-from collector_svc.processors.redaction.output import Payload
-from collector_svc.processors.redaction.schema import Schema
+from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.config import DEFAULT_POLICY
+from collector_svc.redaction.schema import Schema
 from collector_svc.service.config import Config
 from collector_svc.store.accounts import EXPORTED, RECEIVED, SAMPLED
 
 logger = logging.getLogger(__name__)
 
-INFO = Family(
-    "collector_info",
-    "gauge",
-    "Always 1. Replicas that should agree on pseudonyms must show the same key id.",
-    ("version", "key_id", "schema_version"),
-)
-RELOADS = Family("collector_config_reloads_total", "counter", "Reloads, by success or failure.", ("result",))
-RELOAD_OK = Family(
-    "collector_config_last_reload_successful", "gauge", "0 while the files differ from the config in force."
-)
-UNTAGGED = Family("collector_untagged_keys_total", "counter", "Distinct attribute keys met that have no tag.")
+INFO = FAMILIES["collector_info"]
+RELOADS = FAMILIES["collector_config_reloads_total"]
+RELOAD_OK = FAMILIES["collector_config_last_reload_successful"]
+UNTAGGED = FAMILIES["collector_untagged_keys_total"]
 
 MAX_LOGGED_KEYS = 200
 MAX_COUNTED_KEYS = 50_000
@@ -40,10 +34,10 @@ class OwnMetrics:
         registry.on_scrape(self._measure)
         # A counter that starts at 0 lets `increase` see its first step.
         for transport in config.protocols:
-            registry.add(RECEIVED[Payload.TRACES], (transport,), 0)
+            registry.add(RECEIVED[Signal.TRACES], (transport,), 0)
         for name in config.exporters:
-            registry.add(EXPORTED[Payload.TRACES], (name,), 0)
-            registry.add(SAMPLED[Payload.TRACES], (name,), 0)
+            registry.add(EXPORTED[Signal.TRACES], (name,), 0)
+            registry.add(SAMPLED[Signal.TRACES], (name,), 0)
         for result in ("success", "failure"):
             registry.add(RELOADS, (result,), 0)
         registry.add(UNTAGGED, amount=0)

@@ -1,25 +1,24 @@
 """What each destination sees of each field, for a privacy officer to read."""
 
-import functools
 import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import assert_never
 
-from collector_svc.otlp import views
-from collector_svc.otlp.attributes import Attributes, read_attributes
-from collector_svc.otlp.envelope import Signal
+from collector_svc.genai.tags import STRICTNESS, Tag
+from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.fragments import Fragment, Received
-from collector_svc.otlp.records import read_origin
+from collector_svc.otlp.records import read_log, read_origin, read_span
+from collector_svc.otlp.signals import Signal
 from collector_svc.pii import DetectionSettings, KnownValues, Masker
-from collector_svc.processors.redaction.fields import MAX_KEY_LENGTH
-from collector_svc.processors.redaction.hashing import canonical
-from collector_svc.processors.redaction.rules import PATH_MARK
-from collector_svc.processors.redaction.schema import Schema, built_in, named_entity
-from collector_svc.processors.redaction.settings import RedactionSettings, SchemaFile
-from collector_svc.processors.redaction.tags import STRICTNESS, Tag
-from collector_svc.processors.redaction.values import IDENTITY
+from collector_svc.pii.keys import entity_of
+from collector_svc.redaction.hashing import canonical
+from collector_svc.redaction.rules import PATH_MARK
+from collector_svc.redaction.schema import MAX_KEY_LENGTH, Schema, built_in
+from collector_svc.redaction.settings import RedactionSettings, SchemaFile
+from collector_svc.redaction.values import IDENTITY
 from collector_svc.service.config import Config, load_config
 from collector_svc.settings.yaml_file import read_yaml
 
@@ -62,10 +61,18 @@ def load_policies(path: Path) -> Policies:
 
 
 def _patterns(policies: Iterable[RedactionSettings]) -> list[str]:
-    ours = built_in()
-    patterns = {rule.pattern for rule in ours.fields.rules}
-    patterns |= {f"metadata{PATH_MARK}{key}" for key in ours.bag_keys}
-    return [*sorted(patterns.union(*(policy.own_fields for policy in policies))), UNTAGGED]
+    patterns = {rule.pattern for rule in built_in().rules.rules}
+    for policy in policies:
+        schema = Schema(policy)
+        patterns |= {*policy.own_fields, *(rule.pattern for rule in schema.of_files.rules)}
+        patterns |= {f"metadata{PATH_MARK}{key}" for key in schema.bag_tags}
+        patterns |= {
+            f"{start}{key}"
+            for each in policy.libraries
+            for start in each.bag_prefixes
+            for key in schema.bag_tags
+        }
+    return [*sorted(patterns), UNTAGGED]
 
 
 def _tag(schema: Schema, pattern: str) -> Tag:
@@ -73,11 +80,11 @@ def _tag(schema: Schema, pattern: str) -> Tag:
         catch_all = schema.own.find("\0")
         return catch_all.tag if catch_all else Tag.UNTAGGED
     key, mark, member = pattern.partition(PATH_MARK)
-    tag = schema.field(key).tag
+    tag = schema.tag_of(key).tag
     if not mark:
         return tag
     own = next((rule.tag for rule in schema.path_rules if rule.pattern == pattern), None)
-    return own or (built_in().bag_keys.get(member, Tag.UNTAGGED) if tag is Tag.BAG else tag)
+    return own or (schema.bag_tags.get(member, Tag.UNTAGGED) if tag is Tag.BAG else tag)
 
 
 def _cell(schema: Schema, tag: Tag) -> str:
@@ -132,16 +139,17 @@ def untagged_yaml(policy: RedactionSettings, requests: Iterable[Received]) -> st
     schema, masker = Schema(policy), Masker(policy)
     counts: Counter[str] = Counter()
     holding_data: set[str] = set()
-    tag_of = functools.lru_cache(MAX_LISTED_KEYS)(lambda key: schema.field(key).tag)
     for received in requests:
         for fragment in received.fragments:
             pairs = [(key, each) for each in _attribute_lists(fragment) for key in each.shape.keys]
-            identities = (each.get(key) for key, each in pairs if tag_of(key) is Tag.HASH)
+            identities = (each.get(key) for key, each in pairs if schema.tag_of(key).tag is Tag.HASH)
             known = KnownValues(
                 (canonical(value), IDENTITY) for value in identities if isinstance(value, str | int)
             )
             for key, _ in pairs:
-                if tag_of(key) is Tag.UNTAGGED and (key in counts or len(counts) < MAX_LISTED_KEYS):
+                if schema.tag_of(key).tag is Tag.UNTAGGED and (
+                    key in counts or len(counts) < MAX_LISTED_KEYS
+                ):
                     counts[key] += 1
                     if known.replace(key).entities:
                         holding_data.add(key)
@@ -157,7 +165,7 @@ def untagged_yaml(policy: RedactionSettings, requests: Iterable[Received]) -> st
         "fields:",
     ]
     for pattern, count in sorted(untagged.items()):
-        hint = f"; the key suggests {entity}" if (entity := named_entity(pattern)) else ""
+        hint = f"; the key suggests {entity}" if (entity := entity_of(pattern)) else ""
         lines.append(
             f"  {json.dumps(pattern, ensure_ascii=not pattern.isprintable())}: redact  # uses: {count:,}{hint}"
         )
@@ -180,16 +188,16 @@ def _as_pattern(key: str, masker: Masker) -> str:
 
 def _attribute_lists(fragment: Fragment) -> Iterator[Attributes]:
     for group in fragment.groups:
-        yield read_origin(group.resource, group.scope).resource
-        holders = [views.ScopeView.FromString(views.ScopeGroupView.FromString(group.scope).scope)]
+        origin = read_origin(group.resource, group.scope)
+        yield from (origin.resource, origin.scope)
         for item in group.items:
-            if fragment.signal is Signal.LOGS:
-                holders.append(views.LogView.FromString(item))
-                continue
-            span = views.SpanView.FromString(item)
-            holders += [
-                span,
-                *map(views.EventView.FromString, span.events),
-                *map(views.LinkView.FromString, span.links),
-            ]
-        yield from (read_attributes(holder.attributes[:]) for holder in holders)
+            match fragment.signal:
+                case Signal.TRACES:
+                    span = read_span(item)
+                    yield span.attributes
+                    yield from (event.attributes for event in span.events)
+                    yield from (link.attributes for link in span.links)
+                case Signal.LOGS:
+                    yield read_log(item).attributes
+                case _:
+                    assert_never(fragment.signal)

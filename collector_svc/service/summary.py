@@ -1,6 +1,6 @@
 """What a config will do, in a few lines: logged at start-up, and printed by `validate`."""
 
-from collector_svc.processors.redaction.schema import Schema
+from collector_svc.redaction.schema import Schema
 from collector_svc.service.config import Config
 from collector_svc.settings.keys import Key
 from collector_svc.settings.network import Address
@@ -34,5 +34,5 @@ def check_and_describe(config: Config) -> list[str]:
     """Builds the pipeline too, which finds what only a processor's start can: a missing model, say."""
     from collector_svc.pipeline.pipeline import Pipeline  # the running service's front never needs it
 
-    pipeline = Pipeline(config.blueprint(Key("none", bytes(32))))
-    return [*listener_lines(config, {}), *pipeline_lines(config), *pipeline.describe()]
+    pipeline = Pipeline(config.pipeline_config(Key("none", bytes(32))))
+    return [*listener_lines(config, {}), *pipeline_lines(config), *pipeline.stages.describe()]

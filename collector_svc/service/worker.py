@@ -37,15 +37,15 @@ def _send(connection: socket.socket, message: object) -> None:
 
 def _serve(connection: socket.socket) -> None:
     channel = connection.makefile("rb")
-    blueprint, level, log_format = pickle.loads(_receive(channel))  # from the parent, over a private socket
+    config, level, log_format = pickle.loads(_receive(channel))  # from the parent, over a private socket
     set_up_logging(level, log_format)
     try:
-        pipeline = Pipeline(blueprint)
+        pipeline = Pipeline(config)
     except Exception as error:  # no span has come yet, so its text is safe to show
         cause = str(error) if isinstance(error, UserError) else f"a processor cannot start: {error!r}"
         _send(connection, Started([], cause))
         return
-    _send(connection, Started(pipeline.describe()))
+    _send(connection, Started(pipeline.stages.describe()))
     # Jobs make many short-lived objects and few cycles.
     gc.freeze()
     gc.set_threshold(50_000, 20, 20)

@@ -5,8 +5,9 @@ import pickle
 
 import msgspec
 
-from collector_svc.pipeline.blueprint import Blueprint
+from collector_svc.pipeline.config import PipelineConfig
 from collector_svc.pipeline.work import LENGTH, Job, Result, Started
+from collector_svc.service.dispatcher import WorkerDied
 from collector_svc.service.settings import LogSettings
 from collector_svc.service.spawn import Spawned, spawn_worker
 from collector_svc.settings.errors import UserError
@@ -18,25 +19,20 @@ JOB_SECONDS, JOB_SECONDS_PER_MIB = 60, 300
 _decode_result = msgspec.msgpack.Decoder(Result).decode
 
 
-class WorkerDied(Exception):
-    pass
-
-
 class Worker:
     def __init__(self, spawned: Spawned | None = None) -> None:
         self._process, self._socket = spawned or spawn_worker()
         self.pid = self._process.pid
         self._socket.setblocking(False)
-        self._deployments: dict[bytes, int] | None = None
         self.description: list[str] = []
 
     @property
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    async def prepare(self, blueprint: Blueprint, logs: LogSettings) -> None:
+    async def prepare(self, config: PipelineConfig, logs: LogSettings) -> None:
         try:
-            reply = await self._exchange(pickle.dumps((blueprint, logs.level, logs.format)), START_SECONDS)
+            reply = await self._exchange(pickle.dumps((config, logs.level, logs.format)), START_SECONDS)
         except WorkerDied:
             raise UserError(
                 f"a worker process ended as it started, with status {self._process.returncode}"
@@ -47,9 +43,7 @@ class Worker:
             raise UserError(started.error)
         self.description = started.description
 
-    async def process(self, job: Job, deployments: dict[bytes, int]) -> Result:
-        job.deployments = None if deployments is self._deployments else deployments
-        self._deployments = deployments
+    async def process(self, job: Job) -> Result:
         message = msgspec.msgpack.encode(job)
         return _decode_result(
             await self._exchange(message, JOB_SECONDS + JOB_SECONDS_PER_MIB * (len(message) >> 20))

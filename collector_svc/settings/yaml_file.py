@@ -3,7 +3,9 @@
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from importlib.resources import files
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -31,7 +33,12 @@ class YamlFile:
                 return f"{self.path}:{line}"
         return str(self.path)
 
-    def error(self, location: Location, problem: str) -> UserError:
+    def error(self, given: Location, problem: str) -> UserError:
+        location: Location = ()
+        for part in given:
+            # A model takes one value in place of a list, and then gives it a position that the file lacks.
+            if part != 0 or (*location, part) in self.lines:
+                location += (part,)
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
         return UserError(": ".join(filter(None, [self.where(location), key.removeprefix("."), problem])))
 
@@ -57,6 +64,13 @@ def read_yaml(path: Path, expand: Callable[[str], str] | None = None) -> YamlFil
     except RecursionError:
         raise UserError(f"{path}: nested too deeply, or an alias contains itself") from None
     return file
+
+
+def read_packaged(package: str, name: str) -> Any:
+    """One of the product's own files. They are read at every start, so this takes the fast parser."""
+    return yaml.load(
+        files(package).joinpath(name).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    )
 
 
 def _syntax_problem(path: Path, error: yaml.MarkedYAMLError) -> str:

@@ -3,50 +3,39 @@
 import logging
 import time
 from collections import Counter
+from dataclasses import replace
 
+from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Family, Meter
 from collector_svc.metrics.registry import Registry
+from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.work import DUPLICATE, SAMPLED_OUT
 from collector_svc.pipeline.work import REVIVED as WAS_REVIVED
-from collector_svc.processors.redaction.output import Payload
+from collector_svc.redaction.output import RUNS
 from collector_svc.store.database import Database
 
 logger = logging.getLogger(__name__)
 
-_NOUNS = {Payload.TRACES: "spans", Payload.LOGS: "log_records", Payload.RUNS: "run_summaries"}
+_NOUNS = {signal.value: signal.items_name for signal in Signal} | {RUNS: "run_summaries"}
 _LOG_INTERVAL = 60
 
 ByPayload = dict[str, Family]
 
 
-def families(suffix: str, help_: str, *labels: str) -> ByPayload:
-    kind = "counter" if suffix.endswith("_total") else "gauge"
-    return {
-        payload: Family(f"collector_{noun}_{suffix}", kind, help_, labels)  # type: ignore[arg-type]
-        for payload, noun in _NOUNS.items()
-    }
+def _by_payload(name: str) -> ByPayload:
+    family = FAMILIES[name]
+    return {payload: replace(family, name=name.replace("spans", noun)) for payload, noun in _NOUNS.items()}
 
 
-RECEIVED = families("received_total", "Acknowledged, and so in the store.", "transport")
-REFUSED = families(
-    "refused_total", "Not acknowledged, or rejected by partial success.", "transport", "reason"
-)
-RECOVERED = families(
-    "recovered_total", "Found in the store at start, or retried from dead letters.", "exporter"
-)
-REVIVED = families(
-    "revived_total", "Sampled out, then kept after all by a late span or evaluation.", "exporter"
-)
-EXPORTED = families("exported_total", "Accepted by the backend.", "exporter")
-SAMPLED = families("sampled_out_total", "Left out by sampling.", "exporter")
-DROPPED = families("dropped_total", "Not delivered, for a reason other than sampling.", "exporter", "reason")
-PENDING = families("pending", "In the store, waiting for a decision or for the backend.", "exporter")
-LEDGER = families(
-    "lifetime_total",
-    "Sampled out, revived, or dropped for a reason, since the store was made. It survives restarts and crashes.",
-    "exporter",
-    "outcome",
-)
+RECEIVED = _by_payload("collector_spans_received_total")
+REFUSED = _by_payload("collector_spans_refused_total")
+RECOVERED = _by_payload("collector_spans_recovered_total")
+REVIVED = _by_payload("collector_spans_revived_total")
+EXPORTED = _by_payload("collector_spans_exported_total")
+SAMPLED = _by_payload("collector_spans_sampled_out_total")
+DROPPED = _by_payload("collector_spans_dropped_total")
+PENDING = _by_payload("collector_spans_pending")
+LIFETIME = _by_payload("collector_spans_lifetime_total")
 
 
 class Accounts:
@@ -54,7 +43,7 @@ class Accounts:
         self._db = database
         self._registry = registry
         rows = database.writer.execute("SELECT * FROM ledger")
-        self._ledger = Counter(
+        self._lifetime = Counter(
             {(exporter, payload, reason): count for exporter, payload, reason, count in rows}
         )
         self._logged_at: dict[tuple[str, str], float] = {}
@@ -64,7 +53,7 @@ class Accounts:
         """Counted when the transaction commits."""
         self._db.after_commit(lambda: self._registry.add(family[payload], (label,), amount))
 
-    def enter(self, exporter: str, payload: str, reason: str, amount: int) -> None:
+    def record_undelivered(self, exporter: str, payload: str, reason: str, amount: int) -> None:
         if not amount:
             return
         self._db.writer.execute(
@@ -74,7 +63,7 @@ class Accounts:
         self._db.after_commit(lambda: self._announce(exporter, payload, reason, amount))
 
     def _announce(self, exporter: str, payload: str, reason: str, amount: int) -> None:
-        self._ledger[exporter, payload, reason] += amount
+        self._lifetime[exporter, payload, reason] += amount
         if family := {SAMPLED_OUT: SAMPLED, WAS_REVIVED: REVIVED}.get(reason):
             self._registry.add(family[payload], (exporter,), amount)
             return
@@ -85,9 +74,9 @@ class Accounts:
             and now >= self._logged_at.get((exporter, reason), -_LOG_INTERVAL) + _LOG_INTERVAL
         ):
             self._logged_at[exporter, reason] = now
-            noun = _NOUNS[Payload(payload)].replace("_", " ")
+            noun = _NOUNS[payload].replace("_", " ")
             logger.warning("%s: %d %s not delivered: %s", exporter, amount, noun, reason)
 
     def _measure(self, meter: Meter) -> None:
-        for (exporter, payload, reason), count in self._ledger.items():
-            meter.add(LEDGER[payload], (exporter, reason), count)
+        for (exporter, payload, reason), count in self._lifetime.items():
+            meter.add(LIFETIME[payload], (exporter, reason), count)

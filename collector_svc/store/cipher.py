@@ -1,12 +1,13 @@
 """Authenticated encryption of what is kept on disk."""
 
-import functools
 import hmac
 import itertools
 import os
 
 from cryptography.exceptions import InvalidTag
 from cryptography.hazmat.primitives.ciphers.aead import AESGCM
+
+from collector_svc.cache import Cache
 
 _SALT, _NONCE = 12, 12
 
@@ -24,9 +25,9 @@ class Cipher:
 
     def __init__(self, key: bytes) -> None:
         self._key = key
-        self._for_salt = functools.lru_cache(64)(self._derive)
+        self._for_salt = Cache(self._derive, 64)
         self._salt = os.urandom(_SALT)
-        self._encrypt = self._for_salt(self._salt).encrypt
+        self._encrypt = self._for_salt[self._salt].encrypt
         self._counter = itertools.count()
 
     def seal(self, plain: bytes) -> bytes:
@@ -36,7 +37,7 @@ class Cipher:
     def open(self, sealed: bytes) -> bytes:
         try:
             nonce, ciphertext = sealed[_SALT : _SALT + _NONCE], memoryview(sealed)[_SALT + _NONCE :]
-            return self._for_salt(sealed[:_SALT]).decrypt(nonce, ciphertext, None)
+            return self._for_salt[sealed[:_SALT]].decrypt(nonce, ciphertext, None)
         except (InvalidTag, ValueError):
             raise Unreadable from None
 

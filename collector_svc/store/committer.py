@@ -14,13 +14,30 @@ from collector_svc.store.database import Database
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+_Change = tuple[Callable[[], Any], asyncio.Future[Any]]
 
 _RETRY_SECONDS = 0.25
 _MAX_SHRINK_STEPS = 64
+_STATEMENT_FAULTS = (
+    sqlite3.SQLITE_ERROR,
+    sqlite3.SQLITE_CONSTRAINT,
+    sqlite3.SQLITE_MISMATCH,
+    sqlite3.SQLITE_TOOBIG,
+)
+
+
+def _is_the_files_fault(error: Exception) -> bool:
+    """A full or failing disk, a lock or a damaged file, as against a statement that is wrong."""
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+    return isinstance(error, sqlite3.Error) and code not in _STATEMENT_FAULTS
 
 
 class StoreUnavailable(Exception):
     """The change was not stored, most likely because the disk is full."""
+
+
+class WriteFailed(Exception):
+    """The change raised because of a fault in the code, which has been logged. Other changes were stored."""
 
 
 class Committer:
@@ -32,7 +49,7 @@ class Committer:
 
     def __init__(self, database: Database, reserve_bytes: int) -> None:
         self._db = database
-        self._queue: list[tuple[Callable[[], Any], asyncio.Future[Any]]] = []
+        self._queue: list[_Change] = []
         self._busy = asyncio.Lock()
         self._flushing: asyncio.Task[None] | None = None
         self._disk = ThreadPoolExecutor(1, "store")
@@ -50,7 +67,8 @@ class Committer:
             self._flushing = asyncio.create_task(self._flush())
         return future
 
-    async def insist(self, change: Callable[[], T]) -> T:
+    async def write_with_retry(self, change: Callable[[], T]) -> T:
+        """Waits for the disk to have room. Raises only WriteFailed."""
         while True:
             try:
                 return await self.write(change)
@@ -87,28 +105,44 @@ class Committer:
         finally:
             self._flushing = None
 
-    async def _commit(self, group: list[tuple[Callable[[], Any], asyncio.Future[Any]]]) -> None:
+    async def _commit(self, group: list[_Change]) -> None:
         try:
-            self._db.begin()
-            results = [change() for change, _ in group]
+            while (results := self._apply(group)) is None:
+                pass
             await asyncio.get_running_loop().run_in_executor(self._disk, self._db.commit)
-        except Exception as error:
-            self._fail(error)
+        except sqlite3.Error as error:
+            self._become_full(error)
             for _, future in group:
                 if not future.done():
                     future.set_exception(StoreUnavailable())
             return
-        self._db.settle()
+        self._db.run_effects()
         for (_, future), result in zip(group, results, strict=True):
             if not future.done():
                 future.set_result(result)
 
-    def _fail(self, error: Exception) -> None:
+    def _apply(self, group: list[_Change]) -> list[Any] | None:
+        """The changes' results. If one has a fault of its own, it leaves the group and nothing is applied."""
+        self._db.begin()
+        results: list[Any] = []
+        try:
+            for change, _ in group:
+                results.append(change())
+        except Exception as error:
+            if _is_the_files_fault(error):
+                raise
+            logger.error("A write to the store failed because of a bug", exc_info=error)
+            self._db.roll_back()
+            _, future = group.pop(len(results))
+            if not future.done():
+                future.set_exception(WriteFailed())
+            return None
+        return results
+
+    def _become_full(self, error: sqlite3.Error) -> None:
         with contextlib.suppress(sqlite3.Error):
             self._db.roll_back()
-        if not isinstance(error, sqlite3.OperationalError):
-            logger.error("A write to the store failed", exc_info=error)
-        elif not self.full:
+        if not self.full:
             logger.error("The store cannot be written (%s); refusing new data until it can", error)
         self.full = True
         with contextlib.suppress(OSError):

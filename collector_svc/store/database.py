@@ -145,10 +145,10 @@ class Database:
         self.writer.execute("BEGIN IMMEDIATE")
 
     def commit(self) -> None:
-        """Waits for the disk. It may run on another thread; `settle` must follow on this one."""
+        """Waits for the disk. It may run on another thread; `run_effects` must follow on this one."""
         self.writer.execute("COMMIT")
 
-    def settle(self) -> None:
+    def run_effects(self) -> None:
         effects, self._committed = self._committed, []
         for effect in effects:
             effect()
@@ -167,7 +167,7 @@ class Database:
         except BaseException:
             self.roll_back()
             raise
-        self.settle()
+        self.run_effects()
 
     def give_back_space(self) -> bool:
         """Some deleted pages leave the file for good; True if more are left. It waits for the disk.

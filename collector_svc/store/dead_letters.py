@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.redaction.output import Redacted
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
 
@@ -27,10 +27,10 @@ class DeadLetters:
         self._db = database
 
     def add(self, exporter: str, batch: Redacted, reason: str, now: float) -> None:
-        row = (exporter, batch.payload.value, batch.count, now, reason, self._db.cipher.seal(batch.data))
+        row = (exporter, batch.payload, batch.count, now, reason, self._db.cipher.seal(batch.data))
         self._db.writer.execute("INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
 
-    def adopt(self, exporter: str, reason: str) -> None:
+    def take_outbox(self, exporter: str, reason: str) -> None:
         """Takes over a whole outbox."""
         self._db.writer.execute(
             "INSERT INTO dead_letters "
@@ -60,7 +60,7 @@ class DeadLetters:
         query = "SELECT payload, count, data FROM dead_letters WHERE id = ?"
         row = self._db.writer.execute(query, (id_,)).fetchone()
         try:
-            return Redacted(Payload(row[0]), row[1], self._db.cipher.open(row[2])) if row else None
+            return Redacted(row[0], row[1], self._db.cipher.open(row[2])) if row else None
         except Unreadable:
             return None
 

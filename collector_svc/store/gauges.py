@@ -1,28 +1,18 @@
 """The store's present state, measured at each scrape."""
 
-from collector_svc.metrics.meter import Family, Meter
+from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import Meter
 from collector_svc.store.accounts import PENDING
 from collector_svc.store.store import Store
 
-OPEN_RUNS = Family("collector_open_runs", "gauge", "Runs that wait for a decision.")
-BACKLOG_AGE = Family(
-    "collector_backlog_age_seconds", "gauge", "How long the next due run has waited for a worker."
-)
-STORE_BYTES = Family("collector_store_bytes", "gauge", "What each part of the store holds.", ("part",))
-STORE_LIMIT = Family(
-    "collector_store_limit_bytes", "gauge", "What each part of the store may hold.", ("part",)
-)
-OUTBOX_BYTES = Family("collector_outbox_bytes", "gauge", "What an exporter's outbox holds.", ("exporter",))
-OUTBOX_LIMIT = Family(
-    "collector_outbox_limit_bytes", "gauge", "What an exporter's outbox may hold.", ("exporter",)
-)
-OUTBOX_AGE = Family(
-    "collector_outbox_age_seconds",
-    "gauge",
-    "How long the oldest data has waited for its backend.",
-    ("exporter",),
-)
-DEAD_LETTERS = Family("collector_dead_letters", "gauge", "Items in the dead letters.", ("exporter",))
+OPEN_RUNS = FAMILIES["collector_open_runs"]
+BACKLOG_AGE = FAMILIES["collector_backlog_age_seconds"]
+STORE_BYTES = FAMILIES["collector_store_bytes"]
+STORE_LIMIT = FAMILIES["collector_store_limit_bytes"]
+OUTBOX_BYTES = FAMILIES["collector_outbox_bytes"]
+OUTBOX_LIMIT = FAMILIES["collector_outbox_limit_bytes"]
+OUTBOX_AGE = FAMILIES["collector_outbox_age_seconds"]
+DEAD_LETTERS = FAMILIES["collector_dead_letters"]
 
 
 def measure(store: Store, meter: Meter, now: float) -> None:

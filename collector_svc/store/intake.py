@@ -7,10 +7,16 @@ from collections.abc import Iterator
 
 import msgspec
 
-from collector_svc.otlp.envelope import Signal, count_items
+from collector_svc.otlp.envelope import count_items
 from collector_svc.otlp.fragments import Fragment, Root
-from collector_svc.pipeline.assembly import Piece
+from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.assembly import StoredFragment
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
+
+# A row counts its items in the column of its signal, and has 0 in the others.
+_COUNT_COLUMNS = {Signal.TRACES: "spans", Signal.LOGS: "logs"}
+_COUNTS = ", ".join(_COUNT_COLUMNS.values())
+_INSERT = f"INSERT INTO intake (id, run, at, root, data, {_COUNTS}) VALUES (?, ?, ?, ?, ?{', ?' * len(_COUNT_COLUMNS)})"
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_ids = msgspec.msgpack.Decoder(list[int]).decode
@@ -31,31 +37,33 @@ class Intake:
         digest.update(trace_id or os.urandom(17))
         return int.from_bytes(digest.digest(), signed=True)
 
-    def add(self, fragments: list[Fragment], now: float) -> list[tuple[int, Piece]]:
+    def add(self, fragments: list[Fragment], now: float) -> list[tuple[int, StoredFragment]]:
         rows, added = [], []
         for fragment in fragments:
             key, data = self.run_key(fragment.trace_id), self._db.cipher.seal(_encode(fragment))
-            items = count_items(fragment.groups)
-            spans, logs = (items, 0) if fragment.signal is Signal.TRACES else (0, items)
-            # Log records outside any trace have nothing to wait for.
+            # Items outside any trace have nothing to wait for.
             root = fragment.root if fragment.trace_id else Root.TRUE
-            piece = Piece(next(self._ids), spans, logs, len(data) + ROW_BYTES, root)
-            rows.append((piece.id, key, now, spans, logs, int(root), data))
-            added.append((key, piece))
-        self._db.writer.executemany("INSERT INTO intake VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
+            stored = StoredFragment(
+                next(self._ids), fragment.signal, count_items(fragment.groups), len(data) + ROW_BYTES, root
+            )
+            counts = (stored.items * (signal is stored.signal) for signal in _COUNT_COLUMNS)
+            rows.append((stored.id, key, now, int(root), data, *counts))
+            added.append((key, stored))
+        self._db.writer.executemany(_INSERT, rows)
         return added
 
-    def unfinished(self) -> Iterator[tuple[int, Piece, float]]:
+    def unfinished(self) -> Iterator[tuple[int, StoredFragment, float]]:
         """What the last process acknowledged and did not decide."""
         parked = {
             id_
             for (ids,) in self._db.reader.execute("SELECT fragments FROM parked")
             for id_ in _decode_ids(ids)
         }
-        query = "SELECT run, at, id, spans, logs, length(data), root FROM intake ORDER BY id"
-        for key, at, id_, spans, logs, size, root in self._db.reader.execute(query):
+        query = f"SELECT run, at, id, length(data), root, {_COUNTS} FROM intake ORDER BY id"
+        for key, at, id_, size, root, *counts in self._db.reader.execute(query):
             if id_ not in parked:
-                yield key, Piece(id_, spans, logs, size + ROW_BYTES, Root(root)), at
+                items, signal = max(zip(counts, _COUNT_COLUMNS, strict=True))
+                yield key, StoredFragment(id_, signal, items, size + ROW_BYTES, Root(root)), at
 
     def read(self, ids: list[int]) -> dict[int, bytes]:
         """Still sealed."""
@@ -64,14 +72,19 @@ class Intake:
     def delete(self, ids: list[int]) -> None:
         self._db.writer.execute(f"DELETE FROM intake WHERE id {IN_LIST}", as_list(ids))
 
-    def park(self, runs: list[list[Piece]], now: float) -> range:
+    def park(self, runs: list[list[StoredFragment]], now: float) -> range:
         """Leaves each run's fragments where they are, and gives an id to find them by."""
         ids = range(self._next_parked, self._next_parked + len(runs))
         if runs:
             self._next_parked = ids.stop
             rows = [
-                (id_, now, sum(piece.size for piece in pieces), _encode([piece.id for piece in pieces]))
-                for id_, pieces in zip(ids, runs, strict=True)
+                (
+                    id_,
+                    now,
+                    sum(stored.size for stored in fragments),
+                    _encode([stored.id for stored in fragments]),
+                )
+                for id_, fragments in zip(ids, runs, strict=True)
             ]
             self._db.writer.executemany("INSERT INTO parked VALUES (?, ?, ?, ?)", rows)
             self._db.set_setting("next_parked", b"%d" % ids.stop)

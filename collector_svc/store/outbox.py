@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.redaction.output import Redacted
 from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
@@ -47,7 +47,7 @@ class Outbox:
         return row[0] if row else None
 
     def add(self, batches: Iterable[Redacted], now: float) -> None:
-        rows = [(self.exporter, b.payload.value, b.count, now, self._db.cipher.seal(b.data)) for b in batches]
+        rows = [(self.exporter, str(b.payload), b.count, now, self._db.cipher.seal(b.data)) for b in batches]
         self._db.writer.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", rows)
         self._resize([(payload, count, len(data)) for _, payload, count, _, data in rows], +1)
 
@@ -75,7 +75,7 @@ class Outbox:
             except Unreadable:
                 unreadable += counts[id_]
         self.leased = list(counts)
-        batch = Redacted(Payload(first_payload), sum(counts.values()) - unreadable, b"".join(parts))
+        batch = Redacted(first_payload, sum(counts.values()) - unreadable, b"".join(parts))
         return Lease(self.leased, at, batch, unreadable)
 
     def remove(self, ids: list[int]) -> Counter[str]:
@@ -86,7 +86,7 @@ class Outbox:
         self._resize(rows, -1)
         return sum((Counter({payload: count}) for payload, count, _ in rows), Counter())
 
-    def shed(self) -> None:
+    def trim(self) -> None:
         """Under `on_full: drop_oldest`, brings the outbox back within its limit."""
         excess, doomed = self.size - self.limit, list[int]()
         if not self.drop_oldest or excess <= 0:
@@ -101,7 +101,7 @@ class Outbox:
                 doomed += rows
                 excess -= sum(rows.values())
         for payload, count in self.remove(doomed).items():
-            self._accounts.enter(self.exporter, payload, "outbox_full", count)
+            self._accounts.record_undelivered(self.exporter, payload, "outbox_full", count)
 
     def _resize(self, rows: list[tuple[str, int, int]], sign: int) -> None:
         def apply() -> None:

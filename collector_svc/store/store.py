@@ -4,15 +4,16 @@ The caller opens the transaction and gives the time, so the service, the `proces
 tests all drive the same code.
 """
 
+import itertools
 from dataclasses import dataclass, field
 
-from collector_svc.metrics.meter import Family
+from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import Received
+from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import Assembler, OpenRun
-from collector_svc.pipeline.blueprint import Route
+from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.work import Job, Outcome, Result, Task
-from collector_svc.processors.redaction.output import Payload
 from collector_svc.store import accounts
 from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable
@@ -23,18 +24,9 @@ from collector_svc.store.intake import Intake
 from collector_svc.store.limits import Limits
 from collector_svc.store.outbox import Outbox
 
-DECISIONS = Family(
-    "collector_decisions_total",
-    "counter",
-    "Passes over a run, by what made it due: root, remote_root, idle, age, size, pressure, shutdown or late.",
-    ("cause",),
-)
-DEAD_LETTERS_EVICTED = Family(
-    "collector_dead_letters_evicted_total", "counter", "Items deleted from the dead letters at their limit."
-)
+DECISIONS = FAMILIES["collector_decisions_total"]
+DEAD_LETTERS_EVICTED = FAMILIES["collector_dead_letters_evicted_total"]
 
-JOB_BYTES = 2 * 1024 * 1024
-JOB_RUNS = 500
 # Early decisions start at this share of a limit, which leaves room for the runs that are due.
 _WAITING_SHARE = 0.6
 _EXPIRED_AT_ONCE = 2000
@@ -56,7 +48,6 @@ class Dispatched:
 
     runs: list[OpenRun]
     job: Job
-    deployments: dict[bytes, int]
     remembered: dict[int, Remembered]
     damaged: list[OpenRun] = field(default_factory=list)
 
@@ -98,28 +89,27 @@ class Store:
         """Reads only, so that a service on a full disk can still start and drain."""
         unfinished = list(self.intake.unfinished())
         decided = self.decisions.decided([key for key, _, _ in unfinished])
-        for key, piece, received in unfinished:
-            self.assembler.add(key, piece, now, key in decided, received)
+        for key, stored, received in unfinished:
+            self.assembler.add(key, stored, now, key in decided, received)
         for route in self.routes:
             for payload in route.payloads:
                 self._registry.add(
                     accounts.RECOVERED[payload], (route.exporter,), self.pending(route, payload)
                 )
 
-    def orphans(self) -> list[tuple[str, str, int]]:
+    def for_removed_exporters(self) -> list[tuple[str, str, int]]:
         """Exporter, payload and count of what waits for exporters that are no longer configured."""
         rows = self.database.reader.execute("SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2")
         return [row for row in rows if row[0] not in self.outboxes]
 
-    def adopt(self, orphans: list[tuple[str, str, int]]) -> None:
-        for exporter, payload, count in orphans:
-            self.dead_letters.adopt(exporter, "exporter_removed")
+    def make_dead_letters(self, stranded: list[tuple[str, str, int]]) -> None:
+        for exporter, payload, count in stranded:
+            self.dead_letters.take_outbox(exporter, "exporter_removed")
             self.accounts.count(accounts.RECOVERED, payload, exporter, count)
-            self.accounts.enter(exporter, payload, "exporter_removed", count)
+            self.accounts.record_undelivered(exporter, payload, "exporter_removed", count)
 
     def pending(self, route: Route, payload: str) -> int:
-        undecided = {Payload.TRACES.value: self.assembler.spans, Payload.LOGS.value: self.assembler.logs}
-        return self.outboxes[route.exporter].pending[payload] + undecided.get(payload, 0)
+        return self.outboxes[route.exporter].pending[payload] + self.assembler.items[payload]
 
     def refusal(self) -> str | None:
         """Why no more can be accepted just now."""
@@ -134,19 +124,19 @@ class Store:
         decided = self.decisions.decided([key for key, _ in added])
 
         def open_runs() -> None:
-            for key, piece in added:
-                self.assembler.add(key, piece, now, key in decided)
+            for key, stored in added:
+                self.assembler.add(key, stored, now, key in decided)
 
         self.database.after_commit(open_runs)
         self.accounts.count(accounts.RECEIVED, received.signal, transport, received.accepted)
 
     def advance(self, now: float) -> None:
         self.assembler.advance(now)
-        self.relieve()
+        self.decide_early()
 
-    def relieve(self) -> None:
+    def decide_early(self) -> None:
         size, memory = self.limits.intake * _WAITING_SHARE, self.limits.open_runs_in_memory * _WAITING_SHARE
-        self.assembler.relieve(int(size), int(memory))
+        self.assembler.decide_early(int(size), int(memory))
 
     def has_room_to_decide(self) -> bool:
         """A full outbox stops new requests. What was acknowledged still moves on, into the room it frees."""
@@ -158,12 +148,12 @@ class Store:
     def dispatch(self, runs: list[OpenRun], now: float) -> Dispatched:
         """Reads only."""
         remembered = self.decisions.recall(run.key for run in runs)
-        sealed = self.intake.read([piece.id for run in runs for piece in run.pieces])
+        sealed = self.intake.read([stored.id for run in runs for stored in run.fragments])
         unseal = self.database.cipher.open
-        dispatched = Dispatched([], Job([], now), self.decisions.deployments, remembered)
+        dispatched = Dispatched([], Job([], now, self.decisions.deployments), remembered)
         for run in runs:
             try:
-                task = Task([unseal(sealed[piece.id]) for piece in run.pieces])
+                task = Task([unseal(sealed[stored.id]) for stored in run.fragments])
             except (Unreadable, KeyError):
                 dispatched.damaged.append(run)
                 continue
@@ -191,7 +181,8 @@ class Store:
         """False if another worker counted the same deployment meanwhile: the job must be done again."""
         current = self.decisions.deployments
         if any(
-            current.get(deployment) != dispatched.deployments.get(deployment) for deployment in result.claimed
+            current.get(deployment) != dispatched.job.deployments.get(deployment)
+            for deployment in result.claimed
         ):
             return False
         if result.claimed:
@@ -213,7 +204,7 @@ class Store:
             self.outboxes[route.exporter].add((b for b in batches if b.payload in route.payloads), now)
             for (signal, outcome), count in result.tally.items():
                 if signal in route.payloads:
-                    self.accounts.enter(route.exporter, signal, outcome, count)
+                    self.accounts.record_undelivered(route.exporter, signal, outcome, count)
         self.abandon(dispatched.damaged, "store_damaged")
 
         def finish() -> None:
@@ -239,12 +230,12 @@ class Store:
             ):
                 parking.append((run, outcome, parked))
                 continue
-            deleted += [piece.id for piece in run.pieces]
+            deleted += [stored.id for stored in run.fragments]
             if parked:
                 self.intake.unpark(parked)
             if outcome.decision:
                 decided.append((run.key, outcome, list[int]()))
-        ids = self.intake.park([run.pieces for run, _, _ in parking], now)
+        ids = self.intake.park([run.fragments for run, _, _ in parking], now)
         decided += [
             (run.key, outcome, [*parked, id_])
             for (run, outcome, parked), id_ in zip(parking, ids, strict=True)
@@ -255,15 +246,14 @@ class Store:
     def abandon(self, runs: list[OpenRun], reason: str) -> None:
         """Gives up on runs that were taken from the assembler."""
         for run in runs:
-            self.intake.delete([piece.id for piece in run.pieces])
-            spans = sum(piece.spans for piece in run.pieces)
-            for route in self.routes:
-                for payload, count in ((Payload.TRACES, spans), (Payload.LOGS, run.items - spans)):
-                    if payload in route.payloads:
-                        self.accounts.enter(route.exporter, payload, reason, count)
+            self.intake.delete([stored.id for stored in run.fragments])
+            for route, signal in itertools.product(self.routes, Signal):
+                if signal in route.payloads:
+                    count = sum(stored.items for stored in run.fragments if stored.signal is signal)
+                    self.accounts.record_undelivered(route.exporter, signal, reason, count)
             self.database.after_commit(lambda run=run: self.assembler.finish(run))  # type: ignore[misc]
 
-    def tidy(self, now: float, disk_is_full: bool = False) -> bool:
+    def clean_up(self, now: float, disk_is_full: bool = False) -> bool:
         """Deletes some of what is too old or over its share. True if there is more to do."""
         runs, limits = self.assembler.settings, self.limits
         room = 0 if disk_is_full else limits.intake - self.assembler.size
@@ -275,7 +265,7 @@ class Store:
             ),
         )
         for outbox in self.outboxes.values():
-            outbox.shed()
+            outbox.trim()
             if outbox.size < outbox.limit:
                 retried = list(self.dead_letters.take_retries(outbox.exporter))
                 outbox.add(retried, now)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from collector_svc.archive.catalog import Catalog
+from collector_svc.archive.storage.catalog import Catalog
 from collector_svc.settings.keys import Key
 from tests.archive.harness import ARCHIVE, PROCESSORS, Commands, Imported, run, tool
 from tests.support.service import RunningService

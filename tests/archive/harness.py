@@ -10,7 +10,7 @@ from unittest.mock import patch
 import duckdb
 import yaml
 
-from collector_svc.archive.writer import Writer
+from collector_svc.archive.writing.writer import Writer
 from collector_svc.cli.main import main
 from collector_svc.otlp.fragments import split_request
 from collector_svc.service.archives import find_archive, import_requests

@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from collector_svc.archive.catalog import FORMAT, Catalog
-from collector_svc.archive.session import read
-from collector_svc.archive.writer import Writer
+from collector_svc.archive.reading.session import read
+from collector_svc.archive.storage.catalog import FORMAT, Catalog
+from collector_svc.archive.writing.writer import Writer
 from collector_svc.settings.errors import UserError
 from tests.archive.harness import ARCHIVE, PROCESSORS, Commands, run, trace_of
 from tests.support.spans import chat, log, request, span
@@ -24,9 +24,9 @@ def files_of(archive, table):
     return list(archive.directory.glob(f"{table}/day=*/*.parquet"))
 
 
-def tidy(archive, now=None):
+def clean_up(archive, now=None):
     with closing(Writer(archive.archive.options)) as writer:
-        writer.tidy(now)
+        writer.clean_up(now)
 
 
 def test_files_are_private_and_partitioned_by_day(shop):
@@ -70,7 +70,7 @@ def test_a_crash_before_the_catalog_commits_leaves_nothing_in_view(imported, mon
     batches = imported.passes(run())
     with monkeypatch.context() as patch:
         patch.setattr(Catalog, "swap", lambda self, old, new: sys.exit() if new else None)
-        for interrupted in (lambda: tidy(imported), lambda: imported.write(batches)):
+        for interrupted in (lambda: clean_up(imported), lambda: imported.write(batches)):
             with pytest.raises(SystemExit):
                 interrupted()
     assert len(files_of(imported, "spans")) > 8
@@ -82,9 +82,9 @@ def test_compaction_merges_files_under_a_running_query(imported):
     batches = imported.passes(*(run() for _ in range(8)))
     imported.write(batches)
     with read(imported.archive.options) as session:
-        tidy(imported)
+        clean_up(imported)
         assert session.tuples("SELECT count(DISTINCT span_id) FROM spans") == [(16,)]
-    tidy(imported)
+    clean_up(imported)
     imported.write(batches)
     assert [len(files_of(imported, table)) for table in ("spans", "runs", "content")] == [1, 1, 1]
     assert imported.sql("SELECT count(*) FROM spans") == [(16,)]
@@ -106,9 +106,9 @@ def test_a_merged_file_loses_only_its_expired_rows(imported):
     midnight, (early, late) = time.time() // DAY * DAY - DAY, (run(), run())
     imported.write(imported.passes(early), midnight + 60)
     imported.write(imported.passes(late), midnight + DAY - 60)
-    tidy(imported)
+    clean_up(imported)
     assert len(files_of(imported, "content")) == 1
-    tidy(imported, midnight + 7.5 * DAY)
+    clean_up(imported, midnight + 7.5 * DAY)
     assert imported.sql("SELECT trace_id FROM content") == [(trace_of(late),)]
     assert len(imported.sealed()) == 1
 
@@ -182,7 +182,7 @@ def test_a_newer_format_or_a_lost_catalog_deletes_nothing(imported):
     assert "run a newer collector-svc" in imported.fails("query", "SELECT 1")
     (imported.directory / "catalog.db").unlink()
     with pytest.raises(UserError, match="is missing"):
-        tidy(imported)
+        clean_up(imported)
     assert files_of(imported, "spans")
 
 

@@ -1,8 +1,8 @@
 import json
 import time
 
-from collector_svc.archive import subject
-from collector_svc.archive.session import read
+from collector_svc.archive.people import subject
+from collector_svc.archive.reading.session import read
 from tests.archive.harness import ARCHIVE, PROCESSORS, Commands, run, trace_of
 from tests.support.service import SECRET
 from tests.support.spans import SECOND, START, chat, log, request

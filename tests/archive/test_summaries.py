@@ -1,6 +1,6 @@
 import pytest
 
-from collector_svc.processors.redaction.output import Payload
+from collector_svc.redaction.output import RUNS
 from tests.archive.harness import run, tool
 from tests.support.spans import chat, log, span
 
@@ -9,7 +9,7 @@ ONE_CALL = 0.00021
 
 
 def summaries(batches):
-    return b"".join(batch.data for batch in batches if batch.payload is Payload.RUNS)
+    return b"".join(batch.data for batch in batches if batch.payload == RUNS)
 
 
 def test_late_spans_a_revival_and_redelivery_add_up_to_one_run(imported):

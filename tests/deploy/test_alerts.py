@@ -1,21 +1,20 @@
 """That rules, runbooks, drills and metrics fit together. `make interop` runs the rules themselves."""
 
-import gc
-import importlib
 import re
 
 from collector_svc.demo.scenarios import SCENARIOS
 from collector_svc.metrics.meter import Family
-from collector_svc.pipeline.blueprint import BUILT_IN
+from collector_svc.store import accounts
 from tests.deploy.files import PROMETHEUS, ROOT, dashboard_queries, documents, rules, runbook_queries
 
 ALERTS = {rule["alert"]: rule for rule in rules() if "alert" in rule}
 
 
 def declared_families():
-    for module in ("service.app", "pipeline.pipeline", *(f"processors.{name}" for name in BUILT_IN)):
-        importlib.import_module(f"collector_svc.{module}")
-    return {each.name: each for each in gc.get_objects() if type(each) is Family}
+    by_payload = [
+        each for value in vars(accounts).values() if isinstance(value, dict) for each in value.values()
+    ]
+    return {each.name: each for each in by_payload if isinstance(each, Family)}
 
 
 def test_each_alert_has_a_runbook_and_a_line_in_the_docs():

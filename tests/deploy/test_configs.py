@@ -5,7 +5,7 @@ import re
 import pytest
 from pydantic import TypeAdapter
 
-from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.signals import Signal
 from collector_svc.service.config import load_config
 from collector_svc.service.summary import check_and_describe
 from collector_svc.settings.types import Size

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from collector_svc.exporters.doctor import diagnose_all
-from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.signals import Signal
 from tests.support.backend import Answer
 from tests.support.certificates import Certificates
 from tests.support.offline import config_from

@@ -5,13 +5,13 @@ import pytest
 
 from collector_svc.exporters.file import FileSettings
 from collector_svc.exporters.protocol import TryAgain
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.redaction.output import Redacted
 from tests.support.spans import request, span
 
 
 def write(exporter, *names):
     for name in names:
-        asyncio.run(exporter.send(Redacted(Payload.TRACES, 1, request(span(name=name)).SerializeToString())))
+        asyncio.run(exporter.send(Redacted("traces", 1, request(span(name=name)).SerializeToString())))
 
 
 def names_in(path):

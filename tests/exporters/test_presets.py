@@ -4,10 +4,10 @@ import base64
 import pytest
 
 from collector_svc.exporters.protocol import TooLarge
-from collector_svc.otlp.envelope import Signal
-from collector_svc.processors.redaction.output import Payload, Redacted
+from collector_svc.otlp.signals import Signal
+from collector_svc.redaction.output import Redacted
 from collector_svc.settings.errors import UserError
-from tests.support.offline import config_from
+from tests.support.offline import Processed, config_from
 from tests.support.spans import attributes, chat, log, request, span
 
 LANGFUSE = {"preset": "langfuse", "public_key": "pk-lf-1", "secret_key": "sk-lf-2"}
@@ -23,7 +23,7 @@ def sent_through(backend, *spans, transport="http", **given):
         settings = settings_of(f"otlp_{transport}", endpoint=backend.urls[transport], **given)
         exporter = settings.open(None)
         try:
-            await exporter.send(Redacted(Payload.TRACES, len(spans), request(*spans).SerializeToString()))
+            await exporter.send(Redacted("traces", len(spans), request(*spans).SerializeToString()))
         finally:
             await exporter.close()
 
@@ -130,3 +130,15 @@ def test_a_backend_that_adds_up_tokens_gets_the_true_total_within_its_size_limit
     assert sum(each.get("collector.uncounted.gen_ai.usage.input_tokens", 0) for each in arrived) == 400 * 1000
     assert service.metric("collector_export_failures_total") == 0
     assert not backend.logs
+
+
+@pytest.mark.parametrize("preset", [{}, {"preset": "phoenix"}])
+def test_process_prints_exactly_what_the_exporter_sends(start_service, backend, preset):
+    exporters = backend.exporter(max_request_size="32KiB", **preset)
+    processors = {"redaction": {"content": "retain"}}
+    outer = chat({"gen_ai.usage.cache_write.input_tokens": 5}, end=2)
+    sent = request(outer, chat({"gen_ai.prompt": "x" * 50_000}, parent=outer))
+    start_service(exporters=exporters, processors=processors).send(sent)
+    printed = Processed([sent], {"exporters": exporters, "processors": processors})
+    assert printed.spans == backend.wait_for_spans(2)
+    assert b"<TRUNCATED>" in printed.bytes and (b"collector.uncounted." in printed.bytes) == bool(preset)

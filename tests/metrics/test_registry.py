@@ -1,6 +1,6 @@
 from collector_svc.metrics.meter import Family, Meter
 from collector_svc.metrics.registry import MAX_SERIES_PER_FAMILY, OVERFLOW, Registry
-from collector_svc.metrics.report import report
+from collector_svc.metrics.report import by_series, report
 from tests.support.offline import Processed
 from tests.support.spans import chat, request
 
@@ -13,7 +13,7 @@ def test_series_level_off_and_the_total_stays_right():
     family, meter, registry = Family("x_total", "counter", "", ("a", "b")), Meter(), Registry()
     for number in range(20_000):
         meter.add(family, (str(number // 200), str(number % 200)))
-    registry.merge(report(meter))
+    registry.merge(report(by_series([meter])))
     assert len(series(registry, "x_total")) == MAX_SERIES_PER_FAMILY + 1
     assert registry.total("x_total") == 20_000
     assert registry.total("x_total", a=OVERFLOW, b=OVERFLOW) == 20_000 - MAX_SERIES_PER_FAMILY
@@ -22,8 +22,8 @@ def test_series_level_off_and_the_total_stays_right():
 def test_a_bucket_counts_values_up_to_and_including_its_edge():
     family, meter, registry = Family("x", "histogram", "", buckets=(1, 3)), Meter(), Registry()
     for value in (3, 0.5, 9, 1):
-        meter.observe(family, (), value)
-    registry.merge(report(meter) * 2)
+        meter.add(family, (), value)
+    registry.merge(report(by_series([meter])) * 2)
     assert {each.labels["le"]: each.value for each in series(registry, "x_bucket")} == {
         "1.0": 4,
         "3.0": 6,

@@ -7,11 +7,12 @@ from google.protobuf.descriptor import FieldDescriptor as Field
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collector_svc.otlp.envelope import Group, Signal, write_groups
+from collector_svc.otlp.envelope import Group, write_groups
+from collector_svc.otlp.errors import BadRequest
 from collector_svc.otlp.fragments import split_request
-from collector_svc.otlp.json_reader import from_json, parse_json
+from collector_svc.otlp.json_reader import ID_BYTES, from_json, parse_json
 from collector_svc.otlp.json_writer import request_to_json, to_json
-from collector_svc.otlp.messages import ID_BYTES, REQUEST, BadRequest
+from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import decode_value, encode_value
 from tests.support.spans import any_value, attributes, request, span, spans_in
 
@@ -52,12 +53,12 @@ def fields_of(descriptor, depth=0):
 
 
 requests = st.one_of(
-    *(fields_of(REQUEST[s].DESCRIPTOR).map(lambda f, s=s: (s, REQUEST[s](**f))) for s in Signal)
+    *(fields_of(s.request.DESCRIPTOR).map(lambda f, s=s: (s, s.request(**f))) for s in Signal)
 )
 
 
 def read(signal, text):
-    return REQUEST[signal].FromString(from_json(signal, parse_json(text)))
+    return signal.request.FromString(from_json(signal, parse_json(text)))
 
 
 def with_hex_ids(node):

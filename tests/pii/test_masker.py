@@ -5,11 +5,11 @@ import tracemalloc
 from collector_svc.pii.detector import Detector
 
 
-def test_clean_text_comes_back_as_the_same_object_even_from_the_cache(masker_with):
+def test_a_text_is_scanned_once(masker_with):
     masker = masker_with()
     for text in ("".join(["all ", "clear"]), "".join(["all c", "lear"])):
-        assert masker.mask(text).text is text
-    assert (masker.cache_hits, masker.cache_misses) == (1, 1)
+        assert masker.mask(text).text == text
+    assert (masker.texts_given, masker.texts_scanned) == (2, 1)
 
 
 def test_each_replacement_is_counted_and_each_value_reported_once(masker):
@@ -29,7 +29,7 @@ def test_cache_stays_within_its_size_and_keeps_what_is_in_use(masker_with):
     held, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert held < 96 * 1024
-    assert masker.cache_hits == 1000
+    assert masker.texts_given - masker.texts_scanned == 1000
 
 
 def test_value_past_the_limit_is_redacted_whole(masker_with):

@@ -121,7 +121,8 @@ def test_two_workers_cannot_both_take_a_deployments_last_place(new_world):
     world = new_world(first_per_deployment=1)
     world.send(root(), root())
     world.store.advance(world.now + 6)
-    one, other = (world.work([run]) for run in world.take())
+    jobs = [world.store.dispatch([run], world.now) for run in world.store.assembler.take(0, 2**20, 2)]
+    one, other = ((each, world.pipeline.process(each.job)) for each in jobs)
     assert world.store.claim(*one) and not world.store.claim(*other)
 
 

@@ -1,5 +1,6 @@
 """Any order of arrivals, resends, waits and crashes leaves each run whole or absent."""
 
+import contextlib
 import shutil
 import tempfile
 from collections import Counter
@@ -30,6 +31,14 @@ CONFIG = config_from(
         },
     }
 )
+
+
+class Killed(Exception):
+    pass
+
+
+def _die():
+    raise Killed
 
 
 class Sampler(RuleBasedStateMachine):
@@ -73,19 +82,16 @@ class Sampler(RuleBasedStateMachine):
     @rule(mid_job=st.booleans())
     def crash(self, mid_job):
         if mid_job:
-            self.world.store.advance(self.world.now + 6)
-            dispatched, result = self.world.work(self.world.take())
-            self.world.database.begin()
-            self.world.store.record(dispatched, result, self.world.now)
+            self.world.database.commit = _die
+            with contextlib.suppress(Killed):
+                self.world.decide(6)
         self.world.restart()
 
     @rule(run=RUNS)
     def arrival_during_a_job(self, run):
-        self.world.now += 6
-        self.world.store.advance(self.world.now)
-        taken = self.world.take()
-        self._send(chat(parent=self.roots[run]))
-        self.world.decide(taken)
+        self.world.during_a_job = lambda: self._send(chat(parent=self.roots[run]))
+        self.world.decide(6)
+        self.world.during_a_job = lambda: None
 
     @invariant()
     def nothing_leaves_twice_or_is_invented(self):

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
-from collector_svc.processors.rules import Expression, Rule
+from collector_svc.processors.rules import CelRule, Expression
 from collector_svc.processors.run_object import RUN_FIELDS, SPAN_FIELDS
-from tests.genai.harness import Trace, agent, tool
 from tests.support.spans import chat, log, request
+from tests.support.trace import Trace, agent, tool
 
 check = TypeAdapter(Expression).validate_python
 
@@ -44,25 +44,25 @@ def trace():
     ],
 )
 def test_rules_that_match(trace, expression):
-    assert Rule(check(expression)).matches(trace.run)
+    assert CelRule(check(expression)).matches(trace.run)
 
 
 @pytest.mark.parametrize(
     "expression", ["run.cost > 2", "run.attributes.plan == 'x'", "run.evaluations['faithfulness'] < 0.5"]
 )
 def test_a_false_rule_or_a_missing_key_does_not_match(trace, expression):
-    assert not Rule(check(expression)).matches(trace.run)
+    assert not CelRule(check(expression)).matches(trace.run)
     assert trace.count("collector_rule_failures_total") == 0
 
 
 def test_a_rule_that_cannot_be_evaluated_is_counted(trace):
-    assert not Rule(check("run.attributes.tier > 1")).matches(trace.run)
+    assert not CelRule(check("run.attributes.tier > 1")).matches(trace.run)
     assert trace.count("collector_rule_failures_total") == 1
 
 
 def test_a_pass_with_only_a_log_record_still_knows_the_run(trace):
     result = log(attributes={"gen_ai.evaluation.name": "faithfulness", "gen_ai.evaluation.score.value": 0.55})
-    rule = Rule(
+    rule = CelRule(
         "run.evaluations.faithfulness < 0.6 && run.name == 'POST /chat' && run.cost > 1"
         " && run.resource['service.name'] == 'shop' && run.spans.exists(s, s.tool == 'refund')"
     )
@@ -95,7 +95,7 @@ def test_every_field_is_documented():
 
 def test_importing_the_processors_loads_no_heavy_library():
     code = (
-        "import sys; from collector_svc.processors import cost, errors, invariants, rules, run_metrics;"
+        "import sys; from collector_svc.pipeline import pipeline;"
         "print({'genai_prices', 'jsonschema_rs', 'cel_expr_python'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"

@@ -1,8 +1,8 @@
 import pytest
 
-from collector_svc.processors import run_families
-from tests.genai.harness import Trace, agent, tool
+from collector_svc.processors import run_metrics
 from tests.support.spans import chat, log, request, span
+from tests.support.trace import Trace, agent, tool
 
 DURATION = "gen_ai_client_operation_duration_seconds"
 FIRST_CHUNK = "gen_ai_client_operation_time_to_first_chunk_seconds"
@@ -45,7 +45,7 @@ def test_a_model_server_s_span_feeds_the_server_histograms():
 def test_a_run_is_measured_once_and_plain_traffic_not_at_all():
     root = agent()
     assert len(Trace().send(root).send(chat(parent=root)).samples("collector_run_duration_seconds")) == 1
-    assert not Trace().send(span({"http.route": "/healthz"})).meter.samples
+    assert not Trace().send(span({"http.route": "/healthz"})).samples("collector_run_duration_seconds")
 
 
 def test_a_result_sent_as_an_event_and_as_a_log_record_counts_once():
@@ -62,4 +62,4 @@ def test_a_result_sent_as_an_event_and_as_a_log_record_counts_once():
 
 
 def test_the_latency_objectives_are_bucket_edges():
-    assert {3, 10} <= set(run_families.OPERATION_DURATION.buckets) & set(run_families.RUN_DURATION.buckets)
+    assert {3, 10} <= set(run_metrics.OPERATION_DURATION.buckets) & set(run_metrics.RUN_DURATION.buckets)

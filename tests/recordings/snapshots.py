@@ -68,6 +68,8 @@ def _lines(node, indent):
             yield from (f"{indent}{pair['key']} = {_shown(pair['value'])}" for pair in value)
         elif name == "body":
             yield f"{indent}body: {_shown(value)}"
+        elif name == "status" and not value:
+            continue  # an empty status means the same as none
         elif isinstance(value, dict | list):
             for inner in value if isinstance(value, list) else [value]:
                 yield f"{indent}{name}:"

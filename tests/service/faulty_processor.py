@@ -3,7 +3,7 @@
 import os
 import signal
 
-from collector_svc.processors.redaction.redactor import Redactor
+from collector_svc.redaction.redactor import Redactor
 from collector_svc.settings.types import Section
 
 

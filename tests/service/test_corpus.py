@@ -1,6 +1,6 @@
 import pytest
 
-from collector_svc.otlp.envelope import Signal
+from collector_svc.otlp.signals import Signal
 from tests.support.corpus import canaries_in, corpus_lines, parse_line
 from tests.support.service import signal_of
 from tests.support.spans import logs_in, spans_in

@@ -26,8 +26,7 @@ def test_state_files_are_private_and_show_no_span_data(tmp_path):
     world = World(tmp_path / "state", config_from({"processors": {"redaction": {"content": "retain"}}}))
     sent = [chat({"gen_ai.prompt": "private words"}) for _ in range(2)]
     world.send(sent[0])
-    world.store.advance(world.now + 6)
-    world.decide(world.take())
+    world.decide(6)
     world.send(sent[1])
     stored = b"".join(files(world.directory).values())
     assert not any(
@@ -102,12 +101,11 @@ def test_parked_runs_go_first_when_space_is_short(tmp_path):
 def test_data_for_an_exporter_that_is_gone_becomes_dead_letters(tmp_path):
     world = World(tmp_path, config_from({"exporters": {"file/old": {}}}))
     world.send(span())
-    world.store.advance(world.now + 6)
-    world.decide(world.take())
+    world.decide(6)
     world.config = config_from({"exporters": {"file/new": {}}})
     world.restart()
     with world.database.transaction():
-        world.store.adopt(world.store.orphans())
+        world.store.make_dead_letters(world.store.for_removed_exporters())
     assert [(each.exporter, each.count, each.reason) for each in world.store.dead_letters.all()] == [
         ("file/old", 1, "exporter_removed")
     ]
@@ -121,8 +119,7 @@ def test_raw_data_that_back_pressure_holds_up_expires_and_is_counted(tmp_path):
         ),
     )
     world.send(span({"gen_ai.prompt": "x" * 100}, parent=span()), span({"gen_ai.prompt": "x" * 900_000}))
-    world.store.assembler.advance(world.now + 6)
-    world.decide(world.take())
+    world.decide(6)
     world.store.advance(world.now + 300)
     assert not world.store.has_room_to_decide() and not world.store.take_expired(world.now + 2 * 86400)
     with world.database.transaction():
@@ -147,8 +144,6 @@ def test_drop_oldest_takes_all_of_a_run_that_lies_in_several_rows(tmp_path):
     roots = [span(), span()]
     for root in roots:
         world.send(root, *(span({"gen_ai.prompt": "x" * 10_000}, parent=root) for _ in range(149)))
-        world.now += 6
-        world.store.advance(world.now)
-        world.decide(world.take())
+        world.decide(6)
     world.wait(0)
     assert [len(world.of(root)) for root in roots] == [0, 150]

@@ -12,9 +12,8 @@ import grpc
 from google.rpc import error_details_pb2, status_pb2
 
 from collector_svc.otlp.compression import zstd
-from collector_svc.otlp.envelope import Signal
 from collector_svc.otlp.json_reader import from_json
-from collector_svc.otlp.messages import GRPC_SERVICE, REQUEST, RESPONSE
+from collector_svc.otlp.signals import Signal
 from tests.support.spans import logs_in, spans_in
 from tests.support.waiting import wait_until
 
@@ -64,7 +63,7 @@ class Backend:
                 lambda body, context, s=signal: self._export(s, body, context)
             )
             self._grpc.add_generic_rpc_handlers(
-                [grpc.method_handlers_generic_handler(GRPC_SERVICE[signal], {"Export": export})]
+                [grpc.method_handlers_generic_handler(signal.grpc_service, {"Export": export})]
             )
         if tls:
             self._http.socket = tls.server_context().wrap_socket(self._http.socket, server_side=True)
@@ -111,9 +110,7 @@ class Backend:
             self.accepted.append(call)
 
     def _export(self, signal, body, context):
-        answer = self.take(
-            Call(signal, REQUEST[signal].FromString(body), dict(context.invocation_metadata()))
-        )
+        answer = self.take(Call(signal, signal.request.FromString(body), dict(context.invocation_metadata())))
         if answer.retry_after is not None:
             status = status_pb2.Status()
             status.details.add().Pack(
@@ -131,7 +128,7 @@ def _response(signal, answer):
     if answer.body is not None:
         return answer.body
     partial = {"partial_success": {"rejected_spans": answer.rejected}} if answer.rejected else {}
-    return RESPONSE[signal](**partial).SerializeToString()
+    return signal.response(**partial).SerializeToString()
 
 
 def _handler(backend):
@@ -150,7 +147,7 @@ def _handler(backend):
                 if self.headers["Content-Type"] == "application/json":
                     body = from_json(signal, json.loads(body))
                 headers = {name.lower(): value for name, value in self.headers.items()}
-                answer = backend.take(Call(signal, REQUEST[signal].FromString(body), headers, self.path))
+                answer = backend.take(Call(signal, signal.request.FromString(body), headers, self.path))
             if answer.hang_up:
                 self.wfile.write(b"HTTP/1.1 20")
                 self.close_connection = True

@@ -5,7 +5,6 @@ from pathlib import Path
 from urllib.parse import quote, quote_plus
 
 from collector_svc.otlp.json_reader import from_json, signal_of
-from collector_svc.otlp.messages import REQUEST
 
 FULL_CORPUS = Path(__file__).parents[3] / "shared" / "corpus"
 SAMPLE = Path(__file__).parents[1] / "recordings" / "sample"
@@ -18,7 +17,7 @@ def corpus_lines(pattern="*.jsonl"):
 
 def parse_line(line):
     document = json.loads(line)
-    return REQUEST[signal_of(document)].FromString(from_json(signal_of(document), document))
+    return signal_of(document).request.FromString(from_json(signal_of(document), document))
 
 
 def spellings(value):

@@ -5,9 +5,8 @@ from pathlib import Path
 
 import yaml
 
-from collector_svc.otlp.envelope import Signal
 from collector_svc.otlp.fragments import split_request
-from collector_svc.otlp.messages import REQUEST
+from collector_svc.otlp.signals import Signal
 from collector_svc.service.config import load_config
 from collector_svc.service.offline import Offline
 from tests.support.service import SECRET, merged, signal_of
@@ -31,7 +30,7 @@ class Processed:
         self.metric = offline.registry.total
         self.registry = offline.registry
         self.bytes = b"".join(batch.data for batch in batches)
-        parsed = {s: [REQUEST[s].FromString(b.data) for b in batches if b.payload == s] for s in Signal}
+        parsed = {s: [s.request.FromString(b.data) for b in batches if b.payload == s] for s in Signal}
         self.requests = parsed[Signal.TRACES]
         self.spans, self.logs = spans_in(*parsed[Signal.TRACES]), logs_in(*parsed[Signal.LOGS])
 

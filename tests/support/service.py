@@ -12,8 +12,7 @@ import psutil
 import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
-from collector_svc.otlp.envelope import Signal
-from collector_svc.otlp.messages import GRPC_SERVICE, REQUEST, RESPONSE
+from collector_svc.otlp.signals import Signal
 from tests.support.waiting import wait_until
 
 COMMAND = [sys.executable, "-m", "collector_svc"]
@@ -117,15 +116,15 @@ class RunningService:
 
     def call(self, body, kind=Signal.TRACES, service=None, **options):
         with grpc.insecure_channel(f"127.0.0.1:{self.ports['grpc']}") as channel:
-            export = channel.unary_unary(f"/{service or GRPC_SERVICE[kind]}/Export")
-            return RESPONSE[kind].FromString(export(body, timeout=60, **options))
+            export = channel.unary_unary(f"/{service or kind.grpc_service}/Export")
+            return kind.response.FromString(export(body, timeout=60, **options))
 
     def send(self, request, transport="http"):
         if transport == "grpc":
             return self.call(request.SerializeToString(), signal_of(request))
         response = self.post(request)
         assert response.status == 200, response.body
-        return RESPONSE[signal_of(request)].FromString(response.body)
+        return signal_of(request).response.FromString(response.body)
 
     def metrics_text(self):
         return self.http("GET", "/metrics", port="health").body.decode()
@@ -170,4 +169,4 @@ class RunningService:
 
 
 def signal_of(request):
-    return Signal.LOGS if isinstance(request, REQUEST[Signal.LOGS]) else Signal.TRACES
+    return Signal.LOGS if isinstance(request, Signal.LOGS.request) else Signal.TRACES

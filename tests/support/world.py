@@ -1,13 +1,9 @@
-"""The real store, assembler and pipeline on a fake clock, with no sockets and no processes."""
+"""The real store, dispatcher and pipeline on a fake clock, with no sockets and no processes."""
 
 from collector_svc.metrics.registry import Registry
-from collector_svc.otlp.envelope import Signal
 from collector_svc.otlp.fragments import split_request
-from collector_svc.otlp.messages import REQUEST
-from collector_svc.pipeline.assembly import Assembler
-from collector_svc.pipeline.pipeline import Pipeline
-from collector_svc.store.database import Database
-from collector_svc.store.store import JOB_BYTES, JOB_RUNS, Store
+from collector_svc.otlp.signals import Signal
+from collector_svc.service.in_process import InProcess
 from tests.support.service import signal_of
 from tests.support.spans import logs_in, request, spans_in
 
@@ -20,16 +16,30 @@ class World:
         self.registry = Registry()  # kept over restarts, as Prometheus would keep it
         self.metric = self.registry.total
         self.largest_job = 0
+        self.during_a_job = lambda: None
         self._open()
 
     def _open(self):
-        service = self.config.service
-        self.database = Database(self.directory, service.keys, durable=False)
-        self.store = Store(
-            self.database, Assembler(service.runs), service.limits, self.config.destinations(), self.registry
+        config = self.config
+        self.core = InProcess(
+            config,
+            config.destinations(),
+            self.directory,
+            config.service.keys,
+            self.registry,
+            lambda: self.now,
         )
-        self.pipeline = Pipeline(self.config.blueprint())
-        self.store.recover(self.now)
+        self.database, self.store, self.pipeline = self.core.database, self.core.store, self.core.pipeline
+        process = self.pipeline.process
+
+        def watched(job):
+            self.largest_job = max(
+                self.largest_job, sum(len(each) for t in job.tasks for each in t.fragments)
+            )
+            self.during_a_job()
+            return process(job)
+
+        self.pipeline.process = watched
 
     def restart(self):
         """As after SIGKILL: only what was committed is left."""
@@ -40,48 +50,31 @@ class World:
         """False if it was refused."""
         if self.store.refusal():
             return False
-        message = request(*items, **origin)
-        with self.database.transaction():
-            self.store.accept(
-                split_request(signal_of(message), message.SerializeToString()), "test", self.now
-            )
+        self.accept(request(*items, **origin))
         return True
 
-    def wait(self, seconds):
+    def accept(self, message):
+        self.core.accept(split_request(signal_of(message), message.SerializeToString()), "test")
+
+    def decide(self, seconds):
+        """Lets time pass and does one job. What it gives stays in the outbox."""
         self.now += seconds
         self.store.advance(self.now)
-        while runs := self.take():
-            self.decide(runs)
-        with self.database.transaction():
-            self.store.tidy(self.now)
+        return self.core.decide_due()
+
+    def wait(self, seconds):
+        self.decide(seconds)
+        self.core.clean_up()
         self._export()
-
-    def take(self):
-        return self.store.assembler.take(0, JOB_BYTES, JOB_RUNS)
-
-    def decide(self, runs):
-        while runs:
-            dispatched, result = self.work(runs)
-            assert self.store.claim(dispatched, result)
-            with self.database.transaction():
-                self.store.record(dispatched, result, self.now)
-            runs = dispatched.to_repeat(result)
-
-    def work(self, runs):
-        dispatched = self.store.dispatch(runs, self.now)
-        dispatched.job.deployments = dispatched.deployments
-        self.largest_job = max(self.largest_job, sum(run.size for run in runs))
-        return dispatched, self.pipeline.process(dispatched.job)
+        while self.core.decide_due():
+            self._export()
 
     def _export(self):
-        (outbox,) = self.store.outboxes.values()
-        while lease := outbox.lease(2**22):
-            signal = Signal(lease.batch.payload)
-            message = REQUEST[signal].FromString(lease.batch.data)
-            self.spans += spans_in(message) if signal is Signal.TRACES else []
-            self.logs += logs_in(message) if signal is Signal.LOGS else []
-            with self.database.transaction():
-                outbox.remove(lease.ids)
+        (exporter,) = self.store.outboxes
+        for batch in self.core.take_output(exporter):
+            message = Signal(batch.payload).request.FromString(batch.data)
+            self.spans += spans_in(message) if batch.payload == Signal.TRACES else []
+            self.logs += logs_in(message) if batch.payload == Signal.LOGS else []
 
     def of(self, member):
         """What has left of this span's run."""

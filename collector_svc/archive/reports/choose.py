@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 
+from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reports.compare import compare
 from collector_svc.archive.reports.errors import errors
 from collector_svc.archive.reports.model import PERIODS, Section, Window
 from collector_svc.archive.reports.slo import Objectives, slo
 from collector_svc.archive.reports.spend import spend
-from collector_svc.archive.session import Session
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name
 

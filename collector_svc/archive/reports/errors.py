@@ -1,5 +1,6 @@
 """Errors by category over time."""
 
+from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reports.groupings import grouping_sql
 from collector_svc.archive.reports.model import (
     MAX_ROWS,
@@ -11,7 +12,6 @@ from collector_svc.archive.reports.model import (
     Window,
     period_sql,
 )
-from collector_svc.archive.session import Session
 from collector_svc.processors.errors.signatures import CATEGORIES
 
 

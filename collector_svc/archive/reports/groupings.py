@@ -1,10 +1,10 @@
 """What `--by` can name: a column of the summaries, or an attribute that they carry."""
 
-from collector_svc.archive.parts import quoted
+from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reports.model import PERIODS, period_sql
-from collector_svc.archive.session import Session
-from collector_svc.pipeline.summary_fields import ALWAYS_CARRIED
-from collector_svc.processors.redaction.rules import is_glob
+from collector_svc.archive.storage.files import quoted
+from collector_svc.pipeline.summaries.fields import ALWAYS_CARRIED
+from collector_svc.redaction.rules import is_glob
 from collector_svc.settings.errors import UserError
 
 COLUMNS = {

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+from collector_svc.archive.reading.session import Session
+from collector_svc.archive.reading.views import exact_sum
 from collector_svc.archive.reports.model import Amount, Chart, Section, Unit, Window
-from collector_svc.archive.session import Session
-from collector_svc.archive.views import exact_sum
 
 
 @dataclass(frozen=True)

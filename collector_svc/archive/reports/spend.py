@@ -2,10 +2,10 @@
 
 import math
 
+from collector_svc.archive.reading.session import Session
+from collector_svc.archive.reading.views import exact_sum
 from collector_svc.archive.reports.groupings import grouping_sql
 from collector_svc.archive.reports.model import MAX_ROWS, NONE, PERIODS, Chart, Section, Unit, Window, show
-from collector_svc.archive.session import Session
-from collector_svc.archive.views import exact_sum
 
 _MEASURES: dict[str, tuple[Unit, str]] = {
     "runs": ("count", "count(DISTINCT trace_id)"),

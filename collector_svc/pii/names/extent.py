@@ -6,7 +6,7 @@ from collector_svc.pii.names.features import LETTER, Word
 from collector_svc.pii.names.model import Model
 from collector_svc.pii.names.vocabulary import FUNCTION_WORDS, PARTICLES, SOFTWARE, TITLES
 
-Span = tuple[int, int]
+Extent = tuple[int, int]
 
 _MOST_WORDS = 5
 _WORD = f"[{LETTER}]{{1,32}}+"
@@ -26,39 +26,39 @@ _PHRASE_END = re.compile(r"[^\w '’-]|\Z")
 _JOINED = re.compile(rf"[ ._+-](?P<word>{_WORD})")
 
 
-def whole_name(model: Model, text: str, start: int, end: int, earliest: int) -> Span:
+def whole_name(model: Model, text: str, start: int, end: int, earliest: int) -> Extent:
     spelled = text[start:end]
     if before := _PREVIOUS_BACKWARDS.match(text[max(earliest, start - 48) : start][::-1]):
         previous = (before["word"] or "")[::-1]
-        joins = previous and _opens_a_name(previous, model[previous], spelled.islower())
+        joins = previous and _opens_a_name(previous, model.words[previous], spelled.islower())
         start -= before.end() if joins else len(before["initials"] or "")
     return start, _end(model, text, spelled, end)
 
 
-def introduced(model: Model, text: str, start: int, end: int) -> Span | None:
+def introduced(model: Model, text: str, start: int, end: int) -> Extent | None:
     """The name after a title or "my name is", however ordinary a word it may be."""
     is_title = text[start:end] in TITLES
     match = (_AFTER_TITLE if is_title else _AFTER_NAME).match(text, end)
     if not match or not (is_title or _OWNER.search(text, max(0, start - 8), start)):
         return None
     spelled = match["word"]
-    entry = model[spelled].entry
+    entry = model.words[spelled].entry
     is_filler = entry.is_ordinary and not entry.listed and (spelled.islower() or entry.frequency == 4)
     if is_filler or (is_title and spelled.islower() and entry.is_ordinary):
         return None
     return match.start("name"), _end(model, text, spelled, match.end())
 
 
-def joined_pair(model: Model, text: str, start: int, end: int) -> Span | None:
+def joined_pair(model: Model, text: str, start: int, end: int) -> Extent | None:
     """A full name where one word would prove nothing: `/users/jane.miller`, `Jane_Miller.pdf`, capitals."""
     spelled = text[start:end]
-    first = model[spelled.capitalize()]
+    first = model.words[spelled.capitalize()]
     is_given_name = first.entry.is_name and first.entry.listed >= 2
     is_in_capitals = spelled.isupper() and text[end : end + 1] == " " and _reads_as_a_name(first)
     match = _JOINED.match(text, end) if is_given_name or is_in_capitals else None
     if not match or (not is_given_name and not match["word"].isupper()):
         return None
-    return (start, match.end()) if _reads_as_a_name(model[match["word"].capitalize()]) else None
+    return (start, match.end()) if _reads_as_a_name(model.words[match["word"].capitalize()]) else None
 
 
 def _reads_as_a_name(word: Word) -> bool:
@@ -89,7 +89,7 @@ def _end(model: Model, text: str, last: str, end: int) -> int:
 
 def _continues(model: Model, last: str, match: re.Match[str]) -> bool:
     spelled = match["word"]
-    word, after_given_name = model[spelled], model[last].entry.listed >= 2
+    word, after_given_name = model.words[spelled], model.words[last].entry.listed >= 2
     entry = word.entry
     if len(spelled) == 1 or word.token in FUNCTION_WORDS:
         # "Li An." and "Jane D." end a name; "Jane I think" does not.

@@ -3,14 +3,15 @@
 import re
 from collections.abc import Iterable
 
+from collector_svc.cache import Cache
 from collector_svc.pii.findings import PERSON, Finding
 from collector_svc.pii.names import extent, features
 from collector_svc.pii.names.features import WORD, Word
-from collector_svc.pii.names.model import LONGEST_WORD, load_model
+from collector_svc.pii.names.model import load_model
 from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT, CALENDAR, SOFTWARE, TITLES
 
 _LETTERS_ONLY = bytes(byte if chr(byte).isalpha() else 32 for byte in range(128)) + b" " * 128
-_REMEMBERED_WORDS = 50_000
+_CACHED_WORD_BYTES = 8 * 1024 * 1024
 # Up to this many distinct words are searched for one by one; more take a single pass.
 _FEW_WORDS = 48
 _CUES = TITLES | {"name", "Name"}
@@ -31,7 +32,11 @@ _JOINERS = frozenset("./\\-")
 class LatinTagger:
     def __init__(self) -> None:
         self._model = load_model()
-        self._dull: set[bytes] = set()  # words seen before that cannot start a finding
+        self._may_start = Cache[bytes, bool](
+            lambda word: self._may_start_a_name(word.decode()),
+            _CACHED_WORD_BYTES,
+            lambda word, _: len(word) + 100,
+        )
 
     def find(self, text: str) -> list[Finding]:
         found: list[Finding] = []
@@ -45,10 +50,9 @@ class LatinTagger:
     def _candidates(self, text: str) -> Iterable[tuple[int, int]]:
         if text.isascii():
             spaced = text.encode().translate(_LETTERS_ONLY)
-            words = spaced.split()
-            if self._dull.issuperset(words):
+            wanted = list(set(filter(self._may_start.__getitem__, spaced.split())))
+            if not wanted:
                 return ()
-            wanted = [word for word in set(words) - self._dull if self._is_wanted(word)]
             if len(wanted) <= _FEW_WORDS:
                 return _positions(b" " + spaced + b" ", wanted)
         wanted_words = set(filter(self._may_start_a_name, set(WORD.findall(text))))
@@ -59,31 +63,21 @@ class LatinTagger:
         )
 
     def _may_start_a_name(self, spelled: str) -> bool:
-        score = self._model[spelled].score
+        score = self._model.words[spelled].score
         return spelled in _CUES or (score is not None and score > self._model.threshold - _MOST_FROM_CONTEXT)
-
-    def _is_wanted(self, spelled: bytes) -> bool:
-        word = spelled.decode()
-        if self._may_start_a_name(word):
-            return True
-        if len(self._dull) >= _REMEMBERED_WORDS:
-            self._dull.clear()
-        if len(word) <= LONGEST_WORD:
-            self._dull.add(spelled)
-        return False
 
     def _name_at(self, text: str, start: int, end: int, earliest: int) -> Finding | None:
         model, spelled = self._model, text[start:end]
         if spelled in _CUES:
             span = extent.introduced(model, text, start, end)
             return Finding(*span, PERSON) if span else None
-        word = model[spelled]
+        word = model.words[spelled]
         if word.score is None or word.token in SOFTWARE:
             return None
         if _is_in_code(text, start, end) or (spelled.isupper() and not word.entry.likeness):
             span = extent.joined_pair(model, text, start, end)
             return Finding(*span, PERSON, confident=False) if span else None
-        around = [model[token] for token in features.neighbours(text, start, end)]
+        around = [model.words[token] for token in features.neighbours(text, start, end)]
         if _is_plain_english(word, *around[1:]):
             return None
         log_odds = word.score + model.context_score(word, around)
@@ -96,7 +90,7 @@ class LatinTagger:
         if not _LABEL.fullmatch(text):
             return False
         # Unless it could be a full name, on its own.
-        return " " not in text or any(self._model[word].score is None for word in text.split())
+        return " " not in text or any(self._model.words[word].score is None for word in text.split())
 
 
 def _positions(spaced: bytes, words: list[bytes]) -> list[tuple[int, int]]:

@@ -4,11 +4,12 @@ import gzip
 import json
 from functools import cache
 
+from collector_svc.cache import Cache
 from collector_svc.pii.names import features
 from collector_svc.pii.names.features import Word
 from collector_svc.pii.names.lexicon import DATA, Lexicon, load_lexicon, look_up
 
-_REMEMBERED_WORDS = 30_000
+_CACHED_WORD_BYTES = 16 * 1024 * 1024
 LONGEST_WORD = 32
 
 
@@ -17,9 +18,7 @@ class _Weights(dict[str, float]):
         return 0.0
 
 
-class Model(dict[str, Word]):
-    """Indexed by a word, gives what is known of it, and remembers that for the next time."""
-
+class Model:
     def __init__(
         self, lexicon: Lexicon, spelling: dict[str, float], weights: dict[str, float], threshold: float
     ) -> None:
@@ -27,20 +26,16 @@ class Model(dict[str, Word]):
         self.threshold = threshold
         self._spelling = _Weights(spelling)
         self._weights = _Weights(weights)
+        self.words = Cache(self._word, _CACHED_WORD_BYTES, lambda text, _: len(text) + 300)
 
-    def __missing__(self, text: str) -> Word:
+    def _word(self, text: str) -> Word:
         if len(text) > LONGEST_WORD:
             return Word("", "xX")
         entry = look_up(self.lexicon, text)
         score = None
         if features.could_be_a_name(text, entry):
             score = sum(map(self._weights.__getitem__, self.own_features(text)))
-        if len(self) >= _REMEMBERED_WORDS:
-            self.clear()
-        word = self[text] = Word(
-            "0" if text.isdigit() else text.lower(), features.kind(text, entry), entry, score
-        )
-        return word
+        return Word("0" if text.isdigit() else text.lower(), features.kind(text, entry), entry, score)
 
     def own_features(self, text: str) -> list[str]:
         spelling = sum(map(self._spelling.__getitem__, features.letter_runs(text)))

@@ -5,17 +5,18 @@ from collections.abc import Callable
 from functools import partial
 
 from collector_svc.pii.findings import STREET_ADDRESS
-from collector_svc.pii.patterns.rules import Match, Rule, Span, whole_value
-from collector_svc.pii.patterns.street_words import (
-    GLUED_TYPE,
-    INTRODUCTION,
-    LEADING_TYPE,
-    RUSSIAN_TYPE,
-    SURE_TYPE,
-    TRAILING_TYPE,
-    TYPE,
-    UNIT_WORD,
-)
+from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, whole_value
+from collector_svc.pii.wordlists import LISTS, any_of
+
+_STREETS = LISTS["streets"]
+TYPE = any_of(f"{_STREETS['sure_type']} {_STREETS['type']}") + "s?"
+SURE_TYPE = any_of(_STREETS["sure_type"])
+LEADING_TYPE = any_of(_STREETS["leading_type"])
+GLUED_TYPE = any_of(_STREETS["glued_type"])
+TRAILING_TYPE = any_of(_STREETS["trailing_type"])
+RUSSIAN_TYPE = any_of(_STREETS["russian_type"])
+UNIT_WORD = any_of(_STREETS["unit_word"])
+INTRODUCTION = any_of(_STREETS["introduction"])
 
 _CAPITAL = "[A-ZÀ-ÞĀ-ŽΑ-ΩА-ЯЁ]"
 _WORD = rf"{_CAPITAL}(?:[^\W\d_]|['’-](?=\w)){{0,28}}+"
@@ -62,7 +63,7 @@ def _start_of(pattern: re.Pattern[str], text: str, end: int, reach: int) -> int:
     return found.start() if found else end
 
 
-def _with_surroundings(match: Match, before: re.Pattern[str] | None = None) -> Span:
+def _with_surroundings(match: Match, before: re.Pattern[str] | None = None) -> Extent:
     text = match.string
     start, end = whole_value(match)
     if before:
@@ -71,13 +72,15 @@ def _with_surroundings(match: Match, before: re.Pattern[str] | None = None) -> S
     return _start_of(_LEAD_IN, text, start, 32), rest.end() if rest else end
 
 
-def _in_lower_case(match: Match) -> Span | None:
+def _in_lower_case(match: Match) -> Extent | None:
     return None if _NOT_IN_A_STREET_NAME.search(match[0]) else _with_surroundings(match)
 
 
-def _rule(gate: str, pattern: str, locate: Callable[[Match], Span | None] = _with_surroundings) -> Rule:
+def _rule(
+    gate: str, pattern: str, locate: Callable[[Match], Extent | None] = _with_surroundings
+) -> PatternRule:
     as_gated = "".join(character if character.isascii() else r"\?" for character in gate)
-    return Rule(STREET_ADDRESS, f"(?i){as_gated}", pattern, locate, reach=64, confident=False)
+    return PatternRule(STREET_ADDRESS, f"(?i){as_gated}", pattern, locate, reach=64, confident=False)
 
 
 RULES = (

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import BINARY_DATA
-from collector_svc.pii.patterns.rules import Match, Rule, RuleSet, only_if
+from collector_svc.pii.patterns.rules import Match, PatternRule, PatternRules, only_if
 
 _LONG = 128
 _BASE64 = "[A-Za-z0-9+/_-]"
@@ -27,13 +27,13 @@ def _is_encoded(match: Match) -> bool:
 
 
 RULES = (
-    Rule(
+    PatternRule(
         BINARY_DATA,
         r"data:[\w.+/;=-]*;base64,",
         rf"data:[\w.+/;=-]{{0,128}};base64,{_BASE64}+{_MORE_LINES}={{0,2}}",
         confident=False,
     ),
-    Rule(
+    PatternRule(
         BINARY_DATA,
         f"{_BASE64}{{60,}}",
         f"{_BASE64}{{60,}}{_MORE_LINES}={{0,2}}",
@@ -45,8 +45,8 @@ RULES = (
 )
 
 
-def short_base64_rule(rules: Sequence[Rule]) -> Rule:
-    inner = RuleSet(rules)
+def short_base64_rule(rules: Sequence[PatternRule]) -> PatternRule:
+    inner = PatternRules(rules)
 
     def hides_a_finding(match: Match) -> bool:
         try:
@@ -57,6 +57,6 @@ def short_base64_rule(rules: Sequence[Rule]) -> Rule:
 
     pattern = r"[A-Za-z0-9+]{16,}={0,2}"
     gate = r"[A-Za-z0-9+]{16,}=|[A-Za-z0-9+]{20,}"
-    return Rule(
+    return PatternRule(
         BINARY_DATA, gate, pattern, only_if(hides_a_finding), reach=2, confident=False, hint=_UNLIKE_A_WORD
     )

@@ -4,7 +4,7 @@ from collections.abc import Collection
 
 from collector_svc.pii.patterns import addresses, binary, credentials, financial, identity, network, phones
 from collector_svc.pii.patterns.keyed import keyed_rules
-from collector_svc.pii.patterns.rules import Rule
+from collector_svc.pii.patterns.rules import PatternRule
 
 _RULES = (
     *network.RULES,
@@ -16,6 +16,6 @@ _RULES = (
 )
 
 
-def built_in_rules(entities: Collection[str]) -> list[Rule]:
+def built_in_rules(entities: Collection[str]) -> list[PatternRule]:
     selected = [rule for rule in _RULES if rule.entity in entities]
     return [*selected, *keyed_rules(entities), *binary.RULES, binary.short_base64_rule(selected)]

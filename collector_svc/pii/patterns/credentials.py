@@ -4,7 +4,7 @@ import re
 
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import could_be
-from collector_svc.pii.patterns.rules import Match, Rule, only_if
+from collector_svc.pii.patterns.rules import Match, PatternRule, only_if
 from collector_svc.pii.wordlists import any_of
 
 _VENDOR_KEY = any_of(r"""
@@ -38,66 +38,66 @@ def _is_given(match: Match) -> bool:
 
 
 RULES = (
-    Rule(
+    PatternRule(
         CREDENTIAL, rf"(?:\b|_){_VENDOR_KEY}", rf"(?a)(?<![A-Za-z\d]){_VENDOR_KEY}", only_if(_looks_random), 2
     ),
     # To its footer, or as far as it goes if the text was cut short.
-    Rule(
+    PatternRule(
         CREDENTIAL,
         _KEY_HEADER,
         rf"{_KEY_HEADER}(?:[\w\s+/=:,.]|-(?!-))*(?:-----END [A-Z ]{{0,40}}-----)?",
         reach=2,
     ),
-    Rule(
+    PatternRule(
         CREDENTIAL,
         r"://[^\s/:\"]*:[^\s/\"]+@",
         r"://(?P<value>[^\s/:\"]{0,128}:[^\s/\"]{1,512})@",
         reach=2,
         confident=False,
     ),
-    Rule(
+    PatternRule(
         CREDENTIAL,
         r"(?:[Bb]earer|Basic) [\w.~+/-]{8}",
         r"(?a)\b(?:[Bb]earer|Basic) (?P<value>[\w.~+/-]{8,}={0,2})",
         only_if(_looks_secret),
         reach=2,
     ),
-    Rule(
+    PatternRule(
         CREDENTIAL,
         rf"{_FLAG} ",
         rf"(?<![\w-]){_FLAG} ['\"]?(?P<value>(?![-,:\]}}]){_ARGUMENT}+)",
         only_if(_is_given),
     ),
-    Rule(
+    PatternRule(
         CREDENTIAL,
         r"(?: -u|--user) ?['\"]?[\w.@-]+:",
         rf"(?: -u|--user) ?['\"]?(?P<value>[\w.@-]{{1,64}}:(?!\d+\s|//){_ARGUMENT}+)",
     ),
-    Rule(
+    PatternRule(
         CREDENTIAL,
         r"(?i)[?&](?:key|sig|signature|code|auth|x-amz-signature|x-goog-signature)=",
         r"(?i)[?&](?:key|sig|signature|code|auth|x-amz-signature|x-goog-signature)=(?P<value>[\w.~+/=-]{8,})",
     ),
-    Rule(
+    PatternRule(
         CREDENTIAL,
         r"hooks\.slack\.com/services/|discord\.com/api/webhooks/",
         r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<value>[\w/-]{16,})",
     ),
-    Rule(CREDENTIAL, r"\d:AA[\w-]{4}", r"(?a)(?<!\d)\d{8,12}:AA[\w-]{30,}"),  # a Telegram bot
-    Rule(CREDENTIAL, r"(?i);jsessionid=", r"(?i);jsessionid=(?P<value>[\w.!-]{8,})"),
-    Rule(
+    PatternRule(CREDENTIAL, r"\d:AA[\w-]{4}", r"(?a)(?<!\d)\d{8,12}:AA[\w-]{30,}"),  # a Telegram bot
+    PatternRule(CREDENTIAL, r"(?i);jsessionid=", r"(?i);jsessionid=(?P<value>[\w.!-]{8,})"),
+    PatternRule(
         CREDENTIAL,
         r"Secret(?:Str|Bytes)\(",
         r"""Secret(?:Str|Bytes)\(b?['"](?P<value>[^'"*]{1,256})['"]""",
         reach=280,
     ),
-    Rule(
+    PatternRule(
         CREDENTIAL,
         r"mysql|mariadb",
         rf"\b(?:mysql\w{{0,5}}|mariadb)\b[^\n|;]{{0,160}}? -p['\"]?(?P<value>{_ARGUMENT}{{3,}})",
         reach=200,
     ),
-    Rule(
+    PatternRule(
         CREDENTIAL,
         rf"(?i){_SPOKEN} |\?{{6}}[ :-]+[!->@-~]{{4}}",
         rf"(?i)(?:{_SPOKEN}(?: for \S{{1,32}})?(?: is| was| to)?|пароль):? (?:- )?['\"`]?"

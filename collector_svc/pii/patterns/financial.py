@@ -3,7 +3,7 @@
 import re
 
 from collector_svc.pii.findings import BANK_ACCOUNT, CREDIT_CARD, IBAN_CODE
-from collector_svc.pii.patterns.rules import Match, Rule, Span, text_after, text_before
+from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, text_after, text_before
 
 # One id in ten passes Luhn's check, so a bare number also needs an issuer's prefix and length.
 _ISSUED = re.compile(
@@ -31,7 +31,7 @@ def _is_called_a_card(match: Match) -> bool:
     return bool(_CARD_WORD.search(text_before(match, 48) + text_after(match, 16)))
 
 
-def _card(match: Match) -> Span | None:
+def _card(match: Match) -> Extent | None:
     groups = _SEPARATOR.split(match[0])
     if len(groups) == 1 and _ID_WORD.search(text_before(match, 16)):
         return match.span() if _is_called_a_card(match) and is_card_number(match[0]) else None
@@ -49,7 +49,7 @@ def _card(match: Match) -> Span | None:
     return match.span() if len(groups) == 5 and digits[0] in "456" and passes_luhn(digits) else None
 
 
-def _iban(match: Match) -> Span | None:
+def _iban(match: Match) -> Extent | None:
     candidate = match[0]
     # Words that follow look like more groups, so drop groups until the check digits agree.
     while len(compact := re.sub("[ -]", "", candidate)) >= _SHORTEST_IBAN:
@@ -63,7 +63,7 @@ def _iban(match: Match) -> Span | None:
 
 
 RULES = (
-    Rule(
+    PatternRule(
         CREDIT_CARD,
         r"\d{12}|\d{4}[ .-]\d{4,6}[ .-]\d{4}",
         r"(?a)(?<![A-Za-z\d])(?<!\d\.)(?:\d{12,19}(?<![\da-f]{4}-\d{12})(?![A-Za-z\d]|\.\d*[1-9])"
@@ -71,7 +71,7 @@ RULES = (
         _card,
         reach=10,
     ),
-    Rule(
+    PatternRule(
         IBAN_CODE,
         r"(?i)(?:\b|_)[a-z]{2}\d\d(?:[ -]?[a-z\d]{4}){2}",
         r"(?ai)(?<![a-z\d])[a-z]{2}\d\d"
@@ -79,7 +79,7 @@ RULES = (
         _iban,
         reach=8,
     ),
-    Rule(
+    PatternRule(
         BANK_ACCOUNT,
         r"(?i)(?:account|acct|routing) (?:number|no|#)|bank account|sort code",
         r"(?i)\b(?:(?:account|acct|routing) (?:number|no\.?|#)|bank account|sort code)(?: is)?[ :#]{0,3}"

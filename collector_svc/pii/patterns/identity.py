@@ -1,7 +1,7 @@
 """National ids and dates of birth. The `countries` setting adds Presidio's recognizers to these."""
 
 from collector_svc.pii.findings import DATE_OF_BIRTH, NATIONAL_ID, US_SSN
-from collector_svc.pii.patterns.rules import Match, Rule, only_if
+from collector_svc.pii.patterns.rules import Match, PatternRule, only_if
 from collector_svc.pii.wordlists import any_of
 
 _START, _END = r"(?<![A-Za-z\d])(?<![A-Z\d]-)", r"(?![A-Za-z\d]|-\d)"
@@ -22,28 +22,28 @@ def _has_five_digits(match: Match) -> bool:
 
 
 RULES = (
-    Rule(US_SSN, r"\d{3}-\d\d-\d{4}", rf"{_START}(?!000)\d{{3}}-\d\d-\d{{4}}{_END}", reach=4),
-    Rule(US_SSN, r"\d{3} \d\d \d{4}", r"(?<![\w+])(?<!\d )[1-8]\d\d \d\d \d{4}(?!\w| \d)", reach=4),
-    Rule(
+    PatternRule(US_SSN, r"\d{3}-\d\d-\d{4}", rf"{_START}(?!000)\d{{3}}-\d\d-\d{{4}}{_END}", reach=4),
+    PatternRule(US_SSN, r"\d{3} \d\d \d{4}", r"(?<![\w+])(?<!\d )[1-8]\d\d \d\d \d{4}(?!\w| \d)", reach=4),
+    PatternRule(
         US_SSN,
         r"(?i)\bssn|social security",
         rf"(?i)\b(?:ssn|social security)\b[^\d\"]{{1,24}}(?P<value>\d{{3}}[ .-]?\d\d[ .-]?\d{{4}}){_END}",
     ),
-    Rule(
+    PatternRule(
         NATIONAL_ID,
         rf"(?i)\b{_DOCUMENTS}\b",
         rf"(?i)\b{_DOCUMENTS}{_LINK}{_ID}",
         only_if(_has_five_digits),
         64,
     ),
-    Rule(
+    PatternRule(
         NATIONAL_ID,
         r"\?{3}[\s:#?]{1,4}\d\d[\d -]{6}",
         rf"(?i)\b(?:паспорт\w{{0,2}}|снилс|инн){_LINK}{_ID}",
         only_if(_has_five_digits),
     ),
     # Layouts that nothing else has: UK National Insurance, Brazil's CPF, Russia's SNILS, Italy's tax code.
-    Rule(
+    PatternRule(
         NATIONAL_ID,
         r"[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b|\d{3}\.\d{3}\.\d{3}-\d\d|\d{3}-\d{3}-\d{3} \d\d"
         r"|[A-Z]{6}\d\d[A-Z]\d\d",
@@ -51,7 +51,7 @@ RULES = (
         rf"|\d{{3}}-\d{{3}}-\d{{3}} \d\d|[A-Z]{{6}}\d\d[A-Z]\d\d[A-Z]\d{{3}}[A-Z]){_END}",
         reach=8,
     ),
-    Rule(
+    PatternRule(
         DATE_OF_BIRTH,
         f"(?i){_BIRTH}",
         rf"(?i){_BIRTH}(?: is| on| was)?[ :]{{1,3}}(?P<value>{_DATE})",

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from collector_svc.pii import keys
 from collector_svc.pii.escapes import Decoded, quote_depth
 from collector_svc.pii.findings import CREDENTIAL, EMAIL_ADDRESS, PERSON, STREET_ADDRESS, Finding
-from collector_svc.pii.patterns.rules import Match, Rule, Span
+from collector_svc.pii.patterns.rules import Extent, Match, PatternRule
 from collector_svc.pii.wordlists import words
 
 _LONG_VALUE = 256
@@ -28,14 +28,14 @@ _BARE_NUMBER = re.compile(
     r"(?P<value>[A-Z]{0,4}[+(]{0,2}\d[\dA-Z]{0,32}(?:[ ()./-]{1,2}\d{1,12}){0,7})(?!\w)"
 )
 _ELEMENT_TEXT = re.compile(r"[^<>\"]{1,256}")
-_TYPE_NAMES = words("str string int bool bytes optional any required secretstr text varchar")
+_TYPE_NAMES = words("type_names")
 _REFERENCE = re.compile(r"(?:self|this|os|process|env|config|settings|args|request|req|user|data)\.[\w.]+")
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]*\.?")
 _NETWORK_ADDRESS = re.compile(r"\S*[.:/]\S*|0x\w+|localhost")
 
 
 @dataclass(frozen=True)
-class _KeyedRule(Rule):
+class _KeyedRule(PatternRule):
     selected: Collection[str] = ()
 
     def findings(self, match: Match, source: Decoded) -> list[Finding]:
@@ -61,7 +61,7 @@ def _is_plausible(key: str, entity: str, value: str) -> bool:
     return keys.could_be(entity, value)
 
 
-def _quoted_values(match: Match, source: Decoded) -> list[Span]:
+def _quoted_values(match: Match, source: Decoded) -> list[Extent]:
     """One string, or each string of an array."""
     text = source.text
     opening = _OPENING.match(text, match.end())
@@ -94,7 +94,7 @@ def _closing_quote(source: Decoded, opening: int) -> int:
     return len(text)
 
 
-def _bare(match: Match, entity: str) -> list[Span]:
+def _bare(match: Match, entity: str) -> list[Extent]:
     text, start, key = match.string, match.end(), match["key"].lower()
     if match["sign"] == ">":
         element = _ELEMENT_TEXT.match(text, start)
@@ -130,7 +130,7 @@ def _is_code_or_prose(match: Match, found: Match, entity: str) -> bool:
     return match["sign"] == ":" and bool(goes_on and is_word)
 
 
-def keyed_rules(entities: Collection[str]) -> list[Rule]:
+def keyed_rules(entities: Collection[str]) -> list[PatternRule]:
     # Any separator may fall between an ending's letters; `keys.entity_of` has the last word.
     endings = "|".join("[_ .-]?".join(ending) for ending in keys.KEY_ENDINGS if ending.isascii())
     filler = r"(?:[_ .-]?(?:number|num|no|value))?s?[_-]?\d?"

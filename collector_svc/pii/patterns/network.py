@@ -4,7 +4,7 @@ import ipaddress
 import re
 
 from collector_svc.pii.findings import EMAIL_ADDRESS, IP_ADDRESS
-from collector_svc.pii.patterns.rules import Match, Rule, Span, only_if, text_after, text_before
+from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, only_if, text_after, text_before
 
 # Without the scripts that have no spaces, where an address would swallow the sentence around it.
 _LETTER = r"[^\W\d_\u0e00-\u1dff\u2e80-\U0010ffff]"
@@ -19,7 +19,7 @@ _VERSION_BEFORE = re.compile(
 )
 
 
-def _email(match: Match) -> Span | None:
+def _email(match: Match) -> Extent | None:
     """Reads leftwards from the `@`, which is far cheaper than trying every word as a start."""
     backwards = text_before(match, 160)[::-1]
     local_part = _LOCAL_PART_BACKWARDS.match(backwards)
@@ -29,7 +29,7 @@ def _email(match: Match) -> Span | None:
     return (match.start() - length, match.end()) if length else None
 
 
-def _cut_email(match: Match) -> Span | None:
+def _cut_email(match: Match) -> Extent | None:
     """A length limit can end the text inside the domain. Packages and models have an `@` too."""
     span = None if match[0][1:] in _NOT_DOMAINS else _email(match)
     return span if span and _MAILBOX.fullmatch(match.string, span[0], match.start()) else None
@@ -60,25 +60,25 @@ _DOMAIN = rf"(?:(?:{_LETTER}|[\d_-]){{1,63}}\.){{1,8}}(?:xn--[a-z0-9]{{2,20}}|{_
 _AT, _DOT = r" ?[\[({]at[\])}] ?", r"(?: ?[\[({]dot[\])}] ?|\.)"
 
 RULES = (
-    Rule(EMAIL_ADDRESS, r"@[\w?-]+(?:\.[\w?-]+)+", f"@{_DOMAIN}", _email, reach=2),
-    Rule(
+    PatternRule(EMAIL_ADDRESS, r"@[\w?-]+(?:\.[\w?-]+)+", f"@{_DOMAIN}", _email, reach=2),
+    PatternRule(
         EMAIL_ADDRESS,
         r"""[\w]@[a-z-]*\.?[a-z]?(?:$|["'?]|\.\.\.)""",
         r"""@(?:[a-z][a-z-]{0,30}(?:\.[a-z]?(?!\.))?)?(?=\Z|["'…]|\.\.\.)""",
         _cut_email,
         reach=2,
     ),
-    Rule(
+    PatternRule(
         EMAIL_ADDRESS, r"(?i)[\[({]at[\])}]", rf"(?i){_AT}(?:[\w-]{{1,63}}{_DOT}){{1,4}}[a-z]{{2,24}}", _email
     ),
-    Rule(
+    PatternRule(
         IP_ADDRESS,
         r"\d\.\d{1,3}\.\d{1,3}\.\d",
         r"(?a)(?<![A-Za-z\d])(?<!\d\.)(?:\d{1,3}\.){3}\d{1,3}(?![A-Za-z\d]|\.\d)",
         only_if(_is_ipv4),
         reach=8,
     ),
-    Rule(
+    PatternRule(
         IP_ADDRESS,
         r"(?i)[\da-f]{4}::|[\da-f]::[\da-f]|::ffff:|(?::[\da-f]{1,4}){7}",
         r"(?ai)(?<!\w)(?:[\da-f]{1,4}:|::?){2,8}(?:(?:\d{1,3}\.){3}\d{1,3}|[\da-f]{1,4}|(?<=::))(?!\w|:[\da-f]{2}:)",

@@ -3,7 +3,7 @@
 import re
 
 from collector_svc.pii.findings import PHONE_NUMBER
-from collector_svc.pii.patterns.rules import Match, Rule, Span, text_after, text_before
+from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, text_after, text_before
 from collector_svc.pii.wordlists import any_of
 
 _NAMES = r"""
@@ -44,7 +44,7 @@ _NOT_A_DIGIT = re.compile(r"\D")
 _MOST_DIGITS = 15
 
 
-def _phone(match: Match) -> Span | None:
+def _phone(match: Match) -> Extent | None:
     number, end = match["number"], match.end()
     # Whatever follows a number may be more digits: a date, another phone.
     while len(digits := _NOT_A_DIGIT.sub("", number)) > _MOST_DIGITS and number[0] == "+" and " " in number:
@@ -65,7 +65,7 @@ def _phone(match: Match) -> Span | None:
 
 
 RULES = (
-    Rule(
+    PatternRule(
         PHONE_NUMBER,
         r"\d(?:[ ().-]{0,2}\d){6,}",
         rf"{_START}(?P<number>(?:\+ ?)?(?:\(\+?\d{{1,5}}\)[ .-]?)?\d{{1,15}}+"
@@ -74,7 +74,7 @@ RULES = (
         reach=12,
     ),
     # On its own too, since the rule above reads a list of numbers as one that is too long.
-    Rule(
+    PatternRule(
         PHONE_NUMBER,
         r"\d{3}\)?[ .-]?\d{3}[ .-]\d{4}",
         rf"{_START}(?P<number>\+?{_NORTH_AMERICAN}){_EXTENSION}{_END}",

@@ -11,7 +11,7 @@ import re2
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import Finding
 
-Span = tuple[int, int]
+Extent = tuple[int, int]
 Match = re.Match[str]
 
 # Below this length, finding windows costs more than it saves.
@@ -48,11 +48,11 @@ class Gate:
         return hits
 
 
-def whole_value(match: Match) -> Span:
+def whole_value(match: Match) -> Extent:
     return match.span("value" if "value" in match.re.groupindex else 0)
 
 
-def only_if(accept: Callable[[Match], object]) -> Callable[[Match], Span | None]:
+def only_if(accept: Callable[[Match], object]) -> Callable[[Match], Extent | None]:
     return lambda match: whole_value(match) if accept(match) else None
 
 
@@ -65,13 +65,13 @@ def text_after(match: Match, length: int) -> str:
 
 
 @dataclass(frozen=True)
-class Rule:
+class PatternRule:
     entity: str
     gate: str
     """RE2, matching some part of every match of `pattern`. It sees `?` for each non-ASCII character."""
     pattern: str
     """Python's `re`. To stay linear, what can fail after repeating must be bounded or start only once."""
-    locate: Callable[[Match], Span | None] = whole_value
+    locate: Callable[[Match], Extent | None] = whole_value
     """Checks a match and says what to mask: by default its `value` group, or else all of it."""
     reach: int = 48
     """How far to either side of the gate's match the pattern needs to see."""
@@ -83,7 +83,7 @@ class Rule:
         span = self.locate(match)
         return [Finding(*span, self.entity, self.confident)] if span else []
 
-    def find(self, source: Decoded, data: bytes, taken: Container[Span]) -> Iterator[Finding]:
+    def find(self, source: Decoded, data: bytes, taken: Container[Extent]) -> Iterator[Finding]:
         """`taken` holds what earlier rules found, which need not be checked again."""
         text, exact = source.text, self._exact
         done = 0
@@ -97,10 +97,10 @@ class Rule:
                         done = max(done, finding.end)
                         yield finding
 
-    def _windows(self, data: bytes) -> list[Span]:
+    def _windows(self, data: bytes) -> list[Extent]:
         if len(data) < _SHORT_TEXT:
             return [(0, len(data))]
-        windows: list[Span] = []
+        windows: list[Extent] = []
         for hit in self._rough.finditer(data):
             start, end = hit.span()
             start = max(0, start - self.reach)
@@ -118,10 +118,10 @@ class Rule:
         return re2.compile(self.gate.encode(), gate_options())
 
 
-class RuleSet:
+class PatternRules:
     """Where two rules find the very same text, the earlier one names it."""
 
-    def __init__(self, rules: Sequence[Rule]) -> None:
+    def __init__(self, rules: Sequence[PatternRule]) -> None:
         self._rules = rules
         self._gate = Gate([rule.hint or rule.gate for rule in rules])
 

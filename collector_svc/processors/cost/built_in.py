@@ -4,8 +4,8 @@ import datetime
 import re
 from typing import Any
 
-from collector_svc.genai.memo import Memo
-from collector_svc.genai.vocabulary import BEDROCK_MODEL, PROVIDERS
+from collector_svc.cache import Cache
+from collector_svc.dialects.vocabulary import BEDROCK_MODEL, PROVIDERS
 from collector_svc.processors.cost.rates import Price, make_rates
 
 MAX_CACHED_MODELS = 2048
@@ -45,7 +45,7 @@ class BuiltInPrices:
 
         self.version = f"genai-prices:{genai_prices.__version__}"
         self._providers: dict[str, Any] = {provider.id: provider for provider in providers}
-        self._models = Memo(self._find_model, MAX_CACHED_MODELS)
+        self._models = Cache(self._find_model, MAX_CACHED_MODELS)
 
     def latest_change(self, today: datetime.date) -> datetime.date | None:
         """The list has no date of its own; it is at least as new as its latest dated price."""

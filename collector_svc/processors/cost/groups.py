@@ -1,16 +1,13 @@
 """Finds each span's values for the `group_by` keys."""
 
-import sys
-from typing import Any
-
+from collector_svc.cache import Cache
+from collector_svc.dialects.standard_keys import KEY_OF
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tree import Tree
-from collector_svc.otlp.attributes import Attributes
-from collector_svc.otlp.values import Value, decode_value
-
-_AGENT_NAME = "gen_ai.agent.name"
+from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
+from collector_svc.otlp.values import Value
 
 Inherited = dict[bytes, dict[str, str]]
 
@@ -18,21 +15,21 @@ Inherited = dict[bytes, dict[str, str]]
 class Groups:
     def __init__(self, keys: tuple[str, ...]) -> None:
         self._keys = keys
-        self._by_agent = _AGENT_NAME in keys
-        self._plan_key = sys.intern(f"group_by {keys}")
+        self._by_agent = KEY_OF["agent"] in keys
+        self._of_resource = Cache[Origin, tuple[str, ...]](
+            lambda origin: tuple(_text(origin.resource.get(key)) for key in keys),
+            MAX_CACHED_ORIGIN_BYTES,
+            lambda origin, _: origin.size,
+        )
 
     def inherit(self, run: Run, tree: Tree) -> Inherited:
         """By span id, the values that a span or its ancestors give. Notes its own in its facts."""
-        plan_key = self._plan_key
-        any_found = run.late
+        keys, any_found = self._keys, run.late
         for span in run.spans:
-            positions = span.attributes.shape.plans.get(plan_key)
-            if positions is None:
-                positions = self._plan(span.attributes)
-            if positions or self._by_agent:
-                own = _read(span.attributes, positions)
+            if self._by_agent or not span.attributes.shape.positions.keys().isdisjoint(keys):
+                own = {key: text for key in keys if (text := _text(span.attributes.get(key)))}
                 if self._by_agent and span.facts.agent:
-                    own[_AGENT_NAME] = span.facts.agent
+                    own[KEY_OF["agent"]] = span.facts.agent
                 span.facts.groups = own or None
                 any_found = True
         inherited: Inherited = {}
@@ -43,24 +40,9 @@ class Groups:
         return inherited
 
     def values(self, span: Span, inherited: Inherited) -> tuple[str, ...]:
-        plans: dict[object, Any] = span.origin.plans
-        defaults: tuple[str, ...] | None = plans.get(self._plan_key)
-        if defaults is None:
-            defaults = plans[self._plan_key] = tuple(
-                _text(span.origin.resource.get(key)) for key in self._keys
-            )
+        defaults = self._of_resource[span.origin]
         found = inherited.get(span.facts.span_id)
         return tuple(map(found.get, self._keys, defaults)) if found else defaults
-
-    def _plan(self, attributes: Attributes) -> list[tuple[str, int]]:
-        shape = attributes.shape
-        positions = [(key, shape.positions[key]) for key in self._keys if key in shape.positions]
-        shape.plans[self._plan_key] = positions
-        return positions
-
-
-def _read(attributes: Attributes, positions: list[tuple[str, int]]) -> dict[str, str]:
-    return {key: text for key, at in positions if (text := _text(decode_value(attributes.values[at])))}
 
 
 def _text(value: Value) -> str:

@@ -2,8 +2,8 @@
 
 from datetime import UTC, datetime
 
+from collector_svc.cache import Cache
 from collector_svc.genai.facts import Facts
-from collector_svc.genai.memo import Memo
 from collector_svc.processors.cost.built_in import BuiltInPrices
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import Price
@@ -17,7 +17,7 @@ class PriceBook:
     def __init__(self, file: PriceFile | None) -> None:
         self._own = OwnPrices(file) if file else None
         self._built_in = BuiltInPrices()
-        self._prices = Memo(self._look_up, MAX_CACHED_PRICES)
+        self._prices = Cache(self._look_up, MAX_CACHED_PRICES)
 
     def find(self, facts: Facts, now: float) -> Price | None:
         period = facts.start // _PERIOD or int(now) // _PERIOD_SECONDS

@@ -8,8 +8,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from collector_svc.genai.traits import provider_of
-from collector_svc.genai.vocabulary import PROVIDERS
+from collector_svc.dialects.traits import provider_of
+from collector_svc.dialects.vocabulary import PROVIDERS
 from collector_svc.processors.cost.rates import Price, make_rates
 from collector_svc.settings.types import AnyCase, Names, Section
 

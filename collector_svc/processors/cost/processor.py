@@ -2,24 +2,23 @@
 
 from typing import ClassVar
 
+from collector_svc.dialects.standard_keys import COST, REPORTED_COST
 from collector_svc.genai.facts import MODEL_KINDS, ROLLUP
-from collector_svc.genai.ledger import Ledger
+from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
-from collector_svc.genai.survey import Survey, survey
 from collector_svc.processors.cost.families import PROMPT_VERSION, families_for
 from collector_svc.processors.cost.groups import Groups, Inherited
 from collector_svc.processors.cost.price_book import PriceBook
-from collector_svc.processors.cost.rates import Price, tidy
+from collector_svc.processors.cost.rates import Price, round_usd
 from collector_svc.processors.cost.settings import CostSettings
 from collector_svc.processors.model_labels import ModelLabels
-
-COST = "gen_ai.usage.cost"
 
 
 class Cost:
     Settings: ClassVar[type[CostSettings]] = CostSettings
     after: ClassVar[tuple[str, ...]] = ()
+    results = ("cost", "unpriced", "price_entry", "priced_calls", "unpriced_calls", "groups")
 
     def __init__(self, settings: CostSettings) -> None:
         # The prompt version is always a label, and is read in any dialect.
@@ -37,17 +36,17 @@ class Cost:
     def process(self, run: Run) -> None:
         if not run.spans:
             return
-        found = survey(run)
-        for span in found.annotated:
-            _forget_earlier_pricing(span)
-        inherited = self._groups.inherit(run, found.tree)
-        if found.ledger:
-            self._price_calls(run, found, found.ledger, inherited)
+        index = run.index
+        for span in index.processed_upstream:
+            _remove_upstream_pricing(span)
+        inherited = self._groups.inherit(run, index.tree)
+        if index.model_spans:
+            self._price_calls(run, index, inherited)
         if head := run.head:
             self._write_totals(run, head, inherited)
 
-    def _price_calls(self, run: Run, found: Survey, ledger: Ledger, inherited: Inherited) -> None:
-        spans = found.metered
+    def _price_calls(self, run: Run, index: RunIndex, inherited: Inherited) -> None:
+        spans = index.model_spans
         unpriced = run.totals.unpriced_calls > 0
         for span in spans:
             facts = span.facts
@@ -57,21 +56,21 @@ class Cost:
             if not facts.repeat:
                 _bill(span, price)
                 unpriced = unpriced or facts.cost is None
-            elif (holder := ledger.counted_on.get(facts.span_id)) and holder.cost is None:
+            elif (holder := index.counted_on.get(facts.span_id)) and holder.cost is None:
                 # Its tokens were counted on a span that could not be priced, and this one may be.
                 _bill(span, price)
                 facts.unpriced = ""
                 if facts.cost is not None and holder.unpriced:
-                    ledger.superseded.append(holder)
+                    index.priced_later.append(holder)
         if unpriced:
-            _fall_back_on_reported_totals(spans, found, ledger)
+            _fall_back_on_reported_totals(spans, index)
         for span in spans:
             self._record(run, span, inherited)
-        for facts in ledger.superseded:
+        for facts in index.priced_later:
             if facts.unpriced:
                 facts.unpriced = ""
                 run.totals.unpriced_calls -= 1
-        run.totals.cost = tidy(run.totals.cost)
+        run.totals.cost = round_usd(run.totals.cost)
 
     def _record(self, run: Run, span: Span, inherited: Inherited) -> None:
         facts = span.facts
@@ -110,9 +109,9 @@ class Cost:
             head.added["collector.run.cost"] = totals.cost
 
 
-def _forget_earlier_pricing(span: Span) -> None:
+def _remove_upstream_pricing(span: Span) -> None:
     for prefix in ("collector.cost.", "collector.run.cost", "collector.run.unpriced_calls"):
-        span.forget(prefix)
+        span.remove_upstream(prefix)
     if COST in span.attributes:
         span.added[COST] = None
 
@@ -125,7 +124,7 @@ def _bill(span: Span, price: Price | None) -> None:
         added["collector.cost.source"] = "computed"
         added["collector.cost.price_version"] = price.version
         if reported is not None:
-            added["collector.cost.reported"] = reported
+            added[REPORTED_COST] = reported
     elif reported is not None:
         added[COST] = facts.cost = reported
         added["collector.cost.source"] = "reported"
@@ -145,10 +144,10 @@ def _mark_unbilled(span: Span) -> None:
         # Backends add this attribute up, and would take a zero for a free call.
         added[COST] = None
         if facts.reported_cost is not None:
-            added["collector.cost.reported"] = facts.reported_cost
+            added[REPORTED_COST] = facts.reported_cost
 
 
-def _fall_back_on_reported_totals(spans: list[Span], found: Survey, ledger: Ledger) -> None:
+def _fall_back_on_reported_totals(spans: list[Span], index: RunIndex) -> None:
     """Bills a roll-up's reported cost where nothing beneath it could be priced."""
     totals = {
         span.facts.span_id: span for span in spans if span.facts.repeat == ROLLUP and span.facts.reported_cost
@@ -156,7 +155,7 @@ def _fall_back_on_reported_totals(spans: list[Span], found: Survey, ledger: Ledg
     priced: set[bytes] = set()  # spans with a cost on or beneath them
     unknown: set[bytes] = set()  # spans with an unpriced call beneath them
     billed: set[bytes] = set()
-    for facts, parent in reversed(found.tree.links):
+    for facts, parent in reversed(index.tree.links):
         if facts.span_id in totals and facts.span_id in unknown and facts.span_id not in priced:
             _bill(totals[facts.span_id], None)
             billed.add(facts.span_id)
@@ -164,10 +163,10 @@ def _fall_back_on_reported_totals(spans: list[Span], found: Survey, ledger: Ledg
             unknown.add(parent.span_id)
         if parent and (facts.cost is not None or facts.span_id in priced):
             priced.add(parent.span_id)
-    for facts, parent in found.tree.links if billed else ():
+    for facts, parent in index.tree.links if billed else ():
         if parent and parent.span_id in billed:
             billed.add(facts.span_id)
-            if facts.span_id in found.earlier:
-                ledger.superseded.append(facts)
+            if facts.span_id in index.earlier:
+                index.priced_later.append(facts)
             else:
                 facts.unpriced = ""

@@ -60,9 +60,9 @@ class Price(msgspec.Struct, frozen=True, gc=False):
             micros += min(usage.output_audio, usage.output - usage.reasoning) * (
                 rates.output_audio - rates.output
             )
-        return tidy(micros / 1e6 + self.per_call)
+        return round_usd(micros / 1e6 + self.per_call)
 
 
-def tidy(usd: float) -> float:
+def round_usd(usd: float) -> float:
     """Rounds off the noise of binary fractions, so that a sum does not depend on its order."""
     return int(usd * 1e12 + 0.5) / 1e12

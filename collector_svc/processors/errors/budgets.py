@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from collector_svc.genai.facts import Facts
+from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
-from collector_svc.genai.survey import Survey
 from collector_svc.processors.errors.settings import ErrorsSettings
 from collector_svc.processors.errors.signatures import COST_ERROR, Diagnosis
 
@@ -12,10 +12,10 @@ OVER_TOKENS = Diagnosis(COST_ERROR, "token_budget")
 OVER_COST = Diagnosis(COST_ERROR, "cost_budget")
 
 
-def overspent_spans(run: Run, found: Survey) -> Iterator[tuple[Facts, Diagnosis]]:
+def overspent_spans(run: Run, index: RunIndex) -> Iterator[tuple[Facts, Diagnosis]]:
     """A span's budget covers it and everything beneath it."""
     spent: dict[bytes, tuple[int, float]] = {}
-    for facts, parent in reversed(found.tree.links):
+    for facts, parent in reversed(index.tree.links):
         tokens, cost = spent.pop(facts.span_id, (0, 0.0))
         own = facts.usage.input + facts.usage.output if facts.usage else 0
         tokens += 0 if facts.repeat else own

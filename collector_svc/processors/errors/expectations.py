@@ -3,37 +3,26 @@
 import re
 from typing import Any
 
-from collector_svc.genai.answers import schema_in, schemas_in
-from collector_svc.genai.coerce import as_data, as_name, as_word
-from collector_svc.genai.memo import Memo
+from collector_svc.cache import Cache
+from collector_svc.dialects.chat.parser import parse_definitions, schema_in
+from collector_svc.genai.coerce import as_data, as_word
 from collector_svc.genai.span import Span
-from collector_svc.otlp.values import decode_value
 from collector_svc.processors.errors.schemas import Schema
 
-MAX_CACHED_DEFINITIONS = 128  # in each of the two caches
-MAX_DEFINITION_BYTES = 128 * 1024  # larger ones are not checked against
+MAX_CACHED_BYTES = 16 * 1024 * 1024  # in each of the two caches
+MAX_DEFINITION_LENGTH = 128 * 1024  # larger ones are not checked against
 
-_ASKS_FOR_JSON = re.compile(
-    rb"json_object|json_schema|application/json|\"output_mode\": ?\"(native|prompted)"
-)
+_ASKS_FOR_JSON = re.compile(r"json_object|json_schema|application/json|\"output_mode\": ?\"(native|prompted)")
 _FORMAT_KEYS = ("response_format", "text", "output_format", "output_config", "config", "generation_config")
 _JSON_TYPES = ("json", "json_object", "json_schema")
 
 
-class _Definitions:
-    """A span's tool definitions, each compiled when it is first used."""
-
-    def __init__(self, encoded: bytes) -> None:
-        data = as_data(decode_value(encoded))
-        self._documents = schemas_in(data) | {"": schema_in(data)}
-        self._compiled: dict[str, Schema | None] = {}
-
-    def get(self, tool: str) -> Schema | None:
-        if tool not in self._documents:
-            return None
-        if tool not in self._compiled:
-            self._compiled[tool] = _compile(self._documents[tool])
-        return self._compiled[tool]
+def _defined_schema(given: tuple[str, str]) -> Schema | None:
+    """Of the named tool among these definitions; with no name, the text is the schema itself."""
+    text, tool = given
+    if not tool:
+        return _compile(schema_in(text))
+    return _compile({each.name: each.schema for each in parse_definitions(text)}.get(tool))
 
 
 def _compile(document: Any) -> Schema | None:
@@ -43,9 +32,9 @@ def _compile(document: Any) -> Schema | None:
         return None  # the application's fault, not the model's
 
 
-def _asked_for(encoded: bytes) -> tuple[bool, Schema | None]:
+def _asked_for(text: str) -> tuple[bool, Schema | None]:
     """Whether a response format, or parameters that hold one, ask for JSON; and in what schema."""
-    request = as_data(decode_value(encoded))
+    request = as_data(text)
     if not isinstance(request, dict):
         return as_word(request) in _JSON_TYPES, None
     if request.get("output_mode") in ("native", "prompted"):
@@ -66,31 +55,29 @@ def _is_schema(request: dict[str, Any]) -> bool:
 
 class Expectations:
     def __init__(self) -> None:
-        self._definitions = Memo(_Definitions, MAX_CACHED_DEFINITIONS)
-        self._formats = Memo(_asked_for, MAX_CACHED_DEFINITIONS)
+        self._definitions = Cache(_defined_schema, MAX_CACHED_BYTES, lambda key, _: _size(key[0] + key[1]))
+        self._formats = Cache(_asked_for, MAX_CACHED_BYTES, lambda text, _: _size(text))
 
     def of_answer(self, span: Span) -> tuple[bool, Schema | None]:
-        fields, values = span.layout.fields, span.attributes.values
-        sources = [values[at] for at in fields.get("output_schema", ())]
-        sources += [values[at] for at in fields.get("parameters", ()) if _ASKS_FOR_JSON.search(values[at])]
-        for encoded in sources:
-            if len(encoded) <= MAX_DEFINITION_BYTES and (found := self._formats[encoded])[0]:
+        fields = span.fields
+        for text in (
+            *fields.texts("output_schema"),
+            *filter(_ASKS_FOR_JSON.search, fields.texts("parameters")),
+        ):
+            if len(text) <= MAX_DEFINITION_LENGTH and (found := self._formats[text])[0]:
                 return found
-        return as_word(
-            span.read("output_type")
-        ) in _JSON_TYPES or "ai.response.object" in span.attributes, None
+        return as_word(fields.read("output_type")) in _JSON_TYPES or "output_json" in fields, None
 
     def of_arguments(self, span: Span, tool: str) -> Schema | None:
-        fields, (keys, values) = span.layout.fields, (span.attributes.shape.keys, span.attributes.values)
-        sources = [(values[at], tool) for at in fields.get("tool_definitions", ())]
+        sources = [(text, tool) for text in span.fields.texts("tool_definitions")]
         if span.facts.tool:
-            sources += [(values[at], "") for at in fields.get("tool_schema", ())]
-        for at in fields.get("defined_tool_name", ()):
-            if as_name(decode_value(values[at])) == tool:
-                siblings = (keys[at].removesuffix("name") + end for end in ("parameters", "input_schema"))
-                positions = span.attributes.shape.positions
-                sources += [(values[positions[key]], "") for key in siblings if key in positions]
-        for encoded, name in sources:
-            if len(encoded) <= MAX_DEFINITION_BYTES and (schema := self._definitions[encoded].get(name)):
+            sources += [(text, "") for text in span.fields.texts("tool_schema")]
+        for text, name in sources:
+            if len(text) <= MAX_DEFINITION_LENGTH and (schema := self._definitions[text, name]):
                 return schema
         return None
+
+
+def _size(text: str) -> int:
+    """Allows for the compiled schema too."""
+    return 2 * len(text) + 8192

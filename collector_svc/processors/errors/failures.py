@@ -4,8 +4,8 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from collector_svc.genai.facts import MODEL_KINDS, OTHER, RETRIEVAL, TOOL, Facts
+from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
-from collector_svc.genai.survey import Survey
 from collector_svc.processors.errors.signatures import CONTENT_ERROR, PROVIDER_ERROR, Diagnosis
 from collector_svc.processors.errors.symptoms import TOOL_FAILED, UNEXPLAINED
 
@@ -27,13 +27,13 @@ class Failure:
     passed_on: bool = False  # it is another span's error, seen again
 
 
-def trace_origins(run: Run, found: Survey, failures: dict[bytes, Failure]) -> list[Failure]:
+def trace_origins(run: Run, index: RunIndex, failures: dict[bytes, Failure]) -> list[Failure]:
     """Of the failures by span id, those that began where they are."""
-    _find_retries(run, found, failures)
-    origin_of = _merge_records_of_one_call(found, failures)
+    _find_retries(run, index, failures)
+    origin_of = _merge_records_of_one_call(index, failures)
     beneath: dict[bytes, dict[Diagnosis, Failure]] = {}  # the last failure of each sort under a span
     transport: dict[bytes, list[Failure]] = {}
-    for facts, parent in reversed(found.tree.links):
+    for facts, parent in reversed(index.tree.links):
         causes = beneath.pop(facts.span_id, {})
         requests = transport.pop(facts.span_id, [])
         if failure := origin_of.get(facts.span_id):
@@ -57,7 +57,7 @@ def _order(failure: Failure) -> tuple[bool, int]:
     return not failure.recovered, failure.facts.end
 
 
-def _find_retries(run: Run, found: Survey, failures: dict[bytes, Failure]) -> None:
+def _find_retries(run: Run, index: RunIndex, failures: dict[bytes, Failure]) -> None:
     names = {span.facts.span_id: span.name for span in run.spans}
 
     def attempt(facts: Facts) -> object:
@@ -67,7 +67,7 @@ def _find_retries(run: Run, found: Survey, failures: dict[bytes, Failure]) -> No
         return facts.parent_id, names.get(facts.span_id) or facts.span_id
 
     successes: dict[object, list[int]] = {}
-    for facts in found.tree.by_id.values():
+    for facts in index.tree.by_id.values():
         if facts.span_id not in failures and not facts.failure:
             successes.setdefault(attempt(facts), []).append(facts.start)
     for starts in successes.values():
@@ -77,22 +77,21 @@ def _find_retries(run: Run, found: Survey, failures: dict[bytes, Failure]) -> No
         if failure.diagnosis.category == CONTENT_ERROR or failure.diagnosis.reason in _FINAL:
             continue
         starts = successes.get(attempt(facts), [])
-        index = bisect_left(starts, max(facts.end - _CLOCK_SLACK, (facts.start + facts.end) // 2 + 1))
-        if index < len(starts):
-            failure.recovered, failure.retried_at = True, starts[index]
+        later = bisect_left(starts, max(facts.end - _CLOCK_SLACK, (facts.start + facts.end) // 2 + 1))
+        if later < len(starts):
+            failure.recovered, failure.retried_at = True, starts[later]
 
 
-def _merge_records_of_one_call(found: Survey, failures: dict[bytes, Failure]) -> dict[bytes, Failure]:
+def _merge_records_of_one_call(index: RunIndex, failures: dict[bytes, Failure]) -> dict[bytes, Failure]:
     """By span id, the failure that stands for the span's own."""
     origin_of = dict(failures)
-    calls = [call.records for call in found.ledger.calls] if found.ledger else []
-    for records in calls + found.stacked_steps:
+    for records in index.duplicates:
         first: dict[object, Failure] = {}
         for facts in records:
             if failure := failures.get(facts.span_id):
                 origin = first.setdefault(failure.raised or failure.diagnosis.category, failure)
                 if origin is not failure:
-                    _hand_down(failure, origin, adopt=not origin.explained or origin.diagnosis in _VAGUE)
+                    _attribute_to(failure, origin, adopt=not origin.explained or origin.diagnosis in _VAGUE)
                     origin_of[facts.span_id] = origin
     return origin_of
 
@@ -117,7 +116,7 @@ def _passes_on(outer: Failure, causes: dict[Diagnosis, Failure]) -> bool:
         if cause.diagnosis == outer.diagnosis and not (retried_inside and outer.diagnosis in _VAGUE):
             if retried_inside and outer.raised and not outer.recovered:
                 cause.recovered = False  # whatever succeeded later, it was not a retry
-            _hand_down(outer, cause, adopt=False)
+            _attribute_to(outer, cause, adopt=False)
             return True
     for cause in sorted(causes.values(), key=_order, reverse=True):
         if not outer.raised or (cause.retried_at is not None and cause.retried_at < outer.facts.end):
@@ -131,12 +130,12 @@ def _passes_on(outer: Failure, causes: dict[Diagnosis, Failure]) -> bool:
         same_row = cause.diagnosis.category == outer.diagnosis.category
         vague = outer.diagnosis in _VAGUE and (cause.raised or not outer.explained)
         if vague or knows_more or (same_row and (cause.diagnosis in _VAGUE or not cause.raised)):
-            _hand_down(outer, cause, adopt=knows_more)
+            _attribute_to(outer, cause, adopt=knows_more)
             return True
     return False
 
 
-def _hand_down(outer: Failure, origin: Failure, adopt: bool) -> None:
+def _attribute_to(outer: Failure, origin: Failure, adopt: bool) -> None:
     outer.passed_on = True
     origin.counted = origin.counted or outer.counted
     origin.recovered = origin.recovered or (outer.recovered and outer.raised)

@@ -2,9 +2,10 @@
 
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import Facts
+from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
-from collector_svc.genai.span import STATUS_OK, Log, Span
-from collector_svc.genai.survey import Survey
+from collector_svc.genai.span import Log, Span
+from collector_svc.otlp.records import STATUS_OK
 from collector_svc.processors.errors.failures import Failure
 from collector_svc.processors.errors.signatures import CATEGORIES, NO_ERROR, Diagnosis, Signatures
 from collector_svc.processors.errors.symptoms import diagnose_failure, flagged
@@ -41,23 +42,23 @@ class Findings:
                 self.add(facts, diagnosis)
             if (
                 facts.finish_reason == "refusal"
-                or as_name(refusal := span.read("refusal"))
+                or as_name(refusal := span.fields.read("refusal"))
                 or refusal is True
             ):
                 self.refused.add(facts.span_id)
 
-    def excuse_refusals(self, found: Survey) -> None:
+    def excuse_refusals(self, index: RunIndex) -> None:
         """Some libraries call a refusal a content filter; a related span that knows better wins."""
-        calls = {found.call_key(found.tree.by_id[span_id]) for span_id in self.refused}
+        calls = {index.call_id(index.tree.by_id[span_id]) for span_id in self.refused}
         above, below = set(self.refused), set(self.refused)
-        for facts, parent in found.tree.links:
+        for facts, parent in index.tree.links:
             if parent and parent.span_id in below:
                 below.add(facts.span_id)
-        for facts, parent in reversed(found.tree.links):
+        for facts, parent in reversed(index.tree.links):
             if parent and facts.span_id in above:
                 above.add(parent.span_id)
         for span_id, failure in list(self.failures.items()):
-            related = span_id in above or span_id in below or found.call_key(failure.facts) in calls
+            related = span_id in above or span_id in below or index.call_id(failure.facts) in calls
             if related and not failure.raised and failure.diagnosis.reason == "content_filter":
                 del self.failures[span_id]
                 self.refused.add(span_id)
@@ -82,14 +83,14 @@ def _row(diagnosis: Diagnosis) -> int:
     return CATEGORIES.index(diagnosis.category)
 
 
-def innermost(span_ids: set[bytes], found: Survey) -> list[Facts]:
+def innermost(span_ids: set[bytes], index: RunIndex) -> list[Facts]:
     """Of spans that show one thing, those where it began: one for each call, and none of their ancestors."""
     echoes: set[bytes] = set()
     calls: dict[bytes, Facts] = {}
-    for facts, parent in reversed(found.tree.links):
+    for facts, parent in reversed(index.tree.links):
         shows = facts.span_id in span_ids
         if shows and facts.span_id not in echoes:
-            calls.setdefault(found.call_key(facts), facts)
+            calls.setdefault(index.call_id(facts), facts)
         if parent and (shows or facts.span_id in echoes):
             echoes.add(parent.span_id)
-    return [facts for call, facts in calls.items() if call not in found.earlier or call == facts.span_id]
+    return [facts for call, facts in calls.items() if call not in index.earlier or call == facts.span_id]

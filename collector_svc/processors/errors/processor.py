@@ -2,12 +2,11 @@
 
 from typing import ClassVar
 
-from collector_svc.genai.endings import read_ending
-from collector_svc.genai.evaluations import read_evaluations
+from collector_svc.dialects.endings import read_ending
 from collector_svc.genai.facts import MAX_NAMES, MODEL, MODEL_KINDS, TOOL, Facts
+from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
-from collector_svc.genai.survey import Survey, survey
-from collector_svc.processors.errors import families
+from collector_svc.metrics.families import FAMILIES
 from collector_svc.processors.errors.budgets import overspent_run, overspent_spans
 from collector_svc.processors.errors.failures import Failure, trace_origins
 from collector_svc.processors.errors.findings import Findings, innermost
@@ -17,12 +16,20 @@ from collector_svc.processors.errors.structured import StructuredOutput
 from collector_svc.processors.errors.symptoms import BY_FINISH_REASON, REFUSED, UNEXPLAINED
 from collector_svc.processors.model_labels import ModelLabels
 
+REFUSALS = FAMILIES["collector_model_refusals_total"]
+GUARDRAILS = FAMILIES["collector_guardrails_triggered_total"]
+ERRORS = FAMILIES["collector_errors_total"]
+
 _FAILED_EVALUATION = Diagnosis(CONTENT_ERROR, "evaluation")
 
 
 class Errors:
     Settings: ClassVar[type[ErrorsSettings]] = ErrorsSettings
     after: ClassVar[tuple[str, ...]] = ("cost",)
+    results = (
+        *("error_category", "error_reason", "error_recovered", "errors"),
+        *("evaluations", "guardrail_triggered", "refusals", "over_budget", "over_token_budget"),
+    )
 
     def __init__(self, settings: ErrorsSettings) -> None:
         self._settings = settings
@@ -37,50 +44,58 @@ class Errors:
         )
 
     def process(self, run: Run) -> None:
-        found = survey(run)
-        for span in found.annotated:
-            span.forget("collector.error.")
-            span.forget("collector.run.error_")
-        if found.signalled or found.with_content or run.logs or run.totals.has_budgets or self._always_looks:
-            findings = self._gather(run, found)
-            self._count_signs(run, found, findings)
+        index = run.index
+        for span in index.processed_upstream:
+            span.remove_upstream("collector.error.")
+            span.remove_upstream("collector.run.error_")
+        if (
+            index.with_error_signs
+            or index.with_content
+            or run.logs
+            or run.totals.has_budgets
+            or self._always_looks
+        ):
+            findings = self._gather(run, index)
+            self._count_signs(run, index, findings)
             if findings.failures:
-                _record_failures(run, found, findings.failures)
+                _record_failures(run, index, findings.failures)
         if run.totals.error_category and (head := run.head):
             head.added["collector.run.error_category"] = run.totals.error_category
 
-    def _gather(self, run: Run, found: Survey) -> Findings:
+    def _gather(self, run: Run, index: RunIndex) -> Findings:
         findings = Findings()
-        if found.signalled:
-            findings.examine(run, found.signalled, self._signatures)
-        for span in found.with_content:
+        if index.with_error_signs:
+            findings.examine(run, index.with_error_signs, self._signatures)
+        for span in index.with_content:
             if span.facts.kind == MODEL:
                 if read_ending(span):
                     findings.refused.add(span.facts.span_id)
                 if diagnosis := BY_FINISH_REASON.get(span.facts.finish_reason):
                     findings.add(span.facts, diagnosis)
         if findings.refused and findings.failures:
-            findings.excuse_refusals(found)
+            findings.excuse_refusals(index)
         if self._structured:
-            for span_id, target in self._structured.check(run, found, findings.refused).items():
-                findings.add(found.tree.by_id[span_id], Diagnosis(FORMAT_ERROR, target))
-        self._check_budgets(run, found, findings)
-        if found.signalled or run.logs:
-            self._judge_evaluations(run, found, findings)
+            for span_id, target in self._structured.check(run, index, findings.refused).items():
+                findings.add(index.tree.by_id[span_id], Diagnosis(FORMAT_ERROR, target))
+        self._check_budgets(run, index, findings)
+        if index.with_error_signs or run.logs:
+            self._judge_evaluations(run, index, findings)
         return findings
 
-    def _check_budgets(self, run: Run, found: Survey, findings: Findings) -> None:
+    def _check_budgets(self, run: Run, index: RunIndex, findings: Findings) -> None:
         totals = run.totals
-        totals.has_budgets = totals.has_budgets or any(span.layout.has_budget for span in found.signalled)
+        totals.has_budgets = totals.has_budgets or any(
+            span.fields.layout.has_budget for span in index.with_error_signs
+        )
         if totals.has_budgets and run.spans:
-            for facts, diagnosis in overspent_spans(run, found):
+            for facts, diagnosis in overspent_spans(run, index):
                 findings.add(facts, diagnosis)
         if self._has_budget and run.spans and (overspent := overspent_run(run, self._settings)):
             findings.add((run.head or run.spans[-1]).facts, overspent)
 
-    def _judge_evaluations(self, run: Run, found: Survey, findings: Findings) -> None:
+    def _judge_evaluations(self, run: Run, index: RunIndex, findings: Findings) -> None:
         scores = run.totals.evaluations
-        for result in read_evaluations(run):
+        for result in run.index.evaluations:
             if result.score is not None:
                 own = self._evaluations.get(result.name.lower(), self._any_evaluation)
                 threshold = self._settings.eval_threshold if own.threshold is None else own.threshold
@@ -91,23 +106,23 @@ class Errors:
             if result.passed is False:
                 # The result may name a span that has not come, or none.
                 unseen = Facts(result.span_id, b"", run.totals.end, run.totals.end)
-                findings.add(found.tree.by_id.get(result.span_id, unseen), _FAILED_EVALUATION)
+                findings.add(index.tree.by_id.get(result.span_id, unseen), _FAILED_EVALUATION)
 
-    def _count_signs(self, run: Run, found: Survey, findings: Findings) -> None:
+    def _count_signs(self, run: Run, index: RunIndex, findings: Findings) -> None:
         for span in run.spans if findings.refused else ():
             if span.facts.span_id in findings.refused:
                 span.added[REFUSED] = True
-        for facts in innermost(findings.refused, found) if findings.refused else ():
+        for facts in innermost(findings.refused, index) if findings.refused else ():
             run.totals.refusals += 1
             model = self._models.label(facts.model, facts)
-            run.meter.add(families.REFUSALS, (facts.provider, model, facts.prompt_version))
+            run.meter.add(REFUSALS, (facts.provider, model, facts.prompt_version))
         if findings.guarded:
             run.totals.guardrail_triggered = True
-            for facts in innermost(set(findings.guarded), found):
-                run.meter.add(families.GUARDRAILS, (findings.guarded[facts.span_id], facts.prompt_version))
+            for facts in innermost(set(findings.guarded), index):
+                run.meter.add(GUARDRAILS, (findings.guarded[facts.span_id], facts.prompt_version))
 
 
-def _record_failures(run: Run, found: Survey, failures: dict[bytes, Failure]) -> None:
+def _record_failures(run: Run, index: RunIndex, failures: dict[bytes, Failure]) -> None:
     for facts in run.earlier:
         if facts.error_category:
             diagnosis = Diagnosis(facts.error_category, facts.error_reason)
@@ -120,7 +135,7 @@ def _record_failures(run: Run, found: Survey, failures: dict[bytes, Failure]) ->
                 recovered=facts.error_recovered,
             )
             facts.error_category = facts.error_reason = ""
-    origins = trace_origins(run, found, failures)
+    origins = trace_origins(run, index, failures)
     spans = {span.facts.span_id: span for span in run.spans}
     for failure in origins:
         facts, (category, reason) = failure.facts, failure.diagnosis
@@ -135,7 +150,7 @@ def _record_failures(run: Run, found: Survey, failures: dict[bytes, Failure]) ->
             origin = "model" if facts.kind in MODEL_KINDS else "tool" if facts.kind == TOOL else "other"
             recovered = "true" if failure.recovered else "false"
             version = facts.prompt_version or run.totals.prompt_version
-            run.meter.add(families.ERRORS, (category, reason, origin, recovered, facts.provider, version))
+            run.meter.add(ERRORS, (category, reason, origin, recovered, facts.provider, version))
     if origins:
         _name_the_run(run, origins)
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo
 
-from collector_svc.genai.evaluations import DEFAULT_THRESHOLD
+from collector_svc.calls.evaluations import DEFAULT_THRESHOLD
 from collector_svc.processors.errors.schemas import Schema
 from collector_svc.processors.errors.signatures import Signature
 from collector_svc.settings.sources import read_source

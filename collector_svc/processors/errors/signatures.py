@@ -4,15 +4,14 @@ import fnmatch
 import functools
 import re
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Annotated, Any, Final, Literal, NamedTuple, Self
 
 import re2
-import yaml
 from pydantic import AfterValidator, Field, model_validator
 
-from collector_svc.genai.memo import Memo
+from collector_svc.cache import Cache
 from collector_svc.settings.types import AnyCase, Names, OneOrMany, Section
+from collector_svc.settings.yaml_file import read_packaged
 
 PROVIDER_ERROR: Final = "provider_error"
 FORMAT_ERROR: Final = "format_error"
@@ -92,7 +91,7 @@ class _Table:
             for each in signatures
             if each.messages
         ]
-        self._by_type = Memo(self._match_type, MAX_CACHED_TYPES)
+        self._by_type = Cache(self._match_type, MAX_CACHED_TYPES)
 
     def by_type(self, types: Sequence[str]) -> Diagnosis | None:
         return next(filter(None, map(self._by_type.__getitem__, types)), None)
@@ -118,7 +117,7 @@ def _diagnosis(signature: Signature) -> Diagnosis:
 
 @functools.cache
 def _built_in() -> tuple[_Table, _Table, _Table]:
-    data = yaml.safe_load(Path(__file__).with_name("signatures.yaml").read_bytes())
+    data = read_packaged(__package__, "signatures.yaml")
     signatures = [Signature.model_validate(each) for each in data["signatures"]]
     return (
         _Table([each for each in signatures if each.category == NO_ERROR]),

@@ -4,20 +4,24 @@ import json
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from collector_svc.genai.answers import answer_text, tool_calls
+from collector_svc.dialects.chat.answers import answer_text, tool_calls
+from collector_svc.dialects.content import canonical, read_arguments
 from collector_svc.genai.coerce import as_name
-from collector_svc.genai.content import canonical, read_arguments
 from collector_svc.genai.facts import MODEL, TOOL
+from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
-from collector_svc.genai.survey import Survey, survey
-from collector_svc.genai.vocabulary import REDACTED
-from collector_svc.processors.errors import families
+from collector_svc.genai.tags import REDACTED
+from collector_svc.metrics.families import FAMILIES
 from collector_svc.processors.errors.expectations import Expectations
 from collector_svc.processors.errors.json_repair import CLEAN, INVALID, OUTCOMES, read_json
 from collector_svc.processors.errors.schemas import ITEMS, Schema, values_at
 from collector_svc.processors.errors.settings import SchemaSettings
 from collector_svc.processors.model_labels import ModelLabels
+
+OUTPUTS = FAMILIES["collector_structured_outputs_total"]
+FIELDS = FAMILIES["collector_output_fields_total"]
+ENUM_VALUES = FAMILIES["collector_output_enum_values_total"]
 
 OUTCOME = "collector.output.outcome"
 ANSWER, ARGUMENTS = "output", "tool_arguments"
@@ -41,33 +45,33 @@ class StructuredOutput:
         self._expectations = Expectations()
         self._models = models
 
-    def check(self, run: Run, found: Survey, refused: set[bytes]) -> dict[bytes, str]:
+    def check(self, run: Run, index: RunIndex, refused: set[bytes]) -> dict[bytes, str]:
         """By span id, what was invalid: the answer or the arguments."""
         invalid: dict[bytes, str] = {}
         counted: set[object] = set()
-        templates = _templates(run, found) if self._prompts else {}
-        for span in found.metered:
+        templates = _templates(run, index) if self._prompts else {}
+        for span in index.model_spans:
             facts = span.facts
-            if span.layout.has_output and facts.kind == MODEL and facts.span_id not in refused:
+            if span.fields.layout.has_answer and facts.kind == MODEL and facts.span_id not in refused:
                 checks = list(self._check_model(span, self._prompts.get(templates.get(facts.span_id, ""))))
-                if checks or span.layout.annotations:
-                    self._record(run, span, checks, found.call_key(facts), counted, invalid)
-        for span in found.tools:
-            if (self._tools or span.layout.has_definitions) and span.facts.is_call:
+                if checks or span.fields.layout.upstream_keys:
+                    self._record(run, span, checks, index.call_id(facts), counted, invalid)
+        for span in index.tools:
+            if (self._tools or span.fields.layout.has_definitions) and span.facts.is_call:
                 self._record(run, span, list(self._check_tool(span)), None, counted, invalid)
         return invalid
 
     def _check_model(self, span: Span, configured: Schema | None) -> Iterator[_Check]:
-        layout, finish = span.layout, span.facts.finish_reason
+        layout, finish = span.fields.layout, span.facts.finish_reason
         if finish in _DECLINED or OUTCOME in span.attributes:
             return
         if (configured or layout.has_format) and finish != "tool_calls":
             wanted, schema = (True, configured) if configured else self._expectations.of_answer(span)
-            if wanted and (text := answer_text(span)) and REDACTED not in text:
+            if wanted and (text := answer_text(span.fields)) and REDACTED not in text:
                 yield _Check(ANSWER, "", schema, *read_json(text, schema.accepts if schema else None))
         if (self._tools or layout.has_definitions) and _may_call_tools(span):
-            for tool, arguments in tool_calls(span):
-                yield from self._check_arguments(span, tool, arguments)
+            for call in tool_calls(span.fields):
+                yield from self._check_arguments(span, call.name, call.arguments)
 
     def _check_tool(self, span: Span) -> Iterator[_Check]:
         if OUTCOME in span.attributes:
@@ -75,7 +79,7 @@ class StructuredOutput:
         arguments = read_arguments(span)
         # A general input key may hold one bare value or positional arguments, which no schema describes.
         by_name = isinstance(arguments, dict) and arguments.keys() != {"args", "kwargs"}
-        if by_name or "tool_arguments" in span.layout.fields:
+        if by_name or "tool_arguments" in span.fields:
             yield from self._check_arguments(span, span.facts.tool, arguments)
 
     def _check_arguments(self, span: Span, tool: str, arguments: Any) -> Iterator[_Check]:
@@ -106,38 +110,38 @@ class StructuredOutput:
             target = ANSWER if call and facts.finish_reason != "tool_calls" else ARGUMENTS
             checks = [_Check(target, "", None, str(earlier), None)]
         model = self._models.label(facts.model, facts) if checks else ""
-        for index, check in enumerate(checks):
+        for number, check in enumerate(checks):
             # The model's request for a tool and the tool's own span show the same arguments.
             request = (check.tool, canonical(check.data) if check.tool else None)
-            if (call, index) in counted if call else request in counted:
+            if (call, number) in counted if call else request in counted:
                 continue
             if call:
-                counted.update(((call, index), request))
+                counted.update(((call, number), request))
             if check.outcome == INVALID:
                 invalid.setdefault(facts.span_id, check.target)
-            if call not in survey(run).earlier:
+            if call not in run.index.earlier:
                 name = check.schema.name if check.schema else ""
-                run.meter.add(
-                    families.OUTPUTS, (check.outcome, check.target, name, model, facts.prompt_version)
-                )
+                run.meter.add(OUTPUTS, (check.outcome, check.target, name, model, facts.prompt_version))
                 if check.schema and name and check.data is not None:
                     _count_fields(run, check.schema, check.data, model)
 
 
 def _may_call_tools(span: Span) -> bool:
-    fields = span.layout.fields
-    if "output_tool_name" in fields or "output_tool_calls" in fields:
-        return True
-    outputs = (span.attributes.values[at] for at in fields.get("output", ()))
-    return any(b"tool_" in output or b"function_call" in output for output in outputs)
+    """A search of the text, which spares most answers a parse."""
+    outputs = span.fields.texts("output_messages") + span.fields.texts("output")
+    return "output_tool_calls" in span.fields or any(
+        "tool_" in text or "function_call" in text for text in outputs
+    )
 
 
-def _templates(run: Run, found: Survey) -> dict[bytes, str]:
+def _templates(run: Run, index: RunIndex) -> dict[bytes, str]:
     """Each span's prompt template, or its nearest ancestor's."""
     templates = {
-        span.facts.span_id: name for span in run.spans if (name := as_name(span.read("prompt_template")))
+        span.facts.span_id: name
+        for span in run.spans
+        if (name := as_name(span.fields.read("prompt_template")))
     }
-    for facts, parent in found.tree.links if templates else ():
+    for facts, parent in index.tree.links if templates else ():
         # A tool may call a model with a prompt of its own.
         if parent and parent.span_id in templates and facts.kind != TOOL:
             templates.setdefault(facts.span_id, templates[parent.span_id])
@@ -148,10 +152,8 @@ def _count_fields(run: Run, schema: Schema, data: Any, model: str) -> None:
     for path, choices in schema.fields.items():
         field = ".".join(path).replace(f".{ITEMS}", ITEMS)
         for value in values_at(data, path):
-            run.meter.add(
-                families.FIELDS, (schema.name, field, "empty" if value in _EMPTY else "filled", model)
-            )
+            run.meter.add(FIELDS, (schema.name, field, "empty" if value in _EMPTY else "filled", model))
             # Only values from the schema become labels, never the model's own.
             if value is not None and value in choices:
                 label = value if isinstance(value, str) else json.dumps(choices[choices.index(value)])
-                run.meter.add(families.ENUM_VALUES, (schema.name, field, label, model))
+                run.meter.add(ENUM_VALUES, (schema.name, field, label, model))

@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from collector_svc.genai.coerce import as_flag, as_name
 from collector_svc.genai.facts import TOOL
 from collector_svc.genai.span import Log, Span
-from collector_svc.genai.vocabulary import REDACTED
-from collector_svc.otlp.values import decode_value
+from collector_svc.genai.tags import REDACTED
 from collector_svc.processors.errors.signatures import (
     CATEGORIES,
     COST_ERROR,
@@ -48,22 +47,21 @@ def diagnose_failure(
 ) -> tuple[Diagnosis, bool] | None:
     """For a span that failed or recorded an exception: why, and whether any message said so."""
     exceptions = [event.attributes for event in span.events if event.name == "exception"]
-    if not (span.facts.failure or exceptions or as_name(span.read("error_type"))):
+    if not (span.facts.failure or exceptions or as_name(span.fields.read("error_type"))):
         return None
     # The last exception is the one that ended the span.
     exceptions = [*exceptions[-1:], *(log.attributes for log in logs[-1:])]
     messages = [
         span.status_message,
-        span.read("error_message"),
+        span.fields.read("error_message"),
         *(each.get("exception.message") for each in exceptions),
     ]
     texts = [text[:MAX_MESSAGE_LENGTH] for text in messages if isinstance(text, str) and text]
     message = "\n".join(dict.fromkeys(texts))
-    values = span.attributes.values
-    types = [span.read("error_type"), *(each.get("exception.type") for each in exceptions)]
+    types = [span.fields.read("error_type"), *(each.get("exception.type") for each in exceptions)]
     if named := _TYPE_IN_MESSAGE.match(message):
         types.append(named[1])
-    types += [decode_value(values[at]) for at in span.layout.fields.get("error_code", ())]
+    types += span.fields.read_all("error_code")
     if earlier := _earlier_diagnosis(span, message):
         return earlier, True
     diagnosis = signatures.diagnose([name for name in map(as_name, types) if name], message)
@@ -72,7 +70,7 @@ def diagnose_failure(
 
 def _earlier_diagnosis(span: Span, message: str) -> Diagnosis | None:
     """What an earlier instance of this service concluded, from a message that it then redacted."""
-    if not span.layout.annotations or (message and REDACTED not in message):
+    if not span.fields.layout.upstream_keys or (message and REDACTED not in message):
         return None
     category, reason = (
         as_name(span.attributes.get(f"collector.error.{key}")) for key in ("category", "reason")
@@ -87,7 +85,7 @@ def flagged(span: Span) -> list[Diagnosis]:
     found = [
         named
         for field, bad, named in _BY_FLAG
-        if field in span.layout.fields and as_flag(span.read(field)) is bad
+        if field in span.fields and as_flag(span.fields.read(field)) is bad
     ]
     if named := BY_FINISH_REASON.get(span.facts.finish_reason):
         found.append(named)

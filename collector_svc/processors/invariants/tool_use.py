@@ -6,12 +6,10 @@ import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
 
+from collector_svc.dialects.content import tool_arguments
 from collector_svc.genai.coerce import as_name
-from collector_svc.genai.content import tool_arguments
 from collector_svc.genai.facts import TOOL, Facts
 from collector_svc.genai.span import Span
-
-_EARLIER_HASH = "collector.tool.args_hash"
 
 
 def name_matcher(globs: list[str]) -> Callable[[str], object]:
@@ -21,7 +19,7 @@ def name_matcher(globs: list[str]) -> Callable[[str], object]:
 def arguments_digest(span: Span) -> int:
     """0 for unknown arguments, which are never taken for equal."""
     # Where an earlier instance has masked the arguments, its hash still tells them apart.
-    earlier = as_name(span.attributes.get(_EARLIER_HASH)) if span.layout.annotations else ""
+    earlier = as_name(span.fields.read("tool_arguments_hash"))
     arguments = earlier.encode() or tool_arguments(span)
     return zlib.crc32(arguments) << 31 | len(arguments) if arguments else 0
 

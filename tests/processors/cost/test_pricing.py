@@ -5,11 +5,12 @@ from datetime import UTC, datetime
 import pytest
 from pydantic import ValidationError
 
-from collector_svc.genai.dialects import COUNTS
-from collector_svc.processors.cost import Cost
+from collector_svc.dialects.dialect import Dialect
+from collector_svc.dialects.settings import DialectSettings
+from collector_svc.processors.cost.processor import Cost
 from collector_svc.settings.errors import UserError
-from tests.genai.harness import Trace, agent
 from tests.support.spans import START, chat, request, span
+from tests.support.trace import Trace, agent
 
 COST = "gen_ai.usage.cost"
 MILLION = (1_000_000, 0)
@@ -27,7 +28,8 @@ def on(day):
 def test_cache_reads_and_writes_in_every_spelling(priced):
     trace = priced()
     reads, writes = (
-        [key.replace("*", "x") for key in COUNTS[f"cache_{side}_tokens"]] for side in ("read", "write")
+        [key.replace("*", "x") for key in Dialect(DialectSettings()).keys(f"cache_{side}_tokens")]
+        for side in ("read", "write")
     )
     for read, write in [*((key, writes[0]) for key in reads), *((reads[0], key) for key in writes)]:
         assert cost_of(trace, chat({read: 128_955, write: 1253}, tokens=(130_213, 100))) == 0.04490025
@@ -51,7 +53,7 @@ def test_own_prices_then_a_reported_cost_then_the_built_in_list(priced):
     ]
     assert summary == [[0.0045, "computed", 9.0], [9.0, "reported", None], [0.0028, "computed", None]]
     assert trace.added(own)["collector.cost.price_version"].startswith("file:")
-    assert trace.added(zero)["collector.cost.price_version"] in trace.processors[0].describe()
+    assert trace.added(zero)["collector.cost.price_version"] in trace.stages.describe()[0]
 
 
 @pytest.mark.parametrize(
@@ -196,6 +198,7 @@ def test_what_an_earlier_instance_wrote_is_replaced(priced):
         "collector.run.cost": 0.0028,
         "collector.run.unpriced_calls": 1,
         "collector.cost.skipped": None,
+        "collector.sampling.rule": "no_sampling",
     }
     assert "collector.cost.reported" not in trace.added(known)
     assert [trace.added(unknown)[key] for key in stale] == [None] * 3

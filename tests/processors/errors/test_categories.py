@@ -1,9 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
-from collector_svc.processors.errors import Errors
-from tests.genai.harness import Trace, agent, tool
+from collector_svc.processors.errors.processor import Errors
 from tests.support.spans import chat, log, request, span
+from tests.support.trace import Trace, agent, tool
 
 ERRORS = "collector_errors_total"
 FINISH = "gen_ai.response.finish_reasons"

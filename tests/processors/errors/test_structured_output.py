@@ -4,10 +4,10 @@ import pickle
 import pytest
 from pydantic import ValidationError
 
-from collector_svc.processors.errors import Errors
 from collector_svc.processors.errors.json_repair import read_json
-from tests.genai.harness import Trace, agent, tool
+from collector_svc.processors.errors.processor import Errors
 from tests.support.spans import chat, request
+from tests.support.trace import Trace, agent, tool
 
 OUTCOME = "collector.output.outcome"
 OUTPUTS = "collector_structured_outputs_total"

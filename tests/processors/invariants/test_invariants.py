@@ -1,9 +1,9 @@
 import pytest
 from pydantic import ValidationError
 
-from collector_svc.processors.invariants import Invariants
-from tests.genai.harness import Trace, agent, tool
+from collector_svc.processors.invariants.processor import Invariants
 from tests.support.spans import chat, request, span
+from tests.support.trace import Trace, agent, tool
 
 ROOT = agent()
 APPROVAL = {"requires_approval": ["refund*"]}

@@ -1,0 +1,1 @@
+"""Finds, exports and erases one person's data."""

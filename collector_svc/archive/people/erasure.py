@@ -1,0 +1,152 @@
+"""Removes runs from the archive, and remembers enough to turn away what is still on its way.
+
+What is remembered is a one-way digest: of a person's pseudonyms, and of their trace ids.
+"""
+
+import hashlib
+import time
+from collections import defaultdict
+from collections.abc import Collection, Iterable
+
+import msgspec
+
+from collector_svc.archive.options import Options
+from collector_svc.archive.storage.catalog import Part
+from collector_svc.archive.storage.files import Files, Row, day_of, listed
+from collector_svc.archive.storage.tables import PASSES, TABLES, Table
+from collector_svc.archive.writing.rows import summary_row
+from collector_svc.pipeline.summaries.fields import ALWAYS_CARRIED, names_a_person
+from collector_svc.pipeline.summaries.record import Summary
+from collector_svc.redaction.hashing import Hasher
+from collector_svc.redaction.schema import Schema
+
+# A run that starts this long after an erasure is the person's new business. Senders' clocks may be ahead.
+CLOCK_ALLOWANCE = 300.0
+_MINUTE = 60_000_000
+
+
+def _digest(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16, person=b"erased").digest()
+
+
+def _anonymous_id(id_: str, trace_id: str = "") -> str:
+    """The same for every pass and redelivery, so that an erased run still counts once."""
+    return hashlib.blake2b(
+        (trace_id + id_).encode(), digest_size=len(id_) // 2, person=b"stand-in"
+    ).hexdigest()
+
+
+class Erasures:
+    """The caller holds the write lock."""
+
+    def __init__(self, files: Files, options: Options) -> None:
+        self._files = files
+        self._db = files.catalog.db
+        self._options = options
+
+    def erase(self, pseudonyms: Iterable[str], trace_ids: Collection[str]) -> None:
+        now = time.time()
+        self._db.executemany(
+            "REPLACE INTO erased_people VALUES (?, ?)", [(_digest(each), now) for each in pseudonyms]
+        )
+        self._erase_runs(trace_ids)
+
+    def has_erased(self, trace_id: str) -> bool:
+        return bool(self._when("erased_runs", trace_id))
+
+    def without_erased(self, table: Table, rows: list[Row]) -> list[Row]:
+        """The rows that may be stored. A run that only now names an erased person loses its earlier rows too."""
+        if not self._db.execute("SELECT 1 FROM erased_people LIMIT 1").fetchone():
+            return rows
+        erased = {id_ for id_ in {row["trace_id"] for row in rows} if self.has_erased(id_)}
+        hashers = [Hasher(key) for key in self._options.keys.all]
+        until = {
+            identity: max(self._when("erased_people", hasher.identity(identity)) for hasher in hashers)
+            for identity in {identity for row in rows for identity in row["identities"] or ()}
+        }
+        caught = {
+            row["trace_id"]
+            for row in rows
+            for identity in row["identities"] or ()
+            if until[identity] and row["start_time"] / 1e6 <= until[identity] + CLOCK_ALLOWANCE
+        }
+        if caught - erased:
+            self._erase_runs(caught - erased)
+            self._files.catalog.sweep()
+        erased |= caught
+        kept = [row for row in rows if row["trace_id"] not in erased]
+        if table is PASSES:
+            kept += self._anonymous([row for row in rows if row["trace_id"] in erased])
+        return kept
+
+    def _when(self, table: str, text: str) -> float:
+        found = self._db.execute(f"SELECT at FROM {table} WHERE digest = ?", (_digest(text),)).fetchone()
+        return found[0] if found else 0.0
+
+    def _erase_runs(self, trace_ids: Collection[str]) -> None:
+        """All or nothing."""
+        files, now = self._files, time.time()
+        files.duck.execute(f"CREATE OR REPLACE TEMP TABLE doomed AS SELECT unnest({listed(trace_ids)}) AS id")
+        doomed = "trace_id IN (SELECT id FROM doomed)"
+        old: list[Part] = []
+        new: list[Part] = []
+        for part in files.catalog.parts() if trace_ids else ():
+            table = TABLES[part.table]
+            source = files.scan(table, [part])
+            if files.duck.execute(f"SELECT 1 FROM {source} WHERE {doomed} LIMIT 1").fetchall():
+                old.append(part)
+                new += files.write(table, part.day, source, f"NOT {doomed}")
+        by_day = defaultdict(list)
+        for row in self._anonymous(self._passes([part for part in old if part.table == PASSES.name], doomed)):
+            by_day[day_of(row["archived_at"])].append(row)
+        for day, rows in by_day.items():
+            new += files.write(PASSES, day, files.load(PASSES, rows))
+        self._db.executemany(
+            "REPLACE INTO erased_runs VALUES (?, ?)", [(_digest(id_), now) for id_ in trace_ids]
+        )
+        self._db.executemany("DELETE FROM reviews WHERE trace_id = ?", [(id_,) for id_ in trace_ids])
+        files.catalog.swap(old, new)
+
+    def _passes(self, parts: list[Part], where: str) -> list[Row]:
+        times = ", ".join(
+            f"epoch_us({name}) AS {name}" for name, kind in PASSES.columns.items() if kind == "TIMESTAMP"
+        )
+        query = f"SELECT * REPLACE ({times}) FROM {self._files.scan(PASSES, parts)} WHERE {where}"
+        found = self._files.duck.execute(f"SELECT to_json(pass) FROM ({query}) AS pass").fetchall()
+        return [msgspec.json.decode(text) for (text,) in found]
+
+    def _anonymous(self, rows: list[Row]) -> list[Row]:
+        """Spend and outcomes stay. Ids, names, exact times and attributes that could single someone out go."""
+        schema = Schema(self._options.policy)
+        shared = {
+            key for key in (*ALWAYS_CARRIED, *self._options.group_by) if not names_a_person(schema, key)
+        }
+
+        def impersonal(attributes: dict[str, str] | None) -> dict[str, str]:
+            return {key: value for key, value in (attributes or {}).items() if key in shared}
+
+        anonymous = []
+        for row in rows:
+            run = msgspec.convert(msgspec.to_builtins(row), Summary)
+            trace_id, seconds = run.trace_id, run.start_time % _MINUTE
+            run.trace_id, run.erased, run.attributes = (
+                _anonymous_id(trace_id),
+                True,
+                impersonal(run.attributes),
+            )
+            run.name = run.actor = run.identities = run.review_reasons = None
+            run.start_time -= seconds
+            run.end_time = run.end_time and run.end_time - seconds
+            run.decided_us -= run.decided_us % _MINUTE
+            run.priced_later = [_anonymous_id(id_, trace_id) for id_ in run.priced_later or ()]
+            for call in run.calls or ():
+                call.span_id, call.attributes = (
+                    _anonymous_id(call.span_id, trace_id),
+                    impersonal(call.attributes),
+                )
+                call.actor = None
+                call.start_us -= call.start_us % _MINUTE
+            for evaluation in run.evaluations or ():
+                evaluation.span_id = evaluation.span_id and _anonymous_id(evaluation.span_id, trace_id)
+            anonymous.append(summary_row(run) | {"archived_at": row.get("archived_at")})
+        return anonymous

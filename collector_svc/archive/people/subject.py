@@ -1,0 +1,151 @@
+"""One person's data: finding it, handing it over and erasing it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass, field
+
+from collector_svc.archive.options import Options
+from collector_svc.archive.people.erasure import Erasures
+from collector_svc.archive.reading.session import read
+from collector_svc.archive.reading.stored_run import load_runs
+from collector_svc.archive.storage.files import Files, Row, connect_for_writing, listed, opened, quoted
+from collector_svc.archive.storage.tables import CONTENT, LOGS, NO_TRACE, PASSES, SPANS
+from collector_svc.genai.tags import REDACTED
+from collector_svc.redaction.hashing import PSEUDONYM, Hasher, canonical
+from collector_svc.settings.errors import UserError
+
+MAX_ID_LENGTH = 1024
+WAIT_FOR_READERS = 30.0
+
+
+class Subject:
+    """A person's runs in any of the archives: one policy may drop the id that another hashes."""
+
+    def __init__(self, identity: str, archives: list[Options]) -> None:
+        plain, keys = canonical(identity), archives[0].keys.all
+        if plain in ("", REDACTED) or len(plain) > MAX_ID_LENGTH or not plain.isprintable():
+            raise UserError(f"a subject's id is one line of up to {MAX_ID_LENGTH:,} characters")
+        self.pseudonyms = list(dict.fromkeys(Hasher(key).identity(plain) for key in keys))
+        # A policy may have retained the id itself.
+        self._is_named = f"list_has_any(identities, {listed([plain, *self.pseudonyms])})"
+        self.trace_ids: set[str] = set()
+        key_ids: set[str] = set()
+        for options in archives:
+            with (
+                closing(connect_for_writing()) as duck,
+                opened(options, duck) as files,
+                files.catalog.reading(),
+            ):
+                self.look_in(files)
+                key_ids |= _key_ids(files)
+        self.unknown_keys = sorted(key_ids - {each.split(":")[1] for each in self.pseudonyms})
+
+    def look_in(self, files: Files) -> None:
+        for table in (PASSES, SPANS, LOGS):
+            query = f"SELECT DISTINCT trace_id FROM {files.scan(table)} WHERE {self._is_named}"
+            self.trace_ids.update(trace_id for (trace_id,) in files.duck.execute(query).fetchall())
+
+    @property
+    def warning(self) -> str | None:
+        if not self.unknown_keys:
+            return None
+        return (
+            f"pseudonyms under other secrets (key id {', '.join(self.unknown_keys[:10])}) could not be searched; "
+            "list those secrets under service.previous_secrets, and run this again"
+        )
+
+
+def _key_ids(files: Files) -> set[str]:
+    query = (
+        f"SELECT DISTINCT split_part(id, ':', 2) FROM (SELECT unnest(identities) AS id FROM {files.scan(PASSES)}) "
+        f"WHERE regexp_full_match(id, {quoted(PSEUDONYM.pattern)})"
+    )
+    return {key_id for (key_id,) in files.duck.execute(query).fetchall()}
+
+
+@dataclass
+class Receipt:
+    """Of all the archives together."""
+
+    dry_run: bool
+    runs: int = 0
+    spans: int = 0
+    log_records: int = 0
+    content_records: int = 0
+    review_items: int = 0
+    trace_ids: list[str] = field(default_factory=list)
+    warning: str | None = None
+    files_remain: bool = False  # a query still reads the old ones
+
+    def __str__(self) -> str:
+        counts = ("runs", "spans", "log_records", "content_records", "review_items")
+        lines = [
+            "Dry run; nothing was changed. Would erase:" if self.dry_run else "Erased:",
+            *(f"  {name.replace('_', ' '):16}{getattr(self, name):>8,}" for name in counts),
+            "Their cost stays in the totals, with no identity or trace id.",
+        ]
+        if self.trace_ids:
+            lines += ["Delete these traces from your other backends:", *self.trace_ids]
+        return "\n".join(lines)
+
+
+def export(options: Options, subject: Subject) -> Iterator[Row]:
+    """Each run with its spans, log records, content and verdict."""
+    with read(options) as session:
+        for run in load_runs(session, sorted(subject.trace_ids), whole=True):
+            if not (run.summary or run.spans or run.logs):
+                continue
+            query = "SELECT verdict, key_id, sealed FROM reviews WHERE trace_id = ?"
+            review = session.catalog.db.execute(query, (run.trace_id,)).fetchone()
+            yield {
+                "trace_id": None if run.trace_id.startswith(NO_TRACE) else run.trace_id,
+                "run": run.summary or None,
+                "spans": run.spans,
+                "logs": run.logs,
+                "review": review and {"verdict": review[0], **(session.sealer.open(*review[1:]) or {})},
+                "content_missing": run.content_problem or None,
+            }
+
+
+def erase(archives: list[Options], subject: Subject, dry_run: bool) -> Receipt:
+    receipt = Receipt(dry_run, warning=subject.warning)
+    for options in archives:
+        with closing(connect_for_writing()) as duck, opened(options, duck) as files:
+            with files.catalog.writing():
+                subject.look_in(files)  # the service has been writing meanwhile
+                _count(files, sorted(subject.trace_ids), receipt)
+                if not dry_run:
+                    Erasures(files, options).erase(subject.pseudonyms, subject.trace_ids)
+            if not dry_run and not _delete_old_files(files):
+                receipt.files_remain = True
+    return receipt
+
+
+def _count(files: Files, trace_ids: list[str], receipt: Receipt) -> None:
+    files.duck.execute(f"CREATE TEMP TABLE theirs AS SELECT unnest({listed(trace_ids)}) AS trace_id")
+
+    def rows(source: str) -> int:
+        query = f"SELECT count(*) FROM {source} SEMI JOIN theirs USING (trace_id)"
+        return int(files.duck.execute(query).fetchall()[0][0])
+
+    receipt.spans += rows(files.scan(SPANS))
+    receipt.log_records += rows(files.scan(LOGS))
+    receipt.content_records += rows(files.scan(CONTENT))
+    reviewed = listed(id_ for (id_,) in files.catalog.db.execute("SELECT trace_id FROM reviews"))
+    queued = f"SELECT trace_id FROM {files.scan(PASSES)} WHERE len(review_reasons) > 0"
+    receipt.review_items += rows(f"({queued} UNION SELECT unnest({reviewed}))")
+    receipt.trace_ids = sorted(
+        {*receipt.trace_ids, *(id_ for id_ in trace_ids if not id_.startswith(NO_TRACE))}
+    )
+    receipt.runs = len(receipt.trace_ids)
+
+
+def _delete_old_files(files: Files) -> bool:
+    deadline = time.monotonic() + WAIT_FOR_READERS
+    while time.monotonic() < deadline:
+        with files.catalog.writing():
+            if files.catalog.sweep():
+                return True
+        time.sleep(0.2)
+    return False

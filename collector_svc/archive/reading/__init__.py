@@ -1,0 +1,1 @@
+"""Reads the archive: as SQL views, or one run at a time."""

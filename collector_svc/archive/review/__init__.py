@@ -1,0 +1,1 @@
+"""What a person does with a bad run: review it, replay it, or hand it over."""

@@ -1,0 +1,189 @@
+"""A hand-off for a failed run: what happened, what should have, where it went wrong, and what to do next."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from collector_svc.archive.reading.exchanges import last_exchange, stored_fields
+from collector_svc.archive.reading.stored_run import StoredRun
+from collector_svc.archive.storage.files import Row
+from collector_svc.dialects.chat.parser import schema_in
+from collector_svc.dialects.dialect import Dialect
+from collector_svc.dialects.settings import DialectSettings
+from collector_svc.genai.facts import Facts
+from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
+from collector_svc.processors.invariants.settings import InvariantsSettings
+from collector_svc.processors.invariants.tool_use import lacks_approval, name_matcher
+from collector_svc.settings.yaml_file import read_packaged
+
+LONGEST_QUOTE = 300
+_ADVICE = read_packaged(__package__, "advice.yaml")
+_BY_CATEGORY = {
+    "provider_error": "every call succeeds",
+    "format_error": "output that parses and fits its schema",
+    "cost_error": "the run fits the model's limits and its budgets",
+    "safety_error": "no guardrail or content filter is triggered",
+    "content_error": "every evaluation passes",
+}
+
+
+def has_failed(run: StoredRun) -> bool:
+    return bool(run.summary.get("error_category") or run.summary.get("violations"))
+
+
+class Packets:
+    """Expectations come from the config as it is now."""
+
+    def __init__(self, processors: Mapping[str, Any], dialect: DialectSettings) -> None:
+        self._errors: ErrorsSettings = processors.get("errors") or ErrorsSettings()
+        self._invariants: InvariantsSettings = processors.get("invariants") or InvariantsSettings()
+        self._dialect = Dialect(dialect)
+
+    def of(self, run: StoredRun) -> Row:
+        summary = run.summary
+        category, violations = summary["error_category"], summary["violations"]
+        origins = [span for span in run.spans if category and span["error_category"] == category]
+        origin = next((span for span in origins if span["error_reason"] == summary["error_reason"]), None)
+        causes = {category: origin} if category else {}
+        causes |= {rule: self._breaking_span(rule, run) for rule in violations}
+        cause = min(causes, key=lambda name: (0, span["start_time"]) if (span := causes[name]) else (1, 0))
+        diverged = causes[cause]
+        expected = {category: self._instead_of_error(run, origin)} if category else {}
+        expected |= {rule: self._rule(rule) for rule in violations}
+        exchange = last_exchange(run, self._dialect)
+        return {
+            "trace_id": run.trace_id,
+            "scenario": _present(
+                {key: summary[key] for key in ("name", "service", "start_time", "prompt_version", "models")},
+                question=exchange and _quote(exchange.question),
+            ),
+            "expected": expected,
+            "observed": _present(
+                {
+                    key: summary[key]
+                    for key in ("error_category", "error_reason", "violations", "scores", "cost")
+                },
+                recovered=summary["error_recovered"] or None,
+                message=origin and _quote(origin.get("status_message")),
+                tool_calls=dict(Counter(span["tool_name"] for span in _tool_calls(run))),
+                answer=exchange and _quote(exchange.answer),
+            ),
+            "first_divergence": diverged
+            and _present(
+                {
+                    key: diverged[key]
+                    for key in ("span_id", "name", "start_time", "model", "tool_name", "policy_rule")
+                },
+                cause=cause,
+            ),
+            "next_action": _next_action(cause, summary["error_reason"] if cause == category else None),
+        }
+
+    def _instead_of_error(self, run: StoredRun, origin: Row | None) -> Any:
+        category, reason, errors = run.summary["error_category"], run.summary["error_reason"], self._errors
+        attributes = origin["attributes"] if origin else {}
+        if category == "format_error" and (schema := self._schema(run, origin, reason)):
+            return {"schema": schema}
+        if reason in ("token_budget", "cost_budget") and (
+            budget := attributes.get(reason) or getattr(errors, reason)
+        ):
+            return f"{reason} of {budget} is not exceeded"
+        if reason == "evaluation" and run.summary["scores"]:
+            return {name: self._passing_score(name) for name in run.summary["scores"]}
+        return _BY_CATEGORY.get(category, "no error")
+
+    def _passing_score(self, name: str) -> str:
+        by_name = {key.lower(): each for key, each in self._errors.evaluations.items()}
+        own = by_name.get(name.lower(), EvaluationSettings())
+        threshold = self._errors.eval_threshold if own.threshold is None else own.threshold
+        return f"at {'least' if own.direction == 'higher_is_better' else 'most'} {threshold:g}"
+
+    def _schema(self, run: StoredRun, origin: Row | None, reason: str) -> Any:
+        schemas, attributes = self._errors.schemas, origin["attributes"] if origin else {}
+        if reason == "tool_arguments":
+            return schemas.tools.get(origin["tool_name"]) if origin and origin["tool_name"] else schemas.tools
+        fields, of_run = (
+            stored_fields(each, origin["scope"] if origin else None, self._dialect)
+            for each in (attributes, run.summary["attributes"])
+        )
+        templates = fields.read_all("prompt_template") + of_run.read_all("prompt_template")
+        configured = (schemas.prompts.get(name) for name in templates if isinstance(name, str))
+        carried = map(schema_in, fields.read_all("output_schema"))
+        return next(filter(None, (*configured, *carried)), None)
+
+    def _rule(self, name: str) -> str:
+        rules = self._invariants
+        budgets = (
+            f"at most ${rules.max_cost:g}" if rules.max_cost is not None else "no more than its cost_budget"
+        )
+        least, most = rules.min_retrieval_ratio or 0, rules.max_retrieval_ratio
+        ratio = f"at least {least:g}" if most is None else f"{least:g} to {most:g}"
+        described = {
+            "max_tool_calls": f"at most {rules.max_tool_calls} tool calls",
+            "repeated_tool_call": f"at most {rules.max_repeated_calls} calls of a tool with the same arguments",
+            "over_budget": f"the run costs {budgets}",
+            "denied_action": f"at most {rules.max_denied_actions} denied actions",
+            "retrieval_ratio": f"{ratio} retrievals for each model call",
+            "tool_not_allowed": f"only these tools are called: {', '.join(rules.allowed_tools or ())}",
+            "requires_approval": f"an approval before any call of {', '.join(rules.requires_approval)}",
+        } | {rule.name: f"this is false: {rule.when}" for rule in rules.rules}
+        return described.get(name, "a rule that is no longer in the config")
+
+    def _breaking_span(self, name: str, run: StoredRun) -> Row | None:
+        """The span at which the rule broke; the first span for a rule about the run as a whole."""
+        rules, calls = self._invariants, _tool_calls(run)
+        found: list[Row] = []
+        match name:
+            case "max_tool_calls":
+                found = calls[rules.max_tool_calls :]
+            case "repeated_tool_call":
+                times: Counter[tuple[str, str]] = Counter()
+                for call in (call for call in calls if call["args_hash"]):
+                    times[call["tool_name"], call["args_hash"]] += 1
+                    if times[call["tool_name"], call["args_hash"]] > (rules.max_repeated_calls or 0):
+                        return call
+            case "denied_action":
+                found = [span for span in run.spans if span["policy_decision"] == "deny"][
+                    rules.max_denied_actions :
+                ]
+            case "tool_not_allowed":
+                allowed = name_matcher(rules.allowed_tools or ["*"])
+                found = [call for call in calls if not allowed(call["tool_name"] or "")]
+            case "requires_approval":
+                decisions = [_facts(span) for span in run.spans if span["policy_decision"]]
+                guarded = name_matcher(rules.requires_approval)
+                return next(
+                    (call for call in calls if lacks_approval([*decisions, _facts(call, True)], guarded)),
+                    None,
+                )
+            case "over_budget" if rules.max_cost is not None:
+                spent = 0.0
+                found = [
+                    span for span in run.spans if (spent := spent + (span["cost"] or 0)) > rules.max_cost
+                ]
+        return next(iter(found or run.spans), None)
+
+
+def _next_action(cause: str, reason: str | None) -> str:
+    advice = _ADVICE["by_reason"].get(reason) or _ADVICE["by_cause"].get(cause)
+    return str(advice or f"Read the run's spans against the rule {cause}.")
+
+
+def _tool_calls(run: StoredRun) -> list[Row]:
+    return [span for span in run.spans if span["kind"] == "tool" and span["is_call"]]
+
+
+def _facts(span: Row, is_call: bool = False) -> Facts:
+    start = int(span["start_time"].timestamp() * 1e6)
+    tool, decision = span["tool_name"] or "", span["policy_decision"] or ""
+    return Facts(
+        b"", b"", start, start, kind=span["kind"], tool=tool, policy_decision=decision, is_call=is_call
+    )
+
+
+def _quote(text: str | None) -> str | None:
+    return text if not text or len(text) <= LONGEST_QUOTE else text[: LONGEST_QUOTE - 1] + "…"
+
+
+def _present(fields: Row, **more: Any) -> Row:
+    return {key: value for key, value in (fields | more).items() if value not in (None, [], {})}

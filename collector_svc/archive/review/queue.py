@@ -1,0 +1,108 @@
+"""The review queue: the runs whose summaries give a reason, less those that have a verdict."""
+
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from collector_svc.archive.options import Options
+from collector_svc.archive.people.erasure import Erasures
+from collector_svc.archive.reading.exchanges import Exchange, last_exchange
+from collector_svc.archive.reading.session import Session, read
+from collector_svc.archive.reading.stored_run import StoredRun, load_run, load_runs
+from collector_svc.archive.storage.encryption import Sealer
+from collector_svc.archive.storage.files import Row, connect_for_writing, opened
+from collector_svc.dialects.dialect import Dialect
+from collector_svc.genai.coerce import as_data
+from collector_svc.settings.errors import UserError
+
+Verdict = Literal["confirmed", "corrected", "rejected"]
+PENDING = "pending"
+QUEUE_COLUMNS = ("trace_id", "start_time", "name", "reasons", "scores", "status")
+MAX_TEXT_LENGTH = 100_000
+
+
+@dataclass(frozen=True)
+class Case:
+    run: StoredRun
+    exchange: Exchange | None
+    status: str
+
+
+def queue(session: Session, everything: bool = False) -> list[tuple[Any, ...]]:
+    """Rows of QUEUE_COLUMNS. Oldest first, since their content is the first to expire."""
+    verdicts = dict(session.catalog.db.execute("SELECT trace_id, verdict FROM reviews"))
+    runs = session.tuples(
+        "SELECT trace_id, date_trunc('second', start_time), name, review_reasons, scores "
+        f"FROM {session.runs_where('len(review_reasons) > 0')} ORDER BY start_time, trace_id"
+    )
+    return [
+        (*run, as_data(scores), verdicts.get(run[0], PENDING))
+        for *run, scores in runs
+        if everything or run[0] not in verdicts
+    ]
+
+
+def open_case(options: Options, trace: str) -> Case:
+    with read(options) as session:
+        run = load_run(session, trace)
+        query = "SELECT verdict FROM reviews WHERE trace_id = ?"
+        (status,) = session.catalog.db.execute(query, (run.trace_id,)).fetchone() or (PENDING,)
+    return Case(run, last_exchange(run, Dialect(options.dialect)), status)
+
+
+def decide(options: Options, trace: str, verdict: Verdict, answer: str | None = None, note: str = "") -> str:
+    """Replaces any earlier verdict. Returns the whole trace id."""
+    if verdict == "corrected" and not (answer or "").strip():
+        raise UserError("a correction needs the right answer")
+    if max(len(answer or ""), len(note)) > MAX_TEXT_LENGTH:
+        raise UserError(f"an answer or a note may have {MAX_TEXT_LENGTH:,} characters")
+    with read(options) as session:
+        trace_id = session.find_trace(trace)
+    sealer = Sealer(options.keys)
+    words = {"answer": answer, "note": note}
+    sealed = sealer.seal({key: text.encode(errors="replace").decode() for key, text in words.items() if text})
+    with closing(connect_for_writing()) as duck, opened(options, duck) as files, files.catalog.writing():
+        if Erasures(files, options).has_erased(trace_id):
+            raise UserError(f"the run {trace_id} has just been erased")
+        with files.catalog.db as db:
+            db.execute(
+                "REPLACE INTO reviews VALUES (?, ?, ?, ?, ?)",
+                (trace_id, verdict, time.time(), sealer.key_id, sealed),
+            )
+    return trace_id
+
+
+def golden_examples(session: Session) -> Iterator[Row]:
+    """One for each verdict whose run is still archived. `input` is None where its content is not."""
+    reviews = {row[0]: row[1:] for row in session.catalog.db.execute("SELECT * FROM reviews ORDER BY at")}
+    dialect = Dialect(session.options.dialect)
+    for run in load_runs(session, list(reviews)):
+        if not run.summary and not run.spans:
+            continue
+        verdict, at, key_id, sealed = reviews[run.trace_id]
+        said = session.sealer.open(key_id, sealed)
+        if said is None:
+            raise UserError(
+                f"a verdict was encrypted under another secret (key id {key_id}); "
+                "list that one under service.previous_secrets"
+            )
+        exchange = last_exchange(run, dialect)
+        answer = exchange and exchange.answer
+        yield {
+            "trace_id": run.trace_id,
+            "verdict": verdict,
+            "question": exchange and exchange.question,
+            "input": exchange and exchange.messages,
+            "answer": answer,
+            "expected": {"confirmed": answer, "corrected": said.get("answer")}.get(verdict),
+            "note": said.get("note"),
+            "masked": bool(exchange and exchange.masks),
+            "model": exchange and exchange.span["model"],
+            "prompt_version": run.summary.get("prompt_version"),
+            "scores": run.summary.get("scores", {}),
+            "reasons": run.summary.get("review_reasons", []),
+            "reviewed_at": datetime.fromtimestamp(int(at), UTC),
+        }

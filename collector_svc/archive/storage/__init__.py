@@ -1,0 +1,1 @@
+"""What is on disk: the catalog, the Parquet files, their encryption, expiry and compaction."""

@@ -1,0 +1,24 @@
+"""The tables of `tables.yaml`."""
+
+from dataclasses import dataclass
+
+from collector_svc.settings.yaml_file import read_packaged
+
+# A log record outside any trace is filed as a run of its own, under this prefix.
+NO_TRACE = "log:"
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    id: str  # with `trace_id`, the column that tells one row from another
+    columns: dict[str, str]
+
+    @property
+    def empty(self) -> str:
+        nulls = ", ".join(f'NULL::{kind} AS "{name}"' for name, kind in self.columns.items())
+        return f"(SELECT {nulls} WHERE false)"
+
+
+TABLES = {name: Table(name, **given) for name, given in read_packaged(__package__, "tables.yaml").items()}
+SPANS, LOGS, CONTENT, PASSES = (TABLES[name] for name in ("spans", "logs", "content", "runs"))

@@ -1,0 +1,1 @@
+"""Turns redacted batches into rows, and adds them to the archive."""

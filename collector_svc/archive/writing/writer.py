@@ -1,0 +1,117 @@
+"""Adds redacted batches to the archive.
+
+A row that is there already is left out here, so that queries need not look for duplicates.
+"""
+
+import threading
+import time
+from typing import assert_never
+
+from collector_svc.archive.options import Options
+from collector_svc.archive.people.erasure import Erasures
+from collector_svc.archive.storage import maintenance
+from collector_svc.archive.storage.catalog import Part
+from collector_svc.archive.storage.encryption import Sealer
+from collector_svc.archive.storage.files import Files, Row, Unstorable, connect_for_writing, day_of, opened
+from collector_svc.archive.storage.tables import CONTENT as CONTENT_TABLE
+from collector_svc.archive.storage.tables import LOGS, PASSES, SPANS, Table
+from collector_svc.archive.writing.rows import CONTENT, RowMaker, summary_row
+from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.summaries.record import decode_lines
+from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.settings.errors import UserError
+
+
+class Writer:
+    """Its methods wait for the disk and for other processes, and may be called from any thread."""
+
+    def __init__(self, options: Options) -> None:
+        self._options = options
+        self._rows = RowMaker(options)
+        self._sealer = Sealer(options.keys)
+        self._duck = connect_for_writing()
+        self._turn = threading.Lock()
+        with opened(options, self._duck, create=True) as files, files.catalog.reading():
+            pass  # so that a fault shows at start, and a read-only user finds the lock file
+
+    def close(self) -> None:
+        with self._turn:
+            self._duck.close()
+
+    def write(self, batch: Redacted, now: float | None = None) -> None:
+        with self._turn:
+            try:
+                table, rows = self._read(batch)
+            except (ValueError, RecursionError):
+                raise Unstorable from None
+            with opened(self._options, self._duck, create=True) as files, files.catalog.writing():
+                if files.catalog.size() >= self._options.max_size:
+                    raise UserError(
+                        f"the archive in {self._options.path} has reached its max_size; "
+                        "raise that, or shorten its retention"
+                    )
+                rows = Erasures(files, self._options).without_erased(table, rows)
+                archived_at = int((now or time.time()) * 1e6)
+                if rows := _not_yet_stored(files, table, rows):
+                    contents = [self._content_row(table, row) for row in rows if row.get(CONTENT)]
+                    parts = _store(files, table, rows, archived_at)
+                    parts += _store(files, CONTENT_TABLE, contents, archived_at) if contents else []
+                    files.catalog.swap([], parts)
+
+    def clean_up(self, now: float | None = None) -> None:
+        with self._turn, opened(self._options, self._duck, create=True) as files, files.catalog.writing():
+            try:
+                maintenance.expire(files, self._options, now or time.time())
+                maintenance.compact(files, now or time.time())
+            finally:
+                files.catalog.sweep()
+
+    def _read(self, batch: Redacted) -> tuple[Table, list[Row]]:
+        if batch.payload == RUNS:
+            return PASSES, list(map(summary_row, decode_lines(batch.data)))
+        match signal := Signal(batch.payload):
+            case Signal.TRACES:
+                return SPANS, list(self._rows.spans(batch.data))
+            case Signal.LOGS:
+                return LOGS, list(self._rows.logs(batch.data))
+            case _:
+                assert_never(signal)
+
+    def _content_row(self, table: Table, row: Row) -> Row:
+        return {
+            "trace_id": row["trace_id"],
+            "item_id": row[table.id],
+            "span_id": row["span_id"],
+            "start_time": row["start_time"],
+            "key_id": self._sealer.key_id,
+            "sealed": self._sealer.seal(row.pop(CONTENT)),
+        }
+
+
+def _not_yet_stored(files: Files, table: Table, rows: list[Row]) -> list[Row]:
+    new = {row["trace_id"] + row[table.id]: row for row in rows}
+    if not new:
+        return []
+    # A copy has its original's start time, which rules out nearly every file and row group.
+    first, last = min(row["start_time"] for row in rows), max(row["start_time"] for row in rows)
+    parts = [
+        part
+        for part in files.catalog.parts(table.name)
+        if part.first_start <= last and part.last_start >= first
+    ]
+    if parts:
+        stored = files.duck.execute(
+            f"SELECT trace_id || {table.id} AS id FROM {files.scan(table, parts)} "
+            f"WHERE start_time BETWEEN make_timestamp({first}) AND make_timestamp({last}) "
+            "AND id IN (SELECT unnest(string_split(?, ' ')))",
+            [" ".join(new)],
+        )
+        for (id_,) in stored.fetchall():
+            new.pop(id_, None)
+    return list(new.values())
+
+
+def _store(files: Files, table: Table, rows: list[Row], archived_at: int) -> list[Part]:
+    for row in rows:
+        row["archived_at"] = archived_at
+    return files.write(table, day_of(archived_at), files.load(table, rows))

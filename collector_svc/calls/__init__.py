@@ -1,0 +1,1 @@
+"""The first stage: builds a run's tree, and finds which spans record the same call."""

@@ -1,0 +1,91 @@
+import sys
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from collector_svc.cli.options import ConfigOption
+from collector_svc.settings.errors import UserError
+
+if TYPE_CHECKING:
+    from collector_svc.store.dead_letters import DeadLetter, DeadLetters
+
+app = typer.Typer(no_args_is_help=True, help="List, show, retry or delete what a backend refused for good.")
+
+Ids = Annotated[list[int] | None, typer.Argument(metavar="[ID...]", help="From the list.")]
+All = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
+
+
+@contextmanager
+def _opened(
+    config: Path | None, ids: list[int] | None, every: bool
+) -> Iterator[tuple["DeadLetters", list["DeadLetter"]]]:
+    from collector_svc.service.config import load_config
+    from collector_svc.store.database import Database
+    from collector_svc.store.dead_letters import DeadLetters
+
+    if not ids and not every:
+        raise UserError("name the dead letters by id, or pass --all")
+    service = load_config(config).service
+    with closing(Database(service.state_dir, service.keys, exclusive=False)) as database:
+        store = DeadLetters(database)
+        letters = {letter.id: letter for letter in store.all()}
+        if missing := [id_ for id_ in ids or () if id_ not in letters]:
+            raise UserError(f"there is no dead letter {missing[0]}")
+        yield store, [letters[id_] for id_ in ids or letters]
+
+
+@app.command("list")
+def list_(config: ConfigOption = None) -> None:
+    """List them, oldest first."""
+    from collector_svc.cli.views.terminal import console, table, text
+
+    with _opened(config, None, every=True) as (_, letters):
+        rows = table(
+            "id",
+            "time (UTC)",
+            "exporter",
+            "signal",
+            "items",
+            "bytes",
+            "reason",
+            right=("id", "items", "bytes"),
+        )
+        for each in letters:
+            time = f"{datetime.fromtimestamp(each.at, UTC):%Y-%m-%d %H:%M:%S}"
+            reason = each.reason + (" (retry requested)" if each.retrying else "")
+            rows.add_row(
+                *map(text, (each.id, time, each.exporter, each.payload, each.count, each.size, reason))
+            )
+        console().print(rows if letters else "No dead letters.")
+
+
+@app.command()
+def show(ids: Ids = None, every: All = False, config: ConfigOption = None) -> None:
+    """Print them as OTLP/JSON lines. They were redacted before they were refused."""
+    from collector_svc.exporters.file import json_line
+
+    with _opened(config, ids, every) as (store, letters):
+        for letter in letters:
+            if batch := store.read(letter.id):
+                sys.stdout.buffer.write(json_line(batch))
+
+
+@app.command()
+def retry(ids: Ids = None, every: All = False, config: ConfigOption = None) -> None:
+    """Send them again, each to the exporter that it was redacted for."""
+    with _opened(config, ids, every) as (store, letters):
+        store.request_retry([letter.id for letter in letters])
+        count = sum(letter.count for letter in letters)
+        print(f"{count:,} items will be sent again: at once if the service is running, else when it starts.")
+
+
+@app.command()
+def delete(ids: Ids = None, every: All = False, config: ConfigOption = None) -> None:
+    """Delete them for good."""
+    with _opened(config, ids, every) as (store, letters):
+        store.delete([letter.id for letter in letters])
+        print(f"Deleted {sum(letter.count for letter in letters):,} items.")

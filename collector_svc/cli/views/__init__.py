@@ -1,0 +1,1 @@
+"""How runs, tables and reports look on a terminal."""

@@ -1,0 +1,1 @@
+"""Chat messages, in every provider's and library's format."""

@@ -1,0 +1,138 @@
+"""Parses messages and tool definitions of any format into one form."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from collector_svc.dialects.chat.format import ROLES, members, part_kind
+from collector_svc.genai.coerce import as_data, as_name, as_text
+
+MAX_DEPTH = 8
+
+_CONTENTS, _CALLS, _CALL_LISTS = members("contents"), members("calls"), members("call_lists")
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: Any  # data, or the text that they came as
+
+
+class ToolResult(NamedTuple):
+    id: str
+    value: Any
+
+
+class ToolDefinition(NamedTuple):
+    name: str
+    description: Any
+    schema: Any
+
+
+Part = str | ToolCall | ToolResult | None  # None is a part that is not text, such as an image
+
+
+class Message(NamedTuple):
+    role: str  # as OpenAI's API names it
+    parts: list[Part]  # a model's reasoning is left out
+
+
+def parse_messages(data: Any) -> Iterator[Message]:
+    """A list of messages, or one. A provider's whole response gives one message, from its first choice."""
+    for item in _items(data):
+        if not isinstance(item, dict):
+            yield Message("user", [as_text(item)])
+            continue
+        role = str(item.get("role") or "user").lower()
+        role, content = ROLES.get(role, role), _first(item, *_CONTENTS)
+        is_typed = isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content)
+        if role != "tool":
+            yield Message(role, list(_parts(item, 0)))
+        elif not (
+            isinstance(content, dict) and parse_definitions(content)
+        ):  # Langfuse lists tools as messages
+            parts = list(_parts(content, 0)) if is_typed else [as_text(content)]
+            texts = [part for part in parts if isinstance(part, str)]
+            results = [ToolResult(_call_id(item), "\n".join(texts))] if texts else []
+            yield Message(role, [*(part for part in parts if not isinstance(part, str)), *results])
+
+
+def parse_tool_calls(data: Any) -> list[ToolCall]:
+    """From a list that holds nothing else."""
+    return [_call(item) for item in _items(as_data(data)) if isinstance(item, dict)]
+
+
+def _parts(node: Any, depth: int) -> Iterator[Part]:
+    if isinstance(node, list):
+        for item in node if depth <= MAX_DEPTH else ():
+            yield from _parts(item, depth + 1)
+    elif not isinstance(node, dict):
+        if node is not None:
+            yield as_text(node)
+    elif depth <= MAX_DEPTH:
+        # A message can have its role, or a word of its library's own, as its type.
+        kind = None if "role" in node or str(node.get("type")) in ("ai", "human") else part_kind(node)
+        if kind == "result":
+            yield ToolResult(_call_id(node), _first(node, *members("result_values")))
+        elif kind == "call" or (kind is None and "toolName" in node):
+            yield _call(node)
+        elif kind in (None, "text") and not node.get("thought"):
+            yield from _inner_parts(node, depth)
+        elif kind not in (None, "text", "thought"):
+            yield None
+
+
+def _inner_parts(node: dict[str, Any], depth: int) -> Iterator[Part]:
+    calls = parse_tool_calls(_first(node, *_CALL_LISTS)) or parse_tool_calls(_first(node, *_CALLS))
+    text = node.get("text")
+    inner = (
+        text
+        if isinstance(text, str)
+        else _items(_first(node, *members("alternatives")))[:1] or _first(node, *_CONTENTS)
+    )
+    # Some libraries list a call both among the parts and apart from them.
+    yield from (part for part in _parts(inner, depth + 1) if not (calls and isinstance(part, ToolCall)))
+    yield from calls
+    if inner is None and not calls and depth and "role" not in node:
+        yield None
+
+
+def _call(node: dict[str, Any]) -> ToolCall:
+    function = next((node[key] for key in _CALLS if isinstance(node.get(key), dict)), node)
+    name = as_name(_first(function, "name", *members("tool_names")))
+    return ToolCall(_call_id(node), name, _first(function, *members("arguments")))
+
+
+def _call_id(node: dict[str, Any]) -> str:
+    return as_text(_first(node, *members("call_ids"), "id"))
+
+
+def parse_definitions(data: Any) -> list[ToolDefinition]:
+    """From one definition or a list of them, each of which may be JSON."""
+    found = []
+    for item in map(as_data, _items(as_data(data))):
+        if isinstance(item, dict):
+            function = item["function"] if isinstance(item.get("function"), dict) else item
+            name, schema = function.get("name"), schema_in(function)
+            if isinstance(name, str) and (schema is not None or item.get("type") == "function"):
+                found.append(ToolDefinition(as_name(name), function.get("description"), schema))
+    return found
+
+
+def schema_in(holder: Any) -> Any:
+    """The JSON Schema that `holder` is, or holds as a tool's definition or a response format does."""
+    for _ in range(MAX_DEPTH):
+        holder = as_data(holder)
+        if not isinstance(holder, dict):
+            break
+        if holder.get("type") in ("object", "array") or isinstance(holder.get("properties"), dict):
+            return holder
+        holder = next((holder[key] for key in members("schemas") if key in holder), None)
+    return None
+
+
+def _first(holder: dict[str, Any], *keys: str) -> Any:
+    return next((holder[key] for key in keys if holder.get(key) is not None), None)
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [] if value is None else [value]

@@ -1,0 +1,11 @@
+# The OpenTelemetry conventions for the Model Context Protocol.
+name: mcp
+rank: 66
+fields:
+  kind: {key: [mcp.method.name, gen_ai.operation.name], values: {tools/call: tool}}
+  tool: mcp.tool.name
+tags:
+  mcp.method.name: checked
+  mcp.protocol.version: checked
+  mcp.resource.uri: url
+  mcp.session.id: hash

@@ -1,0 +1,11 @@
+# OpenLIT writes the standard keys, but passes on these two providers' input counts as they come.
+name: openlit
+usage:
+  only_for: {scope: [openlit.instrumentation.anthropic*, openlit.instrumentation.bedrock*]}
+  input_includes_cache: false
+tags:
+  gen_ai.application_name: checked
+  gen_ai.endpoint: checked
+  gen_ai.environment: checked
+  gen_ai.sdk.version: checked
+  openlit.agent.version_hash: checked

@@ -1,0 +1,15 @@
+name: strands
+rank: 62
+fields:
+  kind: {key: gen_ai.operation.name, values: {execute_event_loop_cycle: other}}
+  level: tool.status
+not_providers: strands
+tags:
+  event_loop.cycle_id: id
+  event_loop.parent_cycle_id: id
+  gen_ai.agent.tools: checked
+  gen_ai.event.end_time: checked
+  gen_ai.event.start_time: checked
+  gen_ai.tool.status: checked
+  tool.result: content
+  tool.status: checked

@@ -1,0 +1,91 @@
+# Values that many libraries share, in lower case, each listed under its standard spelling.
+
+# A library's file needs `values` only for other words than these. `other` is for the steps of a framework,
+# which may name a model and repeat usage but call nothing themselves.
+kinds:
+  model: [chat, llm, model.invoke, generation, chat_model]
+  text_completion: [text_completion, completion]
+  generate_content: [generate_content]
+  embedding: [embeddings, embedding, embed]
+  tool: [execute_tool, tool, tool.call]
+  retrieval: [retrieval, retriever, retrieve, vectordb]
+  agent: [invoke_agent, agent]
+  create_agent: [create_agent]
+  workflow: [invoke_workflow, workflow]
+  policy: [policy.check, guardrail]
+  other: [chain, task, step, agent_step, prompt, parser, evaluator, reranker]
+
+# Any other provider keeps the name that it came with.
+providers:
+  openai: [openai, text-completion-openai]
+  anthropic: [anthropic]
+  aws.bedrock: [aws.bedrock, aws, amazon, bedrock, aws_bedrock, amazon_bedrock, amazon-bedrock, bedrock_converse]
+  azure.ai.openai: [azure.ai.openai, azure, azure_openai, azure-openai, azureopenai, az.ai.openai]
+  azure.ai.inference: [azure.ai.inference, az.ai.inference, azure_ai]
+  gcp.gemini: [gcp.gemini, gemini, google_genai, google-gla, google.generative-ai]
+  gcp.vertex_ai: [gcp.vertex_ai, vertex, vertex_ai, vertexai, vertex_ai_beta, google_vertexai, google-vertex,
+    google.vertex]
+  gcp.gen_ai: [gcp.gen_ai, google]
+  mistral_ai: [mistral_ai, mistral, mistralai]
+  x_ai: [x_ai, xai, x-ai]
+  cohere: [cohere, cohere_chat]
+  deepseek: [deepseek]
+  groq: [groq]
+  perplexity: [perplexity]
+  openrouter: [openrouter]
+  together: [together, together_ai, togetherai]
+  fireworks: [fireworks, fireworks_ai]
+  ibm.watsonx.ai: [ibm.watsonx.ai, watsonx]
+  ollama: [ollama, ollama_chat]
+  vllm: [vllm, hosted_vllm]
+
+# How the names of each provider's own models start, as regular expressions.
+model_names:
+  aws.bedrock: 'arn:aws[\w-]*:bedrock:|([a-z-]+\.)?(anthropic|amazon|meta|mistral|cohere|ai21|deepseek|openai|qwen)\.\w'
+  openai: 'gpt-(?!oss)|chatgpt|o\d\b|text-embedding-(3|ada)'
+  anthropic: 'claude'
+  gcp.gen_ai: '(models/)?gemini'
+  x_ai: 'grok'
+
+# The gravest first: of several choices, it is the one that the span is known by.
+finish_reasons:
+  length: [length, max_tokens, max_output_tokens, maxtokens, max_completion_tokens, model_length, token_limit,
+    token_limit_reached, max_tokens_reached, incomplete]
+  context_overflow: [model_context_window_exceeded]
+  content_filter: [content_filter, content_filtered, contentfilter, safety, recitation, blocklist,
+    prohibited_content, spii, image_safety, image_prohibited_content, model_armor, error_toxic]
+  guardrail: [guardrail_intervened]
+  malformed_tool_call: [malformed_function_call, malformed_tool_use, malformed_model_output]
+  refusal: [refusal]
+  error: [error, failed]
+  tool_calls: [tool_calls, tool_call, tool_use, function_call]
+  stop: [stop, end_turn, stop_sequence, complete, completed, eos, eos_token]
+
+# The members of providers' usage objects, without underscores.
+usage_members:
+  input_tokens: [input, inputtokens, prompttokens, prompttokencount]
+  output_tokens: [output, outputtokens, completiontokens, candidatestokencount]
+  cache_read_tokens: [cachedtokens, cachereadinputtokens, inputcacheread, inputcachedtokens,
+    cachedcontenttokencount, cacheread, cachereadtokens, promptcachehittokens, inputprioritycacheread,
+    inputflexcacheread]
+  cache_write_tokens: [cachecreationinputtokens, cachewriteinputtokens, cachewritetokens, cachecreationtokens,
+    inputcachecreation, inputcachewrite, cachecreation]
+  reasoning_tokens: [reasoningtokens, thinkingtokens, outputreasoning, outputreasoningtokens, thoughtstokencount,
+    reasoning]
+  cache_write_1h_tokens: [ephemeral1hinputtokens, inputcachecreation1h]
+  cache_write_5m_tokens: [ephemeral5minputtokens, inputcachecreation5m]
+  input_audio_tokens: [inputaudio, inputaudiotokens, promptaudiotokens]
+  output_audio_tokens: [outputaudio, outputaudiotokens, completionaudiotokens]
+  total_tokens: [total, totaltokens, totaltokencount]
+
+# The values of the `policy_decision` field.
+policy_decisions:
+  allow: [allow, allowed, permit]
+  deny: [deny, denied, block, blocked, reject, rejected]
+  approve: [approve, approved]
+
+# A user's feedback, and the labels of evaluations.
+verdicts:
+  negative_feedback: [bad, dislike, down, downvote, negative, thumbs_down, thumbsdown, unhelpful, "👎"]
+  fail: [fail, failed, hallucinated, incorrect, irrelevant, not_relevant, toxic, unfaithful]
+  pass: [correct, factual, faithful, non_toxic, pass, passed, relevant]

@@ -1,0 +1,156 @@
+"""A field is one fact about a span, such as `input_tokens`, whichever key a library keeps it under."""
+
+from collections.abc import Callable, Mapping, Sequence
+from operator import itemgetter
+from typing import Any
+
+import msgspec
+
+from collector_svc.genai.coerce import as_data, as_name, as_text
+from collector_svc.otlp.attributes import Shape
+from collector_svc.otlp.values import EncodedValue, Value, decode_value
+
+
+def _names(text: str) -> tuple[str, ...]:
+    return tuple(text.split())
+
+
+# What a span is. These values repeat from span to span, so their reading is cached.
+TRAITS = _names("""
+    kind operation not_a_call provider request_model response_model plain_model finish_reason service_tier tool
+    entity agent prompt_version policy_decision policy_rule cache_hit""")
+# In the order of `facts.Usage`, with the total last.
+COUNTS = _names("""
+    input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cache_write_1h_tokens
+    input_audio_tokens output_audio_tokens total_tokens""")
+# A span can carry these though its operation succeeded.
+ERROR_SIGNS = _names("""
+    schema_valid guardrail_triggered injection_detected refusal eval_score eval_label user_feedback token_budget
+    cost_budget error_type""")
+FIRST_CHUNK = _names("first_chunk_seconds first_chunk_milliseconds first_chunk_time")
+ANSWER = _names("output output_messages output_text output_json output_tool_calls")
+LISTS = _names("input_messages output_messages tool_definitions")
+_OTHERS = _names("""
+    usage usage_details cost response_id streaming chunk_seconds actor metadata parameters prompt_template
+    tool_call_id tool_arguments tool_arguments_hash tool_schema input request system_instructions output_type
+    output_schema error_code error_message level eval_name""")
+FIELDS = frozenset((*TRAITS, *COUNTS, *ERROR_SIGNS, *FIRST_CHUNK, *ANSWER, *LISTS, *_OTHERS))
+
+# Steps of a flattened key that only name the type of what follows, as in `0.message.role`.
+_TYPE_STEPS = ("message", "message_content", "tool_call", "tool")
+_DEEPEST_KEY = 12
+
+Values = Sequence[EncodedValue] | Mapping[int, EncodedValue]
+
+
+class Location(msgspec.Struct, frozen=True, gc=False):
+    """Where one list of attributes keeps a field."""
+
+    key: str
+    position: int
+    path: tuple[str, ...] = ()  # inside the value
+    words: dict[str, str] | None = None  # what each value means, in lower case; any other means nothing
+    ignored: tuple[str, ...] = ()
+    members: tuple[tuple[str, int], ...] = ()  # of a flattened list: the rest of each key, and its position
+
+    def read(self, values: Values) -> Value:
+        if self.members:
+            return _unflatten({rest: decode_value(values[position]) for rest, position in self.members})
+        value = decode_value(values[self.position])
+        for step in self.path:
+            holder = as_data(value)
+            if isinstance(holder, list):
+                holder = {str(index): item for index, item in enumerate(holder)}
+            value = holder.get(step) if isinstance(holder, dict) else None
+        if self.ignored and value in self.ignored:
+            return None
+        return value if self.words is None else self.words.get(as_name(value).lower())
+
+
+class Layout:
+    """Where a shape of attribute list keeps each field, and what follows from that alone."""
+
+    def __init__(
+        self,
+        shape: Shape,
+        locations: dict[str, list[Location]],  # the most trusted first
+        input_includes_cache: bool | None,  # None where no library says
+        output_includes_reasoning: bool | None,
+    ) -> None:
+        self.shape = shape
+        self.locations = locations
+        self.input_includes_cache = input_includes_cache
+        self.output_includes_reasoning = output_includes_reasoning
+        self.trait_positions = [each.position for field in TRAITS for each in locations.get(field, ())]
+        self.pick_traits = _picker(self.trait_positions)
+        self.counts = [(slot, locations[field][0]) for slot, field in enumerate(COUNTS) if field in locations]
+        self.has_usage = self._has(*COUNTS, "usage")
+        self.has_usage_object = self._has("usage", "usage_details")
+        self.has_error_signs = self._has(*ERROR_SIGNS)
+        self.has_error = self._has("error_type", "level")
+        self.has_budget = self._has("token_budget", "cost_budget")
+        self.has_first_chunk = self._has(*FIRST_CHUNK)
+        self.has_answer = self._has(*ANSWER)
+        self.has_format = self._has("output_type", "output_schema", "output_json", "parameters")
+        self.has_definitions = self._has("tool_definitions", "tool_schema")
+        self.has_arguments = self._has("tool_arguments", "tool_arguments_hash", "input")
+        # What an earlier instance of this service wrote.
+        self.upstream_keys = [key for key in shape.keys if key.startswith("collector.")]
+
+    def _has(self, *fields: str) -> bool:
+        return any(field in self.locations for field in fields)
+
+
+class Fields(msgspec.Struct, frozen=True, gc=False):
+    """The fields of one span, event, log record or resource."""
+
+    layout: Layout
+    values: list[EncodedValue]
+
+    def __contains__(self, field: str) -> bool:
+        return field in self.layout.locations
+
+    def read(self, field: str) -> Value:
+        """The field's most trusted value that is not empty."""
+        for location in self.layout.locations.get(field, ()):
+            value = location.read(self.values)
+            if value is not None and value != "":
+                return value
+        return None
+
+    def read_all(self, field: str) -> list[Value]:
+        return [location.read(self.values) for location in self.layout.locations.get(field, ())]
+
+    def texts(self, field: str) -> list[str]:
+        """Every value of the field, with structured ones written as JSON."""
+        return list(map(as_text, self.read_all(field))) if field in self.layout.locations else []
+
+    def keys(self, field: str) -> list[str]:
+        return [location.key for location in self.layout.locations.get(field, ())]
+
+
+def _picker(positions: list[int]) -> Callable[[list[EncodedValue]], tuple[EncodedValue, ...]]:
+    if len(positions) > 1:
+        return itemgetter(*positions)
+    return lambda values: (values[positions[0]],) if positions else ()
+
+
+def _unflatten(members: dict[str, Value]) -> Value:
+    """Keys such as `0.message.role`, as the list that they were."""
+    tree: dict[str, Any] = {}
+    for key, value in members.items():
+        *path, leaf = (step for step in key.split(".", _DEEPEST_KEY) if step not in _TYPE_STEPS)
+        node: Any = tree
+        for step in path:
+            node = node.setdefault(step, {}) if isinstance(node, dict) else None
+        if isinstance(node, dict):
+            node[leaf] = value
+    return [item for item in _with_lists(tree) if isinstance(item, dict)]
+
+
+def _with_lists(node: Any) -> Any:
+    if not isinstance(node, dict):
+        return node
+    if all(key.isascii() and key.isdigit() for key in node):
+        return [_with_lists(node[key]) for key in sorted(node, key=lambda key: (len(key), key))]
+    return {key: _with_lists(value) for key, value in node.items()}

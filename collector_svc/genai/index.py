@@ -1,0 +1,40 @@
+"""A run's structure. The `calls` stage works it out before any processor runs."""
+
+import msgspec
+
+from collector_svc.genai.facts import Facts
+from collector_svc.genai.span import Span
+from collector_svc.genai.tree import Tree
+
+
+class Evaluation(msgspec.Struct, gc=False):
+    span_id: bytes
+    name: str
+    score: float | None
+    # By the default threshold, until the errors processor applies its own. None when nothing says.
+    passed: bool | None
+
+
+class RunIndex(msgspec.Struct, gc=False):
+    tree: Tree  # of the new spans and the remembered ones
+    earlier: set[bytes] = set()  # the ids of the remembered ones
+
+    # The new spans that each processor needs, so that none has to look at them all.
+    model_spans: list[Span] = []  # they name a model call, or carry usage or a cost
+    tools: list[Span] = []
+    with_error_signs: list[Span] = []  # a failure, an unusual finish reason, a verdict or events
+    with_content: list[Span] = []  # model and tool spans with an answer or a definition to check
+    processed_upstream: list[Span] = []  # by an earlier instance of this service
+    evaluations: list[Evaluation] = []
+
+    # For each model call, tool call or retrieval that several spans record: those spans, innermost first.
+    duplicates: list[list[Facts]] = []
+    # For the id of each of those model spans, one id that stands for the whole call.
+    call_ids: dict[bytes, bytes] = {}
+    # For a new span that repeats usage which an earlier pass counted: the span that it was counted on.
+    counted_on: dict[bytes, Facts] = {}
+    # Earlier spans that could not be priced, and whose cost has now come.
+    priced_later: list[Facts] = []
+
+    def call_id(self, facts: Facts) -> bytes:
+        return self.call_ids.get(facts.span_id, facts.span_id)

@@ -1,0 +1,68 @@
+"""Everything needed to build a pipeline, in a form that can be sent to a worker."""
+
+from dataclasses import dataclass
+from importlib.metadata import entry_points
+
+from pydantic import BaseModel
+
+from collector_svc.dialects.settings import DialectSettings
+from collector_svc.processors.cost.processor import Cost
+from collector_svc.processors.errors.processor import Errors
+from collector_svc.processors.invariants.processor import Invariants
+from collector_svc.processors.protocol import Processor
+from collector_svc.processors.review import ReviewSettings
+from collector_svc.processors.sampling import Sampling
+from collector_svc.redaction.settings import RedactionSettings
+from collector_svc.settings.keys import Key
+
+ENTRY_POINT_GROUP = "collector_svc.processors"
+DEFAULT_POLICY = "redaction"
+
+BUILT_IN: dict[str, type[Processor]] = {
+    "cost": Cost,
+    "errors": Errors,
+    "invariants": Invariants,
+    "sampling": Sampling,
+}
+
+
+def installed_processors() -> list[str]:
+    return [*BUILT_IN, *entry_points(group=ENTRY_POINT_GROUP).names]
+
+
+def processor_type(name: str) -> type[Processor] | None:
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    found: list[type[Processor]] = [
+        point.load() for point in entry_points(group=ENTRY_POINT_GROUP, name=name)
+    ]
+    return found[0] if found else None
+
+
+@dataclass(frozen=True)
+class Step:
+    name: str
+    type: type[Processor]
+    settings: BaseModel
+
+
+@dataclass(frozen=True)
+class Route:
+    """What one exporter gets."""
+
+    exporter: str
+    policy: str
+    payloads: frozenset[str]
+
+
+@dataclass(frozen=True)
+class PipelineConfig:
+    dialect: DialectSettings
+    steps: list[Step]
+    policies: dict[str, RedactionSettings]
+    routes: list[Route]
+    key: Key
+    reviews: tuple[ReviewSettings, ...] = ()  # a run that meets any of these is always kept
+
+    def settings_of(self, processor: str) -> BaseModel | None:
+        return next((step.settings for step in self.steps if step.name == processor), None)

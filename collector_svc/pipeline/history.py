@@ -1,0 +1,79 @@
+"""What is stored of a decided run, so that late and resent spans are treated rightly."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+
+import msgspec
+
+from collector_svc.genai.facts import Facts, Totals
+from collector_svc.genai.run import Run, Verdict
+from collector_svc.redaction.values import Personal
+
+MAX_FACTS = 2000
+MAX_IDS = 50_000
+MAX_PERSONAL_VALUES = 64
+MAX_PERSONAL_LENGTH = 256
+_ID_BYTES = 8
+
+
+class Decision(msgspec.Struct, array_like=True, gc=False):
+    """Small, and remembered for long."""
+
+    verdict: Verdict
+    totals: Totals
+    spans: int
+    quotes_content: bool  # it has model or tool calls, or content
+    missed: bool = False  # it would have been kept, but too late
+
+
+class History(msgspec.Struct, array_like=True, gc=False):
+    """Larger, and remembered for a shorter time. Stored by position, so a new field goes last, with a default."""
+
+    facts: list[Facts] = []
+    other_ids: bytes = b""  # of other records, and of spans whose facts are gone
+    personal: Personal = []  # what any policy has found
+    personal_by_policy: dict[str, Personal] = {}  # only for the policies that have found something else
+
+    def ids(self) -> set[bytes]:
+        packed = self.other_ids
+        others = (packed[start : start + _ID_BYTES] for start in range(0, len(packed), _ID_BYTES))
+        return {*others, *(facts.span_id for facts in self.facts)}
+
+    def personal_for(self, policy: str) -> Personal:
+        """A policy that a reload has added or renamed starts from what all the others found."""
+        return self.personal_by_policy.get(policy, self.personal)
+
+    def after(self, run: Run, other_ids: list[bytes], found: dict[str, Personal]) -> "History":
+        """`found` is by policy, and is empty if the run was not redacted."""
+        facts = self.facts + [span.facts for span in run.spans]
+        ids = b"".join([self.other_ids, *other_ids, *(old.span_id for old in facts[:-MAX_FACTS])])
+        history = History(
+            facts[-MAX_FACTS:], ids[-MAX_IDS * _ID_BYTES :], self.personal, self.personal_by_policy
+        )
+        if found:
+            kept = {policy: _worth_keeping(found[policy]) for policy in sorted(found)}
+            history.personal = _worth_keeping(dict.fromkeys(pair for each in kept.values() for pair in each))
+            history.personal_by_policy = {
+                name: each for name, each in kept.items() if each != history.personal
+            }
+        return history
+
+
+def _worth_keeping(personal: Iterable[tuple[str, str]]) -> Personal:
+    return [pair for pair in personal if len(pair[0]) <= MAX_PERSONAL_LENGTH][:MAX_PERSONAL_VALUES]
+
+
+def content_ids(records: Iterable[bytes]) -> list[bytes]:
+    """Only spans have ids of their own. Equal records are distinct in one request, and a resend in two."""
+    times: Counter[bytes] = Counter()
+    ids = []
+    for record in records:
+        times[record] += 1
+        ids.append(hashlib.blake2b(record, digest_size=_ID_BYTES, salt=times[record].to_bytes(8)).digest())
+    return ids
+
+
+encode = msgspec.msgpack.Encoder().encode
+decode_decision = msgspec.msgpack.Decoder(Decision).decode
+decode_history = msgspec.msgpack.Decoder(History).decode

@@ -1,0 +1,104 @@
+"""Takes runs through the `calls` stage and the processors, and contains a stage's failure."""
+
+import functools
+import logging
+from collections import Counter
+from collections.abc import Callable
+
+from collector_svc.calls.index import index_run
+from collector_svc.genai.run import Run, Verdict
+from collector_svc.metrics.families import FAMILIES
+from collector_svc.pipeline.config import BUILT_IN, PipelineConfig
+from collector_svc.pipeline.passes import RunPass
+from collector_svc.processors.errors.settings import ErrorsSettings
+from collector_svc.processors.plugins import PluginError, run_plugin
+from collector_svc.processors.review import ReviewCriteria
+from collector_svc.processors.run_metrics import RunMetrics
+from collector_svc.processors.sampling import RUNS_DECIDED, Sampling
+
+logger = logging.getLogger(__name__)
+
+PROCESSOR_FAILURES = FAMILIES["collector_processor_failures_total"]
+
+_CALLS, _SAMPLING = "calls", "sampling"
+
+Stage = tuple[str, Callable[[Run], None]]
+
+
+class Stages:
+    def __init__(self, config: PipelineConfig) -> None:
+        self._processors = {step.name: step.type(step.settings) for step in config.steps}
+        stages: list[Stage] = []
+        set_later: dict[str, str] = {}  # for each fact or total, the processor that sets it
+        for name, processor in reversed(self._processors.items()):
+            if name in BUILT_IN:
+                stages.insert(0, (name, processor.process))
+                set_later = set_later | dict.fromkeys(getattr(processor, "results", ()), name)
+            else:
+                stages.insert(0, (name, functools.partial(run_plugin, processor, set_later)))
+        errors = config.settings_of("errors")
+        reviews: list[Stage] = [
+            ("review", ReviewCriteria(each, errors if isinstance(errors, ErrorsSettings) else None).process)
+            for each in config.reviews
+        ]
+        at = [*self._processors, _SAMPLING].index(_SAMPLING)
+        self._stages = [
+            (_CALLS, index_run),
+            *stages[:at],
+            *reviews,
+            *stages[at:],
+            ("run_metrics", RunMetrics().process),
+        ]
+        self._failures_logged: set[tuple[str, type]] = set()
+
+    def describe(self) -> list[str]:
+        """Lines for the start-up summary, from the processors that offer one."""
+        return [f"{name}: {p.describe()}" for name, p in self._processors.items() if hasattr(p, "describe")]
+
+    def start_job(self, deployments: dict[bytes, int]) -> Counter[bytes]:
+        """As `Sampling.start_job`."""
+        sampling = self._processors.get(_SAMPLING)
+        return sampling.start_job(deployments) if isinstance(sampling, Sampling) else Counter()
+
+    def apply(self, passes: list[RunPass], failed: tuple[str, ...] = ()) -> None:
+        """Gives every pass a verdict. If a stage raises, its run is read again and done without that stage."""
+        active = [each for each in passes if each.is_for_stages]
+        repeated: list[tuple[RunPass, str]] = []
+        # Stage by stage rather than run by run, so that a stage's code and tables stay in the CPU's cache.
+        for name, process in () if _CALLS in failed else self._stages:
+            for each in () if name in failed else tuple(active):
+                # Sampling would go by missing results, or has no trace id to go by.
+                if name == _SAMPLING and not each.run.verdict and (failed or not each.run.trace_id):
+                    continue
+                try:
+                    process(each.run)
+                except Exception as error:
+                    self.log_failure(name, error)
+                    active.remove(each)
+                    repeated.append((each, name))
+        for each, name in repeated:
+            each.read()
+            self.apply([each], (*failed, name))
+            each.run.meter.add(PROCESSOR_FAILURES, (name,))
+        for each in passes:
+            if each.run.verdict is None:
+                unsampled = "no_sampling" if each.run.trace_id else "no_trace"
+                _keep(each.run, "processor_failure" if failed or not each.is_for_stages else unsampled)
+
+    def log_failure(self, stage: str, error: Exception) -> None:
+        if (stage, type(error)) not in self._failures_logged:
+            self._failures_logged.add((stage, type(error)))
+            cause = f": {error}" if isinstance(error, PluginError) else ""
+            logger.error(
+                "The %s processor failed%s. Such runs are kept without its results",
+                stage,
+                cause,
+                exc_info=error,
+            )
+
+
+def _keep(run: Run, rule: str) -> None:
+    run.verdict = Verdict(True, rule)
+    if head := run.head:
+        head.added["collector.sampling.rule"] = rule
+        run.meter.add(RUNS_DECIDED, ("keep", rule))

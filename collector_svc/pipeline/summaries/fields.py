@@ -1,0 +1,86 @@
+"""Which of a run's attributes its summary carries, and under which key each name is redacted."""
+
+from typing import NamedTuple
+
+from collector_svc.cache import Cache
+from collector_svc.dialects.content import actor
+from collector_svc.dialects.dialect import Dialect
+from collector_svc.dialects.standard_keys import FALLBACKS, KEY_OF
+from collector_svc.genai.span import Span
+from collector_svc.genai.tags import Tag
+from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape
+from collector_svc.otlp.values import Value
+from collector_svc.redaction.schema import Schema
+
+MAX_ATTRIBUTES = 32
+MAX_VALUE_LENGTH = 256
+
+CONTENT_TAGS = frozenset({Tag.CONTENT, Tag.MESSAGES, Tag.TOOLS, Tag.ERROR_TEXT, Tag.STACK, Tag.BAG})
+ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template")
+
+_STANDARD_KEYS = KEY_OF | {"prompt_version": "prompt.version", "eval_name": "gen_ai.evaluation.name"}
+
+
+class _Keys(NamedTuple):
+    carried: list[str]
+    identities: list[str]
+
+
+def names_a_person(schema: Schema, key: str) -> bool:
+    """Also true of a library's identity that the policy retains."""
+    tagged = schema.tag_of(key)
+    return tagged.tag is Tag.HASH or (tagged.tag is Tag.RETAIN and tagged.library_tag is Tag.HASH)
+
+
+class SummaryFields:
+    def __init__(self, schema: Schema, dialect: Dialect, group_by: tuple[str, ...]) -> None:
+        self._schema = schema
+        self._named = {*ALWAYS_CARRIED, *group_by}
+        self._keys = Cache(self._keys_in, MAX_CACHED_KEY_BYTES, lambda shape, _: shape.size)
+        self.key_of = {field: self._strictest_key(field, dialect) for field in _STANDARD_KEYS}
+
+    def carried(self, attributes: Attributes) -> dict[str, str]:
+        return _read(attributes, self._keys[attributes.shape].carried)
+
+    def identities(self, attributes: Attributes) -> dict[str, str]:
+        return _read(attributes, self._keys[attributes.shape].identities)
+
+    def actor(self, span: Span) -> tuple[str, str] | None:
+        """The key that the span's actor is redacted under, and its value."""
+        identity = actor(span)
+        if identity is None:
+            return None
+        locations = span.fields.layout.locations.get("actor", ())
+        return next(
+            (each.key for each in locations if not each.path and each.key in span.attributes), "actor"
+        ), identity
+
+    def _keys_in(self, shape: Shape) -> _Keys:
+        return _Keys(
+            [key for key in shape.positions if self._is_carried(key)][:MAX_ATTRIBUTES],
+            [key for key in shape.positions if names_a_person(self._schema, key)][:MAX_ATTRIBUTES],
+        )
+
+    def _is_carried(self, key: str) -> bool:
+        tagged = self._schema.tag_of(key)
+        wanted = key in self._named or bool(tagged.rule and tagged.rule.by_user)
+        leaves = self._schema.outcome(tagged.tag) in (Tag.RETAIN, Tag.HASH) and tagged.tag is not Tag.UNTAGGED
+        return wanted and leaves and CONTENT_TAGS.isdisjoint((tagged.tag, tagged.library_tag))
+
+    def _strictest_key(self, field: str, dialect: Dialect) -> str:
+        """A name that the user hid under one library's key must not come back under the standard one."""
+        keys = dialect.keys(field) + dialect.keys(FALLBACKS.get(field, ""))
+        return next((key for key in keys if self._schema.tag_of(key).hidden_by_user), _STANDARD_KEYS[field])
+
+
+def _read(attributes: Attributes, keys: list[str]) -> dict[str, str]:
+    return {key: text for key in keys if (text := _as_text(attributes.get(key)))}
+
+
+def _as_text(value: Value) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    text = str(value) if isinstance(value, str | int | float) else ""
+    return text if len(text) <= MAX_VALUE_LENGTH else ""

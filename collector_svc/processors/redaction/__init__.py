@@ -1,1 +1,0 @@
-"""Applies a tag to every field before it leaves."""

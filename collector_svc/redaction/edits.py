@@ -1,0 +1,140 @@
+"""What each value becomes under one policy. The same values come again and again, so the results are cached."""
+
+import math
+import re
+from typing import Any
+
+import msgspec
+
+from collector_svc.cache import Cache
+from collector_svc.genai import tags
+from collector_svc.otlp.values import (
+    EncodedValue,
+    decode_value,
+    encode_pair,
+    encode_text,
+    encode_value,
+    is_small_number,
+    text_bytes,
+)
+from collector_svc.pii import KnownValues, Masker
+from collector_svc.redaction.hashing import Hasher
+from collector_svc.redaction.rules import is_glob
+from collector_svc.redaction.schema import MAX_CACHED_KEY_BYTES, Schema, built_in, key_size
+from collector_svc.redaction.values import DROPPED, Notes, ValueRedactor
+
+MAX_CACHED_BYTES = 16 * 1024 * 1024  # for attributes, and again for chat messages
+MAX_CACHED_VALUE = 64 * 1024
+_ENTRY_BYTES = 700
+_REPEATING_NUMBER_BYTES = 4  # integers under 16,384
+
+_KEEPS_NUMBERS = frozenset({tags.RETAIN, tags.CHECKED, tags.NUMBER, tags.ID, tags.HOST, tags.NAME})
+_HOLDS_MESSAGES = frozenset({tags.MESSAGES, tags.TOOLS})
+_is_providers_id = re.compile(
+    rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-][A-Za-z0-9]{1,100}"
+    rb"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
+).fullmatch
+_is_list_of_objects = re.compile(rb"\s*\[\s*\{").match
+_split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
+
+# A key, its value (encoded, or text), and whether error text in this run may quote a prompt.
+Given = tuple[str, EncodedValue | str, bool]
+
+
+class Edit(msgspec.Struct, eq=False, gc=False):
+    result: Any
+    notes: Notes
+    repeats: bool = True  # whether the same value is likely to come again
+
+
+class Editor:
+    """Index `attributes` or `places` with a `Given`, and `keys` with a key.
+
+    The result is an encoded pair (empty if it is dropped), a value and a key respectively.
+    """
+
+    def __init__(
+        self, schema: Schema, masker: Masker, hasher: Hasher, known: KnownValues | None = None
+    ) -> None:
+        """`known` holds the values that are personal in one run, for which alone this editor is then used."""
+        self._schema = schema
+        self._masker = masker
+        self._hasher = hasher
+        self._known = known
+        self._never_personal = built_in().never_personal
+        largest = 4 * MAX_CACHED_VALUE
+        self.attributes = Cache(self._attribute, MAX_CACHED_BYTES, _size, largest)
+        self.places = Cache(self._place, MAX_CACHED_BYTES // 4, _size, largest)
+        self.keys = Cache(self._key, MAX_CACHED_KEY_BYTES, key_size)
+        self._messages = Cache(self._message, MAX_CACHED_BYTES, _size, largest)
+        self._messages_given = 0
+
+    @property
+    def cached_messages(self) -> int:
+        """How many chat messages have been found in the cache."""
+        return max(self._messages_given - self._messages.misses, 0)
+
+    def _key(self, key: str) -> Edit:
+        notes, tagged = Notes(), self._schema.tag_of(key)
+        # A key that a rule names exactly is the schema's own word. Any other may have been built from data.
+        is_named = tagged.rule and tagged.rule.pattern == key and not is_glob(key)
+        shown = key if is_named else self._redactor(notes, self._known).key(key)
+        if tagged.tag is tags.UNTAGGED:
+            notes.untagged.append(shown)
+        return Edit(shown, notes)
+
+    def _attribute(self, given: Given) -> Edit:
+        name, raw, _ = given
+        key, tagged = self.keys[name], self._schema.tag_of(name)
+        tag, edit = tagged.tag, None
+        # The first two are new in every span, and their form shows that they need no scan.
+        if isinstance(raw, bytes) and not tagged.paths:
+            if tag in _KEEPS_NUMBERS and is_small_number(raw):
+                return Edit(encode_pair(key.result, raw), key.notes, len(raw) < _REPEATING_NUMBER_BYTES)
+            if tag is tags.ID and _is_providers_id(text := text_bytes(raw) or b"") and not self._known:
+                edit = Edit(raw, Notes(visible=[text.decode()]), repeats=False)
+            elif tag in _HOLDS_MESSAGES:
+                edit = self._message_list(name, text_bytes(raw) or b"")
+        if edit is None:
+            edit = self._place(given)
+            edit.result = None if edit.result is DROPPED else encode_value(edit.result)
+        if key.notes.visible:
+            edit.notes = Notes.joined([(edit.notes, 1), (key.notes, 1)])
+        edit.result = b"" if edit.result is None else encode_pair(key.result, edit.result)
+        return edit
+
+    def _place(self, given: Given) -> Edit:
+        key, raw, quotes_content = given
+        notes, may_be_personal = Notes(), key not in self._never_personal
+        result = self._redactor(notes, self._known if may_be_personal else None).redact(
+            self._schema.tag_of(key), key, raw if isinstance(raw, str) else decode_value(raw), quotes_content
+        )
+        if not may_be_personal:
+            notes.visible.clear()
+        return Edit(result, notes)
+
+    def _message_list(self, key: str, text: bytes) -> Edit | None:
+        """A JSON list of messages is taken one by one, since each turn of a chat repeats those before it."""
+        if self._schema.content not in (tags.MASK, tags.REDACT) or not _is_list_of_objects(text):
+            return None
+        try:
+            edits = [self._messages[key, bytes(message)] for message in _split_list(text)]
+        except (msgspec.DecodeError, RecursionError):
+            return None
+        self._messages_given += len(edits)
+        notes = Notes.joined([(edit.notes, 1) for edit in edits])
+        return Edit(encode_text(b"[%b]" % b",".join([edit.result for edit in edits])), notes, repeats=False)
+
+    def _message(self, given: tuple[str, bytes]) -> Edit:
+        (key, message), notes = given, Notes()
+        result = self._redactor(notes, self._known).message(
+            self._schema.tag_of(key), key, msgspec.json.decode(message)
+        )
+        return Edit(msgspec.json.encode(result), notes)
+
+    def _redactor(self, notes: Notes, known: KnownValues | None) -> ValueRedactor:
+        return ValueRedactor(self._schema, self._masker, self._hasher, notes, known)
+
+
+def _size(given: Given | tuple[str, bytes], edit: Edit) -> float:
+    return len(given[0]) + 4 * len(given[1]) + _ENTRY_BYTES if edit.repeats else math.inf

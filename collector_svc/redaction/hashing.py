@@ -1,0 +1,52 @@
+"""Keyed pseudonyms: equal for one person in every dialect and on every replica."""
+
+import contextlib
+import hmac
+import re
+import unicodedata
+
+import msgspec
+
+from collector_svc.settings.keys import Key
+
+ARGS_HASH = "collector.tool.args_hash"
+PSEUDONYM = re.compile(r"hash:[0-9a-f]{8}:[0-9a-f]{32}")
+
+
+def canonical(value: str | int | float) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # JavaScript has no other kind of number
+    text = str(value).strip()
+    if text.startswith('"'):  # some libraries write every value as JSON
+        with contextlib.suppress(msgspec.DecodeError):
+            text = msgspec.json.decode(text, type=str).strip()
+    text = unicodedata.normalize("NFC", text)
+    return text.lower() if "@" in text else text
+
+
+class Hasher:
+    def __init__(self, key: Key) -> None:
+        self._prefix = f"hash:{key.id}:"
+        self._identity_key = hmac.new(key.derive("hash"), digestmod="sha256")
+        self._arguments_key = hmac.new(key.derive("arguments"), digestmod="sha256")
+
+    def identity(self, value: str | int | float | bytes) -> str:
+        if isinstance(value, bytes):
+            return self._pseudonym(self._identity_key, value)
+        text = canonical(value)
+        # An instance upstream has hashed it already; hashing again would break the join.
+        return (
+            text
+            if PSEUDONYM.fullmatch(text)
+            else self._pseudonym(self._identity_key, text.encode(errors="surrogateescape"))
+        )
+
+    def arguments(self, encoded: bytes) -> str:
+        return self._pseudonym(self._arguments_key, encoded)
+
+    def _pseudonym(self, keyed: hmac.HMAC, message: bytes) -> str:
+        digest = keyed.copy()  # several times faster than keying afresh
+        digest.update(message)
+        return self._prefix + digest.hexdigest()[:32]

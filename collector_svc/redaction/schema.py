@@ -1,0 +1,147 @@
+"""The field schema of one policy: the built-in tags, those of the user's dialect files, and the policy's own."""
+
+import functools
+import hashlib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from collector_svc.cache import Cache
+from collector_svc.dialects.library import Library, built_in_libraries
+from collector_svc.genai.tags import CONTENT_KINDS, STRICTNESS, Tag
+from collector_svc.pii.findings import CREDENTIAL
+from collector_svc.pii.keys import entity_of
+from collector_svc.redaction.rules import PATH_MARK, Paths, TagRule, TagRules, is_glob, paths_for
+from collector_svc.redaction.settings import RedactionSettings
+from collector_svc.settings.yaml_file import read_packaged
+
+MAX_CACHED_KEY_BYTES = 8 * 1024 * 1024
+MAX_KEY_LENGTH = 512  # a longer key is data, not a name
+
+_FOLLOW_CONTENT = CONTENT_KINDS | {Tag.ERROR_TEXT, Tag.STACK}
+_RETAINED = (Tag.CHECKED, Tag.ID, Tag.NAME, Tag.HOST, Tag.NUMBER)
+_MASKED = (Tag.TITLE, Tag.TEXT, Tag.URL, Tag.QUERY, Tag.SQL)
+
+
+def is_credential(key: str) -> bool:
+    """`entities:` narrows masking, but never this."""
+    return entity_of(key) == CREDENTIAL
+
+
+def key_size(key: str, _: object) -> int:
+    """What an entry costs in a cache of attribute keys."""
+    return len(key) + 400
+
+
+@dataclass(frozen=True)
+class BuiltIn:
+    version: str
+    rules: TagRules
+    bag_tags: dict[str, Tag]
+    never_personal: frozenset[str]
+
+
+@functools.cache
+def built_in() -> BuiltIn:
+    data = read_packaged(__package__, "schema.yaml")
+
+    def flat(keys: list[Any]) -> Iterator[str]:
+        for item in keys:
+            yield from item if isinstance(item, list) else [item]
+
+    general = [TagRule(key, Tag(tag)) for tag, keys in data["fields"].items() for key in flat(keys)]
+    return BuiltIn(
+        data["version"],
+        TagRules([*general, *_rules_of(built_in_libraries())]),
+        {key: Tag(tag) for tag, keys in data["bag_keys"].items() for key in flat(keys)}
+        | {key: tag for library in built_in_libraries() for key, tag in library.bag_tags.items()},
+        frozenset(flat(data["never_personal"])),
+    )
+
+
+def _rules_of(libraries: Iterable[Library]) -> list[TagRule]:
+    return [TagRule(key, tag) for library in libraries for key, tag in library.tags.items()]
+
+
+@dataclass(frozen=True)
+class KeyTag:
+    """What a schema says of one key."""
+
+    tag: Tag
+    rule: TagRule | None
+    paths: Paths = ()
+    library_tag: Tag | None = None  # what the key holds, whatever the policy has tagged it
+
+    @property
+    def hidden_by_user(self) -> bool:
+        return bool(self.rule and self.rule.by_user and self.tag is not Tag.RETAIN)
+
+
+class Schema:
+    def __init__(self, settings: RedactionSettings) -> None:
+        self.content = Tag(settings.content)
+        self.unknown = Tag(settings.unknown)
+        self.version = _version(settings)
+        own = [TagRule(pattern, Tag(tag), by_user=True) for pattern, tag in settings.own_fields.items()]
+        self.own = TagRules(rule for rule in own if PATH_MARK not in rule.pattern)
+        self.path_rules = [rule for rule in own if PATH_MARK in rule.pattern]
+        self.of_files = TagRules(_rules_of(settings.libraries))
+        self.bag_tags = dict(built_in().bag_tags)
+        for member, tag in (pair for library in settings.libraries for pair in library.bag_tags.items()):
+            if member not in self.bag_tags or self._hides_more(tag, self.bag_tags[member]):
+                self.bag_tags[member] = Tag.REDACT if is_credential(member) else tag
+        libraries = (*built_in_libraries(), *settings.libraries)
+        self._bag_prefixes = [prefix for library in libraries for prefix in library.bag_prefixes]
+        self.tag_of = Cache(self._tag_of, MAX_CACHED_KEY_BYTES, key_size).__getitem__
+
+    def outcome(self, tag: Tag) -> Tag:
+        """Which of the five tags users would call it."""
+        if tag in _FOLLOW_CONTENT:
+            return self.content
+        if tag is Tag.ACCOUNT:
+            return Tag.HASH
+        if tag in (Tag.BAG, Tag.UNTAGGED):
+            return self.unknown
+        return Tag.RETAIN if tag in _RETAINED else Tag.MASK if tag in _MASKED else tag
+
+    def _tag_of(self, key: str) -> KeyTag:
+        if len(key) > MAX_KEY_LENGTH:
+            return KeyTag(Tag.REDACT, None)
+        ours = library = built_in().rules.find(key) or self._bag_rule(key)
+        # A dialect file may tag what is not yet tagged, or hide more. Only a policy can let more out.
+        if (added := self.of_files.find(key)) and (not ours or self._hides_more(added.tag, ours.tag)):
+            library = added
+        rule = library
+        if (own := self.own.find(key)) and (
+            not library or own.specificity >= library.specificity or self._hides_more(own.tag, library.tag)
+        ):
+            rule = own
+        # Neither a glob nor a dialect file can let a credential out: only its exact name in a policy does.
+        loose = rule is None or (is_glob(rule.pattern) if rule.by_user else rule is not ours)
+        if loose and is_credential(key) and self.outcome(rule.tag if rule else Tag.RETAIN) != Tag.DROP:
+            rule = TagRule("(a credential's name)", Tag.REDACT)
+        paths = paths_for(key, self.path_rules)
+        return KeyTag(rule.tag if rule else Tag.UNTAGGED, rule, paths, library.tag if library else None)
+
+    def _bag_rule(self, key: str) -> TagRule | None:
+        members = (key.removeprefix(prefix) for prefix in self._bag_prefixes if key.startswith(prefix))
+        return next((TagRule(key, self.bag_tags[each]) for each in members if each in self.bag_tags), None)
+
+    def _hides_more(self, one: Tag, other: Tag) -> bool:
+        return STRICTNESS[self.outcome(one)] > STRICTNESS[self.outcome(other)]
+
+
+def _version(settings: RedactionSettings) -> str:
+    """Such as `1`, `1+2026-03` with a schema file, or `1+inline.5d41402a` with tags in the config."""
+    of_files = [
+        (sorted((key, tag.value) for key, tag in tags.items()), each.bag_prefixes)
+        for each in settings.libraries
+        for tags in (each.tags, each.bag_tags)
+        if tags or each.bag_prefixes
+    ]
+    digests = (
+        f"{name}.{hashlib.sha256(repr(tags).encode()).hexdigest()[:8]}"
+        for name, tags in (("inline", sorted(settings.fields.items())), ("dialects", of_files))
+        if tags
+    )
+    return "+".join(filter(None, [built_in().version, settings.own_version, *digests]))

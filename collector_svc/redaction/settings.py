@@ -1,0 +1,67 @@
+"""The settings of one redaction policy."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+
+from collector_svc.dialects.library import Library
+from collector_svc.pii import DetectionSettings
+from collector_svc.redaction.rules import PATH_MARK
+from collector_svc.settings.types import AnyCase, ConfigPath, Section
+from collector_svc.settings.validation import load_file
+
+Action = Annotated[Literal["retain", "hash", "redact", "mask", "drop"], AnyCase]
+UserTag = Annotated[Literal["retain", "hash", "redact", "mask", "drop", "content"], AnyCase]
+
+
+def _check_pattern(pattern: str) -> str:
+    key, mark, path = pattern.partition(PATH_MARK)
+    if not key or (mark and not all(path.split("."))):
+        raise ValueError("expected a key, a glob, or a path inside a value such as metadata#customer.id")
+    return pattern
+
+
+Fields = dict[Annotated[str, AfterValidator(_check_pattern)], UserTag]
+
+
+class SchemaFile(Section):
+    version: str
+    fields: Fields = Field(default_factory=dict)
+
+
+class RedactionSettings(DetectionSettings):
+    content: Action = "redact"
+    """What happens to prompts, completions, tool input and output, and documents."""
+    unknown: Action = "redact"
+    """What happens to text under a key that has no tag."""
+    fields: Fields = Field(default_factory=dict)
+    """Tags by key, glob or `key#path`. These go before the schema file's."""
+    schema_path: ConfigPath | None = Field(default=None, alias="schema")
+    """A file of your own with a `version` and `fields`."""
+
+    _file: SchemaFile | None = PrivateAttr(None)
+    _libraries: tuple[Library, ...] = PrivateAttr(())
+
+    @model_validator(mode="after")
+    def _load_schema_file(self) -> Self:
+        if self.schema_path:
+            self._file = load_file(self.schema_path, SchemaFile)
+        return self
+
+    def with_libraries(self, libraries: tuple[Library, ...]) -> Self:
+        """The user's dialect files give tags to every policy."""
+        policy = self.model_copy()
+        policy._libraries = libraries
+        return policy
+
+    @property
+    def libraries(self) -> tuple[Library, ...]:
+        return self._libraries
+
+    @property
+    def own_version(self) -> str | None:
+        return self._file.version if self._file else None
+
+    @property
+    def own_fields(self) -> dict[str, str]:
+        return {**(self._file.fields if self._file else {}), **self.fields}

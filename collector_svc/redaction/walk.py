@@ -1,0 +1,147 @@
+"""The one walk over every place in a record where text can sit."""
+
+import logging
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from itertools import repeat
+from operator import attrgetter
+
+from collector_svc.genai.tags import REDACTED
+from collector_svc.otlp import writing
+from collector_svc.otlp.attributes import Attributes
+from collector_svc.otlp.records import Entity, LogRecord, Origin, SpanRecord
+from collector_svc.otlp.tracestate import with_threshold
+from collector_svc.otlp.values import EncodedValue, Value, encode_value
+from collector_svc.pii import DETECTOR_FAILURE
+from collector_svc.redaction.edits import Edit, Editor, Given
+from collector_svc.redaction.values import DROPPED, Notes
+
+logger = logging.getLogger(__name__)
+
+_is_state_entry = re.compile(r"[a-z0-9][a-z0-9_*/@-]{0,255}=[ -+\--<>-~]{1,256}").fullmatch
+_is_sampling_state = re.compile(r"ot=(?:(?:th|rv):[0-9a-f]{1,14};?)+").fullmatch
+_result = attrgetter("result")
+
+
+class Walk:
+    """Each public method encodes a record as it may leave. If that fails, only its ids and times do."""
+
+    def __init__(self, editor: Editor, quotes_content: bool, threshold: int = 0) -> None:
+        self.edits: list[Edit] = []  # every one that was used
+        self._editor = editor
+        self._quotes_content = quotes_content
+        self._threshold = threshold
+        self._empty_state = with_threshold("", threshold)
+
+    def span(self, span: SpanRecord, added: dict[str, Value]) -> bytes:
+        try:
+            return writing.write_span(
+                span,
+                self._text("span:name", span.name),
+                with_threshold(self._trace_state(span.trace_state), self._threshold)
+                if span.trace_state
+                else self._empty_state,
+                self._text("span:status_message", span.status_message),
+                self._attributes(span.attributes, added),
+                [
+                    writing.write_event(
+                        each, self._text("event:name", each.name), self._attributes(each.attributes)
+                    )
+                    for each in span.events
+                ],
+                [
+                    writing.write_link(
+                        each, self._trace_state(each.trace_state), self._attributes(each.attributes)
+                    )
+                    for each in span.links
+                ],
+            )
+        except Exception as error:
+            self._note_failure(error)
+            return writing.write_span(span, REDACTED, self._empty_state)
+
+    def log(self, log: LogRecord) -> bytes:
+        try:
+            return writing.write_log(
+                log,
+                self._value("log:body", log.body),
+                self._text("log:severity_text", log.severity_text),
+                self._text("log:event_name", log.event_name),
+                self._attributes(log.attributes),
+            )
+        except Exception as error:
+            self._note_failure(error)
+            return writing.write_log(log)
+
+    def origin(self, origin: Origin, added: dict[str, Value]) -> tuple[bytes, bytes]:
+        try:
+            resource = writing.write_resource(
+                origin,
+                self._attributes(origin.resource, added),
+                map(self._entity, origin.entities),
+                self._text("schema:url", origin.resource_schema_url),
+            )
+            return resource, writing.write_scope(
+                origin,
+                self._text("scope:name", origin.scope_name),
+                self._text("scope:version", origin.scope_version),
+                self._attributes(origin.scope),
+                self._text("schema:url", origin.scope_schema_url),
+            )
+        except Exception as error:
+            self._note_failure(error)
+            return b"", b""
+
+    def notes(self) -> Notes:
+        """Of everything walked so far."""
+        return Notes.joined([(edit.notes, times) for edit, times in Counter(self.edits).items()])
+
+    def _attributes(self, attributes: Attributes, added: dict[str, Value] | None = None) -> Iterator[bytes]:
+        quotes, edit_of = self._quotes_content, self._editor.attributes.__getitem__
+        given: Iterable[Given] = zip(attributes.shape.keys, attributes.values, repeat(quotes))
+        if added and not attributes.shape.positions.keys().isdisjoint(added):
+            given = [each for each in given if each[0] not in added]
+        edits = list(map(edit_of, given))
+        for key, value in added.items() if added else ():
+            if value is not None:
+                edits.append(edit_of((key, value if type(value) is str else encode_value(value), quotes)))
+        self.edits += edits
+        return filter(None, map(_result, edits))
+
+    def _value(self, place: str, value: EncodedValue | str) -> Value:
+        edit = self._editor.places[place, value, self._quotes_content]
+        self.edits.append(edit)
+        result: Value = None if edit.result is DROPPED else edit.result
+        return result
+
+    def _text(self, place: str, text: str) -> str:
+        result = text and self._value(place, text)
+        return result if isinstance(result, str) else ""
+
+    def _keys(self, keys: Collection[str]) -> tuple[str, ...]:
+        edits = [self._editor.keys[key] for key in keys]
+        self.edits += edits
+        return tuple(map(_result, edits))
+
+    def _entity(self, entity: Entity) -> Entity:
+        texts = self._text("schema:url", entity.schema_url), self._text("entity:type", entity.type)
+        return Entity(*texts, self._keys(entity.id_keys), self._keys(entity.description_keys))
+
+    def _trace_state(self, state: str) -> str:
+        """An entry stays whole or goes, since a replacement would not be valid there."""
+        ours, others = list[str](), list[str]()
+        for entry in map(str.strip, state.split(",", 32)[:32]):
+            # Sampling's own keys share one entry with others, which may have to go.
+            for part in [f"ot={each}" for each in entry[3:].split(";")] if entry[:3] == "ot=" else [entry]:
+                if _is_sampling_state(part) or (
+                    _is_state_entry(part) and self._text("span:trace_state", part) == part
+                ):
+                    (ours if part[:3] == "ot=" else others).append(part.removeprefix("ot="))
+        return ",".join([f"ot={';'.join(ours)}", *others] if ours else others)
+
+    def _note_failure(self, error: Exception) -> None:
+        logger.error(
+            "Redaction failed with %s; the item leaves with its ids and times only", type(error).__name__
+        )
+        self.edits.append(Edit(None, Notes([("redact", DETECTOR_FAILURE)])))
