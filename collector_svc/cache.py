@@ -14,6 +14,8 @@ class Cache(dict[Key, Result]):
     what it returns. An empty cache and a full one then give the same answers.
     """
 
+    __slots__ = ("_compute", "_generation_size", "_largest", "_older", "_size", "_used", "misses")
+
     def __init__(
         self,
         compute: Callable[[Key], Result],

@@ -33,7 +33,8 @@ def actor(span: Span) -> str | None:
 
 def tool_arguments(span: Span) -> bytes | None:
     """A tool span's arguments as JSON with sorted keys; None when it has none, or they were redacted."""
-    arguments = read_arguments(span) if span.facts.kind == TOOL else None
+    may_have_some = span.facts.kind == TOOL and (span.fields.layout.has_arguments or span.events)
+    arguments = read_arguments(span) if may_have_some else None
     encoded = None if arguments is None else canonical(arguments)
     return None if encoded is None or _REDACTED in encoded else encoded
 

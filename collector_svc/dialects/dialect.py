@@ -88,9 +88,9 @@ class Dialect:
         if events and self._events:
             latest = {event.name: event.attributes for event in events if event.name in self._events}
             keys = (_event_key(name, key) for name, each in latest.items() for key in each.shape.keys)
-            values = (value for each in latest.values() for value in each.values)
-            attributes = make_attributes((*attributes.shape.keys, *keys), [*attributes.values, *values])
-        return Fields(self._layouts[attributes.shape, matched_scopes], attributes.values)
+            pairs = (pair for each in latest.values() for pair in each.pairs)
+            attributes = make_attributes((*attributes.shape.keys, *keys), [*attributes.pairs, *pairs])
+        return Fields(self._layouts[attributes.shape, matched_scopes], attributes.pairs)
 
     def _number(self, condition: Condition | None) -> int | None:
         if condition is None:

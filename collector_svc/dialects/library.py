@@ -7,12 +7,14 @@ from typing import Annotated, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from collector_svc.dialects.vocabulary import KINDS
+from collector_svc.dialects.vocabulary import FINISH_REASONS, KINDS
 from collector_svc.genai.fields import FIELDS, LISTS
 from collector_svc.genai.tags import Tag
 from collector_svc.settings.types import AnyCase, Names, Section
 from collector_svc.settings.validation import unknown_name
 from collector_svc.settings.yaml_file import read_packaged
+
+_MEANINGS = {"kind": set(KINDS), "finish_reason": set(FINISH_REASONS)}
 
 
 def _known_field(field: str) -> str:
@@ -32,6 +34,12 @@ def _whole_key(key: str) -> str:
     if not key.strip("*?") or "#" in key:
         raise ValueError("expected a key, or a glob with some fixed text")
     return key
+
+
+def _dotted_path(path: str) -> str:
+    if not re.fullmatch(r"[^.\[\]*$]+(\.[^.\[\]*]+)*", path):
+        raise ValueError("expected names and numbers between dots, such as choices.0.usage")
+    return path
 
 
 def _version_range(text: str) -> str:
@@ -84,8 +92,8 @@ class Place(Section):
     """One or more attribute keys, in which `*` stands for one dotted part."""
     event: str | None = None
     """The key is on the last span event of this name."""
-    path: str | None = None
-    """A dotted path inside a JSON or structured value. A number picks an item of a list."""
+    path: Annotated[str, AfterValidator(_dotted_path)] | None = None
+    """A dotted path inside JSON, a Python repr or a structured value. A number picks an item of a list."""
     flattened: bool = False
     """The value is a list that is spread over keys such as `KEY.0.role`."""
     values: dict[Word, Word] | None = None
@@ -143,9 +151,9 @@ class Library(Section):
                     found.append(
                         ((*at, "flattened"), f"this is for {', '.join(LISTS)}, with no path or values")
                     )
-                for word, meaning in (place.values or {}).items() if field == "kind" else ():
-                    if meaning not in KINDS:
-                        found.append(((*at, "values", word), unknown_name("kind", meaning, KINDS)))
+                for word, meaning in (place.values or {}).items() if field in _MEANINGS else ():
+                    if meaning not in _MEANINGS[field]:
+                        found.append(((*at, "values", word), unknown_name(field, meaning, _MEANINGS[field])))
         return found
 
 

@@ -28,7 +28,7 @@ from collector_svc.otlp.records import (
     read_log,
     read_span,
 )
-from collector_svc.otlp.values import EncodedValue, Value
+from collector_svc.otlp.values import Pair, Value
 
 MAX_CACHED_TRAIT_BYTES = (
     32 * 1024 * 1024
@@ -49,7 +49,7 @@ class Reader:
         self._missing_counts = Cache(
             missing_counts, MAX_CACHED_KEY_BYTES, lambda layout, _: layout.shape.size
         )
-        self._traits = Cache[tuple[Layout, tuple[EncodedValue, ...]], tuple[Traits, dict[str, Value]]](
+        self._traits = Cache[tuple[Layout, tuple[Pair, ...]], tuple[Traits, dict[str, Value]]](
             lambda key: read_traits(*key, dialect.frameworks),
             MAX_CACHED_TRAIT_BYTES,
             lambda key, _: key[0].shape.size + sum(map(len, key[1])),
@@ -63,7 +63,7 @@ class Reader:
             tuple(self._event_dialect.fields(each.attributes, scopes) for each in events) if events else ()
         )
         layout = fields.layout
-        traits, standard = self._traits[layout, layout.pick_traits(fields.values)]
+        traits, standard = self._traits[layout, layout.pick_traits(fields.pairs)]
         facts = Facts(record.span_id, record.parent_id, record.start, record.end, source.scope, *traits)
         span = Span(*astuple(record), origin, source, fields, event_fields, facts, standard.copy())  # type: ignore[call-arg]
         if span.status_code == STATUS_ERROR or (layout.has_error and _says_it_failed(span)):

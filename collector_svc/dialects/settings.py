@@ -1,16 +1,15 @@
 """The `dialect:` section of the config."""
 
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import Field, PrivateAttr, model_validator
 
 from collector_svc.dialects.library import FieldName, Library
+from collector_svc.genai.facts import Kind
 from collector_svc.settings.types import AnyCase, ConfigPath, Names, OneOrMany, Section
 from collector_svc.settings.validation import validate
 from collector_svc.settings.yaml_file import read_yaml
-
-KindName = Annotated[Literal["model", "embedding", "tool", "retrieval", "agent", "policy", "other"], AnyCase]
 
 
 def load_library(path: Path) -> Library:
@@ -30,7 +29,7 @@ class DialectSettings(Section):
     keys: dict[FieldName, Names] = Field(default_factory=dict)
     """For a field, such as `input_tokens`, the attribute keys to read before those of any file."""
 
-    kinds: dict[str, KindName] = Field(default_factory=dict)
+    kinds: dict[str, Annotated[Kind, AnyCase]] = Field(default_factory=dict)
     """For a value of the `kind` field, what kind of span it marks."""
 
     _libraries: tuple[Library, ...] = PrivateAttr(())

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from collector_svc.genai.fields import Layout
+from collector_svc.genai.fields import Layout, Location
 
 COST = "gen_ai.usage.cost"
 REPORTED_COST = "collector.cost.reported"
@@ -28,7 +28,7 @@ COUNT_KEYS = {
     field.removesuffix("_tokens"): key for field, key in KEY_OF.items() if field.endswith("_tokens")
 }
 # Fields that stand in for another when it is absent.
-FALLBACKS = {"request_model": "plain_model", "tool": "entity"}
+FALLBACKS = {"request_model": ("plain_model", "parameters"), "tool": ("entity",)}
 
 
 def missing_counts(layout: Layout) -> list[tuple[str, str]]:
@@ -41,10 +41,13 @@ def missing_counts(layout: Layout) -> list[tuple[str, str]]:
     ]
 
 
-def copies(layout: Layout) -> Iterator[tuple[str, str]]:
-    """Each standard key, with each other key of this layout whose value it may be given."""
+def copies(layout: Layout) -> Iterator[tuple[str, Location]]:
+    """Each standard key, with each other place in this layout that its value may be taken from."""
+    found = layout.locations
     for field, standard in KEY_OF.items():
-        for name in (field, FALLBACKS.get(field, "")):
-            for location in layout.locations.get(name, ()):
-                if location.key != standard and not location.path:
-                    yield standard, location.key
+        places = found.get(field) or [
+            each for name in FALLBACKS.get(field, ()) for each in found.get(name, ())
+        ]
+        if field == "tool" and not places:
+            places = [Location("span:name", 0)]
+        yield from ((standard, each) for each in places if each.key != standard)

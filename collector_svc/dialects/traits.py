@@ -9,7 +9,7 @@ from collector_svc.dialects.standard_keys import KEY_OF
 from collector_svc.genai.coerce import as_flag, as_name, as_word
 from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL, MODEL_KINDS, OTHER, POLICY, TOOL, Kind
 from collector_svc.genai.fields import Layout
-from collector_svc.otlp.values import EncodedValue, Value
+from collector_svc.otlp.values import Pair, Value
 
 _WORD = re.compile(r"[a-z_]+")
 _VERSIONED_ENUM = "finish_reason_"
@@ -35,7 +35,7 @@ class Traits(NamedTuple):
 
 
 class _Values:
-    def __init__(self, layout: Layout, encoded: tuple[EncodedValue, ...]) -> None:
+    def __init__(self, layout: Layout, encoded: tuple[Pair, ...]) -> None:
         self._locations = layout.locations
         self._by_position = dict(zip(layout.trait_positions, encoded, strict=True))
 
@@ -50,7 +50,7 @@ class _Values:
 
 
 def read_traits(
-    layout: Layout, encoded: tuple[EncodedValue, ...], frameworks: re.Pattern[str]
+    layout: Layout, encoded: tuple[Pair, ...], frameworks: re.Pattern[str]
 ) -> tuple[Traits, dict[str, Value]]:
     """The traits, and the standard attributes that the span lacks for them."""
     values = _Values(layout, encoded)

@@ -8,8 +8,8 @@ from collector_svc.dialects.vocabulary import USAGE_MEMBERS
 from collector_svc.genai.coerce import as_data, as_number
 from collector_svc.genai.facts import EMBEDDING, Facts, Usage
 from collector_svc.genai.fields import COUNTS, Fields
-from collector_svc.otlp.attributes import Attributes
-from collector_svc.otlp.values import EncodedValue, decode_value
+from collector_svc.otlp.attributes import Attributes, value_of
+from collector_svc.otlp.values import Pair
 
 MAX_TOKENS = 100_000_000  # on one span; more is taken for a fault
 MAX_REPORTED_COST = 10_000.0
@@ -34,8 +34,8 @@ def _as_count(value: object) -> int:
     return int(number) if number is not None and 0 <= number <= MAX_TOKENS else _INVALID
 
 
-_counts = Cache[EncodedValue, int](
-    lambda encoded: _as_count(decode_value(encoded)),
+_counts = Cache[Pair, int](
+    lambda encoded: _as_count(value_of(encoded)),
     MAX_CACHED_COUNT_BYTES,
     lambda encoded, _: len(encoded) + 100,
 )
@@ -43,13 +43,12 @@ _counts = Cache[EncodedValue, int](
 
 def read_usage(fields: Fields, facts: Facts) -> Usage | None:
     """None when the counts are missing, all zero or not believable."""
-    layout, values = fields.layout, fields.values
+    layout, pairs = fields.layout, fields.pairs
     counts = _NO_COUNTS.copy()
     for slot, location in layout.counts:
-        is_whole_value = not (location.path or location.ignored or location.words)
-        counts[slot] = (
-            _counts[values[location.position]] if is_whole_value else _as_count(location.read(values))
-        )
+        if counts[slot] == _ABSENT:
+            is_whole = not (location.path or location.ignored or location.words)
+            counts[slot] = _counts[pairs[location.position]] if is_whole else _as_count(location.read(pairs))
     cache_apart = parts_apart = False
     if layout.has_usage_object:
         objects = (*fields.read_all("usage"), *fields.read_all("usage_details"))
@@ -148,7 +147,7 @@ def read_reported_cost(fields: Fields, attributes: Attributes) -> float | None:
     for location in fields.layout.locations["cost"]:
         if computed and location.key == COST:
             continue
-        value = as_data(location.read(fields.values))
+        value = as_data(location.read(fields.pairs))
         if isinstance(value, dict):
             value = value["total"] if "total" in value else sum(as_number(v) or 0 for v in value.values())
         cost = as_number(value)

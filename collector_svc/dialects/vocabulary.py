@@ -2,24 +2,13 @@
 
 import re
 
-from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL, OTHER, POLICY, RETRIEVAL, TOOL, Kind
+from collector_svc.genai.facts import Kind
 from collector_svc.settings.yaml_file import read_packaged
 
 _DATA = read_packaged(__package__, "vocabulary.yaml")
 
-# What a dialect file may say that a span is: its kind, and the standard name of its operation.
 KINDS: dict[str, tuple[Kind, str]] = {
-    MODEL: (MODEL, "chat"),
-    "text_completion": (MODEL, "text_completion"),
-    "generate_content": (MODEL, "generate_content"),
-    EMBEDDING: (EMBEDDING, "embeddings"),
-    TOOL: (TOOL, "execute_tool"),
-    RETRIEVAL: (RETRIEVAL, "retrieval"),
-    AGENT: (AGENT, "invoke_agent"),
-    "create_agent": (AGENT, "create_agent"),
-    "workflow": (AGENT, "invoke_workflow"),
-    POLICY: (POLICY, ""),
-    OTHER: (OTHER, ""),
+    word: tuple(meaning) for word, meaning in _DATA["kind_meanings"].items()
 }
 
 

@@ -1,5 +1,19 @@
 # Values that many libraries share, in lower case, each listed under its standard spelling.
 
+# What a dialect file may say that a span is: its kind, and the standard name of its operation.
+kind_meanings:
+  model: [model, chat]
+  text_completion: [model, text_completion]
+  generate_content: [model, generate_content]
+  embedding: [embedding, embeddings]
+  tool: [tool, execute_tool]
+  retrieval: [retrieval, retrieval]
+  agent: [agent, invoke_agent]
+  create_agent: [agent, create_agent]
+  workflow: [agent, invoke_workflow]
+  policy: [policy, ""]
+  other: [other, ""]
+
 # A library's file needs `values` only for other words than these. `other` is for the steps of a framework,
 # which may name a model and repeat usage but call nothing themselves.
 kinds:

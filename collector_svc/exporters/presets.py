@@ -3,15 +3,17 @@
 import base64
 from dataclasses import dataclass, field
 
+from collector_svc.settings.yaml_file import read_packaged
+
 
 @dataclass(frozen=True)
 class Preset:
-    transports: tuple[str, ...]
+    transports: list[str]
     base_path: str  # what stands before /v1/traces
-    credentials: tuple[str, ...]  # the settings that make up its Authorization header
+    credentials: list[str]  # the settings that make up its Authorization header
     needs_credentials: bool
-    encodings: tuple[str, ...]
-    compressions: tuple[str, ...]
+    encodings: list[str]
+    compressions: list[str]
     headers: dict[str, str] = field(default_factory=dict)
 
     def check(self, name: str, transport: str, credentials: list[str], has_own_header: bool) -> None:
@@ -35,22 +37,4 @@ class Preset:
         return "Basic " + base64.b64encode(":".join(values).encode()).decode()
 
 
-PRESETS = {
-    "phoenix": Preset(
-        transports=("grpc", "http"),
-        base_path="",
-        credentials=("api_key",),
-        needs_credentials=False,
-        encodings=("proto",),
-        compressions=("gzip", "deflate", "none"),
-    ),
-    "langfuse": Preset(
-        transports=("http",),
-        base_path="/api/public/otel",
-        credentials=("public_key", "secret_key"),
-        needs_credentials=True,
-        encodings=("proto", "json"),
-        compressions=("gzip", "none"),
-        headers={"x-langfuse-ingestion-version": "4"},  # without it, traces can show ten minutes late
-    ),
-}
+PRESETS = {name: Preset(**given) for name, given in read_packaged(__package__, "presets.yaml").items()}

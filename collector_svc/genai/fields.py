@@ -6,9 +6,9 @@ from typing import Any
 
 import msgspec
 
-from collector_svc.genai.coerce import as_data, as_name, as_text
-from collector_svc.otlp.attributes import Shape
-from collector_svc.otlp.values import EncodedValue, Value, decode_value
+from collector_svc.genai.coerce import as_name, as_object, as_text
+from collector_svc.otlp.attributes import Shape, value_of
+from collector_svc.otlp.values import Pair, Value
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -40,7 +40,7 @@ FIELDS = frozenset((*TRAITS, *COUNTS, *ERROR_SIGNS, *FIRST_CHUNK, *ANSWER, *LIST
 _TYPE_STEPS = ("message", "message_content", "tool_call", "tool")
 _DEEPEST_KEY = 12
 
-Values = Sequence[EncodedValue] | Mapping[int, EncodedValue]
+Pairs = Sequence[Pair] | Mapping[int, Pair]
 
 
 class Location(msgspec.Struct, frozen=True, gc=False):
@@ -53,12 +53,12 @@ class Location(msgspec.Struct, frozen=True, gc=False):
     ignored: tuple[str, ...] = ()
     members: tuple[tuple[str, int], ...] = ()  # of a flattened list: the rest of each key, and its position
 
-    def read(self, values: Values) -> Value:
+    def read(self, pairs: Pairs) -> Value:
         if self.members:
-            return _unflatten({rest: decode_value(values[position]) for rest, position in self.members})
-        value = decode_value(values[self.position])
+            return _unflatten({rest: value_of(pairs[position]) for rest, position in self.members})
+        value = value_of(pairs[self.position])
         for step in self.path:
-            holder = as_data(value)
+            holder = as_object(value)
             if isinstance(holder, list):
                 holder = {str(index): item for index, item in enumerate(holder)}
             value = holder.get(step) if isinstance(holder, dict) else None
@@ -83,7 +83,7 @@ class Layout:
         self.output_includes_reasoning = output_includes_reasoning
         self.trait_positions = [each.position for field in TRAITS for each in locations.get(field, ())]
         self.pick_traits = _picker(self.trait_positions)
-        self.counts = [(slot, locations[field][0]) for slot, field in enumerate(COUNTS) if field in locations]
+        self.counts = [(slot, each) for slot, field in enumerate(COUNTS) for each in locations.get(field, ())]
         self.has_usage = self._has(*COUNTS, "usage")
         self.has_usage_object = self._has("usage", "usage_details")
         self.has_error_signs = self._has(*ERROR_SIGNS)
@@ -105,7 +105,7 @@ class Fields(msgspec.Struct, frozen=True, gc=False):
     """The fields of one span, event, log record or resource."""
 
     layout: Layout
-    values: list[EncodedValue]
+    pairs: list[Pair]
 
     def __contains__(self, field: str) -> bool:
         return field in self.layout.locations
@@ -113,13 +113,13 @@ class Fields(msgspec.Struct, frozen=True, gc=False):
     def read(self, field: str) -> Value:
         """The field's most trusted value that is not empty."""
         for location in self.layout.locations.get(field, ()):
-            value = location.read(self.values)
+            value = location.read(self.pairs)
             if value is not None and value != "":
                 return value
         return None
 
     def read_all(self, field: str) -> list[Value]:
-        return [location.read(self.values) for location in self.layout.locations.get(field, ())]
+        return [location.read(self.pairs) for location in self.layout.locations.get(field, ())]
 
     def texts(self, field: str) -> list[str]:
         """Every value of the field, with structured ones written as JSON."""
@@ -129,10 +129,10 @@ class Fields(msgspec.Struct, frozen=True, gc=False):
         return [location.key for location in self.layout.locations.get(field, ())]
 
 
-def _picker(positions: list[int]) -> Callable[[list[EncodedValue]], tuple[EncodedValue, ...]]:
+def _picker(positions: list[int]) -> Callable[[list[Pair]], tuple[Pair, ...]]:
     if len(positions) > 1:
         return itemgetter(*positions)
-    return lambda values: (values[positions[0]],) if positions else ()
+    return lambda pairs: (pairs[positions[0]],) if positions else ()
 
 
 def _unflatten(members: dict[str, Value]) -> Value:

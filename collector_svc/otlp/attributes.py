@@ -1,15 +1,17 @@
-"""A list of attributes as two columns: shared keys, and values decoded only on request."""
+"""A list of attributes as its keys, which spans share, and encoded pairs that are decoded on request."""
 
-import sys
+from collections.abc import Iterable
+from operator import itemgetter
 
 import msgspec
 
 from collector_svc.cache import Cache
-from collector_svc.otlp.values import EncodedValue, Value, decode_value
-from collector_svc.otlp.views import ColumnsView, PairView
+from collector_svc.otlp.values import EncodedValue, Pair, Value, decode_value
+from collector_svc.otlp.views import KeysView, PairView
 
 MAX_CACHED_KEY_BYTES = 8 * 1024 * 1024
 _OVERHEAD_PER_KEY = 300
+_first_byte = itemgetter(0)
 
 
 class Shape:
@@ -24,11 +26,13 @@ class Shape:
     def __init__(self, keys: tuple[str, ...]) -> None:
         self.keys = keys
         self.positions = {key: position for position, key in enumerate(keys)}
-        self.size = sum(map(len, keys)) + _OVERHEAD_PER_KEY * (len(keys) + 1)  # in bytes of memory
+        self.size = (
+            sum(map(len, keys)) + 16 * len(keys) + _OVERHEAD_PER_KEY * (len(self.positions) + 1)
+        )  # bytes
 
 
 def _shape_of(encoded_keys: bytes) -> Shape:
-    return Shape(tuple(map(sys.intern, ColumnsView.FromString(encoded_keys).keys)))
+    return Shape(tuple(KeysView.FromString(encoded_keys).keys))
 
 
 # By the encoded keys, which spares a string object for each key of each span.
@@ -37,31 +41,42 @@ _shapes = Cache(_shape_of, MAX_CACHED_KEY_BYTES, lambda encoded, shape: len(enco
 
 class Attributes(msgspec.Struct, frozen=True, gc=False):
     shape: Shape
-    values: list[EncodedValue]  # in the order of `shape.keys`
+    pairs: list[Pair]  # in the order of `shape.keys`
 
     def get(self, key: str) -> Value:
         position = self.shape.positions.get(key)
-        return None if position is None else decode_value(self.values[position])
+        return None if position is None else value_of(self.pairs[position])
 
     def __contains__(self, key: str) -> bool:
         return key in self.shape.positions
 
     def to_dict(self) -> dict[str, Value]:
-        return dict(zip(self.shape.keys, map(decode_value, self.values), strict=True))
+        return dict(zip(self.shape.keys, map(value_of, self.pairs), strict=True))
 
 
-def make_attributes(keys: tuple[str, ...], values: list[EncodedValue]) -> Attributes:
-    return Attributes(_shapes[ColumnsView(keys=keys).SerializeToString()], values)
+def split_pair(pair: Pair) -> tuple[str, EncodedValue]:
+    # Most pairs are a short key and then one short value, which slicing reads four times as fast.
+    if 3 < len(pair) < 128 and pair[0] == 0x0A:
+        end = pair[1] + 2
+        if end + 1 < len(pair) and pair[end] == 0x12 and pair[end + 1] == len(pair) - end - 2:
+            return pair[2:end].decode(), pair[end + 2 :]
+    view = PairView.FromString(pair)
+    return view.key, b"".join(view.value)
 
 
-def read_attributes(pairs: list[bytes]) -> Attributes:
-    """`pairs` are KeyValues as the stock parser encodes them, with at most one key and one value each."""
-    columns = ColumnsView.FromString(b"".join(pairs))
-    values = columns.values[:]
-    columns.ClearField("values")
-    shape = _shapes[columns.SerializeToString()]
-    if len(pairs) == len(values) == len(shape.keys):
-        return Attributes(shape, values)
-    # An empty key or an absent value is left off the wire, which has shifted its column.
-    views = [PairView.FromString(pair) for pair in pairs]
-    return make_attributes(tuple(view.key for view in views), [view.value for view in views])
+def value_of(pair: Pair) -> Value:
+    return decode_value(split_pair(pair)[1])
+
+
+def make_attributes(keys: Iterable[str], pairs: list[Pair]) -> Attributes:
+    return Attributes(_shapes[KeysView(keys=keys).SerializeToString()], pairs)
+
+
+def read_attributes(pairs: list[Pair]) -> Attributes:
+    keys = KeysView.FromString(b"".join(pairs))
+    keys.DiscardUnknownFields()
+    shape = _shapes[keys.SerializeToString()]
+    # A pair may have no key, or several. If each starts with one and the numbers agree, each has just that one.
+    if len(shape.keys) == len(pairs) and all(pairs) and set(map(_first_byte, pairs)) <= {0x0A}:
+        return Attributes(shape, pairs)
+    return make_attributes((split_pair(pair)[0] for pair in pairs), pairs)

@@ -72,5 +72,12 @@ def split_groups(groups: Iterable[Group], max_bytes: int) -> Iterator[list[Group
         yield batch
 
 
+def merge_groups(groups: Iterable[Group]) -> list[Group]:
+    merged: dict[tuple[bytes, bytes], list[bytes]] = {}
+    for group in groups:
+        merged.setdefault((group.resource, group.scope), []).extend(group.items)
+    return [Group(*head, items) for head, items in merged.items()]
+
+
 def count_items(groups: Iterable[Group]) -> int:
     return sum(len(group.items) for group in groups)

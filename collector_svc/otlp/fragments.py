@@ -1,7 +1,7 @@
-"""Checks a request and cuts it into one fragment a trace. Items are re-encoded by the stock parser."""
+"""Checks a request and cuts it into one fragment a trace."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any
@@ -9,11 +9,17 @@ from typing import Any
 import msgspec
 from google.protobuf.message import DecodeError
 
-from collector_svc.otlp.envelope import Group, count_items, read_groups, split_groups, write_groups
+from collector_svc.otlp.envelope import (
+    Group,
+    count_items,
+    merge_groups,
+    read_groups,
+    split_groups,
+    write_groups,
+)
 from collector_svc.otlp.errors import BadRequest, TooLarge
 from collector_svc.otlp.records import REMOTE_PARENT
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.views import ResourceGroupView, ScopeGroupView
 
 MAX_ORIGIN_BYTES = 256 * 1024
 # Each fragment repeats its resource and scope.
@@ -76,14 +82,14 @@ def _split(signal: Signal, request: bytes) -> Received:
     repeated = 0
     for chunk in _chunks(received, request):
         by_trace: dict[bytes, Fragment] = {}
-        for resource, scope, parsed in _scopes(signal, _parse(signal, chunk, received.rejected)):
-            items, roots = _SORT_BY_TRACE[signal](parsed, received.rejected)
-            repeated += (len(resource) + len(scope)) * len(items)
+        for group, parsed in _decodable(signal, *chunk, received.rejected):
+            items, roots = _SORT_BY_TRACE[signal](parsed, group.items, received.rejected)
+            repeated += (len(group.resource) + len(group.scope)) * len(items)
             for trace_id, encoded in items.items():
                 fragment = by_trace.get(trace_id)
                 if fragment is None:
                     fragment = by_trace[trace_id] = Fragment(signal, trace_id, [])
-                fragment.groups.append(Group(resource, scope, encoded))
+                fragment.groups.append(Group(group.resource, group.scope, encoded))
                 received.accepted += len(encoded)
             for trace_id, root in roots:
                 by_trace[trace_id].root = max(by_trace[trace_id].root, root)
@@ -93,7 +99,7 @@ def _split(signal: Signal, request: bytes) -> Received:
     return received
 
 
-def _chunks(received: Received, request: bytes) -> Iterable[bytes]:
+def _chunks(received: Received, request: bytes) -> Iterator[tuple[list[Group], bytes | None]]:
     """A large request is taken in parts, which bounds both the parser's memory and a fragment's size."""
     groups = list(read_groups(request))
     if count_items(groups) > MAX_ITEMS:
@@ -102,13 +108,20 @@ def _chunks(received: Received, request: bytes) -> Iterable[bytes]:
     if len(fitting) < len(groups):
         received.rejected["resource_too_large"] = count_items(groups) - count_items(fitting)
     elif len(request) <= _CHUNK_BYTES:
-        return [request]
-    return map(write_groups, split_groups(fitting, _CHUNK_BYTES))
+        yield groups, request
+        return
+    for chunk in split_groups(fitting, _CHUNK_BYTES):
+        yield merge_groups(chunk), None
 
 
-def _parse(signal: Signal, request: bytes, rejected: Counter[str]) -> Any:
-    """Stock protobuf's reading, which checks every byte. An item that it cannot read is rejected alone."""
+def _decodable(
+    signal: Signal, groups: list[Group], encoded: bytes | None, rejected: Counter[str]
+) -> Iterator[tuple[Group, Any]]:
+    """Each group as it came, beside stock protobuf's reading of its items, which checks every byte."""
     parse = signal.request.FromString
+
+    def encode() -> bytes:
+        return b"".join(write_groups([group]) for group in groups)
 
     def decodes(item: bytes) -> bool:
         try:
@@ -119,27 +132,24 @@ def _parse(signal: Signal, request: bytes, rejected: Counter[str]) -> Any:
         return True
 
     try:
-        return parse(request)
+        message = parse(encode() if encoded is None else encoded)
     except DecodeError:
-        groups = (Group(g.resource, g.scope, list(filter(decodes, g.items))) for g in read_groups(request))
-        return parse(write_groups(group for group in groups if group.items))
-
-
-def _scopes(signal: Signal, request: Any) -> Iterator[tuple[bytes, bytes, Any]]:
-    """The parsed items under each scope, after their resource and scope in the form that a `Group` has."""
+        groups = [
+            kept for g in groups if (kept := Group(g.resource, g.scope, list(filter(decodes, g.items)))).items
+        ]
+        message = parse(encode())
     resources, scopes, items = signal.nesting
-    for outer in getattr(request, resources):
-        resource = ResourceGroupView(
-            resource=[outer.resource.SerializeToString()], schema_url=outer.schema_url
-        ).SerializeToString()
-        for inner in getattr(outer, scopes):
-            scope = ScopeGroupView(scope=[inner.scope.SerializeToString()], schema_url=inner.schema_url)
-            yield resource, scope.SerializeToString(), getattr(inner, items)
+    parsed = (
+        getattr(scope, items)
+        for resource in getattr(message, resources)
+        for scope in getattr(resource, scopes)
+    )
+    return zip(groups, filter(None, parsed), strict=True)
 
 
-def _sort_spans(spans: Any, rejected: Counter[str]) -> _Sorted:
+def _sort_spans(spans: Any, encoded: list[bytes], rejected: Counter[str]) -> _Sorted:
     items, roots = defaultdict(list), []
-    for span in spans:
+    for span, item in zip(spans, encoded, strict=True):
         trace_id, span_id, parent_id = span.trace_id, span.span_id, span.parent_span_id
         if len(trace_id) != 16 or trace_id == _NO_TRACE:
             rejected["invalid_trace_id"] += 1
@@ -150,15 +160,16 @@ def _sort_spans(spans: Any, rejected: Counter[str]) -> _Sorted:
         else:
             if parent_id == _NO_SPAN:
                 span.parent_span_id = parent_id = b""
+                item = span.SerializeToString()
             if not parent_id:
                 roots.append((trace_id, Root.TRUE))
             elif span.flags & REMOTE_PARENT == REMOTE_PARENT:
                 roots.append((trace_id, Root.REMOTE))
-            items[trace_id].append(span.SerializeToString())
+            items[trace_id].append(item)
     return items, roots
 
 
-def _sort_logs(logs: Any, rejected: Counter[str]) -> _Sorted:
+def _sort_logs(logs: Any, encoded: list[bytes], rejected: Counter[str]) -> _Sorted:
     items = defaultdict(list)
     for log in logs:
         # The spec keeps a record with a bad id, and takes it to be outside any trace.

@@ -11,7 +11,7 @@ from collector_svc.otlp import views
 from collector_svc.otlp.attributes import Attributes, read_attributes
 from collector_svc.otlp.values import EncodedValue
 
-MAX_CACHED_ORIGIN_BYTES = 4 * 1024 * 1024
+MAX_CACHED_ORIGIN_BYTES = 32 * 1024 * 1024  # the largest origin that is accepted must fit
 
 STATUS_OK, STATUS_ERROR = 1, 2
 SERVER_KIND = 2
@@ -99,7 +99,7 @@ class Origin(msgspec.Struct, frozen=True, eq=False, gc=False):
 
 def read_span(encoded: bytes) -> SpanRecord:
     view = views.SpanView.FromString(encoded)
-    status = Status.FromString(encoded_status) if (encoded_status := view.status) else _NO_STATUS
+    status = Status.FromString(b"".join(copies)) if (copies := view.status) else _NO_STATUS
     events, links = view.events, view.links
     return SpanRecord(
         view.trace_id,
@@ -143,7 +143,7 @@ def read_log(encoded: bytes) -> LogRecord:
         view.severity_number,
         view.severity_text,
         view.event_name,
-        view.body,
+        b"".join(view.body),
         read_attributes(view.attributes[:]),
         view.dropped_attributes_count,
     )

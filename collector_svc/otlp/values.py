@@ -9,8 +9,9 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from collector_svc.otlp.wire import delimited, varint
 
 Value: TypeAlias = str | bool | int | float | bytes | list[Any] | dict[str, Any] | None
-# Other packages may compare and hash one, but only this one looks inside.
+# An AnyValue and a KeyValue. Other packages may compare and hash them, but only this one looks inside.
 EncodedValue: TypeAlias = bytes
+Pair: TypeAlias = bytes
 
 # The first byte of an encoded value tells its type.
 _STRING, _INT, _DOUBLE = 0x0A, 0x18, 0x21
@@ -80,15 +81,18 @@ def encode_value(value: Value | tuple[Any, ...]) -> EncodedValue:
     if isinstance(value, bytes):
         return delimited(b"\x3a", value)
     if isinstance(value, dict):
-        pairs = (encode_pair(key, encode_value(item)) for key, item in value.items())
+        pairs = (listed(encode_pair(key, encode_value(item))) for key, item in value.items())
         return delimited(b"\x32", b"\x0a".join([b"", *pairs]))
     if value is None:
         return b""
     return delimited(b"\x2a", b"".join(delimited(b"\x0a", encode_value(item)) for item in value))
 
 
-def encode_pair(key: str, value: EncodedValue) -> bytes:
-    """A KeyValue after its length, which is how every list of them holds it."""
+def encode_pair(key: str, value: EncodedValue) -> Pair:
     name = key.encode(errors="replace")
-    pair = b"\x0a%b%b\x12%b%b" % (varint(len(name)), name, varint(len(value)), value)
+    return b"\x0a%b%b\x12%b%b" % (varint(len(name)), name, varint(len(value)), value)
+
+
+def listed(pair: Pair) -> bytes:
+    """A pair after its length, which is how a list of them holds it."""
     return varint(len(pair)) + pair

@@ -1,10 +1,10 @@
 """Shallow readings of OTLP messages: the same wire format, with inner messages left as bytes.
 
-A Python object for every attribute is the dearest part of protobuf. These views give whole columns
-of keys and encoded values in one native call.
+A Python object for every attribute is the dearest part of protobuf. These views give a whole list
+of keys, or of encoded pairs, in one native call.
 
-Protobuf lets a sender repeat a single field, and the stock parser then merges the copies, which a view
-cannot do. `fragments` therefore re-encodes every item with the stock parser before a view reads it.
+A sender may give a single inner message twice, and the stock parser then merges the copies. A view keeps
+every copy in a list, and joining them gives that merged message.
 """
 
 import functools
@@ -43,7 +43,12 @@ def _shallow(original: Descriptor | Any) -> Any:
     return _view(
         original.name,
         [
-            (field.name, field.number, flat.get(field.type, field.type), field.is_repeated)
+            (
+                field.name,
+                field.number,
+                flat.get(field.type, field.type),
+                field.is_repeated or bool(field.message_type),
+            )
             for field in original.fields
         ],
     )
@@ -57,7 +62,7 @@ ResourceView = _shallow(resource_pb2.Resource.DESCRIPTOR)
 ScopeView = _shallow(common_pb2.InstrumentationScope.DESCRIPTOR)
 PairView = _shallow(common_pb2.KeyValue.DESCRIPTOR)
 
-# Every signal has this envelope. It is read before re-encoding, so every copy of a resource or scope is kept.
+# Every signal has this envelope.
 ScopeGroupView = _view(
     "ScopeGroup", [("scope", 1, _BYTES, True), ("items", 2, _BYTES, True), ("schema_url", 3, _STRING, False)]
 )
@@ -67,8 +72,8 @@ ResourceGroupView = _view(
 )
 EnvelopeView = _view("Envelope", [("resources", 1, "ResourceGroup", True)])
 
-# Encoded KeyValues, joined end to end, read as one message with two columns.
-ColumnsView = _view("Columns", [("keys", 1, _STRING, True), ("values", 2, _BYTES, True)])
+# Encoded KeyValues, joined end to end, read as one message with a list of keys.
+KeysView = _view("Keys", [("keys", 1, _STRING, True)])
 
 
 @functools.cache

@@ -15,7 +15,7 @@ from collector_svc.otlp.records import Entity, Event, Link, LogRecord, Origin, S
 from collector_svc.otlp.values import Value, encode_value
 from collector_svc.otlp.wire import delimited, varint
 
-Pairs = Iterable[bytes]  # from `values.encode_pair`
+Pairs = Iterable[bytes]  # from `values.listed`
 
 # The fields that every span has are packed by hand, each after its tag, which is faster than filling a message.
 _pack_ids, _pack_numbers = struct.Struct("2s16s2s8s").pack, struct.Struct("<cQcQ2sI").pack
@@ -44,7 +44,9 @@ def write_span(
     )
     if span.status_code or status_message or events or links or any(span.dropped):
         status = Status(code=span.status_code, message=status_message)  # type: ignore[arg-type]
-        rest = views.SpanView(status=status.SerializeToString(), events=events, links=links)
+        rest = views.SpanView(
+            status=[status.SerializeToString()] * bool(status.ByteSize()), events=events, links=links
+        )
         rest.dropped_attributes_count, rest.dropped_events_count, rest.dropped_links_count = span.dropped
         head += rest.SerializeToString()
     return b"\x4a".join([head, *attributes])
@@ -70,7 +72,8 @@ def write_log(
         trace_id=log.trace_id, span_id=log.span_id, flags=log.flags, severity_number=log.severity
     )
     view.time_unix_nano, view.observed_time_unix_nano = log.event_time, log.observed_time
-    view.severity_text, view.event_name, view.body = severity_text, event_name, encode_value(body)
+    view.severity_text, view.event_name = severity_text, event_name
+    view.body.extend([] if body is None else [encode_value(body)])
     view.dropped_attributes_count = log.dropped
     return _encode(view, attributes)
 

@@ -14,15 +14,7 @@ _OF_A_MODEL, _OF_CODE = words("before_a_models_token"), words("before_a_name_in_
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_]+")
 _NO_VALUE = words("no_value")
 _PLACEHOLDER = re.compile(r"<[A-Z_]+>|\[[A-Z_]+\]|\$?\{\{? ?[A-Za-z_.]+ ?\}\}?|\$[A-Z_]+|[\W_]*")
-_NUMERIC = {
-    entity.PHONE_NUMBER,
-    entity.CREDIT_CARD,
-    entity.IBAN_CODE,
-    entity.BANK_ACCOUNT,
-    entity.US_SSN,
-    entity.NATIONAL_ID,
-    entity.DATE_OF_BIRTH,
-}
+_NUMERIC = words("entities_with_digits")
 _DIGIT = re.compile(r"\d")
 
 KEY_ENDINGS = (*_ENTITY_BY_ENDING, *_WHOLE_KEYS)

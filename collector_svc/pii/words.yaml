@@ -39,6 +39,9 @@ before_a_name_in_code: [agent, class, function, method, model, module, repo, rep
 # What stands in for a value.
 no_value: ["false", n/a, nil, "none", "null", redacted, "true", undefined, unknown]
 
+# Under a key that names one of these, a value with no digit is something else.
+entities_with_digits: [PHONE_NUMBER, CREDIT_CARD, IBAN_CODE, BANK_ACCOUNT, US_SSN, NATIONAL_ID, DATE_OF_BIRTH]
+
 # In code, these follow `password:` without being one.
 type_names: [any, bool, bytes, int, optional, required, secretstr, str, string, text, varchar]
 

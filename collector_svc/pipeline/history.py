@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Iterable
+from itertools import chain
 
 import msgspec
 
@@ -53,7 +54,7 @@ class History(msgspec.Struct, array_like=True, gc=False):
         )
         if found:
             kept = {policy: _worth_keeping(found[policy]) for policy in sorted(found)}
-            history.personal = _worth_keeping(dict.fromkeys(pair for each in kept.values() for pair in each))
+            history.personal = list(dict.fromkeys(chain.from_iterable(kept.values())))[:MAX_PERSONAL_VALUES]
             history.personal_by_policy = {
                 name: each for name, each in kept.items() if each != history.personal
             }

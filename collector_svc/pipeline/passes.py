@@ -15,8 +15,8 @@ from collector_svc.pipeline.history import Decision, History
 from collector_svc.pipeline.work import Outcome, Task
 from collector_svc.redaction.values import Personal
 
-_NO_ITEMS = dict.fromkeys(Signal, 0)
 _decode_fragment = msgspec.msgpack.Decoder(Fragment).decode
+_NO_ITEMS = dict.fromkeys(Signal, 0)
 
 
 class RunPass:

@@ -34,7 +34,7 @@ class Pipeline:
         self.stages.apply(passes)
         output, tally = JobOutput(), Counter[tuple[Signal, str]]()
         outcomes = [None if each.needs_parked else self._finish(each, output, tally) for each in passes]
-        finished = [each.run for each, outcome in zip(passes, outcomes, strict=True) if outcome]
+        finished = [each.run for each in passes if not each.needs_parked]
         readings = readings_of(finished, self.router.redactors[DEFAULT_POLICY])
         self._count_scans(output.meter)
         for labels, count in output.hidden.items():

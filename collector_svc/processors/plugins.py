@@ -28,9 +28,15 @@ class _ReadOnlyList(list[Any]):
     append = extend = insert = remove = pop = clear = sort = reverse = _refuse
     __setitem__ = __delitem__ = __iadd__ = __imul__ = _refuse
 
+    def __reduce__(self) -> Any:
+        return list, (self[:],)  # so that a copy is a plain list
+
 
 class _ReadOnlyDict(dict[Any, Any]):
     update = setdefault = pop = popitem = clear = __setitem__ = __delitem__ = __ior__ = _refuse
+
+    def __reduce__(self) -> Any:
+        return dict, (self.copy(),)
 
 
 class _ReadOnlyObject:
@@ -44,6 +50,12 @@ class _ReadOnlyObject:
         if name != "added" or not isinstance(self._target, Span):
             _refuse()
         self._view.annotations[id(self._target)] = value
+
+    def __deepcopy__(self, _: object = None) -> Any:
+        return self  # it cannot change, so it serves as its own copy
+
+    __copy__ = __deepcopy__
+    __class__ = property(lambda self: type(self._target))
 
     def __contains__(self, key: object) -> bool:
         return key in self._target

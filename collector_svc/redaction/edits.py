@@ -2,19 +2,23 @@
 
 import math
 import re
+from functools import partial
 from typing import Any
 
 import msgspec
 
 from collector_svc.cache import Cache
 from collector_svc.genai import tags
+from collector_svc.otlp.attributes import split_pair
 from collector_svc.otlp.values import (
     EncodedValue,
+    Pair,
     decode_value,
     encode_pair,
     encode_text,
     encode_value,
     is_small_number,
+    listed,
     text_bytes,
 )
 from collector_svc.pii import KnownValues, Masker
@@ -48,7 +52,7 @@ class Edit(msgspec.Struct, eq=False, gc=False):
 
 
 class Editor:
-    """Index `attributes` or `places` with a `Given`, and `keys` with a key.
+    """Has three caches: `attributes[quotes_content]` by pair or by key and value, `places`, and `keys`.
 
     The result is an encoded pair (empty if it is dropped), a value and a key respectively.
     """
@@ -63,7 +67,10 @@ class Editor:
         self._known = known
         self._never_personal = built_in().never_personal
         largest = 4 * MAX_CACHED_VALUE
-        self.attributes = Cache(self._attribute, MAX_CACHED_BYTES, _size, largest)
+        self.attributes = {
+            quotes: Cache(partial(self._attribute, quotes), MAX_CACHED_BYTES, _size, largest)
+            for quotes in (False, True)
+        }
         self.places = Cache(self._place, MAX_CACHED_BYTES // 4, _size, largest)
         self.keys = Cache(self._key, MAX_CACHED_KEY_BYTES, key_size)
         self._messages = Cache(self._message, MAX_CACHED_BYTES, _size, largest)
@@ -83,24 +90,24 @@ class Editor:
             notes.untagged.append(shown)
         return Edit(shown, notes)
 
-    def _attribute(self, given: Given) -> Edit:
-        name, raw, _ = given
+    def _attribute(self, quotes_content: bool, pair: Pair | tuple[str, EncodedValue | str]) -> Edit:
+        name, raw = split_pair(pair) if isinstance(pair, bytes) else pair
+        raw = encode_value(raw) if isinstance(raw, str) else raw
         key, tagged = self.keys[name], self._schema.tag_of(name)
         tag, edit = tagged.tag, None
         # The first two are new in every span, and their form shows that they need no scan.
-        if isinstance(raw, bytes) and not tagged.paths:
-            if tag in _KEEPS_NUMBERS and is_small_number(raw):
-                return Edit(encode_pair(key.result, raw), key.notes, len(raw) < _REPEATING_NUMBER_BYTES)
-            if tag is tags.ID and _is_providers_id(text := text_bytes(raw) or b"") and not self._known:
-                edit = Edit(raw, Notes(visible=[text.decode()]), repeats=False)
-            elif tag in _HOLDS_MESSAGES:
-                edit = self._message_list(name, text_bytes(raw) or b"")
+        if tag in _KEEPS_NUMBERS and is_small_number(raw):
+            return Edit(listed(encode_pair(key.result, raw)), key.notes, len(raw) < _REPEATING_NUMBER_BYTES)
+        if tag is tags.ID and _is_providers_id(text := text_bytes(raw) or b"") and not self._known:
+            edit = Edit(raw, Notes(visible=[text.decode()]), repeats=False)
+        elif tag in _HOLDS_MESSAGES and not tagged.paths:
+            edit = self._message_list(name, text_bytes(raw) or b"")
         if edit is None:
-            edit = self._place(given)
+            edit = self._place((name, raw, quotes_content))
             edit.result = None if edit.result is DROPPED else encode_value(edit.result)
         if key.notes.visible:
             edit.notes = Notes.joined([(edit.notes, 1), (key.notes, 1)])
-        edit.result = b"" if edit.result is None else encode_pair(key.result, edit.result)
+        edit.result = b"" if edit.result is None else listed(encode_pair(key.result, edit.result))
         return edit
 
     def _place(self, given: Given) -> Edit:
@@ -136,5 +143,7 @@ class Editor:
         return ValueRedactor(self._schema, self._masker, self._hasher, notes, known)
 
 
-def _size(given: Given | tuple[str, bytes], edit: Edit) -> float:
-    return len(given[0]) + 4 * len(given[1]) + _ENTRY_BYTES if edit.repeats else math.inf
+def _size(given: Any, edit: Edit) -> float:
+    if not edit.repeats:
+        return math.inf
+    return 4 * (len(given) if isinstance(given, bytes) else len(given[0]) + len(given[1])) + _ENTRY_BYTES

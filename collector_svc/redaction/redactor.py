@@ -4,10 +4,11 @@ from collections import Counter
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
-from collector_svc.dialects.standard_keys import COST, REPORTED_COST, copies
-from collector_svc.genai.fields import Layout
+from collector_svc.dialects.standard_keys import COST, COUNT_KEYS, REPORTED_COST, copies
+from collector_svc.genai.fields import Layout, Location
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
+from collector_svc.genai.tags import Tag
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
@@ -16,6 +17,7 @@ from collector_svc.otlp.values import Value
 from collector_svc.pii import KnownValues, Masker
 from collector_svc.redaction.edits import Edit, Editor
 from collector_svc.redaction.hashing import Hasher
+from collector_svc.redaction.rules import step
 from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.values import IDENTITY, Notes, Personal
@@ -87,9 +89,9 @@ class Redactor:
             Signal.LOGS: [(log.origin, walk.log(log)) for log in run.logs],
         }
         groups: dict[Signal, list[Group]] = {}
-        for signal, items in encoded.items():
+        for signal in Signal:
             by_origin: dict[Origin, list[bytes]] = {}
-            for origin, item in items:
+            for origin, item in encoded[signal]:
                 by_origin.setdefault(origin, []).append(item)
             for origin, shared in by_origin.items():
                 edit = self._origins[origin] if editor is self._editor else self._origin(origin, editor)
@@ -112,4 +114,14 @@ class Redactor:
         return span.added | dict.fromkeys(withheld.intersection(span.added))
 
     def _copies_of_hidden_keys(self, layout: Layout) -> frozenset[str]:
-        return frozenset(copy for copy, key in copies(layout) if self.schema.tag_of(key).hidden_by_user)
+        return frozenset(copy for copy, source in copies(layout) if self._is_hidden(source, copy))
+
+    def _is_hidden(self, source: Location, copy: str) -> bool:
+        tagged = self.schema.tag_of(source.key)
+        paths = tagged.paths
+        for member in filter(lambda each: not each.isdigit(), source.path):
+            rule, paths = step(paths, member)
+            if rule:
+                return rule.tag is not Tag.RETAIN
+        # Hiding a model's whole reply does not hide the token counts inside it.
+        return tagged.hidden_by_user and not (source.path and copy in COUNT_KEYS.values())

@@ -71,10 +71,7 @@ class KeyTag:
     rule: TagRule | None
     paths: Paths = ()
     library_tag: Tag | None = None  # what the key holds, whatever the policy has tagged it
-
-    @property
-    def hidden_by_user(self) -> bool:
-        return bool(self.rule and self.rule.by_user and self.tag is not Tag.RETAIN)
+    hidden_by_user: bool = False  # in a policy, or by a plain tag in a dialect file of theirs
 
 
 class Schema:
@@ -121,7 +118,11 @@ class Schema:
         if loose and is_credential(key) and self.outcome(rule.tag if rule else Tag.RETAIN) != Tag.DROP:
             rule = TagRule("(a credential's name)", Tag.REDACT)
         paths = paths_for(key, self.path_rules)
-        return KeyTag(rule.tag if rule else Tag.UNTAGGED, rule, paths, library.tag if library else None)
+        tag = rule.tag if rule else Tag.UNTAGGED
+        hidden = tag is not Tag.RETAIN and bool(
+            rule and (rule.by_user or (rule is added and tag in STRICTNESS))
+        )
+        return KeyTag(tag, rule, paths, library.tag if library else None, hidden)
 
     def _bag_rule(self, key: str) -> TagRule | None:
         members = (key.removeprefix(prefix) for prefix in self._bag_prefixes if key.startswith(prefix))

@@ -3,18 +3,17 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from itertools import repeat
+from collections.abc import Collection, Iterator
 from operator import attrgetter
 
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp import writing
 from collector_svc.otlp.attributes import Attributes
-from collector_svc.otlp.records import Entity, LogRecord, Origin, SpanRecord
+from collector_svc.otlp.records import Entity, Event, Link, LogRecord, Origin, SpanRecord
 from collector_svc.otlp.tracestate import with_threshold
 from collector_svc.otlp.values import EncodedValue, Value, encode_value
 from collector_svc.pii import DETECTOR_FAILURE
-from collector_svc.redaction.edits import Edit, Editor, Given
+from collector_svc.redaction.edits import Edit, Editor
 from collector_svc.redaction.values import DROPPED, Notes
 
 logger = logging.getLogger(__name__)
@@ -30,6 +29,7 @@ class Walk:
     def __init__(self, editor: Editor, quotes_content: bool, threshold: int = 0) -> None:
         self.edits: list[Edit] = []  # every one that was used
         self._editor = editor
+        self._edit_of = editor.attributes[quotes_content].__getitem__
         self._quotes_content = quotes_content
         self._threshold = threshold
         self._empty_state = with_threshold("", threshold)
@@ -42,20 +42,10 @@ class Walk:
                 with_threshold(self._trace_state(span.trace_state), self._threshold)
                 if span.trace_state
                 else self._empty_state,
-                self._text("span:status_message", span.status_message),
+                span.status_message and self._text("span:status_message", span.status_message),
                 self._attributes(span.attributes, added),
-                [
-                    writing.write_event(
-                        each, self._text("event:name", each.name), self._attributes(each.attributes)
-                    )
-                    for each in span.events
-                ],
-                [
-                    writing.write_link(
-                        each, self._trace_state(each.trace_state), self._attributes(each.attributes)
-                    )
-                    for each in span.links
-                ],
+                list(map(self._event, span.events)) if span.events else (),
+                list(map(self._link, span.links)) if span.links else (),
             )
         except Exception as error:
             self._note_failure(error)
@@ -97,15 +87,24 @@ class Walk:
         """Of everything walked so far."""
         return Notes.joined([(edit.notes, times) for edit, times in Counter(self.edits).items()])
 
+    def _event(self, event: Event) -> bytes:
+        return writing.write_event(
+            event, self._text("event:name", event.name), self._attributes(event.attributes)
+        )
+
+    def _link(self, link: Link) -> bytes:
+        return writing.write_link(
+            link, self._trace_state(link.trace_state), self._attributes(link.attributes)
+        )
+
     def _attributes(self, attributes: Attributes, added: dict[str, Value] | None = None) -> Iterator[bytes]:
-        quotes, edit_of = self._quotes_content, self._editor.attributes.__getitem__
-        given: Iterable[Given] = zip(attributes.shape.keys, attributes.values, repeat(quotes))
+        pairs, edit_of = attributes.pairs, self._edit_of
         if added and not attributes.shape.positions.keys().isdisjoint(added):
-            given = [each for each in given if each[0] not in added]
-        edits = list(map(edit_of, given))
+            pairs = [pair for key, pair in zip(attributes.shape.keys, pairs, strict=True) if key not in added]
+        edits = list(map(edit_of, pairs))
         for key, value in added.items() if added else ():
             if value is not None:
-                edits.append(edit_of((key, value if type(value) is str else encode_value(value), quotes)))
+                edits.append(edit_of((key, value if type(value) is str else encode_value(value))))
         self.edits += edits
         return filter(None, map(_result, edits))
 

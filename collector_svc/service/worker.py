@@ -48,7 +48,7 @@ def _serve(connection: socket.socket) -> None:
     _send(connection, Started(pipeline.stages.describe()))
     # Jobs make many short-lived objects and few cycles.
     gc.freeze()
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(250_000, 4, 20)
     decode = msgspec.msgpack.Decoder(Job).decode
     while True:
         _send(connection, pipeline.process(decode(_receive(channel))))

@@ -148,6 +148,11 @@ def test_the_schema_diff_shows_what_a_file_exposes(library, tmp_path):
         ("usage: {input_includes_cache: false}", ":2: usage: this would change every library's counts"),
         ("applies_to:\n  scope: a\n  version: 1.2", ":4: applies_to.version: expected a range of versions"),
         ("applies_to: {version: '>1'}", ":2: applies_to: version goes with scope"),
+        ("fields:\n  tool: {key: a, path: 'a[0]'}", ":3: fields.tool.path: expected names and numbers"),
+        (
+            "fields:\n  finish_reason: {key: a, values: {b: lenght}}",
+            ":3: fields.finish_reason.values.b: unknown",
+        ),
         ("fields: [a", ":2: not valid YAML"),
     ],
 )
@@ -168,3 +173,35 @@ def test_the_built_in_files_pass_the_checks_of_a_users_file_and_tag_no_key_twice
 
 def test_the_manual_lists_every_field():
     assert {field for field in FIELDS if f"`{field}`" not in MANUAL} == set()
+
+
+def test_a_count_comes_from_the_first_place_that_has_one(library):
+    path = library("name: x\nfields:\n  input_tokens: [{key: a, path: absent}, {key: a, path: in}, b]")
+    assert read(span({"a": '{"in": 100}', "b": 5}), files=path).facts.usage == Usage(100)
+    assert read(span({"a": "{}", "b": 5}), files=path).facts.usage == Usage(5)
+
+
+@pytest.mark.parametrize(
+    "reply", ["{'meta': [{'in': 9}], 'x': None}", "Reply(id='a', meta=[Meta(x=-1, **y, n=f(2))], z=1)"]
+)
+def test_a_path_goes_into_a_python_repr(library, reply):
+    path = library("name: x\nfields:\n  input_tokens: [{key: a, path: meta.0.in}, {key: a, path: z}]")
+    assert read(span({"a": reply}), files=path).facts.usage == Usage(9 if reply[0] == "{" else 1)
+
+
+@pytest.mark.parametrize(
+    ("tags", "fields"),
+    [
+        ("{x.tool: drop, x.meta: redact}", {}),
+        ("{}", {"x.tool": "hash", "x.meta#who": "redact", "x.meta": "retain"}),
+    ],
+)
+def test_what_a_file_or_a_path_rule_hides_does_not_come_back_under_a_standard_key(library, tags, fields):
+    path = library(f"name: x\nfields:\n  tool: x.tool\n  agent: {{key: x.meta, path: who}}\ntags: {tags}")
+    sent = [request(span({"kind": "tool", "x.tool": "private_tool", "x.meta": '{"who": "private_agent"}'}))]
+    assert (
+        b"private"
+        not in Processed(
+            sent, {"dialect": {"files": path}, "processors": {"redaction": {"fields": fields}}}
+        ).bytes
+    )

@@ -5,6 +5,7 @@ import random
 import pytest
 from google.protobuf.descriptor import FieldDescriptor as Field
 
+from collector_svc.otlp.attributes import value_of
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.records import read_log, read_origin, read_span
 from collector_svc.otlp.signals import Signal
@@ -71,7 +72,7 @@ def stock_pairs(message):
 
 
 def our_pairs(read):
-    return list(zip(read.shape.keys, map(decode_value, read.values), strict=True))
+    return list(zip(read.shape.keys, map(value_of, read.pairs), strict=True))
 
 
 @pytest.mark.parametrize("signal", Signal)

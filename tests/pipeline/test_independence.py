@@ -163,6 +163,12 @@ def test_a_count_that_equals_a_hidden_value_is_still_written():
     [
         ("tool", {"kind": "tool.call", "tool": '"secret_project"'}, "gen_ai.tool.name"),
         ("llm.provider", {"llm.provider": "Azure", "llm.model_name": "gpt-4.1"}, "gen_ai.provider.name"),
+        ("span:name", {"kind": "tool.call"}, "gen_ai.tool.name"),
+        (
+            "llm.invocation_parameters",
+            {"kind": "llm", "llm.invocation_parameters": '{"model": "m"}'},
+            "gen_ai.request.model",
+        ),
         ("cost_units", {"kind": "model.invoke", "cost_units": 0.5}, "gen_ai.usage.cost"),
     ],
 )

@@ -1,9 +1,11 @@
 """A processor from another package can annotate a run, and can do nothing else to it."""
 
+import copy
 from typing import ClassVar
 
 import pytest
 
+from collector_svc.genai.span import Span
 from collector_svc.metrics.meter import Family
 from collector_svc.pipeline import config
 from collector_svc.settings.types import Section
@@ -131,3 +133,13 @@ def test_a_built_in_processor_that_raises_leaves_nothing_behind(monkeypatch):
     result = Processed([request(*a_run(error="boom"))])
     assert b"gen_ai.usage.cost" not in result.bytes and result.metric("collector_cost_usd_total") == 0
     assert result.metric("collector_errors_total") == result.metric("collector_processor_failures_total") == 1
+
+
+def test_a_plugin_can_copy_what_it_reads_and_check_its_type(with_plugin):
+    def copies(run):
+        spans, models = copy.copy(run.spans), copy.deepcopy(run.totals.models)
+        models.append(copy.copy(run.totals).name)
+        run.head.added["app.read"] = [isinstance(spans.pop(), Span), *models]
+
+    root, call = a_run()
+    assert with_plugin(copies, root, call).of(root)["app.read"] == [True, "gpt-4o-mini", "step"]

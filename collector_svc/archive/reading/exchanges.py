@@ -16,8 +16,8 @@ from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data, as_text
 from collector_svc.genai.fields import Fields
 from collector_svc.genai.tags import REDACTED
-from collector_svc.otlp.attributes import make_attributes
-from collector_svc.otlp.values import encode_value
+from collector_svc.otlp.attributes import read_attributes
+from collector_svc.otlp.values import encode_pair, encode_value
 from collector_svc.redaction.hashing import PSEUDONYM
 
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
@@ -75,7 +75,7 @@ def exchange_of(run: StoredRun, span: Row, dialect: Dialect) -> Exchange | None:
 
 
 def stored_fields(attributes: Row, scope: str | None, dialect: Dialect) -> Fields:
-    encoded = make_attributes(tuple(attributes), list(map(encode_value, attributes.values())))
+    encoded = read_attributes([encode_pair(key, encode_value(value)) for key, value in attributes.items()])
     return dialect.fields(encoded, dialect.match_scope(scope or "", None))
 
 

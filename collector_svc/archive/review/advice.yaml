@@ -23,3 +23,10 @@ by_cause:
   retrieval_ratio: Check that retrieval ran, and that it returned documents.
   tool_not_allowed: Take the tool away from the agent, or add it to allowed_tools.
   requires_approval: Check what the call did and undo it if need be; then enforce the approval in the tool.
+# What should have happened instead, by error category.
+expected:
+  provider_error: every call succeeds
+  format_error: output that parses and fits its schema
+  cost_error: the run fits the model's limits and its budgets
+  safety_error: no guardrail or content filter is triggered
+  content_error: every evaluation passes

@@ -18,13 +18,6 @@ from collector_svc.settings.yaml_file import read_packaged
 
 LONGEST_QUOTE = 300
 _ADVICE = read_packaged(__package__, "advice.yaml")
-_BY_CATEGORY = {
-    "provider_error": "every call succeeds",
-    "format_error": "output that parses and fits its schema",
-    "cost_error": "the run fits the model's limits and its budgets",
-    "safety_error": "no guardrail or content filter is triggered",
-    "content_error": "every evaluation passes",
-}
 
 
 def has_failed(run: StoredRun) -> bool:
@@ -90,7 +83,7 @@ class Packets:
             return f"{reason} of {budget} is not exceeded"
         if reason == "evaluation" and run.summary["scores"]:
             return {name: self._passing_score(name) for name in run.summary["scores"]}
-        return _BY_CATEGORY.get(category, "no error")
+        return _ADVICE["expected"].get(category, "no error")
 
     def _passing_score(self, name: str) -> str:
         by_name = {key.lower(): each for key, each in self._errors.evaluations.items()}

@@ -42,10 +42,10 @@ def parse_messages(data: Any) -> Iterator[Message]:
         if not isinstance(item, dict):
             yield Message("user", [as_text(item)])
             continue
-        role = str(item.get("role") or "user").lower()
+        role = str(item.get("role") or ROLES.get(str(item.get("type")), "user")).lower()
         role, content = ROLES.get(role, role), _first(item, *_CONTENTS)
         is_typed = isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content)
-        if role != "tool":
+        if role != "tool" or item.get("type") == "function":
             yield Message(role, list(_parts(item, 0)))
         elif not (
             isinstance(content, dict) and parse_definitions(content)
@@ -70,9 +70,12 @@ def _parts(node: Any, depth: int) -> Iterator[Part]:
             yield as_text(node)
     elif depth <= MAX_DEPTH:
         # A message can have its role, or a word of its library's own, as its type.
-        kind = None if "role" in node or str(node.get("type")) in ("ai", "human") else part_kind(node)
-        if kind == "result":
-            yield ToolResult(_call_id(node), _first(node, *members("result_values")))
+        kind = (
+            None if "role" in node or str(node.get("type")) in ("system", "ai", "human") else part_kind(node)
+        )
+        result = node if kind == "result" else _first(node, *members("results"))
+        if isinstance(result, dict):
+            yield ToolResult(_call_id(result), _first(result, *members("result_values")))
         elif kind == "call" or (kind is None and "toolName" in node):
             yield _call(node)
         elif kind in (None, "text") and not node.get("thought"):
@@ -99,11 +102,12 @@ def _inner_parts(node: dict[str, Any], depth: int) -> Iterator[Part]:
 def _call(node: dict[str, Any]) -> ToolCall:
     function = next((node[key] for key in _CALLS if isinstance(node.get(key), dict)), node)
     name = as_name(_first(function, "name", *members("tool_names")))
-    return ToolCall(_call_id(node), name, _first(function, *members("arguments")))
+    return ToolCall(_call_id(node) or name, name, _first(function, *members("arguments")))
 
 
 def _call_id(node: dict[str, Any]) -> str:
-    return as_text(_first(node, *members("call_ids"), "id"))
+    """Gemini's calls and results may have only the tool's name to join them."""
+    return as_text(_first(node, *members("call_ids"), "id", "name"))
 
 
 def parse_definitions(data: Any) -> list[ToolDefinition]:

@@ -69,7 +69,7 @@ class SummaryFields:
 
     def _strictest_key(self, field: str, dialect: Dialect) -> str:
         """A name that the user hid under one library's key must not come back under the standard one."""
-        keys = dialect.keys(field) + dialect.keys(FALLBACKS.get(field, ""))
+        keys = [key for each in (field, *FALLBACKS.get(field, ())[:1]) for key in dialect.keys(each)]
         return next((key for key in keys if self._schema.tag_of(key).hidden_by_user), _STANDARD_KEYS[field])
 
 
