@@ -37,11 +37,9 @@ class Hasher:
             return self._pseudonym(self._identity_key, value)
         text = canonical(value)
         # An instance upstream has hashed it already; hashing again would break the join.
-        return (
-            text
-            if PSEUDONYM.fullmatch(text)
-            else self._pseudonym(self._identity_key, text.encode(errors="surrogateescape"))
-        )
+        if PSEUDONYM.fullmatch(text):
+            return text
+        return self._pseudonym(self._identity_key, text.encode(errors="surrogateescape"))
 
     def arguments(self, encoded: bytes) -> str:
         return self._pseudonym(self._arguments_key, encoded)

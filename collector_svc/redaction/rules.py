@@ -27,9 +27,7 @@ class TagRule:
     @property
     def specificity(self) -> tuple[bool, int]:
         """An exact key beats any glob, and a glob with more fixed characters beats one with fewer."""
-        return not is_glob(self.pattern), len(self.pattern) - self.pattern.count("*") - self.pattern.count(
-            "?"
-        )
+        return not is_glob(self.pattern), sum(each not in "*?" for each in self.pattern)
 
     @property
     def rank(self) -> tuple[tuple[bool, int], int]:

@@ -39,6 +39,7 @@ class BuiltIn:
     rules: TagRules
     bag_tags: dict[str, Tag]
     never_personal: frozenset[str]
+    notes: dict[Tag, str]
 
 
 @functools.cache
@@ -56,6 +57,7 @@ def built_in() -> BuiltIn:
         {key: Tag(tag) for tag, keys in data["bag_keys"].items() for key in flat(keys)}
         | {key: tag for library in built_in_libraries() for key, tag in library.bag_tags.items()},
         frozenset(flat(data["never_personal"])),
+        {Tag(tag): note for note, tags in data["notes"].items() for tag in tags},
     )
 
 

@@ -106,3 +106,18 @@ bag_keys:
   content: [input, prompt, system, instructions, system_instruction, content, stop, stop_sequences]
   bag: [usage, stream_options, extra_body]
   url: [api_base, base_url]
+
+# What the `schema` command says beside the outcome of each of these tags.
+notes:
+  pattern check: [checked, id, name, host]
+  numbers only: [number]
+  content: [content]
+  content, shape stays: [messages, tools]
+  content; masked outside LLM runs: [error_text]
+  content, frames stay: [stack]
+  a sentence is content: [title]
+  no query values: [text, url]
+  no values: [query]
+  no literals: [sql]
+  known keys stay: [bag]
+  numbers stay: [untagged]

@@ -152,18 +152,9 @@ class ValueRedactor:
         return msgspec.json.encode(redacted).decode() if isinstance(redacted, dict | list) else redacted
 
     def _array(self, tag: Tag, items: list[Any], key: str, paths: Paths, whole: bool) -> Any:
-        if (
-            tag in (tags.REDACT, tags.MESSAGES)
-            and items
-            and all(type(item) in (int, float) for item in items)
-        ):
+        if tag in (tags.REDACT, tags.MESSAGES) and items and set(map(type, items)) <= {int, float}:
             return [self._hidden()]
-        if (
-            len(items) == 2
-            and isinstance(items[0], str)
-            and _is_identifier(items[0])
-            and is_credential(items[0])
-        ):
+        if len(items) == 2 and type(items[0]) is str and _is_identifier(items[0]) and is_credential(items[0]):
             pair = self._value(tag, items[0], key, paths, whole), self._value(tag, items[1], items[0], paths)
             return [item for item in pair if item is not DROPPED]
         return [kept for item in items if (kept := self._value(tag, item, key, paths, whole)) is not DROPPED]

@@ -27,25 +27,7 @@ MAX_LISTED_KEYS = 10_000
 
 Policies = dict[str, RedactionSettings]  # by destination
 
-_NOTES = {
-    Tag.CHECKED: "pattern check",
-    Tag.ID: "pattern check",
-    Tag.NAME: "pattern check",
-    Tag.HOST: "pattern check",
-    Tag.NUMBER: "numbers only",
-    Tag.CONTENT: "content",
-    Tag.MESSAGES: "content, shape stays",
-    Tag.TOOLS: "content, shape stays",
-    Tag.ERROR_TEXT: "content; masked outside LLM runs",
-    Tag.STACK: "content, frames stay",
-    Tag.TITLE: "a sentence is content",
-    Tag.TEXT: "no query values",
-    Tag.URL: "no query values",
-    Tag.QUERY: "no values",
-    Tag.SQL: "no literals",
-    Tag.BAG: "known keys stay",
-    Tag.UNTAGGED: "numbers stay",
-}
+_NOTES = built_in().notes
 
 
 def policies_of(config: Config) -> Policies:

@@ -8,7 +8,8 @@ from collector_svc.genai.tags import REDACTED
 from collector_svc.pii import KnownValues
 from collector_svc.pipeline.summaries.fields import MAX_ATTRIBUTES, SummaryFields
 from collector_svc.pipeline.summaries.record import CallSummary, EvaluationSummary, Summary
-from collector_svc.redaction.hashing import PSEUDONYM, canonical
+from collector_svc.redaction.edits import Editor
+from collector_svc.redaction.hashing import canonical
 from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.values import IDENTITY, Personal
 
@@ -18,33 +19,20 @@ _MAX_TOKENS = 2**53
 class _Labels:
     """Every string from a span goes through here."""
 
-    def __init__(self, redactor: Redactor, known: KnownValues | None = None) -> None:
+    def __init__(self, redactor: Redactor, editor: Editor | None = None) -> None:
         self._redactor = redactor
-        self._known = known
-        self._shown: dict[tuple[str, str], str | None] = {}
-        self.readable: set[str] = set()
+        self._editor = editor
+        self.shown: set[str] = set()
 
     def __call__(self, key: str, value: str) -> str | None:
-        if not value:
-            return None
-        if (key, value) not in self._shown:
-            text = self._redactor.label(key, value)
-            if text and not PSEUDONYM.fullmatch(text):
-                text = self._known.replace(text).text if self._known else text
-                self.readable.add(text)
-            self._shown[key, value] = text or None
-        return self._shown[key, value]
+        self.shown.add(text := value and self._redactor.label(key, value, self._editor))
+        return text or None
 
     def each(self, attributes: dict[str, str]) -> dict[str, str] | None:
-        pairs = list(attributes.items())[:MAX_ATTRIBUTES]
-        return {self._key(key): text for key, value in pairs if (text := self(key, value))} or None
-
-    def _key(self, key: str) -> str:
-        if (shown := self._shown.get(("", key))) is None:
-            shown = self._redactor.shown_key(key)
-            shown = self._shown["", key] = self._known.replace(shown).text if self._known else shown
-            self.readable.add(shown)
-        return shown
+        pairs = [(key, self(key, value)) for key, value in list(attributes.items())[:MAX_ATTRIBUTES]]
+        shown = {self._redactor.shown_key(key, self._editor): text for key, text in pairs if text}
+        self.shown.update(shown)
+        return shown or None
 
 
 class _Context:
@@ -93,8 +81,9 @@ class Summariser:
         ]
         personal = list(dict.fromkeys([*personal, *identities]))
         known = KnownValues(personal)
-        if known and known.replace("\n".join(labels.readable)).entities:
-            summary = self._build(run, items, context, _Labels(self._redactor, known))
+        if known and known.occur_in(labels.shown):
+            labels = _Labels(self._redactor, self._redactor.editor_knowing(known))
+            summary = self._build(run, items, context, labels)
         return summary, personal
 
     def _build(self, run: Run, items: int, context: _Context, label: _Labels) -> Summary:
