@@ -35,6 +35,11 @@ class FileSettings(ExporterSettings):
     max_files: Annotated[int, Field(ge=1, le=1000)] = 5
     """How many files are kept, the current one included. The oldest is deleted."""
 
+    @property
+    def paths(self) -> list[Path]:
+        """Newest first."""
+        return [self.path, *(Path(f"{self.path}.{number}") for number in range(1, self.max_files))]
+
     def describe(self) -> str:
         return f"{self.path}, at most {self.max_files} files of {self.max_size / MIB:g} MiB"
 
@@ -88,7 +93,7 @@ class FileExporter:
         if self._may_be_torn:
             with self._path.open("a+b") as file:
                 _mend(file)
-        names = [self._path, *(Path(f"{self._path}.{n}") for n in range(1, self._settings.max_files))]
+        names = self._settings.paths
         names[-1].unlink(missing_ok=True)
         for newer, older in reversed(list(itertools.pairwise(names))):
             with contextlib.suppress(FileNotFoundError):

@@ -12,22 +12,34 @@ class Tag(StrEnum):
     REDACT = "redact"
     MASK = "mask"
     DROP = "drop"
+    OUTLINE = "outline"
     CONTENT = "content"  # follows `content:`
 
     # The built-in schema tells more kinds apart.
-    CHECKED = "checked"  # retained, after a pattern check, since applications fill it freely
+    CHECKED = (
+        "checked"  # one token, such as a model or a version, stays after a pattern check; a phrase is a name
+    )
     ID = "id"  # checked, but a UUID or a provider's own kind of id needs no scan
-    NAME = "name"  # checked if it is one short token; a sentence is content
-    HOST = "host"  # checked, but an IP address stays
-    NUMBER = "number"  # numbers and booleans stay; text is untagged
+    NAME = "name"  # stays if it is shaped like a name from code, and loses any person's name or id
+    TOKEN = "token"  # a name if it is one token, and otherwise content
+    LABEL = "label"  # a name, but after `:` or `=` only plain words stay
+    SETTING = (
+        "setting"  # written by an operator or a program, so all but a sentence stays; login names in paths go
+    )
+    HOST = "host"  # an address or a machine's name, without any person's name
+    STATE = "state"  # an entry of the trace state, which stays if it is plain words and digits
+    NUMBER = "number"  # numbers and booleans stay, in a JSON object too; text is untagged
     MESSAGES = "messages"  # content that keeps its shape
     TOOLS = "tools"  # messages that are a list of tools or tool calls
-    ERROR_TEXT = "error_text"  # content in a run with model or tool calls, else masked
+    ERROR_TEXT = "error_text"  # follows `errors:`
     STACK = "stack"  # error text whose frames stay
+    LOG_TEXT = "log_text"  # follows `logs:`
     ACCOUNT = "account"  # hashed, but often a machine's and a common word, so not masked elsewhere
-    TITLE = "title"  # text with no SQL literals; a sentence is error text, since frameworks name spans after prompts
     TEXT = "text"  # masked, and any URL in it loses its query values
-    URL = "url"
+    NO_CREDENTIALS = "no_credentials"  # retained, but credentials are masked
+    URL = "url"  # its template, or its plain words
+    ROUTE = "route"  # a URL's template
+    TOPIC = "topic"  # its plain words
     QUERY = "query"
     SQL = "sql"
     BAG = "bag"  # a JSON object whose known keys have tags, and whose others are untagged
@@ -40,20 +52,28 @@ HASH: Final = Tag.HASH
 REDACT: Final = Tag.REDACT
 MASK: Final = Tag.MASK
 DROP: Final = Tag.DROP
+OUTLINE: Final = Tag.OUTLINE
 CONTENT: Final = Tag.CONTENT
 CHECKED: Final = Tag.CHECKED
 ID: Final = Tag.ID
 NAME: Final = Tag.NAME
+TOKEN: Final = Tag.TOKEN
+LABEL: Final = Tag.LABEL
+SETTING: Final = Tag.SETTING
 HOST: Final = Tag.HOST
+STATE: Final = Tag.STATE
 NUMBER: Final = Tag.NUMBER
 MESSAGES: Final = Tag.MESSAGES
 TOOLS: Final = Tag.TOOLS
 ERROR_TEXT: Final = Tag.ERROR_TEXT
 STACK: Final = Tag.STACK
+LOG_TEXT: Final = Tag.LOG_TEXT
 ACCOUNT: Final = Tag.ACCOUNT
-TITLE: Final = Tag.TITLE
 TEXT: Final = Tag.TEXT
+NO_CREDENTIALS: Final = Tag.NO_CREDENTIALS
 URL: Final = Tag.URL
+ROUTE: Final = Tag.ROUTE
+TOPIC: Final = Tag.TOPIC
 QUERY: Final = Tag.QUERY
 SQL: Final = Tag.SQL
 BAG: Final = Tag.BAG
@@ -62,4 +82,4 @@ UNTAGGED: Final = Tag.UNTAGGED
 CONTENT_KINDS: Final = frozenset({CONTENT, MESSAGES, TOOLS})
 
 # How much of a value each outcome hides.
-STRICTNESS = {Tag.RETAIN: 0, Tag.MASK: 1, Tag.HASH: 2, Tag.REDACT: 3, Tag.DROP: 4}
+STRICTNESS = {Tag.RETAIN: 0, Tag.MASK: 1, Tag.OUTLINE: 2, Tag.HASH: 3, Tag.REDACT: 4, Tag.DROP: 5}

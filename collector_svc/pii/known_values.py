@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator
 from collector_svc.pii.detector import LONGEST_PERSONAL_VALUE
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import PERSON, Finding, Masked, without_overlaps
+from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
 from collector_svc.pii.rewrite import rewrite
+from collector_svc.pii.technical_words import technical_words
 from collector_svc.pii.wordlists import words
 
 MAX_VALUES = 256
@@ -70,7 +72,20 @@ def _is_identifying(value: str, entity: str) -> bool:
     if value.isdigit():
         return len(value) >= 5 and len(value.strip("0")) > 1
     shortest = 2 if value >= _FIRST_UNSPACED_SCRIPT else 3 if entity == PERSON else 4
-    return len(value) >= shortest and value not in _NOBODY_IN_PARTICULAR and any(map(str.isalnum, value))
+    return (
+        len(value) >= shortest
+        and any(map(str.isalnum, value))
+        and not (value.isalpha() and _is_common(value))
+    )
+
+
+def _is_common(word: str) -> bool:
+    """Masking such a word across the run would garble it, and would tell what the hidden value was."""
+    return (
+        word in _NOBODY_IN_PARTICULAR
+        or word in technical_words()
+        or load_lexicon().get(word, UNKNOWN).is_ordinary
+    )
 
 
 def _whole_words(text: str, value: str, entity: str) -> Iterator[Finding]:

@@ -9,7 +9,7 @@ import msgspec
 
 from collector_svc.genai.facts import Facts, Totals
 from collector_svc.genai.run import Run, Verdict
-from collector_svc.redaction.values import Personal
+from collector_svc.redaction.notes import Personal
 
 MAX_FACTS = 2000
 MAX_IDS = 50_000
@@ -24,7 +24,7 @@ class Decision(msgspec.Struct, array_like=True, gc=False):
     verdict: Verdict
     totals: Totals
     spans: int
-    quotes_content: bool  # it has model or tool calls, or content
+    unused: bool = False  # fields are stored by position
     missed: bool = False  # it would have been kept, but too late
 
 

@@ -13,7 +13,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline import history
 from collector_svc.pipeline.history import Decision, History
 from collector_svc.pipeline.work import Outcome, Task
-from collector_svc.redaction.values import Personal
+from collector_svc.redaction.notes import Personal
 
 _decode_fragment = msgspec.msgpack.Decoder(Fragment).decode
 _NO_ITEMS = dict.fromkeys(Signal, 0)
@@ -51,7 +51,6 @@ class RunPass:
             run.totals = before.totals
             # A decision made on log records alone does not bind the spans.
             run.verdict = before.verdict if before.spans or not run.spans else None
-        self.quotes_content = before is not None and before.quotes_content
         self.missed = before is not None and before.missed
 
     def _add(self, fragment: Fragment) -> None:
@@ -105,6 +104,6 @@ class RunPass:
         if not run.trace_id:
             return Outcome(True, b"", b"")
         spans = len(run.spans) + (self.before.spans if self.before else 0)
-        decision = Decision(run.verdict, run.totals, spans, self.quotes_content, self.missed)
+        decision = Decision(run.verdict, run.totals, spans, missed=self.missed)
         remembered = self.history.after(run, self._other_ids, personal)
         return Outcome(self.keep, history.encode(decision), history.encode(remembered))

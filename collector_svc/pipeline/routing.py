@@ -3,14 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from collector_svc.cache import Cache
 from collector_svc.dialects.content import tool_arguments
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.facts import TOOL
 from collector_svc.genai.run import Run
-from collector_svc.genai.tags import CONTENT_KINDS
 from collector_svc.metrics.meter import Meter
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Shape
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig
@@ -19,10 +16,9 @@ from collector_svc.pipeline.stages import PROCESSOR_FAILURES
 from collector_svc.pipeline.summaries.record import Summary, summary_batches
 from collector_svc.pipeline.summaries.summariser import Summariser
 from collector_svc.redaction.hashing import ARGS_HASH, Hasher
+from collector_svc.redaction.notes import Personal
 from collector_svc.redaction.output import RUNS, Redacted, batches
 from collector_svc.redaction.redactor import RedactedRun, Redactor
-from collector_svc.redaction.schema import Schema
-from collector_svc.redaction.values import Personal
 
 MAX_UNTAGGED = 5000  # keys reported for one job
 
@@ -65,21 +61,9 @@ class Router:
             if RUNS in payloads
         }
         self._hasher = Hasher(config.key)
-        # What one policy calls content is content for all, whichever of them this pipeline has to serve.
-        schemas = [Schema(policy) for policy in config.policies.values()]
-        self._has_content = Cache[Shape, bool](
-            lambda shape: any(
-                each.tag_of(key).tag in CONTENT_KINDS for each in schemas for key in shape.keys
-            ),
-            MAX_CACHED_KEY_BYTES,
-            lambda shape, _: shape.size,
-        )
 
     def route(self, done: RunPass, leaving: Run, output: JobOutput) -> dict[str, Personal]:
         """Returns what each policy now knows to be personal. `leaving` is the whole run if it was revived."""
-        done.quotes_content = done.quotes_content or any(
-            span.facts.genai or self._has_content[span.attributes.shape] for span in leaving.spans
-        )
         is_summarised = bool(self._summarisers and done.run.trace_id and done.is_for_stages)
         # A dropped run is redacted too if it is summarised, since its names may be in the summary's labels.
         policies = self._payloads if done.keep else self._summarisers if is_summarised else ()
@@ -89,9 +73,7 @@ class Router:
             {policy: done.history.personal_for(policy) for policy in self._payloads} if policies else {}
         )
         for policy in policies:
-            # Without its root, the run's model calls may simply not have come yet.
-            quotes_content = done.quotes_content or leaving.root is None
-            redacted = self.redactors[policy].redact(leaving, quotes_content, personal[policy])
+            redacted = self.redactors[policy].redact(leaving, personal[policy])
             personal[policy] = redacted.personal
             if done.keep:
                 self._gather(policy, redacted, output)

@@ -2,7 +2,6 @@
 
 import math
 import re
-from functools import partial
 from typing import Any
 
 import msgspec
@@ -21,18 +20,19 @@ from collector_svc.otlp.values import (
     listed,
     text_bytes,
 )
-from collector_svc.pii import KnownValues, Masker
-from collector_svc.redaction.hashing import Hasher
+from collector_svc.redaction.notes import Notes
+from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import is_glob
-from collector_svc.redaction.schema import MAX_CACHED_KEY_BYTES, Schema, built_in, key_size
-from collector_svc.redaction.values import DROPPED, Notes, ValueRedactor
+from collector_svc.redaction.scalars import DROPPED, ScalarRedactor
+from collector_svc.redaction.schema import MAX_CACHED_KEY_BYTES, built_in, key_size
+from collector_svc.redaction.values import ValueRedactor
 
 MAX_CACHED_BYTES = 16 * 1024 * 1024  # for attributes, and again for chat messages
 MAX_CACHED_VALUE = 64 * 1024
 _ENTRY_BYTES = 700
 _REPEATING_NUMBER_BYTES = 4  # integers under 16,384
 
-_KEEPS_NUMBERS = frozenset({tags.RETAIN, tags.CHECKED, tags.NUMBER, tags.ID, tags.HOST, tags.NAME})
+_KEEPS_NUMBERS = frozenset({tags.RETAIN, tags.CHECKED, tags.NUMBER, tags.ID, tags.HOST, tags.SETTING})
 _HOLDS_MESSAGES = frozenset({tags.MESSAGES, tags.TOOLS})
 _is_providers_id = re.compile(
     rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-][A-Za-z0-9]{1,100}"
@@ -41,36 +41,36 @@ _is_providers_id = re.compile(
 _is_list_of_objects = re.compile(rb"\s*\[\s*\{").match
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
-# A key, its value (encoded, or text), and whether error text in this run may quote a prompt.
-Given = tuple[str, EncodedValue | str, bool]
+_DEVELOPERS_SEGMENTS = 2  # `app.scores` of `app.scores.jane`
+
+Routes = tuple[str, ...]  # URL templates
+Given = tuple[str, EncodedValue | str, Routes]  # a key, and its value, encoded or as text
 
 
 class Edit(msgspec.Struct, eq=False, gc=False):
     result: Any
     notes: Notes
     repeats: bool = True  # whether the same value is likely to come again
+    is_url: bool = False
 
 
 class Editor:
-    """Has three caches: `attributes[quotes_content]` by pair or by key and value, `places`, and `keys`.
+    """Has four caches: `attributes` by pair or by key and value, `routed` by pair and routes, `places` and `keys`.
 
-    The result is an encoded pair (empty if it is dropped), a value and a key respectively.
+    The first two give an encoded pair (empty if it is dropped), and the others a value and a key.
     """
 
-    def __init__(
-        self, schema: Schema, masker: Masker, hasher: Hasher, known: KnownValues | None = None
-    ) -> None:
-        """`known` holds the values that are personal in one run, for which alone this editor is then used."""
-        self._schema = schema
-        self._masker = masker
-        self._hasher = hasher
-        self._known = known
+    def __init__(self, policy: Policy, context: Context) -> None:
+        """An editor whose context tells of one run is used for that run alone."""
+        self._policy = policy
+        self._schema = policy.schema
+        self._context = context
         self._never_personal = built_in().never_personal
         largest = 4 * MAX_CACHED_VALUE
-        self.attributes = {
-            quotes: Cache(partial(self._attribute, quotes), MAX_CACHED_BYTES, _size, largest)
-            for quotes in (False, True)
-        }
+        self.attributes = Cache(self._attribute, MAX_CACHED_BYTES, _size, largest)
+        self.routed = Cache[tuple[Pair, Routes], Edit](
+            lambda given: self._attribute(*given), MAX_CACHED_BYTES // 8, _size, largest
+        )
         self.places = Cache(self._place, MAX_CACHED_BYTES // 4, _size, largest)
         self.keys = Cache(self._key, MAX_CACHED_KEY_BYTES, key_size)
         self._messages = Cache(self._message, MAX_CACHED_BYTES, _size, largest)
@@ -85,12 +85,17 @@ class Editor:
         notes, tagged = Notes(), self._schema.tag_of(key)
         # A key that a rule names exactly is the schema's own word. Any other may have been built from data.
         is_named = tagged.rule and tagged.rule.pattern == key and not is_glob(key)
-        shown = key if is_named else self._redactor(notes, self._known).key(key)
+        if is_named:
+            return Edit(key, notes)
+        is_wanted = tagged.rule and tagged.tag in (tags.RETAIN, tags.NUMBER)
+        own_segments = len(key) if is_wanted else _DEVELOPERS_SEGMENTS
+        shown = ScalarRedactor(self._policy, self._context, notes).key(key, own_segments)
         if tagged.tag is tags.UNTAGGED:
-            notes.untagged.append(shown)
+            in_the_log = ScalarRedactor(self._policy, self._context._replace(is_label=True), Notes())
+            notes.untagged.append(in_the_log.key(key, own_segments))
         return Edit(shown, notes)
 
-    def _attribute(self, quotes_content: bool, pair: Pair | tuple[str, EncodedValue | str]) -> Edit:
+    def _attribute(self, pair: Pair | tuple[str, EncodedValue | str], routes: Routes = ()) -> Edit:
         name, raw = split_pair(pair) if isinstance(pair, bytes) else pair
         raw = encode_value(raw) if isinstance(raw, str) else raw
         key, tagged = self.keys[name], self._schema.tag_of(name)
@@ -98,23 +103,25 @@ class Editor:
         # The first two are new in every span, and their form shows that they need no scan.
         if tag in _KEEPS_NUMBERS and is_small_number(raw):
             return Edit(listed(encode_pair(key.result, raw)), key.notes, len(raw) < _REPEATING_NUMBER_BYTES)
-        if tag is tags.ID and _is_providers_id(text := text_bytes(raw) or b"") and not self._known:
+        if tag is tags.ID and _is_providers_id(text := text_bytes(raw) or b"") and not self._context.known:
             edit = Edit(raw, Notes(visible=[text.decode()]), repeats=False)
         elif tag in _HOLDS_MESSAGES and not tagged.paths:
             edit = self._message_list(name, text_bytes(raw) or b"")
         if edit is None:
-            edit = self._place((name, raw, quotes_content))
+            edit = self._place((name, raw, routes))
             edit.result = None if edit.result is DROPPED else encode_value(edit.result)
+        edit.is_url = tag is tags.URL
         if key.notes.visible:
             edit.notes = Notes.joined([(edit.notes, 1), (key.notes, 1)])
         edit.result = b"" if edit.result is None else listed(encode_pair(key.result, edit.result))
         return edit
 
     def _place(self, given: Given) -> Edit:
-        key, raw, quotes_content = given
+        key, raw, routes = given
         notes, may_be_personal = Notes(), key not in self._never_personal
-        result = self._redactor(notes, self._known if may_be_personal else None).redact(
-            self._schema.tag_of(key), key, raw if isinstance(raw, str) else decode_value(raw), quotes_content
+        context = self._context if may_be_personal else Context(is_label=self._context.is_label)
+        result = ValueRedactor(self._policy, context, notes, routes).redact(
+            self._schema.tag_of(key), key, raw if isinstance(raw, str) else decode_value(raw)
         )
         if not may_be_personal:
             notes.visible.clear()
@@ -134,13 +141,10 @@ class Editor:
 
     def _message(self, given: tuple[str, bytes]) -> Edit:
         (key, message), notes = given, Notes()
-        result = self._redactor(notes, self._known).message(
+        result = ValueRedactor(self._policy, self._context, notes).message(
             self._schema.tag_of(key), key, msgspec.json.decode(message)
         )
         return Edit(msgspec.json.encode(result), notes)
-
-    def _redactor(self, notes: Notes, known: KnownValues | None) -> ValueRedactor:
-        return ValueRedactor(self._schema, self._masker, self._hasher, notes, known)
 
 
 def _size(given: Any, edit: Edit) -> float:

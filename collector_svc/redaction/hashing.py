@@ -31,6 +31,7 @@ class Hasher:
         self._prefix = f"hash:{key.id}:"
         self._identity_key = hmac.new(key.derive("hash"), digestmod="sha256")
         self._arguments_key = hmac.new(key.derive("arguments"), digestmod="sha256")
+        self._keys_key = hmac.new(key.derive("keys"), digestmod="sha256")
 
     def identity(self, value: str | int | float | bytes) -> str:
         if isinstance(value, bytes):
@@ -43,6 +44,10 @@ class Hasher:
 
     def arguments(self, encoded: bytes) -> str:
         return self._pseudonym(self._arguments_key, encoded)
+
+    def key_mark(self, key: str) -> str:
+        """Tells hidden keys apart."""
+        return self._pseudonym(self._keys_key, key.encode(errors="replace"))[-8:]
 
     def _pseudonym(self, keyed: hmac.HMAC, message: bytes) -> str:
         digest = keyed.copy()  # several times faster than keying afresh

@@ -1,6 +1,7 @@
 """Redacts a run under one policy."""
 
 from collections import Counter
+from collections.abc import Collection
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
@@ -14,15 +15,18 @@ from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value
-from collector_svc.pii import KnownValues, Masker
+from collector_svc.pii import KnownValues
 from collector_svc.redaction.edits import Edit, Editor
-from collector_svc.redaction.hashing import Hasher
+from collector_svc.redaction.hidden_content import HiddenContent
+from collector_svc.redaction.notes import IDENTITY, Notes, Personal
+from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import step
-from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
-from collector_svc.redaction.values import IDENTITY, Notes, Personal
-from collector_svc.redaction.walk import Walk
+from collector_svc.redaction.walk import Walk, routes_of
+from collector_svc.redaction.wording.echoes import Echoes, find_echoes
 from collector_svc.settings.keys import Key
+
+MAX_ROUTES = 16  # of one run; a span's own always counts
 
 
 class RedactedRun(NamedTuple):
@@ -34,10 +38,11 @@ class RedactedRun(NamedTuple):
 
 class Redactor:
     def __init__(self, settings: RedactionSettings, key: Key) -> None:
-        self.schema = Schema(settings)
-        self._masker = Masker(settings)
-        self._hasher = Hasher(key)
-        self._editor = self.editor_knowing(None)
+        self._policy = Policy(settings, key)
+        self.schema = self._policy.schema
+        self._editor = self.editor(Context())
+        self._labels = self.editor(Context(is_label=True))
+        self._hidden = HiddenContent(self.schema)
         self._origins = Cache[Origin, Edit](
             lambda origin: self._origin(origin, self._editor),
             MAX_CACHED_ORIGIN_BYTES,
@@ -47,43 +52,42 @@ class Redactor:
             self._copies_of_hidden_keys, MAX_CACHED_KEY_BYTES, lambda layout, _: layout.shape.size
         )
 
-    def redact(self, run: Run, quotes_content: bool, personal: Personal) -> RedactedRun:
-        """Changes none of its arguments.
-
-        `quotes_content` says that error text may quote a prompt. `personal` is what earlier passes found.
-        """
-        groups, notes = self._walk(run, quotes_content, self._editor)
+    def redact(self, run: Run, personal: Personal) -> RedactedRun:
+        """Changes none of its arguments. `personal` is what earlier passes found."""
+        groups, notes = self._walk(run, self._editor)
         if notes.personal:
             # Only so many are used, so identities go first.
             personal = sorted(dict.fromkeys(personal + notes.personal), key=lambda pair: pair[1] != IDENTITY)
-        known = KnownValues(personal)
-        # A value that is personal in one place may be readable in another, and then the run is walked again.
-        if known and known.occur_in(set(notes.visible)):
-            groups, notes = self._walk(run, quotes_content, self.editor_knowing(known))
+        known, echoes = KnownValues(personal), self.echoes(run, notes.phrases)
+        # What is hidden in one place may be readable in another, and then the run is walked again.
+        if echoes or (known and known.occur_in(set(notes.visible))):
+            groups, notes = self._walk(run, self.editor(Context(known, echoes)))
         return RedactedRun(groups, personal, notes.counts, notes.untagged)
 
-    def editor_knowing(self, known: KnownValues | None) -> Editor:
-        return Editor(self.schema, self._masker, self._hasher, known)
+    def echoes(self, run: Run, phrases: Collection[str]) -> Echoes:
+        """Where these repeat what the policy hides of the run."""
+        return find_echoes(phrases, self._hidden.texts(run)) if phrases else frozenset()
+
+    def editor(self, context: Context) -> Editor:
+        return Editor(self._policy, context)
 
     def label(self, key: str, value: str, editor: Editor | None = None) -> str:
         """An attribute's value as a metric label or a run summary may show it."""
-        result = (editor or self._editor).places[key, value, True].result
+        result = (editor or self._labels).places[key, value, ()].result
         return result if isinstance(result, str) else ""
 
     def shown_key(self, key: str, editor: Editor | None = None) -> str:
-        return str((editor or self._editor).keys[key].result)
+        return str((editor or self._labels).keys[key].result)
 
     def scans(self) -> Counter[str]:
         """How many texts have been found in a cache so far, and how many were given to the detectors."""
-        scanned = self._masker.texts_scanned
-        return Counter(
-            cached=self._masker.texts_given - scanned + self._editor.cached_messages, scanned=scanned
-        )
+        masker = self._policy.masker
+        scanned = masker.texts_scanned
+        return Counter(cached=masker.texts_given - scanned + self._editor.cached_messages, scanned=scanned)
 
-    def _walk(
-        self, run: Run, quotes_content: bool, editor: Editor
-    ) -> tuple[dict[Signal, list[Group]], Notes]:
-        walk = Walk(editor, quotes_content, run.verdict.threshold if run.verdict else 0)
+    def _walk(self, run: Run, editor: Editor) -> tuple[dict[Signal, list[Group]], Notes]:
+        routes = tuple(sorted({route for span in run.spans for route in routes_of(span)})[:MAX_ROUTES])
+        walk = Walk(editor, run.verdict.threshold if run.verdict else 0, routes)
         encoded = {
             Signal.TRACES: [(span.origin, walk.span(span, self._added(span))) for span in run.spans],
             Signal.LOGS: [(log.origin, walk.log(log)) for log in run.logs],
@@ -100,7 +104,7 @@ class Redactor:
         return groups, walk.notes()
 
     def _origin(self, origin: Origin, editor: Editor) -> Edit:
-        walk = Walk(editor, quotes_content=True)
+        walk = Walk(editor)
         encoded = walk.origin(origin, {"collector.schema.version": self.schema.version})
         return Edit(encoded, walk.notes())
 

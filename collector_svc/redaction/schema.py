@@ -2,8 +2,8 @@
 
 import functools
 import hashlib
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 from typing import Any
 
 from collector_svc.cache import Cache
@@ -13,14 +13,29 @@ from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import entity_of
 from collector_svc.redaction.rules import PATH_MARK, Paths, TagRule, TagRules, is_glob, paths_for
 from collector_svc.redaction.settings import RedactionSettings
+from collector_svc.redaction.wording.keys import is_about_a_person
 from collector_svc.settings.yaml_file import read_packaged
 
 MAX_CACHED_KEY_BYTES = 8 * 1024 * 1024
 MAX_KEY_LENGTH = 512  # a longer key is data, not a name
 
-_FOLLOW_CONTENT = CONTENT_KINDS | {Tag.ERROR_TEXT, Tag.STACK}
-_RETAINED = (Tag.CHECKED, Tag.ID, Tag.NAME, Tag.HOST, Tag.NUMBER)
-_MASKED = (Tag.TITLE, Tag.TEXT, Tag.URL, Tag.QUERY, Tag.SQL)
+# A GenAI event's body is content, where any other follows `logs:`. A user's rule for `log:body` covers both.
+LOG_BODY, EVENT_BODY = "log:body", "log:body of an event"
+
+_RETAINED = (
+    Tag.CHECKED,
+    Tag.ID,
+    Tag.NAME,
+    Tag.TOKEN,
+    Tag.LABEL,
+    Tag.SETTING,
+    Tag.HOST,
+    Tag.ROUTE,
+    Tag.NUMBER,
+)
+_OUTLINED = (Tag.URL, Tag.TOPIC, Tag.QUERY, Tag.STATE, Tag.SQL)
+_AS_ERROR_TEXT = {Tag.MASK: Tag.TEXT, Tag.RETAIN: Tag.NO_CREDENTIALS}
+_AS_OUTCOME = {applied: outcome for outcome, applied in _AS_ERROR_TEXT.items()} | {Tag.ACCOUNT: Tag.HASH}
 
 
 def is_credential(key: str) -> bool:
@@ -80,6 +95,9 @@ class Schema:
     def __init__(self, settings: RedactionSettings) -> None:
         self.content = Tag(settings.content)
         self.unknown = Tag(settings.unknown)
+        self.shows_content = self.content in _AS_ERROR_TEXT
+        unset = Tag.OUTLINE if self.content is Tag.REDACT else self.content
+        self.errors, self.logs = Tag(settings.errors or unset), Tag(settings.logs or unset)
         self.version = _version(settings)
         own = [TagRule(pattern, Tag(tag), by_user=True) for pattern, tag in settings.own_fields.items()]
         self.own = TagRules(rule for rule in own if PATH_MARK not in rule.pattern)
@@ -91,22 +109,48 @@ class Schema:
                 self.bag_tags[member] = Tag.REDACT if is_credential(member) else tag
         libraries = (*built_in_libraries(), *settings.libraries)
         self._bag_prefixes = [prefix for library in libraries for prefix in library.bag_prefixes]
-        self.tag_of = Cache(self._tag_of, MAX_CACHED_KEY_BYTES, key_size).__getitem__
+        self.tag_of: Callable[[str], KeyTag] = Cache(self._tag_of, MAX_CACHED_KEY_BYTES, key_size).__getitem__
 
     def outcome(self, tag: Tag) -> Tag:
-        """Which of the five tags users would call it."""
-        if tag in _FOLLOW_CONTENT:
+        """Which of the six tags users would call it."""
+        if tag in CONTENT_KINDS:
             return self.content
-        if tag is Tag.ACCOUNT:
-            return Tag.HASH
+        if tag in (Tag.ERROR_TEXT, Tag.STACK, Tag.LOG_TEXT):
+            return self.logs if tag is Tag.LOG_TEXT else self.errors
         if tag in (Tag.BAG, Tag.UNTAGGED):
             return self.unknown
-        return Tag.RETAIN if tag in _RETAINED else Tag.MASK if tag in _MASKED else tag
+        return (
+            Tag.RETAIN if tag in _RETAINED else Tag.OUTLINE if tag in _OUTLINED else _AS_OUTCOME.get(tag, tag)
+        )
+
+    def applied(self, tag: Tag) -> Tag:
+        """What error text, a stack or a log body is treated as."""
+        outcome = self.outcome(tag)
+        return _AS_ERROR_TEXT.get(outcome, tag if tag is Tag.STACK else outcome)
+
+    def strictness(self, tag: Tag) -> float:
+        """A name is retained, but a sentence in its place is hidden better than `mask` would hide it."""
+        if tag in (Tag.NAME, Tag.LABEL, Tag.TOKEN) and not self.shows_content:
+            return STRICTNESS[Tag.MASK] + 0.5
+        return STRICTNESS[self.outcome(tag)]
 
     def _tag_of(self, key: str) -> KeyTag:
+        if key == EVENT_BODY:
+            body = self.tag_of(LOG_BODY)
+            return replace(body, tag=Tag.MESSAGES) if body.tag is Tag.LOG_TEXT else body
         if len(key) > MAX_KEY_LENGTH:
             return KeyTag(Tag.REDACT, None)
-        ours = library = built_in().rules.find(key) or self._bag_rule(key)
+        ours = built_in().rules.find(key) or self._bag_rule(key)
+        # Such a glob also covers what an application adds itself, as in `gen_ai.request.customer_id`.
+        if (
+            ours
+            and ours.tag is Tag.NUMBER
+            and is_glob(ours.pattern)
+            and "cost" not in key
+            and is_about_a_person(key)
+        ):
+            ours = None
+        library = ours
         # A dialect file may tag what is not yet tagged, or hide more. Only a policy can let more out.
         if (added := self.of_files.find(key)) and (not ours or self._hides_more(added.tag, ours.tag)):
             library = added
@@ -131,11 +175,11 @@ class Schema:
         return next((TagRule(key, self.bag_tags[each]) for each in members if each in self.bag_tags), None)
 
     def _hides_more(self, one: Tag, other: Tag) -> bool:
-        return STRICTNESS[self.outcome(one)] > STRICTNESS[self.outcome(other)]
+        return self.strictness(one) > self.strictness(other)
 
 
 def _version(settings: RedactionSettings) -> str:
-    """Such as `1`, `1+2026-03` with a schema file, or `1+inline.5d41402a` with tags in the config."""
+    """Such as `2`, `2+2026-03` with a schema file, or `2+inline.5d41402a` with tags in the config."""
     of_files = [
         (sorted((key, tag.value) for key, tag in tags.items()), each.bag_prefixes)
         for each in settings.libraries
@@ -144,7 +188,11 @@ def _version(settings: RedactionSettings) -> str:
     ]
     digests = (
         f"{name}.{hashlib.sha256(repr(tags).encode()).hexdigest()[:8]}"
-        for name, tags in (("inline", sorted(settings.fields.items())), ("dialects", of_files))
+        for name, tags in (
+            ("inline", sorted(settings.fields.items())),
+            ("dialects", of_files),
+            ("words", sorted(settings.vocabulary)),
+        )
         if tags
     )
     return "+".join(filter(None, [built_in().version, settings.own_version, *digests]))

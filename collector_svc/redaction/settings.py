@@ -1,5 +1,7 @@
 """The settings of one redaction policy."""
 
+import re
+import unicodedata
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
@@ -7,11 +9,15 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from collector_svc.dialects.library import Library
 from collector_svc.pii import DetectionSettings
 from collector_svc.redaction.rules import PATH_MARK
-from collector_svc.settings.types import AnyCase, ConfigPath, Section
+from collector_svc.settings.types import AnyCase, ConfigPath, OneOrMany, Section
 from collector_svc.settings.validation import load_file
 
 Action = Annotated[Literal["retain", "hash", "redact", "mask", "drop"], AnyCase]
-UserTag = Annotated[Literal["retain", "hash", "redact", "mask", "drop", "content"], AnyCase]
+UserTag = Annotated[Literal["retain", "hash", "redact", "mask", "drop", "outline", "content"], AnyCase]
+TextAction = Annotated[Literal["outline", "redact", "mask", "retain"], AnyCase]
+
+
+_WORD = re.compile(r"[^\W_]+")
 
 
 def _check_pattern(pattern: str) -> str:
@@ -19,6 +25,12 @@ def _check_pattern(pattern: str) -> str:
     if not key or (mark and not all(path.split("."))):
         raise ValueError("expected a key, a glob, or a path inside a value such as metadata#customer.id")
     return pattern
+
+
+def _has_a_word(entry: str) -> str:
+    if not _WORD.search(entry):
+        raise ValueError("an entry has no word in it")
+    return entry
 
 
 Fields = dict[Annotated[str, AfterValidator(_check_pattern)], UserTag]
@@ -33,7 +45,15 @@ class RedactionSettings(DetectionSettings):
     content: Action = "redact"
     """What happens to prompts, completions, tool input and output, and documents."""
     unknown: Action = "redact"
-    """What happens to text under a key that has no tag."""
+    """What happens to values under a key that has no tag, and to keys built from data."""
+    errors: TextAction | None = None
+    """What happens to error text. Unset, it is `outline` under `content: redact`, and otherwise follows `content`."""
+    logs: TextAction | None = None
+    """The same for the bodies of log records that are not GenAI events."""
+    vocabulary: Annotated[list[Annotated[str, AfterValidator(_has_a_word)]], OneOrMany] = Field(
+        default_factory=list
+    )
+    """Your own words, such as product and agent names, which outlines, names and paths then keep."""
     fields: Fields = Field(default_factory=dict)
     """Tags by key, glob or `key#path`. These go before the schema file's."""
     schema_path: ConfigPath | None = Field(default=None, alias="schema")
@@ -57,6 +77,15 @@ class RedactionSettings(DetectionSettings):
     @property
     def libraries(self) -> tuple[Library, ...]:
         return self._libraries
+
+    @property
+    def known_words(self) -> list[str]:
+        """What may never be masked may also stay in a name, but the parts of an address may not."""
+        entries = [
+            *self.vocabulary,
+            *(entry for entry in self.allow_list if entry.replace(" ", "").isalnum()),
+        ]
+        return [word for entry in entries for word in _WORD.findall(unicodedata.normalize("NFC", entry))]
 
     @property
     def own_version(self) -> str | None:

@@ -13,37 +13,63 @@ from collector_svc.otlp.records import Entity, Event, Link, LogRecord, Origin, S
 from collector_svc.otlp.tracestate import with_threshold
 from collector_svc.otlp.values import EncodedValue, Value, encode_value
 from collector_svc.pii import DETECTOR_FAILURE
-from collector_svc.redaction.edits import Edit, Editor
-from collector_svc.redaction.values import DROPPED, Notes
+from collector_svc.redaction.edits import Edit, Editor, Routes
+from collector_svc.redaction.notes import Notes
+from collector_svc.redaction.scalars import DROPPED
+from collector_svc.redaction.schema import EVENT_BODY, LOG_BODY
+from collector_svc.redaction.wording.names import has_target
 
 logger = logging.getLogger(__name__)
 
 _is_state_entry = re.compile(r"[a-z0-9][a-z0-9_*/@-]{0,255}=[ -+\--<>-~]{1,256}").fullmatch
 _is_sampling_state = re.compile(r"ot=(?:(?:th|rv):[0-9a-f]{1,14};?)+").fullmatch
 _result = attrgetter("result")
+_ROUTE_KEYS = ("http.route", "url.template")
+_MAX_ROUTE = 512
+
+
+def routes_of(span: SpanRecord) -> Routes:
+    positions = span.attributes.shape.positions
+    if _ROUTE_KEYS[0] not in positions and _ROUTE_KEYS[1] not in positions:
+        return ()
+    routes = map(span.attributes.get, _ROUTE_KEYS)
+    return tuple(each for each in routes if isinstance(each, str) and 0 < len(each) <= _MAX_ROUTE)
+
+
+def is_genai_event(log: LogRecord) -> bool:
+    names = log.event_name, str(log.attributes.get("event.name"))
+    return any(name.startswith("gen_ai.") for name in names) or any(
+        key in log.attributes for key in ("gen_ai.system", "gen_ai.provider.name", "gen_ai.operation.name")
+    )
 
 
 class Walk:
     """Each public method encodes a record as it may leave. If that fails, only its ids and times do."""
 
-    def __init__(self, editor: Editor, quotes_content: bool, threshold: int = 0) -> None:
+    def __init__(self, editor: Editor, threshold: int = 0, routes: Routes = ()) -> None:
+        """`routes` are the URL templates of the whole run, since a span's children repeat its name."""
         self.edits: list[Edit] = []  # every one that was used
         self._editor = editor
-        self._edit_of = editor.attributes[quotes_content].__getitem__
-        self._quotes_content = quotes_content
+        self._edit_of = editor.attributes.__getitem__
+        self._routes = routes
         self._threshold = threshold
         self._empty_state = with_threshold("", threshold)
 
     def span(self, span: SpanRecord, added: dict[str, Value]) -> bytes:
         try:
+            own = routes_of(span) if self._routes else ()
             return writing.write_span(
                 span,
-                self._text("span:name", span.name),
+                self._text(
+                    "span:name",
+                    span.name,
+                    (own or self._routes) if self._routes and has_target(span.name) else (),
+                ),
                 with_threshold(self._trace_state(span.trace_state), self._threshold)
                 if span.trace_state
                 else self._empty_state,
                 span.status_message and self._text("span:status_message", span.status_message),
-                self._attributes(span.attributes, added),
+                self._attributes(span.attributes, added, own),
                 list(map(self._event, span.events)) if span.events else (),
                 list(map(self._link, span.links)) if span.links else (),
             )
@@ -55,7 +81,7 @@ class Walk:
         try:
             return writing.write_log(
                 log,
-                self._value("log:body", log.body),
+                self._value(EVENT_BODY if is_genai_event(log) else LOG_BODY, log.body),
                 self._text("log:severity_text", log.severity_text),
                 self._text("log:event_name", log.event_name),
                 self._attributes(log.attributes),
@@ -97,25 +123,32 @@ class Walk:
             link, self._trace_state(link.trace_state), self._attributes(link.attributes)
         )
 
-    def _attributes(self, attributes: Attributes, added: dict[str, Value] | None = None) -> Iterator[bytes]:
+    def _attributes(
+        self, attributes: Attributes, added: dict[str, Value] | None = None, routes: Routes = ()
+    ) -> Iterator[bytes]:
         pairs, edit_of = attributes.pairs, self._edit_of
         if added and not attributes.shape.positions.keys().isdisjoint(added):
             pairs = [pair for key, pair in zip(attributes.shape.keys, pairs, strict=True) if key not in added]
         edits = list(map(edit_of, pairs))
+        if routes:
+            routed = self._editor.routed
+            edits = [
+                routed[pair, routes] if edit.is_url else edit for pair, edit in zip(pairs, edits, strict=True)
+            ]
         for key, value in added.items() if added else ():
             if value is not None:
                 edits.append(edit_of((key, value if type(value) is str else encode_value(value))))
         self.edits += edits
         return filter(None, map(_result, edits))
 
-    def _value(self, place: str, value: EncodedValue | str) -> Value:
-        edit = self._editor.places[place, value, self._quotes_content]
+    def _value(self, place: str, value: EncodedValue | str, routes: Routes = ()) -> Value:
+        edit = self._editor.places[place, value, routes]
         self.edits.append(edit)
         result: Value = None if edit.result is DROPPED else edit.result
         return result
 
-    def _text(self, place: str, text: str) -> str:
-        result = text and self._value(place, text)
+    def _text(self, place: str, text: str, routes: Routes = ()) -> str:
+        result = text and self._value(place, text, routes)
         return result if isinstance(result, str) else ""
 
     def _keys(self, keys: Collection[str]) -> tuple[str, ...]:

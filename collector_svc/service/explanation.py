@@ -1,5 +1,6 @@
 """Works out, for a person, what the pipeline does with each run in some files."""
 
+import re
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
@@ -21,8 +22,12 @@ from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.routing import JobOutput
 from collector_svc.pipeline.work import Task
 from collector_svc.redaction.edits import Editor
+from collector_svc.redaction.policy import Context
 from collector_svc.redaction.redactor import Redactor
+from collector_svc.redaction.wording.words import PLACEHOLDER
 from collector_svc.service.config import Config
+
+_REPLACEMENT = re.compile(PLACEHOLDER)
 
 
 @dataclass(frozen=True)
@@ -68,7 +73,7 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
         pipeline.stages.apply([done])
         run, verdict = done.run, done.run.verdict
         run.verdict = Verdict(True, "")  # so that a dropped run shows what would leave of it
-        editor = redactor.editor_knowing(KnownValues(pipeline.router.route(done, run, output)[policy]))
+        editor = redactor.editor(Context(KnownValues(pipeline.router.route(done, run, output)[policy])))
         span_groups, log_groups = output.groups[policy, Signal.TRACES], output.groups[policy, Signal.LOGS]
         spans = [Span.FromString(item) for group in span_groups for item in group.items]
         logs = [LogRecord.FromString(item) for group in log_groups for item in group.items]
@@ -121,9 +126,13 @@ def _fate(
     if not left.get(shown_key):
         return FieldFate(shown_key, "dropped", why, None)
     originals = set(map(repr, came))
+    if originals == set(map(repr, left[shown_key])) and _REPLACEMENT.search(repr(came)):
+        return FieldFate(shown_key, "came already redacted", why, left[shown_key][0])
     changed = [value for value in left[shown_key] if repr(value) not in originals]
     outcome = redactor.schema.outcome(tagged.tag)
     if not changed or (outcome is Tag.RETAIN and not originals - set(map(repr, left[shown_key]))):
         return FieldFate(shown_key, "retained", why, left[shown_key][0])
-    verb = {Tag.HASH: "hashed", Tag.REDACT: "redacted", Tag.DROP: "redacted"}.get(outcome, "masked")
+    verb = {Tag.HASH: "hashed", Tag.REDACT: "redacted", Tag.DROP: "redacted", Tag.OUTLINE: "outlined"}.get(
+        outcome, "masked"
+    )
     return FieldFate(shown_key, verb, why, changed[0])

@@ -1,29 +1,18 @@
 """What each destination sees of each field, for a privacy officer to read."""
 
-import json
-from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import assert_never
 
 from collector_svc.genai.tags import STRICTNESS, Tag
-from collector_svc.otlp.attributes import Attributes
-from collector_svc.otlp.fragments import Fragment, Received
-from collector_svc.otlp.records import read_log, read_origin, read_span
-from collector_svc.otlp.signals import Signal
-from collector_svc.pii import DetectionSettings, KnownValues, Masker
-from collector_svc.pii.keys import entity_of
-from collector_svc.redaction.hashing import canonical
+from collector_svc.pii import DetectionSettings
 from collector_svc.redaction.rules import PATH_MARK
-from collector_svc.redaction.schema import MAX_KEY_LENGTH, Schema, built_in
+from collector_svc.redaction.schema import Schema, built_in
 from collector_svc.redaction.settings import RedactionSettings, SchemaFile
-from collector_svc.redaction.values import IDENTITY
 from collector_svc.service.config import Config, load_config
 from collector_svc.settings.yaml_file import read_yaml
 
 UNTAGGED = "(any other key)"
-MAX_LISTED_KEYS = 10_000
 
 Policies = dict[str, RedactionSettings]  # by destination
 
@@ -70,7 +59,10 @@ def _tag(schema: Schema, pattern: str) -> Tag:
 
 
 def _cell(schema: Schema, tag: Tag) -> str:
-    return f"{schema.outcome(tag)} ({_NOTES[tag]})" if tag in _NOTES else schema.outcome(tag).value
+    note = (
+        "a sentence is content" if tag in (Tag.NAME, Tag.LABEL) and schema.shows_content else _NOTES.get(tag)
+    )
+    return f"{schema.outcome(tag)} ({note})" if note else schema.outcome(tag).value
 
 
 def field_table(policies: Policies) -> Iterator[list[str]]:
@@ -107,79 +99,16 @@ def changes(old: Policies, new: Policies) -> Iterator[Change]:
             if getattr(previous, name) != getattr(policy, name):
                 # The lists hold personal data themselves, and any change to detection deserves a look.
                 yield Change(destination, f"(masking: {name})", "", "changed", exposes=True)
+        if set(previous.vocabulary) != set(policy.vocabulary):
+            is_larger = not set(policy.vocabulary) <= set(previous.vocabulary)
+            yield Change(
+                destination, "(vocabulary)", "", "more words" if is_larger else "fewer words", is_larger
+            )
 
 
 def _rank(schema: Schema, tag: Tag) -> float:
-    outcome = STRICTNESS[schema.outcome(tag)]
-    if tag not in _NOTES or tag is Tag.CONTENT:
-        return outcome
+    strictness = schema.strictness(tag)
+    if tag not in _NOTES or tag in (Tag.CONTENT, Tag.ERROR_TEXT, Tag.LOG_TEXT):
+        return strictness
     # A note on `retain` or `mask` hides something more; on the others it lets something out.
-    return outcome + (0.5 if outcome <= STRICTNESS[Tag.MASK] else -0.5)
-
-
-def untagged_yaml(policy: RedactionSettings, requests: Iterable[Received]) -> str:
-    schema, masker = Schema(policy), Masker(policy)
-    counts: Counter[str] = Counter()
-    holding_data: set[str] = set()
-    for received in requests:
-        for fragment in received.fragments:
-            pairs = [(key, each) for each in _attribute_lists(fragment) for key in each.shape.keys]
-            identities = (each.get(key) for key, each in pairs if schema.tag_of(key).tag is Tag.HASH)
-            known = KnownValues(
-                (canonical(value), IDENTITY) for value in identities if isinstance(value, str | int)
-            )
-            for key, _ in pairs:
-                if schema.tag_of(key).tag is Tag.UNTAGGED and (
-                    key in counts or len(counts) < MAX_LISTED_KEYS
-                ):
-                    counts[key] += 1
-                    if known.replace(key).entities:
-                        holding_data.add(key)
-    untagged: Counter[str] = Counter()
-    for key, count in counts.items():
-        untagged["" if key in holding_data else _as_pattern(key, masker)] += count
-    if not untagged:
-        return "# Every key in these files has a tag.\n"
-    unshown = untagged.pop("", 0)
-    lines = [
-        "# Keys with no tag. Their text follows `unknown:`, and their numbers stay.",
-        "# Choose retain, hash, redact, mask or drop for each, and paste this under processors.redaction.",
-        "fields:",
-    ]
-    for pattern, count in sorted(untagged.items()):
-        hint = f"; the key suggests {entity}" if (entity := entity_of(pattern)) else ""
-        lines.append(
-            f"  {json.dumps(pattern, ensure_ascii=not pattern.isprintable())}: redact  # uses: {count:,}{hint}"
-        )
-    if unshown:
-        lines.append(
-            f"# Not listed: keys that hold personal data themselves (uses: {unshown:,}). A glob can tag them."
-        )
-    if len(counts) >= MAX_LISTED_KEYS:
-        lines.append(f"# Only the first {MAX_LISTED_KEYS:,} distinct keys were looked at.")
-    return "\n".join(lines) + "\n"
-
-
-def _as_pattern(key: str, masker: Masker) -> str:
-    """List indexes become wildcards. Empty for a key that is itself data, and must not be shown."""
-    if len(key) > MAX_KEY_LENGTH or masker.find(key):
-        return ""
-    first, *rest = key.replace(PATH_MARK, "?").replace("*", "?").split(".")
-    return ".".join([first, *("*" if part.isdigit() else part for part in rest)])
-
-
-def _attribute_lists(fragment: Fragment) -> Iterator[Attributes]:
-    for group in fragment.groups:
-        origin = read_origin(group.resource, group.scope)
-        yield from (origin.resource, origin.scope)
-        for item in group.items:
-            match fragment.signal:
-                case Signal.TRACES:
-                    span = read_span(item)
-                    yield span.attributes
-                    yield from (event.attributes for event in span.events)
-                    yield from (link.attributes for link in span.links)
-                case Signal.LOGS:
-                    yield read_log(item).attributes
-                case _:
-                    assert_never(fragment.signal)
+    return strictness + (0.25 if strictness < STRICTNESS[Tag.OUTLINE] else -0.25)

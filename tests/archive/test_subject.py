@@ -1,10 +1,18 @@
 import json
+import shlex
 import time
+from contextlib import closing
+from datetime import datetime
+from pathlib import Path
 
 from collector_svc.archive.people import subject
 from collector_svc.archive.reading.session import read
+from collector_svc.exporters.file import json_line
+from collector_svc.store.database import Database
+from collector_svc.store.dead_letters import DeadLetters
+from collector_svc.store.outbox import Outbox
 from tests.archive.harness import ARCHIVE, PROCESSORS, Commands, run, trace_of
-from tests.support.service import SECRET
+from tests.support.service import SECRET, cli
 from tests.support.spans import SECOND, START, chat, log, request
 
 PERSON = "customer-1001"
@@ -40,7 +48,7 @@ def test_no_byte_of_an_erased_person_is_left_and_the_totals_stay(shop, shop_copy
 
     receipt = json.loads(shop_copy.process("subject", "erase", PERSON, "--format", "json"))
 
-    assert receipt == planned | {"dry_run": False}
+    assert receipt == planned | {"dry_run": False, "time": receipt["time"]}
     assert [receipt[key] for key in ("runs", "spans", "log_records", "review_items", "trace_ids")] == [
         2,
         6,
@@ -135,3 +143,44 @@ def test_a_run_leaves_an_archive_whose_policy_dropped_the_id(imported):
         imported.ok("process", "--archive", "--exporter", name, file)
     assert imported.json("subject", "erase", PERSON)["spans"] == 4
     assert imported.json("query", "SELECT * FROM content", "--exporter", "archive/b") == []
+
+
+def test_the_receipt_lists_linked_identities_with_a_command_that_erases_them(imported):
+    imported.add(*run({"user.id": "u-1", "user.email": "someone@example.com", "session.id": "s-1"}))
+    imported.add(*run({"user.email": "someone@example.com"}))
+    imported.add(*run({"user.id": "u-2"}))
+    planned = imported.json("subject", "erase", "u-1", "--dry-run")
+    linked = [(each["fields"], each["other_runs"]) for each in planned["linked_identities"]]
+    assert linked == [(["user.email"], 1), (["session.id"], 0)]
+    assert abs(datetime.fromisoformat(planned["time"]).timestamp() - time.time()) < 60
+    (command,) = (
+        line for line in imported.ok("subject", "erase", "u-1").splitlines() if "subject erase" in line
+    )
+    assert cli(*shlex.split(command)[1:]).returncode == 0
+    assert imported.sql("SELECT count(DISTINCT trace_id) FROM spans") == [(1,)]
+
+
+def test_the_receipt_names_every_other_place_that_holds_the_person(imported, tmp_path):
+    theirs, others = run({"user.id": PERSON}), run({"user.id": "u-2"})
+    imported.add(*theirs, *others)
+    exporters = {"file": {"path": "out.jsonl"}, "otlp_http/vendor": {"endpoint": "http://127.0.0.1:9"}}
+    imported.configure({"exporters": exporters, "service": {"state_dir": str(tmp_path / "state")}})
+    service = imported.archive.config.service
+    # The second has only a child span, which names nobody.
+    batches = [imported.passes(spans)[0] for spans in (others, theirs[1:], run({"user.id": PERSON}))]
+    for name, batch in zip(("out.jsonl", "out.jsonl.1", "out.jsonl.2"), batches, strict=True):
+        imported.config_path.with_name(name).write_bytes(json_line(batch))
+    with closing(Database(service.state_dir, service.keys)) as database, database.transaction():
+        for batch in batches:
+            DeadLetters(database).add("otlp_http/vendor", batch, "refused", 0)
+        Outbox(database, None, "otlp_http/vendor", 10**9, False).add(batches, 0)
+    held = imported.json("subject", "erase", PERSON)["still_held"]
+    assert [(each["kind"], Path(each["name"]).name) for each in held] == [
+        ("dead_letters", "2, 3"),
+        ("outbox", "vendor"),
+        ("store", "state"),
+        ("file", "out.jsonl.1"),
+        ("file", "out.jsonl.2"),
+        ("backend", "vendor"),
+    ]
+    assert held[0]["remedy"].startswith("collector-svc dead-letters delete 2 3 --config")

@@ -1,3 +1,4 @@
+import csv
 import gzip
 import json
 import os
@@ -170,7 +171,7 @@ def test_explain_tells_a_runs_story_and_shows_only_what_leaves(traces):
     ):
         assert re.search(fact, shown), fact
     assert "nowak" not in shown and "private" not in shown
-    assert "\x1b" not in shown and "[bold]" in shown
+    assert "\x1b" not in shown
     assert "no run with trace id ffff" in cli("explain", traces, "--trace", "ffff").stderr
 
 
@@ -181,6 +182,47 @@ def test_hash_prints_the_pseudonym_that_the_backend_has_under_each_secret(traces
     rotated = config(service={"secret": "newer", "previous_secrets": [SECRET]})
     current, previous = cli("hash", EMAIL.upper(), "--config", rotated).stdout.split()
     assert previous == exported != current
+
+
+def test_explain_says_what_came_already_redacted(traces, tmp_path):
+    (tmp_path / "out.jsonl").write_text(cli("process", traces).stdout)
+    shown = cli("explain", tmp_path / "out.jsonl").stdout
+    assert re.search(r"app\.note +came already redacted", shown) and not re.search(
+        r"retained .*<REDACTED>", shown
+    )
+
+
+def test_explain_shows_markup_in_a_name_as_text(config, tmp_path):
+    (tmp_path / "in.pb").write_bytes(request(span(name="[bold]\x1b[31m")).SerializeToString())
+    retained = config(processors={"redaction": {"fields": {"span:name": "retain"}}})
+    shown = cli("explain", tmp_path / "in.pb", "--config", retained).stdout
+    assert "\x1b" not in shown and "[bold]" in shown
+
+
+def test_schema_has_csv_and_json_forms(traces, config):
+    formula = config(processors={"redaction": {"fields": {"=app.x": "hash"}}})
+    rows = list(csv.reader(cli("schema", "-c", formula, "--format", "csv").stdout.splitlines()))
+    assert rows[0] == ["field", "file"] and ["'=app.x", "hash"] in rows
+    assert {"field": "user.id", "file": "hash"} in json.loads(cli("schema", "--format", "json").stdout)
+    assert "app.note" in [row["key"] for row in json.loads(cli("schema", traces, "-f", "json").stdout)]
+
+
+def test_schema_exits_1_on_an_exposure_or_when_asked_on_untagged_keys(traces, config):
+    plain = config("plain.yaml")
+    for name, policy in {
+        "a": {"content": "retain"},
+        "b": {"errors": "mask"},
+        "c": {"vocabulary": "biopsy"},
+    }.items():
+        looser = config(f"{name}.yaml", processors={"redaction": policy})
+        exposing = cli("schema", "--diff", plain, looser, "--format", "json")
+        assert exposing.returncode == 1 and json.loads(exposing.stdout)[0]["exposes"] is True
+    assert cli("schema", "--diff", looser, plain).returncode == 0
+    tagged = config(
+        "tagged.yaml", processors={"redaction": {"fields": {"app.*": "redact", "cart.*": "drop"}}}
+    )
+    flags = ([], ["--fail-on-untagged"], ["--fail-on-untagged", "-c", tagged])
+    assert [cli("schema", traces, *each).returncode for each in flags] == [0, 1, 0]
 
 
 def test_schema_shows_each_field_for_each_destination(config):

@@ -13,7 +13,7 @@ from tests.deploy.files import documents
 from tests.interop.programs import TOOLS, fetch, free_port, serving
 from tests.support.corpus import CORPUS, canaries_in, corpus_lines, parse_line
 from tests.support.service import RunningService, cli
-from tests.support.spans import spans_in
+from tests.support.spans import chat, request, spans_in
 from tests.support.waiting import wait_until
 
 TOTALS = """{ getProjectByName(name: "%s") {
@@ -58,6 +58,7 @@ def stored_spans(phoenix, project):
 def deliver(phoenix, directory, project, requests, **exporter):
     config = documents("config/phoenix.yaml")[0]
     config["exporters"]["otlp_http/phoenix"] |= {"headers": {"x-project-name": project}, **exporter}
+    config["processors"]["redaction/defaults"] = {}
     config["service"] = {
         "runs": {"root_grace": "5m"}
     }  # so that every run is whole when the shutdown decides it
@@ -144,3 +145,23 @@ def test_masked_messages_are_still_messages(with_preset):
     assert any("gen_ai.input.messages" in span["attributes"] for span in masked)
     assert any("gen_ai.input.messages" not in span["attributes"] for span in masked)
     assert canaries_in(json.dumps(with_preset, ensure_ascii=False).encode()) == []
+
+
+def test_a_failed_call_says_what_went_wrong_under_the_defaults(phoenix, tmp_path):
+    prompt = "my landlord is evicting me"
+    complaint = "Unsupported parameter: 'max_tokens' is not supported with this model."
+    body = {
+        "error": {
+            "message": f"{complaint} Got '{prompt}'",
+            "param": "max_tokens",
+            "code": "unsupported_parameter",
+        }
+    }
+    error = f"Error code: 400 - {body}"
+    event = {"exception.type": "openai.BadRequestError", "exception.message": error}
+    failed = chat({"gen_ai.prompt": prompt}, error=error, events={"exception": event})
+    (shown,) = deliver(phoenix, tmp_path, "failures", [request(failed)], redaction="redaction/defaults")
+    print(shown["status_message"])
+    assert shown["status_code"] == "ERROR" and "landlord" not in json.dumps(shown)
+    for text in (shown["status_message"], shown["events"][0]["attributes"]["exception.message"]):
+        assert "400" in text and complaint in text and "unsupported_parameter" in text

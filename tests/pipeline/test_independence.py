@@ -129,14 +129,14 @@ def test_a_name_that_one_policy_finds_is_masked_under_that_policy_alone(order):
 def test_a_dropped_runs_summary_hides_a_name_that_an_earlier_run_showed():
     pipeline = pipeline_for({"archive": EXPORTERS["archive"]})
 
-    def agent_in_summary(prompt):
-        sent = chat({"gen_ai.agent.name": "Keller", "gen_ai.input.messages": prompt}, trace=trace_id(0))
+    def version_in_summary(prompt):
+        sent = chat({"gen_ai.prompt.version": "Keller", "gen_ai.input.messages": prompt}, trace=trace_id(0))
         (batch,) = pipeline.process(Job([Task(fragments_of(request(sent)))], 0.0)).batches["redaction/mask"]
         (summary,) = decode_lines(batch.data)
         assert not summary.kept
-        return summary.calls[0].agent
+        return summary.calls[0].prompt_version
 
-    assert [agent_in_summary(each) for each in (PROMPT, "hello", PROMPT)] == [
+    assert [version_in_summary(each) for each in (PROMPT, "hello", PROMPT)] == [
         "<PERSON>",
         "Keller",
         "<PERSON>",
@@ -144,8 +144,8 @@ def test_a_dropped_runs_summary_hides_a_name_that_an_earlier_run_showed():
 
 
 def test_a_users_id_is_masked_in_the_labels_of_their_own_runs_only():
-    result = Processed([request(chat({"user.id": "tuned"}, model="gpt-tuned"), chat(model="gpt-tuned"))])
-    tokens = [result.metric("collector_tokens_total", model=each) for each in ("gpt-<IDENTITY>", "gpt-tuned")]
+    result = Processed([request(chat({"user.id": "zxfan"}, model="gpt-zxfan"), chat(model="gpt-zxfan"))])
+    tokens = [result.metric("collector_tokens_total", model=each) for each in ("gpt-<IDENTITY>", "gpt-zxfan")]
     assert tokens == [1100, 1100]
 
 

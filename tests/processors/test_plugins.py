@@ -61,9 +61,9 @@ def test_a_name_that_a_plugin_tries_to_replace_is_still_checked(with_plugin):
     def rename(run):
         run.head.name = "harmless"
 
-    root, call = a_run(name="mail ada@example.org")
+    root, call = a_run(name="notify ada@example.org")
     result = with_plugin(rename, root, call)
-    assert (result.span(root).name, result.failures) == ("mail <EMAIL_ADDRESS>", 1)
+    assert (result.span(root).name, result.failures) == ("notify <EMAIL_ADDRESS>", 1)
 
 
 def test_nothing_that_a_plugin_did_before_it_raised_leaves(with_plugin):

@@ -173,7 +173,7 @@ def test_a_25_mb_span_is_accepted(service, backend, transport):
 @pytest.mark.parametrize("transport", ["grpc", "http"])
 def test_logs_are_taken_with_or_without_a_trace(service, backend, transport):
     root = span(trace=trace_id())
-    records = [log("a prompt", {"n": 1}, of=root), log("a prompt", {"n": 2})]
+    records = [log("my landlord", {"n": 1}, of=root), log("my landlord", {"n": 2})]
     service.send(request(*records), transport)
     service.send(request(root), transport)
     times = {record.time_unix_nano for record in records}

@@ -13,10 +13,10 @@ class Faulty:
 
     def __init__(self, _):
         redact = Redactor.redact
-        Redactor.redact = lambda self, run, *rest: _die_at(run, "kills redaction") or redact(self, run, *rest)
+        Redactor.redact = lambda self, run, *rest: _die_at(run, "kills_redaction") or redact(self, run, *rest)
 
     def process(self, run):
-        _die_at(run, "kills the worker")
+        _die_at(run, "kills_worker")
         for span in run.spans:
             if span.name == "raises":
                 raise ValueError(span.attributes.get("gen_ai.prompt"))

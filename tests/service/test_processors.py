@@ -27,14 +27,14 @@ def test_a_span_that_breaks_a_processor_or_a_worker_stops_nothing_and_never_leav
 ):
     env = environment_with(tmp_path / "site", {"faulty": "faulty_processor:Faulty"}, Path(__file__).parent)
     service = start_service(env, processors={"faulty": {}}, exporters=backend.exporter())
-    names = ["fine", "raises", "kills the worker", "kills redaction"]
+    names = ["fine", "raises", "kills_worker", "kills_redaction"]
     service.send(request(*(span({"gen_ai.prompt": "private words"}, name=name) for name in names)))
     service.wait_until_drained()
     left = {each.name: attributes(each) for each in backend.spans}
     assert {name: each["collector.sampling.rule"] for name, each in left.items()} == {
         "fine": "first_per_deployment",
         "raises": "processor_failure",
-        "kills the worker": "processor_failure",
+        "kills_worker": "processor_failure",
     }
     assert {each["gen_ai.prompt"] for each in left.values()} == {"<REDACTED>"}
     assert service.metric("collector_spans_dropped_total", reason="crashes_worker") == 1

@@ -1,12 +1,14 @@
 """One person's data: finding it, handing it over and erasing it."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.people.erasure import Erasures
+from collector_svc.archive.people.linked import Linked, linked_identities
 from collector_svc.archive.reading.session import read
 from collector_svc.archive.reading.stored_run import load_runs
 from collector_svc.archive.storage.files import Files, Row, connect_for_writing, listed, opened, quoted
@@ -22,13 +24,16 @@ WAIT_FOR_READERS = 30.0
 class Subject:
     """A person's runs in any of the archives: one policy may drop the id that another hashes."""
 
-    def __init__(self, identity: str, archives: list[Options]) -> None:
-        plain, keys = canonical(identity), archives[0].keys.all
-        if plain in ("", REDACTED) or len(plain) > MAX_ID_LENGTH or not plain.isprintable():
+    def __init__(self, identities: Sequence[str], archives: list[Options]) -> None:
+        given, keys = list(map(canonical, identities)), archives[0].keys.all
+        if any(
+            each in ("", REDACTED) or len(each) > MAX_ID_LENGTH or not each.isprintable() for each in given
+        ):
             raise UserError(f"a subject's id is one line of up to {MAX_ID_LENGTH:,} characters")
-        self.pseudonyms = list(dict.fromkeys(Hasher(key).identity(plain) for key in keys))
+        self.pseudonyms = list(dict.fromkeys(Hasher(key).identity(each) for key in keys for each in given))
         # A policy may have retained the id itself.
-        self._is_named = f"list_has_any(identities, {listed([plain, *self.pseudonyms])})"
+        self.identities = list(dict.fromkeys([*given, *self.pseudonyms]))
+        self._is_named = f"list_has_any(identities, {listed(self.identities)})"
         self.trace_ids: set[str] = set()
         key_ids: set[str] = set()
         for options in archives:
@@ -69,25 +74,16 @@ class Receipt:
     """Of all the archives together."""
 
     dry_run: bool
+    time: datetime = field(default_factory=lambda: datetime.now(UTC).replace(microsecond=0))
     runs: int = 0
     spans: int = 0
     log_records: int = 0
     content_records: int = 0
     review_items: int = 0
     trace_ids: list[str] = field(default_factory=list)
+    linked_identities: list[Linked] = field(default_factory=list)
     warning: str | None = None
     files_remain: bool = False  # a query still reads the old ones
-
-    def __str__(self) -> str:
-        counts = ("runs", "spans", "log_records", "content_records", "review_items")
-        lines = [
-            "Dry run; nothing was changed. Would erase:" if self.dry_run else "Erased:",
-            *(f"  {name.replace('_', ' '):16}{getattr(self, name):>8,}" for name in counts),
-            "Their cost stays in the totals, with no identity or trace id.",
-        ]
-        if self.trace_ids:
-            lines += ["Delete these traces from your other backends:", *self.trace_ids]
-        return "\n".join(lines)
 
 
 def export(options: Options, subject: Subject) -> Iterator[Row]:
@@ -110,6 +106,7 @@ def export(options: Options, subject: Subject) -> Iterator[Row]:
 
 def erase(archives: list[Options], subject: Subject, dry_run: bool) -> Receipt:
     receipt = Receipt(dry_run, warning=subject.warning)
+    receipt.linked_identities = linked_identities(archives, subject.trace_ids, subject.identities)
     for options in archives:
         with closing(connect_for_writing()) as duck, opened(options, duck) as files:
             with files.catalog.writing():

@@ -7,19 +7,21 @@ import typer
 from collector_svc.cli.archive_options import OutputOption
 from collector_svc.cli.options import ConfigOption
 from collector_svc.settings.errors import UserError
+from collector_svc.settings.text import printable
 
 app = typer.Typer(no_args_is_help=True, help="Export or erase what the archives hold on one person.")
 
-Identity = Annotated[
-    str,
+Identities = Annotated[
+    list[str],
     typer.Argument(
-        metavar="ID", help="As the application sent it, or its pseudonym. - reads it from standard input."
+        metavar="ID...",
+        help="As the application sent them, or their pseudonyms. - reads one from standard input.",
     ),
 ]
 
 
-def _given(identity: str) -> str:
-    return sys.stdin.readline(4096) if identity == "-" else identity
+def _given(identities: list[str]) -> list[str]:
+    return [sys.stdin.readline(4096) if each == "-" else each for each in identities]
 
 
 def _warn(warning: str | None) -> None:
@@ -28,14 +30,14 @@ def _warn(warning: str | None) -> None:
 
 
 @app.command()
-def export(identity: Identity, config: ConfigOption = None, output: OutputOption = None) -> None:
+def export(identities: Identities, config: ConfigOption = None, output: OutputOption = None) -> None:
     """Write the person's runs as JSON Lines, with their content decrypted."""
     from collector_svc.archive.people import subject
     from collector_svc.cli.views.tabular import as_json, destination
     from collector_svc.service.archives import find_archives
 
     archives, count = find_archives(config), 0
-    person = subject.Subject(_given(identity), [archive.options for archive in archives])
+    person = subject.Subject(_given(identities), [archive.options for archive in archives])
     _warn(person.warning)
     with destination(output) as out:
         for archive in archives:
@@ -47,7 +49,7 @@ def export(identity: Identity, config: ConfigOption = None, output: OutputOption
 
 @app.command()
 def erase(
-    identity: Identity,
+    identities: Identities,
     config: ConfigOption = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="Print the receipt, and change nothing.")
@@ -58,12 +60,20 @@ def erase(
 ) -> None:
     """Erase the person's runs, and turn away those still on their way. Their cost stays, anonymously."""
     from collector_svc.archive.people import subject
+    from collector_svc.cli.views.receipt import receipt_lines
     from collector_svc.cli.views.tabular import as_json
     from collector_svc.service.archives import find_archives
+    from collector_svc.service.copies import Copies
 
-    archives = [archive.options for archive in find_archives(config)]
-    receipt = subject.erase(archives, subject.Subject(_given(identity), archives), dry_run)
+    found = find_archives(config)
+    archives = [archive.options for archive in found]
+    person = subject.Subject(_given(identities), archives)
+    receipt = subject.erase(archives, person, dry_run)
+    places = list(Copies(found[0].config, person.identities, receipt.trace_ids).places(config))
     _warn(receipt.warning)
-    print(as_json(asdict(receipt)) if format_ == "json" else receipt)
+    if format_ == "json":
+        print(as_json(asdict(receipt) | {"still_held": list(map(asdict, places))}))
+    else:
+        print(*map(printable, receipt_lines(receipt, places, config)), sep="\n")
     if receipt.files_remain:
         raise UserError("a running query still holds the old files; run this again when it has ended")

@@ -12,7 +12,7 @@ from collector_svc.otlp.values import from_message
 from collector_svc.service.explanation import Explanation
 
 _DEEPEST_INDENT = 12
-_STYLES = {"retained": "dim", "hashed": "cyan", "masked": "yellow", "redacted": "magenta", "dropped": "red"}
+_STYLES = {"retained": "dim", "hashed": "cyan", "redacted": "magenta", "dropped": "red"}
 
 
 def attributes_of(span: Span) -> dict[str, Any]:
@@ -51,7 +51,7 @@ def show_run(screen: Console, run: Explanation) -> None:
     if run.fields:
         fields = table("field", "outcome", "why", "leaves as")
         for fate in run.fields:
-            style = _STYLES[fate.outcome]
+            style = _STYLES.get(fate.outcome, "yellow")
             fields.add_row(
                 text(fate.key),
                 text(fate.outcome, style),

@@ -27,28 +27,34 @@ fields:
   level: langfuse.observation.level
 bag_prefixes: [langfuse.observation.metadata., langfuse.trace.metadata.]
 tags:
-  langfuse.environment: checked
+  langfuse.environment: setting
+  langfuse.experiment.dataset.id: id
+  langfuse.experiment.id: id
+  langfuse.experiment.item.id: id
+  langfuse.experiment.item.root_observation_id: id
+  langfuse.experiment.name: name
   langfuse.internal.*: number
   langfuse.observation.completion_start_time: checked
-  langfuse.observation.cost_details: bag
+  langfuse.observation.cost_details: number
   langfuse.observation.input: messages
   langfuse.observation.level: checked
   langfuse.observation.metadata: bag
   langfuse.observation.model.name: checked
   langfuse.observation.model.parameters: bag
   langfuse.observation.output: messages
-  langfuse.observation.prompt.name: checked
+  langfuse.observation.prompt.name: name
   langfuse.observation.prompt.version: checked
   langfuse.observation.status_message: error_text
   langfuse.observation.type: checked
-  langfuse.observation.usage_details: bag
+  langfuse.observation.usage_details: number
   langfuse.release: checked
   langfuse.session.id: hash
+  langfuse.tags: label
   langfuse.trace.input: messages
   langfuse.trace.metadata: bag
-  langfuse.trace.name: title
+  langfuse.trace.name: name
   langfuse.trace.output: messages
-  langfuse.trace.tags: text
+  langfuse.trace.tags: label
   langfuse.user.id: hash
   langfuse.version: checked
   public_key: redact

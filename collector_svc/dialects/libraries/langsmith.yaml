@@ -12,17 +12,19 @@ not_providers: [langchain, langgraph, langsmith]
 bag_prefixes: langsmith.metadata.
 tags:
   langsmith.span.kind: checked
-  langsmith.trace.name: title
+  langsmith.span.tags: label
+  langsmith.trace.name: name
   langsmith.trace.session_id: hash
+  langsmith.trace.session_name: setting
 bag_tags:
   checkpoint_ns: id
   is_langchain_root: number
   langgraph_checkpoint_ns: id
-  langgraph_node: checked
+  langgraph_node: name
   langgraph_path: checked
   langgraph_step: number
   langgraph_triggers: checked
-  lc_agent_name: checked
+  lc_agent_name: name
   lc_tool_call_id: id
   lc_versions: bag
   ls_integration: checked

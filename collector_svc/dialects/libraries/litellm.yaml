@@ -52,19 +52,19 @@ bag_tags:
   litellm_call_id: id
   requester_custom_headers: redact
   requester_ip_address: hash
-  team_alias: checked
+  team_alias: name
   team_id: checked
-  usage_object: bag
+  usage_object: number
   user_api_key_alias: hash
   user_api_key_customer_member_id: hash
   user_api_key_end_user_id: hash
   user_api_key_hash: hash
-  user_api_key_org_alias: checked
+  user_api_key_org_alias: name
   user_api_key_org_id: checked
-  user_api_key_project_alias: checked
+  user_api_key_project_alias: name
   user_api_key_project_id: checked
-  user_api_key_request_route: checked
-  user_api_key_team_alias: checked
+  user_api_key_request_route: url
+  user_api_key_team_alias: name
   user_api_key_team_id: checked
   user_api_key_user_email: hash
   user_api_key_user_id: hash

@@ -8,7 +8,7 @@ fields:
   input: mlflow.spanInputs
   output: mlflow.spanOutputs
 tags:
-  mlflow.spanFunctionName: checked
+  mlflow.spanFunctionName: name
   mlflow.spanInputs: messages
   mlflow.spanOutputs: messages
   mlflow.spanType: checked

@@ -1,7 +1,7 @@
 name: openai-agents
 not_providers: openai?agents
 tags:
-  gen_ai.guardrail.name: checked
+  gen_ai.guardrail.name: name
   gen_ai.guardrail.triggered: number
-  gen_ai.handoff.from_agent: checked
-  gen_ai.handoff.to_agent: checked
+  gen_ai.handoff.from_agent: name
+  gen_ai.handoff.to_agent: name

@@ -31,24 +31,24 @@ fields:
   output: output.value
 first_chunk_events: First Token Stream Event
 tags:
-  agent.name: checked
+  agent.name: name
   embedding.embeddings.*: content
   embedding.embeddings.*.embedding.vector: redact
   embedding.invocation_parameters: bag
   embedding.model_name: checked
-  graph.node.id: checked
-  graph.node.name: checked
-  graph.node.parent_id: checked
+  graph.node.id: name
+  graph.node.name: name
+  graph.node.parent_id: name
   input.mime_type: checked
   input.value: messages
   llm.*_messages.*.audio.url: redact
   llm.*_messages.*.image.url: redact
-  llm.*_messages.*.message.function_call_name: checked
+  llm.*_messages.*.message.function_call_name: name
   llm.*_messages.*.message.role: checked
   llm.*_messages.*.message.tool_call_id: id
   llm.*_messages.*.message_content.signature: redact
   llm.*_messages.*.message_content.type: checked
-  llm.*_messages.*.tool_call.function.name: checked
+  llm.*_messages.*.tool_call.function.name: name
   llm.*_messages.*.tool_call.id: id
   llm.choices.*: content
   llm.cost.*: number
@@ -70,7 +70,7 @@ tags:
   llm.token_count.*: number
   llm.tools.*.tool.json_schema: tools
   metadata: bag
-  openinference.project.name: checked
+  openinference.project.name: setting
   openinference.span.kind: checked
   output.mime_type: checked
   output.value: messages
@@ -83,12 +83,12 @@ tags:
   reranker.top_k: number
   retrieval.documents.*: content
   retrieval.documents.*.document.score: number
-  tag.tags: text
+  tag.tags: label
   tool.arguments: content
   tool.description: content
   tool.id: id
   tool.json_schema: content
-  tool.name: checked
+  tool.name: name
   tool.parameters: content
   tool_call.function.arguments: content
   tool_call.id: id

@@ -4,8 +4,8 @@ usage:
   only_for: {scope: [openlit.instrumentation.anthropic*, openlit.instrumentation.bedrock*]}
   input_includes_cache: false
 tags:
-  gen_ai.application_name: checked
+  gen_ai.application_name: setting
   gen_ai.endpoint: checked
-  gen_ai.environment: checked
+  gen_ai.environment: setting
   gen_ai.sdk.version: checked
   openlit.agent.version_hash: checked

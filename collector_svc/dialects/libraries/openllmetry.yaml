@@ -28,22 +28,22 @@ tags:
   llm.headers: redact
   llm.is_streaming: number
   llm.request.functions.*: content
-  llm.request.functions.*.name: checked
+  llm.request.functions.*.name: name
   llm.request.type: checked
   llm.response.finish_reason: checked
   llm.response.stop_reason: checked
   llm.usage.*: number
   llm.user: hash
   traceloop.entity.input: messages
-  traceloop.entity.name: title
+  traceloop.entity.name: name
   traceloop.entity.output: messages
-  traceloop.entity.path: title
+  traceloop.entity.path: name
   traceloop.entity.version: checked
-  traceloop.prompt.key: checked
+  traceloop.prompt.key: name
   traceloop.prompt.template: content
   traceloop.prompt.template_variables.*: content
   traceloop.prompt.version: checked
   traceloop.prompt.version_hash: checked
   traceloop.prompt.version_name: checked
   traceloop.span.kind: checked
-  traceloop.workflow.name: checked
+  traceloop.workflow.name: name

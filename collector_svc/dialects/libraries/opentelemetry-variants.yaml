@@ -68,10 +68,10 @@ tags:
   gen_ai.completion: messages
   gen_ai.completion.*: content
   gen_ai.completion.*.finish_reason: checked
-  gen_ai.completion.*.function_call.name: checked
+  gen_ai.completion.*.function_call.name: name
   gen_ai.completion.*.role: checked
   gen_ai.completion.*.tool_calls.*.id: id
-  gen_ai.completion.*.tool_calls.*.name: checked
+  gen_ai.completion.*.tool_calls.*.name: name
   gen_ai.content.completion: messages
   gen_ai.content.prompt: messages
   gen_ai.event.content: messages
@@ -88,7 +88,7 @@ tags:
   gen_ai.prompt.*.role: checked
   gen_ai.prompt.*.tool_call_id: id
   gen_ai.prompt.*.tool_calls.*.id: id
-  gen_ai.prompt.*.tool_calls.*.name: checked
+  gen_ai.prompt.*.tool_calls.*.name: name
   gen_ai.request.reasoning_effort: checked
   gen_ai.request.reasoning_summary: checked
   gen_ai.request.service_tier: checked
@@ -99,7 +99,7 @@ tags:
   gen_ai.response.service_tier: checked
   gen_ai.system: checked
   gen_ai.tool.*.description: content
-  gen_ai.tool.*.name: checked
+  gen_ai.tool.*.name: name
   gen_ai.tool.*.parameters: content
   gen_ai.tool.args: content
   gen_ai.tool.json_schema: content

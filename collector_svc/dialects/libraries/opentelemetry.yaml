@@ -44,21 +44,21 @@ tags:
   azure.resource_provider.namespace: checked
   gen_ai.agent.description: content
   gen_ai.agent.id: checked
-  gen_ai.agent.name: checked
+  gen_ai.agent.name: name
   gen_ai.agent.version: checked
   gen_ai.client.*: number
   gen_ai.conversation.id: hash
-  gen_ai.data_source.id: checked
+  gen_ai.data_source.id: host
   gen_ai.embeddings.dimension.count: number
   gen_ai.evaluation.explanation: content
-  gen_ai.evaluation.name: checked
-  gen_ai.evaluation.score.label: checked
+  gen_ai.evaluation.name: name
+  gen_ai.evaluation.score.label: name
   gen_ai.evaluation.score.value: number
   gen_ai.input.messages: messages
   gen_ai.operation.name: checked
   gen_ai.output.messages: messages
   gen_ai.output.type: checked
-  gen_ai.prompt.name: checked
+  gen_ai.prompt.name: name
   gen_ai.prompt.variable.*: content
   gen_ai.prompt.variables: content
   gen_ai.prompt.version: checked
@@ -83,10 +83,10 @@ tags:
   gen_ai.tool.call.result: content
   gen_ai.tool.definitions: tools
   gen_ai.tool.description: content
-  gen_ai.tool.name: checked
+  gen_ai.tool.name: name
   gen_ai.tool.type: checked
   gen_ai.usage.*: number
-  gen_ai.workflow.name: checked
+  gen_ai.workflow.name: name
   openai.api.type: checked
   openai.request.service_tier: checked
   openai.response.service_tier: checked

@@ -28,28 +28,33 @@ fields:
   cost_budget: cost_budget
 tags:
   actor: hash
-  belief.scope: text
+  belief.scope: name
   cost_budget: checked
   cost_units: checked
   decision.id: checked
+  eval_name: name
   eval_score: checked
-  fallback.retained: text
+  fallback.retained: name
   guardrail_triggered: checked
+  injection_detected: number
   input_tokens: checked
   kind: checked
   model: checked
   output_tokens: checked
-  policy_decision: checked
-  policy_rule: checked
+  policy_decision: name
+  policy_rule: name
   prompt.sha: checked
-  prompt.template: name
+  prompt.template: token
   prompt.version: checked
-  rejected.path: text
+  prompt_injection_detected: number
+  rejected.path: name
   schema_valid: checked
   session_id: hash
+  span.type: checked
   system_prompt: content
   token_budget: checked
-  tool: checked
+  tool: name
   tool_arguments: content
-  user_feedback: name
+  tool_name: name
+  user_feedback: token
   user_id: hash

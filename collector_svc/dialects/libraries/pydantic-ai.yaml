@@ -22,7 +22,7 @@ fields:
   agent: agent_name
 not_providers: pydantic
 tags:
-  agent_name: checked
+  agent_name: name
   all_messages_events: messages
   embeddings: redact
   events: messages
@@ -34,7 +34,7 @@ tags:
   logfire.json_schema: bag
   logfire.level_num: number
   logfire.msg: content
-  logfire.msg_template: text
+  logfire.msg_template: name
   logfire.span_type: checked
   model_name: checked
   model_request_parameters: bag

@@ -7,7 +7,7 @@ not_providers: strands
 tags:
   event_loop.cycle_id: id
   event_loop.parent_cycle_id: id
-  gen_ai.agent.tools: checked
+  gen_ai.agent.tools: name
   gen_ai.event.end_time: checked
   gen_ai.event.start_time: checked
   gen_ai.tool.status: checked

@@ -53,7 +53,7 @@ tags:
   ai.prompt.messages: messages
   ai.prompt.toolChoice: bag
   ai.prompt.tools: tools
-  ai.request.headers.user-agent: checked
+  ai.request.headers.user-agent: setting
   ai.response.avg*: number
   ai.response.finishReason: checked
   ai.response.id: id
@@ -67,19 +67,19 @@ tags:
   ai.response.toolCalls: tools
   ai.schema: content
   ai.schema.description: content
-  ai.schema.name: checked
+  ai.schema.name: name
   ai.settings.*: number
   ai.settings.mode: checked
   ai.settings.output: checked
-  ai.telemetry.functionId: checked
+  ai.telemetry.functionId: name
   ai.toolCall.args: content
   ai.toolCall.id: id
   ai.toolCall.input: content
-  ai.toolCall.name: checked
+  ai.toolCall.name: name
   ai.toolCall.output: content
   ai.toolCall.result: content
   ai.usage.*: number
   ai.value: content
   ai.values: content
-  operation.name: title
-  resource.name: title
+  operation.name: name
+  resource.name: name

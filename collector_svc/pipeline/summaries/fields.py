@@ -15,7 +15,9 @@ from collector_svc.redaction.schema import Schema
 MAX_ATTRIBUTES = 32
 MAX_VALUE_LENGTH = 256
 
-CONTENT_TAGS = frozenset({Tag.CONTENT, Tag.MESSAGES, Tag.TOOLS, Tag.ERROR_TEXT, Tag.STACK, Tag.BAG})
+CONTENT_TAGS = frozenset(
+    {Tag.CONTENT, Tag.MESSAGES, Tag.TOOLS, Tag.ERROR_TEXT, Tag.STACK, Tag.LOG_TEXT, Tag.BAG}
+)
 ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template")
 
 _STANDARD_KEYS = KEY_OF | {"prompt_version": "prompt.version", "eval_name": "gen_ai.evaluation.name"}

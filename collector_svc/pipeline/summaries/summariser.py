@@ -10,8 +10,9 @@ from collector_svc.pipeline.summaries.fields import MAX_ATTRIBUTES, SummaryField
 from collector_svc.pipeline.summaries.record import CallSummary, EvaluationSummary, Summary
 from collector_svc.redaction.edits import Editor
 from collector_svc.redaction.hashing import canonical
+from collector_svc.redaction.notes import IDENTITY, Personal
+from collector_svc.redaction.policy import Context
 from collector_svc.redaction.redactor import Redactor
-from collector_svc.redaction.values import IDENTITY, Personal
 
 _MAX_TOKENS = 2**53
 
@@ -80,9 +81,9 @@ class Summariser:
             (canonical(value), IDENTITY) for key, value in context.identities if labels(key, value) != value
         ]
         personal = list(dict.fromkeys([*personal, *identities]))
-        known = KnownValues(personal)
-        if known and known.occur_in(labels.shown):
-            labels = _Labels(self._redactor, self._redactor.editor_knowing(known))
+        known, echoes = KnownValues(personal), self._redactor.echoes(run, labels.shown)
+        if echoes or (known and known.occur_in(labels.shown)):
+            labels = _Labels(self._redactor, self._redactor.editor(Context(known, echoes, is_label=True)))
             summary = self._build(run, items, context, labels)
         return summary, personal
 

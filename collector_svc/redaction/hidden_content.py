@@ -1,0 +1,51 @@
+"""The text that a policy hides of a run, and which the run's errors and names must therefore not repeat."""
+
+from collections.abc import Iterator
+
+from collector_svc.cache import Cache
+from collector_svc.genai.run import Run
+from collector_svc.genai.tags import CONTENT_KINDS, Tag
+from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape
+from collector_svc.otlp.records import STATUS_ERROR
+from collector_svc.otlp.values import decode_value
+from collector_svc.redaction.schema import EVENT_BODY, Schema
+from collector_svc.redaction.walk import is_genai_event
+from collector_svc.redaction.wording.keys import could_hold_content, holds_output
+
+
+class HiddenContent:
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self._keys = Cache(self._hidden_keys, MAX_CACHED_KEY_BYTES, lambda shape, _: shape.size)
+
+    def texts(self, run: Run) -> Iterator[str]:
+        events = (event for span in run.spans for event in span.events)
+        # Each turn of a chat repeats those before it, and a parent span its children.
+        texts = {
+            text
+            for records in (events, run.logs)
+            for each in records
+            for _, text in self._in(each.attributes)
+        }
+        for span in run.spans:
+            failed = span.status_code == STATUS_ERROR
+            # Some libraries copy a span's error into its output.
+            texts.update(
+                text
+                for key, text in self._in(span.attributes)
+                if not (failed and "error" in text.lower() and holds_output(key))
+            )
+        yield from texts
+        if self._is_hidden(EVENT_BODY):
+            yield from (str(decode_value(log.body)) for log in run.logs if is_genai_event(log))
+
+    def _in(self, attributes: Attributes) -> Iterator[tuple[str, str]]:
+        return ((key, str(attributes.get(key))) for key in self._keys[attributes.shape])
+
+    def _hidden_keys(self, shape: Shape) -> list[str]:
+        return [key for key in shape.positions if self._is_hidden(key) and could_hold_content(key)]
+
+    def _is_hidden(self, key: str) -> bool:
+        tagged = self._schema.tag_of(key)
+        is_text = tagged.tag is Tag.UNTAGGED or tagged.hidden_by_user or tagged.tag in CONTENT_KINDS
+        return is_text and self._schema.outcome(tagged.tag) in (Tag.HASH, Tag.REDACT, Tag.DROP)

@@ -1,0 +1,30 @@
+"""What redacting a value came upon."""
+
+from collections.abc import Iterable
+
+import msgspec
+
+IDENTITY = "IDENTITY"
+
+Personal = list[tuple[str, str]]  # values that are personal in a run, each with its entity
+
+
+class Notes(msgspec.Struct, gc=False):
+    counts: list[tuple[str, str]] = []  # action and entity
+    personal: Personal = []
+    visible: list[str] = []  # text that leaves, and that might hold a value which is personal in this run
+    phrases: list[str] = []  # text that leaves, and that might repeat this run's hidden content
+    untagged: list[str] = []  # keys, as a log may show them
+
+    @staticmethod
+    def joined(parts: Iterable[tuple["Notes", int]]) -> "Notes":
+        """Each part comes with the number of times that its value was met."""
+        whole = Notes()
+        for part, times in parts:
+            whole.visible += part.visible
+            if part.counts or part.personal or part.untagged or part.phrases:
+                whole.counts += part.counts * times
+                whole.personal += part.personal
+                whole.phrases += part.phrases
+                whole.untagged += part.untagged
+        return whole

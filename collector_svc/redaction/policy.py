@@ -1,0 +1,34 @@
+"""What one policy redacts with, and what one run adds to that."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+from collector_svc.pii import KnownValues, Masker
+from collector_svc.pii.findings import CREDENTIAL
+from collector_svc.pii.settings import DetectionSettings
+from collector_svc.redaction.hashing import Hasher
+from collector_svc.redaction.schema import Schema
+from collector_svc.redaction.settings import RedactionSettings
+from collector_svc.redaction.wording.echoes import Echoes
+from collector_svc.redaction.wording.words import Words
+from collector_svc.settings.keys import Key
+
+
+class Policy:
+    def __init__(self, settings: RedactionSettings, key: Key) -> None:
+        self.schema = Schema(settings)
+        self.masker = Masker(settings)
+        self.hasher = Hasher(key)
+        self.words = Words(settings.known_words)
+        self._max_scan_size = settings.max_scan_size
+
+    @cached_property
+    def credentials(self) -> Masker:
+        """Finds nothing else, whatever `entities:` says."""
+        return Masker(DetectionSettings(entities=[CREDENTIAL], max_scan_size=self._max_scan_size))
+
+
+class Context(NamedTuple):
+    known: KnownValues | None = None  # the values that are personal in this run
+    echoes: Echoes = frozenset()
+    is_label: bool = False  # for a metric, a summary or the log, where no setting lets content through

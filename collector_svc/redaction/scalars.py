@@ -1,0 +1,230 @@
+"""Applies a tag to one text, number or key."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from collector_svc.genai import tags
+from collector_svc.genai.tags import REDACTED, Tag
+from collector_svc.pii import DETECTOR_FAILURE, Masked
+from collector_svc.redaction.hashing import canonical
+from collector_svc.redaction.notes import IDENTITY, Notes
+from collector_svc.redaction.policy import Context, Policy
+from collector_svc.redaction.schema import MAX_KEY_LENGTH
+from collector_svc.redaction.wording import names, paths
+from collector_svc.redaction.wording.bodies import CODES
+from collector_svc.redaction.wording.echoes import without_echoes
+from collector_svc.redaction.wording.keys import clean_key, is_measure
+from collector_svc.redaction.wording.outline import MAX_TEXT, error_type_alone, outline
+from collector_svc.redaction.wording.stacks import clean_stack
+from collector_svc.redaction.wording.statements import clean_statement
+from collector_svc.redaction.wording.words import is_identifier
+
+DROPPED: Any = object()
+
+_KEEP_NUMBERS = frozenset({tags.CHECKED, tags.ID, tags.NUMBER, tags.SETTING, tags.HOST})
+_NAMES = frozenset({tags.NAME, tags.TOKEN, tags.LABEL})
+_is_number = re.compile(
+    r"-?\d{1,12}(?:\.\d{1,20})?(?:[eE][+-]?\d{1,3})?|[Tt]rue|[Ff]alse", re.ASCII
+).fullmatch
+_is_lower_case_key = re.compile(r"[a-z0-9_.-]*").fullmatch
+_FIRST_REPLACEMENT = re.compile(r"(<[A-Z][A-Z0-9_]*)>")
+_UP_TO_THE_PATH = re.compile(r"(?:[A-Za-z][\w+.-]{0,31}://[^/?#]*)?")
+
+
+class ScalarRedactor:
+    def __init__(self, policy: Policy, context: Context, notes: Notes, routes: tuple[str, ...] = ()) -> None:
+        """`routes` are URL templates that the value may fit."""
+        self._policy = policy
+        self._schema = policy.schema
+        self._masker = policy.masker
+        self._words = policy.words
+        self._context = context
+        self._notes = notes
+        self._routes = routes
+
+    def key(self, key: str, own_segments: int = 0) -> str:
+        """A key that may have been built from data. It follows `unknown:`, apart from its first segments."""
+        if self._schema.unknown in (tags.RETAIN, tags.MASK) and not self._context.is_label:
+            return self.masked_key(key)
+        shown = (
+            clean_key(self.check(key), self._words, own_segments) if len(key) <= MAX_KEY_LENGTH else REDACTED
+        )
+        return self._distinct(key, shown)
+
+    def masked_key(self, key: str) -> str:
+        if len(key) > MAX_KEY_LENGTH:
+            return self._distinct(key, REDACTED)
+        return self._distinct(key, self.check(key) if _is_lower_case_key(key) else self.mask(key))
+
+    def _distinct(self, key: str, shown: str) -> str:
+        """Two keys must not become one, or a backend keeps only one of their values."""
+        if shown == key:
+            return key
+        return _FIRST_REPLACEMENT.sub(rf"\1:{self._policy.hasher.key_mark(key)}>", shown, count=1)
+
+    def text(self, tag: Tag, text: str, key: str) -> Any:
+        """None if the text is to be treated as untagged."""
+        words = self._words
+        match tag:
+            case tags.MASK:
+                return self.mask(text, key)
+            case tags.REDACT | tags.MESSAGES:
+                return self.hidden()
+            case tags.CHECKED | tags.ID:
+                return self._name(text, lambda each: names.clean_value(each, words))
+            case tags.NAME | tags.TOKEN:
+                return self._name(text, lambda each: names.clean_name(each, words, self._routes))
+            case tags.LABEL:
+                return self._name(text, lambda each: names.clean_label(each, words))
+            case tags.SETTING:
+                return self._cleaned(
+                    text, names.clean_setting(paths.without_login_names(self.check(text)), words)
+                )
+            case tags.HOST if paths.is_address(text):
+                return text
+            case tags.HOST if is_identifier(text) and "/" not in text:
+                return self._cleaned(text, paths.clean_host(self.check(text), words))
+            case tags.HOST | tags.URL:
+                return self._url(text)
+            case tags.ROUTE:
+                return self._cleaned(text, paths.clean_template(self.check(text), words))
+            case tags.TOPIC:
+                return self._cleaned(text, paths.clean_topic(self.check(text), words))
+            case tags.QUERY:
+                return self._cleaned(text, self.check(paths.clean_query(text, words)))
+            case tags.STATE:
+                return self._cleaned(text, names.clean_state(self.check(text), words))
+            case tags.SQL:
+                return self._cleaned(text, self.check(clean_statement(text, words)))
+            case tags.OUTLINE:
+                return self._cleaned(text, self._outline(text))
+            case tags.STACK:
+                around = self._outline if self._schema.errors is tags.OUTLINE else self._error_type
+                return self._cleaned(text, clean_stack(text, self.check, around))
+            case tags.NO_CREDENTIALS:
+                masked = self._policy.credentials.mask_patterns(text)
+                self._count(masked.entities)
+                return masked.text
+            case tags.HASH | tags.ACCOUNT:
+                return self.hash(text, is_personal=tag is tags.HASH)
+            case tags.RETAIN:
+                return text
+            case tags.DROP:
+                return self.dropped()
+            case tags.NUMBER | tags.UNTAGGED | tags.BAG:
+                # Micrometer sends every value as text.
+                is_kept = _is_number(text) and (tag is tags.NUMBER or is_measure(key, words))
+                return self.check(text) if is_kept else None
+        return self.hidden()
+
+    def number(self, tag: Tag, number: int | float, key: str) -> Any:
+        if tag is tags.UNTAGGED or tag is tags.BAG:
+            if not is_measure(key, self._words):
+                return self.number(self._schema.unknown, number, key)
+        elif tag is tags.RETAIN or tag is tags.NO_CREDENTIALS:
+            return number
+        elif tag is tags.HASH or tag is tags.ACCOUNT:
+            return self.hash(number, is_personal=tag is tags.HASH)
+        elif tag is tags.DROP:
+            return self.dropped()
+        elif tag is not tags.MASK and tag not in _KEEP_NUMBERS:
+            is_a_code = tag in _NAMES or (tag is tags.OUTLINE and key in CODES)
+            return number if is_a_code and -40_000 < number < 1000 else self.hidden()
+        if isinstance(number, bool):
+            return number
+        entity = self._masker.key_entity(key) if tag is tags.MASK else None
+        if 1e11 < number < 1e19 and number == int(number) and self._masker.is_card(int(number)):
+            entity = "CREDIT_CARD"
+        if entity is None:
+            if tag not in _KEEP_NUMBERS and isinstance(number, int) and number > 9999:
+                digits = str(number)  # it could be the number that identifies this run's user
+                return number if (shown := self._shown(Masked(digits))) == digits else shown
+            return number
+        if tag is not tags.MASK:
+            return self.hidden()
+        self._count((entity,))
+        return f"<{entity}>"
+
+    def mask(self, text: str, key: str = "") -> str:
+        return self._shown(self._masker.mask(text, key))
+
+    def check(self, text: str) -> str:
+        return self._shown(self._masker.mask_patterns(text))
+
+    def hash(self, value: str | int | float | bytes, is_personal: bool = True) -> str:
+        self._notes.counts.append(("hash", ""))
+        pseudonym = self._policy.hasher.identity(value)
+        if is_personal and not isinstance(value, bytes) and pseudonym != value:
+            self._notes.personal.append((canonical(value), IDENTITY))
+        return pseudonym
+
+    def hidden(self) -> str:
+        self._notes.counts.append(("redact", ""))
+        return REDACTED
+
+    def dropped(self) -> Any:
+        self._notes.counts.append(("drop", ""))
+        return DROPPED
+
+    def prose(self, text: str) -> str:
+        return self._cleaned(text, paths.without_queries(paths.without_login_names(text), self._words))
+
+    def _name(self, text: str, clean: Callable[[str], str]) -> str:
+        if len(text) > 2 and text[0] == text[-1] == '"':  # some libraries write every value as JSON
+            return f'"{self._name(text[1:-1].strip(chr(34)) or REDACTED, clean)}"'
+        checked = self.check(text[: names.MAX_NAME + 1])
+        shown = clean(checked)
+        if " " not in text:
+            return self._cleaned(checked, shown)
+        if self._schema.shows_content and not self._context.is_label:
+            # Frameworks name spans after prompts, and this policy lets prompts out.
+            if shown == checked or not names.is_phrase(text):
+                return self._cleaned(checked, shown)
+            return str(
+                self.text(tags.NO_CREDENTIALS, text, "")
+                if self._schema.content is tags.RETAIN
+                else self.mask(self.prose(text))
+            )
+        # A system prompt names its agent, so a name with each word capitalised is no echo.
+        return self._cleaned(
+            checked, shown if shown.istitle() or names.has_target(shown) else self._phrase(shown)
+        )
+
+    def _url(self, url: str) -> str:
+        start = _UP_TO_THE_PATH.match(url)
+        assert start, "it is optional"
+        # The host stays even if it is an address.
+        checked = start[0] + self.check(url[start.end() : paths.MAX_URL])
+        return self._cleaned(
+            checked, self._shown(Masked(paths.clean_url(checked, self._words, self._routes)))
+        )
+
+    def _outline(self, text: str) -> str:
+        return self._phrase(outline(self.check(text[: MAX_TEXT + 1]), self._words))
+
+    def _error_type(self, text: str) -> str:
+        return self.check(error_type_alone(text, self._words))
+
+    def _phrase(self, text: str) -> str:
+        self._notes.phrases.append(text)
+        return without_echoes(text, self._context.echoes) if self._context.echoes else text
+
+    def _shown(self, masked: Masked) -> str:
+        text, entities = masked.text, masked.entities
+        if self._context.known:
+            again = self._context.known.replace(text)
+            text, entities = again.text, entities + again.entities
+        if entities:
+            self._count(entities)
+            self._notes.personal += masked.personal
+        self._notes.visible.append(text)
+        return text
+
+    def _count(self, entities: tuple[str, ...]) -> None:
+        self._notes.counts += [("redact" if each == DETECTOR_FAILURE else "mask", each) for each in entities]
+
+    def _cleaned(self, original: str, cleaned: str) -> str:
+        if cleaned != original:
+            self._notes.counts.append(("redact", ""))
+        return cleaned

@@ -1,0 +1,44 @@
+"""Finds where text that is about to leave repeats a run's hidden content."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from collector_svc.genai.tags import REDACTED
+from collector_svc.redaction.wording.words import joined
+
+Echoes = frozenset[tuple[str, str, str]]  # three words in a row, in lower case
+
+_WORD = re.compile(r"<[A-Z_]+>|\w+(?:[-./'’]\w+)*")
+_ESCAPED_SPACE = re.compile(r"\\+[ntr]")
+_WORTH_A_FIRST_LOOK = 32
+
+
+def _triples(words: list[str]) -> Iterator[tuple[str, str, str]]:
+    return zip(words, words[1:], words[2:], strict=False)
+
+
+def _words(text: str) -> list[str]:
+    return _WORD.findall(_ESCAPED_SPACE.sub("  ", text.lower()))
+
+
+def find_echoes(phrases: Iterable[str], hidden: Iterable[str]) -> Echoes:
+    """`hidden` is read only if a phrase has three words."""
+    wanted = {
+        triple for phrase in phrases for part in phrase.split(REDACTED) for triple in _triples(_words(part))
+    }
+    text = "\n".join(hidden).lower() if wanted else ""
+    if len(wanted) <= _WORTH_A_FIRST_LOOK:
+        # Searching is many times faster than splitting into words, and mostly finds nothing.
+        wanted = {triple for triple in wanted if all(word in text for word in triple)}
+    return frozenset(wanted.intersection(_triples(_words(text))) if wanted else ())
+
+
+def without_echoes(text: str, echoes: Echoes) -> str:
+    found = list(_WORD.finditer(_ESCAPED_SPACE.sub(lambda each: " " * len(each[0]), text)))
+    parts, end = list[str](), 0
+    for index, triple in enumerate(_triples([word[0].lower() for word in found])):
+        if triple in echoes:
+            if not parts or found[index].start() >= end:
+                parts += text[end : found[index].start()], REDACTED
+            end = found[index + 2].end()
+    return joined("".join(parts) + text[end:])

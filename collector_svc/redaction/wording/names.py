@@ -1,0 +1,151 @@
+"""A name stays when it is shaped like one from code. A sentence, a person's name and an id do not."""
+
+import re
+from urllib.parse import unquote_plus
+
+from collector_svc.genai.tags import REDACTED
+from collector_svc.redaction.wording.paths import clean_path, clean_template, clean_topic, clean_url
+from collector_svc.redaction.wording.statements import SQL_VERBS, clean_statement
+from collector_svc.redaction.wording.words import (
+    FUNCTION_WORDS,
+    LISTS,
+    PLACEHOLDER,
+    PRONOUNS,
+    Words,
+    fold,
+    is_code_shaped,
+    is_identifier,
+    is_placeholder,
+)
+
+MAX_NAME = 1024
+_MAX_WORDS = 8
+_WORDS_BEFORE_A_CUT = 2
+_OPERATIONS, _HTTP_METHODS, _QUESTION_WORDS = (
+    frozenset(LISTS[name]) for name in ("operations", "http_methods", "question_words")
+)
+_PART = re.compile(rf"(?:{PLACEHOLDER}|::|[^/:=,;])+")
+_AROUND = re.compile(r"([(\[]*)(.*?)([)\]:,]*)")
+_is_field = re.compile(r"\{[A-Za-z_][\w.\[\]]*=?(?:![rsa])?(?::[\w.,<>^%]{1,10})?\}[a-z%]{0,2}").fullmatch
+_is_source_line = re.compile(r"[\w./-]+\.(?:rs|py|go|js|ts|java|kt|rb|cs):\d{1,4}", re.ASCII).fullmatch
+_is_class = re.compile(r"<class '[\w.]+'>").fullmatch
+_is_small_number = re.compile(r"#?\d{1,3}(?:/\d{1,3})?|[-|/>→&+]{1,2}").fullmatch
+_is_plain_word = re.compile(r"[^\W\d_]+(?:['’-][^\W\d_]+)*[.!?]*").fullmatch
+_LOWER_CASE_WORDS = re.compile(r"\b[^\W\dA-Z_]+(?: [^\W\dA-Z_]+){2,}")
+_is_short_text = re.compile(r"[ -~À-ɏЀ-ӿ]{1,512}").fullmatch
+
+
+def clean_name(name: str, words: Words, routes: tuple[str, ...] = ()) -> str:
+    """`routes` are the URL templates of the run."""
+    first, *rest = name[:MAX_NAME].split(None, 1) or [""]
+    if not rest:
+        return name.replace(first, _identifier(first, words, routes)) if len(name) <= MAX_NAME else REDACTED
+    if first in _HTTP_METHODS and ("/" in rest[0].split()[0] or rest[0].split()[0] in routes):
+        target, *more = rest[0].split(None, 1)
+        return " ".join([first, _target(target, words, routes), *(_phrase(each, words) for each in more)])
+    if first in _OPERATIONS:
+        return f"{first} {clean_name(rest[0], words) if ' ' not in rest[0] else _phrase(rest[0], words)}"
+    if first.isupper() and first.lower() in SQL_VERBS and ":" not in rest[0].split()[0]:
+        return clean_statement(name, words)
+    return words.without_people(name) if _is_class(name) else _phrase(name[:MAX_NAME], words)
+
+
+def is_phrase(name: str) -> bool:
+    """False for a request line and for a statement, whose values go under every policy."""
+    first = name.partition(" ")[0]
+    return first not in _HTTP_METHODS and not (first.isupper() and first.lower() in SQL_VERBS)
+
+
+def has_target(name: str) -> bool:
+    """Whether a route could change what `clean_name` gives."""
+    return name.startswith("/") or name.partition(" ")[0] in _HTTP_METHODS
+
+
+def clean_value(value: str, words: Words) -> str:
+    """For a model's name, a version or an id, where any one token may stand."""
+    return value if is_identifier(value) or _is_class(value) else _phrase(value[:MAX_NAME], words)
+
+
+def clean_setting(value: str, words: Words) -> str:
+    """For what an operator or a program wrote, such as a service's name or a user agent: all but a sentence."""
+    text = unquote_plus(value[:MAX_NAME])
+    tokens, runs = text.split(), (run.split() for run in _LOWER_CASE_WORDS.findall(text))
+    is_sentence = (len(tokens) > 3 and _has_pronoun(tokens)) or not all(
+        all(map(words.knows, run)) for run in runs
+    )
+    return REDACTED if is_sentence or not (_is_short_text(value) or len(value) <= 12) else value
+
+
+def clean_label(label: str, words: Words) -> str:
+    """For a free tag. In `topic:x`, the application chose the first part and the data gave the rest."""
+    head, sign, rest = [*re.split("([:=/])", label, maxsplit=1), "", ""][:3]
+    return clean_name(head, words) + sign + clean_topic(rest, words)
+
+
+def clean_state(entry: str, words: Words) -> str:
+    """Vendors put user ids into the trace state, beside flags such as `es=s:1`."""
+    vendor, _, value = entry.partition("=")
+    parts = re.findall(r"[^:;=.,|/ -]+", value)
+    is_plain = len(parts) <= 6 and all(
+        re.fullmatch(r"\d{1,2}", each) or words.is_plain(each) for each in parts
+    )
+    return entry if is_plain and " " not in value and words.without_people(vendor) == vendor else REDACTED
+
+
+def _target(target: str, words: Words, routes: tuple[str, ...]) -> str:
+    # Only a template has parameters.
+    is_template = target in routes or (
+        re.search(r"/[{:<]\w", target) and not re.search(r"[?]\w|<[A-Z]", target)
+    )
+    return clean_template(target, words) if is_template else clean_url(target, words, routes)
+
+
+def _identifier(name: str, words: Words, routes: tuple[str, ...] = ()) -> str:
+    if name.startswith("/") or "://" in name:
+        return _target(name, words, routes)
+    if not is_identifier(name):
+        return name if not name or words.knows(name) else REDACTED
+
+    def part(match: re.Match[str]) -> str:
+        # In `user:x` or `files/x`, a later part is data unless it is shaped like code, as in `pkg.Service/Get`.
+        text = match[0]
+        is_code = (
+            not match.start() or is_code_shaped(text) or (text.istitle() and "." in name[: match.start()])
+        )
+        return words.without_people(text) if is_code else clean_path(text, words)
+
+    return _PART.sub(part, name)
+
+
+def _phrase(phrase: str, words: Words) -> str:
+    tokens = phrase.split()
+    asks = bool(tokens) and fold(tokens[0]) in _QUESTION_WORDS and len(tokens) > 3
+    if asks or _has_pronoun(tokens) or (len(tokens) > _MAX_WORDS) or phrase.rstrip().endswith(("?", "!")):
+        return REDACTED
+    shown: list[str] = []
+    for token in tokens:
+        opening, core, closing = _AROUND.fullmatch(token).groups()  # type: ignore[union-attr]
+        if _is_field(token) or _is_source_line(token):
+            shown.append(words.without_people(token))
+        elif _is_known(core, words, is_first=not shown):
+            shown.append(token)
+        elif len(tokens) <= 2 and is_code_shaped(tokens[0]) and is_code_shaped(core):
+            shown.append(opening + _identifier(core, words) + closing)
+        elif _is_plain_word(core) or token[0] in "'\"`“‘«" or not is_identifier(token):
+            del shown[_WORDS_BEFORE_A_CUT:]
+            while shown and fold(shown[-1]) in FUNCTION_WORDS:
+                shown.pop()
+            return " ".join([*shown, REDACTED])
+        else:
+            shown.append(opening + clean_path(core, words) + closing)
+    return phrase if shown == tokens else " ".join(shown)
+
+
+def _is_known(core: str, words: Words, is_first: bool) -> bool:
+    if words.knows(core.rstrip(".")):
+        return is_first or not words.is_given_name(core)
+    return not core or bool(_is_small_number(core) or is_placeholder(core)) or words.is_plain(core)
+
+
+def _has_pronoun(tokens: list[str]) -> bool:
+    return any(fold(token).strip(".,:;!?\"'") in PRONOUNS for token in tokens)

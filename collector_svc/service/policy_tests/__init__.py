@@ -1,0 +1,1 @@
+"""Users' own tests of a redaction policy, which `collector-svc check` runs."""
