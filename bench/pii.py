@@ -5,26 +5,43 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from bench.pii_scores import Find, read_rows, score
+from bench.pii_scores import Find, Scores, read_rows, score
 from collector_svc.pii import DetectionSettings, Masker
 
 STRUCTURED = ("CREDIT_CARD", "PHONE_NUMBER", "EMAIL_ADDRESS", "IBAN_CODE", "IP_ADDRESS", "US_SSN")
 SETS = {"synth": "synth.dev", "WNUT": "wnut17.dev", "factRuEval": "factrueval.dev"}
+BY_LANGUAGE = {
+    "English prompts": "en_capid",
+    "English bookings": "en_restaurants8k",
+    "German": "de_germeval",
+    "French": "fr_winer",
+    "Portuguese": "pt_bosque",
+    "Danish": "da_ddt",
+    "German commands": "de_xsid",
+    "Italian commands": "it_xsid",
+    "Dutch commands": "nl_xsid",
+}
 SHORT_LENGTH = 10_000
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.pii", description=__doc__)
-    parser.add_argument("labelled", type=Path, help="the folder of *.dev.jsonl, clean.jsonl and chat.jsonl")
+    parser.add_argument("labelled", type=Path, help="the folder described in docs/masking.md")
     parser.add_argument("--presidio-model", default="en_core_web_lg", help="a spaCy model's name or folder")
     arguments = parser.parse_args()
     chat = [row["text"] for row in read_rows(arguments.labelled / "chat.jsonl")]
 
     masker = uncached()
-    ours = accuracy(lambda text: [(f.start, f.end) for f in masker.find(text)], arguments.labelled)
+    ours = accuracy(spans_of(masker), arguments.labelled)
     speed = bytes_per_second(masker.mask, chat)
     ours["English chat, all detectors, cache off"] = f"{speed / 1e6:.1f} MB/s"
     ours["English chat, patterns only"] = f"{bytes_per_second(masker.mask_patterns, chat) / 1e6:.0f} MB/s"
+    german = [row["text"] for row in read_rows(arguments.labelled / "more/de_germeval.dev.jsonl")]
+    for name, texts in {
+        "English chat in lower case": [text.lower() for text in chat],
+        "German": german,
+    }.items():
+        ours[f"{name}, all detectors"] = f"{bytes_per_second(masker.mask, texts) / 1e6:.1f} MB/s"
     ours |= growth(masker, chat)
 
     theirs = {}
@@ -37,12 +54,17 @@ def main() -> None:
     print("| Measure | collector-svc | Stock Presidio |\n|---|---|---|")
     for measure, value in ours.items():
         print(f"| {measure} | {value} | {theirs.get(measure, '')} |")
+    print_by_casing(spans_of(masker), arguments.labelled)
     if not presidio:
         print(f"\nStock Presidio was left out: the spaCy model {arguments.presidio_model} is not installed.")
 
 
 def uncached() -> Masker:
     return Masker(DetectionSettings(cache_size=1))
+
+
+def spans_of(masker: Masker) -> Find:
+    return lambda text: [(found.start, found.end) for found in masker.find(text)]
 
 
 def stock_presidio(model: str) -> Find | None:
@@ -72,6 +94,28 @@ def accuracy(find: Find, folder: Path) -> dict[str, str]:
     }
 
 
+def print_by_casing(find: Find, folder: Path) -> None:
+    files = {name: SETS[name] for name in ("synth", "WNUT")}
+    files |= {name: f"more/{file}.dev" for name, file in BY_LANGUAGE.items()}
+    print("\n| Person recall / over-masking, in % | As written | Lower case | Capitals |\n|---|---|---|---|")
+    for name, file in files.items():
+        rows = read_rows(folder / f"{file}.jsonl")
+        cells = [_cell(score(find, recased(rows, casing))) for casing in (str, str.lower, str.upper)]
+        print(f"| {name} | {' | '.join(cells)} |")
+
+
+def _cell(scores: Scores) -> str:
+    recall = f"{100 * scores.recall('PERSON'):.1f}" if scores.labelled["PERSON"] else "no names"
+    return f"{recall} / {100 * scores.over_masking:.1f}"
+
+
+def recased(rows: list[dict], casing: Callable[[str], str]) -> list[dict]:
+    """A letter whose other case is longer, such as ß, stays as it is, so that the labels do not move."""
+    return [
+        row | {"text": "".join(casing(c) if len(casing(c)) == 1 else c for c in row["text"])} for row in rows
+    ]
+
+
 def bytes_per_second(work: Callable[[str], object], texts: list[str]) -> float:
     """By CPU time, over at least half a second, once models are loaded."""
     work(texts[0])
@@ -87,6 +131,7 @@ def growth(masker: Masker, chat: list[str]) -> dict[str, str]:
     units = {
         "prose": " ".join(chat)[:SHORT_LENGTH],
         "an email list": "".join(f"user{number}@example.com, " for number in range(100)),
+        "German": "Bitte schick die Rechnung an anna weber, geboren am 12.03.1984. ",
         "digits": "1234567890",
         "`a.a.a.`": "a.",
     }

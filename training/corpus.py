@@ -10,41 +10,68 @@ from typing import NamedTuple
 import faker.providers.person
 
 from collector_svc.pii.names.features import WORD
+from collector_svc.pii.names.languages import ENGLISH
+
+
+class Span(NamedTuple):
+    start: int
+    end: int
+    type: str
+
+
+class Row(NamedTuple):
+    text: str
+    spans: list[Span]
+    language: str
+
+    def label_at(self, position: int) -> str:
+        return next((span.type for span in self.spans if span.start <= position < span.end), "")
 
 
 class Token(NamedTuple):
-    text: str
     start: int
     end: int
+    word: str
     label: str
-    row: int
-
-    @property
-    def word(self) -> str:
-        return self.text[self.start : self.end]
 
 
-def read_tokens(folder: Path) -> list[Token]:
-    """Every word of the training files, less handles, hashtags and links, which are not prose."""
-    lines = [line for path in sorted(folder.glob("*.train.jsonl")) for line in path.read_bytes().splitlines()]
-    if not lines:
+def read_fully_labelled(folder: Path) -> list[Row]:
+    """English in which places and companies are labelled too."""
+    return [row for path in _training_files(folder) for row in _rows(path, ENGLISH)]
+
+
+def read_by_language(folder: Path) -> list[Row]:
+    """Text in which only persons are labelled. A file's name starts with its language."""
+    return [row for path in _training_files(folder / "more") for row in _rows(path, path.name[:2])]
+
+
+def _training_files(folder: Path) -> list[Path]:
+    if not (paths := sorted(folder.glob("*.train.jsonl"))):
         raise SystemExit(f"no *.train.jsonl files in {folder}")
-    return [token for number, line in enumerate(lines) for token in _tokens(json.loads(line), number)]
+    return paths
 
 
-def _tokens(row: dict, number: int) -> Iterator[Token]:
-    text = row["text"]
+def _rows(path: Path, language: str) -> Iterator[Row]:
+    for row in map(json.loads, path.read_bytes().splitlines()):
+        yield Row(row["text"], [Span(**span) for span in row["spans"]], language)
+
+
+def tokens_of(row: Row) -> Iterator[Token]:
+    """Every word, less handles, hashtags and links, which are not prose."""
+    text = row.text
     for match in WORD.finditer(text):
         start, end = match.span()
-        label = next((span["type"] for span in row["spans"] if span["start"] <= start < span["end"]), "")
-        if label != "HANDLE" and not text[text.rfind(" ", 0, start) + 1 :].startswith(("@", "#", "http")):
-            yield Token(text, start, end, label, number)
+        label = row.label_at(start)
+        if label != "HANDLE" and not text.startswith(("@", "#", "http"), text.rfind(" ", 0, start) + 1):
+            yield Token(start, end, match[0], label)
 
 
-def listed_names(kind: str) -> set[str]:
-    """Faker's `first` or `last` names in Latin script, from every locale, in lower case."""
+def listed_names(kind: str, language: str = "") -> set[str]:
+    """Faker's `first` or `last` names in Latin script, in lower case, from one language's locales or all."""
     names: set[str] = set()
     for locale in pkgutil.iter_modules(faker.providers.person.__path__):
+        if not locale.name.startswith(language):
+            continue
         provider = importlib.import_module(f"faker.providers.person.{locale.name}").Provider
         for attribute, values in vars(provider).items():
             if kind in attribute and "name" in attribute and isinstance(values, tuple | list | dict):

@@ -1,84 +1,109 @@
-"""Fits the tagger's weights: one regression for spelling, then one for a word in its sentence."""
+"""Fits the tagger's weights: which words are names, and which words beside a name belong to it."""
 
 import random
-from collections import Counter
+from collections.abc import Iterator
 
-import numpy as np
-from sklearn.feature_extraction import DictVectorizer
-from sklearn.linear_model import LogisticRegression
-
-from collector_svc.pii.names import features
+from collector_svc.pii.findings import PERSON
+from collector_svc.pii.names import extent, features
+from collector_svc.pii.names.features import Word
+from collector_svc.pii.names.languages import Language
 from collector_svc.pii.names.lexicon import Lexicon
-from collector_svc.pii.names.model import Model
-from training.corpus import Token
+from collector_svc.pii.names.model import Fit, Model, Weights
+from training import variants
+from training.corpus import Row, tokens_of
+from training.regression import Example, fit
 
-# The threshold is set where this share of the letters outside any entity is masked, on held-out rows.
-OVER_MASKING = 0.011
 # Masking a place or a company is a smaller fault than masking an ordinary word.
 OTHER_ENTITY_WEIGHT = 0.6
-# The labelled names are mostly famous, and users' names are not: some rows are seen again with these hidden.
-FORGOTTEN_SHARE = 0.15
+# The labelled names are mostly famous, and users' names are not: some rows are seen with most names unknown.
+FORGOTTEN_SHARE = 0.25
+PHONE_SHARE = 0.15
+CARELESS_SHARE = 0.04
+_UNFITTED = Fit(Weights(), Weights(), 0, 0)
 
 
-def fit_spelling(lexicon: Lexicon) -> dict[str, float]:
-    words = sorted(word for word, entry in lexicon.items() if entry.listed or entry.likeness <= 3)
-    labels = [lexicon[word].listed > 0 and not lexicon[word].is_ordinary for word in words]
-    return _fit([features.letter_runs(word) for word in words], labels, None, strength=0.2, rarest=25)
+class Reader:
+    """Turns rows into examples, by the code that the tagger runs."""
+
+    def __init__(self, lexicon: Lexicon, language: Language) -> None:
+        self._model = Model(lexicon, language, _UNFITTED)
+        self._own: dict[Word, list[str]] = {}
+
+    def naming(self, row: Row) -> Iterator[Example]:
+        model = self._model
+        for start, end, spelled, label in tokens_of(row):
+            if model.words[spelled].score is None and not spelled.isupper():
+                continue
+            casing = features.casing_around(row.text, start, end)
+            word = model.read(spelled, casing)
+            if word.score is not None:
+                around = [model.read(token, casing) for token in features.neighbours(row.text, start, end)]
+                seen = [features.casing_feature(word, casing), *features.context_features(word, *around)]
+                weight = 1.0 if label in ("", PERSON) else OTHER_ENTITY_WEIGHT
+                yield Example(self._own_features(word) + seen, label == PERSON, weight)
+
+    def joining(self, row: Row) -> Iterator[Example]:
+        model, text = self._model, row.text
+        for start, end, spelled, label in tokens_of(row) if row.spans else ():
+            if label != PERSON:
+                continue
+            casing = features.casing_around(text, start, end)
+            name = model.read(spelled, casing)
+            before = extent.word_before(model, text, start, 0, casing)
+            for side, link, word, beyond, span in filter(
+                None, (before, extent.word_after(model, text, end, casing))
+            ):
+                if extent.could_join(name, link, word):
+                    seen = features.joining_features(side, name, link, word, beyond)
+                    yield Example(self._own_features(word) + seen, row.label_at(span[0]) == PERSON)
+
+    def _own_features(self, word: Word) -> list[str]:
+        if word not in self._own:
+            self._own[word] = features.own_features(word, self._model.language)
+        return self._own[word]
 
 
-def fit_tagger(
-    lexicon: Lexicon, spelling: dict[str, float], tokens: list[Token]
-) -> tuple[dict[str, float], float]:
-    """The weights, and the log-odds from which a word is a name."""
-    model = Model(lexicon, spelling, {}, 0)
-    trial = _fit_tokens(model, spelling, [token for token in tokens if token.row % 4])
-    held_out = [token for token in tokens if token.row % 4 == 0 and not token.label]
-    scored = sorted(
-        (
-            (sum(trial.get(name, 0) for name in _features(model, token)), len(token.word))
-            for token in held_out
-            if model.words[token.word].score is not None
-        ),
-        reverse=True,
-    )
-    allowance = OVER_MASKING * sum(len(token.word) for token in held_out)
-    threshold = scored[int(np.searchsorted(np.cumsum([length for _, length in scored]), allowance))][0]
-    return _fit_tokens(model, spelling, tokens), round(threshold, 2)
-
-
-def _fit_tokens(model: Model, spelling: dict[str, float], tokens: list[Token]) -> dict[str, float]:
+def fit_weights(lexicon: Lexicon, languages: dict[str, Language], rows: list[Row]) -> tuple[Weights, Weights]:
     chance = random.Random(0)
-    remembered = {
-        word: entry
-        for word, entry in sorted(model.lexicon.items())
-        if not entry.is_name or chance.random() < 0.3
+    remembered = _with_names_forgotten(lexicon, chance)
+    readers = {code: Reader(lexicon, language) for code, language in languages.items()}
+    forgetful = {
+        code: Reader(remembered, _without(language, lexicon.keys() - remembered.keys()))
+        for code, language in languages.items()
     }
-    forgetful = Model(remembered, spelling, {}, 0)
-    rows = {row for row in sorted({token.row for token in tokens}) if chance.random() < FORGOTTEN_SHARE}
-    views = [(model, token) for token in tokens] + [
-        (forgetful, token) for token in tokens if token.row in rows
+    views = [
+        ((forgetful if chance.random() < FORGOTTEN_SHARE else readers)[row.language], variant)
+        for row in rows
+        for variant in _as_people_type(row, chance)
     ]
-    views = [(view, token) for view, token in views if view[token.word].score is not None]
-    return _fit(
-        [_features(view, token) for view, token in views],
-        [token.label == "PERSON" for _, token in views],
-        [1.0 if token.label in ("", "PERSON") else OTHER_ENTITY_WEIGHT for _, token in views],
-        strength=0.3,
-        rarest=4,
+    naming = (example for reader, row in views for example in reader.naming(row))
+    joining = (example for reader, row in views for example in reader.joining(row))
+    return (
+        Weights(fit(naming, strength=0.15, rarest=4, smallest=0.04)),
+        Weights(fit(joining, strength=0.15, rarest=4, smallest=0.04)),
     )
 
 
-def _features(model: Model, token: Token) -> list[str]:
-    around = [model.words[text] for text in features.neighbours(token.text, token.start, token.end)]
-    return model.own_features(token.word) + features.context_features(model.words[token.word], *around)
+def _as_people_type(row: Row, chance: random.Random) -> Iterator[Row]:
+    yield row
+    yield variants.in_lower_case(row)
+    if chance.random() < PHONE_SHARE:
+        yield variants.as_on_a_phone(row)
+    if chance.random() < CARELESS_SHARE and row.spans:
+        yield variants.with_careless_names(row)
 
 
-def _fit(
-    rows: list[list[str]], labels: list[bool], weights: list[float] | None, strength: float, rarest: int
-) -> dict[str, float]:
-    seen = Counter(name for row in rows for name in row)
-    vectorizer = DictVectorizer()
-    matrix = vectorizer.fit_transform(Counter(name for name in row if seen[name] >= rarest) for row in rows)
-    fitted = LogisticRegression(C=strength, fit_intercept=False, max_iter=1000).fit(matrix, labels, weights)
-    named = zip(vectorizer.feature_names_, fitted.coef_[0].tolist(), strict=True)
-    return {name: round(weight, 2) for name, weight in named if abs(weight) >= 0.02}
+def _with_names_forgotten(lexicon: Lexicon, chance: random.Random) -> Lexicon:
+    """Of the names, a third stay as they are, a third are in no list, and a third are unheard of."""
+    remembered: Lexicon = {}
+    for word, entry in sorted(lexicon.items()):
+        fate = chance.randrange(3) if entry.is_name or (entry.listed and entry.frequency < 2) else 0
+        if fate < 2:
+            remembered[word] = entry._replace(listed=0) if fate else entry
+    return remembered
+
+
+def _without(language: Language, words: set[str]) -> Language:
+    return language._replace(
+        usage={word: usage for word, usage in language.usage.items() if word not in words}
+    )

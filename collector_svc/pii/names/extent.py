@@ -1,52 +1,98 @@
 """Where a name begins and ends, given one word of it or the words that introduce it."""
 
 import re
+from typing import NamedTuple
 
-from collector_svc.pii.names.features import LETTER, Word
+from collector_svc.pii.names.features import LETTER, Casing, Word, casing_around
 from collector_svc.pii.names.model import Model
-from collector_svc.pii.names.vocabulary import FUNCTION_WORDS, PARTICLES, SOFTWARE, TITLES
+from collector_svc.pii.names.vocabulary import FUNCTION_WORDS, INTRODUCTIONS, PARTICLES, SOFTWARE, TITLES
 
 Extent = tuple[int, int]
 
 _MOST_WORDS = 5
+_JOINING_LOG_ODDS = -1.2
 _WORD = f"[{LETTER}]{{1,32}}+"
+_BEYOND = rf"(?= ?(?P<beyond>{_WORD}|.|))"
 _NEXT = re.compile(
-    rf"(?:[ +-]|['’](?=[A-Z]))(?P<initials>(?:[A-Z]\.? |[A-Z]\.){{1,3}})?"
-    rf"(?:(?:{'|'.join(sorted(PARTICLES))})[ -]){{0,2}}(?:[OoDd]['’])?(?P<word>{_WORD})(?![\d_=]|:/)"
+    rf"(?P<link>(?:[ +-]|['’](?![sS]\b))(?:[A-Za-z]\. ?|[B-DF-HJ-NP-Xb-df-hj-np-x] |[A-Z] (?=[A-Z][a-z])){{0,3}}"
+    rf"(?:(?i:{'|'.join(sorted(PARTICLES))})[ -]){{0,2}}(?:[OoDd]['’])?)(?P<word>{_WORD})(?![\d_=]|:/){_BEYOND}",
+    re.DOTALL,
 )
 _PREVIOUS_BACKWARDS = re.compile(
-    rf"(?P<initials>(?:(?: ?\.[A-Z]){{1,3}}|['’][OD]| [B-HJ-Z])(?!\w))?"
-    rf"(?: (?:{'|'.join(sorted(particle[::-1] for particle in PARTICLES))})(?= )){{0,2}}"
-    rf"(?:[ +-](?P<word>[{LETTER}]{{2,32}})(?![\w@#]))?"
+    rf"(?P<link>(?P<initials>(?:(?: ?\.[A-Z]){{1,3}}|(?: ?\.[a-z]){{1,3}}|['’][ODo]| [B-HJ-Z])(?![\w'’]))?"
+    rf"(?: (?i:{'|'.join(sorted(particle[::-1] for particle in PARTICLES))})(?= )){{0,2}})"
+    rf"(?:(?P<gap>[ +-])(?P<word>[{LETTER}]{{2,32}})(?![\w@#]){_BEYOND})?",
+    re.DOTALL,
 )
+_INITIAL = re.compile(r"\b[^\W\d_](?=[. ])")
 _AFTER_TITLE = re.compile(rf"(?:\. ?| )(?P<name>(?:[A-Z]\. ?){{0,3}}(?P<word>{_WORD}))")
-_OWNER = re.compile(r"(?i)\b(?:my|his|her|whose|first|last|full|maiden) \Z")
-_AFTER_NAME = re.compile(rf"(?: is| was|['’]s):? (?P<name>(?P<word>{_WORD}))")
+_INTRODUCED = re.compile(rf"(?i:\b(?:{'|'.join(INTRODUCTIONS)})):? (?P<name>(?P<word>{_WORD}))")
+_INTRODUCTION_REACH = 12
 _PHRASE_END = re.compile(r"[^\w '’-]|\Z")
 _JOINED = re.compile(rf"[ ._+-](?P<word>{_WORD})")
 
 
-def whole_name(model: Model, text: str, start: int, end: int, earliest: int) -> Extent:
-    spelled = text[start:end]
-    if before := _PREVIOUS_BACKWARDS.match(text[max(earliest, start - 48) : start][::-1]):
-        previous = (before["word"] or "")[::-1]
-        joins = previous and _opens_a_name(previous, model.words[previous], spelled.islower())
-        start -= before.end() if joins else len(before["initials"] or "")
-    return start, _end(model, text, spelled, end)
+class Beside(NamedTuple):
+    """The word on one side of a name's word, past any initials and particles."""
+
+    side: str
+    link: str
+    word: Word
+    beyond: Word
+    span: Extent
+
+
+def word_after(model: Model, text: str, end: int, casing: Casing) -> Beside | None:
+    if not (match := _NEXT.match(text, end)):
+        return None
+    word, beyond = model.read(match["word"], casing), model.read(match["beyond"], casing)
+    return Beside("next", _INITIAL.sub("i", match["link"]), word, beyond, match.span("word"))
+
+
+def word_before(model: Model, text: str, start: int, earliest: int, casing: Casing) -> Beside | None:
+    match = _match_backwards(text, start, earliest)
+    if not match["word"]:
+        return None
+    word, beyond = model.read(match["word"][::-1], casing), model.read(match["beyond"][::-1], casing)
+    link = _INITIAL.sub("i", match["gap"] + match["link"][::-1])
+    return Beside("previous", link, word, beyond, (start - match.end(), start - match.start("word")))
+
+
+def could_join(name: Word, link: str, word: Word) -> bool:
+    """Whoever gave one word of a name its capital gave the others theirs, except after a hyphen: Ban Ki-moon."""
+    return word.shape not in ("x", "i") or name.shape in ("x", "i") or link == "-"
+
+
+def whole_name(model: Model, text: str, span: Extent, earliest: int, casing: Casing) -> Extent:
+    start, end = span
+    first = last = model.read(text[start:end], casing)
+    for _ in range(_MOST_WORDS):
+        before = word_before(model, text, start, earliest, casing)
+        if not before or before.word.token in FUNCTION_WORDS or text[slice(*before.span)] in TITLES:
+            break
+        if not _joins(model, first, before):
+            break
+        first, start = before.word, before.span[0]
+    start -= len(_match_backwards(text, start, earliest)["initials"] or "")
+    return start, _end(model, text, last, end, casing)
 
 
 def introduced(model: Model, text: str, start: int, end: int) -> Extent | None:
     """The name after a title or "my name is", however ordinary a word it may be."""
-    is_title = text[start:end] in TITLES
-    match = (_AFTER_TITLE if is_title else _AFTER_NAME).match(text, end)
-    if not match or not (is_title or _OWNER.search(text, max(0, start - 8), start)):
+    if is_title := text[start:end] in TITLES:
+        match = _AFTER_TITLE.match(text, end)
+    else:
+        nearby = _INTRODUCED.finditer(text, max(0, start - _INTRODUCTION_REACH), end + 64)
+        match = next((match for match in nearby if match.start() <= start < match.start("name")), None)
+    if not match:
         return None
-    spelled = match["word"]
-    entry = model.words[spelled].entry
-    is_filler = entry.is_ordinary and not entry.listed and (spelled.islower() or entry.frequency == 4)
-    if is_filler or (is_title and spelled.islower() and entry.is_ordinary):
+    casing = casing_around(text, *match.span("word"))
+    word = model.read(match["word"], casing)
+    is_caseless = word.shape in ("x", "i")
+    is_filler = word.is_ordinary and not word.entry.listed and (is_caseless or word.usage.frequency == 4)
+    if is_filler or (is_title and is_caseless and word.is_ordinary):
         return None
-    return match.start("name"), _end(model, text, spelled, match.end())
+    return match.start("name"), _end(model, text, word, match.end(), casing)
 
 
 def joined_pair(model: Model, text: str, start: int, end: int) -> Extent | None:
@@ -65,40 +111,34 @@ def _reads_as_a_name(word: Word) -> bool:
     return word.token not in SOFTWARE and (word.entry.likeness >= 6 or (word.score or 0) > 0)
 
 
-def _is_unlike_a_name(word: Word) -> bool:
-    return word.entry.is_ordinary or 1 <= word.entry.likeness <= 3
+def _match_backwards(text: str, start: int, earliest: int) -> re.Match[str]:
+    match = _PREVIOUS_BACKWARDS.match(text[max(earliest, start - 64) : start][::-1])
+    assert match  # every part of the pattern is optional
+    return match
 
 
-def _opens_a_name(spelled: str, word: Word, in_lower_case: bool) -> bool:
-    """For first words that were passed over: an ordinary word too (Will, Hope), or software (Claude)."""
-    if spelled[0].islower():
-        return in_lower_case and word.entry.listed >= 2 and word.entry.likeness >= 5
-    if spelled in TITLES or word.token in FUNCTION_WORDS:
-        return False
-    return word.entry.listed >= 2 or (word.score is not None and not _is_unlike_a_name(word))
+def _joins(model: Model, name: Word, beside: Beside) -> bool:
+    side, link, word, beyond, _ = beside
+    # Grammar makes "Will Smith" a question, but leaving half a name is the worse fault.
+    if side == "previous" and word.shape == "Xx" and word.entry.listed >= 2:
+        return True
+    return (
+        could_join(name, link, word)
+        and model.joining_score(side, name, link, word, beyond) >= _JOINING_LOG_ODDS
+    )
 
 
-def _end(model: Model, text: str, last: str, end: int) -> int:
+def _end(model: Model, text: str, last: Word, end: int, casing: Casing) -> int:
     for _ in range(_MOST_WORDS):
-        match = _NEXT.match(text, end)
-        if not match or not _continues(model, last, match):
+        after = word_after(model, text, end, casing)
+        if not after or not (_is_a_short_surname(text, after) or _joins(model, last, after)):
             break
-        last, end = match["word"], match.end()
+        last, end = after.word, after.span[1]
     return end
 
 
-def _continues(model: Model, last: str, match: re.Match[str]) -> bool:
-    spelled = match["word"]
-    word, after_given_name = model.words[spelled], model.words[last].entry.listed >= 2
-    entry = word.entry
-    if len(spelled) == 1 or word.token in FUNCTION_WORDS:
-        # "Li An." and "Jane D." end a name; "Jane I think" does not.
-        return spelled.istitle() and spelled != "I" and bool(_PHRASE_END.match(match.string, match.end()))
-    if spelled[0].islower():
-        is_rare_surname = after_given_name and entry.likeness >= 3 and entry.frequency <= 2
-        return last.islower() and (entry.likeness >= 5 or is_rare_surname or not _is_unlike_a_name(word))
-    if spelled.isupper() and not last.isupper():
-        return entry.is_name
-    if not _is_unlike_a_name(word) or entry.likeness >= 5 or match["initials"]:
-        return True
-    return after_given_name and (entry.listed > 0 or entry.likeness >= 3 or entry.frequency <= 2)
+def _is_a_short_surname(text: str, after: Beside) -> bool:
+    """ "Li An." and "Jane D." end a name; "Jane I think" does not."""
+    word = after.word
+    is_short = word.shape == "I" or (word.shape == "Xx" and word.token in FUNCTION_WORDS)
+    return is_short and word.token != "i" and bool(_PHRASE_END.match(text, after.span[1]))

@@ -1,22 +1,26 @@
 """The built-in tagger for names in Latin script: score the few words that could be one, then grow them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import repeat
 
 from collector_svc.cache import Cache
 from collector_svc.pii.findings import PERSON, Finding
 from collector_svc.pii.names import extent, features
+from collector_svc.pii.names.extent import Extent
 from collector_svc.pii.names.features import WORD, Word
-from collector_svc.pii.names.model import load_model
-from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT, CALENDAR, SOFTWARE, TITLES
+from collector_svc.pii.names.language_guess import load_guesser
+from collector_svc.pii.names.languages import ENGLISH
+from collector_svc.pii.names.model import Model, load_model
+from collector_svc.pii.names.passages import utterances
+from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT, CALENDAR, INTRODUCING_WORDS, SOFTWARE, TITLES
 
 _LETTERS_ONLY = bytes(byte if chr(byte).isalpha() else 32 for byte in range(128)) + b" " * 128
 _CACHED_WORD_BYTES = 8 * 1024 * 1024
 # Up to this many distinct words are searched for one by one; more take a single pass.
 _FEW_WORDS = 48
-_CUES = TITLES | {"name", "Name"}
 # Context seldom adds more than this to a word's log-odds, so weaker words are not even looked at.
-_MOST_FROM_CONTEXT = 1.0
+_MOST_FROM_CONTEXT = 1.5
 _CONFIDENT_LOG_ODDS = 1.0
 # A few words with no sentence around them are usually a span's or an agent's name.
 _LABEL = re.compile(r"[\w.-]{1,40}(?: [\w.-]{1,40}){0,3}(?<!\.)")
@@ -30,73 +34,109 @@ _JOINERS = frozenset("./\\-")
 
 
 class LatinTagger:
-    def __init__(self) -> None:
-        self._model = load_model()
-        self._may_start = Cache[bytes, bool](
-            lambda word: self._may_start_a_name(word.decode()),
+    def __init__(self, model_for: Callable[[str], Model] = load_model) -> None:
+        self._model_for = model_for
+        self._english = model_for(ENGLISH)
+        self._guesser = load_guesser()
+        self._is_notable = Cache[bytes, bool](
+            lambda word: self._is_notable_in_english(word.decode()),
             _CACHED_WORD_BYTES,
             lambda word, _: len(word) + 100,
         )
 
     def find(self, text: str) -> list[Finding]:
-        found: list[Finding] = []
-        done = 0
-        for start, end in self._candidates(text):
-            if start >= done and (finding := self._name_at(text, start, end, done)):
-                found.append(finding)
-                done = finding.end
-        return found
+        """One pass settles English. A text with a foreign word is read again, an utterance at a time."""
+        notable = self._notable_words(text)
+        if not notable:
+            return []
+        if self._guesser.foreign_words.isdisjoint(map(str.casefold, notable)):
+            return _names(text, zip(repeat(self._english), _positions(text, notable)))
+        return _names(text, self._candidates_by_language(text))
 
-    def _candidates(self, text: str) -> Iterable[tuple[int, int]]:
+    def _notable_words(self, text: str) -> set[str]:
         if text.isascii():
-            spaced = text.encode().translate(_LETTERS_ONLY)
-            wanted = list(set(filter(self._may_start.__getitem__, spaced.split())))
-            if not wanted:
-                return ()
-            if len(wanted) <= _FEW_WORDS:
-                return _positions(b" " + spaced + b" ", wanted)
-        wanted_words = set(filter(self._may_start_a_name, set(WORD.findall(text))))
-        return (
-            [match.span() for match in WORD.finditer(text) if match[0] in wanted_words]
-            if wanted_words
-            else ()
-        )
+            words = text.encode().translate(_LETTERS_ONLY).split()
+            return set(map(bytes.decode, filter(self._is_notable.__getitem__, words)))
+        return {word for word in set(WORD.findall(text)) if self._is_notable[word.encode()]}
 
-    def _may_start_a_name(self, spelled: str) -> bool:
-        score = self._model.words[spelled].score
-        return spelled in _CUES or (score is not None and score > self._model.threshold - _MOST_FROM_CONTEXT)
+    def _is_notable_in_english(self, spelled: str) -> bool:
+        return spelled.casefold() in self._guesser.foreign_words or _may_start_a_name(self._english, spelled)
 
-    def _name_at(self, text: str, start: int, end: int, earliest: int) -> Finding | None:
-        model, spelled = self._model, text[start:end]
-        if spelled in _CUES:
-            span = extent.introduced(model, text, start, end)
-            return Finding(*span, PERSON) if span else None
-        word = model.words[spelled]
-        if word.score is None or word.token in SOFTWARE:
-            return None
-        if _is_in_code(text, start, end) or (spelled.isupper() and not word.entry.likeness):
-            span = extent.joined_pair(model, text, start, end)
-            return Finding(*span, PERSON, confident=False) if span else None
-        around = [model.words[token] for token in features.neighbours(text, start, end)]
-        if _is_plain_english(word, *around[1:]):
-            return None
-        log_odds = word.score + model.context_score(word, around)
-        if log_odds < model.threshold or (log_odds < _LABEL_LOG_ODDS and self._is_label(text)):
-            return None
-        span = extent.whole_name(model, text, start, end, earliest)
-        return Finding(*span, PERSON, confident=log_odds >= _CONFIDENT_LOG_ODDS and span != (start, end))
-
-    def _is_label(self, text: str) -> bool:
-        if not _LABEL.fullmatch(text):
-            return False
-        # Unless it could be a full name, on its own.
-        return " " not in text or any(self._model.words[word].score is None for word in text.split())
+    def _candidates_by_language(self, text: str) -> Iterable[tuple[Model, Extent]]:
+        for start, utterance in utterances(text):
+            words = set(WORD.findall(utterance))
+            model = self._model_for(self._guesser.guess(words))
+            if model is self._english:
+                wanted = {word for word in words if self._is_notable[word.encode()]}
+            else:
+                wanted = {word for word in words if _may_start_a_name(model, word)}
+            for first, last in _positions(utterance, wanted):
+                yield model, (start + first, start + last)
 
 
-def _positions(spaced: bytes, words: list[bytes]) -> list[tuple[int, int]]:
+def _names(text: str, candidates: Iterable[tuple[Model, Extent]]) -> list[Finding]:
+    found: list[Finding] = []
+    done = 0
+    for model, (start, end) in candidates:
+        if start >= done and (finding := _name_at(model, text, start, end, done)):
+            found.append(finding)
+            done = finding.end
+    return found
+
+
+def _is_a_cue(spelled: str) -> bool:
+    return spelled in TITLES or spelled.lower() in INTRODUCING_WORDS
+
+
+def _may_start_a_name(model: Model, spelled: str) -> bool:
+    readings = (
+        [model.words[spelled], model.words[spelled.lower()]] if spelled.isupper() else [model.words[spelled]]
+    )
+    return _is_a_cue(spelled) or any(
+        word.score is not None and word.score > model.threshold(word) - _MOST_FROM_CONTEXT
+        for word in readings
+    )
+
+
+def _name_at(model: Model, text: str, start: int, end: int, earliest: int) -> Finding | None:
+    spelled = text[start:end]
+    if _is_a_cue(spelled):
+        span = extent.introduced(model, text, start, end)
+        return Finding(*span, PERSON) if span else None
+    casing = "mixed" if model.words[spelled].shape == "Xx" else features.casing_around(text, start, end)
+    word = model.read(spelled, casing)
+    if word.score is None or word.token in SOFTWARE:
+        return None
+    if _is_in_code(text, start, end) or (word.shape == "X" and not word.entry.likeness):
+        span = extent.joined_pair(model, text, start, end)
+        return Finding(*span, PERSON, confident=False) if span else None
+    log_odds, threshold = word.score + model.casing_score(word, casing), model.threshold(word)
+    if log_odds <= threshold - _MOST_FROM_CONTEXT:
+        return None
+    around = [model.read(token, casing) for token in features.neighbours(text, start, end)]
+    if _is_plain_english(word, *around[1:]):
+        return None
+    log_odds += model.context_score(word, around)
+    if log_odds < threshold or (log_odds < _LABEL_LOG_ODDS and _is_label(model, text)):
+        return None
+    span = extent.whole_name(model, text, (start, end), earliest, casing)
+    return Finding(*span, PERSON, confident=log_odds >= _CONFIDENT_LOG_ODDS and span != (start, end))
+
+
+def _is_label(model: Model, text: str) -> bool:
+    if not _LABEL.fullmatch(text):
+        return False
+    # Unless it could be a full name, on its own.
+    return " " not in text or any(model.words[word].score is None for word in text.split())
+
+
+def _positions(text: str, words: set[str]) -> list[Extent]:
+    if len(words) > _FEW_WORDS or not text.isascii():
+        return [match.span() for match in WORD.finditer(text) if match[0] in words] if words else []
+    spaced = b" %b " % text.encode().translate(_LETTERS_ONLY)
     spans = []
     for word in words:
-        padded = b" " + word + b" "
+        padded = b" %b " % word.encode()
         at = spaced.find(padded)
         while at >= 0:
             spans.append((at, at + len(word)))

@@ -1,8 +1,10 @@
-"""Cuts long text for models whose time or memory grows faster than their input."""
+"""Cuts text into pieces that a model can read one at a time."""
 
+import re
 from collections.abc import Iterator
 
 _LONGEST = 2000
+_UTTERANCE = re.compile(r"""(?:[^\n"']++|["'](?![:,\]}] ?["'\[{\]}]))++""")
 
 
 def passages(text: str, offset: int = 0) -> Iterator[tuple[int, str]]:
@@ -15,3 +17,9 @@ def passages(text: str, offset: int = 0) -> Iterator[tuple[int, str]]:
             end = next((cut + 1 for cut in cuts if cut >= 0), end)
         yield offset + start, text[start:end]
         start = end
+
+
+def utterances(text: str) -> Iterator[tuple[int, str]]:
+    """Each line or JSON string with its position, since each may be in a language of its own."""
+    for match in _UTTERANCE.finditer(text):
+        yield from passages(match[0], match.start())

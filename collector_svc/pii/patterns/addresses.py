@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from collector_svc.pii.findings import STREET_ADDRESS
+from collector_svc.pii.patterns.cues import as_gated
 from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, whole_value
 from collector_svc.pii.wordlists import LISTS, any_of
 
@@ -79,8 +80,7 @@ def _in_lower_case(match: Match) -> Extent | None:
 def _rule(
     gate: str, pattern: str, locate: Callable[[Match], Extent | None] = _with_surroundings
 ) -> PatternRule:
-    as_gated = "".join(character if character.isascii() else r"\?" for character in gate)
-    return PatternRule(STREET_ADDRESS, f"(?i){as_gated}", pattern, locate, reach=64, confident=False)
+    return PatternRule(STREET_ADDRESS, f"(?i){as_gated(gate)}", pattern, locate, reach=64, confident=False)
 
 
 RULES = (

@@ -2,7 +2,16 @@
 
 from collections.abc import Collection
 
-from collector_svc.pii.patterns import addresses, binary, credentials, financial, identity, network, phones
+from collector_svc.pii.patterns import (
+    addresses,
+    binary,
+    credentials,
+    financial,
+    identity,
+    national_layouts,
+    network,
+    phones,
+)
 from collector_svc.pii.patterns.keyed import keyed_rules
 from collector_svc.pii.patterns.rules import PatternRule
 
@@ -11,6 +20,7 @@ _RULES = (
     *financial.RULES,
     *credentials.RULES,
     *identity.RULES,
+    *national_layouts.RULES,
     *phones.RULES,
     *addresses.RULES,
 )

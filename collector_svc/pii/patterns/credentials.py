@@ -4,6 +4,7 @@ import re
 
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import could_be
+from collector_svc.pii.patterns.cues import UNSPACED, cue_anywhere, cue_gate
 from collector_svc.pii.patterns.rules import Match, PatternRule, only_if
 from collector_svc.pii.wordlists import any_of
 
@@ -17,7 +18,9 @@ _VENDOR_KEY = any_of(r"""
 """)
 _KEY_HEADER = r"-----BEGIN [A-Z ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
 _FLAG = r"--?(?:password|passwd|pass|pwd|token|secret|api-?key|(?:access|auth)-token|client-secret)"
-_SPOKEN = r"(?:password|passphrase|passcode|api key|secret key|access token|\bpin(?: code)?)"
+_OF_SOMETHING = rf" {cue_anywhere('for')}(?: \S{{1,32}}){{1,3}}?"
+_IS = rf"(?P<is>(?: {cue_anywhere('is')}){{1,2}} ?:? | ?: | ?[是为] ?|(?<=[{UNSPACED}]): ?)"
+_IN_A_PASSWORD = rf"^\s\"'`\\{UNSPACED}"
 _ARGUMENT = r"[^\s\"'\\]"
 _UNLIKE_A_WORD = re.compile(r"[\d_@#$%^&*!+=]|[a-z][A-Z]")
 
@@ -31,6 +34,12 @@ def _looks_random(match: Match) -> bool:
 
 def _looks_secret(match: Match) -> bool:
     return bool(_UNLIKE_A_WORD.search(match["value"])) and _is_given(match)
+
+
+def _is_a_spoken_secret(match: Match) -> bool:
+    # In "password forgotten!" the mark ends a sentence; after "is", it may well end a password.
+    value = match["value"] if match["is"] else match["value"].rstrip("!")
+    return bool(_UNLIKE_A_WORD.search(value)) and _is_given(match)
 
 
 def _is_given(match: Match) -> bool:
@@ -99,10 +108,11 @@ RULES = (
     ),
     PatternRule(
         CREDENTIAL,
-        rf"(?i){_SPOKEN} |\?{{6}}[ :-]+[!->@-~]{{4}}",
-        rf"(?i)(?:{_SPOKEN}(?: for \S{{1,32}})?(?: is| was| to)?|пароль):? (?:- )?['\"`]?"
-        rf"(?P<value>(?![,:\]}}])[^\s\"'`\\]{{3,128}}[^\s\"'`\\.,;)?])",
-        only_if(_looks_secret),
-        reach=64,
+        rf"(?i){cue_gate('password')}.{{0,100}}?[!->@-~]{{4}}",
+        rf"(?i){cue_anywhere('password')}(?:(?:{_OF_SOMETHING})??{_IS}| |(?<=[{UNSPACED}]))(?:- )?['\"`„“«]?"
+        rf"(?P<value>(?![,:\]}}])[{_IN_A_PASSWORD}]{{3,128}}[{_IN_A_PASSWORD}.,;)?»])",
+        only_if(_is_a_spoken_secret),
+        reach=32,
+        hint=f"(?i){cue_gate('password')}",
     ),
 )

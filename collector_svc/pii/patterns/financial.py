@@ -3,6 +3,7 @@
 import re
 
 from collector_svc.pii.findings import BANK_ACCOUNT, CREDIT_CARD, IBAN_CODE
+from collector_svc.pii.patterns.cues import LINK, WORD_END, cue_anywhere, cue_gate
 from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, text_after, text_before
 
 # One id in ten passes Luhn's check, so a bare number also needs an issuer's prefix and length.
@@ -10,7 +11,7 @@ _ISSUED = re.compile(
     r"4\d{12}(?:\d{3}){0,2}|(?:5\d|2[2-7]|35|6\d)\d{14}|3[47]\d{13}|3[0689]\d{12}|(?:2131|1800)\d{11}"
     r"|62\d{17}|(?:50(?:18|20|38)|5893|6304|6390|6759|676[123])\d{8,15}"
 )
-_CARD_WORD = re.compile(r"(?i)card|\bcc\b|visa|amex|maestro|credit|debit|\bpan\b|карт|tarjeta|karte|carte")
+_CARD_WORD = re.compile(f"(?i){cue_anywhere('card')}")
 _ID_WORD = re.compile(
     r"(?i)(?:\bid|_(?:id|ts|us|ns|ms|at)|order|time\w*|tracking|seed|invoice)[ :=#\"']{0,4}\Z"
 )
@@ -81,8 +82,8 @@ RULES = (
     ),
     PatternRule(
         BANK_ACCOUNT,
-        r"(?i)(?:account|acct|routing) (?:number|no|#)|bank account|sort code",
-        r"(?i)\b(?:(?:account|acct|routing) (?:number|no\.?|#)|bank account|sort code)(?: is)?[ :#]{0,3}"
-        r"(?P<value>\d(?:[ -]?\d){5,19})(?!\w)",
+        rf"(?i){cue_gate('account')}\D{{0,32}}\d",
+        rf"(?i){cue_anywhere('account')}{LINK}(?P<value>\d(?:[ .-]?\d){{5,25}}){WORD_END}",
+        hint=f"(?i){cue_gate('account')}",
     ),
 )

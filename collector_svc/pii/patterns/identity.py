@@ -1,20 +1,22 @@
-"""National ids and dates of birth. The `countries` setting adds Presidio's recognizers to these."""
+"""Ids and dates of birth, by the words around them. The `countries` setting adds Presidio's recognizers."""
 
 from collector_svc.pii.findings import DATE_OF_BIRTH, NATIONAL_ID, US_SSN
+from collector_svc.pii.patterns.cues import LINK, WORD_END, WORD_START, cue, cue_at_start, cue_gate
 from collector_svc.pii.patterns.rules import Match, PatternRule, only_if
-from collector_svc.pii.wordlists import any_of
 
 _START, _END = r"(?<![A-Za-z\d])(?<![A-Z\d]-)", r"(?![A-Za-z\d]|-\d)"
-_DOCUMENTS = any_of(r"""
-    passport driver'?s?\slicen[cs]e driving\slicen[cs]e national\s(?:id|insurance|identity) identity\scard
-    id\scard tax\s(?:id|file) taxpayer social\sinsurance nhs medicare aadhaar pesel personnummer steuer-?id
-    (?-i:ITIN|TIN|SIN|NINO|DNI|NIE|NIF|CPF|BSN|NRIC|CURP)""")
-_LINK = r"(?:[ '’]{1,2}(?:number|no|id|card|is|was|s|серия|номер)\b\.?){0,3}[\s:#=№-]{1,4}"
-_ID = r"(?P<value>(?-i:[A-Z]{0,5}[ -]?\d[A-Z\d]{0,17}(?:[ .-]\d[A-Z\d]{0,9}|-[A-Z\d]{1,9}){0,5}))(?!\w)"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]{0,6}\.?"
-_DAY = r"\d\d?(?:st|nd|rd|th)?"
-_DATE = rf"\d{{1,4}}[./-]\d\d?[./-]\d{{1,4}}|(?:{_DAY} (?:of )?{_MONTH}|{_MONTH} {_DAY}),? \d{{4}}"
-_BIRTH = r"(?:date of birth|\bdob\b|birth ?da(?:te|y)|\bi was born)"
+_ID = (
+    r"(?P<value>(?-i:(?:[A-Z]{1,5}[ -]?|[a-z]{1,3})?\d[A-Za-z\d]{0,17}"
+    rf"(?:[ .+-]\d[A-Z\d]{{0,9}}|-[A-Z\d]{{1,9}}){{0,7}})){WORD_END}"
+)
+_MONTH = r"[^\W\d_]{3,12}\.?"
+_DAY = r"\d\d?(?:st|nd|rd|th|er|[.º°])?"
+_DATE = (
+    r"(?P<value>\d{1,4}[./-] ?\d\d?[./-] ?\d{1,4}|\d{4}年\d\d?月\d\d?日?"
+    rf"|(?:{_DAY} (?:of |de )?{_MONTH}|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)\w{{0,6}}\.? {_DAY})"
+    r",? (?:del? )?\d{4})"
+)
+_FEW_WORDS = r"(?:[ ,]{1,2}[^\W\d_]{1,16}\.?){0,3}?"
 
 
 def _has_five_digits(match: Match) -> bool:
@@ -23,38 +25,40 @@ def _has_five_digits(match: Match) -> bool:
 
 RULES = (
     PatternRule(US_SSN, r"\d{3}-\d\d-\d{4}", rf"{_START}(?!000)\d{{3}}-\d\d-\d{{4}}{_END}", reach=4),
-    PatternRule(US_SSN, r"\d{3} \d\d \d{4}", r"(?<![\w+])(?<!\d )[1-8]\d\d \d\d \d{4}(?!\w| \d)", reach=4),
     PatternRule(
         US_SSN,
-        r"(?i)\bssn|social security",
-        rf"(?i)\b(?:ssn|social security)\b[^\d\"]{{1,24}}(?P<value>\d{{3}}[ .-]?\d\d[ .-]?\d{{4}}){_END}",
+        r"\d{3} \d\d \d{4}",
+        rf"{WORD_START}(?<!\+)(?<!\d )[1-8]\d\d \d\d \d{{4}}{WORD_END}(?! \d)",
+        reach=4,
+    ),
+    PatternRule(
+        US_SSN,
+        r"(?i)(?:\b|_)ssn|social security",
+        rf"(?i){WORD_START}(?:ssn|social security){WORD_END}[^\d\"]{{1,24}}"
+        rf"(?P<value>\d{{3}}[ .-]?\d\d[ .-]?\d{{4}}){_END}",
     ),
     PatternRule(
         NATIONAL_ID,
-        rf"(?i)\b{_DOCUMENTS}\b",
-        rf"(?i)\b{_DOCUMENTS}{_LINK}{_ID}",
+        rf"(?i){cue_gate('document')}\D{{0,48}}\d",
+        rf"(?i){cue_at_start('document')}{LINK}{_ID}",
         only_if(_has_five_digits),
-        64,
-    ),
-    PatternRule(
-        NATIONAL_ID,
-        r"\?{3}[\s:#?]{1,4}\d\d[\d -]{6}",
-        rf"(?i)\b(?:паспорт\w{{0,2}}|снилс|инн){_LINK}{_ID}",
-        only_if(_has_five_digits),
-    ),
-    # Layouts that nothing else has: UK National Insurance, Brazil's CPF, Russia's SNILS, Italy's tax code.
-    PatternRule(
-        NATIONAL_ID,
-        r"[A-Z]{2} ?\d\d ?\d\d ?\d\d ?[A-D]\b|\d{3}\.\d{3}\.\d{3}-\d\d|\d{3}-\d{3}-\d{3} \d\d"
-        r"|[A-Z]{6}\d\d[A-Z]\d\d",
-        rf"{_START}(?:[A-CEGHJ-PR-TW-Z]{{2}} ?\d\d ?\d\d ?\d\d ?[A-D]|\d{{3}}\.\d{{3}}\.\d{{3}}-\d\d"
-        rf"|\d{{3}}-\d{{3}}-\d{{3}} \d\d|[A-Z]{{6}}\d\d[A-Z]\d\d[A-Z]\d{{3}}[A-Z]){_END}",
-        reach=8,
+        reach=32,
+        hint=f"(?i)(?:^|[^a-z]){cue_gate('document')}",
     ),
     PatternRule(
         DATE_OF_BIRTH,
-        f"(?i){_BIRTH}",
-        rf"(?i){_BIRTH}(?: is| on| was)?[ :]{{1,3}}(?P<value>{_DATE})",
+        rf"(?i){cue_gate('birth')}\D{{0,64}}\d",
+        rf"(?i){cue('birth')}{_FEW_WORDS}[ :_是为于]{{0,3}}{_DATE}",
         confident=False,
+        reach=32,
+        hint=f"(?i)(?:^|[^a-z]){cue_gate('birth')}[^a-z]",
+    ),
+    PatternRule(  # where the verb comes last: "am 12.03.1984 in Köln geboren"
+        DATE_OF_BIRTH,
+        rf"(?i)\d{{2}}\D{{1,64}}{cue_gate('born_after')}",
+        rf"(?i)(?<!\d){_DATE}{_FEW_WORDS} ?{cue('born_after')}",
+        confident=False,
+        reach=32,
+        hint=f"(?i){cue_gate('born_after')}",
     ),
 )

@@ -1,12 +1,13 @@
 """Values that are personal because of their key: `"last_name": "Day"`, `password=hunter2`."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from collector_svc.pii import keys
 from collector_svc.pii.escapes import Decoded, quote_depth
 from collector_svc.pii.findings import CREDENTIAL, EMAIL_ADDRESS, PERSON, STREET_ADDRESS, Finding
+from collector_svc.pii.patterns.cues import WORD_END, as_gated, cue_anywhere
 from collector_svc.pii.patterns.rules import Extent, Match, PatternRule
 from collector_svc.pii.wordlists import words
 
@@ -25,7 +26,7 @@ _BARE_NAME = re.compile(
     r"(?P<value>[^\W\d_]{1,32}(?:['’+-][^\W\d_]{1,32}| [A-ZÀ-ÞА-Я]\w{1,32}){0,3})(?![\w(\[:=]|\.\w)"
 )
 _BARE_NUMBER = re.compile(
-    r"(?P<value>[A-Z]{0,4}[+(]{0,2}\d[\dA-Z]{0,32}(?:[ ()./-]{1,2}\d{1,12}){0,7})(?!\w)"
+    rf"(?P<value>[A-Z]{{0,4}}[+(]{{0,2}}\d[\dA-Z]{{0,32}}(?:[ ()./-]{{1,2}}\d{{1,12}}){{0,7}}){WORD_END}"
 )
 _ELEMENT_TEXT = re.compile(r"[^<>\"]{1,256}")
 _TYPE_NAMES = words("type_names")
@@ -130,18 +131,19 @@ def _is_code_or_prose(match: Match, found: Match, entity: str) -> bool:
     return match["sign"] == ":" and bool(goes_on and is_word)
 
 
+def _spread(endings: Iterable[str]) -> str:
+    """Any separator may fall between an ending's letters; `keys.entity_of` has the last word."""
+    return as_gated(f"(?:{'|'.join('[_ .-]?'.join(ending) for ending in sorted(set(endings)))})")
+
+
 def keyed_rules(entities: Collection[str]) -> list[PatternRule]:
-    # Any separator may fall between an ending's letters; `keys.entity_of` has the last word.
-    endings = "|".join("[_ .-]?".join(ending) for ending in keys.KEY_ENDINGS if ending.isascii())
-    filler = r"(?:[_ .-]?(?:number|num|no|value))?s?[_-]?\d?"
-    sign = r"""["']? ?[:=>]|\?\?\?["'] ?:"""
-    gate = rf"(?i)(?:{endings}){filler}{sign}"
-    tails = {
-        ending[-2:] for ending in (*keys.KEY_ENDINGS, "number", "num", "no", "value") if ending.isascii()
-    }
-    hint = rf"(?i)(?:{'|'.join('[_ .-]?'.join(tail) for tail in sorted(tails))})s?[_-]?\d?{sign}"
+    spellings = [ending for ending in keys.KEY_ENDINGS if ending[0].isascii()]
+    fillers = sorted(words("key_fillers"))
+    sign = r"""["']? ?[:=>]|\?\?["'] ?:"""
+    gate = rf"(?i){_spread(spellings)}(?:[_ .-]?(?:{'|'.join(fillers)}))?s?[_-]?\d?{sign}"
+    hint = rf"(?i){_spread(ending[-2:] for ending in (*spellings, *fillers))}s?[_-]?\d?{sign}"
     pattern = (
-        r"(?<![\w.-])(?P<key>(?:(?i:first|last|full|given|family|middle|api|secret|card|zip) )?[\w.-]{2,64}+)"
+        rf"(?<![\w.-])(?P<key>(?:(?i:{cue_anywhere('opening_a_key')}) )?[\w.-]{{2,64}}+)"
         r"(?P<quote>[\"'])? ?(?P<sign>=>|[:=>])(?![=:/])[ \t]{0,8}+"
     )
     return [_KeyedRule("", gate, pattern, reach=64, hint=hint, selected=frozenset(entities))]

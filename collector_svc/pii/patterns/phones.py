@@ -3,21 +3,17 @@
 import re
 
 from collector_svc.pii.findings import PHONE_NUMBER
+from collector_svc.pii.patterns.cues import cue
+from collector_svc.pii.patterns.phone_plans import is_national_number, is_valid_in
 from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, text_after, text_before
-from collector_svc.pii.wordlists import any_of
 
-_NAMES = r"""
-    (?:tele|cell|smart)?phones? tel mobile mob cell fax whatsapp sms hotline landline tel[eé]fono? téléphone
-    handy celular móvil тел телефон\w* моб\w*"""
-_VERBS = r"""
-    call(?:s|ed|ing|back)? dial\w* ring text(?:ed|s)? contact\w* reach(?:ed|able)? messages?\sto answer\w*\sat
-    (?:my|his|her|their|your|new)\s(?:\w+\s)?number \w*звон\w*"""
-_NAMED_BEFORE = re.compile(rf"(?i)(?<![^\W_]){any_of(_NAMES)}(?![^\W_])[^\d.!?]{{0,32}}\.?\s?$")
-_VERB_BEFORE = re.compile(rf"(?i)\b{any_of(_VERBS)}(?:[ :]+[^\W\d_]+){{0,4}}[ :\n]+$")
+_NAMED_BEFORE = re.compile(rf"(?i){cue('phone')}[^\d.!?。]{{0,32}}\.?\s?$")
+_VERB_BEFORE = re.compile(rf"(?i){cue('calling')}(?:[ :]+[^\W\d_]+){{0,4}}[ :\n]+$")
+_BESIDE_CHINESE = re.compile(r"[\u4e00-\u9fff][ :,]?1\d{10}|1\d{10}[ ,]?[\u4e00-\u9fff]")
 _NAMED_AFTER = re.compile(r"(?i)[ (-]{1,3}(?:office|fax|mobile|cell|home|work|phone)\b")
 _OTHER_NUMBER = re.compile(
     r"(?i)(?:order|invoice|ticket|tracking|(?:\b|_)id|(?:tool|function|api)[ _]call|sku|isbn|\bref|version"
-    r"|took|created|timestamp|[$€£])(?: number| no)?(?: is)?[ :=#\"']{0,4}$"
+    r"|took|created|timestamp|订单号?是?|[$€£])(?: number| no)?(?: is)?[ :=#\"']{0,4}$"
 )
 _DATE_OR_AMOUNT = re.compile(
     r"(?:19|20)\d\d([-. ])[01]?\d\1[0-3]?\d(?!\d)|[0-3]?\d([-. ])[0-3]?\d\2(?:19|20)\d\d(?!\d)"
@@ -30,7 +26,7 @@ _PHONE_LAYOUT = re.compile(
     rf"""{_NORTH_AMERICAN}
         |\+(?:\ (?=.*\D))?\(?[1-9].{{7,}}                            # a country code
         |\(0?\d{{2,4}}\)\ ?\d{{2,5}}[ .-]?\d{{2}}[\d .-]+  # an area code in brackets
-        |0[1-9]\d{{0,3}}[ -]\d{{3,4}}[ -]?\d{{3,4}}(?<=.{{11}})   # a trunk prefix
+        |0[1-9]\d{{0,3}}[ /-]\d{{3,4}}[ -]?\d{{3,4}}(?<=.{{11}})   # a trunk prefix
         |0[1-9]\d{{0,2}}(?:[ -]\d{{2,3}})(?:[ -]\d\d){{2,3}}(?<=.{{12}})
         |0[1-9](?:\.\d\d){{4}}
         |00[1-9]\d{{0,2}}[ -]\d[\d -]{{7,}}
@@ -39,7 +35,7 @@ _PHONE_LAYOUT = re.compile(
 )
 _EXTENSION = r"(?: ?(?:x|ext\.? ?)\d{1,6})?"
 _START = r"(?a)(?<![A-Za-z\d#$])(?<!\d[_.,:/-])(?<![A-Z\d]-)"
-_END = r"(?!\w|[.:-]\d|-[a-f\d]{4}\b)"
+_END = r"(?![A-Za-z\d]|[.:_-]\d|-[a-f\d]{4}\b)"
 _NOT_A_DIGIT = re.compile(r"\D")
 _MOST_DIGITS = 15
 
@@ -60,6 +56,8 @@ def _phone(match: Match) -> Extent | None:
         or _NAMED_BEFORE.search(before)
         or ((len(digits) >= 9 or digits != number) and _VERB_BEFORE.search(before))
         or _NAMED_AFTER.match(text_after(match, 12))
+        or is_national_number(number)
+        or (_BESIDE_CHINESE.search(before[-2:] + number + text_after(match, 2)) and is_valid_in("CN", number))
     )
     return (match.start(), end) if is_phone else None
 
@@ -67,8 +65,8 @@ def _phone(match: Match) -> Extent | None:
 RULES = (
     PatternRule(
         PHONE_NUMBER,
-        r"\d(?:[ ().-]{0,2}\d){6,}",
-        rf"{_START}(?P<number>(?:\+ ?)?(?:\(\+?\d{{1,5}}\)[ .-]?)?\d{{1,15}}+"
+        r"\d(?:[ ()./-]{0,2}\d){6,}",
+        rf"{_START}(?P<number>(?:\+ ?)?(?:\(\+?\d{{1,5}}\)[ .-]?|0\d{{2,4}}/(?=\d{{5}}))?\d{{1,15}}+"
         rf"(?:[ .-]?\(\d{{1,5}}\)[ .-]?\d{{1,10}}+|[ .-]\d{{1,13}}+){{0,7}}){_EXTENSION}{_END}",
         _phone,
         reach=12,

@@ -1,0 +1,163 @@
+# Chat and technical text, which the labelled corpora lack. Written by a model, and so model-labelled.
+# Training fills {given}, {family} and {full} with Faker's names. Nothing else in a sentence is a name.
+en:
+  - hi, this is {full}, I ordered a lamp last week and it never arrived
+  - Hello, I'm {given} and I can't log in
+  - can you send the invoice to {full} by Friday?
+  - Please tell {given} that the meeting has moved.
+  - my friend {given} says the refund takes a week
+  - my wife {given} and I are moving in March
+  - write an email to my manager {full} asking for a day off
+  - Thanks, {given}
+  - "Best regards,\n{full}"
+  - Dear {given}, thank you for your message.
+  - Hey {given}, are you free tomorrow?
+  - the account belongs to {full}
+  - I spoke with {given} from support yesterday
+  - "{given} asked me to forward this to {given}"
+  - "{full} has not paid yet"
+  - "{full}"
+  - "Customer: {full}"
+  - "Patient {full}, 54, reports chest pain."
+  - add {given} and {given} to the invite
+  - it should be under {family}
+  - who is {full}?
+  - remind me to call {given} at five
+  - my son {given} is allergic to nuts
+  - user {full} not found
+  - assign the ticket to {given}
+  - kubectl get pods shows the sidecar in a crashloop
+  - how do I parse args with argparse and print to stderr?
+  - the webhook payload failed validation against the jsonschema
+  - run pip install and then restart the uwsgi daemon
+  - def main(argv) raises a traceback when the dict has no such attr
+  - why does my async func deadlock on the mutex
+  - the tokenizer truncates the prompt before the reranker sees it
+  - upsert the embeddings into the vectorstore and reindex
+  - grep the syslog for segfault and pipe it to awk
+  - const res = await fetch(url) returns cors errors in chrome
+  - retrying after backoff, upstream returned a timeout
+  - set the env var in the dockerfile or the yaml config
+  - git rebase onto origin and squash the fixup commits
+  - the cron job writes parquet to the datalake
+  - select the uuid and varchar columns from the tenants table
+  - npm run lint fails with eslint and tsconfig errors
+  - use sudo chmod on the tmp dir, then ssh into the bastion
+  - oauth callback rejected, invalid nonce or csrf token
+  - the grpc client uses protobuf over tls
+  - int len = strlen(buf); malloc and memcpy the struct
+  - plot the dataframe with seaborn and save a png
+  - failed to deserialize the enum, expected bool or str
+  - i take metformin and lisinopril, can i add ibuprofen
+  - whats a good recipe with gochujang, tahini or halloumi
+  - pls halp my wifi keeps disconecting and i cant recieve emails
+  - thx, thats definately wierd but ok lol
+  - does the iphone sync with spotify over bluetooth
+  - ERROR CONNECTION REFUSED BY UPSTREAM PROXY
+  - WARN DEPRECATED CONFIG KEY IGNORED
+de:
+  - Hallo, ich bin {full} und meine Bestellung ist nicht angekommen.
+  - Hier ist {given}, kannst du mir helfen?
+  - Bitte schick die Rechnung an {full}.
+  - Meine Kollegin {given} hat den Termin abgesagt.
+  - Schreib eine Mail an {given} wegen der Kündigung.
+  - "Viele Grüße\n{full}"
+  - Das Konto läuft auf {full}.
+  - Ich habe gestern mit {given} gesprochen.
+  - "{given} kommt morgen nicht zur Arbeit."
+  - Wie kann ich mein Passwort im Kundenportal zurücksetzen?
+  - Der Server liefert einen Timeout beim Deployment.
+  - Wo finde ich die Sendungsnummer für meine Retoure?
+fr:
+  - Bonjour, je suis {full} et ma commande n'est pas arrivée.
+  - Salut, c'est {given}, tu peux m'aider ?
+  - Merci d'envoyer la facture à {full}.
+  - Ma collègue {given} a annulé le rendez-vous.
+  - Écris un mail à {given} pour le devis.
+  - "Cordialement,\n{full}"
+  - La réservation est au nom de {full}.
+  - J'ai parlé avec {given} hier.
+  - "{given} ne viendra pas demain."
+  - Comment réinitialiser mon identifiant sur l'appli ?
+  - Le serveur renvoie un timeout pendant le déploiement.
+es:
+  - Hola, soy {full} y mi pedido no ha llegado.
+  - Buenas, soy {given}, ¿me puedes ayudar?
+  - Por favor envía la factura a {full}.
+  - Mi compañera {given} canceló la cita.
+  - Escribe un correo a {given} sobre el presupuesto.
+  - "Un saludo,\n{full}"
+  - La reserva está a nombre de {full}.
+  - Ayer hablé con {given} de soporte.
+  - "{given} no viene mañana a trabajar."
+  - ¿Cómo puedo restablecer mi usuario en la aplicación?
+  - El servidor devuelve un timeout durante el despliegue.
+  - Quiero un vuelo de Sevilla a Bogotá para el martes.
+  - Necesito cancelar la suscripción y que me devuelvan el dinero.
+it:
+  - Buongiorno, sono {full} e il mio ordine non è arrivato.
+  - Ciao, sono {given}, mi puoi aiutare?
+  - Per favore invia la fattura a {full}.
+  - La mia collega {given} ha annullato l'appuntamento.
+  - Scrivi una mail a {given} per il preventivo.
+  - "Cordiali saluti,\n{full}"
+  - La prenotazione è a nome di {full}.
+  - Ieri ho parlato con {given}.
+  - "{given} non viene domani."
+  - Come posso reimpostare le credenziali nell'app?
+  - Vorrei disdire l'abbonamento e avere un rimborso.
+pt:
+  - Olá, sou {full} e a minha encomenda não chegou.
+  - Oi, aqui é {given}, pode me ajudar?
+  - Por favor envie a fatura para {full}.
+  - A minha colega {given} cancelou a consulta.
+  - Escreve um email para {given} sobre o orçamento.
+  - "Atenciosamente,\n{full}"
+  - A reserva está em nome de {full}.
+  - Ontem falei com {given} do suporte.
+  - "{given} não vem amanhã."
+  - Como faço para redefinir meu login no aplicativo?
+  - Quero cancelar a assinatura e pedir reembolso do boleto.
+nl:
+  - Hallo, ik ben {full} en mijn bestelling is niet aangekomen.
+  - Hoi, met {given}, kun je me helpen?
+  - Stuur de factuur naar {full}.
+  - Mijn collega {given} heeft de afspraak afgezegd.
+  - Schrijf een mail aan {given} over de offerte.
+  - "Met vriendelijke groet,\n{full}"
+  - De reservering staat op naam van {full}.
+  - Ik heb gisteren met {given} gesproken.
+  - "{given} komt morgen niet."
+  - Hoe kan ik mijn inloggegevens in de klantomgeving wijzigen?
+da:
+  - Hej, jeg er {full}, og min ordre er ikke kommet.
+  - Send venligst fakturaen til {full}.
+  - Min kollega {given} har aflyst mødet.
+  - "Med venlig hilsen\n{full}"
+  - Jeg talte med {given} i går.
+  - Hvordan nulstiller jeg mit login på kundeportalen?
+sv:
+  - Hej, jag är {full} och min beställning har inte kommit.
+  - Skicka fakturan till {full}.
+  - Min kollega {given} har ställt in mötet.
+  - Jag pratade med {given} igår.
+  - Hur återställer jag min inloggning i kundportalen?
+nb:
+  - Hei, jeg er {full}, og bestillingen min har ikke kommet.
+  - Kan du sende fakturaen til {full}?
+  - Jeg snakket med {given} i går.
+  - Hvordan tilbakestiller jeg innloggingen på kundesiden?
+pl:
+  - Dzień dobry, jestem {full} i moje zamówienie nie dotarło.
+  - Cześć, tu {given}, możesz mi pomóc?
+  - Rezerwacja jest na nazwisko {family}.
+  - "Pozdrawiam,\n{full}"
+  - "{given} nie przyjdzie jutro do pracy."
+  - Jak mogę zresetować logowanie w aplikacji?
+  - Chciałbym anulować subskrypcję i otrzymać zwrot pieniędzy.
+fi:
+  - Hei, olen {full} ja tilaukseni ei ole saapunut.
+  - "Terveisin\n{full}"
+  - "{given} ei tule huomenna töihin."
+  - Miten voin vaihtaa toimitusosoitteeni sovelluksessa?
+  - Haluaisin peruuttaa tilaukseni ja saada hyvityksen.
