@@ -14,7 +14,7 @@ from training.build_languages import build_language, common_words
 from training.build_lexicon import build_lexicon
 from training.corpus import read_by_language, read_fully_labelled, tokens_of
 from training.fit_weights import fit_weights
-from training.variants import written_rows
+from training.variants import misread_as_english, written_rows
 
 # Log-odds for a word with a capital and for one without. They were chosen on held-out training rows.
 THRESHOLDS = {"english": (-2.0, -2.0), "other": (-2.0, -2.0)}
@@ -40,7 +40,7 @@ def main() -> None:
 
     rows += [*read_by_language(arguments.labelled), *written_rows()]
     for name, thresholds in THRESHOLDS.items():
-        own = [row for row in rows if fit_name(row.language) == name]
+        own = [row for row in [*rows, *misread_as_english(rows)] if fit_name(row.language) == name]
         fit = Fit(*fit_weights(lexicon, languages, own), *thresholds)
         _write_json(f"weights/{name}", fit)
         print(f"{name}: {len(own)} rows, {len(fit.naming)} + {len(fit.joining)} weights")

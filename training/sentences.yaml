@@ -53,6 +53,11 @@ en:
   - pls halp my wifi keeps disconecting and i cant recieve emails
   - thx, thats definately wierd but ok lol
   - does the iphone sync with spotify over bluetooth
+  - failed to pull image, the daemon exited with sigterm
+  - check the nginx and haproxy logs for the upstream hostname
+  - sort by timestamp desc and dedupe the rows
+  - "for idx, val in enumerate(arr):\n    if val is None: continue"
+  - the async iterator yields utf bytes to the decoder
   - ERROR CONNECTION REFUSED BY UPSTREAM PROXY
   - WARN DEPRECATED CONFIG KEY IGNORED
 de:

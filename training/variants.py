@@ -8,10 +8,12 @@ from pathlib import Path
 import yaml
 
 from collector_svc.pii.findings import PERSON
+from collector_svc.pii.names.languages import ENGLISH
 from training.corpus import Row, Span, listed_names
 
 FILLINGS = 12
 NAMES_FROM_ABROAD = 0.4
+MISREAD_ONE_IN = 40
 _SLOT = re.compile(r"\{(given|family|full)\}")
 _FAKER_LOCALES = {"nb": "no"}
 
@@ -41,6 +43,11 @@ def _filled(template: str, language: str, names: dict[str, list[list[str]]], cha
         spans.append(Span(len(text), len(text) + len(name), PERSON))
         text += name + following
     return Row(text, spans, language)
+
+
+def misread_as_english(rows: list[Row]) -> list[Row]:
+    """The guess of a language can fail, and a run of unknown words must not then read as one long name."""
+    return [row._replace(language=ENGLISH) for row in rows if row.language != ENGLISH][::MISREAD_ONE_IN]
 
 
 def in_lower_case(row: Row) -> Row:

@@ -122,7 +122,8 @@ nobody_in_particular: [admin, administrator, agent, anon, anonymous, application
 
 # Before a name, and inside one.
 titles: [Dhr, Dott, Dr, Dra, Frau, Herr, Herrn, Madame, Meneer, Mevr, Mevrouw, Miss, Mlle, Mme, Monsieur, Mr, Mrs, Ms,
-  Mx, Prof, Senhor, Senhora, Señor, Señora, Signor, Signora, Sr, Sra, MRS, dhr, dr, herrn, mevr, mme, mr, mrs, sra]
+  Mx, Prof, Senhor, Senhora, Señor, Señora, Signor, Signora, Sra, Pana, Pani, Panu, MRS, dhr, dr, frau, herr, herrn,
+  mevr, mme, mr, mrs, pana, pani, panu, sra]
 particles: [al, bin, bint, da, das, de, del, della, den, der, di, do, dos, du, el, ibn, la, le, ten, ter, van, von,
   zu]
 

@@ -97,12 +97,13 @@ def introduced(model: Model, text: str, start: int, end: int) -> Extent | None:
 
 def joined_pair(model: Model, text: str, start: int, end: int) -> Extent | None:
     """A full name where one word would prove nothing: `/users/jane.miller`, `Jane_Miller.pdf`, capitals."""
+    if not (match := _JOINED.match(text, end)):
+        return None
     spelled = text[start:end]
     first = model.words[spelled.capitalize()]
     is_given_name = first.entry.is_name and first.entry.listed >= 2
     is_in_capitals = spelled.isupper() and text[end : end + 1] == " " and _reads_as_a_name(first)
-    match = _JOINED.match(text, end) if is_given_name or is_in_capitals else None
-    if not match or (not is_given_name and not match["word"].isupper()):
+    if not is_given_name and not (is_in_capitals and match["word"].isupper()):
         return None
     return (start, match.end()) if _reads_as_a_name(model.words[match["word"].capitalize()]) else None
 

@@ -15,6 +15,7 @@ _PREFIXED = re.compile(r"(?:Ma?c|D[aeiu]|L[ae]|Van|Fitz|Jo|Mary)[A-Z][a-z]+")
 _BREAKS = frozenset(["", "\n", "\r", "\t", ".", "!", "?", '"', "*", "-", "•", "“"])
 _CASING_REACH = 80
 _CHOSEN_CAPITAL = re.compile(r"[\w,] (?!I\b)[A-ZÀ-ÖØ-Þ]")
+_CODE = re.compile(r"[(\[](?<=\w.)[\w.]*[),\]]|= (?<=[ =<>!+-]= )")
 
 Casing = Literal["lower", "upper", "sentence", "mixed"]
 """With `sentence`, the only capitals are those that a phone's keyboard would put in."""
@@ -114,6 +115,8 @@ def casing_around(text: str, start: int, end: int) -> Casing:
     before = text[max(0, start - _CASING_REACH) : start].rpartition("\n")[2].rpartition('"')[2]
     after = text[end : end + _CASING_REACH].partition("\n")[0].partition('"')[0]
     nearby = before + text[start:end] + after
+    if _CODE.search(nearby):
+        return "mixed"  # code is in lower case by rule, which says nothing about a name
     if nearby.islower():
         return "lower"
     if nearby.isupper() and " " in nearby:

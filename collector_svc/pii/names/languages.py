@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 from collector_svc.pii.names.lexicon import DATA
 
 ENGLISH = "en"
-LANGUAGES = (ENGLISH, "da", "de", "es", "fi", "fr", "it", "nb", "nl", "pl", "pt", "sv")
+POOLED = "pooled"
+"""Thirteen more languages in Latin script as one, so that their everyday words are not taken for names."""
+LANGUAGES = (ENGLISH, "da", "de", "es", "fi", "fr", "it", "nb", "nl", "pl", "pt", "sv", POOLED)
 _SHORTEST_PART = 4
 
 

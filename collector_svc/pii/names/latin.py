@@ -1,7 +1,8 @@
 """The built-in tagger for names in Latin script: score the few words that could be one, then grow them."""
 
 import re
-from collections.abc import Callable, Iterable
+from bisect import bisect_left
+from collections.abc import Callable, Iterable, Iterator
 from itertools import repeat
 
 from collector_svc.cache import Cache
@@ -12,15 +13,16 @@ from collector_svc.pii.names.features import WORD, Word
 from collector_svc.pii.names.language_guess import load_guesser
 from collector_svc.pii.names.languages import ENGLISH
 from collector_svc.pii.names.model import Model, load_model
-from collector_svc.pii.names.passages import utterances
+from collector_svc.pii.names.passages import utterances_at
 from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT, CALENDAR, INTRODUCING_WORDS, SOFTWARE, TITLES
 
 _LETTERS_ONLY = bytes(byte if chr(byte).isalpha() else 32 for byte in range(128)) + b" " * 128
+_LETTERS_AND_DIGITS = bytes(byte if chr(byte).isalnum() else 32 for byte in range(128)) + b" " * 128
 _CACHED_WORD_BYTES = 8 * 1024 * 1024
 # Up to this many distinct words are searched for one by one; more take a single pass.
 _FEW_WORDS = 48
 # Context seldom adds more than this to a word's log-odds, so weaker words are not even looked at.
-_MOST_FROM_CONTEXT = 1.5
+_MOST_FROM_CONTEXT = 0.75
 _CONFIDENT_LOG_ODDS = 1.0
 # A few words with no sentence around them are usually a span's or an agent's name.
 _LABEL = re.compile(r"[\w.-]{1,40}(?: [\w.-]{1,40}){0,3}(?<!\.)")
@@ -45,13 +47,22 @@ class LatinTagger:
         )
 
     def find(self, text: str) -> list[Finding]:
-        """One pass settles English. A text with a foreign word is read again, an utterance at a time."""
-        notable = self._notable_words(text)
-        if not notable:
-            return []
-        if self._guesser.foreign_words.isdisjoint(map(str.casefold, notable)):
-            return _names(text, zip(repeat(self._english), _positions(text, notable)))
-        return _names(text, self._candidates_by_language(text))
+        found: list[Finding] = []
+        done = 0
+        for model, (start, end) in self._candidates(text):
+            if start >= done and (finding := _name_at(model, text, start, end, done)):
+                found.append(finding)
+                done = finding.end
+        return found
+
+    def _candidates(self, text: str) -> Iterable[tuple[Model, Extent]]:
+        """One pass settles English. Only an utterance with a foreign word in it is read again."""
+        if not (notable := self._notable_words(text)):
+            return ()
+        spans = _positions(text, notable)
+        if foreign := set(filter(self._guesser.is_foreign, notable)):
+            return self._by_language(text, spans, foreign)
+        return zip(repeat(self._english), spans)
 
     def _notable_words(self, text: str) -> set[str]:
         if text.isascii():
@@ -60,28 +71,20 @@ class LatinTagger:
         return {word for word in set(WORD.findall(text)) if self._is_notable[word.encode()]}
 
     def _is_notable_in_english(self, spelled: str) -> bool:
-        return spelled.casefold() in self._guesser.foreign_words or _may_start_a_name(self._english, spelled)
+        return self._guesser.is_foreign(spelled) or _may_start_a_name(self._english, spelled)
 
-    def _candidates_by_language(self, text: str) -> Iterable[tuple[Model, Extent]]:
-        for start, utterance in utterances(text):
+    def _by_language(self, text: str, spans: list[Extent], foreign: set[str]) -> Iterator[tuple[Model, Extent]]:
+        done = 0
+        for start, utterance in utterances_at(text, [a for a, b in spans if text[a:b] in foreign]):
             words = set(WORD.findall(utterance))
-            model = self._model_for(self._guesser.guess(words))
-            if model is self._english:
-                wanted = {word for word in words if self._is_notable[word.encode()]}
-            else:
-                wanted = {word for word in words if _may_start_a_name(model, word)}
-            for first, last in _positions(utterance, wanted):
-                yield model, (start + first, start + last)
-
-
-def _names(text: str, candidates: Iterable[tuple[Model, Extent]]) -> list[Finding]:
-    found: list[Finding] = []
-    done = 0
-    for model, (start, end) in candidates:
-        if start >= done and (finding := _name_at(model, text, start, end, done)):
-            found.append(finding)
-            done = finding.end
-    return found
+            if (language := self._guesser.guess(words)) == ENGLISH:
+                continue
+            yield from zip(repeat(self._english), spans[done : bisect_left(spans, (start, 0))])
+            done = bisect_left(spans, (start + len(utterance), 0))
+            model = self._model_for(language)
+            wanted = {word for word in words if _may_start_a_name(model, word)}
+            yield from ((model, (start + a, start + b)) for a, b in _positions(utterance, wanted))
+        yield from zip(repeat(self._english), spans[done:])
 
 
 def _is_a_cue(spelled: str) -> bool:
@@ -103,13 +106,17 @@ def _name_at(model: Model, text: str, start: int, end: int, earliest: int) -> Fi
     if _is_a_cue(spelled):
         span = extent.introduced(model, text, start, end)
         return Finding(*span, PERSON) if span else None
-    casing = "mixed" if model.words[spelled].shape == "Xx" else features.casing_around(text, start, end)
-    word = model.read(spelled, casing)
-    if word.score is None or word.token in SOFTWARE:
+    word = model.words[spelled]
+    if word.token in SOFTWARE or (word.score is None and word.shape != "X"):
         return None
-    if _is_in_code(text, start, end) or (word.shape == "X" and not word.entry.likeness):
-        span = extent.joined_pair(model, text, start, end)
-        return Finding(*span, PERSON, confident=False) if span else None
+    if _is_in_code(text, start, end):
+        return _pair_at(model, text, start, end)
+    casing = "mixed" if word.shape == "Xx" else features.casing_around(text, start, end)
+    word = model.read(spelled, casing)
+    if word.score is None:
+        return None
+    if word.shape == "X" and not word.entry.likeness:
+        return _pair_at(model, text, start, end)
     log_odds, threshold = word.score + model.casing_score(word, casing), model.threshold(word)
     if log_odds <= threshold - _MOST_FROM_CONTEXT:
         return None
@@ -117,10 +124,17 @@ def _name_at(model: Model, text: str, start: int, end: int, earliest: int) -> Fi
     if _is_plain_english(word, *around[1:]):
         return None
     log_odds += model.context_score(word, around)
-    if log_odds < threshold or (log_odds < _LABEL_LOG_ODDS and _is_label(model, text)):
+    if log_odds < threshold:
+        return None
+    if log_odds < _LABEL_LOG_ODDS and (_is_label(model, text) or _is_a_keyword(text, start, end)):
         return None
     span = extent.whole_name(model, text, (start, end), earliest, casing)
     return Finding(*span, PERSON, confident=log_odds >= _CONFIDENT_LOG_ODDS and span != (start, end))
+
+
+def _pair_at(model: Model, text: str, start: int, end: int) -> Finding | None:
+    span = extent.joined_pair(model, text, start, end)
+    return Finding(*span, PERSON, confident=False) if span else None
 
 
 def _is_label(model: Model, text: str) -> bool:
@@ -130,10 +144,17 @@ def _is_label(model: Model, text: str) -> bool:
     return " " not in text or any(model.words[word].score is None for word in text.split())
 
 
+def _is_a_keyword(text: str, start: int, end: int) -> bool:
+    """A key, or a string of one word in lower case, which is usually one of a program's fixed choices."""
+    is_quoted = start > 0 and text[start - 1] in "\"'" and text.startswith(text[start - 1], end)
+    return is_quoted and (text[start].islower() or text.startswith(":", end + 1))
+
+
 def _positions(text: str, words: set[str]) -> list[Extent]:
     if len(words) > _FEW_WORDS or not text.isascii():
         return [match.span() for match in WORD.finditer(text) if match[0] in words] if words else []
-    spaced = b" %b " % text.encode().translate(_LETTERS_ONLY)
+    # With the digits kept, the letters inside a hexadecimal id are not found.
+    spaced = b" %b " % text.encode().translate(_LETTERS_AND_DIGITS)
     spans = []
     for word in words:
         padded = b" %b " % word.encode()

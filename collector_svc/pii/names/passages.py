@@ -4,7 +4,9 @@ import re
 from collections.abc import Iterator
 
 _LONGEST = 2000
-_UTTERANCE = re.compile(r"""(?:[^\n"']++|["'](?![:,\]}] ?["'\[{\]}]))++""")
+_LONGEST_UTTERANCE = 1000
+_UTTERANCE_EDGE = re.compile(r"""\n|["'][:,\]}] ?["'\[{\]}]""")
+_SPACE = re.compile(" ")
 
 
 def passages(text: str, offset: int = 0) -> Iterator[tuple[int, str]]:
@@ -19,7 +21,17 @@ def passages(text: str, offset: int = 0) -> Iterator[tuple[int, str]]:
         start = end
 
 
-def utterances(text: str) -> Iterator[tuple[int, str]]:
-    """Each line or JSON string with its position, since each may be in a language of its own."""
-    for match in _UTTERANCE.finditer(text):
-        yield from passages(match[0], match.start())
+def utterances_at(text: str, positions: list[int]) -> Iterator[tuple[int, str]]:
+    """The lines or JSON strings around these ordered positions, each once and with its own position."""
+    done = 0
+    for position in positions:
+        if position >= done:
+            start = max(done, position - _LONGEST_UTTERANCE // 2)
+            while start < position and text[start - 1 : start].isalpha():  # never from the middle of a word
+                start += 1
+            for edge in _UTTERANCE_EDGE.finditer(text, start, position):
+                start = edge.end()
+            done = start + _LONGEST_UTTERANCE
+            if after := _UTTERANCE_EDGE.search(text, position, done) or _SPACE.search(text, done, done + 32):
+                done = after.start()
+            yield start, text[start:done]

@@ -141,7 +141,7 @@ def keyed_rules(entities: Collection[str]) -> list[PatternRule]:
     fillers = sorted(words("key_fillers"))
     sign = r"""["']? ?[:=>]|\?\?["'] ?:"""
     gate = rf"(?i){_spread(spellings)}(?:[_ .-]?(?:{'|'.join(fillers)}))?s?[_-]?\d?{sign}"
-    hint = rf"(?i){_spread(ending[-2:] for ending in (*spellings, *fillers))}s?[_-]?\d?{sign}"
+    hint = rf"(?i){_spread(ending[-3:] for ending in (*spellings, *fillers))}s?[_-]?\d?{sign}"
     pattern = (
         rf"(?<![\w.-])(?P<key>(?:(?i:{cue_anywhere('opening_a_key')}) )?[\w.-]{{2,64}}+)"
         r"(?P<quote>[\"'])? ?(?P<sign>=>|[:=>])(?![=:/])[ \t]{0,8}+"

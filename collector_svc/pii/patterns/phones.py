@@ -65,7 +65,7 @@ def _phone(match: Match) -> Extent | None:
 RULES = (
     PatternRule(
         PHONE_NUMBER,
-        r"\d(?:[ ()./-]{0,2}\d){6,}",
+        r"\d(?:[ ().-]{0,2}\d){6,}|0\d{2,4}/\d{5,}",
         rf"{_START}(?P<number>(?:\+ ?)?(?:\(\+?\d{{1,5}}\)[ .-]?|0\d{{2,4}}/(?=\d{{5}}))?\d{{1,15}}+"
         rf"(?:[ .-]?\(\d{{1,5}}\)[ .-]?\d{{1,10}}+|[ .-]\d{{1,13}}+){{0,7}}){_EXTENSION}{_END}",
         _phone,
