@@ -19,8 +19,7 @@ FREQUENCY_STEPS = (3.6, 4.4, 5.3)
 NATIVENESS_STEPS = (0.4, 0.8, 1.3, 1.9)
 UNSEEN = 1.0
 POOL = ("cs", "fil", "hu", "id", "is", "lt", "lv", "ro", "sh", "sk", "sl", "tr", "vi")
-COMMON = 4.3
-FOREIGN_LEAD, CLEAR_LEAD = 3, 6  # in half steps
+COMMON = 4.5
 
 
 @cache
@@ -37,7 +36,7 @@ def _zipf(language: str) -> dict[str, float]:
 
 def _pool_margin(code: str) -> float:
     """The pool keeps only its commoner words, or it would be larger than all the rest."""
-    return 0.6 if code == POOLED else 0
+    return 0.8 if code == POOLED else 0
 
 
 def build_language(code: str, lexicon: Lexicon) -> Language:
@@ -60,23 +59,19 @@ def _fit_spelling(code: str, usage: dict[str, Usage], lexicon: Lexicon) -> dict[
     return fit(examples, strength=0.2, rarest=25, smallest=0.1)
 
 
-def common_words(lexicon: Lexicon) -> dict[str, object]:
+def common_words(lexicon: Lexicon) -> dict[str, str]:
     """The words that tell languages apart, with a digit for their frequency in each."""
-    common = {word for code in LANGUAGES for word, zipf in _zipf(code).items() if zipf >= COMMON + _pool_margin(code)}
-    frequencies = {
+    common = {
+        word
+        for code in LANGUAGES
+        for word, zipf in _zipf(code).items()
+        if zipf >= COMMON + _pool_margin(code)
+    }
+    return {
         word: "".join(str(_half_steps(_zipf(code).get(word, UNSEEN))) for code in LANGUAGES)
         for word in sorted(common)
         if not lexicon.get(word, UNKNOWN).is_name
     }
-    foreign = [word for word, digits in frequencies.items() if _is_foreign(word, digits, lexicon)]
-    return {"frequencies": frequencies, "foreign_words": " ".join(foreign)}
-
-
-def _is_foreign(word: str, digits: str, lexicon: Lexicon) -> bool:
-    """English text and code are full of short words that another language has too: `n`, `min`, `com`."""
-    is_met_in_english = len(word) == 2 or lexicon.get(word, UNKNOWN).frequency >= 3
-    lead = int(max(digits)) - int(digits[0])
-    return len(word) > 1 and lead >= (CLEAR_LEAD if is_met_in_english else FOREIGN_LEAD)
 
 
 def _half_steps(zipf: float) -> int:

@@ -6,7 +6,8 @@ from typing import Literal, NamedTuple
 from collector_svc.pii.names.languages import ENGLISH, UNUSED, Language, Usage
 from collector_svc.pii.names.lexicon import UNKNOWN, Entry
 
-LETTER = "A-Za-zÀ-ÖØ-öø-\u024f\u0300-\u036f\u1e00-\u1eff"
+ACCENTED_LETTER = "À-ÖØ-öø-\u024f\u0300-\u036f\u1e00-\u1eff"
+LETTER = f"A-Za-z{ACCENTED_LETTER}"
 WORD = re.compile(f"[{LETTER}]+")
 _TWO_TOKENS = re.compile(
     rf"[ +]{{0,4}}([{LETTER}]{{1,32}}|\d{{1,32}}|.|)[ +]{{0,4}}([{LETTER}]{{1,32}}|\d|.|)", re.DOTALL

@@ -1,32 +1,29 @@
 """Guesses a passage's language from its commonest words."""
 
-from collections.abc import Iterable
+import string
 from functools import cache
 
-from collector_svc.pii.names.languages import ENGLISH, LANGUAGES, read_data
+from collector_svc.pii.names.languages import LANGUAGES, read_data
 
 # Frequencies are in half powers of ten, so a lead of 2 makes a passage ten times as likely.
 _ENGLISH_LEAD = 2
+_SEPARATORS = bytes(32 if chr(byte) in string.punctuation + string.digits else byte for byte in range(256))
+# Each word's frequencies are the bytes of one integer, so one sum adds up every language's. A frequency is
+# at most 9, so this many words cannot overflow a byte.
+_MOST_WORDS = 28
 
 
-class LanguageGuesser:
-    def __init__(self, frequencies: dict[str, str], foreign_words: str) -> None:
-        """`frequencies` has a digit for each of LANGUAGES."""
-        self._frequencies = frequencies
-        self._foreign_words = frozenset(foreign_words.split())
-
-    def is_foreign(self, word: str) -> bool:
-        """A passage with no such word is English."""
-        return word.casefold() in self._foreign_words
-
-    def guess(self, words: Iterable[str]) -> str:
-        folded = set(map(str.casefold, words))
-        rows = map(str.encode, filter(None, map(self._frequencies.get, folded)))
-        totals = list(map(sum, zip(*rows, strict=True))) or [0]
-        totals[0] += _ENGLISH_LEAD
-        return LANGUAGES[totals.index(max(totals))]
+def guess_language(passage: str) -> str:
+    words = passage.casefold().encode(errors="replace").translate(_SEPARATORS).split()
+    known = list(filter(None, map(_load_frequencies().get, dict.fromkeys(words))))
+    totals = sum(known[:_MOST_WORDS], _ENGLISH_LEAD).to_bytes(len(LANGUAGES), "little")
+    return LANGUAGES[totals.index(max(totals))]
 
 
 @cache
-def load_guesser() -> LanguageGuesser:
-    return LanguageGuesser(**read_data("common_words"))
+def _load_frequencies() -> dict[bytes, int]:
+    """In the file, each word has a digit for each of LANGUAGES."""
+    return {
+        word.encode(): int("0" + "0".join(digits[::-1]), 16)
+        for word, digits in read_data("common_words").items()
+    }

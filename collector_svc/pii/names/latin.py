@@ -1,23 +1,22 @@
 """The built-in tagger for names in Latin script: score the few words that could be one, then grow them."""
 
 import re
-from bisect import bisect_left
-from collections.abc import Callable, Iterable, Iterator
-from itertools import repeat
+from collections.abc import Callable, Iterator
 
 from collector_svc.cache import Cache
 from collector_svc.pii.findings import PERSON, Finding
 from collector_svc.pii.names import extent, features
 from collector_svc.pii.names.extent import Extent
-from collector_svc.pii.names.features import WORD, Word
-from collector_svc.pii.names.language_guess import load_guesser
+from collector_svc.pii.names.features import ACCENTED_LETTER, WORD, Word
+from collector_svc.pii.names.language_guess import guess_language
 from collector_svc.pii.names.languages import ENGLISH
 from collector_svc.pii.names.model import Model, load_model
-from collector_svc.pii.names.passages import utterances_at
+from collector_svc.pii.names.passages import utterance_around
 from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT, CALENDAR, INTRODUCING_WORDS, SOFTWARE, TITLES
 
 _LETTERS_ONLY = bytes(byte if chr(byte).isalpha() else 32 for byte in range(128)) + b" " * 128
 _LETTERS_AND_DIGITS = bytes(byte if chr(byte).isalnum() else 32 for byte in range(128)) + b" " * 128
+_ACCENTED = re.compile(f"[{ACCENTED_LETTER}]")
 _CACHED_WORD_BYTES = 8 * 1024 * 1024
 # Up to this many distinct words are searched for one by one; more take a single pass.
 _FEW_WORDS = 48
@@ -39,52 +38,51 @@ class LatinTagger:
     def __init__(self, model_for: Callable[[str], Model] = load_model) -> None:
         self._model_for = model_for
         self._english = model_for(ENGLISH)
-        self._guesser = load_guesser()
-        self._is_notable = Cache[bytes, bool](
-            lambda word: self._is_notable_in_english(word.decode()),
+        self._may_start = Cache[bytes, bool](
+            lambda word: _may_start_a_name(self._english, word.decode()),
             _CACHED_WORD_BYTES,
             lambda word, _: len(word) + 100,
         )
 
     def find(self, text: str) -> list[Finding]:
+        """Reads the text as English, to which foreign words look like names.
+
+        So only an utterance that seems to hold a name has its language guessed, and is read again.
+        """
         found: list[Finding] = []
-        done = 0
-        for model, (start, end) in self._candidates(text):
-            if start >= done and (finding := _name_at(model, text, start, end, done)):
-                found.append(finding)
-                done = finding.end
+        read = guessed = 0
+        for start, end in self._english_candidates(text):
+            if start < read or not (finding := _name_at(self._english, text, start, end, _end_of(found))):
+                continue
+            if start >= guessed:
+                first, guessed = utterance_around(text, start, max(read, guessed))
+                if (language := guess_language(text[first:guessed])) != ENGLISH:
+                    found += _names_within(self._model_for(language), text, first, guessed, _end_of(found))
+                    read = max(guessed, _end_of(found))
+                    continue
+            found.append(finding)
+            read = finding.end
         return found
 
-    def _candidates(self, text: str) -> Iterable[tuple[Model, Extent]]:
-        """One pass settles English. Only an utterance with a foreign word in it is read again."""
-        if not (notable := self._notable_words(text)):
-            return ()
-        spans = _positions(text, notable)
-        if foreign := set(filter(self._guesser.is_foreign, notable)):
-            return self._by_language(text, spans, foreign)
-        return zip(repeat(self._english), spans)
+    def _english_candidates(self, text: str) -> list[Extent]:
+        if text.isascii() or not _ACCENTED.search(text):
+            data = text.encode("ascii", "replace")  # a byte for each character, so that offsets agree
+            wanted = set(filter(self._may_start.__getitem__, data.translate(_LETTERS_ONLY).split()))
+            if len(wanted) <= _FEW_WORDS:
+                return _positions(data, wanted) if wanted else []
+        return [match.span() for match in WORD.finditer(text) if self._may_start[match[0].encode()]]
 
-    def _notable_words(self, text: str) -> set[str]:
-        if text.isascii():
-            words = text.encode().translate(_LETTERS_ONLY).split()
-            return set(map(bytes.decode, filter(self._is_notable.__getitem__, words)))
-        return {word for word in set(WORD.findall(text)) if self._is_notable[word.encode()]}
 
-    def _is_notable_in_english(self, spelled: str) -> bool:
-        return self._guesser.is_foreign(spelled) or _may_start_a_name(self._english, spelled)
+def _end_of(found: list[Finding]) -> int:
+    return found[-1].end if found else 0
 
-    def _by_language(self, text: str, spans: list[Extent], foreign: set[str]) -> Iterator[tuple[Model, Extent]]:
-        done = 0
-        for start, utterance in utterances_at(text, [a for a, b in spans if text[a:b] in foreign]):
-            words = set(WORD.findall(utterance))
-            if (language := self._guesser.guess(words)) == ENGLISH:
-                continue
-            yield from zip(repeat(self._english), spans[done : bisect_left(spans, (start, 0))])
-            done = bisect_left(spans, (start + len(utterance), 0))
-            model = self._model_for(language)
-            wanted = {word for word in words if _may_start_a_name(model, word)}
-            yield from ((model, (start + a, start + b)) for a, b in _positions(utterance, wanted))
-        yield from zip(repeat(self._english), spans[done:])
+
+def _names_within(model: Model, text: str, start: int, end: int, done: int) -> Iterator[Finding]:
+    for match in WORD.finditer(text, start, end):
+        is_candidate = match.start() >= done and _may_start_a_name(model, match[0])
+        if is_candidate and (finding := _name_at(model, text, *match.span(), done)):
+            yield finding
+            done = finding.end
 
 
 def _is_a_cue(spelled: str) -> bool:
@@ -92,13 +90,10 @@ def _is_a_cue(spelled: str) -> bool:
 
 
 def _may_start_a_name(model: Model, spelled: str) -> bool:
-    readings = (
-        [model.words[spelled], model.words[spelled.lower()]] if spelled.isupper() else [model.words[spelled]]
-    )
-    return _is_a_cue(spelled) or any(
-        word.score is not None and word.score > model.threshold(word) - _MOST_FROM_CONTEXT
-        for word in readings
-    )
+    word = model.words[spelled]
+    if word.score is not None and word.score > model.threshold(word) - _MOST_FROM_CONTEXT:
+        return True
+    return _is_a_cue(spelled) or (word.shape == "X" and _may_start_a_name(model, spelled.lower()))
 
 
 def _name_at(model: Model, text: str, start: int, end: int, earliest: int) -> Finding | None:
@@ -150,14 +145,12 @@ def _is_a_keyword(text: str, start: int, end: int) -> bool:
     return is_quoted and (text[start].islower() or text.startswith(":", end + 1))
 
 
-def _positions(text: str, words: set[str]) -> list[Extent]:
-    if len(words) > _FEW_WORDS or not text.isascii():
-        return [match.span() for match in WORD.finditer(text) if match[0] in words] if words else []
+def _positions(data: bytes, words: set[bytes]) -> list[Extent]:
     # With the digits kept, the letters inside a hexadecimal id are not found.
-    spaced = b" %b " % text.encode().translate(_LETTERS_AND_DIGITS)
+    spaced = b" %b " % data.translate(_LETTERS_AND_DIGITS)
     spans = []
     for word in words:
-        padded = b" %b " % word.encode()
+        padded = b" %b " % word
         at = spaced.find(padded)
         while at >= 0:
             spans.append((at, at + len(word)))

@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 
 _LONGEST = 2000
-_LONGEST_UTTERANCE = 1000
+_UTTERANCE_REACH = 160
 _UTTERANCE_EDGE = re.compile(r"""\n|["'][:,\]}] ?["'\[{\]}]""")
-_SPACE = re.compile(" ")
+_WORD_END = re.compile(r"\W")
 
 
 def passages(text: str, offset: int = 0) -> Iterator[tuple[int, str]]:
@@ -21,17 +21,13 @@ def passages(text: str, offset: int = 0) -> Iterator[tuple[int, str]]:
         start = end
 
 
-def utterances_at(text: str, positions: list[int]) -> Iterator[tuple[int, str]]:
-    """The lines or JSON strings around these ordered positions, each once and with its own position."""
-    done = 0
-    for position in positions:
-        if position >= done:
-            start = max(done, position - _LONGEST_UTTERANCE // 2)
-            while start < position and text[start - 1 : start].isalpha():  # never from the middle of a word
-                start += 1
-            for edge in _UTTERANCE_EDGE.finditer(text, start, position):
-                start = edge.end()
-            done = start + _LONGEST_UTTERANCE
-            if after := _UTTERANCE_EDGE.search(text, position, done) or _SPACE.search(text, done, done + 32):
-                done = after.start()
-            yield start, text[start:done]
+def utterance_around(text: str, position: int, earliest: int) -> tuple[int, int]:
+    """The line or JSON string around a position, or as much of it as tells its language."""
+    start = max(earliest, position - _UTTERANCE_REACH)
+    if start > earliest and (space := text.find(" ", start, position)) >= 0:
+        start = space
+    for edge in _UTTERANCE_EDGE.finditer(text, start, position):
+        start = edge.end()
+    end = position + _UTTERANCE_REACH
+    after = _UTTERANCE_EDGE.search(text, position, end) or _WORD_END.search(text, end, end + 64)
+    return start, after.start() if after else end
