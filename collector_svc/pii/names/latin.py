@@ -1,22 +1,27 @@
 """The built-in tagger for names in Latin script: score the few words that could be one, then grow them."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator
 
 from collector_svc.cache import Cache
 from collector_svc.pii.findings import PERSON, Finding
 from collector_svc.pii.names import extent, features
-from collector_svc.pii.names.features import WORD, Word
-from collector_svc.pii.names.model import load_model
-from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT, CALENDAR, SOFTWARE, TITLES
+from collector_svc.pii.names.extent import Extent
+from collector_svc.pii.names.features import ACCENTED_LETTER, WORD, Word
+from collector_svc.pii.names.language_guess import guess_language
+from collector_svc.pii.names.languages import ENGLISH
+from collector_svc.pii.names.model import Model, load_model
+from collector_svc.pii.names.passages import utterance_around
+from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT, CALENDAR, INTRODUCING_WORDS, SOFTWARE, TITLES
 
 _LETTERS_ONLY = bytes(byte if chr(byte).isalpha() else 32 for byte in range(128)) + b" " * 128
+_LETTERS_AND_DIGITS = bytes(byte if chr(byte).isalnum() else 32 for byte in range(128)) + b" " * 128
+_ACCENTED = re.compile(f"[{ACCENTED_LETTER}]")
 _CACHED_WORD_BYTES = 8 * 1024 * 1024
 # Up to this many distinct words are searched for one by one; more take a single pass.
 _FEW_WORDS = 48
-_CUES = TITLES | {"name", "Name"}
 # Context seldom adds more than this to a word's log-odds, so weaker words are not even looked at.
-_MOST_FROM_CONTEXT = 1.0
+_MOST_FROM_CONTEXT = 0.75
 _CONFIDENT_LOG_ODDS = 1.0
 # A few words with no sentence around them are usually a span's or an agent's name.
 _LABEL = re.compile(r"[\w.-]{1,40}(?: [\w.-]{1,40}){0,3}(?<!\.)")
@@ -30,73 +35,122 @@ _JOINERS = frozenset("./\\-")
 
 
 class LatinTagger:
-    def __init__(self) -> None:
-        self._model = load_model()
+    def __init__(self, model_for: Callable[[str], Model] = load_model) -> None:
+        self._model_for = model_for
+        self._english = model_for(ENGLISH)
         self._may_start = Cache[bytes, bool](
-            lambda word: self._may_start_a_name(word.decode()),
+            lambda word: _may_start_a_name(self._english, word.decode()),
             _CACHED_WORD_BYTES,
             lambda word, _: len(word) + 100,
         )
 
     def find(self, text: str) -> list[Finding]:
+        """Reads the text as English, to which foreign words look like names.
+
+        So only an utterance that seems to hold a name has its language guessed, and is read again.
+        """
         found: list[Finding] = []
-        done = 0
-        for start, end in self._candidates(text):
-            if start >= done and (finding := self._name_at(text, start, end, done)):
-                found.append(finding)
-                done = finding.end
+        read = guessed = 0
+        for start, end in self._english_candidates(text):
+            if start < read or not (finding := _name_at(self._english, text, start, end, _end_of(found))):
+                continue
+            if start >= guessed:
+                first, guessed = utterance_around(text, start, max(read, guessed))
+                if (language := guess_language(text[first:guessed])) != ENGLISH:
+                    found += _names_within(self._model_for(language), text, first, guessed, _end_of(found))
+                    read = max(guessed, _end_of(found))
+                    continue
+            found.append(finding)
+            read = finding.end
         return found
 
-    def _candidates(self, text: str) -> Iterable[tuple[int, int]]:
-        if text.isascii():
-            spaced = text.encode().translate(_LETTERS_ONLY)
-            wanted = list(set(filter(self._may_start.__getitem__, spaced.split())))
-            if not wanted:
-                return ()
+    def _english_candidates(self, text: str) -> list[Extent]:
+        if text.isascii() or not _ACCENTED.search(text):
+            data = text.encode("ascii", "replace")  # a byte for each character, so that offsets agree
+            wanted = set(filter(self._may_start.__getitem__, data.translate(_LETTERS_ONLY).split()))
             if len(wanted) <= _FEW_WORDS:
-                return _positions(b" " + spaced + b" ", wanted)
-        wanted_words = set(filter(self._may_start_a_name, set(WORD.findall(text))))
-        return (
-            [match.span() for match in WORD.finditer(text) if match[0] in wanted_words]
-            if wanted_words
-            else ()
-        )
-
-    def _may_start_a_name(self, spelled: str) -> bool:
-        score = self._model.words[spelled].score
-        return spelled in _CUES or (score is not None and score > self._model.threshold - _MOST_FROM_CONTEXT)
-
-    def _name_at(self, text: str, start: int, end: int, earliest: int) -> Finding | None:
-        model, spelled = self._model, text[start:end]
-        if spelled in _CUES:
-            span = extent.introduced(model, text, start, end)
-            return Finding(*span, PERSON) if span else None
-        word = model.words[spelled]
-        if word.score is None or word.token in SOFTWARE:
-            return None
-        if _is_in_code(text, start, end) or (spelled.isupper() and not word.entry.likeness):
-            span = extent.joined_pair(model, text, start, end)
-            return Finding(*span, PERSON, confident=False) if span else None
-        around = [model.words[token] for token in features.neighbours(text, start, end)]
-        if _is_plain_english(word, *around[1:]):
-            return None
-        log_odds = word.score + model.context_score(word, around)
-        if log_odds < model.threshold or (log_odds < _LABEL_LOG_ODDS and self._is_label(text)):
-            return None
-        span = extent.whole_name(model, text, start, end, earliest)
-        return Finding(*span, PERSON, confident=log_odds >= _CONFIDENT_LOG_ODDS and span != (start, end))
-
-    def _is_label(self, text: str) -> bool:
-        if not _LABEL.fullmatch(text):
-            return False
-        # Unless it could be a full name, on its own.
-        return " " not in text or any(self._model.words[word].score is None for word in text.split())
+                return _positions(data, wanted) if wanted else []
+        return [match.span() for match in WORD.finditer(text) if self._may_start[match[0].encode()]]
 
 
-def _positions(spaced: bytes, words: list[bytes]) -> list[tuple[int, int]]:
+def _end_of(found: list[Finding]) -> int:
+    return found[-1].end if found else 0
+
+
+def _names_within(model: Model, text: str, start: int, end: int, done: int) -> Iterator[Finding]:
+    for match in WORD.finditer(text, start, end):
+        is_candidate = match.start() >= done and _may_start_a_name(model, match[0])
+        if is_candidate and (finding := _name_at(model, text, *match.span(), done)):
+            yield finding
+            done = finding.end
+
+
+def _is_a_cue(spelled: str) -> bool:
+    return spelled in TITLES or spelled.lower() in INTRODUCING_WORDS
+
+
+def _may_start_a_name(model: Model, spelled: str) -> bool:
+    word = model.words[spelled]
+    if word.score is not None and word.score > model.threshold(word) - _MOST_FROM_CONTEXT:
+        return True
+    return _is_a_cue(spelled) or (word.shape == "X" and _may_start_a_name(model, spelled.lower()))
+
+
+def _name_at(model: Model, text: str, start: int, end: int, earliest: int) -> Finding | None:
+    spelled = text[start:end]
+    if _is_a_cue(spelled):
+        span = extent.introduced(model, text, start, end)
+        return Finding(*span, PERSON) if span else None
+    word = model.words[spelled]
+    if word.token in SOFTWARE or (word.score is None and word.shape != "X"):
+        return None
+    if _is_in_code(text, start, end):
+        return _pair_at(model, text, start, end)
+    casing = "mixed" if word.shape == "Xx" else features.casing_around(text, start, end)
+    word = model.read(spelled, casing)
+    if word.score is None:
+        return None
+    if word.shape == "X" and not word.entry.likeness:
+        return _pair_at(model, text, start, end)
+    log_odds, threshold = word.score + model.casing_score(word, casing), model.threshold(word)
+    if log_odds <= threshold - _MOST_FROM_CONTEXT:
+        return None
+    around = [model.read(token, casing) for token in features.neighbours(text, start, end)]
+    if _is_plain_english(word, *around[1:]):
+        return None
+    log_odds += model.context_score(word, around)
+    if log_odds < threshold:
+        return None
+    if log_odds < _LABEL_LOG_ODDS and (_is_label(model, text) or _is_a_keyword(text, start, end)):
+        return None
+    span = extent.whole_name(model, text, (start, end), earliest, casing)
+    return Finding(*span, PERSON, confident=log_odds >= _CONFIDENT_LOG_ODDS and span != (start, end))
+
+
+def _pair_at(model: Model, text: str, start: int, end: int) -> Finding | None:
+    span = extent.joined_pair(model, text, start, end)
+    return Finding(*span, PERSON, confident=False) if span else None
+
+
+def _is_label(model: Model, text: str) -> bool:
+    if not _LABEL.fullmatch(text):
+        return False
+    # Unless it could be a full name, on its own.
+    return " " not in text or any(model.words[word].score is None for word in text.split())
+
+
+def _is_a_keyword(text: str, start: int, end: int) -> bool:
+    """A key, or a string of one word in lower case, which is usually one of a program's fixed choices."""
+    is_quoted = start > 0 and text[start - 1] in "\"'" and text.startswith(text[start - 1], end)
+    return is_quoted and (text[start].islower() or text.startswith(":", end + 1))
+
+
+def _positions(data: bytes, words: set[bytes]) -> list[Extent]:
+    # With the digits kept, the letters inside a hexadecimal id are not found.
+    spaced = b" %b " % data.translate(_LETTERS_AND_DIGITS)
     spans = []
     for word in words:
-        padded = b" " + word + b" "
+        padded = b" %b " % word
         at = spaced.find(padded)
         while at >= 0:
             spans.append((at, at + len(word)))
