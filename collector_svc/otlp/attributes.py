@@ -1,7 +1,6 @@
 """A list of attributes as its keys, which spans share, and encoded pairs that are decoded on request."""
 
 from collections.abc import Iterable
-from operator import itemgetter
 
 import msgspec
 
@@ -11,7 +10,6 @@ from collector_svc.otlp.views import KeysView, PairView
 
 MAX_CACHED_KEY_BYTES = 8 * 1024 * 1024
 _OVERHEAD_PER_KEY = 300
-_first_byte = itemgetter(0)
 
 
 class Shape:
@@ -56,9 +54,10 @@ class Attributes(msgspec.Struct, frozen=True, gc=False):
 
 def split_pair(pair: Pair) -> tuple[str, EncodedValue]:
     # Most pairs are a short key and then one short value, which slicing reads four times as fast.
-    if 3 < len(pair) < 128 and pair[0] == 0x0A:
+    size = len(pair)
+    if 3 < size < 128 and pair[0] == 0x0A:
         end = pair[1] + 2
-        if end + 1 < len(pair) and pair[end] == 0x12 and pair[end + 1] == len(pair) - end - 2:
+        if end + 1 < size and pair[end] == 0x12 and pair[end + 1] == size - end - 2:
             return pair[2:end].decode(), pair[end + 2 :]
     view = PairView.FromString(pair)
     return view.key, b"".join(view.value)
@@ -77,6 +76,6 @@ def read_attributes(pairs: list[Pair]) -> Attributes:
     keys.DiscardUnknownFields()
     shape = _shapes[keys.SerializeToString()]
     # A pair may have no key, or several. If each starts with one and the numbers agree, each has just that one.
-    if len(shape.keys) == len(pairs) and all(pairs) and set(map(_first_byte, pairs)) <= {0x0A}:
+    if len(shape.keys) == len(pairs) and (not pairs or b"\x0a" <= min(pairs) <= max(pairs) < b"\x0b"):
         return Attributes(shape, pairs)
     return make_attributes((split_pair(pair)[0] for pair in pairs), pairs)

@@ -81,18 +81,19 @@ def encode_value(value: Value | tuple[Any, ...]) -> EncodedValue:
     if isinstance(value, bytes):
         return delimited(b"\x3a", value)
     if isinstance(value, dict):
-        pairs = (listed(encode_pair(key, encode_value(item))) for key, item in value.items())
+        pairs = (listed_pair(pair_start(key), encode_value(item)) for key, item in value.items())
         return delimited(b"\x32", b"\x0a".join([b"", *pairs]))
     if value is None:
         return b""
     return delimited(b"\x2a", b"".join(delimited(b"\x0a", encode_value(item)) for item in value))
 
 
-def encode_pair(key: str, value: EncodedValue) -> Pair:
-    name = key.encode(errors="replace")
-    return b"\x0a%b%b\x12%b%b" % (varint(len(name)), name, varint(len(value)), value)
+def pair_start(key: str) -> bytes:
+    """What every pair with this key begins with."""
+    return delimited(b"\x0a", key.encode(errors="replace")) + b"\x12"
 
 
-def listed(pair: Pair) -> bytes:
+def listed_pair(start: bytes, value: EncodedValue) -> bytes:
     """A pair after its length, which is how a list of them holds it."""
+    pair = start + varint(len(value)) + value
     return varint(len(pair)) + pair

@@ -15,7 +15,7 @@ from collector_svc.otlp.records import Entity, Event, Link, LogRecord, Origin, S
 from collector_svc.otlp.values import Value, encode_value
 from collector_svc.otlp.wire import delimited, varint
 
-Pairs = Iterable[bytes]  # from `values.listed`
+Pairs = Iterable[bytes]  # from `values.listed_pair`
 
 # The fields that every span has are packed by hand, each after its tag, which is faster than filling a message.
 _pack_ids, _pack_numbers = struct.Struct("2s16s2s8s").pack, struct.Struct("<cQcQ2sI").pack

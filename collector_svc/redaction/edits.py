@@ -13,18 +13,18 @@ from collector_svc.otlp.values import (
     EncodedValue,
     Pair,
     decode_value,
-    encode_pair,
     encode_text,
     encode_value,
     is_small_number,
-    listed,
+    listed_pair,
+    pair_start,
     text_bytes,
 )
 from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import is_glob
 from collector_svc.redaction.scalars import DROPPED, ScalarRedactor
-from collector_svc.redaction.schema import MAX_CACHED_KEY_BYTES, built_in, key_size
+from collector_svc.redaction.schema import MAX_CACHED_KEY_BYTES, KeyTag, built_in, key_size
 from collector_svc.redaction.values import ValueRedactor
 
 MAX_CACHED_BYTES = 16 * 1024 * 1024  # for attributes, and again for chat messages
@@ -73,6 +73,7 @@ class Editor:
         )
         self.places = Cache(self._place, MAX_CACHED_BYTES // 4, _size, largest)
         self.keys = Cache(self._key, MAX_CACHED_KEY_BYTES, key_size)
+        self._attribute_keys = Cache(self._attribute_key, MAX_CACHED_KEY_BYTES, key_size)
         self._messages = Cache(self._message, MAX_CACHED_BYTES, _size, largest)
         self._messages_given = 0
 
@@ -95,14 +96,19 @@ class Editor:
             notes.untagged.append(in_the_log.key(key, own_segments))
         return Edit(shown, notes)
 
+    def _attribute_key(self, key: str) -> tuple[bytes, Notes, KeyTag, bool]:
+        """All that an attribute needs of its key, in one lookup."""
+        edit, tagged = self.keys[key], self._schema.tag_of(key)
+        return pair_start(edit.result), edit.notes, tagged, tagged.tag in _KEEPS_NUMBERS
+
     def _attribute(self, pair: Pair | tuple[str, EncodedValue | str], routes: Routes = ()) -> Edit:
-        name, raw = split_pair(pair) if isinstance(pair, bytes) else pair
+        name, raw = pair if isinstance(pair, tuple) else split_pair(pair)
         raw = encode_value(raw) if isinstance(raw, str) else raw
-        key, tagged = self.keys[name], self._schema.tag_of(name)
-        tag, edit = tagged.tag, None
+        start, of_key, tagged, keeps_numbers = self._attribute_keys[name]
         # The first two are new in every span, and their form shows that they need no scan.
-        if tag in _KEEPS_NUMBERS and is_small_number(raw):
-            return Edit(listed(encode_pair(key.result, raw)), key.notes, len(raw) < _REPEATING_NUMBER_BYTES)
+        if keeps_numbers and is_small_number(raw):
+            return Edit(listed_pair(start, raw), of_key, len(raw) < _REPEATING_NUMBER_BYTES)
+        tag, edit = tagged.tag, None
         if tag is tags.ID and _is_providers_id(text := text_bytes(raw) or b"") and not self._context.known:
             edit = Edit(raw, Notes(visible=[text.decode()]), repeats=False)
         elif tag in _HOLDS_MESSAGES and not tagged.paths:
@@ -110,10 +116,10 @@ class Editor:
         if edit is None:
             edit = self._place((name, raw, routes))
             edit.result = None if edit.result is DROPPED else encode_value(edit.result)
-        edit.is_url = tag is tags.URL
-        if key.notes.visible:
-            edit.notes = Notes.joined([(edit.notes, 1), (key.notes, 1)])
-        edit.result = b"" if edit.result is None else listed(encode_pair(key.result, edit.result))
+            edit.is_url = tag is tags.URL
+        if of_key.visible or of_key.untagged:
+            edit.notes = Notes.joined([(edit.notes, 1), (of_key, 1)])
+        edit.result = b"" if edit.result is None else listed_pair(start, edit.result)
         return edit
 
     def _place(self, given: Given) -> Edit:

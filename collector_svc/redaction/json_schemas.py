@@ -16,9 +16,10 @@ _KEYWORDS = HOLD_VALUES.union(
 
 
 def is_schema(members: dict[str, Any]) -> bool:
+    for member in members:
+        if member not in _KEYWORDS and not member.startswith("x-"):
+            return False
     kind = members.get("type")
     kinds = kind if isinstance(kind, list) else [kind]
     is_typed = all(isinstance(each, str) and each.lower() in TYPES for each in kinds)
-    if not (is_typed or "$ref" in members or any(isinstance(members.get(each), list) for each in _COMBINE)):
-        return False
-    return all(member in _KEYWORDS or member.startswith("x-") for member in members)
+    return is_typed or "$ref" in members or any(isinstance(members.get(each), list) for each in _COMBINE)

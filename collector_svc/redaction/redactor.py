@@ -22,11 +22,9 @@ from collector_svc.redaction.notes import IDENTITY, Notes, Personal
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import step
 from collector_svc.redaction.settings import RedactionSettings
-from collector_svc.redaction.walk import Walk, routes_of
+from collector_svc.redaction.walk import Walk, routes_in
 from collector_svc.redaction.wording.echoes import Echoes, find_echoes
 from collector_svc.settings.keys import Key
-
-MAX_ROUTES = 16  # of one run; a span's own always counts
 
 
 class RedactedRun(NamedTuple):
@@ -86,8 +84,7 @@ class Redactor:
         return Counter(cached=masker.texts_given - scanned + self._editor.cached_messages, scanned=scanned)
 
     def _walk(self, run: Run, editor: Editor) -> tuple[dict[Signal, list[Group]], Notes]:
-        routes = tuple(sorted({route for span in run.spans for route in routes_of(span)})[:MAX_ROUTES])
-        walk = Walk(editor, run.verdict.threshold if run.verdict else 0, routes)
+        walk = Walk(editor, run.verdict.threshold if run.verdict else 0, routes_in(run.spans))
         encoded = {
             Signal.TRACES: [(span.origin, walk.span(span, self._added(span))) for span in run.spans],
             Signal.LOGS: [(log.origin, walk.log(log)) for log in run.logs],

@@ -122,7 +122,7 @@ class ValueRedactor:
         return [kept for item in items if (kept := self._value(tag, item, key, paths, whole)) is not DROPPED]
 
     def _object(self, tag: Tag, members: dict[str, Any], key: str, paths: Paths) -> dict[str, Any]:
-        if tag is tags.MASK and not paths and "role" not in members and json_schemas.is_schema(members):
+        if tag is tags.MASK and not paths and json_schemas.is_schema(members):
             return {member: self._schema_member(member, value, key) for member, value in members.items()}
         redacted: dict[str, Any] = {}
         # Whatever is under `address` or `credentials` is that too.

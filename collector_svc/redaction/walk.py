@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from operator import attrgetter
 
 from collector_svc.genai.tags import REDACTED
@@ -23,15 +23,20 @@ logger = logging.getLogger(__name__)
 
 _is_state_entry = re.compile(r"[a-z0-9][a-z0-9_*/@-]{0,255}=[ -+\--<>-~]{1,256}").fullmatch
 _is_sampling_state = re.compile(r"ot=(?:(?:th|rv):[0-9a-f]{1,14};?)+").fullmatch
-_result = attrgetter("result")
+_result, _notes = attrgetter("result"), attrgetter("notes")
 _ROUTE_KEYS = ("http.route", "url.template")
 _MAX_ROUTE = 512
+MAX_ROUTES = 16  # of one run; a span's own always counts
 
 
-def routes_of(span: SpanRecord) -> Routes:
-    positions = span.attributes.shape.positions
-    if _ROUTE_KEYS[0] not in positions and _ROUTE_KEYS[1] not in positions:
+def routes_in(spans: Sequence[SpanRecord]) -> Routes:
+    shapes = {span.attributes.shape for span in spans}
+    if all(shape.positions.keys().isdisjoint(_ROUTE_KEYS) for shape in shapes):
         return ()
+    return tuple(sorted({route for span in spans for route in _routes_of(span)})[:MAX_ROUTES])
+
+
+def _routes_of(span: SpanRecord) -> Routes:
     routes = map(span.attributes.get, _ROUTE_KEYS)
     return tuple(each for each in routes if isinstance(each, str) and 0 < len(each) <= _MAX_ROUTE)
 
@@ -57,7 +62,7 @@ class Walk:
 
     def span(self, span: SpanRecord, added: dict[str, Value]) -> bytes:
         try:
-            own = routes_of(span) if self._routes else ()
+            own = _routes_of(span) if self._routes else ()
             return writing.write_span(
                 span,
                 self._text(
@@ -111,7 +116,7 @@ class Walk:
 
     def notes(self) -> Notes:
         """Of everything walked so far."""
-        return Notes.joined([(edit.notes, times) for edit, times in Counter(self.edits).items()])
+        return Notes.joined(zip(map(_notes, times := Counter(self.edits)), times.values(), strict=True))
 
     def _event(self, event: Event) -> bytes:
         return writing.write_event(
