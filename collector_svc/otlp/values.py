@@ -93,6 +93,10 @@ def pair_start(key: str) -> bytes:
     return delimited(b"\x0a", key.encode(errors="replace")) + b"\x12"
 
 
+def encode_pair(key: str, value: EncodedValue) -> Pair:
+    return delimited(pair_start(key), value)
+
+
 def listed_pair(start: bytes, value: EncodedValue) -> bytes:
     """A pair after its length, which is how a list of them holds it."""
     pair = start + varint(len(value)) + value
