@@ -1,5 +1,6 @@
 """The `collector-svc` command. Each subcommand imports what it needs only when it runs."""
 
+import io
 import os
 import sys
 from importlib import import_module
@@ -52,6 +53,8 @@ def main() -> None:
     # The name models are small; more threads would only take the cores that the workers need.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     set_up_logging("warning")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may not take every letter
     try:
         app(prog_name="collector-svc")
     except UserError as error:

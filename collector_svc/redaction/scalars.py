@@ -79,7 +79,8 @@ class ScalarRedactor:
                 return self._name(text, lambda each: names.clean_label(each, words))
             case tags.SETTING:
                 return self._cleaned(
-                    text, names.clean_setting(paths.without_login_names(self.check(text)), words)
+                    text,
+                    names.clean_setting(paths.without_login_names(self.check(text[: names.MAX_NAME])), words),
                 )
             case tags.HOST if paths.is_address(text):
                 return text
@@ -101,7 +102,7 @@ class ScalarRedactor:
                 return self._cleaned(text, self._outline(text))
             case tags.STACK:
                 around = self._outline if self._schema.errors is tags.OUTLINE else self._error_type
-                return self._cleaned(text, clean_stack(text, self.check, around))
+                return self._cleaned(text, clean_stack(text, words, self.check, around))
             case tags.NO_CREDENTIALS:
                 masked = self._policy.credentials.mask_patterns(text)
                 self._count(masked.entities)

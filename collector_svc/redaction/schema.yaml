@@ -24,7 +24,8 @@ fields:
     - [db.system, db.system.name, db.name, db.namespace, db.operation, db.operation.name, db.response.status_code,
        db.stored_procedure.name, messaging.system, messaging.operation, messaging.operation.name,
        messaging.operation.type, messaging.destination.partition.id, messaging.consumer.group.name,
-       messaging.client.id]
+       messaging.client.id,
+       messaging.kafka.consumer.group]
     # Errors and code
     - [error.code, exception.escaped, otel.status_code, otel.scope.name, otel.scope.version, otel.library.name,
        otel.library.version, code.function, code.function.name, code.namespace, feature_flag.provider.name,

@@ -123,7 +123,7 @@ class ValueRedactor:
 
     def _object(self, tag: Tag, members: dict[str, Any], key: str, paths: Paths) -> dict[str, Any]:
         if tag is tags.MASK and not paths and json_schemas.is_schema(members):
-            return {member: self._schema_member(member, value, key) for member, value in members.items()}
+            return dict(self._json_schema(members, key))
         redacted: dict[str, Any] = {}
         # Whatever is under `address` or `credentials` is that too.
         evidence = key if entity_of(key) else None
@@ -155,18 +155,23 @@ class ValueRedactor:
             redacted[name] = value
         return redacted
 
-    def _schema_member(self, member: str, value: Any, owner: str) -> Any:
-        """A masked schema must stay the same schema."""
-        if member == "type":
-            return value
-        if member == "required" and isinstance(value, list) and all(type(each) is str for each in value):
-            return list(map(self._scalars.masked_key, value))
-        if member in ("properties", "$defs", "definitions") and isinstance(value, dict):
-            return {
-                self._scalars.masked_key(name): self._value(tags.MASK, each, name, ())
-                for name, each in value.items()
-            }
-        return self._value(tags.MASK, value, owner if member in json_schemas.HOLD_VALUES else member, ())
+    def _json_schema(self, schema: Any, owner: str) -> Any:
+        """A masked schema must stay the same schema. `owner` is the property that it describes."""
+        if not isinstance(schema, dict):
+            return self._value(tags.MASK, schema, owner, ())
+        masked, name_of = {}, self._scalars.masked_key
+        for member, value in schema.items():
+            if member in json_schemas.HOLD_SCHEMAS and isinstance(value, dict):
+                value = {name_of(name): self._json_schema(each, name) for name, each in value.items()}
+            elif member == "required" and isinstance(value, list) and set(map(type, value)) <= {str}:
+                value = list(map(name_of, value))
+            elif member != "type" or not json_schemas.is_type(value):
+                describes = member in json_schemas.KEYWORDS and member not in json_schemas.HOLD_VALUES
+                value = self._value(
+                    tags.MASK, value, member if describes or not entity_of(owner) else owner, ()
+                )
+            masked[name_of(member)] = value
+        return masked
 
     def _keeps_credential(self, tag: Tag, member: str) -> bool:
         return self._schema.outcome(tag) is tags.RETAIN and is_credential(member)

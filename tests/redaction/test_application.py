@@ -207,6 +207,18 @@ PERSONAL = {
     "order.total": 5.5,
     "vip": True,
 }
+MEASURES |= {
+    "messaging.kafka.destination.partition": 3,
+    "app.processing_time": 2,
+    "db.rows_affected": 1,
+    "error": True,
+}
+PERSONAL |= {
+    "app.policy_num": 4812345,
+    "app.user_seq": 48213,
+    "checkout.total": 9.5,
+    "pregnancy.test.success": True,
+}
 PERSONAL |= {"gen_ai.request.customer_id": 48213977, "risk.score": 0.9, "pregnancy.duration": 12}
 
 
@@ -248,6 +260,7 @@ def test_a_masked_schema_stays_the_same_schema():
             "description": "Where to",
         },
         "address": {"type": "object", "properties": {"street": {"type": ["string", "null"]}}},
+        "token": {"type": "string", "contentEncoding": "base64", "dependentRequired": {}},
         "phone": {"type": "integer", "minimum": 1000000},
     }
     schema = {"type": "object", "properties": properties, "required": ["password", "email"]}

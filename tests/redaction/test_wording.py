@@ -47,6 +47,15 @@ no such file: /home/zorblax/files/biopsy.pdf  =>  no such file: /home/…/files/
 GET https://zorblax-clinic.example/files?q=x failed  =>  GET https://…/files?q=… failed
 400 - {'error': {'message': "Bad 'n'", 'code': 'bad_request', 'input': 'x'}}  =>  400 - {"error":{"message":"Bad 'n'","code":"bad_request"}}
 bad row {'message': 'the test was positive'}  =>  bad row …
+(1213, 'Deadlock found when trying to get lock; try restarting transaction')
+(pymysql.err.OperationalError) (2006, 'MySQL server has gone away')
+('Connection aborted.', RemoteDisconnected('Remote end closed connection without response'))
+CUDA out of memory. Tried to allocate 2.00 GiB
+ORA-00001: unique constraint violated
+com.fasterxml.jackson.databind.JsonMappingException: no content
+127.0.0.1:5000 - "GET /api/users/12 HTTP/1.1" 200  =>  127.0.0.1:5000 - "GET /api/users/… HTTP/1.1" 200
+Credit limit 15000 exceeded  =>  Credit limit … exceeded
+Balance mismatch: expected 84500, got 320  =>  Balance mismatch: expected …, got …
 患者の検査結果は陽性です  =>  …
 """
 NAMES = r"""
@@ -62,6 +71,16 @@ streaming response from {request_data[model]!r} took {duration:.2f}s
 Predict(StringSignature).forward
 SELECT shop.zorbs
 step 3
+kafka.produce
+jenkins_build
+my_zorb_search_tool
+/helloworld.Greeter/SayHello
+middleware - expressInit
+query GetZorbs
+request handler - /api/zorbs/:id
+render route (app) /dashboard/[id]
+i_want_a_divorce  =>  …
+SHOW diabetes treatment options  =>  SHOW …
 lookup_marta_zorblax  =>  lookup_<PERSON>_<PERSON>
 mkowalczyk  =>  <PERSON>
 process_user_42  =>  process_user_…
@@ -79,6 +98,11 @@ STATEMENTS = r"""
 SELECT u.id, COUNT("o"."id") AS "n" FROM "users" u LEFT JOIN `zorbs` o ON o.user_id = u.id WHERE u.id = $1
 INSERT INTO "users" ("email", "createdAt") VALUES (%(email)s, :at) ON CONFLICT ("email") DO NOTHING
 COMMIT
+SELECT im.url FROM images im
+SET session dGhpcyBpcyBzZWNyZXQ=  =>  SET ?
+ALTER USER app IDENTIFIED BY "hunter"  =>  ALTER USER app IDENTIFIED
+INSERT INTO t (a, b) SELECT "biopsy", "divorce"  =>  INSERT INTO t (a, b) SELECT ?, ?
+SELECT a FROM t WHERE b IN (zorblax, biopsy) AND c IN (SELECT d FROM u)  =>  SELECT a FROM t WHERE b IN (?, ?) AND c IN (SELECT d FROM u)
 UPDATE t SET a = TRUE, b = E'x', c = -1.5e3, d = 0xFF  =>  UPDATE t SET a = ?, b = E?, c = ?, d = ?
 SELECT a FROM t WHERE b IN ("x", "y") AND c BETWEEN "p" AND "q"  =>  SELECT a FROM t WHERE b IN (?, ?) AND c BETWEEN ? AND ?
 INSERT INTO t (a, b) VALUES (zorblax, LOWER("x"))  =>  INSERT INTO t (a, b) VALUES (?, LOWER(?))
@@ -98,6 +122,9 @@ STACKS = r"""
 java.lang.IllegalStateException: pool closed\n	at com.acme.Svc.run(Svc.java:10) ~[app.jar:1.0]\n	at java.base/java.lang.Thread.run(Thread.java:840)\nCaused by: java.io.IOException: Broken pipe\n	... 3 more
 System.TimeoutException: timed out\n   at Acme.Svc.<RunAsync>d__3.MoveNext()\n   at Acme.Svc.Run(String q, Int32[] n) in C:\src\Svc.cs:line 4
   File "C:\Users\Ada Nowak\x.py", line 1, in f\n    born = 1984\nKeyError: 'plan'  =>    File "C:\Users\<PERSON>\x.py", line 1, in f\nKeyError: 'plan'
+Error: failed\n    at async POST (webpack-internal:///(rsc)/./app/api/chat/route.ts:20:5)\n    at com.acme.Foo$$CGLIB$$0.run(<generated>)\n    at lambda_method12(Closure, Object)
+    at load (https://shop.example/reset/c4k2lw8f3a9d?user=zorb:10:5)  =>      at load (https://shop.example/reset/…?user=…:10:5)
+Error: failed\nat clinic (biopsy results came positive at 10:30)  =>  Error: failed\n…
 Error: failed\n    at the clinic (herpes)  =>  Error: failed\n…
 """
 URLS = r"""

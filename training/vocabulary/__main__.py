@@ -37,9 +37,9 @@ def main() -> None:
     lexicon = load_lexicon()
     mined = {word for word, count in users.items() if count >= MIN_LIBRARIES}
     mined |= words_in([*(each.phrase for each in HTTPStatus), *map(os.strerror, errno.errorcode)])
-    mined |= {code.lower() for code in errno.errorcode.values()} | SOFTWARE
+    mined |= {code.lower() for code in errno.errorcode.values()}
     vocabulary = {word for word in mined if not lexicon.get(word, UNKNOWN).is_name}
-    vocabulary = (vocabulary | listed("added.txt")) - listed("excluded.txt")
+    vocabulary = (vocabulary | SOFTWARE | listed("added.txt")) - listed("excluded.txt")
     FILE.write_text("".join(f"{word}\n" for word in sorted(vocabulary)))
     print(f"{len(vocabulary):,} words")
 

@@ -9,7 +9,7 @@ from collector_svc.redaction.wording.words import joined
 Echoes = frozenset[tuple[str, str, str]]  # three words in a row, in lower case
 
 _WORD = re.compile(r"<[A-Z_]+>|\w+(?:[-./'’]\w+)*")
-_ESCAPED_SPACE = re.compile(r"\\+[ntr]")
+_ESCAPED_SPACE = re.compile(r"\\{1,8}[ntr]")
 _WORTH_A_FIRST_LOOK = 32
 
 

@@ -3,6 +3,7 @@
 import re
 
 from collector_svc.genai.tags import REDACTED
+from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
 from collector_svc.pii.technical_words import pieces
 from collector_svc.redaction.wording.words import LISTS, PLACEHOLDER, Words, is_identifier
 
@@ -10,7 +11,6 @@ _MEASURES = {name: frozenset(words) for name, words in LISTS["measures"].items()
 _NOT_CONTENT, _OUTPUTS = frozenset(LISTS["not_content"]), frozenset(LISTS["outputs"])
 _SEGMENT = re.compile(rf"(?:{PLACEHOLDER}|[^.:/])+")
 _is_index = re.compile(r"\d{1,4}").fullmatch
-_STARTS_A_MEASURE = ("num", "n", "max", "min", "total", "count")
 
 
 def clean_key(key: str, words: Words, own_segments: int) -> str:
@@ -33,7 +33,8 @@ def _words_of(key: str) -> list[str]:
 
 
 def is_about_a_person(key: str) -> bool:
-    return not _MEASURES["of_a_person"].isdisjoint(_words_of(key))
+    personal = _MEASURES["of_a_person"]
+    return any(word in personal or word.removesuffix("s") in personal for word in _words_of(key))
 
 
 def is_measure(key: str, words: Words) -> bool:
@@ -41,13 +42,17 @@ def is_measure(key: str, words: Words) -> bool:
     every, last = _words_of(key), _words_of(key.rpartition(".")[2])
     if not last:
         return False
-    if " ".join(every[-2:]) in _MEASURES["pairs"]:
-        return True
     if last[-1] in _MEASURES["of_software"]:
         return all(map(words.knows, last)) or not is_about_a_person(key)
-    is_counted = last[-1] in _MEASURES["of_anything"] or last[0] in _STARTS_A_MEASURE
-    # The first segment is often a company's name.
-    own = _words_of(key.partition(".")[2]) if len(every) > 2 and "." in key else every
+    is_counted = (
+        last[-1] in _MEASURES["of_anything"]
+        or " ".join(every[-2:]) in _MEASURES["pairs"]
+        or (last[0] in _MEASURES["before_a_plural"] and last[-1].endswith("s"))
+    )
+    # The first of several segments is often a company's name, which is no everyday word.
+    first = load_lexicon().get(every[0], UNKNOWN)
+    is_prefixed = len(every) > 2 and "." in key and not first.is_ordinary
+    own = _words_of(key.partition(".")[2]) if is_prefixed else every
     return (
         is_counted and all(len(word) == 1 or words.knows(word) for word in own) and not is_about_a_person(key)
     )

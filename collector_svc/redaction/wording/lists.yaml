@@ -65,28 +65,38 @@ sql_verbs: [alter, begin, call, commit, copy, create, declare, delete, describe,
 measures:
   # Only software is measured in these.
   of_software: [bytes, byte, kb, kib, mb, mib, ms, millis, milliseconds, micros, ns, latency, ttft, tokens, retries,
-    attempt, attempts, timeout, elapsed, backoff, offset, port, pid, seq, sequence, iteration, iterations, concurrency,
-    dimensions, dims, hit, hits, miss, misses, cached, streaming, truncated, success, async]
+    timeout, backoff, concurrency]
   # A person can be measured in these too, so every word of such a key must be a technical one.
-  of_anything: [count, counts, size, length, len, duration, seconds, secs, sec, total, num, n, max, min, limit, index,
-    idx, depth, step, steps, turn, turns, version, rows, chunks, documents, results, items, calls, requests, errors,
-    cost, usd, rate, ratio, window, stream, enabled]
+  of_anything: [count, counts, size, length, len, duration, elapsed, seconds, secs, sec, index, idx, depth, step, steps,
+    turn, turns, version, rows, chunks, documents, results, items, calls, requests, error, errors, window, stream,
+    streaming, enabled, attempt, attempts, offset, partition, port, pid, seq, sequence, iteration, iterations,
+    dimensions, dims, hit, hits, miss, misses, cached, truncated, success, async]
+  # These count only before a plural: `num_pages`, but not `total_due` or `policy_num`.
+  before_a_plural: [num, n, max, min, total, count]
   # The last two words of a key.
-  pairs: [top k, top p, top n, status code, exit code, error code, retry after, is error, relevance score, similarity score, rerank score,
-    document score, eval score, retrieval score, llm temperature, model temperature]
-  # With one of these in its key, a number is about a person, whatever its unit.
-  of_a_person: [account, address, age, amount, balance, birth, booking, card, cart, child, children, claim, claims,
-    credit, customer, customers, dependents, email, employee, height, id, ids, income, invoice, lat, latitude, lng,
-    loan, location, lon, longitude, member, order, patient, patients, payment, people, person, phone, price, profile,
-    purchase, salary, tax, uid, user, users, wallet, weight, zip]
+  pairs: [top k, top p, top n, status code, exit code, error code, retry after, rows affected, cost usd, duration s,
+    relevance score, similarity score, rerank score, document score, eval score, retrieval score, llm temperature,
+    model temperature, rate limit, sample rate, hit rate, hit ratio, execution time, elapsed time, inference time,
+    load time, processing time, query time, response time, run time, total time, wait time]
+  # With one of these in its key, or its plural, a number is about a person, whatever its unit.
+  of_a_person: [account, address, age, amount, asset, balance, birth, booking, card, cart, charge, checkout, child,
+    children, claim, credit, customer, dependent, email, employee, fee, fund, height, id, income, invoice, lat, latitude,
+    lng, loan, location, lon, longitude, member, mobile, order, patient, payment, people, person, phone, price, profile,
+    purchase, refund, salary, sale, saving, ssn, tax, transfer, uid, user, wallet, weight, zip]
+
+# In an error or a log line with one of these words, a limit or an expected number is likely to be a sum of money.
+money: [account, amount, balance, bid, charge, credit, debit, deposit, fee, funds, invoice, loan, order, payment, price,
+  refund, salary, total, transaction, transfer, withdrawal]
 
 # Text under a key that ends in one of these repeats errors and names, and so is not content that they could echo.
-not_content: [err, error, exception, msg, name, path, reason, route, status, str, template, title, type]
+not_content: [err, error, exception, log, msg, name, path, reason, route, status, str, template, title, type]
 
 sql:
   # After these, and in the lists that follow them, text in double quotes is a name.
   before_names: [SELECT, DISTINCT, FROM, JOIN, INTO, UPDATE, TABLE, AS, BY, SET, RETURNING, CONFLICT, INDEX, COLUMN,
     USING, REFERENCES, KEY]
+  # What follows one of these is a password, quoted or not.
+  before_secrets: [IDENTIFIED]
   before_values: [VALUES, VALUE, WHERE, "ON", HAVING, CASE, CALL, EXEC, EXECUTE, LIMIT]
   # Round brackets hold names in these clauses, and after these functions.
   names_in_brackets: [INTO, TABLE, CONFLICT, USING, INDEX, KEY, REFERENCES, COUNT, SUM, MIN, MAX, AVG]

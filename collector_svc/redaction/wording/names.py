@@ -28,6 +28,8 @@ _PART = re.compile(rf"(?:{PLACEHOLDER}|::|[^/:=,;])+")
 _AROUND = re.compile(r"([(\[]*)(.*?)([)\]:,]*)")
 _is_field = re.compile(r"\{[A-Za-z_][\w.\[\]]*=?(?:![rsa])?(?::[\w.,<>^%]{1,10})?\}[a-z%]{0,2}").fullmatch
 _is_source_line = re.compile(r"[\w./-]+\.(?:rs|py|go|js|ts|java|kt|rb|cs):\d{1,4}", re.ASCII).fullmatch
+_is_rest_of_a_statement = re.compile(r"(?is)[^\s:]+$|.*?(?:\b(?:from|into|set|table|index)\b|[(*=])").match
+_is_rpc_method = re.compile(r"/?(?:[a-z]\w*\.)+[A-Z]\w*/[A-Z]\w*", re.ASCII).fullmatch
 _is_class = re.compile(r"<class '[\w.]+'>").fullmatch
 _is_small_number = re.compile(r"#?\d{1,3}(?:/\d{1,3})?|[-|/>→&+]{1,2}").fullmatch
 _is_plain_word = re.compile(r"[^\W\d_]+(?:['’-][^\W\d_]+)*[.!?]*").fullmatch
@@ -45,15 +47,20 @@ def clean_name(name: str, words: Words, routes: tuple[str, ...] = ()) -> str:
         return " ".join([first, _target(target, words, routes), *(_phrase(each, words) for each in more)])
     if first in _OPERATIONS:
         return f"{first} {clean_name(rest[0], words) if ' ' not in rest[0] else _phrase(rest[0], words)}"
-    if first.isupper() and first.lower() in SQL_VERBS and ":" not in rest[0].split()[0]:
+    if _is_statement(name):
         return clean_statement(name, words)
     return words.without_people(name) if _is_class(name) else _phrase(name[:MAX_NAME], words)
 
 
 def is_phrase(name: str) -> bool:
     """False for a request line and for a statement, whose values go under every policy."""
-    first = name.partition(" ")[0]
-    return first not in _HTTP_METHODS and not (first.isupper() and first.lower() in SQL_VERBS)
+    return name.partition(" ")[0] not in _HTTP_METHODS and not _is_statement(name)
+
+
+def _is_statement(name: str) -> bool:
+    """`SELECT orders`, or more than that with a keyword or a bracket in it."""
+    verb, _, rest = name.partition(" ")
+    return verb.isupper() and verb.lower() in SQL_VERBS and bool(_is_rest_of_a_statement(rest))
 
 
 def has_target(name: str) -> bool:
@@ -95,16 +102,21 @@ def clean_state(entry: str, words: Words) -> str:
 def _target(target: str, words: Words, routes: tuple[str, ...]) -> str:
     # Only a template has parameters.
     is_template = target in routes or (
-        re.search(r"/[{:<]\w", target) and not re.search(r"[?]\w|<[A-Z]", target)
+        re.search(r"/[{:<\[][\w.\[]", target) and not re.search(r"[?]\w|<[A-Z]", target)
     )
     return clean_template(target, words) if is_template else clean_url(target, words, routes)
 
 
 def _identifier(name: str, words: Words, routes: tuple[str, ...] = ()) -> str:
+    if _is_rpc_method(name):
+        return words.without_people(name)
     if name.startswith("/") or "://" in name:
         return _target(name, words, routes)
     if not is_identifier(name):
         return name if not name or words.knows(name) else REDACTED
+    first, *others = re.split(r"[_-]", name.lower())
+    if len(others) > 2 and first in PRONOUNS and not FUNCTION_WORDS.isdisjoint(others):
+        return REDACTED  # a sentence with its spaces filled in
 
     def part(match: re.Match[str]) -> str:
         # In `user:x` or `files/x`, a later part is data unless it is shaped like code, as in `pkg.Service/Get`.
@@ -129,7 +141,10 @@ def _phrase(phrase: str, words: Words) -> str:
             shown.append(words.without_people(token))
         elif _is_known(core, words, is_first=not shown):
             shown.append(token)
-        elif len(tokens) <= 2 and is_code_shaped(tokens[0]) and is_code_shaped(core):
+        elif token.startswith("/"):
+            shown.append(_identifier(token, words))
+        # CrewAI ends a prompt with `._execute_core`, so a word with a dot is code only beside other code.
+        elif is_code_shaped(core) and core[0].isalpha() and ("." not in core or is_code_shaped(tokens[0])):
             shown.append(opening + _identifier(core, words) + closing)
         elif _is_plain_word(core) or token[0] in "'\"`“‘«" or not is_identifier(token):
             del shown[_WORDS_BEFORE_A_CUT:]

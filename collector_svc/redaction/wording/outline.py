@@ -46,7 +46,7 @@ _TOKEN = re.compile(
       | (?P<word>[\w$]+(?:(?:[-.@/+'’]|:(?=\d)|::)[\w$]+)*)
       | (?P<quote>['"`‘“«„])
       | (?P<bracket>[(\[{{]|<(?=[^\s=]))
-      | (?P<stop>[\n:;,!?|]|\.+|-+(?=\s))
+      | (?P<stop>[\n:;,!?|]|\.+|-{1, 3}(?=\s))
       | (?P<sign>[-=<>/*%&\#@+)\]}}])
       | (?P<other>.)""",
     re.VERBOSE,
@@ -62,6 +62,9 @@ _BEFORE_A_STATUS, _BEFORE_A_QUANTITY, _UNITS, _NAMES_CODE = (
     frozenset(LISTS[name]) for name in ("before_a_status", "before_a_quantity", "units", "names_code")
 )
 _FAILURES, _PARAMETERS, _SECRETS = (frozenset(LISTS[name]) for name in ("failures", "parameters", "secrets"))
+_MONEY = frozenset(LISTS["money"])
+_is_request_line = re.compile(r"([A-Z]{3,7}) (\S+)( HTTP/[\d.]{1,3})").fullmatch
+_is_vendors_code = re.compile(r"(?:ORA|PLS|TNS)-\d{5}").fullmatch
 _INDEX = re.compile(r"\[\d{1,3}\]")
 _NEXT_WORD = re.compile(r"\)?\s?([A-Za-z_]*)")
 
@@ -83,6 +86,7 @@ class _Outline:
         """`before` is the word ahead of this text. `of_error`: these are an exception's arguments."""
         self._text, self._words, self._depth, self._of_error = text, words, depth, of_error
         self._position = 0
+        self._is_about_money = not _MONEY.isdisjoint(re.findall(r"[a-z]+", f"{before} {text}".lower()))
         self._parts: list[str] = []
         self._clause = 0  # where the current one starts in `_parts`
         self._before = before  # the last word, unless a value has come since
@@ -163,7 +167,11 @@ class _Outline:
             is_kept = True
         else:
             host = _is_host_and_port(word)
-            is_kept = word in _FIXED or all(map(words.is_plain, (host[1] if host else word).split("/")))
+            is_kept = (
+                word in _FIXED
+                or bool(_is_vendors_code(word))
+                or all(map(words.is_plain, (host[1] if host else word).split("/")))
+            )
             is_kept |= host is not None and host[1] in _FIXED
             if not is_kept and word.replace("'", "").replace("’", "").replace("-", "").isalpha():
                 self._unknown += word.islower()
@@ -201,14 +209,26 @@ class _Outline:
             return False
         is_status = len(number) == 3 and "100" <= number < "600"
         starts_clause = not "".join(self._parts[self._clause :][-3:]).strip()
-        if is_status and (
-            before in _BEFORE_A_STATUS
-            or (starts_clause and self._words.is_plain(after))
-            or (token.start() == 0 and self._text[3:5] == " -")
+        if (
+            is_status
+            and not (self._is_about_money and before in ("got", "received", "returned", "with"))
+            and (
+                before in _BEFORE_A_STATUS
+                or (starts_clause and self._words.is_plain(after))
+                or (token.start() == 0 and self._text[3:5] == " -")
+            )
         ):
             return True
         if before == "code" or before == "status":
             return len(whole) <= 2 or number[0] == "-"
+        if (
+            self._of_error
+            and token.start() == 0
+            and self._text[token.end() : token.end() + 3] in (", '", ', "')
+        ):
+            return len(number) <= 4  # a driver's code, before its message
+        if self._is_about_money or ("." in number and not token["unit"]):
+            return bool(token["unit"]) or (after in _UNITS and after not in ("maximum", "required"))
         is_long = len(whole) > 5 and before in ("error", "errno", "index", "step", "expected")
         return bool(token["unit"]) or after in _UNITS or (before in _BEFORE_A_QUANTITY and not is_long)
 
@@ -228,6 +248,9 @@ class _Outline:
             shown = inner
         elif is_message and " " in inner and isinstance(message := read_literal(mark + end[0]), str):
             shown = self._inner(message)
+        elif (line := _is_request_line(inner)) and words.knows(line[1]):
+            shown = f"{line[1]} {clean_url(line[2], words, any_host=False)}{line[3]}"
+            self._before = "status"
         elif "://" in inner[:40] and " " not in inner:
             shown = clean_url(inner, words, any_host=False)
         else:
@@ -257,12 +280,14 @@ class _Outline:
             )
         if inner.startswith("SQL: "):
             return f"{mark}SQL: {clean_statement(inner[5:], self._words)}{closing}"
-        of_error = before.endswith(("error", "exception")) and before not in (
-            "error",
-            "exception",
-            "keyerror",
+        # An exception's arguments follow its type directly, or stand alone where a driver prints them.
+        is_call = start > 0 and self._text[start - 1].isalnum()
+        is_type = before.endswith(("error", "exception")) and before != "keyerror"
+        of_error = mark == "(" and (
+            (is_type or self._of_error)
+            if is_call
+            else not self._kept and " " in inner and inner[-1] in "'\")"
         )
-        of_error |= before == "exception" or (before == "error" and self._text[start - 1] != " ")
         # A bare list is one of values, as in `Failing row contains (7, open)`.
         if "," in inner and not of_error and not any(sign in inner for sign in "=:"):
             return f"{mark}{REDACTED}{closing}"

@@ -16,7 +16,7 @@ _TOPIC_SEGMENT = re.compile(rf"(?:{PLACEHOLDER}|[^/\\:.])+")
 _PORT_OR_COUNTRY = re.compile(r"(?:\.[a-z]{2})?(?::\d+)?$")
 _BRACKETS = re.compile(r"[\[\]]")
 _is_parameter = re.compile(r"\{[\w:*?=.]+\}|<(?:\w+:)?\w+>|:\w+\??|\*+\w*|\[+[\w.]+\]+|\(.*\)\$?").fullmatch
-_HOME = re.compile(r"(?i)(/home/|/users/|\\+users\\+)(?:[^/\\\"\n<]{1,64}(?=[/\\])|[\w.@-]+)")
+_HOME = re.compile(r"(?i)(/home/|/users/|\\{1,4}users\\{1,4})(?:[^/\\\"\n<]{1,64}(?=[/\\])|[\w.@-]+)")
 _QUERY_IN_TEXT = re.compile(r"""(?<=[\w/])\?[^\s"'\\#?=]{1,256}=[^\s"'\\#]*""")
 _NUMBERED = tuple(LISTS["numbered"])
 _ON_THE_WEB = ("http://", "https://", "ws://", "wss://", "grpc://")

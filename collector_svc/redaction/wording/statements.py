@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import msgspec
@@ -20,6 +21,7 @@ _AMBIGUOUS = re.compile(r"""\\['"]|(?i:\bn?q')""")
 _is_name = re.compile(r"[@#]{0,2}[A-Za-z_$][\w$]{0,127}", re.ASCII).fullmatch
 _is_parameter = re.compile(r"\?|%s|[$:?]\d{1,4}|[$:][A-Za-z_]\w*|%\([A-Za-z_]\w*\)s", re.ASCII).fullmatch
 _is_punctuation = re.compile(r"[-+*/%=<>!~&|^@?(){}\[\],.;:]+|#>>?").fullmatch
+_is_assignment = re.compile(r"[\w.@]+\s*=").match
 _STRING_PREFIXES = ("E", "N", "X", "B")
 _VALUE = "?"
 
@@ -46,7 +48,7 @@ def clean_statement(statement: str, words: Words) -> str:
     first = _FIRST_WORD.match(text)
     assert first, "every part is optional"
     verb, rest = first[1] or "", text[first.end() :].strip()
-    if verb.lower() not in SQL_VERBS or (verb.lower() == "set" and "=" not in rest):
+    if verb.lower() not in SQL_VERBS or (verb.lower() == "set" and not _is_assignment(rest)):
         # Redis and its like write values bare.
         verb = verb if words.is_plain(verb) else ""
         return f"{verb} {_VALUE if rest or not verb else ''}".strip()
@@ -67,7 +69,7 @@ def _read(text: str) -> list[_Token]:
         is_mysql_comment = each[0] == "#" and each[1:2] != ">" and found[-1].word not in _SQL["before_names"]
         if each == "*" and found[-1].text.endswith("/") and not space:  # a comment that does not end
             return [*found[:-1], _Token()]
-        if is_mysql_comment:
+        if is_mysql_comment or found[-1].word in _SQL["before_secrets"]:
             break
         if each.isspace() or kind in tokens.Comment:
             space += each if each.isspace() else " "
@@ -79,10 +81,15 @@ def _read(text: str) -> list[_Token]:
 
 def _clean_tokens(found: list[_Token], words: Words) -> Iterator[tuple[str, str]]:
     clauses, names_in_a_row = [""], 0  # one clause for each open bracket
+    aliases = {token.text for token, after in pairwise(found) if after.text == "."}
+    has_table = any(token.word == "FROM" for token in found)
     for before, token, after in zip(found, found[1:], found[2:], strict=False):
         names_in_a_row = names_in_a_row + 1 if token.kind is tokens.Name else 0
         is_pronoun = (
-            len(token.text) > 1 and fold(token.text) in PRONOUNS and "." not in (before.text, after.text)
+            len(token.text) > 1
+            and fold(token.text) in PRONOUNS
+            and before.text != "."
+            and token.text not in aliases
         )
         if names_in_a_row > 2 or is_pronoun:
             raise _UnreadableError
@@ -91,11 +98,13 @@ def _clean_tokens(found: list[_Token], words: Words) -> Iterator[tuple[str, str]
             raise _UnreadableError
         if token.text == "(":
             holds_names = not _SQL["names_in_brackets"].isdisjoint((clauses[-1], before.word))
-            clauses.append("INTO" if holds_names else "VALUES" if clauses[-1] == "VALUES" else "")
+            clauses.append(
+                "INTO" if holds_names else "VALUES" if clauses[-1] == "VALUES" or before.word == "IN" else ""
+            )
         elif token.text == ")" and len(clauses) > 1:
             clauses.pop()
         elif token.word in _SQL["before_names"] or token.word in _SQL["before_values"]:
-            clauses[-1] = token.word
+            clauses[-1] = "VALUES" if token.word == "SELECT" and not has_table else token.word
 
 
 def _is_broken(before: _Token, token: _Token, after: _Token) -> bool:
@@ -112,7 +121,11 @@ def _is_broken(before: _Token, token: _Token, after: _Token) -> bool:
 def _shown(before: _Token, token: _Token, after: _Token, clause: str, words: Words) -> str:
     kind, text = token.kind, token.text
     is_qualified = "." in (before.text, after.text)
-    if text[0] in '"`[' and _is_name(text[1:-1]):
+    if (
+        text[0] in '"`['
+        and _is_name(text[1:-1])
+        and (clause != "VALUES" or is_qualified or before.word == "AS")
+    ):
         # Double quotes hold a name in some databases and a string in others.
         is_listed = before.word in _SQL["before_names"] or (
             clause in _SQL["before_names"] and before.text in ",("

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from collector_svc.genai.tags import REDACTED
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
+from collector_svc.pii.names.vocabulary import SOFTWARE
 from collector_svc.pii.technical_words import pieces, technical_words
 from collector_svc.settings.yaml_file import read_packaged
 
@@ -25,6 +26,7 @@ _LONG_NUMBER = re.compile(
 )
 _is_version_or_duration = re.compile(r"v\d{1,2}(?:(?:alpha|beta)\d?)?|\d{1,2}[smhdk]").fullmatch
 _is_model_number = re.compile(rf"\d{{1,5}}|{_DATE}").fullmatch
+_is_qualified_type = re.compile(r"(?:[a-z_]\w*+\.)+[A-Z]\w*(?:Error|Exception)", re.ASCII).fullmatch
 _is_hex = re.compile(r"(?=.*\d)[0-9a-fA-F]{8,}").fullmatch
 # Latin letters only: other scripts write whole sentences without spaces, and the lexicon has none of their names.
 is_identifier = re.compile(rf"(?!.*[a-z]\+[a-z]+\+)[!-$&-~À-ɏ]{{1,{MAX_IDENTIFIER}}}").fullmatch
@@ -79,14 +81,15 @@ class Words:
         if ids:
             identifier = _LONG_NUMBER.sub(lambda match: match[1] or REDACTED, identifier)
         runs = [match for match in _RUN.finditer(identifier) if not match[1]]
-        # Beside a name, an unknown word is likely to be the rest of it.
-        names_someone = any(self._is_person(piece) for run in runs for piece in self._unknown(run[0]))
+        is_code = _is_qualified_type(identifier)
+        people = [not is_code and any(map(self._is_person, self._unknown(run[0]))) for run in runs]
         parts, end, before = list[str](), 0, ""
-        for run in runs:
+        for index, run in enumerate(runs):
             text = run[0]
             if ids and not _is_date(identifier, run.start()) and self._is_id(text, before):
                 text = REDACTED
-            elif names_someone and self._unknown(text):
+            elif any(people[max(index - 1, 0) : index + 2]) and self._unknown(text):
+                # Beside a name, an unknown word is likely to be the rest of it.
                 text = "".join("<PERSON>" if self._unknown(piece) else piece for piece in pieces(text))
             parts += identifier[end : run.start()], text
             end, before = run.end(), fold(run[0])
@@ -123,7 +126,7 @@ class Words:
             if word not in lexicon
             else (word,)
         )
-        return any(
+        return word not in SOFTWARE and any(
             (entry.is_name and entry.frequency <= 2 and len(form) > 2)
             or (entry.listed and not entry.frequency and len(form) > 4)
             for form in forms

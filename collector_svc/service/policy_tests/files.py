@@ -23,10 +23,16 @@ _START = 1_800_000_000 * 10**9
 Values = Annotated[list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]], OneOrMany]
 
 
+class GivenEvent(Section):
+    name: str = "exception"
+    attributes: dict[str, Any] = Field(default_factory=dict)
+
+
 class GivenSpan(Section):
     name: str = "test"
     attributes: dict[str, Any] = Field(default_factory=dict)
     error: str | None = None
+    events: list[GivenEvent] = Field(default_factory=list)
 
 
 class GivenLog(Section):
@@ -110,6 +116,7 @@ def _span(span: GivenSpan, number: int) -> dict[str, Any]:
         "start_time_unix_nano": _START,
         "end_time_unix_nano": _START + 10**9,
         "attributes": _pairs(span.attributes),
+        "events": [{"name": event.name, "attributes": _pairs(event.attributes)} for event in span.events],
         "status": {} if span.error is None else {"code": 2, "message": span.error},
     }
 
