@@ -17,7 +17,7 @@ from training.fit_weights import fit_weights
 from training.variants import misread_as_english, written_rows
 
 # Log-odds for a word with a capital and for one without. They were chosen on held-out training rows.
-THRESHOLDS = {"english": (-2.0, -2.0), "other": (-2.0, -2.0)}
+THRESHOLDS = {"english": (-2.0, -2.0), "other": (-2.1, -2.1)}
 
 
 def main() -> None:

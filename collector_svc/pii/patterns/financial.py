@@ -82,7 +82,7 @@ RULES = (
     ),
     PatternRule(
         BANK_ACCOUNT,
-        rf"(?i){cue_gate('account')}\D{{0,32}}\d",
+        rf"(?i){cue_gate('account')}\D{{0,32}}\d(?:[ .-]?\d){{5}}",
         rf"(?i){cue_anywhere('account')}{LINK}(?P<value>\d(?:[ .-]?\d){{5,25}}){WORD_END}",
         hint=f"(?i){cue_gate('account')}",
     ),

@@ -16,6 +16,7 @@ _DATE = (
     rf"|(?:{_DAY} (?:of |de )?{_MONTH}|(?i:jan|feb|ma[ry]|apr|ju[nl]|aug|sep|oct|nov|dec)\w{{0,6}}\.? {_DAY})"
     r",? (?:del? )?\d{4})"
 )
+_DATE_GATE = r"(?:(?:\d\d?\D{1,24})?\d{4}|\d\d?[./-] ?\d\d?[./-] ?\d)"
 _FEW_WORDS = r"(?:[ ,]{1,2}[^\W\d_]{1,16}\.?){0,3}?"
 
 
@@ -39,7 +40,7 @@ RULES = (
     ),
     PatternRule(
         NATIONAL_ID,
-        rf"(?i){cue_gate('document')}\D{{0,48}}\d",
+        rf"(?i){cue_gate('document')}\D{{0,48}}(?:\d\D{{0,3}}){{4}}\d",
         rf"(?i){cue_at_start('document')}{LINK}{_ID}",
         only_if(_has_five_digits),
         reach=32,
@@ -47,7 +48,7 @@ RULES = (
     ),
     PatternRule(
         DATE_OF_BIRTH,
-        rf"(?i){cue_gate('birth')}\D{{0,64}}\d",
+        rf"(?i){cue_gate('birth')}\D{{0,64}}{_DATE_GATE}",
         rf"(?i){cue('birth')}{_FEW_WORDS}[ :_是为于]{{0,3}}{_DATE}",
         confident=False,
         reach=32,
@@ -55,7 +56,7 @@ RULES = (
     ),
     PatternRule(  # where the verb comes last: "am 12.03.1984 in Köln geboren"
         DATE_OF_BIRTH,
-        rf"(?i)\d{{2}}\D{{1,64}}{cue_gate('born_after')}",
+        rf"(?i){_DATE_GATE}.{{0,64}}?{cue_gate('born_after')}",
         rf"(?i)(?<!\d){_DATE}{_FEW_WORDS} ?{cue('born_after')}",
         confident=False,
         reach=32,

@@ -1,39 +1,37 @@
-"""Asks `phonenumbers` whether digits are a phone number of some country, written as that country does."""
+"""Asks `phonenumbers` whether digits are a mobile number, grouped as its country groups them."""
 
 import re
-
-from collector_svc.cache import Cache
+from functools import cache
 
 _REGIONS = ("BE", "BR", "CH", "CN", "DE", "ES", "FI", "FR", "GB", "IN", "IT", "NL", "PL", "PT", "SE")
 _GROUP = re.compile(r"\d+")
-# Asking takes about a millisecond, so what no country writes is turned away first.
 _GROUPED = re.compile(r"(?=(?:\D{0,2}\d){9,12}$)\(?\d{2,5}\)?(?:[ /-]\d{2,9}){1,4}")
 
 
-def is_national_number(number: str) -> bool:
-    return bool(_GROUPED.fullmatch(number)) and _national[number]
-
-
-def is_valid_in(region: str, number: str) -> bool:
-    return bool(_as_written_in(region, number))
-
-
-def _is_national(number: str) -> bool:
+def is_written_as_a_mobile(number: str) -> bool:
+    if not _GROUPED.fullmatch(number):
+        return False
     groups = _GROUP.findall(number)
-    return any(_GROUP.findall(_as_written_in(region, number)) == groups for region in _REGIONS)
+    digits = "".join(groups).removeprefix("0")
+    return any(is_mobile_in(region, digits) and _groups_in(region, digits) == groups for region in _REGIONS)
 
 
-_national = Cache(_is_national, 4096)
+def is_mobile_in(region: str, digits: str) -> bool:
+    return bool(_mobile_numbers(region).fullmatch(digits))
 
 
-def _as_written_in(region: str, number: str) -> str:
-    """Empty unless the number is valid there."""
+@cache
+def _mobile_numbers(region: str) -> re.Pattern[str]:
+    """The library's own pattern, which is far faster than its parser."""
     import phonenumbers  # on first need, to keep the start quick
 
-    try:
-        parsed = phonenumbers.parse(number, region)
-    except phonenumbers.NumberParseException:
-        return ""
-    if not phonenumbers.is_valid_number_for_region(parsed, region):
-        return ""
-    return phonenumbers.format_number(parsed, phonenumbers.PhoneNumberFormat.NATIONAL)
+    metadata = phonenumbers.PhoneMetadata.metadata_for_region(region)
+    assert metadata and metadata.mobile and metadata.mobile.national_number_pattern
+    return re.compile(metadata.mobile.national_number_pattern)
+
+
+def _groups_in(region: str, digits: str) -> list[str]:
+    import phonenumbers
+
+    number = phonenumbers.PhoneNumber(phonenumbers.country_code_for_region(region), int(digits))
+    return _GROUP.findall(phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL))

@@ -4,7 +4,7 @@ import re
 
 from collector_svc.pii.findings import PHONE_NUMBER
 from collector_svc.pii.patterns.cues import cue
-from collector_svc.pii.patterns.phone_plans import is_national_number, is_valid_in
+from collector_svc.pii.patterns.phone_plans import is_mobile_in, is_written_as_a_mobile
 from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, text_after, text_before
 
 _NAMED_BEFORE = re.compile(rf"(?i){cue('phone')}[^\d.!?。]{{0,32}}\.?\s?$")
@@ -56,8 +56,8 @@ def _phone(match: Match) -> Extent | None:
         or _NAMED_BEFORE.search(before)
         or ((len(digits) >= 9 or digits != number) and _VERB_BEFORE.search(before))
         or _NAMED_AFTER.match(text_after(match, 12))
-        or is_national_number(number)
-        or (_BESIDE_CHINESE.search(before[-2:] + number + text_after(match, 2)) and is_valid_in("CN", number))
+        or is_written_as_a_mobile(number)
+        or (_BESIDE_CHINESE.search(before[-2:] + number + text_after(match, 2)) and is_mobile_in("CN", number))
     )
     return (match.start(), end) if is_phone else None
 
