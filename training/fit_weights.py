@@ -25,7 +25,8 @@ _UNFITTED = Fit(Weights(), Weights(), 0, 0)
 class Reader:
     """Turns rows into examples, by the code that the tagger runs."""
 
-    def __init__(self, lexicon: Lexicon, language: Language) -> None:
+    def __init__(self, lexicon: Lexicon, language: Language, given_names: set[str]) -> None:
+        self._given_names = given_names
         self._model = Model(lexicon, language, _UNFITTED)
         self._own: dict[Word, list[str]] = {}
 
@@ -36,7 +37,8 @@ class Reader:
                 continue
             casing = features.casing_around(row.text, start, end)
             word = model.read(spelled, casing)
-            if word.score is not None:
+            # Labellers pass over some names. "My partner Sarah" must not teach that a partner is nobody.
+            if word.score is not None and (label or word.is_ordinary or word.token not in self._given_names):
                 around = [model.read(token, casing) for token in features.neighbours(row.text, start, end)]
                 seen = [features.casing_feature(word, casing), *features.context_features(word, *around)]
                 weight = 1.0 if label in ("", PERSON) else OTHER_ENTITY_WEIGHT
@@ -66,9 +68,14 @@ class Reader:
 def fit_weights(lexicon: Lexicon, languages: dict[str, Language], rows: list[Row]) -> tuple[Weights, Weights]:
     chance = random.Random(0)
     remembered = _with_names_forgotten(lexicon, chance)
-    readers = {code: Reader(lexicon, language) for code, language in languages.items()}
+    given_names = {
+        word
+        for word, entry in lexicon.items()
+        if entry.is_name and entry.likeness == 8 and entry.listed >= 2 and not entry.place
+    }
+    readers = {code: Reader(lexicon, language, given_names) for code, language in languages.items()}
     forgetful = {
-        code: Reader(remembered, _without(language, lexicon.keys() - remembered.keys()))
+        code: Reader(remembered, _without(language, lexicon.keys() - remembered.keys()), given_names)
         for code, language in languages.items()
     }
     views = [

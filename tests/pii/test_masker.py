@@ -58,7 +58,8 @@ from collector_svc.pii.names.lexicon import load_lexicon
 Masker(DetectionSettings(entities=["EMAIL_ADDRESS"])).mask("Jane Miller, Ольга Смирнова, kim@example.org")
 print(load_lexicon.cache_info().currsize)
 Masker(DetectionSettings()).mask("Jane Miller, kim@example.org")
-print(sorted({"numpy", "presidio_analyzer", "slovnet", "spacy"} & set(sys.modules)))
+Masker(DetectionSettings()).mask("Mi DNI es 12345678Z, dijo María Fernández")
+print(sorted({"numpy", "phonenumbers", "presidio_analyzer", "slovnet", "spacy"} & set(sys.modules)))
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
     assert result.stdout.split() == ["0", "[]"]

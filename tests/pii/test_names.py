@@ -1,3 +1,6 @@
+import json
+import random
+
 import pytest
 
 
@@ -16,6 +19,10 @@ import pytest
         ("Dr. Hope and Mr. Jenkins", "Dr. <PERSON> and Mr. <PERSON>"),
         ("Regards,\nBenjamin", "Regards,\n<PERSON>"),
         ("/users/jane.miller/profile?q=Ada+Lovelace", "/users/<PERSON>/profile?q=<PERSON>"),
+        ("a good life for my partner Sarah and myself", "a good life for my partner <PERSON> and myself"),
+        ("ich heiße jürgen koch und brauche hilfe", "ich heiße <PERSON> und brauche hilfe"),
+        ("Herr Koch hat die Bestellung storniert", "Herr <PERSON> hat die Bestellung storniert"),
+        ("la présidente Park Geun-hye a répondu", "la présidente <PERSON> a répondu"),
         ("Заказ оформила Ольга Смирнова вчера.", "Заказ оформила <PERSON> вчера."),
         ("привет, я пётр сидоров", "привет, я <PERSON>"),
         ("ask 田中さん or محمد علي", "ask <UNSCANNED_TEXT> or <UNSCANNED_TEXT>"),
@@ -43,6 +50,11 @@ def test_names_are_masked_whole(masker, text, masked):
         '  File "/app/site-packages/httpx/_client.py", line 914, in send',
         "optimizer = Adam(model.parameters())",
         "Use Redis with Python; the angle α is π — café 🙂",
+        "URGENT: SERVER DOWN, PLEASE CALL BACK ASAP",
+        "    elif len(nums) > max_len: return sqrt(x)",
+        '{"tool": "websearch", "unit": "celsius", "order": "asc", "kategorie": "Rechnung"}',
+        "Die Nebenkostenabrechnung für die Wohnung enthält einen Rechenfehler.",
+        "dobrý den, chtěl bych zrušit svou objednávku",
         "Заказ не найден, попробуйте позже.",
     ],
 )
@@ -71,3 +83,39 @@ def test_a_sure_name_is_reported_with_its_distinctive_parts(masker):
 def test_names_are_found_throughout_long_russian_text(masker):
     masked = masker.mask("Вчера договор подписала Ольга Смирнова, и все разошлись. " * 100)
     assert masked.entities == ("PERSON",) * 100
+
+
+# None of these sentences is in the training data.
+CHAT = {
+    "English": "could you move the call with {} to next week",
+    "German": "kannst du den termin mit {} auf nächste woche verschieben",
+    "French": "peux-tu déplacer la réunion avec {} à la semaine prochaine",
+    "Spanish": "puedes cambiar la reunión con {} a la semana que viene",
+    "Italian": "puoi spostare la riunione con {} alla prossima settimana",
+    "Portuguese": "você pode mudar a reunião com {} para a próxima semana",
+    "Dutch": "kun je het gesprek met {} naar volgende week verplaatsen",
+    "Danish": "kan du flytte mødet med {} til næste uge",
+    "Polish": "czy możesz przełożyć spotkanie z {} na przyszły tydzień",
+}
+GIVEN = ["Priyanka", "Tomasz", "Deshawn", "Chiara", "Mehmet", "Sanne", "João", "Ingrid", "Kwame", "Élodie"]
+FAMILY = ["Raghunathan", "Brandstetter", "Okonkwo", "Iturriaga", "van der Meulen", "Lindqvist", "Nguyen"]
+
+
+@pytest.mark.parametrize("casing", [str, str.lower, str.upper])
+@pytest.mark.parametrize("language", CHAT)
+def test_a_name_in_chat_goes_and_the_sentence_stays(masker, language, casing):
+    chance = random.Random(0)
+    names = [f"{chance.choice(GIVEN)} {chance.choice(FAMILY)}" for _ in range(40)]
+    masked = [masker.mask(casing(CHAT[language].format(name))).text for name in names]
+    assert masked.count(casing(CHAT[language]).format("<PERSON>")) >= 36
+
+
+def test_each_message_is_read_in_its_own_language_and_casing(masker):
+    messages = [
+        "You are a helpful assistant. Answer briefly, and never share the details of another customer.",
+        "Hallo, hier ist {}. Meine Waschmaschine zeigt seit Dienstag eine Fehlermeldung.",
+        "hi its {} here, any news",
+    ]
+    text = json.dumps([{"content": message.format("Lena Brandstetter")} for message in messages])
+    masked = masker.mask(text.replace("its Lena Brandstetter", "its okonkwo")).text
+    assert json.loads(masked) == [{"content": message.format("<PERSON>")} for message in messages]

@@ -39,7 +39,7 @@ class LatinTagger:
         self._model_for = model_for
         self._english = model_for(ENGLISH)
         self._may_start = Cache[bytes, bool](
-            lambda word: _may_start_a_name(self._english, word.decode()),
+            lambda word: not word.isascii() or _may_start_a_name(self._english, word.decode()),
             _CACHED_WORD_BYTES,
             lambda word, _: len(word) + 100,
         )
@@ -47,21 +47,23 @@ class LatinTagger:
     def find(self, text: str) -> list[Finding]:
         """Reads the text as English, to which foreign words look like names.
 
-        So only an utterance that seems to hold a name has its language guessed, and is read again.
+        So only an utterance with a seeming name or an accent has its language guessed, and is read again.
         """
         found: list[Finding] = []
         read = guessed = 0
         for start, end in self._english_candidates(text):
-            if start < read or not (finding := _name_at(self._english, text, start, end, _end_of(found))):
+            if start < read:
                 continue
-            if start >= guessed:
+            finding = _name_at(self._english, text, start, end, _end_of(found))
+            if start >= guessed and (finding or not text[start:end].isascii()):
                 first, guessed = utterance_around(text, start, max(read, guessed))
                 if (language := guess_language(text[first:guessed])) != ENGLISH:
                     found += _names_within(self._model_for(language), text, first, guessed, _end_of(found))
                     read = max(guessed, _end_of(found))
                     continue
-            found.append(finding)
-            read = finding.end
+            if finding:
+                found.append(finding)
+                read = finding.end
         return found
 
     def _english_candidates(self, text: str) -> list[Extent]:

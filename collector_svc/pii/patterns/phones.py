@@ -57,7 +57,9 @@ def _phone(match: Match) -> Extent | None:
         or ((len(digits) >= 9 or digits != number) and _VERB_BEFORE.search(before))
         or _NAMED_AFTER.match(text_after(match, 12))
         or is_written_as_a_mobile(number)
-        or (_BESIDE_CHINESE.search(before[-2:] + number + text_after(match, 2)) and is_mobile_in("CN", number))
+        or (
+            _BESIDE_CHINESE.search(before[-2:] + number + text_after(match, 2)) and is_mobile_in("CN", number)
+        )
     )
     return (match.start(), end) if is_phone else None
 
