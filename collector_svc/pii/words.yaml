@@ -85,7 +85,7 @@ cues:
     (?:personal)?ausweis reisepass passnummer steuer-?id(?:entifikations)? steuernummer f(?:ü|ue?)hrerschein
     (?:sozial|renten|kranken)versicherungs versichertennummer ahv passeport s(?:é|e)curit(?:é|e)\ssociale
     s(?:é|e)cu\b (?:carte|pi(?:è|e)ce)\sd.identit(?:é|e) num(?:é|e)ro\sfiscal permis\sde\sconduire dni nif mi\snie
-    pasaporte seguridad\ssocial c(?:é|e)dula documento(?:\sde\sidenti[dt]ade?)? codice\sfiscale passaporto
+    pasaporte seguridad\ssocial c(?:é|e)dula mi\sdocumento documento\sde\sidentidade? codice\sfiscale passaporto
     carta\sd.identit(?:à|a) patente tessera\ssanitaria cpf passaporte contribuinte cart(?:ã|a)o\sde\scidad(?:ã|a)o
     bsn burgerservice paspoort rijbewijs rijksregister identiteitskaart pesel paszportu?
     dow(?:ó|o)du?(?:\sosobist(?:y|ego))? personnummer(?:et)? personnr cpr pasnummer f(?:ø|o)dselsnummer(?:et)?

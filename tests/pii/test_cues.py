@@ -132,6 +132,7 @@ def test_number_beside_chinese_or_an_underscore(masker, template, value, entity)
         ("我的手机号是{}。", "13812345678", "PHONE_NUMBER"),
         ("请联系{}", "13812345678", "PHONE_NUMBER"),
         ("phone_{}_old", "4155552671", "PHONE_NUMBER"),
+        ("{}_phone", "4155552671", "PHONE_NUMBER"),
         ("scan_passport_{}_front", "X1234567", "NATIONAL_ID"),
         ("user_ssn_{}", "078051120", "US_SSN"),
         ("Kontonummer: {}", "532013000", "BANK_ACCOUNT"),

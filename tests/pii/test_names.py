@@ -95,7 +95,7 @@ CHAT = {
     "Portuguese": "você pode mudar a reunião com {} para a próxima semana",
     "Dutch": "kun je het gesprek met {} naar volgende week verplaatsen",
     "Danish": "kan du flytte mødet med {} til næste uge",
-    "Polish": "czy możesz przełożyć spotkanie z {} na przyszły tydzień",
+    "Polish": "czy jutro {} może przełożyć spotkanie na przyszły tydzień",
 }
 GIVEN = ["Priyanka", "Tomasz", "Deshawn", "Chiara", "Mehmet", "Sanne", "João", "Ingrid", "Kwame", "Élodie"]
 FAMILY = ["Raghunathan", "Brandstetter", "Okonkwo", "Iturriaga", "van der Meulen", "Lindqvist", "Nguyen"]

@@ -10,7 +10,7 @@ from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, text_af
 _NAMED_BEFORE = re.compile(rf"(?i){cue('phone')}[^\d.!?。]{{0,32}}\.?\s?$")
 _VERB_BEFORE = re.compile(rf"(?i){cue('calling')}(?:[ :]+[^\W\d_]+){{0,4}}[ :\n]+$")
 _BESIDE_CHINESE = re.compile(r"[\u4e00-\u9fff][ :,]?1\d{10}|1\d{10}[ ,]?[\u4e00-\u9fff]")
-_NAMED_AFTER = re.compile(r"(?i)[ (-]{1,3}(?:office|fax|mobile|cell|home|work|phone)\b")
+_NAMED_AFTER = re.compile(r"(?i)[ (_-]{1,3}(?:office|fax|mobile|cell|home|work|phone)(?![a-z])")
 _OTHER_NUMBER = re.compile(
     r"(?i)(?:order|invoice|ticket|tracking|(?:\b|_)id|(?:tool|function|api)[ _]call|sku|isbn|\bref|version"
     r"|took|created|timestamp|订单号?是?|[$€£])(?: number| no)?(?: is)?[ :=#\"']{0,4}$"
