@@ -22,7 +22,7 @@ from bench.pii_scores import score
         ("en_restaurants8k", str, 0.97, 0.02),
         ("synth", str, 0.96, 0.011),
         ("wnut17", str, 0.78, 0.016),
-        ("factrueval", str, 0.925, 0.01),
+        ("factrueval", str, 0.945, 0.01),
     ],
 )
 def test_names_are_found_and_little_else(masker, file, casing, least_recall, most_over_masking):
