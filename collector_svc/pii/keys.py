@@ -17,6 +17,9 @@ _OF_A_MODEL, _OF_CODE = words("before_a_models_token"), words("before_a_name_in_
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
 _NO_VALUE = words("no_value")
 _PLACEHOLDER = re.compile(r"<[A-Z_]+>|\[[A-Z_]+\]|\$?\{\{? ?[A-Za-z_.]+ ?\}\}?|\$[A-Z_]+|[\W_]*")
+_is_a_type = re.compile(
+    r"(?i)(?:(?:optional|list)\[)?(?:string|str|secretstr|integer|int|boolean|bool)\]?"
+).fullmatch
 _NUMERIC = words("entities_with_digits")
 _DIGIT = re.compile(r"\d")
 
@@ -59,7 +62,7 @@ def _by_ending(parts: list[str]) -> str | None:
 
 
 def could_be(entity_type: str, value: str) -> bool:
-    """False for what stands in for a value: nothing, `null`, `***`, `{password}`, a phone with no digit."""
-    if len(value) < 64 and (value.lower() in _NO_VALUE or _PLACEHOLDER.fullmatch(value)):
+    """False for what stands in for a value: nothing, `null`, `***`, `{password}`, `str`, a phone with no digit."""
+    if len(value) < 64 and (value.lower() in _NO_VALUE or _PLACEHOLDER.fullmatch(value) or _is_a_type(value)):
         return False
     return entity_type not in _NUMERIC or bool(_DIGIT.search(value))

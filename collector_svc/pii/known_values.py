@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 
 from collector_svc.pii.detector import LONGEST_PERSONAL_VALUE
 from collector_svc.pii.escapes import Decoded
-from collector_svc.pii.findings import PERSON, Finding, Masked, without_overlaps
+from collector_svc.pii.findings import IDENTITY, PERSON, Finding, Masked, without_overlaps
+from collector_svc.pii.names.language_guess import is_common_in_some_language
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
 from collector_svc.pii.rewrite import rewrite
 from collector_svc.pii.technical_words import technical_words
@@ -72,20 +73,20 @@ def _is_identifying(value: str, entity: str) -> bool:
     if value.isdigit():
         return len(value) >= 5 and len(value.strip("0")) > 1
     shortest = 2 if value >= _FIRST_UNSPACED_SCRIPT else 3 if entity == PERSON else 4
-    return (
-        len(value) >= shortest
-        and any(map(str.isalnum, value))
-        and not (value.isalpha() and _is_common(value))
-    )
+    return len(value) >= shortest and any(map(str.isalnum, value)) and not _is_common(value, entity)
 
 
-def _is_common(word: str) -> bool:
+def _is_common(value: str, entity: str) -> bool:
     """Masking such a word across the run would garble it, and would tell what the hidden value was."""
-    return (
-        word in _NOBODY_IN_PARTICULAR
-        or word in technical_words()
-        or load_lexicon().get(word, UNKNOWN).is_ordinary
-    )
+    if entity in (PERSON, IDENTITY):
+        return _is_an_everyday_word(value)  # but two such words can be a name
+    return all(_is_an_everyday_word(word) or is_common_in_some_language(word) for word in value.split())
+
+
+def _is_an_everyday_word(word: str) -> bool:
+    if word in _NOBODY_IN_PARTICULAR or word in technical_words():
+        return True
+    return word.isalpha() and load_lexicon().get(word, UNKNOWN).is_ordinary
 
 
 def _whole_words(text: str, value: str, entity: str) -> Iterator[Finding]:

@@ -36,13 +36,14 @@ key_endings:
     postaladdress, deliveryaddress, customeraddress, useraddress, addressline, postcode, postalcode, zipcode]
   DATE_OF_BIRTH: [dob, dateofbirth, birthdate, birthday, geburtsdatum, geburtstag, datedenaissance, datenaissance,
     fechadenacimiento, fechanacimiento, datadinascita, datanascita, datadenascimento, datanascimento, geboortedatum,
-    dataurodzenia, födelsedatum, fødselsdato, syntymäaika, 出生日期]
+    dataurodzenia, födelsedatum, fødselsdato, syntymäaika, 出生日期, 生日]
 
 # These count even with other letters run into them: PGPASSWORD, Kundenpasswort.
 glued_credentials: [password, passwd, apikey, passwort, kennwort, wachtwoord, losenord, passord, adgangskode, salasana]
 
-# These may follow such an ending: `phone_no`.
-key_fillers: ["no", nr, num, number, numero, nummer, value, values]
+# These may follow such an ending: `phone_no`, `password_new`.
+key_fillers: ["no", nr, num, number, numero, nummer, value, values, new, old, current, confirm, confirmation,
+  neu, alt, actuel, nouveau, actual, nueva, nuova, atual, nova, nieuw, cliente]
 
 # A key that starts with one of these is about the value, and does not hold it: `has_password`.
 key_questions: [count, has, have, hide, include, is, num, require, requires, send, show, total, use, uses, verify]
@@ -108,7 +109,7 @@ cues:
   number: >-
     number nummer(?:et)? num(?:é|e)ro número numer no nr n[º°] id card s min mitt? mit серия номер 号码 号
   is: >-
-    is was to now ist lautet war jetzt est c.est était es era è e'? é jest är er var on это 是 为
+    is was to now a auf en naar ist lautet war jetzt est c.est était es era è e'? é jest är er var on это 是 为
   for: for of für fürs zum vom pour du de del della para per da do voor van dla til till för
   # The first words of a key of several.
   opening_a_key: >-
@@ -168,7 +169,8 @@ software: [adagrad, agno, aider, airbyte, alexa, algolia, alpaca, ansible, anthr
   deepgram, deepseek, deno, devstral, django, docker, docling, dolly, dspy, dynatrace, elasticsearch, exa, faiss,
   falcon, fargate, fastapi, figma, firecrawl, gemini, gemma, genkit, golang, gradio, gradle, grafana, grok, groq,
   gunicorn, hadoop, haiku, haskell, haystack, helicone, heroku, httpx, hubspot, imagen, istio, jaeger, jamba, java,
-  jenkins, jinja, jira, jupyter, kafka, keras, kibana, kimi, kotlin, kubernetes, langchain, langflow, langfuse,
+  jenkins, jinja, jira, jupyter, kafka, keras, kibana, kimi, kotlin, kubectl, kubelet, kubernetes, kustomize,
+  langchain, langflow, langfuse,
   langgraph, langsmith, laravel, letta, linux, litellm, llama, logfire, loki, luhn, magistral, mastra, matplotlib,
   maven, milvus, ministral, mistral, mixtral, mongo, mozilla, nemotron, neo, netlify, nginx, nomic, nova, numpy,
   okta, ollama, openai, opik, opus, otel, pandas, perl, pgvector, phi, phoenix, pinecone, pixtral, podman, portkey,

@@ -16,12 +16,16 @@ KEYWORDS = HOLD_VALUES.union(
 )
 
 
-HOLD_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
+HOLD_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
 
 
 def is_type(kind: Any) -> bool:
     kinds = kind if isinstance(kind, list) else [kind]
     return all(isinstance(each, str) and each.lower() in TYPES for each in kinds)
+
+
+def is_names(value: Any) -> bool:
+    return isinstance(value, list) and all(isinstance(each, str) for each in value)
 
 
 def is_schema(members: dict[str, Any]) -> bool:

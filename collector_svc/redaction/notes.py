@@ -4,8 +4,6 @@ from collections.abc import Iterable
 
 import msgspec
 
-IDENTITY = "IDENTITY"
-
 Personal = list[tuple[str, str]]  # values that are personal in a run, each with its entity
 
 

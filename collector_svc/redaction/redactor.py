@@ -16,9 +16,10 @@ from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value
 from collector_svc.pii import KnownValues
+from collector_svc.pii.findings import IDENTITY
 from collector_svc.redaction.edits import Edit, Editor
 from collector_svc.redaction.hidden_content import HiddenContent
-from collector_svc.redaction.notes import IDENTITY, Notes, Personal
+from collector_svc.redaction.notes import Notes, Personal
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import step
 from collector_svc.redaction.settings import RedactionSettings

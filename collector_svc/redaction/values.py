@@ -8,10 +8,11 @@ import msgspec
 from collector_svc.dialects.chat import format as chat
 from collector_svc.genai import tags
 from collector_svc.genai.tags import REDACTED, Tag
+from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
 from collector_svc.redaction import json_schemas
 from collector_svc.redaction.hashing import canonical
-from collector_svc.redaction.notes import IDENTITY, Notes
+from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import Paths, is_glob, step
 from collector_svc.redaction.scalars import DROPPED, ScalarRedactor
@@ -163,8 +164,13 @@ class ValueRedactor:
         for member, value in schema.items():
             if member in json_schemas.HOLD_SCHEMAS and isinstance(value, dict):
                 value = {name_of(name): self._json_schema(each, name) for name, each in value.items()}
-            elif member == "required" and isinstance(value, list) and set(map(type, value)) <= {str}:
+            elif member == "required" and json_schemas.is_names(value):
                 value = list(map(name_of, value))
+            elif member == "dependentRequired" and isinstance(value, dict):
+                value = {
+                    name_of(name): self._json_schema({"required": each}, name)["required"]
+                    for name, each in value.items()
+                }
             elif member != "type" or not json_schemas.is_type(value):
                 describes = member in json_schemas.KEYWORDS and member not in json_schemas.HOLD_VALUES
                 value = self._value(

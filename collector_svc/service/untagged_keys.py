@@ -12,9 +12,9 @@ from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.records import read_log, read_origin, read_span
 from collector_svc.otlp.signals import Signal
 from collector_svc.pii import KnownValues, Masker
+from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
 from collector_svc.redaction.hashing import canonical
-from collector_svc.redaction.notes import IDENTITY
 from collector_svc.redaction.rules import PATH_MARK
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, Schema
 from collector_svc.redaction.settings import RedactionSettings

@@ -190,3 +190,33 @@ def test_check_digits_agree_with_presidio(masker, recognizer, stem, checks):
 )
 def test_cue_with_no_value_masks_nothing(masker, text):
     assert masker.mask_patterns(text).text == text
+
+
+@pytest.mark.parametrize(
+    "value", ["Fußball99", "Blåbær2024", "Łukasz2024", "Пароль2024", "Sommer2024€", "kiwi2024k"]
+)
+@pytest.mark.parametrize(
+    "template",
+    [
+        "my password is {}",
+        "mon mot de passe est « {} »",
+        "ich habe mein passwort auf {} geändert",
+        "la contraseña de mi cuenta de correo es {}",
+        '{{"senha_atual": "{}"}}',
+        '{{"password_confirmation": "{}"}}',
+    ],
+)
+def test_password_with_any_letters_in_longer_phrases(masker, template, value):
+    assert masker.mask(template.format(value)).text == template.format("<CREDENTIAL>")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"email": "string", "password": "str", "last_name": "Optional[str]"}',
+        "def login(password: SecretStr): pass",
+        "kubectl rollout restart deploy/api",
+    ],
+)
+def test_code_stays(masker, text):
+    assert masker.mask(text).text == text

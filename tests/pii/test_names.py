@@ -119,3 +119,15 @@ def test_each_message_is_read_in_its_own_language_and_casing(masker):
     text = json.dumps([{"content": message.format("Lena Brandstetter")} for message in messages])
     masked = masker.mask(text.replace("its Lena Brandstetter", "its okonkwo")).text
     assert json.loads(masked) == [{"content": message.format("<PERSON>")} for message in messages]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [
+        ("Please send the contract to Le Thi Hoa today.", "Thi Hoa"),
+        ("Thi Mai called about her order", "Mai"),
+        ("Meeting with Van Der Meer tomorrow", "Meer"),
+    ],
+)
+def test_a_name_does_not_change_the_language_of_its_sentence(masker, text, name):
+    assert name not in masker.mask(text).text

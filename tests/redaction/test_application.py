@@ -264,6 +264,7 @@ def test_a_masked_schema_stays_the_same_schema():
         "phone": {"type": "integer", "minimum": 1000000},
     }
     schema = {"type": "object", "properties": properties, "required": ["password", "email"]}
+    schema["dependentRequired"] = {"password": ["email"]}
     tools = [{"type": "function", "name": "sign_up", "parameters": schema}]
     left = leaving(
         {"gen_ai.tool.definitions": json.dumps(tools), "gen_ai.prompt": "a string"}, content="mask"
@@ -277,3 +278,16 @@ def test_the_services_own_names_stay_but_a_sentence_does_not():
     resource = {"service.name": "Zorblax Billing API", "os.description": "my landlord is evicting me"}
     left = attributes(Processed([request(span(), resource=resource)]).requests[0].resource_spans[0].resource)
     assert (left["service.name"], left["os.description"]) == ("Zorblax Billing API", R)
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        ('{"password": "not set"}', "The flag is not set"),
+        ('{"email": "not provided"}', "The colour was not provided"),
+        ("Passwort: mindestens 8 Zeichen", "Die Lieferung dauert mindestens drei Tage"),
+        ("La clave es OAuth2 para la integración.", "We use OAuth2 here"),
+    ],
+)
+def test_common_words_never_become_known_values(first, second):
+    assert leaving({"input.value": first, "output.value": second}, content="mask")["output.value"] == second

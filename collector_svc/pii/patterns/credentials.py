@@ -18,9 +18,9 @@ _VENDOR_KEY = any_of(r"""
 """)
 _KEY_HEADER = r"-----BEGIN [A-Z ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
 _FLAG = r"--?(?:password|passwd|pass|pwd|token|secret|api-?key|(?:access|auth)-token|client-secret)"
-_OF_SOMETHING = rf" {cue_anywhere('for')}(?: \S{{1,32}}){{1,3}}?"
+_OF_SOMETHING = rf" {cue_anywhere('for')}(?: \S{{1,32}}){{1,5}}?"
 _IS = rf"(?P<is>(?: {cue_anywhere('is')}){{1,2}} ?:? | ?: | ?[是为] ?|(?<=[{UNSPACED}]): ?)"
-_IN_A_PASSWORD = rf"^\s\"'`\\{UNSPACED}"
+_IN_A_PASSWORD = rf"^\s\"'`“”‘’\\{UNSPACED}"
 _ARGUMENT = r"[^\s\"'\\]"
 _UNLIKE_A_WORD = re.compile(r"[\d_@#$%^&*!+=]|[a-z][A-Z]")
 
@@ -108,9 +108,9 @@ RULES = (
     ),
     PatternRule(
         CREDENTIAL,
-        rf"(?i){cue_gate('password')}.{{0,100}}?[!->@-~]{{4}}",
-        rf"(?i){cue_anywhere('password')}(?:(?:{_OF_SOMETHING})??{_IS}| |(?<=[{UNSPACED}]))(?:- )?['\"`„“«]?"
-        rf"(?P<value>(?![,:\]}}])[{_IN_A_PASSWORD}]{{3,128}}[{_IN_A_PASSWORD}.,;)?»])",
+        rf"(?i){cue_gate('password')}.{{0,100}}?(?:[!->@-~]{{4}}|[!-~]{{3}}[0-9])",
+        rf"(?i){cue_anywhere('password')}(?:(?:{_OF_SOMETHING})??{_IS}| |(?<=[{UNSPACED}]))(?:- )?(?:['\"`„“‘]|« ?)?"
+        rf"(?P<value>(?![,:\]}}])[{_IN_A_PASSWORD}]{{3,128}}[{_IN_A_PASSWORD}.,:;)?»])",
         only_if(_is_a_spoken_secret),
         reach=32,
         hint=f"(?i){cue_gate('password')}",

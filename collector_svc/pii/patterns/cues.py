@@ -2,8 +2,11 @@
 
 from collector_svc.pii.wordlists import LISTS, any_of
 
-# Scripts from Thai onwards are written without spaces, so a word or a number may touch them.
-UNSPACED = "\u0e00-\U0010ffff"
+# These scripts are written without spaces, so a word or a number may touch them. A wider range would take in
+# the Kelvin sign and its like, which match Latin letters when case is ignored.
+UNSPACED = (
+    "\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff"
+)
 _WORD_CHARACTER = rf"[^\W_{UNSPACED}]"
 WORD_START, WORD_END = f"(?<!{_WORD_CHARACTER})", f"(?!{_WORD_CHARACTER})"
 

@@ -6,11 +6,12 @@ from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.pii import KnownValues
+from collector_svc.pii.findings import IDENTITY
 from collector_svc.pipeline.summaries.fields import MAX_ATTRIBUTES, SummaryFields
 from collector_svc.pipeline.summaries.record import CallSummary, EvaluationSummary, Summary
 from collector_svc.redaction.edits import Editor
 from collector_svc.redaction.hashing import canonical
-from collector_svc.redaction.notes import IDENTITY, Personal
+from collector_svc.redaction.notes import Personal
 from collector_svc.redaction.policy import Context
 from collector_svc.redaction.redactor import Redactor
 
