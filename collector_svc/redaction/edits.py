@@ -8,7 +8,7 @@ import msgspec
 
 from collector_svc.cache import Cache
 from collector_svc.genai import tags
-from collector_svc.otlp.attributes import split_pair
+from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, split_pair
 from collector_svc.otlp.values import (
     EncodedValue,
     Pair,
@@ -23,8 +23,8 @@ from collector_svc.otlp.values import (
 from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import is_glob
-from collector_svc.redaction.scalars import DROPPED, ScalarRedactor
-from collector_svc.redaction.schema import MAX_CACHED_KEY_BYTES, KeyTag, built_in, key_size
+from collector_svc.redaction.scalars import DROPPED, KEEP_NUMBERS, ScalarRedactor
+from collector_svc.redaction.schema import KeyTag, built_in, key_size
 from collector_svc.redaction.values import ValueRedactor
 
 MAX_CACHED_BYTES = 16 * 1024 * 1024  # for attributes, and again for chat messages
@@ -32,7 +32,7 @@ MAX_CACHED_VALUE = 64 * 1024
 _ENTRY_BYTES = 700
 _REPEATING_NUMBER_BYTES = 4  # integers under 16,384
 
-_KEEPS_NUMBERS = frozenset({tags.RETAIN, tags.CHECKED, tags.NUMBER, tags.ID, tags.HOST, tags.SETTING})
+_KEEPS_NUMBERS = KEEP_NUMBERS | {tags.RETAIN}
 _HOLDS_MESSAGES = frozenset({tags.MESSAGES, tags.TOOLS})
 _is_providers_id = re.compile(
     rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-][A-Za-z0-9]{1,100}"

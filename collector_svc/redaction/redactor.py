@@ -32,7 +32,7 @@ class RedactedRun(NamedTuple):
     groups: dict[Signal, list[Group]]
     personal: Personal  # what was given, and what was found
     hidden: list[tuple[str, str]]  # the action and entity for each value
-    untagged: list[str]  # keys, as they left
+    untagged: list[str]  # keys, as a log may show them
 
 
 class Redactor:

@@ -13,7 +13,7 @@ from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.schema import MAX_KEY_LENGTH
 from collector_svc.redaction.wording import names, paths
-from collector_svc.redaction.wording.bodies import CODES
+from collector_svc.redaction.wording.bodies import CODES, could_be_a_code
 from collector_svc.redaction.wording.echoes import without_echoes
 from collector_svc.redaction.wording.keys import clean_key, is_measure
 from collector_svc.redaction.wording.outline import MAX_TEXT, error_type_alone, outline
@@ -23,7 +23,7 @@ from collector_svc.redaction.wording.words import is_identifier
 
 DROPPED: Any = object()
 
-_KEEP_NUMBERS = frozenset({tags.CHECKED, tags.ID, tags.NUMBER, tags.SETTING, tags.HOST})
+KEEP_NUMBERS = frozenset({tags.CHECKED, tags.ID, tags.NUMBER, tags.SETTING, tags.HOST})
 _NAMES = frozenset({tags.NAME, tags.TOKEN, tags.LABEL})
 _is_number = re.compile(
     r"-?\d{1,12}(?:\.\d{1,20})?(?:[eE][+-]?\d{1,3})?|[Tt]rue|[Ff]alse", re.ASCII
@@ -130,16 +130,16 @@ class ScalarRedactor:
             return self.hash(number, is_personal=tag is tags.HASH)
         elif tag is tags.DROP:
             return self.dropped()
-        elif tag is not tags.MASK and tag not in _KEEP_NUMBERS:
+        elif tag is not tags.MASK and tag not in KEEP_NUMBERS:
             is_a_code = tag in _NAMES or (tag is tags.OUTLINE and key in CODES)
-            return number if is_a_code and -40_000 < number < 1000 else self.hidden()
+            return number if is_a_code and could_be_a_code(number) else self.hidden()
         if isinstance(number, bool):
             return number
         entity = self._masker.key_entity(key) if tag is tags.MASK else None
         if 1e11 < number < 1e19 and number == int(number) and self._masker.is_card(int(number)):
             entity = "CREDIT_CARD"
         if entity is None:
-            if tag not in _KEEP_NUMBERS and isinstance(number, int) and number > 9999:
+            if tag not in KEEP_NUMBERS and isinstance(number, int) and number > 9999:
                 digits = str(number)  # it could be the number that identifies this run's user
                 return number if (shown := self._shown(Masked(digits))) == digits else shown
             return number

@@ -9,6 +9,7 @@ from typing import Any
 from collector_svc.cache import Cache
 from collector_svc.dialects.library import Library, built_in_libraries
 from collector_svc.genai.tags import CONTENT_KINDS, STRICTNESS, Tag
+from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import entity_of
 from collector_svc.redaction.rules import PATH_MARK, Paths, TagRule, TagRules, is_glob, paths_for
@@ -16,7 +17,6 @@ from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.wording.keys import is_about_a_person
 from collector_svc.settings.yaml_file import read_packaged
 
-MAX_CACHED_KEY_BYTES = 8 * 1024 * 1024
 MAX_KEY_LENGTH = 512  # a longer key is data, not a name
 
 # A GenAI event's body is content, where any other follows `logs:`. A user's rule for `log:body` covers both.

@@ -80,7 +80,8 @@ def scratch_archive(config: Config, exporter: str, requests: Iterable[Received])
         policy = config.exporters[exporter].redaction
         settings = ArchiveSettings.model_validate({"path": directory, "redaction": policy})
         settings.attach(config.redactions[policy], config.dialect, ())
-        steps = [step for step in config.steps if step.name != "sampling"]
-        archive = Archive(replace(config, steps=steps, exporters={exporter: settings}), exporter, settings)
+        archive = Archive(
+            replace(config.without_sampling(), exporters={exporter: settings}), exporter, settings
+        )
         import_requests(archive, requests)
         yield archive

@@ -2,7 +2,7 @@
 
 import itertools
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -73,6 +73,9 @@ class Config:
         reviews = tuple(archive.review for archive in self.archives.values())
         key = key or self.service.keys.current
         return PipelineConfig(self.dialect, self.steps, self.redactions, routes, key, reviews)
+
+    def without_sampling(self) -> "Config":
+        return replace(self, steps=[step for step in self.steps if step.name != "sampling"])
 
     def exporter_name(self, wanted: str | None) -> str:
         """The exporter that a command was asked about; by default the first."""

@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from collector_svc.archive.options import Options
 from collector_svc.archive.people.erasure import Erasures
 from collector_svc.archive.people.linked import Linked, linked_identities
+from collector_svc.archive.people.lookup import list_their_runs, reading
 from collector_svc.archive.reading.session import read
 from collector_svc.archive.reading.stored_run import load_runs
 from collector_svc.archive.storage.files import Files, Row, connect_for_writing, listed, opened, quoted
@@ -37,11 +38,7 @@ class Subject:
         self.trace_ids: set[str] = set()
         key_ids: set[str] = set()
         for options in archives:
-            with (
-                closing(connect_for_writing()) as duck,
-                opened(options, duck) as files,
-                files.catalog.reading(),
-            ):
+            with reading(options) as files:
                 self.look_in(files)
                 key_ids |= _key_ids(files)
         self.unknown_keys = sorted(key_ids - {each.split(":")[1] for each in self.pseudonyms})
@@ -120,7 +117,7 @@ def erase(archives: list[Options], subject: Subject, dry_run: bool) -> Receipt:
 
 
 def _count(files: Files, trace_ids: list[str], receipt: Receipt) -> None:
-    files.duck.execute(f"CREATE TEMP TABLE theirs AS SELECT unnest({listed(trace_ids)}) AS trace_id")
+    list_their_runs(files, trace_ids)
 
     def rows(source: str) -> int:
         query = f"SELECT count(*) FROM {source} SEMI JOIN theirs USING (trace_id)"

@@ -20,7 +20,7 @@ from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.metrics.meter import Meter
-from collector_svc.otlp.attributes import Attributes
+from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes
 from collector_svc.otlp.envelope import Group, read_groups
 from collector_svc.otlp.records import Origin, read_log, read_origin
 from collector_svc.otlp.tracestate import NEVER, threshold_in
@@ -28,7 +28,7 @@ from collector_svc.otlp.values import Value, decode_value
 from collector_svc.pipeline.summaries.fields import CONTENT_TAGS, names_a_person
 from collector_svc.pipeline.summaries.record import Summary
 from collector_svc.redaction.hashing import ARGS_HASH, PSEUDONYM, canonical
-from collector_svc.redaction.schema import MAX_CACHED_KEY_BYTES, Schema, key_size
+from collector_svc.redaction.schema import Schema, key_size
 
 ENCRYPTED = "<ENCRYPTED>"
 CONTENT = "content"  # a row's member that no table has: what is to be sealed

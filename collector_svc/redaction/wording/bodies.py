@@ -24,6 +24,11 @@ def read_literal(text: str) -> Any:
         return None
 
 
+def could_be_a_code(number: float) -> bool:
+    """HTTP statuses and JSON-RPC's negative codes fit, and most ids do not."""
+    return -40_000 < number < 1000
+
+
 def is_error_body(data: Any) -> bool:
     """A user's own data may have a `message` too, but seldom a code beside it."""
     if isinstance(data, list):

@@ -49,13 +49,12 @@ def is_measure(key: str, words: Words) -> bool:
         or " ".join(every[-2:]) in _MEASURES["pairs"]
         or (last[0] in _MEASURES["before_a_plural"] and last[-1].endswith("s"))
     )
+    if not is_counted or is_about_a_person(key):
+        return False
     # The first of several segments is often a company's name, which is no everyday word.
-    first = load_lexicon().get(every[0], UNKNOWN)
-    is_prefixed = len(every) > 2 and "." in key and not first.is_ordinary
+    is_prefixed = len(every) > 2 and "." in key and not load_lexicon().get(every[0], UNKNOWN).is_ordinary
     own = _words_of(key.partition(".")[2]) if is_prefixed else every
-    return (
-        is_counted and all(len(word) == 1 or words.knows(word) for word in own) and not is_about_a_person(key)
-    )
+    return all(len(word) == 1 or words.knows(word) for word in own)
 
 
 def could_hold_content(key: str) -> bool:

@@ -11,6 +11,7 @@ from collector_svc.redaction.wording.words import (
     LISTS,
     PLACEHOLDER,
     PRONOUNS,
+    WORDS_BEFORE_A_CUT,
     Words,
     fold,
     is_code_shaped,
@@ -20,7 +21,6 @@ from collector_svc.redaction.wording.words import (
 
 MAX_NAME = 1024
 _MAX_WORDS = 8
-_WORDS_BEFORE_A_CUT = 2
 _OPERATIONS, _HTTP_METHODS, _QUESTION_WORDS = (
     frozenset(LISTS[name]) for name in ("operations", "http_methods", "question_words")
 )
@@ -147,7 +147,7 @@ def _phrase(phrase: str, words: Words) -> str:
         elif is_code_shaped(core) and core[0].isalpha() and ("." not in core or is_code_shaped(tokens[0])):
             shown.append(opening + _identifier(core, words) + closing)
         elif _is_plain_word(core) or token[0] in "'\"`“‘«" or not is_identifier(token):
-            del shown[_WORDS_BEFORE_A_CUT:]
+            del shown[WORDS_BEFORE_A_CUT:]
             while shown and fold(shown[-1]) in FUNCTION_WORDS:
                 shown.pop()
             return " ".join([*shown, REDACTED])

@@ -12,7 +12,13 @@ import msgspec
 
 from collector_svc.genai.tags import REDACTED
 from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT
-from collector_svc.redaction.wording.bodies import CODES, MESSAGES, is_error_body, read_literal
+from collector_svc.redaction.wording.bodies import (
+    CODES,
+    MESSAGES,
+    could_be_a_code,
+    is_error_body,
+    read_literal,
+)
 from collector_svc.redaction.wording.paths import clean_url
 from collector_svc.redaction.wording.statements import clean_statement
 from collector_svc.redaction.wording.words import (
@@ -20,6 +26,7 @@ from collector_svc.redaction.wording.words import (
     LISTS,
     PLACEHOLDER,
     PRONOUNS,
+    WORDS_BEFORE_A_CUT,
     Words,
     fold,
     is_code_shaped,
@@ -28,7 +35,6 @@ from collector_svc.redaction.wording.words import (
 
 MAX_TEXT = 8 * 1024  # the rest is hidden
 _MAX_DEPTH = 5
-_WORDS_BEFORE_A_CUT = 2
 _MAX_ITEMS = 10  # of a list of errors
 
 ERROR_TYPE = (
@@ -46,7 +52,7 @@ _TOKEN = re.compile(
       | (?P<word>[\w$]+(?:(?:[-.@/+'’]|:(?=\d)|::)[\w$]+)*)
       | (?P<quote>['"`‘“«„])
       | (?P<bracket>[(\[{{]|<(?=[^\s=]))
-      | (?P<stop>[\n:;,!?|]|\.+|-{1, 3}(?=\s))
+      | (?P<stop>[\n:;,!?|]|\.+)
       | (?P<sign>[-=<>/*%&\#@+)\]}}])
       | (?P<other>.)""",
     re.VERBOSE,
@@ -116,9 +122,8 @@ class _Outline:
         if self._is_cut:
             kept = self._kept
             if self._is_prose or not any(_tells_of_failure(word) for _, word in kept):
-                kept = kept[
-                    : _WORDS_BEFORE_A_CUT + bool(kept and kept[0][1] in _FAILURES)
-                ]  # `Failed to send`
+                starts_with_a_failure = bool(kept) and kept[0][1] in _FAILURES  # `Failed to send`
+                kept = kept[: WORDS_BEFORE_A_CUT + starts_with_a_failure]
                 while kept and kept[-1][1] in FUNCTION_WORDS:
                     kept.pop()
                 del self._parts[kept[-1][0] if kept else self._clause :]
@@ -306,7 +311,7 @@ class _Outline:
             return [self._body(item, member, depth + 1) for item in node[:_MAX_ITEMS]]
         if isinstance(node, str) and member != "data":
             return self._inner(node, member)
-        is_code = member in CODES and isinstance(node, int) and -40_000 < node < 1000
+        is_code = member in CODES and isinstance(node, int) and could_be_a_code(node)
         return node if is_code or node is None else REDACTED
 
 

@@ -7,6 +7,7 @@ from collector_svc.genai.tags import REDACTED
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
 from collector_svc.pii.names.vocabulary import SOFTWARE
 from collector_svc.pii.technical_words import pieces, technical_words
+from collector_svc.redaction.hashing import PSEUDONYM
 from collector_svc.settings.yaml_file import read_packaged
 
 LISTS = read_packaged(__package__, "lists.yaml")
@@ -14,8 +15,9 @@ PRONOUNS, FUNCTION_WORDS = frozenset(LISTS["pronouns"]), frozenset(LISTS["functi
 _MODEL_FAMILIES, _OWNERS = frozenset(LISTS["model_families"]), frozenset(LISTS["owners"])
 
 # What this service, or an instance before it, put in place of something.
-PLACEHOLDER = r"<[A-Z][A-Z0-9_]{1,40}(?::[0-9a-f]{8})?>|hash:[0-9a-f]{8}:[0-9a-f]{32}"
+PLACEHOLDER = r"<[A-Z][A-Z0-9_]{1,40}(?::[0-9a-f]{8})?>|" + PSEUDONYM.pattern
 MAX_IDENTIFIER = 200
+WORDS_BEFORE_A_CUT = 2  # three in a row could be a piece of someone's sentence
 _MAX_WORDS_IN_A_SLUG = 6
 _RUN = re.compile(rf"({PLACEHOLDER})|[^\W_]+")
 _REPEATS = re.compile(rf"{REDACTED}(?:[\s,.:;!?|=-]*{REDACTED})+")
@@ -25,6 +27,7 @@ _LONG_NUMBER = re.compile(
     r"|(?i:[0-9a-f]{8}(?:[-_][0-9a-f]{4}){3}[-_][0-9a-f]{12})|(?<!\d)\d{2,4}(?:[-_.]\d{2,4}){2,}"
 )
 _is_version_or_duration = re.compile(r"v\d{1,2}(?:(?:alpha|beta)\d?)?|\d{1,2}[smhdk]").fullmatch
+_is_date = re.compile(_DATE).match
 _is_model_number = re.compile(rf"\d{{1,5}}|{_DATE}").fullmatch
 _is_qualified_type = re.compile(r"(?:[a-z_]\w*+\.)+[A-Z]\w*(?:Error|Exception)", re.ASCII).fullmatch
 _is_hex = re.compile(r"(?=.*\d)[0-9a-fA-F]{8,}").fullmatch
@@ -60,8 +63,10 @@ class Words:
 
     def is_given_name(self, word: str) -> bool:
         """A capitalised word of the vocabulary that people are also called: `Mark`, `Grant`."""
+        if not word.istitle() or fold(word) in self._added:
+            return False
         entry = load_lexicon().get(fold(word), UNKNOWN)
-        return word.istitle() and entry.listed > 0 and entry.likeness >= 4 and fold(word) not in self._added
+        return entry.listed > 0 and entry.likeness >= 4
 
     def is_plain(self, identifier: str) -> bool:
         """Whether it is made of known words alone, as `max_tokens`, `v2` and `gpt-4o-mini` are."""
@@ -144,6 +149,3 @@ class Words:
             if part.isdigit() and (len(part) > 4 or fold(word) in _OWNERS or follows_a_handle):
                 return True
         return len(run) > 11 and sum(map(str.isdigit, parts)) > 1 and bool(self._unknown(run))
-
-
-_is_date = re.compile(_DATE).match

@@ -1,7 +1,6 @@
 """Runs one policy test through the real pipeline."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -57,8 +56,7 @@ def failures_of(test: PolicyTest, config: Config) -> Iterator[str]:
 
 def _output(test: PolicyTest, config: Config, exporter: str) -> Iterator[tuple[str, str]]:
     """Nothing is sampled out, since a run that was dropped would pass any test of absence."""
-    unsampled = replace(config, steps=[step for step in config.steps if step.name != "sampling"])
-    with Offline(unsampled, exporter, summaries=True) as offline:
+    with Offline(config.without_sampling(), exporter, summaries=True) as offline:
         for batch in offline.process(test.requests()):
             if batch.payload == RUNS:
                 for summary in msgspec.json.Decoder().decode_lines(batch.data):
