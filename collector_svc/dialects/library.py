@@ -97,7 +97,7 @@ class Place(Section):
     flattened: bool = False
     """The value is a list that is spread over keys such as `KEY.0.role`."""
     values: dict[Word, Word] | None = None
-    """What each value means, in any case. A value that is not listed means nothing."""
+    """What each value means, in any case. `*` stands for any other value, which otherwise means nothing."""
     ignore: Names = Field(default_factory=list)
     """Values that stand for no value."""
     rank: int | None = None
@@ -114,13 +114,21 @@ class UsageConvention(Section):
     """Whether the input count includes the tokens read from and written to the cache."""
     output_includes_reasoning: bool | None = None
     """Whether the output count includes reasoning."""
+    omits_cache: bool | None = None
+    """The library does not record cached tokens, so a call that may have used the cache is marked as estimated."""
+    may_be_cumulative: bool | None = None
+    """In a tool loop, a call's counts may include the earlier rounds'. Such calls are marked as estimated."""
     only_for: Condition | None = None
-    """Narrows these two to some of the library's spans."""
+    """Narrows these to some of the library's spans."""
 
 
 class Library(Section):
     name: str
     """For people to read."""
+    title: str | None = None
+    """The library's name in the manual."""
+    checked: str | None = None
+    """How the file was checked, such as against a recording of which version."""
     applies_to: Condition | None = None
     """Which spans `fields` and `usage` apply to. By default, all."""
     rank: int = 50

@@ -18,7 +18,7 @@ def _names(text: str) -> tuple[str, ...]:
 # What a span is. These values repeat from span to span, so their reading is cached.
 TRAITS = _names("""
     kind operation not_a_call provider request_model response_model plain_model finish_reason service_tier tool
-    entity agent prompt_version policy_decision policy_rule cache_hit""")
+    entity agent prompt_version policy_decision policy_rule cache_hit server_address""")
 # In the order of `facts.Usage`, with the total last.
 COUNTS = _names("""
     input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cache_write_1h_tokens
@@ -33,7 +33,7 @@ LISTS = _names("input_messages output_messages tool_definitions")
 _OTHERS = _names("""
     usage usage_details cost response_id streaming chunk_seconds actor metadata parameters prompt_template
     tool_call_id tool_arguments tool_arguments_hash tool_schema input request system_instructions output_type
-    output_schema error_code error_message level eval_name""")
+    output_schema error_code error_message level eval_name duration_milliseconds""")
 FIELDS = frozenset((*TRAITS, *COUNTS, *ERROR_SIGNS, *FIRST_CHUNK, *ANSWER, *LISTS, *_OTHERS))
 
 # Steps of a flattened key that only name the type of what follows, as in `0.message.role`.
@@ -64,7 +64,9 @@ class Location(msgspec.Struct, frozen=True, gc=False):
             value = holder.get(step) if isinstance(holder, dict) else None
         if self.ignored and value in self.ignored:
             return None
-        return value if self.words is None else self.words.get(as_name(value).lower())
+        if self.words is None or value is None:
+            return value
+        return self.words.get(as_name(value).lower()) or self.words.get("*")
 
 
 class Layout:
