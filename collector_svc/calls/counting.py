@@ -3,10 +3,12 @@
 It sets `is_call` and `repeat` on new spans. Spans from earlier passes keep what was said of them.
 """
 
+from collector_svc.calls.context import doubt_running_totals, inherit_models
 from collector_svc.calls.duplicates import merge_duplicates
-from collector_svc.calls.matching import Call, is_metered
+from collector_svc.calls.matching import Call, complete_record, is_metered
 from collector_svc.calls.nesting import Nesting
-from collector_svc.dialects.standard_keys import COUNT_KEYS
+from collector_svc.calls.secondary import Partners, settle_secondary_records
+from collector_svc.dialects.standard_keys import add_counts
 from collector_svc.genai.facts import (
     DUPLICATE,
     EMBEDDING,
@@ -15,7 +17,6 @@ from collector_svc.genai.facts import (
     ROLLUP,
     Facts,
     Totals,
-    Usage,
 )
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
@@ -23,12 +24,22 @@ from collector_svc.genai.span import Span
 
 
 def count_model_calls(run: Run, parent_ids: set[bytes]) -> None:
+    has_secondary = any(span.facts.evidence for span in run.index.model_spans)
+    has_secondary = has_secondary or any(facts.evidence for facts in run.earlier)
+    partners = settle_secondary_records(run) if has_secondary else {}
     spans = run.index.model_spans
-    if not run.earlier and _are_distinct_calls(spans, parent_ids):
+    if not spans:
+        return
+    if not (run.earlier or partners) and _are_distinct_calls(spans, parent_ids):
         for span in spans:
             span.facts.is_call = True
     else:
-        _match_records(run)
+        _match_records(run, partners)
+    inherit_models(run)
+    if len(spans) + len(run.earlier) > 1 and any(
+        span.fields.layout.habits.may_be_cumulative for span in run.spans
+    ):
+        doubt_running_totals(run)
     _add_to_totals(spans, run.totals)
 
 
@@ -42,16 +53,19 @@ def _are_distinct_calls(spans: list[Span], parent_ids: set[bytes]) -> bool:
             or facts.span_id in parent_ids
             or facts.scope != scope
             or facts.cache_hit
+            or facts.evidence
         ):
             return False
         ids.add(facts.call_id or facts.span_id)
     return len(ids) == len(spans)
 
 
-def _match_records(run: Run) -> None:
+def _match_records(run: Run, partners: Partners) -> None:
     index = run.index
-    nesting = Nesting(index.tree, run.totals.missing_parents > 0)
+    nesting = Nesting(index.tree, run.totals.missing_parents > 0, partners.keys())
     calls = merge_duplicates(nesting.calls, nesting.rollups)
+    if partners:
+        _join_partners(calls, partners, index)
     for facts in nesting.rollups:
         if facts.span_id not in index.earlier:
             facts.repeat = ROLLUP
@@ -67,17 +81,27 @@ def _match_records(run: Run) -> None:
             index.call_ids.update(dict.fromkeys(ids, max(ids, key=index.earlier.__contains__)))
 
 
+def _join_partners(calls: list[Call], partners: Partners, index: RunIndex) -> None:
+    call_of = {facts.span_id: call for call in calls for facts in call.records}
+    for span_id, partner in partners.items():
+        facts = index.tree.by_id[span_id]
+        if partner and partner.span_id in call_of:
+            call_of[partner.span_id].join(facts)
+        elif partner and span_id not in index.earlier:
+            facts.repeat = DUPLICATE
+
+
 def _add_to_totals(spans: list[Span], totals: Totals) -> None:
     for span in spans:
         facts = span.facts
         totals.model_calls += facts.is_call
-        if facts.repeat:
-            # Backends add up standard counts, so a repeat is given none that it did not have.
-            for key in COUNT_KEYS.values():
-                span.added.pop(key, None)
-        elif usage := facts.usage:
-            totals.input_tokens += usage.input
-            totals.output_tokens += usage.output
+        totals.genai = totals.genai or facts.genai
+        # Backends add up standard counts, so a repeat is given none that it did not have.
+        if (usage := facts.usage) and not facts.repeat:
+            add_counts(span, usage)
+            tokens_in, tokens_out = usage.billed()
+            totals.input_tokens += tokens_in
+            totals.output_tokens += tokens_out
         if facts.is_call or not facts.repeat:
             for model in (facts.request_model, facts.response_model):
                 if model and model not in totals.models and len(totals.models) < MAX_NAMES:
@@ -166,34 +190,10 @@ def _mark(call: Call, new: list[Facts]) -> None:
         if facts is not lead or call.covered_by or any(record.cache_hit for record in call.records[:8]):
             facts.repeat = DUPLICATE
         if facts is not lead:
-            _complete(facts, lead)
+            complete_record(facts, lead)
     for facts in call.records if len(new) < len(call.records) else ():
-        _complete(facts, lead)
+        complete_record(facts, lead)
     # Latency is the client's, where a model server's span records the call too.
     timed = lead if not lead.server else next((facts for facts in call.records if not facts.server), lead)
     if timed.kind in MODEL_KINDS and not call.stands_in and new:
         (timed if any(timed is facts for facts in new) else new[0]).is_call = True
-
-
-def _complete(record: Facts, lead: Facts) -> None:
-    """Gives the billed record what only another record of the call knows."""
-    lead.provider = lead.provider or record.provider
-    lead.request_model = lead.request_model or record.request_model
-    lead.response_model = lead.response_model or record.response_model
-    lead.prompt_version = lead.prompt_version or record.prompt_version
-    lead.service_tier = lead.service_tier or record.service_tier
-    lead.reported_cost = lead.reported_cost or record.reported_cost
-    if lead.first_chunk is None and record.server == lead.server:
-        lead.first_chunk = record.first_chunk
-    if lead.usage and record.usage:
-        _complete_counts(record.usage, lead.usage)
-
-
-def _complete_counts(theirs: Usage, ours: Usage) -> None:
-    """Where the other record's counts show that ours leave out reasoning or the cache."""
-    if not ours.reasoning and theirs.output == ours.output + theirs.reasoning:
-        ours.output, ours.reasoning = theirs.output, theirs.reasoning
-    cache, our_cache = theirs.cache_read + theirs.cache_write, ours.cache_read + ours.cache_write
-    if cache and our_cache in (0, cache) and theirs.input in (ours.input, ours.input + cache):
-        ours.input, ours.cache_read, ours.cache_write = theirs.input, theirs.cache_read, theirs.cache_write
-        ours.cache_write_1h = min(ours.cache_write_1h or theirs.cache_write_1h, ours.cache_write)

@@ -4,6 +4,7 @@ import msgspec
 
 from collector_svc.dialects.vocabulary import VERDICTS
 from collector_svc.genai.coerce import as_flag, as_name, as_number, as_word
+from collector_svc.genai.facts import LOGGED
 from collector_svc.genai.fields import Fields
 from collector_svc.genai.index import Evaluation
 from collector_svc.genai.run import Run
@@ -17,7 +18,8 @@ UNNAMED = "eval_score"
 def read_evaluations(run: Run) -> None:
     records: list[tuple[str, bytes, Fields]] = []
     for span in run.index.with_error_signs:
-        records.append(("span", span.span_id, span.fields))
+        if span.facts.evidence != LOGGED:
+            records.append(("span", span.span_id, span.fields))
         records += [("event", span.span_id, fields) for fields in span.event_fields]
     records += [("log", log.span_id, log.fields) for log in run.logs]
     carriers: dict[object, str] = {}

@@ -3,22 +3,31 @@
 from collector_svc.calls.counting import count_model_calls
 from collector_svc.calls.evaluations import read_evaluations
 from collector_svc.calls.tool_calls import count_tool_calls
-from collector_svc.genai.facts import MAX_NAME_LENGTH, MODEL_KINDS, RETRIEVAL, TOOL, Facts, Totals
+from collector_svc.genai.facts import (
+    LOGGED,
+    MAX_NAME_LENGTH,
+    MODEL_KINDS,
+    ORDINARY_ENDS,
+    RETRIEVAL,
+    TOOL,
+    Facts,
+    Totals,
+)
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
+from collector_svc.genai.span import Span
 from collector_svc.genai.tree import Tree
-
-_ORDINARY_ENDS = frozenset({"", "stop", "tool_calls"})
 
 
 def index_run(run: Run) -> None:
-    totals, known = run.totals, run.earlier + [span.facts for span in run.spans]
+    records = run.records
+    totals, known = run.totals, run.earlier + [span.facts for span in records]
     index = run.index = RunIndex(Tree(known), {facts.span_id for facts in run.earlier})
-    if run.spans:
-        steps = _sort_spans(run, index, totals)
-        _describe(run, totals)
+    if records:
+        steps = _sort_spans(records, index, totals)
+        _describe(run, records, totals)
         _inherit_prompt_versions(run, index.tree)
-        parent_ids = {facts.parent_id for facts in known}
+        parent_ids = {facts.parent_id for facts in known if facts.evidence != LOGGED}
         if not run.forgotten:
             root = index.tree.by_id.get(totals.root_id)
             missing = parent_ids.difference(index.tree.by_id, (b"", root.parent_id if root else b""))
@@ -31,27 +40,27 @@ def index_run(run: Run) -> None:
         read_evaluations(run)
 
 
-def _sort_spans(run: Run, index: RunIndex, totals: Totals) -> list[Facts]:
+def _sort_spans(records: list[Span], index: RunIndex, totals: Totals) -> list[Facts]:
     """Fills the index's lists, and returns the new tool calls and retrievals."""
     steps = []
     end = totals.end
-    for span in run.spans:
+    for span in records:
         facts, layout = span.facts, span.fields.layout
         if facts.end > end:
             end = facts.end
-        if (
-            facts.failure
-            or span.events
-            or layout.has_error_signs
-            or facts.finish_reason not in _ORDINARY_ENDS
-        ):
+        if facts.failure or span.events or layout.has_error_signs or facts.finish_reason not in ORDINARY_ENDS:
             index.with_error_signs.append(span)
         if layout.upstream_keys:
             index.processed_upstream.append(span)
         if facts.policy_decision == "deny":
             totals.denied_actions += 1
         kind = facts.kind
-        if kind in MODEL_KINDS or facts.usage is not None or facts.reported_cost is not None:
+        if (
+            kind in MODEL_KINDS
+            or facts.usage is not None
+            or facts.reported_cost is not None
+            or facts.evidence
+        ):
             index.model_spans.append(span)
             if layout.has_answer:
                 index.with_content.append(span)
@@ -67,9 +76,10 @@ def _sort_spans(run: Run, index: RunIndex, totals: Totals) -> list[Facts]:
     return steps
 
 
-def _describe(run: Run, totals: Totals) -> None:
+def _describe(run: Run, records: list[Span], totals: Totals) -> None:
     totals.spans += len(run.spans)
-    start = run.spans[0].facts.start or next((span.facts.start for span in run.spans if span.facts.start), 0)
+    start = next((span.facts.start for span in records if span.facts.start), 0)
+    totals.service = totals.service or ("" if run.spans else records[0].source.service)
     if start and (not totals.start or start < totals.start):
         totals.start = start
     head = run.head
@@ -88,7 +98,7 @@ def _inherit_prompt_versions(run: Run, tree: Tree) -> None:
             first = first or facts.prompt_version
         elif first and parent:
             facts.prompt_version = parent.prompt_version
-    for span in run.spans:
+    for span in run.records:
         if span.source.prompt_version and not span.facts.prompt_version:
             span.facts.prompt_version = span.source.prompt_version
             first = first or span.source.prompt_version

@@ -2,12 +2,14 @@
 
 import re
 
-from collector_svc.genai.facts import Facts, Usage
+from collector_svc.dialects.agreement import complete
+from collector_svc.genai.facts import CACHE_MISSING, CACHE_UNCLEAR, INFERRED, REASONING_UNCLEAR, Facts, Usage
 
 MAX_CLOCK_SLACK = 50_000_000  # nanoseconds
 # Response ids that a framework made up, and which so cannot tell two spans' calls apart.
 _INVENTED_ID = re.compile(rb"(lc_)?run-|aitxt-|aiobj-|chatcmpl-[0-9a-f]{8}-[0-9a-f]{4}-")
 _MODEL_STEM = re.compile(r"[^a-z0-9]")
+_SETTLED_BY_ANOTHER = (CACHE_MISSING, CACHE_UNCLEAR, REASONING_UNCLEAR)
 
 
 class Call:
@@ -77,3 +79,22 @@ def _stems(facts: Facts) -> list[str]:
 def lies_within(inner: Facts, outer: Facts) -> bool:
     slack = min((outer.end - outer.start) // 10, MAX_CLOCK_SLACK)
     return inner.start >= outer.start - slack and inner.end <= outer.end + slack
+
+
+def complete_record(record: Facts, lead: Facts) -> None:
+    """Gives the billed record what only another record of the call knows."""
+    lead.provider = lead.provider or record.provider
+    lead.address = lead.address or record.address
+    lead.request_model = lead.request_model or record.request_model
+    lead.response_model = lead.response_model or record.response_model
+    lead.prompt_version = lead.prompt_version or record.prompt_version
+    lead.service_tier = lead.service_tier or record.service_tier
+    lead.reported_cost = lead.reported_cost or record.reported_cost
+    if lead.first_chunk is None and record.server == lead.server:
+        lead.first_chunk = record.first_chunk
+    if lead.usage and record.usage:
+        complete(lead.usage, record.usage)
+        is_sure = record.doubt in ("", INFERRED) and record.usage.counts() == lead.usage.counts()
+        # A record that leaves the cache out in silence does not show that there was none.
+        if is_sure and lead.doubt in _SETTLED_BY_ANOTHER and (record.evidence or record.usage.cache_read):
+            lead.doubt = ""

@@ -1,5 +1,7 @@
 """Tells real calls from the ancestors that wrap them or add them up."""
 
+from collections.abc import Container
+
 from collector_svc.calls.matching import (
     Call,
     counts_agree,
@@ -22,12 +24,12 @@ class Nesting:
 
     __slots__ = ("above", "calls", "rollups")
 
-    def __init__(self, tree: Tree, has_gaps: bool) -> None:
+    def __init__(self, tree: Tree, has_gaps: bool, left_out: Container[bytes]) -> None:
         self.calls: list[Call] = []
         self.rollups: list[Facts] = []
         # For each span, the nearest such span above it, and whether a tool or an agent stands between.
         self.above: dict[bytes, tuple[Facts, bool]] = {}
-        entries = self._link(tree)
+        entries = self._link(tree, left_out)
         if has_gaps:
             entries = self._bridge_gaps(tree, entries)
         beneath: dict[bytes, _Beneath] = {}
@@ -46,14 +48,15 @@ class Nesting:
                     gathered = beneath[outer.span_id] = _Beneath()
                 gathered.add(own, found, indirect or facts.kind == AGENT)
 
-    def _link(self, tree: Tree) -> list[Facts]:
+    def _link(self, tree: Tree, left_out: Container[bytes]) -> list[Facts]:
         entries = []
         above = self.above
         offered: dict[bytes, tuple[Facts, bool]] = {}  # what each span's children have above them
         for facts, parent in tree.links:
             link = offered.get(parent.span_id) if offered and parent else None
             kind = facts.kind
-            if kind in MODEL_KINDS or facts.usage is not None or facts.reported_cost is not None:
+            is_record = kind in MODEL_KINDS or facts.usage is not None or facts.reported_cost is not None
+            if is_record and facts.span_id not in left_out:
                 entries.append(facts)
                 offered[facts.span_id] = (facts, False)
                 if link:

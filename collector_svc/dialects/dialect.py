@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
+from collector_svc.dialects.clues import add_clues
 from collector_svc.dialects.library import Condition, Library, Place, built_in_libraries, key_pattern
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.dialects.vocabulary import KIND_WORDS
-from collector_svc.genai.fields import Fields, Layout, Location
+from collector_svc.genai.fields import Fields, Habits, Layout, Location
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape, make_attributes
 from collector_svc.otlp.records import Event
 
@@ -38,12 +39,14 @@ class Dialect:
         libraries = [(tier, each) for tier, files in enumerate(tiers) for each in files]
         self._own_kinds = {word.lower(): kind for word, kind in settings.kinds.items()}
         self._conditions: list[Condition] = []
-        self._conventions = []
-        ranked = []
+        conventions, ranked = [], []
         for tier, library in sorted(libraries, key=lambda pair: (pair[0], pair[1].rank)):
             applies = self._number(library.applies_to)
             if library.usage:
-                self._conventions.append((library.usage, {applies, self._number(library.usage.only_for)}))
+                rank = library.rank if library.usage.rank is None else library.usage.rank
+                conventions.append(
+                    ((tier, rank), library.usage, {applies, self._number(library.usage.only_for)})
+                )
             ranked += [
                 (
                     (tier, library.rank if place.rank is None else place.rank),
@@ -54,6 +57,7 @@ class Dialect:
                 for key in place.key
             ]
         self._entries = [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])]  # most trusted first
+        self._conventions = [each[1:] for each in sorted(conventions, key=lambda each: each[0])]
         self._exact: dict[str, list[int]] = {}
         self._patterns: list[tuple[re.Pattern[str], int]] = []
         for order, entry in enumerate(self._entries):
@@ -123,8 +127,10 @@ class Dialect:
         return Layout(
             shape,
             locations,
-            _first_given(each.input_includes_cache for each in conventions),
-            _first_given(each.output_includes_reasoning for each in conventions),
+            Habits(
+                *(_first_given(getattr(each, name, None) for each in conventions) for name in Habits._fields)
+            ),
+            add_clues(shape, locations),
         )
 
     def _locations(self, entry: _Entry, found: list[tuple[str, int]]) -> list[Location]:

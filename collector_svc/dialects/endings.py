@@ -25,6 +25,10 @@ def finish_reason_in_events(span: Span) -> str:
     return ""
 
 
+def finish_reason_in_responses(span: Span) -> str:
+    return next(filter(None, map(_finish_reason_in, span.fields.texts("response"))), "")
+
+
 def read_ending(span: Span) -> bool:
     """Fills in the finish reason from the output. Returns whether the model refused."""
     facts = span.facts

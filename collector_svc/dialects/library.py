@@ -118,6 +118,10 @@ class UsageConvention(Section):
     """The library does not record cached tokens, so a call that may have used the cache is marked as estimated."""
     may_be_cumulative: bool | None = None
     """In a tool loop, a call's counts may include the earlier rounds'. Such calls are marked as estimated."""
+    counts_streams_itself: bool | None = None
+    """It counts a stream's tokens itself if the provider gives none. A stream with no cache count is marked."""
+    rank: int | None = None
+    """In place of the file's rank."""
     only_for: Condition | None = None
     """Narrows these to some of the library's spans."""
 
@@ -142,6 +146,8 @@ class Library(Section):
     """Tags for the members of any value that is tagged `bag`, by exact name."""
     bag_prefixes: Names = Field(default_factory=list)
     """What follows one of these in a key is tagged as a member of a bag."""
+    captions: Names = Field(default_factory=list)
+    """Keys that backends show in place of a span's name. One that is redacted gets that name instead."""
     first_chunk_events: Names = Field(default_factory=list)
     """The names of span events that mark a stream's first chunk."""
     not_providers: Names = Field(default_factory=list)

@@ -2,10 +2,16 @@
 
 from collections.abc import Iterator
 
-from collector_svc.genai.fields import Layout, Location
+from collector_svc.genai.coerce import as_number
+from collector_svc.genai.facts import Usage
+from collector_svc.genai.fields import COUNT_FIELDS, Layout, Location
+from collector_svc.genai.span import Span
 
 COST = "gen_ai.usage.cost"
 REPORTED_COST = "collector.cost.reported"
+BILLED = (
+    "collector.usage."  # before a count that has no standard key, or whose standard key leaves a part out
+)
 
 KEY_OF = {
     "kind": "gen_ai.operation.name",
@@ -28,17 +34,27 @@ COUNT_KEYS = {
     field.removesuffix("_tokens"): key for field, key in KEY_OF.items() if field.endswith("_tokens")
 }
 # Fields that stand in for another when it is absent.
-FALLBACKS = {"request_model": ("plain_model", "parameters"), "tool": ("entity",)}
+FALLBACKS = {
+    "request_model": ("plain_model", "parameters", "model_hint", "name_hint", "response"),
+    "tool": ("entity",),
+}
 
 
-def missing_counts(layout: Layout) -> list[tuple[str, str]]:
-    """The standard keys that this layout lacks and could fill, each with its name in `Usage`."""
-    present = {KEY_OF["cache_write_tokens"] if key == NEWER_CACHE_WRITE else key for key in layout.shape.keys}
-    return [
-        (key, name)
-        for name, key in COUNT_KEYS.items()
-        if key not in present and ("usage" in layout.locations or f"{name}_tokens" in layout.locations)
-    ]
+def add_counts(span: Span, usage: Usage) -> None:
+    """Writes the counts that a span lacks. With these, another instance of this service prices it alike."""
+    has, added = span.attributes.shape.positions, span.added
+    for name, count in usage.counts().items():
+        key = COUNT_KEYS.get(name)
+        if key is None:
+            added[BILLED + COUNT_FIELDS[name]] = int(count) if count == int(count) else count
+        elif key not in has and not (name == "cache_write" and NEWER_CACHE_WRITE in has):
+            added[key] = count
+    if usage.cache_read or usage.cache_write or usage.reasoning:
+        wholes = {"input": usage.input, "output": usage.output}
+        if any(
+            as_number(span.attributes.get(COUNT_KEYS[name])) not in (None, n) for name, n in wholes.items()
+        ):
+            added.update({BILLED + COUNT_FIELDS[name]: count for name, count in wholes.items()})
 
 
 def copies(layout: Layout) -> Iterator[tuple[str, Location]]:

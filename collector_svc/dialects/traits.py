@@ -7,12 +7,16 @@ from typing import NamedTuple
 from collector_svc.dialects import vocabulary
 from collector_svc.dialects.standard_keys import KEY_OF
 from collector_svc.genai.coerce import as_flag, as_name, as_word
-from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL, MODEL_KINDS, OTHER, POLICY, TOOL, Kind
+from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL, MODEL_KINDS, OTHER, POLICY, TOOL, Facts, Kind
 from collector_svc.genai.fields import Layout
 from collector_svc.otlp.values import Pair, Value
 
 _WORD = re.compile(r"[a-z_]+")
 _VERSIONED_ENUM = "finish_reason_"
+# Providers count a prompt's tokens for nothing.
+counts_tokens = re.compile(
+    r"count[ _-]?tokens|responses[./]input_tokens|[./ ]tokenize\b", re.IGNORECASE
+).search
 
 
 class Traits(NamedTuple):
@@ -34,6 +38,14 @@ class Traits(NamedTuple):
     cache_hit: bool
 
 
+class Description(NamedTuple):
+    traits: Traits
+    standard: dict[str, Value]  # the standard attributes that the span lacks for them
+    address: str
+    is_declared: bool  # whether the span says what it is
+    is_no_call: bool  # whatever else it says
+
+
 class _Values:
     def __init__(self, layout: Layout, encoded: tuple[Pair, ...]) -> None:
         self._locations = layout.locations
@@ -49,10 +61,7 @@ class _Values:
         return next(iter(self.names(field)), "")
 
 
-def read_traits(
-    layout: Layout, encoded: tuple[Pair, ...], frameworks: re.Pattern[str]
-) -> tuple[Traits, dict[str, Value]]:
-    """The traits, and the standard attributes that the span lacks for them."""
+def read_traits(layout: Layout, encoded: tuple[Pair, ...], frameworks: re.Pattern[str]) -> Description:
     values = _Values(layout, encoded)
     request_model, response_model = values.name("request_model"), values.name("response_model")
     declared = _declared_kind(values)
@@ -63,7 +72,8 @@ def read_traits(
         request_model = values.name("plain_model")
     if kind == MODEL and "embed" in (request_model or response_model).lower():
         kind, operation = EMBEDDING, "embeddings"
-    if any(map(as_flag, values.all("not_a_call"))):
+    is_no_call = any(map(as_flag, values.all("not_a_call"))) or bool(counts_tokens(values.name("operation")))
+    if is_no_call:
         kind = OTHER
     decision = as_word(values.name("policy_decision"))
     names_tool = kind in (TOOL, POLICY) or decision
@@ -91,8 +101,9 @@ def read_traits(
         values.name("policy_rule"),
         any(map(as_flag, values.all("cache_hit"))),
     )
-    standard = _standard_attributes(traits)
-    return traits, {key: value for key, value in standard.items() if key not in layout.shape.positions}
+    address, port = values.name("server_address"), values.name("server_port")
+    address = f"{address}:{port}" if port and address and ":" not in address else address
+    return Description(traits, standard_attributes(traits, layout), address, declared is not None, is_no_call)
 
 
 def _declared_kind(values: _Values) -> tuple[Kind, str] | None:
@@ -136,7 +147,8 @@ def finish_reason_of(values: Iterable[Value]) -> str:
     return found or ("length" if "incomplete" in words else "")
 
 
-def _standard_attributes(traits: Traits) -> dict[str, Value]:
+def standard_attributes(traits: Traits | Facts, layout: Layout) -> dict[str, Value]:
+    """Those that the layout lacks."""
     standard: dict[str, Value] = {"kind": traits.operation}
     if traits.genai:
         standard["agent"] = traits.agent
@@ -147,4 +159,5 @@ def _standard_attributes(traits: Traits) -> dict[str, Value]:
         standard["request_model"] = traits.request_model
         standard["response_model"] = traits.response_model
         standard["finish_reason"] = [traits.finish_reason] if traits.finish_reason else None
-    return {KEY_OF[field]: value for field, value in standard.items() if value}
+    has = layout.shape.positions
+    return {KEY_OF[field]: value for field, value in standard.items() if value and KEY_OF[field] not in has}

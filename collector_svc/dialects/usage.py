@@ -1,156 +1,138 @@
-"""Reads token counts and reported costs, and settles what each count includes."""
+"""Settles what a call's counts include, and so makes a `Usage` of them."""
 
 import re
+from collections.abc import Mapping
+from typing import NamedTuple
 
-from collector_svc.cache import Cache
-from collector_svc.dialects.standard_keys import COST
-from collector_svc.dialects.vocabulary import USAGE_MEMBERS
-from collector_svc.genai.coerce import as_data, as_number
-from collector_svc.genai.facts import EMBEDDING, Facts, Usage
-from collector_svc.genai.fields import COUNTS, Fields
-from collector_svc.otlp.attributes import Attributes, value_of
-from collector_svc.otlp.values import Pair
+from collector_svc.dialects.vocabulary import BEDROCK_MODEL
+from collector_svc.genai.coerce import as_number
+from collector_svc.genai.facts import CACHE_MISSING, CACHE_UNCLEAR, CACHED_MEDIA, REASONING_UNCLEAR, Usage
+from collector_svc.genai.fields import Habits
 
-MAX_TOKENS = 100_000_000  # on one span; more is taken for a fault
-MAX_REPORTED_COST = 10_000.0
-MAX_CACHED_COUNT_BYTES = 4 * 1024 * 1024
-MAX_USAGE_TEXT = 4096
+MAX_COUNT = 100_000_000  # on one span; more is taken for a fault
+INVALID = -1.0
+LEAST_CACHED = 1024  # tokens; providers cache no shorter prompt
 
-_ABSENT, _INVALID = -1, -2
-_SLOTS = {field: slot for slot, field in enumerate(COUNTS)}
-_NO_COUNTS = [_ABSENT] * len(_SLOTS)
-# One pattern for JSON, a Python repr, and either of them cut short.
-_NESTED_COUNT = re.compile(
-    r"""\b(\w{1,48})["']?\s?[:=]\s?(?:["']?(-?\d[\d.e+]*)(?=["',})\s])|\{|\w{1,48}\()"""
-)
-# Their totals include thinking that their output counts leave out.
-_THINKS_APART = re.compile(r"gemini|grok", re.IGNORECASE)
+Counts = dict[str, float]  # as they were reported, by the names of `count_names.py`
+
+# Their own APIs leave the cache out of the input, and thinking out of the output.
+_CACHES_APART = re.compile(rf"(.*/)?({BEDROCK_MODEL.pattern})|.*claude", re.IGNORECASE).match
+_THINKS_APART = re.compile(r"gemini|grok", re.IGNORECASE).search
+_MEDIA = ("audio", "image", "video")
 
 
-def _as_count(value: object) -> int:
+class Reading(NamedTuple):
+    usage: Usage | None  # None when the counts are missing, all zero or not believable
+    doubt: str = ""
+
+
+def as_count(value: object) -> float | None:
     if value is None or value == "":
-        return _ABSENT
+        return None
     number = as_number(value) if isinstance(value, int | float | str) else None
-    return int(number) if number is not None and 0 <= number <= MAX_TOKENS else _INVALID
+    return number if number is not None and 0 <= number <= MAX_COUNT else INVALID
 
 
-_counts = Cache[Pair, int](
-    lambda encoded: _as_count(value_of(encoded)),
-    MAX_CACHED_COUNT_BYTES,
-    lambda encoded, _: len(encoded) + 100,
-)
+def habits_of(spellings: Mapping[str, frozenset[str]], is_providers: bool) -> Habits:
+    """What the names of some counts show of them. `is_providers` if they are an object's, and not a library's keys."""
+    none = frozenset[str]()
+    tokens_in, reasoning = spellings.get("input", none), spellings.get("reasoning", none)
+    cache = spellings.get("cache_read") or spellings.get("cache_write", none)
+    if is_providers and tokens_in == {"input"}:
+        return Habits(False, False, media_apart=True)  # Langfuse's object, in which no count overlaps another
+    is_anthropics = is_providers and tokens_in == {"input", "tokens"} and {"cache", "input"} <= cache
+    is_geminis = is_providers and "thoughts" in reasoning
+    return Habits(
+        True if "details" in cache else False if is_anthropics else None,
+        True if "details" in reasoning else False if is_geminis else None,
+    )
 
 
-def read_usage(fields: Fields, facts: Facts) -> Usage | None:
-    """None when the counts are missing, all zero or not believable."""
-    layout, pairs = fields.layout, fields.pairs
-    counts = _NO_COUNTS.copy()
-    for slot, location in layout.counts:
-        if counts[slot] == _ABSENT:
-            is_whole = not (location.path or location.ignored or location.words)
-            counts[slot] = _counts[pairs[location.position]] if is_whole else _as_count(location.read(pairs))
-    cache_apart = parts_apart = False
-    if layout.has_usage_object:
-        objects = (*fields.read_all("usage"), *fields.read_all("usage_details"))
-        text = " ".join(str(each)[:MAX_USAGE_TEXT] for each in objects)
-        cache_apart, parts_apart = _fill_from_text(counts, text)
-    tokens_in, tokens_out, read, write, reasoning, write_1h, audio_in, audio_out, total = counts
-    if tokens_in < 0 or tokens_out < 0:
-        if _INVALID in (tokens_in, tokens_out):
-            return None
-        if tokens_in < 0 and (tokens_out >= 0 or facts.kind == EMBEDDING):
-            tokens_in = total - max(tokens_out, 0)
-        elif tokens_in >= 0:
-            tokens_out = total - tokens_in
-        tokens_in, tokens_out = max(tokens_in, 0), max(tokens_out, 0)
-    usage = Usage(tokens_in, tokens_out)
-    if read > 0 or write > 0 or reasoning > 0 or audio_in > 0 or audio_out > 0:
-        usage.cache_read = read if read > 0 else 0
-        usage.cache_write = write if write > 0 else 0
-        usage.reasoning = reasoning if reasoning > 0 else 0
-        if write_1h > 0:
-            usage.cache_write_1h = min(write_1h, usage.cache_write)
-        if audio_in > 0 or audio_out > 0:
-            _add_audio(usage, max(audio_in, 0), max(audio_out, 0), parts_apart)
-        cache_apart = _is_apart(layout.input_includes_cache, cache_apart or parts_apart)
-        _make_whole(usage, total, cache_apart, _is_apart(layout.output_includes_reasoning, parts_apart))
-    if total > usage.input + usage.output > 0 and not usage.reasoning and _THINKS_APART.search(facts.model):
-        usage.reasoning = total - usage.input - usage.output
-        usage.output += usage.reasoning
-    return usage if usage.input or usage.output else None
+def settle(counts: Counts, known: Habits, implied: Habits, model: str) -> Reading:
+    """Changes `counts`. `known` is what a dialect file says of the library, and `implied` what the names do."""
+    tokens_in, tokens_out, total = counts.get("input"), counts.get("output"), counts.pop("total", 0)
+    if INVALID in (tokens_in, tokens_out):
+        return Reading(None)
+    if tokens_in is None:
+        tokens_in = max(total - (tokens_out or 0), 0) if tokens_out is not None or "embed" in model else 0
+    elif tokens_out is None:
+        tokens_out = max(total - tokens_in, 0)
+    lacks_cache = known.omits_cache and "cache_read" not in counts and tokens_in >= LEAST_CACHED
+    counts["input"], counts["output"] = tokens_in, tokens_out or 0
+    parts = {name: count for name, count in counts.items() if count > 0}
+    doubt = ""
+    if parts.keys() <= {"input", "output"} and total <= tokens_in + counts["output"]:
+        usage = Usage(int(tokens_in), int(counts["output"])) if parts else None
+    else:
+        counts = {name: max(count, 0) for name, count in counts.items()}
+        doubt = _make_whole(counts, total, known, implied, model)
+        if _fit_media(counts):
+            doubt = doubt or CACHED_MEDIA
+        usage = Usage.of(counts) if any(counts.values()) else None
+    return Reading(usage, doubt or (CACHE_MISSING if lacks_cache else ""))
 
 
-def _is_apart(library_includes_it: bool | None, guess: bool) -> bool:
-    return guess if library_includes_it is None else not library_includes_it
+def _make_whole(counts: Counts, total: float, known: Habits, implied: Habits, model: str) -> str:
+    """Adds to the input and the output the parts that they leave out. Returns any doubt about that.
 
-
-def _add_audio(usage: Usage, audio_in: int, audio_out: int, apart: bool) -> None:
-    if apart:
-        usage.input += audio_in
-        usage.output += audio_out
-    usage.input_audio, usage.output_audio = min(audio_in, usage.input), min(audio_out, usage.output)
-
-
-def _make_whole(usage: Usage, total: int, cache_apart: bool, reasoning_apart: bool) -> None:
-    """Adds the cache to the input, and reasoning to the output, where they were left out.
-
-    Arithmetic decides where it can; the library's convention decides the rest.
+    Arithmetic decides where it can, then the library's habit, and then the names of the counts.
     """
-    cache = usage.cache_read + usage.cache_write
-    if total > 0:
-        beyond = total - usage.input - usage.output
-        if beyond == 0:
-            # Some libraries that count the cache apart make their total without it, too.
-            cache_apart, reasoning_apart = cache_apart and not reasoning_apart, False
-        elif beyond in (cache, usage.reasoning, cache + usage.reasoning):
-            cache_apart = beyond == cache or beyond != usage.reasoning
-            reasoning_apart = beyond != cache
-    if cache_apart or cache > usage.input:
-        usage.input += cache
-    if reasoning_apart or usage.reasoning > usage.output:
-        usage.output += usage.reasoning
+    by_lifetime = counts.pop("cache_write_5m", 0) + counts.get("cache_write_1h", 0)
+    counts["cache_write"] = max(counts.get("cache_write", 0), by_lifetime)
+    cache, reasoning = counts.get("cache_read", 0) + counts["cache_write"], counts.get("reasoning", 0)
+    counts["input"] += counts.pop("tool_input", 0) if total != counts["input"] + counts["output"] else 0
+    counts.pop("tool_input", None)
+    counts["output"] += counts.get("citation", 0)  # only Perplexity has them, and counts them apart
+    if implied.media_apart and total != counts["input"] + counts["output"]:
+        for side in ("input", "output"):
+            counts[side] += sum(counts.get(f"{side}_{medium}", 0) for medium in _MEDIA)
+    beyond = total - counts["input"] - counts["output"] if counts["input"] + counts["output"] else -1
+    has_cache = _first_given(known.input_includes_cache, implied.input_includes_cache)
+    has_reasoning = _first_given(known.output_includes_reasoning, implied.output_includes_reasoning)
+    doubt = ""
+    if beyond in (0, cache, reasoning, cache + reasoning):
+        # A library that counts the cache apart may leave it out of its total too.
+        if known.input_includes_cache is False and beyond == 0 and 0 < cache <= counts["input"]:
+            doubt = CACHE_UNCLEAR
+        has_cache = beyond == 0 or (beyond == reasoning and beyond != cache)
+        has_reasoning = beyond in (0, cache)
+    elif beyond > 0 and not reasoning and _THINKS_APART(model):
+        counts["reasoning"] = reasoning = beyond - (cache if has_cache is False and beyond > cache else 0)
+        has_reasoning = False
+    elif beyond > 1 and counts["input"]:
+        doubt = CACHE_UNCLEAR if cache else CACHE_MISSING  # the total holds tokens that no count explains
+    if has_cache is False or cache > counts["input"]:
+        counts["input"] += cache
+    elif has_cache is None and cache and _CACHES_APART(model):
+        doubt = CACHE_UNCLEAR
+    if has_reasoning is False or reasoning > counts["output"]:
+        counts["output"] += reasoning
+    elif has_reasoning is None and reasoning and _THINKS_APART(model):
+        doubt = doubt or REASONING_UNCLEAR
+    return doubt
 
 
-def _fill_from_text(counts: list[int], text: str) -> tuple[bool, bool]:
-    """Fills the absent counts from a usage object.
-
-    Returns whether the input came from Anthropic's or Bedrock's own object, which counts the cache apart,
-    and whether it came from Langfuse's, which counts every part apart.
-    """
-    found: dict[str, int] = {}
-    names = set()
-    side = ""
-    for key, number in _NESTED_COUNT.findall(text):
-        name = key.lower().replace("_", "")
-        if not number:
-            side = name.partition("token")[0]
-        elif field := USAGE_MEMBERS.get(name) or USAGE_MEMBERS.get(side + name):
-            names.add(name)
-            if found.get(field, 0) <= 0:
-                found[field] = _as_count(number)
-    by_lifetime = max(found.pop("cache_write_5m_tokens", 0), 0) + found.get("cache_write_1h_tokens", 0)
-    if by_lifetime > found.get("cache_write_tokens", 0):
-        found["cache_write_tokens"] = by_lifetime
-    had_input = counts[0] != _ABSENT
-    for field, count in found.items():
-        if counts[_SLOTS[field]] == _ABSENT:
-            counts[_SLOTS[field]] = count
-    if had_input:
-        return False, False
-    native = "inputtokens" in names and "cachereadinputtokens" in names and "prompttokens" not in names
-    return native, "input" in names
+def _first_given(*answers: bool | None) -> bool | None:
+    return next((answer for answer in answers if answer is not None), None)
 
 
-def read_reported_cost(fields: Fields, attributes: Attributes) -> float | None:
-    """A positive cost that the application reported; one that this service computed is not that."""
-    computed = attributes.get("collector.cost.source") == "computed"
-    for location in fields.layout.locations["cost"]:
-        if computed and location.key == COST:
-            continue
-        value = as_data(location.read(fields.pairs))
-        if isinstance(value, dict):
-            value = value["total"] if "total" in value else sum(as_number(v) or 0 for v in value.values())
-        cost = as_number(value)
-        if cost is not None and 0 < cost <= MAX_REPORTED_COST:
-            return cost
-    return None
+def _fit_media(counts: Counts) -> bool:
+    """Keeps each part within its whole. Returns whether it had to guess how much audio or imagery was cached."""
+    if seconds := counts.get("input_audio_seconds"):
+        counts["audio_seconds"] = max(counts.get("audio_seconds", 0), seconds)
+    if pages := counts.get("annotated_pages"):
+        counts["pages"] = max(counts.get("pages", 0), pages)
+    for side in ("input", "output"):
+        room = counts[side]
+        for name in (f"{side}_{medium}" for medium in _MEDIA):
+            counts[name] = min(counts.get(name, 0), room)
+            room -= counts[name]
+    guessed, cached = False, counts.get("cache_read", 0)
+    fresh = counts["input"] - cached - counts["cache_write"]
+    for medium in ("audio", "image"):
+        whole, name = counts[f"input_{medium}"], f"cache_read_{medium}"
+        least, most = max(whole - fresh, 0), min(whole, cached)
+        guessed = guessed or (name not in counts and least < most)
+        counts[name] = min(max(counts.get(name, 0), least), most)
+        cached, fresh = cached - counts[name], fresh - whole + counts[name]
+    return guessed

@@ -20,8 +20,15 @@ KIND_WORDS = _by_word("kinds")
 PROVIDERS = _by_word("providers")
 FINISH_REASONS = _by_word("finish_reasons")
 FINISH_ORDER = tuple(_DATA["finish_reasons"])
-USAGE_MEMBERS = _by_word("usage_members")
+COUNT_WORDS = _by_word("count_words")
+COUNT_NAMES = _by_word("count_names")
+NOT_COUNTS = frozenset(_DATA["not_counts"])
+RESPONSE_WORDS = frozenset(_DATA["response_words"])
+QUOTING_WORDS = frozenset(_DATA["quoting_words"])
 DECISIONS = _by_word("policy_decisions")
 VERDICTS = _by_word("verdicts")
 MAKERS = {provider: re.compile(pattern) for provider, pattern in _DATA["model_names"].items()}
 BEDROCK_MODEL = MAKERS["aws.bedrock"]
+# YAML folds a long pattern's lines with spaces, which the verbose flag ignores.
+CLOSED_MODEL = re.compile("|".join([*_DATA["model_names"].values(), _DATA["closed_models"]]), re.VERBOSE)
+OPEN_MODEL = re.compile(_DATA["open_models"])

@@ -61,6 +61,14 @@ model_names:
   gcp.gen_ai: '(models/)?gemini'
   x_ai: 'grok'
 
+# Models that only one seller serves, so that their price is the same behind any gateway, besides those above.
+closed_models: 'deepseek-(chat|reasoner)$|[a-z]+stral-(.*-)?latest$|mistral-(medium|embed|ocr)|codestral-\d{4}|voyage-|sonar|
+  composer-|whisper-1|tts-1|eleven_|moonshot-v|command-(a|r)(-plus)?(-\d\d-\d{4})?$|embed-(v|english|multilingual)|
+  databricks-|@cf/|accounts/fireworks/|codex-|computer-use-'
+
+# How the names of open models start.
+open_models: 'gpt-oss|(meta-|code)?llama|gemma|qwen|qwq|[a-z]+[sx]tral|deepseek|phi-?\d|glm-|kimi|minimax|nemotron'
+
 # The gravest first: of several choices, it is the one that the span is known by.
 finish_reasons:
   length: [length, max_tokens, max_output_tokens, maxtokens, max_completion_tokens, model_length, token_limit,
@@ -75,22 +83,52 @@ finish_reasons:
   tool_calls: [tool_calls, tool_call, tool_use, function_call]
   stop: [stop, end_turn, stop_sequence, complete, completed, eos, eos_token]
 
-# The members of providers' usage objects, without underscores.
-usage_members:
-  input_tokens: [input, inputtokens, prompttokens, prompttokencount]
-  output_tokens: [output, outputtokens, completiontokens, candidatestokencount]
-  cache_read_tokens: [cachedtokens, cachereadinputtokens, inputcacheread, inputcachedtokens,
-    cachedcontenttokencount, cacheread, cachereadtokens, promptcachehittokens, inputprioritycacheread,
-    inputflexcacheread]
-  cache_write_tokens: [cachecreationinputtokens, cachewriteinputtokens, cachewritetokens, cachecreationtokens,
-    inputcachecreation, inputcachewrite, cachecreation]
-  reasoning_tokens: [reasoningtokens, thinkingtokens, outputreasoning, outputreasoningtokens, thoughtstokencount,
-    reasoning]
-  cache_write_1h_tokens: [ephemeral1hinputtokens, inputcachecreation1h]
-  cache_write_5m_tokens: [ephemeral5minputtokens, inputcachecreation5m]
-  input_audio_tokens: [inputaudio, inputaudiotokens, promptaudiotokens]
-  output_audio_tokens: [outputaudio, outputaudiotokens, completionaudiotokens]
-  total_tokens: [total, totaltokens, totaltokencount]
+# The words that the names of counts are made of, each under what it says of the count.
+count_words:
+  tokens: [token, tokens]
+  input: [input, prompt, in]
+  output: [output, completion, candidates, out, generated, generation]
+  total: [total]
+  cache: [cache, cached]
+  write: [write, writes, written, creation, ephemeral]
+  1h: [1h]
+  5m: [5m]
+  reasoning: [reasoning, thinking, thought, thoughts]
+  citation: [citation]
+  compaction: [compaction]
+  audio: [audio]
+  image: [image, images, document]
+  video: [video]
+  text: [text]
+  tool: [tool]
+  details: [details, detail]
+  nothing: [count, counts, used, num, number, n, of, content, read, reads, hit, use, server, iterations, billed,
+    units, priority, flex]
+
+# Counts whose names are not made of those words, without underscores. Those with a `+` count only in a usage object.
+count_names:
+  input: [promptevalcount, requesttokens]
+  output: [evalcount, responsetokens, responsetokencount]
+  web_searches: [websearchrequests, websearches, numsearchqueries, websearchcalls]
+  file_searches: [filesearchrequests, filesearches, filesearchcalls]
+  input_audio_seconds: [inputaudioseconds, promptaudioseconds, +seconds]
+  audio_seconds: [+audioseconds, +audiodurationseconds]
+  characters: [+characters, +inputcharacters, +charactercount, +characterscount]
+  pages: [+pagesprocessed, +pages]
+
+# A number with one of these in its name is a limit, a rate, a guess or a running sum, and not what a call used.
+not_counts: [max, maximum, min, limit, limits, ratelimit, remaining, budget, quota, per, cost, costs, price, prices,
+  pricing, estimate, estimated, expected, avg, average, mean, cumulative, accumulated, session, lifetime, daily,
+  monthly, threshold, header, headers, uncached, non, "no", saved]
+
+# A value under a key with one of these words may be a provider's response.
+response_words: [output, outputs, response, responses, result, results, reply, completion, generation, usage, tokens,
+  meta, metadata, raw, ret, return, stats, metrics]
+
+# What is under one of these is what a model was asked or what it wrote, where a usage object is only quoted.
+quoting_words: [input, inputs, prompt, prompts, request, query, question, messages, history, content, contents, text,
+  parts, answer, args, arguments, params, parameters, variables, template, instructions, tool, tools, documents,
+  schema, example, examples]
 
 # The values of the `policy_decision` field.
 policy_decisions:

@@ -3,16 +3,19 @@
 import asyncio
 import functools
 import re
+from collections.abc import Callable
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.settings import DialectSettings
-from collector_svc.dialects.standard_keys import KEY_OF, NEWER_CACHE_WRITE, REPORTED_COST
+from collector_svc.dialects.standard_keys import COST, KEY_OF, NEWER_CACHE_WRITE, REPORTED_COST
 from collector_svc.exporters.protocol import Exporter, TooLarge
+from collector_svc.genai.coerce import as_data, as_number, as_text
 from collector_svc.genai.fields import COUNTS
 from collector_svc.otlp.envelope import read_groups, write_groups
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.values import from_message
 from collector_svc.redaction.output import Redacted
 from collector_svc.settings.types import KIB
 
@@ -21,7 +24,7 @@ UNCOUNTED = "collector.uncounted."
 _REPEAT = "collector.cost.skipped"
 # Both backends know only the older key for writes to the cache.
 _CACHE_CREATION = KEY_OF["cache_write_tokens"]
-_needs_rewriting = re.compile(f"{re.escape(_REPEAT)}|{re.escape(NEWER_CACHE_WRITE)}".encode()).search
+_COST_DETAILS = "langfuse.observation.cost_details"
 _USAGE_FAMILIES = (
     "gen_ai.usage.*",
     "gen_ai.cost.*",
@@ -38,14 +41,15 @@ _LARGEST_ON_THE_LOOP = 32 * KIB
 class CountingOnce:
     """Wraps an exporter. The longer keys are added after batches are split, so it asks for smaller ones."""
 
-    def __init__(self, inner: Exporter) -> None:
+    def __init__(self, inner: Exporter, with_cost_details: bool) -> None:
         self._inner = inner
+        self._count_once = functools.partial(count_once, with_cost_details=with_cost_details)
         self.batch_bytes = inner.batch_bytes // 2
         self.max_bytes = inner.max_bytes and inner.max_bytes - ROOM_IN_ONE_SPAN
 
     async def send(self, batch: Redacted) -> int:
         is_large = len(batch.data) > _LARGEST_ON_THE_LOOP
-        renamed = await asyncio.to_thread(count_once, batch) if is_large else count_once(batch)
+        renamed = await asyncio.to_thread(self._count_once, batch) if is_large else self._count_once(batch)
         if renamed is not batch and self._inner.max_bytes and len(renamed.data) > self._inner.max_bytes:
             raise TooLarge("over max_request_size with its repeated usage renamed")
         return await self._inner.send(renamed)
@@ -54,13 +58,21 @@ class CountingOnce:
         await self._inner.close()
 
 
-def count_once(batch: Redacted) -> Redacted:
-    if batch.payload != Signal.TRACES or not _needs_rewriting(batch.data):
+def count_once(batch: Redacted, with_cost_details: bool) -> Redacted:
+    needs_rewriting = _finder(_REPEAT, NEWER_CACHE_WRITE, *[COST] * with_cost_details)
+    if batch.payload != Signal.TRACES or not needs_rewriting(batch.data):
         return batch
     groups = list(read_groups(batch.data))
     for group in groups:
-        group.items = [_rewrite_span(item) if _needs_rewriting(item) else item for item in group.items]
+        group.items = [
+            _rewrite_span(item, with_cost_details) if needs_rewriting(item) else item for item in group.items
+        ]
     return Redacted(batch.payload, batch.count, write_groups(groups))
+
+
+@functools.cache
+def _finder(*keys: str) -> Callable[[bytes], object]:
+    return re.compile("|".join(map(re.escape, keys)).encode()).search
 
 
 @functools.cache
@@ -72,12 +84,21 @@ def _usage_key() -> re.Pattern[str]:
     return re.compile("|".join(re.escape(key).replace(r"\*", ".+") for key in (*_USAGE_FAMILIES, *keys)))
 
 
-def _rewrite_span(encoded: bytes) -> bytes:
+def _rewrite_span(encoded: bytes, with_cost_details: bool) -> bytes:
     span = Span.FromString(encoded)
-    keys = {pair.key for pair in span.attributes}
+    values = {pair.key: pair.value for pair in span.attributes}
+    # Langfuse prices a generation by itself unless it is given a cost, and takes this key before any other.
+    cost = 0 if _REPEAT in values else as_number(from_message(values[COST])) if COST in values else None
+    details = as_data(values[_COST_DETAILS].string_value) if _COST_DETAILS in values else None
+    is_stated = isinstance(details, dict) and _REPEAT not in values and details.get("total") == cost
+    restates = with_cost_details and cost is not None and not is_stated
     for pair in span.attributes:
-        if _REPEAT in keys and _usage_key().fullmatch(pair.key):
+        if (_REPEAT in values and _usage_key().fullmatch(pair.key)) or (
+            restates and pair.key == _COST_DETAILS
+        ):
             pair.key = UNCOUNTED + pair.key
         elif pair.key == NEWER_CACHE_WRITE:
-            pair.key = UNCOUNTED + pair.key if _CACHE_CREATION in keys else _CACHE_CREATION
+            pair.key = UNCOUNTED + pair.key if _CACHE_CREATION in values else _CACHE_CREATION
+    if restates:
+        span.attributes.add(key=_COST_DETAILS).value.string_value = as_text({"total": cost})
     return span.SerializeToString()

@@ -86,6 +86,8 @@ class OtlpSettings(ExporterSettings):
     """The backend's URL."""
     preset: Annotated[Literal["phoenix", "langfuse"], AnyCase] | None = None
     """Sets that backend's path and authentication, sends only traces, and keeps it from counting usage twice."""
+    count_once: bool | None = None
+    """For a backend that adds up usage: renames it on the spans that repeat it. On by default with a preset."""
     api_key: HeaderValue | None = None
     """For the `phoenix` preset, where Phoenix has authentication on."""
     public_key: HeaderValue | None = None
@@ -148,13 +150,25 @@ class OtlpSettings(ExporterSettings):
                 headers["authorization"] = preset.authorization(values)
         return headers
 
-    def with_preset(self, exporter: Exporter) -> Exporter:
-        return CountingOnce(exporter) if self.preset else exporter
+    @property
+    def _counts_once(self) -> bool:
+        return bool(self.preset) if self.count_once is None else self.count_once
+
+    @property
+    def _may_reach_langfuse(self) -> bool:
+        return self.preset != "phoenix"
+
+    def counting_once(self, exporter: Exporter) -> Exporter:
+        return CountingOnce(exporter, self._may_reach_langfuse) if self._counts_once else exporter
 
     def as_sent(self, batch: Redacted) -> list[Redacted]:
-        limit = self.max_request_size - (ROOM_IN_ONE_SPAN if self.preset else 0)
+        limit = self.max_request_size - (ROOM_IN_ONE_SPAN if self._counts_once else 0)
         parts = (cut(each, limit) if len(each.data) > limit else each for each in split(batch, limit))
-        return [count_once(each) if self.preset else each for each in parts if each]
+        return [
+            count_once(each, self._may_reach_langfuse) if self._counts_once else each
+            for each in parts
+            if each
+        ]
 
     def describe(self) -> str:
         return urlsplit(self.url)._replace(query="", fragment="").geturl()

@@ -49,7 +49,7 @@ class GrpcSettings(OtlpSettings):
         return f"http://{endpoint}" if self.tls.insecure or is_local else f"https://{endpoint}"
 
     def open(self, keys: Keys) -> Exporter:
-        return self.with_preset(GrpcExporter(self))
+        return self.counting_once(GrpcExporter(self))
 
 
 class GrpcExporter:

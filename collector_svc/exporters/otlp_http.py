@@ -70,7 +70,7 @@ class HttpSettings(OtlpSettings):
         return parts._replace(path=f"{base}/v1/{signal}").geturl()
 
     def open(self, keys: Keys) -> Exporter:
-        return self.with_preset(HttpExporter(self))
+        return self.counting_once(HttpExporter(self))
 
 
 class HttpExporter:

@@ -1,6 +1,5 @@
 """Reads a value of any type as the type that is wanted, or as nothing."""
 
-import ast
 import math
 from typing import Any
 
@@ -8,8 +7,6 @@ import msgspec
 
 from collector_svc.genai.facts import MAX_NAME_LENGTH
 from collector_svc.otlp.values import Value
-
-MAX_REPR_LENGTH = 64 * 1024
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _parse_json = msgspec.json.Decoder().decode
@@ -54,27 +51,3 @@ def as_data(value: Any) -> Any:
         return _parse_json(value)
     except (ValueError, RecursionError):
         return value
-
-
-def as_object(value: Any) -> Any:
-    """As `as_data`, and also reads a Python repr. An object such as `Usage(total=5)` becomes a map."""
-    data = as_data(value)
-    try:
-        is_repr = isinstance(data, str) and len(data) <= MAX_REPR_LENGTH
-        return _from_repr(ast.parse(data.strip(), mode="eval").body) if is_repr else data
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        return data
-
-
-def _from_repr(node: ast.expr | None) -> Any:
-    if isinstance(node, ast.Call):
-        return {each.arg or "": _from_repr(each.value) for each in node.keywords}
-    if isinstance(node, ast.Dict):
-        return {
-            str(_from_repr(key)): _from_repr(each) for key, each in zip(node.keys, node.values, strict=True)
-        }
-    if isinstance(node, ast.List | ast.Tuple):
-        return list(map(_from_repr, node.elts))
-    return (
-        node.value if isinstance(node, ast.Constant) and isinstance(node.value, str | int | float) else None
-    )

@@ -3,6 +3,7 @@
 from typing import Final, Literal
 
 import msgspec
+from msgspec.structs import astuple
 
 Kind = Literal["model", "embedding", "tool", "retrieval", "agent", "policy", "other"]
 MODEL: Final = "model"
@@ -14,8 +15,31 @@ POLICY: Final = "policy"
 OTHER: Final = "other"
 MODEL_KINDS: Final = frozenset({MODEL, EMBEDDING})
 
+ORDINARY_ENDS = frozenset({"", "stop", "tool_calls"})
+
 DUPLICATE: Final = "duplicate"
 ROLLUP: Final = "rollup"
+
+# Records that may tell of a call that has a span of its own.
+FOUND: Final = "found"  # a span that is not known for a call, but looks like one
+LOGGED: Final = "logged"  # a log record
+LOG_SPAN: Final = "log_span"  # a span that is only a line of a log
+
+# The reasons for which a cost is marked as estimated.
+CACHE_UNCLEAR: Final = "cache_unclear"
+REASONING_UNCLEAR: Final = "reasoning_unclear"
+CACHE_MISSING: Final = "cache_missing"
+CACHED_MEDIA: Final = "cached_media"
+OWN_COUNTS: Final = "counted_by_library"
+CUMULATIVE: Final = "cumulative"
+INFERRED: Final = "inferred"
+PROVIDER_UNKNOWN: Final = "provider_unknown"
+TIER_UNPRICED: Final = "tier_unpriced"
+FEE_UNPRICED: Final = "fee_unpriced"
+ESTIMATES = frozenset(
+    {CACHE_UNCLEAR, REASONING_UNCLEAR, CACHE_MISSING, CACHED_MEDIA, OWN_COUNTS, CUMULATIVE, INFERRED}
+    | {PROVIDER_UNKNOWN, TIER_UNPRICED, FEE_UNPRICED}
+)
 
 MAX_NAME_LENGTH = 200
 MAX_NAMES = 64  # in each list or map of `Totals`
@@ -32,6 +56,27 @@ class Usage(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     cache_write_1h: int = 0  # a part of `cache_write`
     input_audio: int = 0
     output_audio: int = 0
+    others: dict[str, float] | None = None  # the rarer counts, by their names in `units.py`
+
+    @classmethod
+    def of(cls, counts: dict[str, float]) -> "Usage":
+        others = {name: n for name, n in counts.items() if n and name not in _COMMON_COUNTS}
+        return cls(**{name: int(counts.get(name, 0)) for name in _COMMON_COUNTS}, others=others or None)
+
+    def counts(self) -> dict[str, float]:
+        """Those that are not zero."""
+        common = {name: n for name, n in zip(_COMMON_COUNTS, astuple(self), strict=False) if n}
+        return common | self.others if self.others else common
+
+    def billed(self) -> tuple[int, int]:
+        """The input and output, with those of any compaction."""
+        if not self.others:
+            return self.input, self.output
+        more = self.others.get
+        return self.input + int(more("compaction_input", 0)), self.output + int(more("compaction_output", 0))
+
+
+_COMMON_COUNTS = Usage.__struct_fields__[:-1]
 
 
 class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -83,6 +128,10 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     server: bool = False  # a model server's own span
     token_budget: float | None = None
     cost_budget: float | None = None
+    address: str = ""  # of the server that was called: a host, with a port or a path if they are known
+    doubt: str = ""  # what had to be guessed in reading its usage
+    estimated: str = ""  # the guess that its cost rests on
+    evidence: str = ""  # FOUND, LOGGED or LOG_SPAN
 
     @property
     def model(self) -> str:
@@ -128,6 +177,7 @@ class Totals(msgspec.Struct, omit_defaults=True):
 
     # From the processors.
     priced_calls: int = 0
+    estimated_calls: int = 0
     groups: dict[str, str] = {}  # the `group_by` values of the span that carries the run's attributes
     error_reason: str = ""
     error_recovered: bool = False

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from collector_svc.genai.coerce import as_name, as_object, as_text
+from collector_svc.genai.coerce import as_name, as_text
+from collector_svc.genai.reprs import as_object
+from collector_svc.genai.units import COUNTED
 from collector_svc.otlp.attributes import Shape, value_of
 from collector_svc.otlp.values import Pair, Value
 
@@ -18,11 +20,12 @@ def _names(text: str) -> tuple[str, ...]:
 # What a span is. These values repeat from span to span, so their reading is cached.
 TRAITS = _names("""
     kind operation not_a_call provider request_model response_model plain_model finish_reason service_tier tool
-    entity agent prompt_version policy_decision policy_rule cache_hit server_address""")
-# In the order of `facts.Usage`, with the total last.
-COUNTS = _names("""
-    input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cache_write_1h_tokens
-    input_audio_tokens output_audio_tokens total_tokens""")
+    entity agent prompt_version policy_decision policy_rule cache_hit server_address server_port""")
+# For each count, the field that gives it. The last three are only steps on the way to a `Usage`.
+COUNT_FIELDS = {name: field for field, name in COUNTED.items()} | {
+    name: f"{name}_tokens" for name in ("total", "cache_write_5m", "tool_input")
+}
+COUNTS = tuple(COUNT_FIELDS.values())
 # A span can carry these though its operation succeeded.
 ERROR_SIGNS = _names("""
     schema_valid guardrail_triggered injection_detected refusal eval_score eval_label user_feedback token_budget
@@ -31,9 +34,11 @@ FIRST_CHUNK = _names("first_chunk_seconds first_chunk_milliseconds first_chunk_t
 ANSWER = _names("output output_messages output_text output_json output_tool_calls")
 LISTS = _names("input_messages output_messages tool_definitions")
 _OTHERS = _names("""
-    usage usage_details cost response_id streaming chunk_seconds actor metadata parameters prompt_template
+    usage response model_hint name_hint url estimated is_log cost response_id streaming chunk_seconds
+    actor metadata parameters prompt_template
     tool_call_id tool_arguments tool_arguments_hash tool_schema input request system_instructions output_type
-    output_schema error_code error_message level eval_name duration_milliseconds""")
+    output_schema error_code error_message level not_a_failure http_method eval_name
+    duration_milliseconds""")
 FIELDS = frozenset((*TRAITS, *COUNTS, *ERROR_SIGNS, *FIRST_CHUNK, *ANSWER, *LISTS, *_OTHERS))
 
 # Steps of a flattened key that only name the type of what follows, as in `0.message.role`.
@@ -53,6 +58,12 @@ class Location(msgspec.Struct, frozen=True, gc=False):
     ignored: tuple[str, ...] = ()
     members: tuple[tuple[str, int], ...] = ()  # of a flattened list: the rest of each key, and its position
 
+    @property
+    def name(self) -> str:
+        """For people to read."""
+        key = self.key.rpartition("\0")[2]
+        return f"{key}#{'.'.join(self.path)}" if self.path else key
+
     def read(self, pairs: Pairs) -> Value:
         if self.members:
             return _unflatten({rest: value_of(pairs[position]) for rest, position in self.members})
@@ -69,6 +80,24 @@ class Location(msgspec.Struct, frozen=True, gc=False):
         return self.words.get(as_name(value).lower()) or self.words.get("*")
 
 
+class Habits(NamedTuple):
+    """How a library counts tokens, with None for what is not known. `library.UsageConvention` explains them."""
+
+    input_includes_cache: bool | None = None
+    output_includes_reasoning: bool | None = None
+    omits_cache: bool | None = None
+    may_be_cumulative: bool | None = None
+    counts_streams_itself: bool | None = None
+    media_apart: bool | None = None
+
+
+class Clues(NamedTuple):
+    """The keys whose names look like those of counts, and the ones beside them that tell of the call."""
+
+    members: list[tuple[tuple[str, ...], int]]  # each key in its parts, and its position
+    has_own_counts: bool  # some give an input or an output, and no dialect file names them
+
+
 class Layout:
     """Where a shape of attribute list keeps each field, and what follows from that alone."""
 
@@ -76,19 +105,21 @@ class Layout:
         self,
         shape: Shape,
         locations: dict[str, list[Location]],  # the most trusted first
-        input_includes_cache: bool | None,  # None where no library says
-        output_includes_reasoning: bool | None,
+        habits: Habits,
+        clues: Clues,
     ) -> None:
         self.shape = shape
         self.locations = locations
-        self.input_includes_cache = input_includes_cache
-        self.output_includes_reasoning = output_includes_reasoning
+        self.habits = habits
+        self.clues = clues
         self.trait_positions = [each.position for field in TRAITS for each in locations.get(field, ())]
         self.pick_traits = _picker(self.trait_positions)
-        self.counts = [(slot, each) for slot, field in enumerate(COUNTS) for each in locations.get(field, ())]
+        self.counts = [
+            (name, each) for name, field in COUNT_FIELDS.items() for each in locations.get(field, ())
+        ]
         self.has_usage = self._has(*COUNTS, "usage")
-        self.has_usage_object = self._has("usage", "usage_details")
-        self.has_error_signs = self._has(*ERROR_SIGNS)
+        self.may_hold_usage = clues.has_own_counts or "response" in locations
+        self.may_be_call = self.has_usage or self.may_hold_usage or self._has("model_hint", "url", "cost")
         self.has_error = self._has("error_type", "level")
         self.has_budget = self._has("token_budget", "cost_budget")
         self.has_first_chunk = self._has(*FIRST_CHUNK)
@@ -98,6 +129,7 @@ class Layout:
         self.has_arguments = self._has("tool_arguments", "tool_arguments_hash", "input")
         # What an earlier instance of this service wrote.
         self.upstream_keys = [key for key in shape.keys if key.startswith("collector.")]
+        self.has_error_signs = self._has(*ERROR_SIGNS) or "collector.error.category" in shape.positions
 
     def _has(self, *fields: str) -> bool:
         return any(field in self.locations for field in fields)

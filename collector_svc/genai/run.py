@@ -2,7 +2,7 @@
 
 import msgspec
 
-from collector_svc.genai.facts import Facts, Totals
+from collector_svc.genai.facts import LOGGED, Facts, Totals
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.span import Log, Span
 from collector_svc.genai.tree import Tree
@@ -27,7 +27,7 @@ class Run(msgspec.Struct, gc=False):
     meter: Meter  # this pass's own
     now: float  # seconds since the epoch
     root: Span | None = None  # among `spans`: the one with no parent, else the top one with a remote parent
-    earlier: list[Facts] = []  # of the latest spans from earlier passes, as the processors left them
+    earlier: list[Facts] = []  # of the latest records from earlier passes, as the processors left them
     forgotten: int = 0  # how many older spans `earlier` no longer holds
     totals: Totals = msgspec.field(default_factory=Totals)  # carried from pass to pass
     verdict: Verdict | None = None  # of the earlier pass, until sampling sets this one's
@@ -35,9 +35,14 @@ class Run(msgspec.Struct, gc=False):
     review_reasons: list[str] = []  # why a person should look at what this pass brought
 
     @property
+    def records(self) -> list[Span]:
+        """The new spans, and then the model calls that the new log records report."""
+        return self.spans + [log.call for log in self.logs if log.call] if self.logs else self.spans
+
+    @property
     def late(self) -> bool:
         """Whether spans of this run were processed before."""
-        return bool(self.earlier or self.forgotten)
+        return bool(self.forgotten) or any(facts.evidence != LOGGED for facts in self.earlier)
 
     @property
     def head(self) -> Span | None:

@@ -37,3 +37,4 @@ class Span(SpanRecord, frozen=True, gc=False):
 class Log(LogRecord, frozen=True, gc=False):
     origin: Origin
     fields: Fields
+    call: Span | None  # the model call that it reports, whose `added` leaves with the record

@@ -45,6 +45,14 @@ families:
     kind: counter
     help: Errors, each counted where it began.
     labels: [category, reason, origin, recovered, provider, prompt_version]
+  collector_estimated_calls_total:
+    kind: counter
+    help: Calls whose cost rests on a guess.
+    labels: [provider, model, prompt_version, GROUP_BY, reason]
+  collector_estimated_cost_usd_total:
+    kind: counter
+    help: The part of the spend that rests on a guess, in USD.
+    labels: [provider, model, prompt_version, GROUP_BY]
   collector_evaluation_score:
     kind: histogram
     help: Scores of evaluations.

@@ -1,4 +1,4 @@
-"""Streams requests from OTLP files: JSON, JSON Lines or protobuf, gzipped or not."""
+"""Streams requests from OTLP files: JSON, a list of it, JSON Lines or protobuf, gzipped or not."""
 
 import codecs
 import gzip
@@ -11,7 +11,7 @@ from typing import IO, Any
 
 from collector_svc.otlp.errors import BadJson, BadRequest
 from collector_svc.otlp.fragments import Received, split_request
-from collector_svc.otlp.json_reader import from_json, parse_json, signal_of
+from collector_svc.otlp.json_reader import as_request, from_json, parse_any_json, signal_of
 from collector_svc.otlp.signals import Signal
 from collector_svc.settings.errors import UserError
 
@@ -56,13 +56,13 @@ def _protobuf(source: IO[bytes], name: str) -> Iterator[Received]:
 def _json(source: IO[bytes], name: str) -> Iterator[Received]:
     for number, text in _documents(source, name):
         try:
-            document = parse_json(text)
-            signal = signal_of(document)
-            if signal is None and document:
-                keys = " or ".join(each.request.DESCRIPTOR.fields[0].json_name for each in Signal)
-                raise BadRequest(f"not OTLP {' or '.join(Signal)}: expected {keys}")
-            if signal:
-                yield split_request(signal, from_json(signal, document))
+            data = parse_any_json(text)
+            for document in map(as_request, data if isinstance(data, list) else [data]):
+                if signal := signal_of(document):
+                    yield split_request(signal, from_json(signal, document))
+                elif document:
+                    keys = " or ".join(each.request.DESCRIPTOR.fields[0].json_name for each in Signal)
+                    raise BadRequest(f"not OTLP {' or '.join(Signal)}: expected {keys}")
         except BadRequest as error:
             line = number + (error.lines_before if isinstance(error, BadJson) else 0)
             raise UserError(f"{name}:{line}: {error}") from None
@@ -84,7 +84,7 @@ def _documents(source: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
         if (line := line.strip()) or lines:
             lines.append(line)
             structure = _JSON_STRING.sub(b"", line)
-            depth += structure.count(b"{") - structure.count(b"}")
+            depth += sum(map(structure.count, b"{[")) - sum(map(structure.count, b"}]"))
             if depth <= 0:
                 yield first, b"\n".join(lines)
                 lines, size, depth = [], 0, 0

@@ -50,7 +50,7 @@ _Sorted = tuple[dict[bytes, list[bytes]], list[tuple[bytes, Root]]]  # items by 
 
 
 class Fragment(msgspec.Struct, array_like=True, gc=False):
-    """What one request, or one part of a large one, held of one trace."""
+    """What one request, or one part of a large one, held of one trace, or of one resource outside any."""
 
     signal: Signal
     trace_id: bytes  # empty for log records outside any trace
@@ -70,6 +70,11 @@ class Received:
         return "; ".join(f"{count} rejected: {REJECTIONS[reason]}" for reason, count in self.rejected.items())
 
 
+def run_name(trace_id: bytes, group: Group) -> bytes:
+    """Items outside any trace go together by their resource, so that a resent one meets its history."""
+    return trace_id or bytes(17) + group.resource
+
+
 def split_request(signal: Signal, request: bytes) -> Received:
     try:
         return _split(signal, request)
@@ -86,9 +91,10 @@ def _split(signal: Signal, request: bytes) -> Received:
             items, roots = _SORT_BY_TRACE[signal](parsed, group.items, received.rejected)
             repeated += (len(group.resource) + len(group.scope)) * len(items)
             for trace_id, encoded in items.items():
-                fragment = by_trace.get(trace_id)
+                key = run_name(trace_id, group)
+                fragment = by_trace.get(key)
                 if fragment is None:
-                    fragment = by_trace[trace_id] = Fragment(signal, trace_id, [])
+                    fragment = by_trace[key] = Fragment(signal, trace_id, [])
                 fragment.groups.append(Group(group.resource, group.scope, encoded))
                 received.accepted += len(encoded)
             for trace_id, root in roots:

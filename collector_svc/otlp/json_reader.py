@@ -34,6 +34,10 @@ _RANGES = {
 
 
 def parse_json(text: bytes) -> dict[str, Any]:
+    return as_request(parse_any_json(text))
+
+
+def parse_any_json(text: bytes) -> Any:
     try:
         try:
             document = msgspec.json.decode(text)
@@ -43,6 +47,10 @@ def parse_json(text: bytes) -> dict[str, Any]:
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         offset = re.search(r"\(byte (\d+)\)", str(error))
         raise BadJson(text.count(b"\n", 0, int(offset[1])) if offset else 0) from None
+    return document
+
+
+def as_request(document: Any) -> dict[str, Any]:
     if not isinstance(document, dict):
         raise BadRequest("not an OTLP/JSON request: expected an object")
     return document

@@ -14,7 +14,7 @@ from collector_svc.otlp.values import EncodedValue
 MAX_CACHED_ORIGIN_BYTES = 32 * 1024 * 1024  # the largest origin that is accepted must fit
 
 STATUS_OK, STATUS_ERROR = 1, 2
-SERVER_KIND = 2
+SERVER_KIND, CLIENT_KIND = 2, 3
 REMOTE_PARENT = 0x300  # in a span's flags
 _NO_STATUS = Status()
 

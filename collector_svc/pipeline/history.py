@@ -26,6 +26,7 @@ class Decision(msgspec.Struct, array_like=True, gc=False):
     spans: int
     unused: bool = False  # fields are stored by position
     missed: bool = False  # it would have been kept, but too late
+    logged_calls: int = 0
 
 
 class History(msgspec.Struct, array_like=True, gc=False):
@@ -47,7 +48,7 @@ class History(msgspec.Struct, array_like=True, gc=False):
 
     def after(self, run: Run, other_ids: list[bytes], found: dict[str, Personal]) -> "History":
         """`found` is by policy, and is empty if the run was not redacted."""
-        facts = self.facts + [span.facts for span in run.spans]
+        facts = self.facts + [span.facts for span in run.records]
         ids = b"".join([self.other_ids, *other_ids, *(old.span_id for old in facts[:-MAX_FACTS])])
         history = History(
             facts[-MAX_FACTS:], ids[-MAX_IDS * _ID_BYTES :], self.personal, self.personal_by_policy

@@ -6,12 +6,15 @@ import msgspec
 
 from collector_svc.dialects.reader import Reader
 from collector_svc.genai.run import Run, Verdict
+from collector_svc.genai.span import Span
 from collector_svc.metrics.meter import Meter
+from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.records import Origin, read_origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline import history
 from collector_svc.pipeline.history import Decision, History
+from collector_svc.pipeline.untraced import NO_TRACE, runs_of_calls
 from collector_svc.pipeline.work import Outcome, Task
 from collector_svc.redaction.notes import Personal
 
@@ -28,6 +31,11 @@ class RunPass:
         self._verdict = verdict
         self._origins: dict[tuple[bytes, bytes], Origin] = {}
         self.read()
+        # Each call that is logged outside any trace is a run of its own.
+        self.parts = [
+            RunPass(Task([fragment], redact_only=task.redact_only), reader, now)
+            for fragment in map(history.encode, runs_of_calls(self._untraced_calls))
+        ]
 
     def read(self) -> None:
         """Makes `run` from the task. Calling it again discards whatever a stage has done."""
@@ -37,43 +45,59 @@ class RunPass:
         self.seen = self.history.ids() if task.history else set()
         self.new, self.resent = _NO_ITEMS.copy(), _NO_ITEMS.copy()  # how many, by signal
         self._other_ids: list[bytes] = []
+        self._untraced_calls: list[tuple[Span, Group]] = []
         self.run = run = Run(b"", [], [], Meter(), self._now, verdict=self._verdict)
         for fragment in map(_decode_fragment, task.fragments):
             run.trace_id = fragment.trace_id
             self._add(fragment)
+        if run.trace_id and run.logs and not run.logs[0].trace_id:
+            run.verdict = Verdict(True, NO_TRACE)  # one of `parts`, which is never sampled out
         # The id settles ties, so that no result depends on the order of arrival.
         run.spans.sort(key=lambda span: (span.start, span.span_id))
         run.root = next((span for span in run.spans if not span.parent_id), None) or next(
             (span for span in run.spans if span.remote_parent and span.parent_id not in self.seen), None
         )
-        if before:
-            run.earlier, run.forgotten = self.history.facts, before.spans - len(self.history.facts)
+        if before and run.trace_id:
+            run.earlier = self.history.facts
+            run.forgotten = before.spans + before.logged_calls - len(run.earlier)
             run.totals = before.totals
             # A decision made on log records alone does not bind the spans.
             run.verdict = before.verdict if before.spans or not run.spans else None
         self.missed = before is not None and before.missed
 
     def _add(self, fragment: Fragment) -> None:
-        items = []
+        run, items = self.run, []
         for group in fragment.groups:
             # A run has one object for each origin, even if that is too large for the cache.
             parts = group.resource, group.scope
             origin = self._origins[parts] = self._origins.get(parts) or read_origin(*parts)
-            items += [(each, origin) for each in group.items]
-        known = len(self.seen)
+            items += [(each, origin, group) for each in group.items]
         match fragment.signal:
             case Signal.TRACES:
-                spans = (self._reader.span(*item) for item in items)
-                self.run.spans += [span for span in spans if self._is_new(span.span_id)]
+                spans = (self._reader.span(item, origin) for item, origin, _ in items)
+                new = [span for span in spans if self._is_new(span.span_id)]
+                run.spans += new
+                count = len(new)
             case Signal.LOGS:
-                for item, id_ in zip(items, history.content_ids(each for each, _ in items), strict=True):
-                    if self._is_new(id_):
-                        self._other_ids.append(id_)
-                        self.run.logs.append(self._reader.log(*item))
+                ids = history.content_ids(item for item, _, _ in items)
+                count = sum(self._add_log(*each, id_) for each, id_ in zip(items, ids, strict=True))
             case _:
                 assert_never(fragment.signal)
-        self.new[fragment.signal] += len(self.seen) - known
-        self.resent[fragment.signal] += len(items) - (len(self.seen) - known)
+        self.new[fragment.signal] += count
+        self.resent[fragment.signal] += len(items) - count
+
+    def _add_log(self, item: bytes, origin: Origin, group: Group, id_: bytes) -> bool:
+        """Returns whether it is new. Outside a trace only calls are remembered, and only if they have a time."""
+        log, is_traced = self._reader.log(item, origin, id_), bool(self.run.trace_id)
+        if is_traced or (log.call and log.time):
+            if not self._is_new(id_):
+                return False
+            self._other_ids.append(id_)
+        if log.call and not is_traced:
+            self._untraced_calls.append((log.call, Group(group.resource, group.scope, [item])))
+        else:
+            self.run.logs.append(log)
+        return True
 
     def _is_new(self, id_: bytes) -> bool:
         if id_ in self.seen:
@@ -101,9 +125,10 @@ class RunPass:
     def outcome(self, personal: dict[str, Personal]) -> Outcome:
         run = self.run
         assert run.verdict
-        if not run.trace_id:
+        if not (run.trace_id or self._other_ids):
             return Outcome(True, b"", b"")
-        spans = len(run.spans) + (self.before.spans if self.before else 0)
-        decision = Decision(run.verdict, run.totals, spans, missed=self.missed)
-        remembered = self.history.after(run, self._other_ids, personal)
+        before = self.before or Decision(run.verdict, run.totals, 0)
+        spans, logged = before.spans + len(run.spans), before.logged_calls + len(run.records) - len(run.spans)
+        decision = Decision(run.verdict, run.totals, spans, missed=self.missed, logged_calls=logged)
+        remembered = self.history.after(run, self._other_ids, personal if run.trace_id else {})
         return Outcome(self.keep, history.encode(decision), history.encode(remembered))

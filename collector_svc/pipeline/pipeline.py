@@ -31,10 +31,13 @@ class Pipeline:
     def process(self, job: Job) -> Result:
         claimed = self.stages.start_job(job.deployments)
         passes = [RunPass(task, self.reader, job.now) for task in job.tasks]
-        self.stages.apply(passes)
+        parts = [part for each in passes for part in each.parts]
+        self.stages.apply(passes + parts)
         output, tally = JobOutput(), Counter[tuple[Signal, str]]()
         outcomes = [None if each.needs_parked else self._finish(each, output, tally) for each in passes]
-        finished = [each.run for each in passes if not each.needs_parked]
+        for part in parts:
+            self.router.route(part, part.run, output)
+        finished = [each.run for each in passes + parts if not each.needs_parked]
         readings = readings_of(finished, self.router.redactors[DEFAULT_POLICY])
         self._count_scans(output.meter)
         for labels, count in output.hidden.items():

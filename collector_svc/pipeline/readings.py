@@ -22,7 +22,7 @@ def readings_of(runs: list[Run], redactor: Redactor) -> list[Reading]:
     text, phrases = "\n".join(values).lower(), {value for value in values if value.count(" ") > 1}
     groups: defaultdict[tuple[str, Echoes], list[Meter]] = defaultdict(list)
     for run in runs:
-        identity = canonical(next(filter(None, map(actor, run.spans)), ""))
+        identity = canonical(next(filter(None, map(actor, run.records)), ""))
         own = phrases and phrases & {value for _, labels, _ in run.meter.measurements for value in labels}
         groups[identity if identity.lower() in text else "", redactor.echoes(run, own)].append(run.meter)
     readings = []

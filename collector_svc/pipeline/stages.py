@@ -10,6 +10,7 @@ from collector_svc.genai.run import Run, Verdict
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.pipeline.config import BUILT_IN, PipelineConfig
 from collector_svc.pipeline.passes import RunPass
+from collector_svc.pipeline.untraced import NO_TRACE
 from collector_svc.processors.errors.settings import ErrorsSettings
 from collector_svc.processors.plugins import PluginError, run_plugin
 from collector_svc.processors.review import ReviewCriteria
@@ -82,7 +83,7 @@ class Stages:
             each.run.meter.add(PROCESSOR_FAILURES, (name,))
         for each in passes:
             if each.run.verdict is None:
-                unsampled = "no_sampling" if each.run.trace_id else "no_trace"
+                unsampled = "no_sampling" if each.run.trace_id else NO_TRACE
                 _keep(each.run, "processor_failure" if failed or not each.is_for_stages else unsampled)
 
     def log_failure(self, stage: str, error: Exception) -> None:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from collector_svc.genai.facts import Facts
+from collector_svc.genai.facts import LOGGED, Facts
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.otlp.attributes import Attributes
@@ -23,6 +23,7 @@ TOTALS: dict[str, Callable[[Run], Any]] = {
     "prompt_version": lambda run: run.totals.prompt_version,
     "cost": lambda run: run.totals.cost,
     "unpriced_calls": lambda run: run.totals.unpriced_calls,
+    "estimated_calls": lambda run: run.totals.estimated_calls,
     "tokens": lambda run: run.totals.input_tokens + run.totals.output_tokens,
     "input_tokens": lambda run: run.totals.input_tokens,
     "output_tokens": lambda run: run.totals.output_tokens,
@@ -86,7 +87,9 @@ def resource_attributes(run: Run, keys: Keys) -> dict[str, Any]:
 def span_objects(run: Run, fields: frozenset[str], keys: Keys) -> list[dict[str, Any]]:
     """Spans from earlier passes have their facts, but no name, events or attributes."""
     readers = [(field, read) for field, read in SPAN_FACTS.items() if field in fields]
-    spans: list[tuple[Facts, Span | None]] = [(facts, None) for facts in run.earlier]
+    spans: list[tuple[Facts, Span | None]] = [
+        (facts, None) for facts in run.earlier if facts.evidence != LOGGED
+    ]
     spans += [(span.facts, span) for span in run.spans]
     if run.earlier:
         spans.sort(key=lambda pair: pair[0].start)

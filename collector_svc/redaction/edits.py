@@ -65,6 +65,7 @@ class Editor:
         self._policy = policy
         self._schema = policy.schema
         self._context = context
+        self.hidden_captions = policy.schema.hidden_captions
         self._never_personal = built_in().never_personal
         largest = 4 * MAX_CACHED_VALUE
         self.attributes = Cache(self._attribute, MAX_CACHED_BYTES, _size, largest)

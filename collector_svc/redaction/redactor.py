@@ -88,7 +88,9 @@ class Redactor:
         walk = Walk(editor, run.verdict.threshold if run.verdict else 0, routes_in(run.spans))
         encoded = {
             Signal.TRACES: [(span.origin, walk.span(span, self._added(span))) for span in run.spans],
-            Signal.LOGS: [(log.origin, walk.log(log)) for log in run.logs],
+            Signal.LOGS: [
+                (log.origin, walk.log(log, self._added(log.call) if log.call else None)) for log in run.logs
+            ],
         }
         groups: dict[Signal, list[Group]] = {}
         for signal in Signal:

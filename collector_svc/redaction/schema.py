@@ -110,6 +110,10 @@ class Schema:
         libraries = (*built_in_libraries(), *settings.libraries)
         self._bag_prefixes = [prefix for library in libraries for prefix in library.bag_prefixes]
         self.tag_of: Callable[[str], KeyTag] = Cache(self._tag_of, MAX_CACHED_KEY_BYTES, key_size).__getitem__
+        captions = {key for library in libraries for key in library.captions}
+        self.hidden_captions = sorted(
+            key for key in captions if self.outcome(self.tag_of(key).tag) is Tag.REDACT
+        )
 
     def outcome(self, tag: Tag) -> Tag:
         """Which of the six tags users would call it."""

@@ -10,8 +10,8 @@ fields:
     - [scope:version, schema:url, entity:type, log:severity_text]
     # Ours
     - [collector.schema.version, collector.sampling.decision, collector.truncated, collector.cost.source,
-       collector.cost.price_version, collector.cost.unpriced, collector.cost.skipped, collector.error.category,
-       collector.error.reason, collector.run.error_category, collector.run.error_reason, collector.output.outcome]
+       collector.cost.price_version, collector.cost.unpriced, collector.cost.estimated, collector.cost.skipped,
+       collector.error.category, collector.error.reason, collector.run.error_category, collector.run.error_reason, collector.output.outcome]
     # RPC
     - [jsonrpc.protocol.version, jsonrpc.request.id, rpc.system, rpc.system.name, rpc.service, rpc.method,
        rpc.response.status_code, rpc.grpc.status_code, rpc.jsonrpc.version, rpc.jsonrpc.request_id, rpc.message.type,

@@ -4,6 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import chain
 from operator import attrgetter
 
 from collector_svc.genai.tags import REDACTED
@@ -11,7 +12,7 @@ from collector_svc.otlp import writing
 from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.records import Entity, Event, Link, LogRecord, Origin, SpanRecord
 from collector_svc.otlp.tracestate import with_threshold
-from collector_svc.otlp.values import EncodedValue, Value, encode_value
+from collector_svc.otlp.values import EncodedValue, Value, encode_value, listed_pair, pair_start
 from collector_svc.pii import DETECTOR_FAILURE
 from collector_svc.redaction.edits import Edit, Editor, Routes
 from collector_svc.redaction.notes import Notes
@@ -63,18 +64,25 @@ class Walk:
     def span(self, span: SpanRecord, added: dict[str, Value]) -> bytes:
         try:
             own = _routes_of(span) if self._routes else ()
+            routes = (own or self._routes) if self._routes and has_target(span.name) else ()
+            name = self._text("span:name", span.name, routes)
+            # A backend shows these in place of the name, so they get the name and not a placeholder.
+            captions = [key for key in self._editor.hidden_captions if key in span.attributes]
+            attributes = self._attributes(
+                span.attributes, added | dict.fromkeys(captions) if captions else added, own
+            )
+            if captions:
+                attributes = chain(
+                    attributes, [listed_pair(pair_start(key), encode_value(name)) for key in captions]
+                )
             return writing.write_span(
                 span,
-                self._text(
-                    "span:name",
-                    span.name,
-                    (own or self._routes) if self._routes and has_target(span.name) else (),
-                ),
+                name,
                 with_threshold(self._trace_state(span.trace_state), self._threshold)
                 if span.trace_state
                 else self._empty_state,
                 span.status_message and self._text("span:status_message", span.status_message),
-                self._attributes(span.attributes, added, own),
+                attributes,
                 list(map(self._event, span.events)) if span.events else (),
                 list(map(self._link, span.links)) if span.links else (),
             )
@@ -82,14 +90,14 @@ class Walk:
             self._note_failure(error)
             return writing.write_span(span, REDACTED, self._empty_state)
 
-    def log(self, log: LogRecord) -> bytes:
+    def log(self, log: LogRecord, added: dict[str, Value] | None) -> bytes:
         try:
             return writing.write_log(
                 log,
                 self._value(EVENT_BODY if is_genai_event(log) else LOG_BODY, log.body),
                 self._text("log:severity_text", log.severity_text),
                 self._text("log:event_name", log.event_name),
-                self._attributes(log.attributes),
+                self._attributes(log.attributes, added),
             )
         except Exception as error:
             self._note_failure(error)

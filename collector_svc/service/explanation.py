@@ -1,5 +1,6 @@
 """Works out, for a person, what the pipeline does with each run in some files."""
 
+import functools
 import re
 import time
 from collections.abc import Iterable, Iterator
@@ -10,9 +11,10 @@ import msgspec
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, Span
 
+from collector_svc.dialects.reader import Reader
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.genai.tags import Tag
-from collector_svc.otlp.fragments import Received
+from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value, decode_value, from_message
 from collector_svc.pii import KnownValues
@@ -25,6 +27,7 @@ from collector_svc.redaction.edits import Editor
 from collector_svc.redaction.policy import Context
 from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.wording.words import PLACEHOLDER
+from collector_svc.service.call_explanation import CallExplanation, explain_calls
 from collector_svc.service.config import Config
 
 _REPLACEMENT = re.compile(PLACEHOLDER)
@@ -46,20 +49,34 @@ class Explanation:
     spans: list[Span]
     verdict: Verdict | None = None
     fields: list[FieldFate] = field(default_factory=list)
+    calls: list[CallExplanation] = field(default_factory=list)
 
 
-def collect(requests: Iterable[Received], trace_prefix: str, limit: int) -> tuple[list[list[bytes]], bool]:
+def collect(
+    config: Config, requests: Iterable[Received], trace_prefix: str, limit: int
+) -> tuple[list[list[bytes]], bool]:
     """The fragments of the first `limit` runs that match, and whether there are more."""
+    reader = Reader(config.pipeline_config().dialect)
     runs: dict[bytes, list[bytes]] = {}
     more = False
     for received in requests:
-        for fragment in received.fragments:
-            if fragment.trace_id and fragment.trace_id.hex().startswith(trace_prefix):
+        for fragment in _of_runs(received.fragments, reader):
+            if fragment.trace_id.hex().startswith(trace_prefix):
                 if fragment.trace_id in runs or len(runs) < limit:
                     runs.setdefault(fragment.trace_id, []).append(msgspec.msgpack.encode(fragment))
                 else:
                     more = True
     return list(runs.values()), more
+
+
+def _of_runs(fragments: list[Fragment], reader: Reader) -> Iterator[Fragment]:
+    """Outside a trace, only a logged model call is a run."""
+    for fragment in fragments:
+        if fragment.trace_id:
+            yield fragment
+        else:
+            parts = RunPass(Task([msgspec.msgpack.encode(fragment)]), reader, time.time()).parts
+            yield from (msgspec.msgpack.decode(part.task.fragments[0], type=Fragment) for part in parts)
 
 
 def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iterator[Explanation]:
@@ -92,7 +109,9 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
             _fate(redactor, editor, key, values, left)
             for key, values in sorted(_received_values(run).items())
         ]
-        yield Explanation(run.trace_id.hex(), spans, verdict, fates)
+        show = functools.partial(redactor.label, editor=editor)
+        calls = explain_calls(run, show, functools.partial(redactor.shown_key, editor=editor))
+        yield Explanation(run.trace_id.hex(), spans, verdict, fates, calls)
 
 
 def _received_values(run: Run) -> dict[str, list[Value]]:

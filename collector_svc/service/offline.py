@@ -82,7 +82,8 @@ class Offline:
             f"{runs - dropped:,.0f} kept, {dropped:,.0f} sampled out",
             f"cost ${total('collector_cost_usd_total'):,.6f}, "
             f"{total('collector_unpriced_calls_total'):,.0f} calls unpriced, "
-            f"{total('collector_errors_total'):,.0f} errors, {total('collector_violations_total'):,.0f} violations, "
+            + (f"{guessed:,.0f} estimated, " if (guessed := total("collector_estimated_calls_total")) else "")
+            + f"{total('collector_errors_total'):,.0f} errors, {total('collector_violations_total'):,.0f} violations, "
             f"{total('collector_redactions_total'):,.0f} values hidden",
         ]
         if duplicates := total("collector_spans_dropped_total", reason="duplicate"):

@@ -2,13 +2,12 @@
 
 import hashlib
 import itertools
-import os
 from collections.abc import Iterator
 
 import msgspec
 
 from collector_svc.otlp.envelope import count_items
-from collector_svc.otlp.fragments import Fragment, Root
+from collector_svc.otlp.fragments import Fragment, Root, run_name
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import StoredFragment
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
@@ -31,16 +30,17 @@ class Intake:
         self.parked_size: int = database.one("SELECT coalesce(sum(size), 0) FROM parked")
         self._run_hash = hashlib.blake2b(key=database.index_key, digest_size=8)
 
-    def run_key(self, trace_id: bytes) -> int:
+    def run_key(self, name: bytes) -> int:
         """Keyed, so that the file shows no trace id and no sender can make two runs collide."""
         digest = self._run_hash.copy()
-        digest.update(trace_id or os.urandom(17))
+        digest.update(name)
         return int.from_bytes(digest.digest(), signed=True)
 
     def add(self, fragments: list[Fragment], now: float) -> list[tuple[int, StoredFragment]]:
         rows, added = [], []
         for fragment in fragments:
-            key, data = self.run_key(fragment.trace_id), self._db.cipher.seal(_encode(fragment))
+            key = self.run_key(run_name(fragment.trace_id, fragment.groups[0]))
+            data = self._db.cipher.seal(_encode(fragment))
             # Items outside any trace have nothing to wait for.
             root = fragment.root if fragment.trace_id else Root.TRUE
             stored = StoredFragment(

@@ -52,7 +52,7 @@ ONE_CALL = {
 @pytest.mark.parametrize("dialect", ONE_CALL)
 def test_a_model_call_reads_the_same_in_every_dialect(dialect):
     given = ONE_CALL[dialect]
-    found = read(span(given))
+    (found,) = Trace(cost=False, errors=False, invariants=False).send(span(given)).run.spans
     facts, written = found.facts, given | found.added
     assert (facts.kind, facts.provider, facts.model, facts.usage) == (
         "model",
@@ -62,7 +62,7 @@ def test_a_model_call_reads_the_same_in_every_dialect(dialect):
     )
     assert (written["gen_ai.operation.name"], written["gen_ai.provider.name"]) == ("chat", "openai")
     assert float(written["gen_ai.usage.input_tokens"]) == 120
-    assert not found.added.keys() & given.keys()
+    assert found.added.keys().isdisjoint(given)
 
 
 def test_content_and_identity_are_not_copied():

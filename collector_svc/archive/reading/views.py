@@ -70,7 +70,8 @@ VIEWS = {
             {_SORTED.format(_of_calls("call.model"))} AS models, {_each(_SORTED, "tools")},
             error_category, error_reason, error_recovered, {_each(_SORTED, "violations")}, scores::JSON AS scores,
             {_each(_SORTED, "review_reasons")}, attributes::JSON AS attributes, {_each(_SORTED, "identities")},
-            coalesce(erased, false) AS erased
+            coalesce(erased, false) AS erased,
+            coalesce(list_count({_of_calls("call.estimated")}), 0) AS estimated_calls
         FROM ({_MERGED})""",
     "calls": f"""
         SELECT trace_id, call.span_id, make_timestamp(call.start_us) AS start_time,
@@ -78,7 +79,7 @@ VIEWS = {
             coalesce(call.service, service) AS service, call.agent,
             {_each("coalesce(call.{0}, {0})", "prompt_version actor")},
             call.input_tokens, call.output_tokens, call.cost, {_UNPRICED} AS unpriced, call.error_category,
-            map_concat(attributes, call.attributes)::JSON AS attributes
+            map_concat(attributes, call.attributes)::JSON AS attributes, call.estimated
         FROM (
             SELECT trace_id, service, prompt_version, actor, attributes, priced_later, unnest(calls) AS call
             FROM ({_MERGED}))""",

@@ -11,6 +11,7 @@ _MEASURES: dict[str, tuple[Unit, str]] = {
     "runs": ("count", "count(DISTINCT trace_id)"),
     "calls": ("count", "count(*) FILTER (is_call)"),
     "unpriced_calls": ("count", "count(unpriced)"),
+    "estimated_calls": ("count", "count(estimated)"),
     "input_tokens": ("count", "coalesce(sum(input_tokens), 0)"),
     "output_tokens": ("count", "coalesce(sum(output_tokens), 0)"),
     "cost": ("usd", exact_sum("cost")),
@@ -36,6 +37,11 @@ def spend(session: Session, window: Window, by: list[str], period: str | None) -
     note = f"Total {show(total, 'usd')}, sampled-out runs included."
     if unpriced:
         note += f" {unpriced:,} calls have no price and are not in it."
+    ((guessed, share),) = session.tuples(
+        f"SELECT count(*), {exact_sum('cost')} FROM calls WHERE estimated IS NOT NULL AND {window.sql}"
+    )
+    if guessed:
+        note += f" {show(share, 'usd')} of it, for {guessed:,} calls, is estimated."
     values = [
         (row[0] if period else "", " · ".join(row[bool(period) : len(keys)]) or "spend", row[-1] or 0)
         for row in rows

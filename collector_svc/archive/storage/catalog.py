@@ -16,7 +16,7 @@ from typing import NamedTuple
 from collector_svc.archive.storage.tables import TABLES
 from collector_svc.settings.errors import UserError
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "catalog.db"
 SCRATCH = "incoming.tmp"
 
@@ -107,6 +107,8 @@ class Catalog:
         with self.db:
             self.db.executemany("DELETE FROM parts WHERE path = ?", [(part.path,) for part in old])
             self.db.executemany("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", new)
+            # From now on an earlier version refuses the archive. Compacting would lose it the newer columns.
+            self.db.execute(f"PRAGMA user_version = {FORMAT}")
 
     @contextmanager
     def writing(self, *, wait: bool = True) -> Iterator[None]:

@@ -102,9 +102,11 @@ class Files:
     def scan(self, table: Table, parts: list[Part] | None = None) -> str:
         """SQL for the rows of these parts; by default, of the whole table."""
         parts = self.catalog.parts(table.name) if parts is None else parts
-        return (
-            f"read_parquet({listed(self.paths(parts))}, hive_partitioning = false)" if parts else table.empty
-        )
+        if not parts:
+            return table.empty
+        # A file of an earlier format lacks some columns and members, which are null in its rows.
+        files = f"read_parquet({listed(self.paths(parts))}, hive_partitioning = false, union_by_name = true)"
+        return f"(FROM {table.empty} UNION ALL BY NAME FROM {files})"
 
     def load(self, table: Table, rows: list[Row]) -> str:
         """Puts rows in a temporary table, and returns its name. A file is the fastest way in."""

@@ -104,4 +104,4 @@ runs:
       STRUCT(span_id VARCHAR, start_us BIGINT, duration_ms DOUBLE, is_call BOOLEAN, operation VARCHAR, provider
       VARCHAR, model VARCHAR, request_model VARCHAR, service VARCHAR, agent VARCHAR, prompt_version VARCHAR, actor
       VARCHAR, input_tokens BIGINT, output_tokens BIGINT, cost DOUBLE, unpriced VARCHAR, error_category VARCHAR,
-      attributes MAP(VARCHAR, VARCHAR))[]
+      attributes MAP(VARCHAR, VARCHAR), estimated VARCHAR)[]

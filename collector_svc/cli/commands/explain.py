@@ -65,7 +65,7 @@ def _explain_files(
 
     loaded = load_config(config)
     name = loaded.exporter_name(exporter)
-    runs, more = collect(read_files(files), trace.strip().lower().removeprefix("0x"), limit)
+    runs, more = collect(loaded, read_files(files), trace.strip().lower().removeprefix("0x"), limit)
     if not runs:
         raise UserError(f"no run with trace id {trace} in these files" if trace else "no runs in these files")
     screen = console()

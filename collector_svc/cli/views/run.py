@@ -9,6 +9,7 @@ from rich.console import Console
 
 from collector_svc.cli.views.terminal import dollars, table, text
 from collector_svc.otlp.values import from_message
+from collector_svc.service.call_explanation import CallExplanation
 from collector_svc.service.explanation import Explanation
 
 _DEEPEST_INDENT = 12
@@ -29,13 +30,17 @@ def show_run(screen: Console, run: Explanation) -> None:
     verdict = run.verdict
     rule = verdict.rule if verdict else whole.get("collector.sampling.rule")
     violations = whole.get("collector.run.violations")
-    unpriced = whole.get("collector.run.unpriced_calls")
+    costs = [call.cost for call in run.calls if call.cost is not None]
+    marked = {
+        "unpriced": whole.get("collector.run.unpriced_calls") or len(run.calls) - len(costs),
+        "estimated": whole.get("collector.run.estimated_calls"),
+    }
     screen.rule(text(f"run {run.trace_id}", "bold"), align="left")
     for label, value in (
         (
             "cost",
-            (dollars(whole.get("collector.run.cost")) or "none")
-            + (f", {unpriced} calls unpriced" if unpriced else ""),
+            (dollars(whole.get("collector.run.cost", sum(costs) if costs else None)) or "none")
+            + "".join(f", {count} calls {mark}" for mark, count in marked.items() if count),
         ),
         ("error", whole.get("collector.run.error_category") or "none"),
         (
@@ -48,6 +53,8 @@ def show_run(screen: Console, run: Explanation) -> None:
     screen.print()
     if run.spans:
         screen.print(span_table(run.spans), "")
+    for call in run.calls:
+        _show_call(screen, call)
     if run.fields:
         fields = table("field", "outcome", "why", "leaves as")
         for fate in run.fields:
@@ -59,6 +66,18 @@ def show_run(screen: Console, run: Explanation) -> None:
                 text(fate.leaves_as, longest=70),
             )
         screen.print(fields, "")
+
+
+def _show_call(screen: Console, call: CallExplanation) -> None:
+    record = f"the log record {call.name}" if call.is_logged else call.name
+    screen.print(
+        text(record, "bold") + text(f"  {call.model or 'no model'}  {dollars(call.cost) or 'unpriced'}")
+    )
+    for name, count, source in call.counts:
+        screen.print(text(f"  {name:18}{count:>10,}  ") + text(source, "dim"))
+    if call.note:
+        screen.print(text(f"  {call.note}", "yellow"))
+    screen.print()
 
 
 def span_table(spans: list[Span]) -> object:
@@ -75,7 +94,7 @@ def span_table(spans: list[Span]) -> object:
             text(
                 has("collector.cost.skipped")
                 or (unpriced and f"unpriced: {unpriced}")
-                or dollars(has("gen_ai.usage.cost"))
+                or "about " * bool(has("collector.cost.estimated")) + dollars(has("gen_ai.usage.cost"))
             ),
             text(category and f"{category}: {has('collector.error.reason')}", "red"),
         )

@@ -23,6 +23,7 @@ _IN_SPAN_TABLE = ("gen_ai.usage.", "collector.")
 def show_stored_run(screen: Console, run: StoredRun, **more: str) -> None:
     has = run.summary.get
     unpriced = f", {has('unpriced_calls')} calls unpriced" if has("unpriced_calls") else ""
+    unpriced += f", {has('estimated_calls')} calls estimated" if has("estimated_calls") else ""
     error = has("error_category") and f"{has('error_category')}: {has('error_reason')}"
     lines = {
         "started": has("start_time")

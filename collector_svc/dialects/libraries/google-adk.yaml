@@ -3,7 +3,7 @@ rank: 54
 fields:
   # After parallel tool calls it adds a span of this name, which calls nothing itself.
   not_a_call: {key: gen_ai.tool.name, values: {(merged tools): "true"}}
-  usage_details: {key: gcp.vertex.agent.llm_response, path: usage_metadata}
+  usage: {key: gcp.vertex.agent.llm_response, path: usage_metadata}
   # With content capture off, the arguments are `{}` whatever they were.
   tool_arguments: {key: gcp.vertex.agent.tool_call_args, ignore: "{}", rank: 80}
   output: gcp.vertex.agent.llm_response

@@ -19,6 +19,7 @@ fields:
   response_id: llm.*.id
   finish_reason: llm.*.stop_reason
   service_tier: llm.*.service_tier
+  streaming: litellm.request.streaming
   cache_hit: litellm.cache_hit
   usage: [metadata.usage_object, llm.*.usage]
   cost: [gen_ai.cost.total_cost, litellm.cost.total]
@@ -26,6 +27,9 @@ fields:
   output: llm.*.choices
   output_schema: llm.*.response_format
   error_code: litellm.provider.error.code
+usage:
+  only_for: {has: litellm.provider.model}
+  counts_streams_itself: true
 not_providers: litellm
 bag_prefixes: [metadata., llm.openai., llm.anthropic., llm.azure., llm.bedrock., llm.gemini., llm.vertex_ai.]
 tags:

@@ -12,6 +12,7 @@ fields:
     - gen_ai.openai.response.service_tier
     - {key: gen_ai.response.service_tier, rank: 35}
     - {key: [gen_ai.openai.request.service_tier, gen_ai.request.service_tier], rank: 91}
+  server_address: [gen_ai.openai.api_base, net.peer.name]
   streaming: [gen_ai.request.is_stream, gen_ai.is_streaming]
   first_chunk_seconds:
     - gen_ai.client.operation.time_to_first_chunk

@@ -12,6 +12,9 @@ fields:
   service_tier:
     - openai.response.service_tier
     - {key: openai.request.service_tier, rank: 90}   # what was asked for may not be what was served
+  server_address: server.address
+  server_port: server.port
+  url: [url.full, http.url]
   streaming: gen_ai.request.stream
   output_type: gen_ai.output.type
   first_chunk_seconds: gen_ai.response.time_to_first_chunk
@@ -36,10 +39,19 @@ fields:
   output: gen_ai.output.messages
   error_type: [error.type, exception.type]
   error_code: [error.code, {key: [rpc.response.status_code, http.response.status_code, http.status_code], rank: 90}]
+  http_method: [http.request.method, http.method]
   error_message: [error.message, exception.message]
   eval_name: gen_ai.evaluation.name
   eval_score: gen_ai.evaluation.score.value
   eval_label: gen_ai.evaluation.score.label
+# The conventions define both counts as whole. A library's own file wins where it is known to differ.
+usage:
+  only_for:
+    has: [gen_ai.usage.cache_read.input_tokens, gen_ai.usage.cache_creation.input_tokens,
+          gen_ai.usage.cache_write.input_tokens, gen_ai.usage.reasoning.output_tokens]
+  input_includes_cache: true
+  output_includes_reasoning: true
+  rank: 99
 tags:
   azure.resource_provider.namespace: checked
   gen_ai.agent.description: content

@@ -32,6 +32,7 @@ class CallSummary(msgspec.Struct, omit_defaults=True, gc=False):
     output_tokens: int | None = None
     cost: float | None = None
     unpriced: str | None = None
+    estimated: str | None = None
     error_category: str | None = None
     attributes: dict[str, str] | None = None
 

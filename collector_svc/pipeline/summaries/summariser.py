@@ -41,7 +41,7 @@ class _Context:
     """What each new span takes from its ancestors, and whom the pass names."""
 
     def __init__(self, run: Run, fields: SummaryFields) -> None:
-        spans = {span.facts.span_id: span for span in run.spans}
+        spans = {span.facts.span_id: span for span in run.records}
         self.attributes: dict[bytes, dict[str, str]] = {}
         self.actors: dict[bytes, tuple[str, str] | None] = {}
         self.identities: dict[tuple[str, str], None] = {}
@@ -135,7 +135,7 @@ class Summariser:
 
     def _call(self, span: Span, context: _Context, label: _Labels, now: int) -> CallSummary:
         facts, key_of = span.facts, self._fields.key_of
-        usage = None if facts.repeat else facts.usage
+        tokens = None if facts.repeat or not facts.usage else facts.usage.billed()
         actor = context.actors[facts.span_id]
         request_model = label(key_of["request_model"], facts.request_model)
         return CallSummary(
@@ -151,10 +151,11 @@ class Summariser:
             agent=label(key_of["agent"], facts.agent),
             prompt_version=label(key_of["prompt_version"], facts.prompt_version),
             actor=label(*actor) if actor else None,
-            input_tokens=min(usage.input, _MAX_TOKENS) if usage else None,
-            output_tokens=min(usage.output, _MAX_TOKENS) if usage else None,
+            input_tokens=min(tokens[0], _MAX_TOKENS) if tokens else None,
+            output_tokens=min(tokens[1], _MAX_TOKENS) if tokens else None,
             cost=facts.cost,
             unpriced=facts.unpriced or None,
+            estimated=facts.estimated or None,
             error_category=facts.error_category or None,
             attributes=label.each(context.attributes_of(span)),
         )

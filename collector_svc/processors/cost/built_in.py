@@ -1,41 +1,42 @@
 """The prices that ship with genai-prices. Nothing is downloaded."""
 
 import datetime
-import re
 from typing import Any
 
-from collector_svc.cache import Cache
-from collector_svc.dialects.vocabulary import BEDROCK_MODEL, PROVIDERS
+from collector_svc.genai.facts import PROVIDER_UNKNOWN, TIER_UNPRICED
+from collector_svc.genai.units import MILLION
 from collector_svc.processors.cost.rates import Price, make_rates
+from collector_svc.processors.cost.sellers import Offer, Sellers
 
-MAX_CACHED_MODELS = 2048
+PRICED_TIERS = frozenset({"batch", "flex", "priority", "fast", "ultrafast"})  # never at the standard price
 
-# The list's ids for the standard provider names that differ from them.
-_LIST_IDS = {
-    "aws.bedrock": "aws",
-    "azure.ai.openai": "azure",
-    "azure.ai.inference": "azure",
-    "gcp.gemini": "google",
-    "gcp.vertex_ai": "google",
-    "gcp.gen_ai": "google",
-    "mistral_ai": "mistral",
-    "x_ai": "x-ai",
+# For each of the list's prices: our unit, and how many of it the price is for.
+LIST_UNITS = {
+    "input_mtok": ("input", MILLION),
+    "output_mtok": ("output", MILLION),
+    "cache_read_mtok": ("cache_read", MILLION),
+    "cache_write_mtok": ("cache_write", MILLION),
+    "cache_write_1h_mtok": ("cache_write_1h", MILLION),
+    "output_reasoning_mtok": ("reasoning", MILLION),
+    "output_citation_mtok": ("citation", MILLION),
+    "input_audio_mtok": ("input_audio", MILLION),
+    "output_audio_mtok": ("output_audio", MILLION),
+    "input_image_mtok": ("input_image", MILLION),
+    "output_image_mtok": ("output_image", MILLION),
+    "input_video_mtok": ("input_video", MILLION),
+    "output_video_mtok": ("output_video", MILLION),
+    "cache_audio_read_mtok": ("cache_read_audio", MILLION),
+    "cache_image_read_mtok": ("cache_read_image", MILLION),
+    "input_mchars": ("characters", MILLION),
+    "input_text_messages_kcount": ("text_messages", 1000),
+    "audio_hours": ("audio_seconds", 3600),
+    "input_audio_hours": ("input_audio_seconds", 3600),
+    "input_document_kpages": ("pages", 1000),
+    "input_annotated_document_kpages": ("annotated_pages", 1000),
+    "web_searches_kcount": ("web_searches", 1000),
+    "storage_searches_kcount": ("file_searches", 1000),
 }
-# A maker's prices say nothing of what its open weights cost on your own machines.
-_SELF_HOSTED = frozenset(
-    {"ollama", "vllm", "sglang", "lm_studio", "lmstudio", "llama.cpp", "llamacpp", "tgi"}
-)
-_RATE_NAMES = {
-    "input_mtok": "input",
-    "output_mtok": "output",
-    "cache_read_mtok": "cache_read",
-    "cache_write_mtok": "cache_write",
-    "cache_write_1h_mtok": "cache_write_1h",
-    "output_reasoning_mtok": "reasoning",
-    "input_audio_mtok": "input_audio",
-    "output_audio_mtok": "output_audio",
-}
-_BEDROCK_WRAPPING = re.compile(r"^([a-z-]+\.)?[a-z0-9]+\.|-v\d+(:\w+)*$")
+_GROQ_LEAST_SECONDS = 10  # the list keeps this in its code, not its data
 
 
 class BuiltInPrices:
@@ -44,59 +45,41 @@ class BuiltInPrices:
         from genai_prices.data import providers
 
         self.version = f"genai-prices:{genai_prices.__version__}"
-        self._providers: dict[str, Any] = {provider.id: provider for provider in providers}
-        self._models = Cache(self._find_model, MAX_CACHED_MODELS)
+        self._providers = providers
+        self.sellers = Sellers(providers)
 
     def latest_change(self, today: datetime.date) -> datetime.date | None:
         """The list has no date of its own; it is at least as new as its latest dated price."""
         days = (
             getattr(price.constraint, "start_date", None)
-            for provider in self._providers.values()
+            for provider in self._providers
             for model in provider.models
             if isinstance(model.prices, list)
             for price in model.prices
         )
         return max((day for day in days if day and day <= today), default=None)
 
-    def find(self, provider: str, models: list[str], tier: str, moment: datetime.datetime) -> Price | None:
-        # A Bedrock id names the region, which sets the price; the model's own answer does not.
-        names = sorted(models, key=lambda name: not BEDROCK_MODEL.match(name.rpartition("/")[2]))
-        model = next(filter(None, (self._models[provider, name] for name in names)), None)
-        if model is None:
-            return None
-        context = {"processing": "batch"} if tier == "batch" else {"service_tier": tier} if tier else None
-        prices = model.get_prices(moment, context)
-        rates = {
-            name: rate for key, name in _RATE_NAMES.items() if (rate := getattr(prices, key)) is not None
-        }
-        if "input" not in rates:
-            return None  # not sold by the token
+    def price(self, offer: Offer, tier: str, moment: datetime.datetime) -> Price:
+        model = offer.model
+        context = {"processing": tier, "service_tier": tier, "speed": tier} if offer.is_sellers_own else {}
+        prices, standard = model.get_prices(moment, context), model.get_prices(moment)
+        rates = {key: rate for key in LIST_UNITS if (rate := getattr(prices, key)) is not None}
         starts = sorted({0, *(step.start for rate in rates.values() for step in getattr(rate, "tiers", ()))})
-        tiers = (make_rates(at, {name: _rate_at(rate, at) for name, rate in rates.items()}) for at in starts)
-        return Price(model.id, self.version, False, tuple(tiers), float(prices.requests_kcount or 0) / 1000)
+        tiers = tuple(make_rates(start, _in_our_units(rates, start)) for start in starts)
+        doubt = TIER_UNPRICED if tier in PRICED_TIERS and prices == standard else ""
+        return Price(
+            model.id,
+            self.version,
+            False,
+            tiers,
+            float(prices.requests_kcount or 0) / 1000,
+            PROVIDER_UNKNOWN if offer.is_a_guess else doubt,
+            _GROQ_LEAST_SECONDS if offer.provider == "groq" else 0,
+        )
 
-    def _find_model(self, key: tuple[str, str]) -> Any:
-        provider, name = key
-        route, _, rest = name.partition("/")
-        if rest and route in PROVIDERS and provider != "openrouter":
-            provider, name = PROVIDERS[route], rest
-        if provider in _SELF_HOSTED:
-            return None
-        # Vertex paths and Bedrock ARNs end in the model's id.
-        bare = name.rpartition("/")[2]
-        spellings = [name, bare, bare.replace("@", "-"), bare.partition("@")[0]]
-        if BEDROCK_MODEL.match(bare):
-            provider = "aws.bedrock"
-            spellings.append(_BEDROCK_WRAPPING.sub("", bare))
-        everyone = list(self._providers.values())
-        host = self._providers.get(_LIST_IDS.get(provider, provider))
-        # The provider attribute may name only the API's style, so the model's maker is asked next.
-        makers = [each for each in everyone if each.model_match and each.model_match.is_match(spellings[-1])]
-        for seller in filter(None, [host, *makers]):
-            for spelling in dict.fromkeys(spellings):
-                if model := seller.find_model(spelling, all_providers=everyone):
-                    return model
-        return None
+
+def _in_our_units(rates: dict[str, Any], above: int) -> dict[str, float]:
+    return {LIST_UNITS[key][0]: _rate_at(rate, above) / LIST_UNITS[key][1] for key, rate in rates.items()}
 
 
 def _rate_at(rate: Any, above: int) -> float:

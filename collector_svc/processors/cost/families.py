@@ -9,7 +9,8 @@ from collector_svc.metrics.meter import Family
 DEFAULT_GROUP_BY = ("service.name",)
 PROMPT_VERSION = "prompt.version"
 
-_SPEND = [FAMILIES[f"collector_{name}_total"] for name in ("cost_usd", "tokens", "unpriced_calls")]
+_NAMES = ("cost_usd", "tokens", "unpriced_calls", "estimated_calls", "estimated_cost_usd")
+_SPEND = [FAMILIES[f"collector_{name}_total"] for name in _NAMES]
 RESERVED_LABELS = {label for family in _SPEND for label in family.labels}
 
 
@@ -19,7 +20,7 @@ def label_of(key: str) -> str:
 
 
 def families_for(keys: tuple[str, ...]) -> list[Family]:
-    """Of the cost, the tokens and the unpriced calls."""
+    """Of the cost, the tokens, the unpriced calls, and the estimated calls and their cost."""
     own = {label_of(key): key for key in keys}
     return [
         replace(

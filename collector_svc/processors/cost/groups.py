@@ -24,8 +24,8 @@ class Groups:
 
     def inherit(self, run: Run, tree: Tree) -> Inherited:
         """By span id, the values that a span or its ancestors give. Notes its own in its facts."""
-        keys, any_found = self._keys, run.late
-        for span in run.spans:
+        keys, any_found = self._keys, bool(run.earlier)
+        for span in run.records:
             if self._by_agent or not span.attributes.shape.positions.keys().isdisjoint(keys):
                 own = {key: text for key in keys if (text := _text(span.attributes.get(key)))}
                 if self._by_agent and span.facts.agent:

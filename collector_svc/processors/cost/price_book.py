@@ -1,5 +1,6 @@
-"""Finds the price that was in force for a call."""
+"""Finds who served a call, and the price that was in force for it."""
 
+import re
 from datetime import UTC, datetime
 
 from collector_svc.cache import Cache
@@ -7,22 +8,32 @@ from collector_svc.genai.facts import Facts
 from collector_svc.processors.cost.built_in import BuiltInPrices
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import Price
+from collector_svc.processors.cost.sellers import Offer
 
 MAX_CACHED_PRICES = 4096
 _PERIOD_SECONDS = 900  # prices change at midnight or, off-peak, on a quarter of an hour
 _PERIOD = _PERIOD_SECONDS * 10**9
+_CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # as in `claude-opus-4-6[1m]`
 
 
 class PriceBook:
     def __init__(self, file: PriceFile | None) -> None:
         self._own = OwnPrices(file) if file else None
         self._built_in = BuiltInPrices()
+        self._offers = Cache[tuple[str, str, tuple[str, ...]], Offer](
+            lambda key: self._built_in.sellers.offer(*key), MAX_CACHED_PRICES
+        )
         self._prices = Cache(self._look_up, MAX_CACHED_PRICES)
 
-    def find(self, facts: Facts, now: float) -> Price | None:
+    def find(self, facts: Facts, now: float) -> tuple[str, Price | None]:
         period = facts.start // _PERIOD or int(now) // _PERIOD_SECONDS
         return self._prices[
-            facts.provider, facts.response_model, facts.request_model, facts.service_tier, period
+            facts.provider,
+            facts.address,
+            facts.response_model,
+            facts.request_model,
+            facts.service_tier,
+            period,
         ]
 
     def describe(self) -> str:
@@ -30,9 +41,11 @@ class PriceBook:
         built_in = self._built_in.version + (f" (latest price change {day})" if day else "")
         return f"{self._own.version}, then {built_in}" if self._own else built_in
 
-    def _look_up(self, key: tuple[str, str, str, str, int]) -> Price | None:
-        provider, response_model, request_model, tier, period = key
-        models = [name.lower() for name in (response_model, request_model) if name]
+    def _look_up(self, key: tuple[str, str, str, str, str, int]) -> tuple[str, Price | None]:
+        claim, address, response_model, request_model, tier, period = key
+        names = [name.lower() for name in (response_model, request_model) if name]
+        models = tuple(_CONTEXT_SIZE.sub("", name) for name in names)
         moment = datetime.fromtimestamp(period * _PERIOD_SECONDS, UTC)
-        own = self._own.find(provider, models, tier, moment.date()) if self._own else None
-        return own or self._built_in.find(provider, models, tier, moment)
+        offer = self._offers[claim, address, models]
+        own = self._own and self._own.find((offer.provider, claim), [*names, *models], tier, moment.date())
+        return offer.provider, own or (self._built_in.price(offer, tier, moment) if offer.model else None)

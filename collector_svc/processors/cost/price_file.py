@@ -10,10 +10,22 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from collector_svc.dialects.traits import provider_of
 from collector_svc.dialects.vocabulary import PROVIDERS
-from collector_svc.processors.cost.rates import Price, make_rates
+from collector_svc.genai.facts import TIER_UNPRICED
+from collector_svc.genai.units import MILLION, UNITS
+from collector_svc.processors.cost.built_in import PRICED_TIERS
+from collector_svc.processors.cost.rates import FEES, Price, make_rates
 from collector_svc.settings.types import AnyCase, Names, Section
 
 MAX_RATE = 1_000_000  # a dollar a token
+# For each price that is not for a million: its unit, and how many of that it is for.
+_OTHER_UNITS = {
+    "per_web_search": ("web_searches", 1),
+    "per_file_search": ("file_searches", 1),
+    "per_text_message": ("text_messages", 1),
+    "per_audio_minute": ("audio_seconds", 60),
+    "per_page": ("pages", 1),
+    "per_annotated_page": ("annotated_pages", 1),
+}
 
 
 def _as_typed(given: object) -> object:
@@ -38,9 +50,9 @@ Rate = Annotated[float, BeforeValidator(_as_typed), Field(ge=0, le=MAX_RATE)]
 
 
 class _Rates(Section):
-    input: Rate
+    input: Rate | None = None
     """USD per million input tokens that were not cached."""
-    output: Rate
+    output: Rate | None = None
     """USD per million output tokens; 0 for an embedding model."""
     cache_read: Rate | None = None
     """For input read from the cache; the `input` price by default."""
@@ -50,13 +62,54 @@ class _Rates(Section):
     """For input cached for an hour; the `cache_write` price by default."""
     reasoning: Rate | None = None
     """For reasoning tokens; the `output` price by default."""
+    citation: Rate | None = None
+    """For citation tokens; the `output` price by default."""
     input_audio: Rate | None = None
     """For audio input; the `input` price by default."""
     output_audio: Rate | None = None
     """For audio output; the `output` price by default."""
+    input_image: Rate | None = None
+    """For image input; the `input` price by default."""
+    output_image: Rate | None = None
+    """For image output; the `output` price by default."""
+    input_video: Rate | None = None
+    """For video input; the `input` price by default."""
+    output_video: Rate | None = None
+    """For video output; the `output` price by default."""
+    cache_read_audio: Rate | None = None
+    """For audio read from the cache; the `cache_read` price by default."""
+    cache_read_image: Rate | None = None
+    """For images read from the cache; the `cache_read` price by default."""
+    characters: Rate | None = None
+    """USD per million characters of input."""
+    per_request: Rate | None = None
+    """USD for each call."""
+    per_web_search: Rate | None = None
+    """USD for each search of the web."""
+    per_file_search: Rate | None = None
+    """USD for each search of stored files."""
+    per_text_message: Rate | None = None
+    """USD for each text message sent to a voice model."""
+    per_audio_minute: Rate | None = None
+    """USD for each minute of audio."""
+    per_page: Rate | None = None
+    """USD for each page of a document."""
+    per_annotated_page: Rate | None = None
+    """USD for each annotated page; the `per_page` price by default."""
+
+    @model_validator(mode="after")
+    def _prices_the_call_itself(self) -> Self:
+        given = self.given().keys()
+        by_token = any(UNITS[name].is_tokens for name in given) or not (given - FEES or self.per_request)
+        if by_token and (missing := [name for name in ("input", "output") if name not in given]):
+            raise ValueError(f"give a price for {' and '.join(missing)}; 0 if there is no charge")
+        return self
 
     def given(self) -> dict[str, float]:
-        return {name: rate for name in _Rates.model_fields if (rate := getattr(self, name)) is not None}
+        """USD for one of each unit."""
+        units = {key: _OTHER_UNITS.get(key, (key, MILLION)) for key in _Rates.model_fields}
+        rates = {key: getattr(self, key) for key in units if key != "per_request"}
+        return {units[key][0]: rate / units[key][1] for key, rate in rates.items() if rate is not None}
 
 
 class Tier(_Rates):
@@ -98,7 +151,7 @@ class PriceFile(Section):
                 first = seen.setdefault(
                     (_plain(name), entry.provider, entry.service_tier, entry.since), index
                 )
-                if (self.models[first].given(), self.models[first].tiers) != (entry.given(), entry.tiers):
+                if self.models[first].model_dump(exclude={"match"}) != entry.model_dump(exclude={"match"}):
                     raise ValueError(
                         f"{name} has two prices, in entries {first + 1} and {index + 1} of models; "
                         "remove one, or tell them apart with since, provider or service_tier"
@@ -112,7 +165,7 @@ def _plain(name: str) -> str:
 
 class OwnPrices:
     def __init__(self, file: PriceFile) -> None:
-        digest = hashlib.sha256(file.model_dump_json().encode()).hexdigest()[:8]
+        digest = hashlib.sha256(file.model_dump_json(exclude_none=True).encode()).hexdigest()[:8]
         self.version = f"file:{file.version or digest}"
         self._exact: dict[str, list[Entry]] = {}
         self._globs: dict[str, list[Entry]] = {}
@@ -123,8 +176,13 @@ class OwnPrices:
                 )
         self._patterns = {glob: re.compile(fnmatch.translate(glob)) for glob in self._globs}
 
-    def find(self, provider: str, models: list[str], tier: str, day: datetime.date) -> Price | None:
-        """An exact name wins over a glob, and an earlier glob over a later one."""
+    def find(
+        self, providers: tuple[str, str], models: list[str], tier: str, day: datetime.date
+    ) -> Price | None:
+        """An exact name wins over a glob, and an earlier glob over a later one.
+
+        `providers` are the one that served the call, and the one that the library names.
+        """
         names = [*models, *map(_without_route, models)]
         matches = [(name, self._exact[name]) for name in names if name in self._exact]
         matches += [
@@ -134,13 +192,18 @@ class OwnPrices:
             if pattern.match(name)
         ]
         for name, entries in matches:
-            if fitting := [entry for entry in entries if _fits(entry, provider, tier, day)]:
-                return self._price(name, max(fitting, key=_precedence))
+            if fitting := [entry for entry in entries if _fits(entry, providers, tier, day)]:
+                best = max(fitting, key=lambda entry: _precedence(entry, providers[0]))
+                return self._price(name, best, tier)
         return None
 
-    def _price(self, name: str, entry: Entry) -> Price:
-        longer = (make_rates(tier.above, tier.given()) for tier in sorted(entry.tiers, key=lambda t: t.above))
-        return Price(name, self.version, True, (make_rates(0, entry.given()), *longer))
+    def _price(self, name: str, entry: Entry, tier: str) -> Price:
+        # A fee does not depend on the call's length, so a tier need not repeat it.
+        fees = {unit: rate for unit, rate in entry.given().items() if not UNITS[unit].is_tokens}
+        by_length = sorted(entry.tiers, key=lambda each: each.above)
+        tiers = (make_rates(0, entry.given()), *(make_rates(t.above, fees | t.given()) for t in by_length))
+        doubt = TIER_UNPRICED if tier in PRICED_TIERS and entry.service_tier is None else ""
+        return Price(name, self.version, True, tiers, entry.per_request or 0.0, doubt)
 
 
 def _without_route(model: str) -> str:
@@ -148,13 +211,14 @@ def _without_route(model: str) -> str:
     return name if name and (route == "models" or route in PROVIDERS) else model
 
 
-def _fits(entry: Entry, provider: str, tier: str, day: datetime.date) -> bool:
+def _fits(entry: Entry, providers: tuple[str, str], tier: str, day: datetime.date) -> bool:
     return (
-        (entry.provider is None or provider_of([entry.provider], "") == provider)
+        (entry.provider is None or provider_of([entry.provider], "") in providers)
         and entry.service_tier in (None, tier)
         and (entry.since is None or entry.since <= day)
     )
 
 
-def _precedence(entry: Entry) -> tuple[bool, bool, datetime.date]:
-    return entry.service_tier is not None, entry.provider is not None, entry.since or datetime.date.min
+def _precedence(entry: Entry, served_by: str) -> tuple[bool, int, datetime.date]:
+    provider = 0 if entry.provider is None else 1 + (provider_of([entry.provider], "") == served_by)
+    return entry.service_tier is not None, provider, entry.since or datetime.date.min

@@ -2,23 +2,31 @@
 
 from typing import ClassVar
 
-from collector_svc.dialects.standard_keys import COST, REPORTED_COST
-from collector_svc.genai.facts import MODEL_KINDS, ROLLUP
+from collector_svc.dialects.standard_keys import KEY_OF
+from collector_svc.genai.facts import (
+    ROLLUP,
+)
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
+from collector_svc.processors.cost.billing import bill, mark_unbilled, remove_upstream_pricing
 from collector_svc.processors.cost.families import PROMPT_VERSION, families_for
 from collector_svc.processors.cost.groups import Groups, Inherited
 from collector_svc.processors.cost.price_book import PriceBook
-from collector_svc.processors.cost.rates import Price, round_usd
+from collector_svc.processors.cost.rates import round_usd
 from collector_svc.processors.cost.settings import CostSettings
 from collector_svc.processors.model_labels import ModelLabels
+
+_PROVIDER = KEY_OF["provider"]
 
 
 class Cost:
     Settings: ClassVar[type[CostSettings]] = CostSettings
     after: ClassVar[tuple[str, ...]] = ()
-    results = ("cost", "unpriced", "price_entry", "priced_calls", "unpriced_calls", "groups")
+    results = (
+        *("cost", "unpriced", "estimated", "price_entry", "groups"),
+        *("priced_calls", "unpriced_calls", "estimated_calls"),
+    )
 
     def __init__(self, settings: CostSettings) -> None:
         # The prompt version is always a label, and is read in any dialect.
@@ -34,11 +42,11 @@ class Cost:
         return self._book.describe()
 
     def process(self, run: Run) -> None:
-        if not run.spans:
-            return
         index = run.index
+        if not (run.spans or index.model_spans):
+            return
         for span in index.processed_upstream:
-            _remove_upstream_pricing(span)
+            remove_upstream_pricing(span)
         inherited = self._groups.inherit(run, index.tree)
         if index.model_spans:
             self._price_calls(run, index, inherited)
@@ -50,15 +58,17 @@ class Cost:
         unpriced = run.totals.unpriced_calls > 0
         for span in spans:
             facts = span.facts
-            price = self._book.find(facts, run.now)
+            facts.provider, price = self._book.find(facts, run.now)
+            if _PROVIDER in span.added:
+                span.added[_PROVIDER] = facts.provider
             if price:
                 facts.price_entry = price.entry
             if not facts.repeat:
-                _bill(span, price)
+                bill(span, price)
                 unpriced = unpriced or facts.cost is None
             elif (holder := index.counted_on.get(facts.span_id)) and holder.cost is None:
                 # Its tokens were counted on a span that could not be priced, and this one may be.
-                _bill(span, price)
+                bill(span, price)
                 facts.unpriced = ""
                 if facts.cost is not None and holder.unpriced:
                     index.priced_later.append(holder)
@@ -75,23 +85,28 @@ class Cost:
     def _record(self, run: Run, span: Span, inherited: Inherited) -> None:
         facts = span.facts
         if facts.cost is None:
-            _mark_unbilled(span)
+            mark_unbilled(span)
             if facts.repeat:
                 return
         model = self._models.label(facts.response_model or facts.request_model, facts)
         labels = (facts.provider, model, facts.prompt_version, *self._groups.values(span, inherited))
-        add, (cost, tokens, unpriced) = run.meter.add, self._families
+        add, (cost, tokens, unpriced, estimated, estimated_cost) = run.meter.add, self._families
         if facts.cost is not None:
             run.totals.cost += facts.cost
             run.totals.priced_calls += 1
             add(cost, labels, facts.cost)
+            if facts.estimated:
+                run.totals.estimated_calls += 1
+                add(estimated, (*labels, facts.estimated))
+                add(estimated_cost, labels, facts.cost)
         elif facts.unpriced:
             run.totals.unpriced_calls += 1
             add(unpriced, (*labels, facts.unpriced))
         if (usage := facts.usage) and not facts.repeat:
-            add(tokens, (*labels, "input"), usage.input - usage.cache_read - usage.cache_write)
-            if usage.output:
-                add(tokens, (*labels, "output"), usage.output)
+            tokens_in, tokens_out = usage.billed()
+            add(tokens, (*labels, "input"), tokens_in - usage.cache_read - usage.cache_write)
+            if tokens_out:
+                add(tokens, (*labels, "output"), tokens_out)
             if usage.cache_read:
                 add(tokens, (*labels, "cache_read"), usage.cache_read)
             if usage.cache_write:
@@ -104,47 +119,11 @@ class Cost:
             totals.groups[PROMPT_VERSION] = totals.prompt_version
         if totals.unpriced_calls:
             head.added["collector.run.unpriced_calls"] = totals.unpriced_calls
+        if totals.estimated_calls:
+            head.added["collector.run.estimated_calls"] = totals.estimated_calls
         # With nothing priced, the cost is zero only if nothing is unknown.
         if totals.priced_calls or (totals.model_calls and not totals.unpriced_calls):
             head.added["collector.run.cost"] = totals.cost
-
-
-def _remove_upstream_pricing(span: Span) -> None:
-    for prefix in ("collector.cost.", "collector.run.cost", "collector.run.unpriced_calls"):
-        span.remove_upstream(prefix)
-    if COST in span.attributes:
-        span.added[COST] = None
-
-
-def _bill(span: Span, price: Price | None) -> None:
-    facts, added = span.facts, span.added
-    usage, reported = facts.usage, facts.reported_cost
-    if price and usage and (price.own or reported is None):
-        added[COST] = facts.cost = price.of(usage, facts.kind in MODEL_KINDS)
-        added["collector.cost.source"] = "computed"
-        added["collector.cost.price_version"] = price.version
-        if reported is not None:
-            added[REPORTED_COST] = reported
-    elif reported is not None:
-        added[COST] = facts.cost = reported
-        added["collector.cost.source"] = "reported"
-    elif usage:
-        facts.unpriced = "unknown_model" if facts.model else "no_model"
-    elif not facts.failure:  # a request that was turned down is not billed
-        facts.unpriced = "no_usage"
-
-
-def _mark_unbilled(span: Span) -> None:
-    facts, added = span.facts, span.added
-    if facts.unpriced:
-        added["collector.cost.unpriced"] = facts.unpriced
-    elif facts.repeat and (facts.usage or facts.reported_cost):
-        added["collector.cost.skipped"] = facts.repeat
-    if COST in span.attributes:
-        # Backends add this attribute up, and would take a zero for a free call.
-        added[COST] = None
-        if facts.reported_cost is not None:
-            added[REPORTED_COST] = facts.reported_cost
 
 
 def _fall_back_on_reported_totals(spans: list[Span], index: RunIndex) -> None:
@@ -157,7 +136,7 @@ def _fall_back_on_reported_totals(spans: list[Span], index: RunIndex) -> None:
     billed: set[bytes] = set()
     for facts, parent in reversed(index.tree.links):
         if facts.span_id in totals and facts.span_id in unknown and facts.span_id not in priced:
-            _bill(totals[facts.span_id], None)
+            bill(totals[facts.span_id], None)
             billed.add(facts.span_id)
         if parent and (facts.unpriced or facts.span_id in unknown):
             unknown.add(parent.span_id)

@@ -1,39 +1,32 @@
-"""What tokens cost, whichever list the prices came from."""
+"""What a call's usage costs, whichever list the prices came from."""
 
 import msgspec
 
 from collector_svc.genai.facts import Usage
+from collector_svc.genai.units import COMPACTION, UNITS
+
+FEES = ("web_searches", "file_searches")  # charged on top of a call's tokens
 
 
 class Rates(msgspec.Struct, frozen=True, gc=False):
-    """USD per million tokens, for calls with more than `above` input tokens."""
+    """For calls with more than `above` input tokens."""
 
     above: int
-    input: float
-    output: float
-    cache_read: float
-    cache_write: float
-    cache_write_1h: float
-    reasoning: float
-    input_audio: float
-    output_audio: float
+    # USD for one of each unit, beyond what its wholes have charged for it. A cost is then a plain sum.
+    extra: dict[str, float]
 
 
 def make_rates(above: int, given: dict[str, float]) -> Rates:
-    """A part with no price of its own costs what its whole does."""
-    tokens_in, tokens_out = given["input"], given.get("output", 0.0)
-    write = given.get("cache_write", tokens_in)
-    return Rates(
-        above,
-        tokens_in,
-        tokens_out,
-        given.get("cache_read", tokens_in),
-        write,
-        given.get("cache_write_1h", write),
-        given.get("reasoning", tokens_out),
-        given.get("input_audio", tokens_in),
-        given.get("output_audio", tokens_out),
-    )
+    """`given` is USD for one of each unit that has a price."""
+    full: dict[str, float] = {}
+    extra: dict[str, float] = {}
+    for name, unit in UNITS.items():
+        rate = given.get(name, full.get(unit.wholes[0]) if unit.wholes else None)
+        if rate is not None:
+            full[name] = rate
+            beyond = rate - sum(extra.get(whole, 0.0) for whole in unit.wholes)
+            extra[name] = 0.0 if abs(beyond) < 1e-20 else beyond
+    return Rates(above, extra)
 
 
 class Price(msgspec.Struct, frozen=True, gc=False):
@@ -42,25 +35,35 @@ class Price(msgspec.Struct, frozen=True, gc=False):
     own: bool  # from the user's file
     tiers: tuple[Rates, ...]  # by rising `above`, from 0
     per_call: float = 0.0
+    doubt: str = ""  # why it may not be the price that was paid
+    least_seconds: float = 0.0  # of audio that a call is charged for
 
-    def of(self, usage: Usage, one_call: bool) -> float:
+    def of(self, usage: Usage, one_call: bool) -> float | None:
+        """None if the model is sold by units that the usage does not give."""
+        counts, extra = usage.counts(), self.tiers[0].extra
+        if extra and extra.keys().isdisjoint(counts):
+            return None
+        if self.least_seconds and "audio_seconds" in counts:
+            seconds = max(counts["audio_seconds"], self.least_seconds)
+            counts |= {"audio_seconds": seconds, "input_audio_seconds": seconds}
+        usd = self._sum(counts, one_call) + self.per_call
+        if usage.others:
+            usd += self._sum({unit: counts.get(name, 0) for name, unit in COMPACTION.items()}, one_call)
+        return round_usd(max(usd, 0.0))
+
+    def charges_for(self, unit: str) -> bool:
+        return bool(self.tiers[0].extra.get(unit))
+
+    def lacks_a_fee(self, usage: Usage) -> bool:
+        return any(fee in (usage.others or ()) and fee not in self.tiers[0].extra for fee in FEES)
+
+    def _sum(self, counts: dict[str, float], one_call: bool) -> float:
         """A sum over several calls says nothing of their lengths, so it gets the base rates."""
         rates = self.tiers[0]
         if one_call and len(self.tiers) > 1:
-            rates = next((tier for tier in reversed(self.tiers) if usage.input > tier.above), rates)
-        fresh = usage.input - usage.cache_read - usage.cache_write
-        micros = fresh * rates.input + usage.cache_read * rates.cache_read + usage.output * rates.output
-        if usage.cache_write:
-            micros += (usage.cache_write - usage.cache_write_1h) * rates.cache_write
-            micros += usage.cache_write_1h * rates.cache_write_1h
-        if usage.reasoning:
-            micros += usage.reasoning * (rates.reasoning - rates.output)
-        if usage.input_audio or usage.output_audio:
-            micros += min(usage.input_audio, fresh) * (rates.input_audio - rates.input)
-            micros += min(usage.output_audio, usage.output - usage.reasoning) * (
-                rates.output_audio - rates.output
-            )
-        return round_usd(micros / 1e6 + self.per_call)
+            length = counts.get("input", 0)
+            rates = next((tier for tier in reversed(self.tiers) if length > tier.above), rates)
+        return sum([count * rates.extra.get(name, 0.0) for name, count in counts.items()])
 
 
 def round_usd(usd: float) -> float:

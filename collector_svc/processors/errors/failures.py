@@ -3,13 +3,13 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from collector_svc.genai.facts import MODEL_KINDS, OTHER, RETRIEVAL, TOOL, Facts
+from collector_svc.genai.facts import LOGGED, MODEL_KINDS, OTHER, RETRIEVAL, TOOL, Facts
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.processors.errors.signatures import CONTENT_ERROR, PROVIDER_ERROR, Diagnosis
-from collector_svc.processors.errors.symptoms import TOOL_FAILED, UNEXPLAINED
+from collector_svc.processors.errors.symptoms import UNEXPLAINED, VAGUE
 
-_VAGUE = (UNEXPLAINED, TOOL_FAILED)
+_SERVER_FAULT = Diagnosis(PROVIDER_ERROR, "server")
 # Another attempt does not undo these.
 _FINAL = frozenset({"guardrail", "injection", "budget", "token_budget", "cost_budget"})
 _CLOCK_SLACK = 1_000_000  # nanoseconds; some SDKs' clocks tick in milliseconds
@@ -25,21 +25,25 @@ class Failure:
     recovered: bool = False
     retried_at: int | None = None
     passed_on: bool = False  # it is another span's error, seen again
+    is_routine: bool = False  # applications expect it and carry on, so it is a failure only if the run fails
 
 
 def trace_origins(run: Run, index: RunIndex, failures: dict[bytes, Failure]) -> list[Failure]:
     """Of the failures by span id, those that began where they are."""
     _find_retries(run, index, failures)
+    if _ended_well(run, failures):
+        failures = {span_id: each for span_id, each in failures.items() if not _is_excused(each)}
     origin_of = _merge_records_of_one_call(index, failures)
     beneath: dict[bytes, dict[Diagnosis, Failure]] = {}  # the last failure of each sort under a span
     transport: dict[bytes, list[Failure]] = {}
     for facts, parent in reversed(index.tree.links):
         causes = beneath.pop(facts.span_id, {})
         requests = transport.pop(facts.span_id, [])
-        if failure := origin_of.get(facts.span_id):
+        # A log record lies beneath its call's span, and is not for that reason the span's cause.
+        if (failure := origin_of.get(facts.span_id)) and (failure.facts is facts or facts.evidence != LOGGED):
             if facts.kind in MODEL_KINDS and failure.raised:
                 causes = _absorb_requests(failure, requests, causes)
-            if failure.facts is not facts or not _passes_on(failure, causes):
+            if failure.facts is not facts or not (_passes_on(failure, causes) or failure.passed_on):
                 causes[failure.diagnosis] = failure
                 if facts.kind == OTHER and not facts.genai:
                     requests.append(failure)
@@ -51,6 +55,24 @@ def trace_origins(run: Run, index: RunIndex, failures: dict[bytes, Failure]) -> 
             if requests and facts.kind == OTHER:
                 transport.setdefault(parent.span_id, []).extend(requests[:64])
     return [failure for failure in failures.values() if not failure.passed_on]
+
+
+def _ended_well(run: Run, failures: dict[bytes, Failure]) -> bool:
+    """Until the root comes, the spans that have nothing above them stand for it."""
+    tree = run.index.tree
+    root = tree.by_id.get(run.totals.root_id)
+    tops = [root] if root else [facts for facts, parent in tree.links if parent is None]
+    return not any(
+        top.failure and not (top.span_id in failures and failures[top.span_id].is_routine) for top in tops
+    )
+
+
+def _is_excused(failure: Failure) -> bool:
+    """A tool that had to be called again did fail."""
+    is_excused = failure.is_routine and not (failure.facts.kind == TOOL and failure.retried_at is not None)
+    if is_excused:
+        failure.facts.failure = ""
+    return is_excused
 
 
 def _order(failure: Failure) -> tuple[bool, int]:
@@ -91,7 +113,7 @@ def _merge_records_of_one_call(index: RunIndex, failures: dict[bytes, Failure]) 
             if failure := failures.get(facts.span_id):
                 origin = first.setdefault(failure.raised or failure.diagnosis.category, failure)
                 if origin is not failure:
-                    _attribute_to(failure, origin, adopt=not origin.explained or origin.diagnosis in _VAGUE)
+                    _attribute_to(failure, origin, adopt=not origin.explained or origin.diagnosis in VAGUE)
                     origin_of[facts.span_id] = origin
     return origin_of
 
@@ -103,7 +125,7 @@ def _absorb_requests(
     for request in requests:
         request.passed_on = True
         failure.counted = failure.counted or request.counted
-        if failure.diagnosis in _VAGUE:
+        if failure.diagnosis in VAGUE:
             failure.diagnosis = request.diagnosis
     return {diagnosis: cause for diagnosis, cause in causes.items() if not cause.passed_on}
 
@@ -113,7 +135,7 @@ def _passes_on(outer: Failure, causes: dict[Diagnosis, Failure]) -> bool:
         return False  # each evaluation judges its own span
     for cause in sorted(causes.values(), key=_order, reverse=True):
         retried_inside = cause.retried_at is not None and cause.retried_at < outer.facts.end
-        if cause.diagnosis == outer.diagnosis and not (retried_inside and outer.diagnosis in _VAGUE):
+        if cause.diagnosis == outer.diagnosis and not (retried_inside and outer.diagnosis in VAGUE):
             if retried_inside and outer.raised and not outer.recovered:
                 cause.recovered = False  # whatever succeeded later, it was not a retry
             _attribute_to(outer, cause, adopt=False)
@@ -128,8 +150,12 @@ def _passes_on(outer: Failure, causes: dict[Diagnosis, Failure]) -> bool:
             and (not cause.explained or outer.diagnosis.category == PROVIDER_ERROR)
         )
         same_row = cause.diagnosis.category == outer.diagnosis.category
-        vague = outer.diagnosis in _VAGUE and (cause.raised or not outer.explained)
-        if vague or knows_more or (same_row and (cause.diagnosis in _VAGUE or not cause.raised)):
+        vague = outer.diagnosis in VAGUE and (cause.raised or not outer.explained)
+        # A server answers 500 whatever went wrong inside it.
+        vague = vague or (
+            outer.diagnosis == _SERVER_FAULT and not outer.explained and outer.facts.kind == OTHER
+        )
+        if vague or knows_more or (same_row and (cause.diagnosis in VAGUE or not cause.raised)):
             _attribute_to(outer, cause, adopt=knows_more)
             return True
     return False
@@ -139,5 +165,5 @@ def _attribute_to(outer: Failure, origin: Failure, adopt: bool) -> None:
     outer.passed_on = True
     origin.counted = origin.counted or outer.counted
     origin.recovered = origin.recovered or (outer.recovered and outer.raised)
-    if adopt and outer.diagnosis not in _VAGUE:
+    if adopt and outer.diagnosis not in VAGUE:
         origin.diagnosis, origin.explained = outer.diagnosis, outer.explained

@@ -8,16 +8,18 @@ from collector_svc.genai.span import Log, Span
 from collector_svc.otlp.records import STATUS_OK
 from collector_svc.processors.errors.failures import Failure
 from collector_svc.processors.errors.signatures import CATEGORIES, NO_ERROR, Diagnosis, Signatures
-from collector_svc.processors.errors.symptoms import diagnose_failure, flagged
+from collector_svc.processors.errors.symptoms import VAGUE, diagnose_failure, flagged, is_routine
 
 _GUARDED = ("guardrail", "injection")
+_CATEGORY = "collector.error.category"
 
 
 class Findings:
-    __slots__ = ("failures", "guarded", "refused")
+    __slots__ = ("failures", "guarded", "interrupted", "refused")
 
     def __init__(self) -> None:
         self.failures: dict[bytes, Failure] = {}  # by span id
+        self.interrupted: set[bytes] = set()  # by a cancellation or a pause
         self.refused: set[bytes] = set()
         self.guarded: dict[bytes, str] = {}  # the reason, by span id
 
@@ -46,6 +48,14 @@ class Findings:
                 or refusal is True
             ):
                 self.refused.add(facts.span_id)
+        # An earlier instance marked each span where an error began, and has hidden the words that showed it.
+        if any(_CATEGORY in span.attributes for span in run.index.processed_upstream):
+            for span in spans:
+                is_judged = (
+                    "collector.schema.version" in span.origin.resource and _CATEGORY not in span.attributes
+                )
+                if is_judged and (known := self.failures.get(span.span_id)) and known.raised:
+                    known.passed_on = True
 
     def excuse_refusals(self, index: RunIndex) -> None:
         """Some libraries call a refusal a content filter; a related span that knows better wins."""
@@ -63,20 +73,34 @@ class Findings:
                 del self.failures[span_id]
                 self.refused.add(span_id)
 
+    def excuse_interruptions(self, index: RunIndex) -> None:
+        """A span that fails without a word, around one that was cancelled, was cancelled with it."""
+        for facts, parent in reversed(index.tree.links):
+            outer = (
+                self.failures.get(parent.span_id) if parent and facts.span_id in self.interrupted else None
+            )
+            if outer and outer.raised and not outer.explained and outer.diagnosis in VAGUE:
+                del self.failures[outer.facts.span_id]
+                outer.facts.failure = ""
+                self.interrupted.add(outer.facts.span_id)
+
     def _add_raised(self, span: Span, diagnosis: Diagnosis, explained: bool) -> None:
         facts = span.facts
         if diagnosis.category == NO_ERROR:
             facts.failure = ""
-            if diagnosis.reason == "refusal":
-                self.refused.add(facts.span_id)
+            if diagnosis.reason != "repeat":
+                (self.refused if diagnosis.reason == "refusal" else self.interrupted).add(facts.span_id)
             return
         if diagnosis.reason in _GUARDED:
             self.guarded[facts.span_id] = diagnosis.reason
         if facts.failure:
             facts.failure = diagnosis.reason
         # A span that ends as OK after an exception has dealt with it.
-        recovered = span.status_code == STATUS_OK
-        self.failures[facts.span_id] = Failure(facts, diagnosis, True, explained, recovered=recovered)
+        recovered = span.status_code == STATUS_OK and not facts.failure
+        routine = is_routine(span, diagnosis)
+        self.failures[facts.span_id] = Failure(
+            facts, diagnosis, True, explained, recovered=recovered, is_routine=routine
+        )
 
 
 def _row(diagnosis: Diagnosis) -> int:

@@ -72,6 +72,8 @@ class Errors:
                     findings.refused.add(span.facts.span_id)
                 if diagnosis := BY_FINISH_REASON.get(span.facts.finish_reason):
                     findings.add(span.facts, diagnosis)
+        if findings.interrupted and findings.failures:
+            findings.excuse_interruptions(index)
         if findings.refused and findings.failures:
             findings.excuse_refusals(index)
         if self._structured:
@@ -87,11 +89,11 @@ class Errors:
         totals.has_budgets = totals.has_budgets or any(
             span.fields.layout.has_budget for span in index.with_error_signs
         )
-        if totals.has_budgets and run.spans:
+        if totals.has_budgets and run.records:
             for facts, diagnosis in overspent_spans(run, index):
                 findings.add(facts, diagnosis)
-        if self._has_budget and run.spans and (overspent := overspent_run(run, self._settings)):
-            findings.add((run.head or run.spans[-1]).facts, overspent)
+        if self._has_budget and run.records and (overspent := overspent_run(run, self._settings)):
+            findings.add((run.head or run.records[-1]).facts, overspent)
 
     def _judge_evaluations(self, run: Run, index: RunIndex, findings: Findings) -> None:
         scores = run.totals.evaluations
@@ -136,7 +138,7 @@ def _record_failures(run: Run, index: RunIndex, failures: dict[bytes, Failure]) 
             )
             facts.error_category = facts.error_reason = ""
     origins = trace_origins(run, index, failures)
-    spans = {span.facts.span_id: span for span in run.spans}
+    spans = {span.facts.span_id: span for span in run.records}
     for failure in origins:
         facts, (category, reason) = failure.facts, failure.diagnosis
         facts.error_category, facts.error_reason, facts.error_recovered = category, reason, failure.recovered

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from collector_svc.genai.coerce import as_flag, as_name
-from collector_svc.genai.facts import TOOL
+from collector_svc.genai.facts import MODEL_KINDS, TOOL
 from collector_svc.genai.span import Log, Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.processors.errors.signatures import (
@@ -24,6 +24,7 @@ REFUSED = "collector.output.refused"
 
 UNEXPLAINED = Diagnosis(PROVIDER_ERROR, "other")
 TOOL_FAILED = Diagnosis(PROVIDER_ERROR, "tool")
+VAGUE = (UNEXPLAINED, TOOL_FAILED)
 
 BY_FINISH_REASON = {
     "error": UNEXPLAINED,
@@ -38,6 +39,8 @@ _BY_FLAG = (
     ("guardrail_triggered", True, Diagnosis(SAFETY_ERROR, "guardrail")),
     ("injection_detected", True, Diagnosis(SAFETY_ERROR, "injection")),
 )
+# Once an earlier instance has hidden the content, only its word for these is left.
+_SEEN_IN_CONTENT = {*BY_FINISH_REASON.values(), Diagnosis(FORMAT_ERROR, "output")}
 
 _TYPE_IN_MESSAGE = re.compile(r"([\w.]{1,200}(?:Error|Exception|Triggered|Exceeded))[:(]")
 
@@ -49,6 +52,8 @@ def diagnose_failure(
     exceptions = [event.attributes for event in span.events if event.name == "exception"]
     if not (span.facts.failure or exceptions or as_name(span.fields.read("error_type"))):
         return None
+    if as_flag(span.fields.read("not_a_failure")):
+        return Diagnosis(NO_ERROR, "repeat"), False
     # The last exception is the one that ended the span.
     exceptions = [*exceptions[-1:], *(log.attributes for log in logs[-1:])]
     messages = [
@@ -62,15 +67,26 @@ def diagnose_failure(
     if named := _TYPE_IN_MESSAGE.match(message):
         types.append(named[1])
     types += span.fields.read_all("error_code")
-    if earlier := _earlier_diagnosis(span, message):
+    if (not message or REDACTED in message) and (earlier := _earlier_diagnosis(span)):
         return earlier, True
     diagnosis = signatures.diagnose([name for name in map(as_name, types) if name], message)
     return diagnosis or (TOOL_FAILED if span.facts.kind == TOOL else UNEXPLAINED), bool(message)
 
 
-def _earlier_diagnosis(span: Span, message: str) -> Diagnosis | None:
-    """What an earlier instance of this service concluded, from a message that it then redacted."""
-    if not span.fields.layout.upstream_keys or (message and REDACTED not in message):
+def is_routine(span: Span, diagnosis: Diagnosis) -> bool:
+    """An exception that the span dealt with, or a lookup over HTTP that found nothing."""
+    facts, fields = span.facts, span.fields
+    if facts.kind in MODEL_KINDS:
+        return not facts.failure and facts.usage is not None and diagnosis in VAGUE
+    if not facts.failure:
+        return diagnosis.category != SAFETY_ERROR and not as_name(fields.read("error_type"))
+    is_lookup = not facts.genai and as_name(fields.read("http_method")).upper() in ("GET", "HEAD")
+    return is_lookup and "404" in map(as_name, fields.read_all("error_code"))
+
+
+def _earlier_diagnosis(span: Span) -> Diagnosis | None:
+    """What an earlier instance of this service concluded, from text that it may then have hidden."""
+    if not span.fields.layout.upstream_keys:
         return None
     category, reason = (
         as_name(span.attributes.get(f"collector.error.{key}")) for key in ("category", "reason")
@@ -89,4 +105,6 @@ def flagged(span: Span) -> list[Diagnosis]:
     ]
     if named := BY_FINISH_REASON.get(span.facts.finish_reason):
         found.append(named)
+    if (earlier := _earlier_diagnosis(span)) and earlier in _SEEN_IN_CONTENT:
+        found.append(earlier)
     return found

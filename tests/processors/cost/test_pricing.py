@@ -221,7 +221,7 @@ def test_price_files_as_people_save_them(priced, text):
         ("{match: m, input: 0,15, output: 1}", "decimal point"),
         ("{match: m, input: '0,15', output: 1}", "decimal point"),
         ("{match: m, input: -1, output: 1}", r"prices.yaml:1: models\[0\].input"),
-        ("{match: m, input: 1}", "output: this key is required"),
+        ("{match: m, input: 1}", "give a price for output"),
         ("{match: m, input: 1, outptu: 1}", "did you mean output"),
         ("{match: m, input: 1, output: 1, since: 01/02/2026}", "written like 2026-03-31"),
         ("{match: m, input: 1, output: 1}, {match: M, input: 2, output: 1}", "two prices"),

@@ -1,0 +1,101 @@
+"""Works out, for a person, where the numbers of each model call came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from collector_svc.dialects.declared_usage import read_usage
+from collector_svc.dialects.discovery import find_calls
+from collector_svc.dialects.log_calls import searchable_body
+from collector_svc.dialects.model_names import is_token
+from collector_svc.genai.coerce import as_number
+from collector_svc.genai.facts import LOGGED, Facts
+from collector_svc.genai.run import Run
+from collector_svc.genai.span import Span
+from collector_svc.otlp.values import Value
+
+MAX_SUGGESTED_KEYS = 12
+
+_GUESSES = {
+    "cache_unclear": "nothing says whether the input includes the cache; say so under usage in a dialect file",
+    "reasoning_unclear": "nothing says whether the output includes reasoning; say so under usage in a dialect file",
+    "cache_missing": "cached tokens are not recorded, so all input is priced as fresh",
+    "cached_media": "nothing says how much of the audio or imagery came from the cache",
+    "counted_by_library": "the stream gave no usage, so the library counted the tokens itself",
+    "cumulative": "the counts may include those of earlier rounds",
+    "inferred": "the usage was found on a record that may be repeating another call's",
+    "provider_unknown": "nothing says who served this open model, so it has its maker's price",
+    "tier_unpriced": "there is no price for its service tier, so it has the standard one",
+    "fee_unpriced": "there is no price for its searches; add per_web_search or per_file_search to your price file",
+}
+_ELSEWHERE = "worked out, or from another record of the call"
+
+Show = Callable[[str, str], str]  # a value as it may be shown, given its key
+
+
+@dataclass(frozen=True)
+class CallExplanation:
+    name: str
+    is_logged: bool
+    model: str
+    cost: float | None
+    counts: list[tuple[str, float, str]]  # what is counted, how many, and where that was read
+    note: str
+
+
+def explain_calls(run: Run, show: Show, show_key: Callable[[str], str]) -> list[CallExplanation]:
+    bodies = {log.call.span_id: searchable_body(log) for log in run.logs if log.call}
+    explained = []
+    for span in run.index.model_spans:
+        facts = span.facts
+        if facts.cost is None and not facts.unpriced:
+            continue
+        sources = _sources(span, bodies.get(span.span_id))
+        counts = [
+            (
+                name,
+                count,
+                "#".join(map(show_key, sources[name].split("#"))) if name in sources else _ELSEWHERE,
+            )
+            for name, count in (facts.usage.counts() if facts.usage else {}).items()
+        ]
+        name, model = show("span:name", span.name), show("gen_ai.request.model", facts.model)
+        note = _note(span, facts, show_key)
+        explained.append(CallExplanation(name, facts.evidence == LOGGED, model, facts.cost, counts, note))
+    return explained
+
+
+def _sources(span: Span, body: Value) -> dict[str, str]:
+    sources: dict[str, str] = {}
+    usage = read_usage(span.fields, span.facts.model, sources).usage
+    counted = usage.counts() if usage else {}
+    sources = {name: place for name, place in sources.items() if name in counted}
+    for found in find_calls(span, span.facts.model, None, body):
+        sources = {name: at for name, at in found.sources.items() if name in found.usage.counts()} | sources
+    return sources
+
+
+def _note(span: Span, facts: Facts, show_key: Callable[[str], str]) -> str:
+    if facts.estimated:
+        return f"Estimated: {_GUESSES[facts.estimated]}."
+    if facts.unpriced == "unknown_model":
+        return "Unpriced: no price is known for this model from this provider. Add it to your price file."
+    if not facts.unpriced:
+        return (
+            "The cost is the one that the record reports."
+            if span.added["collector.cost.source"] == "reported"
+            else ""
+        )
+    read = {each.key for places in span.fields.layout.locations.values() for each in places}
+    unread = {key: value for key, value in span.attributes.to_dict().items() if key not in read}
+    if facts.unpriced == "no_model":
+        missing, fields = "model", "request_model"
+        keys = [key for key, value in unread.items() if isinstance(value, str) and is_token(value)]
+    else:
+        missing, fields = "usage", "input_tokens and output_tokens, or as usage"
+        keys = [key for key, value in unread.items() if as_number(value) is not None or str(value)[:1] == "{"]
+    if not keys:
+        return f"Unpriced: no {missing} was found, and no other attribute could hold it."
+    shown = ", ".join(map(show_key, keys[:MAX_SUGGESTED_KEYS]))
+    return (
+        f"Unpriced: no {missing} was found. If it is among {shown}, map that under dialect.keys as {fields}."
+    )
