@@ -2,8 +2,9 @@
 
 import fnmatch
 import functools
+import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Any, Final, Literal, NamedTuple, Self
 
 import re2
@@ -75,65 +76,78 @@ class Signature(Section):
         return self
 
 
+class _BuiltInSignature(Signature):
+    unless: list[Annotated[str, AfterValidator(_valid_pattern)]] = Field(default_factory=list)
+    """Patterns that rule the signature out, if the message or one of the types has them."""
+
+
 def _fold(name: str) -> str:
     return name.lower().replace("_", "").replace("-", "")
 
 
-class _Table:
-    def __init__(self, signatures: Sequence[Signature]) -> None:
-        self._types = [
-            (re.compile("|".join(fnmatch.translate(_fold(name)) for name in each.types)), _diagnosis(each))
-            for each in signatures
-            if each.types
-        ]
-        self._messages = [
-            (_compile("|".join(f"(?:{pattern})" for pattern in each.messages)), _diagnosis(each))
-            for each in signatures
-            if each.messages
-        ]
-        self._by_type = Cache(self._match_type, MAX_CACHED_TYPES)
+def _any_of(patterns: Sequence[str]) -> Any:
+    return _compile("|".join(f"(?:{pattern})" for pattern in patterns)) if patterns else None
 
-    def by_type(self, types: Sequence[str]) -> Diagnosis | None:
-        return next(filter(None, map(self._by_type.__getitem__, types)), None)
 
-    def by_message(self, message: bytes) -> Diagnosis | None:
-        """The match that comes first in the text, since messages go on to quote prompts."""
-        found = [
-            (match.start(), named) for pattern, named in self._messages if (match := pattern.search(message))
-        ]
-        return min(found, key=lambda each: each[0])[1] if found else None
+class _Row:
+    def __init__(self, signature: Signature) -> None:
+        self.diagnosis = Diagnosis(signature.category, signature.reason)
+        self.types = re.compile(
+            "|".join(fnmatch.translate(_fold(name)) for name in signature.types) or "(?!)"
+        )
+        self.messages = _any_of(signature.messages)
+        self._unless = _any_of(signature.unless) if isinstance(signature, _BuiltInSignature) else None
 
-    def _match_type(self, name: str) -> Diagnosis | None:
-        whole = _fold(name)
-        last = whole.rpartition(".")[2]
-        return next(
-            (named for pattern, named in self._types if pattern.match(last) or pattern.match(whole)), None
+    def is_ruled_out(self, types: Sequence[str], message: bytes) -> bool:
+        return self._unless is not None and any(
+            map(self._unless.search, (message, *(name.encode(errors="replace") for name in types)))
         )
 
 
-def _diagnosis(signature: Signature) -> Diagnosis:
-    return Diagnosis(signature.category, signature.reason)
+class _Table:
+    def __init__(self, signatures: Iterable[Signature]) -> None:
+        self._rows = list(map(_Row, signatures))
+        self._by_type = Cache(self._match_type, MAX_CACHED_TYPES)
+
+    def diagnose(self, types: Sequence[str], message: bytes) -> Diagnosis | None:
+        rows = self._matches(types, message)
+        return next((row.diagnosis for row in rows if not row.is_ruled_out(types, message)), None)
+
+    def _matches(self, types: Sequence[str], message: bytes) -> Iterator[_Row]:
+        """By type, and then by what comes first in the text, since messages go on to quote prompts."""
+        for name in types:
+            yield from self._by_type[name]
+        rows = (row for row in self._rows if row.messages) if message else ()
+        found = [(match.start(), row) for row in rows if (match := row.messages.search(message))]
+        yield from (row for _, row in sorted(found, key=lambda each: each[0]))
+
+    def _match_type(self, name: str) -> list[_Row]:
+        whole = _fold(name)
+        last = whole.rpartition(".")[2]
+        return [row for row in self._rows if row.types.match(last) or row.types.match(whole)]
+
+
+def _precedence(signature: Signature) -> int:
+    """An error that names a lower row belongs to that row, so provider errors come after the other categories.
+
+    A timeout often surfaces as a cancellation, so an error is a cancellation only if it is nothing else.
+    """
+    if signature.category == NO_ERROR:
+        return 3 if signature.reason == "cancelled" else 0
+    return 2 if signature.category == PROVIDER_ERROR else 1
 
 
 @functools.cache
-def _built_in() -> tuple[_Table, _Table, _Table]:
+def _built_in() -> tuple[_Table, ...]:
     data = read_packaged(__package__, "signatures.yaml")
-    signatures = [Signature.model_validate(each) for each in data["signatures"]]
-    return (
-        _Table([each for each in signatures if each.category == NO_ERROR]),
-        _Table([each for each in signatures if each.category not in (NO_ERROR, PROVIDER_ERROR)]),
-        _Table([each for each in signatures if each.category == PROVIDER_ERROR]),
-    )
+    signatures = sorted(map(_BuiltInSignature.model_validate, data["signatures"]), key=_precedence)
+    return tuple(_Table(group) for _, group in itertools.groupby(signatures, _precedence))
 
 
 class Signatures:
     def __init__(self, own: Sequence[Signature]) -> None:
-        # An error that names a lower row belongs to that row, so provider errors come last.
         self._tables = (_Table(own), *_built_in())
 
     def diagnose(self, types: Sequence[str], message: str) -> Diagnosis | None:
         text = message[:MAX_MESSAGE_LENGTH].encode(errors="replace")
-        for table in self._tables:
-            if found := table.by_type(types) or (table.by_message(text) if text else None):
-                return found
-        return None
+        return next(filter(None, (table.diagnose(types, text) for table in self._tables)), None)

@@ -1,6 +1,7 @@
 # What an error's type, code or message says about it. Users add their own under `errors.signatures`.
 # A type matches whole, or by its last dotted part, ignoring case, `_` and `-`; `*` stands for any text.
 # A message is an RE2 pattern, searched for without regard to case.
+# Here only, `unless` has patterns that rule a signature out, if the message or a type has one.
 signatures:
   # Frameworks raise these to pause or to steer.
   - category: none
@@ -12,6 +13,23 @@ signatures:
     reason: refusal
     types: [ModelRefusalError, OpenAIRefusalError]
     messages: ['model refused to produce output', '^(\w+: )?content filter triggered\. refusal:']
+  # These are tried last, so that a timeout which surfaces as a cancellation is still a timeout. The messages are
+  # runtimes' own, and anchored, because applications cancel orders and bookings too.
+  - category: none
+    reason: cancelled
+    types: [CancelledError, CanceledError, AbortError, ABORT_ERR, ERR_CANCELED, OperationCanceledException,
+            TaskCanceledException, CancellationException, JobCancellationException, APIUserAbortError, ResponseAborted,
+            WorkflowCancelledByUser, KeyboardInterrupt, trio.Cancelled, "google.*.Cancelled", "*StatusCode.CANCELLED",
+            context.Canceled, "499"]
+    messages: ['(?m)(^|: )context canceled$', 'rpc error: code = Canceled\b', 'StatusCode(\.|=")Cancelled\b',
+               '(?m)^([\w.]+: )?(1 )?(?-i:CANCELLED)(:|$)', '(?m)^([\w.]+: )?(the operation|a task) was canceled\.$',
+               '(?m)^(\w+: )?((this|the) operation|request) was aborted\.?$', '(?m)^(\w+: )?the user aborted a request',
+               '^cancelled (via|by) cancel scope']
+  # gRPC's status, but not an application's code that ends in the word, such as `order.cancelled`.
+  - category: none
+    reason: cancelled
+    types: [Cancelled, Canceled]
+    unless: ['\w\.cancell?ed$']
 
   - category: format_error
     reason: parse
@@ -30,11 +48,18 @@ signatures:
 
   - category: cost_error
     reason: context_overflow
-    types: ["*ContextWindow*", "*ContextLength*", "*ContextOverflow*", string_above_max_length, request_too_large]
+    types: ["*ContextWindow*", "*ContextLength*", "*ContextOverflow*", string_above_max_length, request_too_large,
+            exceed_context_size_error, prompt_too_long]
     messages: ['maximum context length', 'context[ _](length|window|size)[ _](was |is )?(exceeded|overflow)',
                'exceed(s|ed)? (the )?(model.s |available |maximum )*context', '(prompt|input) (is )?too long',
                'input token count.{0,40} exceeds', 'too many input tokens', 'longer than the maximum model length',
-               'maximum prompt length', 'reduce the length of the messages']
+               'maximum prompt length', 'reduce the length of the messages', 'maximum (allowed )?input length',
+               '(longer|greater) than the (model.s )?context length', 'model.s maximum context limit',
+               'input tokens exceed the configured limit', 'exceeds the maximum number of tokens allowed',
+               'input token count is \d+ but model only supports', 'prompt token count of \d+ exceeds',
+               'too many tokens: (total number|size limit)', 'prompt has too many tokens', 'exceeded max context length',
+               '`inputs` (tokens \+ `max_new_tokens` must be|must have less than)', 'exceeded model token limit',
+               'range of input length should be', 'current length is \d+ while limit is']
   - category: cost_error
     reason: truncated
     types: [LengthFinishReasonError, IncompleteOutputException, MaxTokensReachedException, IncompleteToolCall]
@@ -42,9 +67,18 @@ signatures:
                'token limit \([^)]{1,30}\) exceeded']
   - category: cost_error
     reason: quota
-    types: [insufficient_quota, billing_hard_limit_reached, billing_error, insufficient_credits, "402"]
+    types: [insufficient_quota, billing_hard_limit_reached, billing_error, insufficient_credits, billing_not_active,
+            credit_limit, "PaymentRequired*", "402"]
     messages: ['insufficient[ _](quota|credits|balance|funds)', 'credit balance is too low', 'billing hard limit',
-               'exceeded your current quota', 'reached your specified (workspace )?api usage limits']
+               'reached your specified (workspace )?api usage limits', 'requires more credits', 'more credits are required',
+               'used all available credits', 'reach(ed|ing) (its|the|your) monthly spending limit',
+               'exceeded your monthly included credits', 'limited to \d+ api calls / month', 'quota_?id\W+\w*PerDay',
+               '(^|code\W{1,3}|status\W{1,3}|http )402\b']
+  # OpenAI means that the money has run out. Gemini says the same of a limit for the minute.
+  - category: cost_error
+    reason: quota
+    messages: ['exceeded your current quota']
+    unless: ['resource[ _]?exhausted', 'google', 'gemini', 'retry in \d']
   - category: cost_error
     reason: budget
     types: ["*BudgetExceeded*", UsageLimitExceeded]
@@ -69,8 +103,12 @@ signatures:
 
   - category: provider_error
     reason: rate_limit
-    types: ["*RateLimit*", "*Throttl*", "*TooManyRequests*", "ResourceExhausted*", ServiceQuotaExceededException, "429"]
-    messages: ['rate[ _-]?limit', 'too many requests', 'throttl', 'resource[ _]exhausted', '(^|code\W{1,3}|status\W{1,3}|http )429\b']
+    types: ["*RateLimit*", "*Throttl*", "*TooManyRequests*", "ResourceExhausted*", ServiceQuotaExceededException,
+            "429"]
+    messages: ['rate[ _-]?limit', 'too many requests', 'throttl', 'resource[ _](has been )?exhausted',
+               'exceeded your current quota', 'quota exceeded for (quota )?(metric|aiplatform)',
+               '(tokens|requests) per (min|day)', 'api calls / minute', 'too many tokens(, please wait| per day)',
+               'service tier capacity exceeded', '(^|code\W{1,3}|status\W{1,3}|http )429\b']
   - category: provider_error
     reason: timeout
     types: ["*Timeout*", "DeadlineExceeded*", ETIMEDOUT, "408", "504"]
@@ -78,8 +116,12 @@ signatures:
   - category: provider_error
     reason: auth
     types: ["*Authentication*", "*PermissionDenied*", permission_error, "Unauthorized*", Unauthenticated, "AccessDenied*",
-            "Forbidden*", invalid_api_key, "ExpiredToken*", UnrecognizedClientException, NoCredentialsError, "401", "403"]
+            "Forbidden*", invalid_api_key, "ExpiredToken*", UnrecognizedClientException, NoCredentialsError,
+            DefaultCredentialsError, InvalidSignatureException, API_KEY_INVALID, "401", "403"]
     messages: ['(invalid|incorrect|missing) (x-)?api[ _-]?key', 'api key not valid', 'unauthori[sz]ed', 'unauthenticated',
+               'api key (expired|is invalid)', 'api key you provided is invalid', 'invalid (api|bearer) token',
+               'invalid subscription key', 'security token included in the request is (invalid|expired)',
+               'unable to locate credentials', 'authentication fails\b', 'no auth credentials found',
                '(^|code\W{1,3}|status\W{1,3}|http )40[13]\b']
   - category: provider_error
     reason: connection
@@ -90,5 +132,5 @@ signatures:
     reason: server
     types: ["*InternalServer*", "*ServerError", "*ServiceUnavailable*", "*Overloaded*", "BadGateway*", Unavailable, Internal,
             ModelNotReadyException, ModelErrorException, "5??"]
-    messages: ['overloaded', 'server (had an )?error', 'service unavailable', 'bad gateway',
+    messages: ['overloaded', 'server (had an )?error', 'service unavailable', 'bad gateway', 'server busy, please',
                '(^|code\W{1,3}|status\W{1,3}|http )5\d\d\b']
