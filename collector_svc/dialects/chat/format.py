@@ -17,7 +17,7 @@ ROLES: dict[str, str] = _DATA["roles"]
 PART_KINDS: dict[str, PartKind] = {
     word: kind for kind, words in _DATA["part_types"].items() for word in words
 }
-_KNOWN_WORDS = {"role": ROLES, "type": ROLES | PART_KINDS, **_DATA["words"]}
+_KNOWN_WORDS = {"role": ROLES, "type": ROLES | PART_KINDS, "block_type": PART_KINDS, **_DATA["words"]}
 
 
 def members(*lists: str) -> tuple[str, ...]:
@@ -38,7 +38,7 @@ _is_media_type = re.compile(r"(?:image|audio|video|text|application)/[a-z0-9.+-]
 
 def part_kind(part: dict[str, Any]) -> PartKind | None:
     """None for a part that does not say what it is."""
-    word = part.get("type")
+    word = part.get("type", part.get("block_type"))
     return None if word is None else PART_KINDS.get(word, "other") if isinstance(word, str) else "other"
 
 
@@ -47,7 +47,7 @@ def member_kind(holder: str, parent: dict[str, Any], member: str, value: Any) ->
     if type(value) is str:
         if value in _KNOWN_WORDS.get(member, ()) or (member in _MEDIA_TYPE_KEYS and _is_media_type(value)):
             return "word"
-        if member in ("name", "id"):
+        if member in ("name", "id", "ref"):
             names_a_call = holder in _HOLD_TOOLS or part_kind(parent) in ("call", "result", "provider_tool")
         else:
             names_a_call = member in _NAME_CALLS

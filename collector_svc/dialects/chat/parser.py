@@ -38,13 +38,13 @@ class Message(NamedTuple):
 
 def parse_messages(data: Any) -> Iterator[Message]:
     """A list of messages, or one. A provider's whole response gives one message, from its first choice."""
-    for item in _items(data):
+    for item in map(_with_role, _items(data)):
         if not isinstance(item, dict):
             yield Message("user", [as_text(item)])
             continue
         role = str(item.get("role") or ROLES.get(str(item.get("type")), "user")).lower()
         role, content = ROLES.get(role, role), _first(item, *_CONTENTS)
-        is_typed = isinstance(content, list) and all(isinstance(p, dict) and "type" in p for p in content)
+        is_typed = isinstance(content, list) and all(map(_is_part, content))
         if role != "tool" or item.get("type") == "function":
             yield Message(role, list(_parts(item, 0)))
         elif not (
@@ -52,8 +52,24 @@ def parse_messages(data: Any) -> Iterator[Message]:
         ):  # Langfuse lists tools as messages
             parts = list(_parts(content, 0)) if is_typed else [as_text(content)]
             texts = [part for part in parts if isinstance(part, str)]
-            results = [ToolResult(_call_id(item), "\n".join(texts))] if texts else []
+            extras = item.get("additional_kwargs")  # where LlamaIndex keeps the id
+            call_id = _call_id(item) or (_call_id(extras) if isinstance(extras, dict) else "")
+            results = [ToolResult(call_id, "\n".join(texts))] if texts else []
             yield Message(role, [*(part for part in parts if not isinstance(part, str)), *results])
+
+
+def _with_role(item: Any) -> Any:
+    """Monocle writes a message as `{role: content}`, in JSON."""
+    data = as_data(item) if isinstance(item, str) and item.startswith('{"') else item
+    if isinstance(data, dict) and len(data) == 1:
+        ((role, content),) = data.items()
+        if role in ROLES and role not in ("model", "function"):  # these two are members of other things too
+            return {"role": role, "content": content}
+    return item
+
+
+def _is_part(node: Any) -> bool:
+    return isinstance(node, dict) and not node.keys().isdisjoint(("type", "block_type", "toolResponse"))
 
 
 def parse_tool_calls(data: Any) -> list[ToolCall]:
@@ -76,7 +92,7 @@ def _parts(node: Any, depth: int) -> Iterator[Part]:
         result = node if kind == "result" else _first(node, *members("results"))
         if isinstance(result, dict):
             yield ToolResult(_call_id(result), _first(result, *members("result_values")))
-        elif kind == "call" or (kind is None and "toolName" in node):
+        elif kind == "call" or (kind is None and ("toolName" in node or "tool_arguments" in node)):
             yield _call(node)
         elif kind in (None, "text") and not node.get("thought"):
             yield from _inner_parts(node, depth)
@@ -102,12 +118,14 @@ def _inner_parts(node: dict[str, Any], depth: int) -> Iterator[Part]:
 def _call(node: dict[str, Any]) -> ToolCall:
     function = next((node[key] for key in _CALLS if isinstance(node.get(key), dict)), node)
     name = as_name(_first(function, "name", *members("tool_names")))
-    return ToolCall(_call_id(node) or name, name, _first(function, *members("arguments")))
+    return ToolCall(
+        _call_id(node) or as_text(function.get("ref")) or name, name, _first(function, *members("arguments"))
+    )
 
 
 def _call_id(node: dict[str, Any]) -> str:
     """Gemini's calls and results may have only the tool's name to join them."""
-    return as_text(_first(node, *members("call_ids"), "id", "name"))
+    return as_text(_first(node, *members("call_ids"), "id", "ref", "name"))
 
 
 def parse_definitions(data: Any) -> list[ToolDefinition]:
