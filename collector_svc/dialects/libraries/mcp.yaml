@@ -1,5 +1,7 @@
 # The OpenTelemetry conventions for the Model Context Protocol.
 name: mcp
+title: MCP
+checked: No recording
 rank: 66
 fields:
   kind: {key: [mcp.method.name, gen_ai.operation.name], values: {tools/call: tool}}

@@ -1,4 +1,6 @@
 name: openai-agents
+title: OpenAI Agents SDK
+checked: Recording of 0.30.0
 not_providers: openai?agents
 tags:
   gen_ai.guardrail.name: name

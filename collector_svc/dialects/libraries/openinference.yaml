@@ -1,4 +1,6 @@
 name: openinference
+title: OpenInference
+checked: Recording of the OpenAI instrumentor 0.1.81
 rank: 20
 fields:
   kind: openinference.span.kind

@@ -1,4 +1,6 @@
 name: vercel-ai
+title: Vercel AI SDK
+checked: Recording of 7.0.185
 rank: 40
 fields:
   kind:
