@@ -1,5 +1,6 @@
-# pydantic-ai, and Logfire, which it is usually traced with.
 name: pydantic-ai
+title: pydantic-ai
+checked: Recording of 2.85.0
 rank: 60
 fields:
   parameters: model_request_parameters
@@ -31,11 +32,6 @@ tags:
   input_type: checked
   inputs: content
   inputs_count: number
-  logfire.json_schema: bag
-  logfire.level_num: number
-  logfire.msg: content
-  logfire.msg_template: name
-  logfire.span_type: checked
   model_name: checked
   model_request_parameters: bag
   operation.cost: number
@@ -46,6 +42,4 @@ tags:
   pydantic_ai.instructions: content
   pydantic_ai.new_message_index: number
   pydantic_ai.toolsets: bag
-  request_data: messages
-  response_data: messages
   tool_response: content

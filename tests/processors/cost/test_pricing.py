@@ -27,8 +27,11 @@ def on(day):
 
 def test_cache_reads_and_writes_in_every_spelling(priced):
     trace = priced()
+    # These are read only under their own library's scope.
+    scoped = ("cached_token_count", "cache_write_token_count", "gen_ai.usage.input_cached_tokens")
+    keys = Dialect(DialectSettings()).keys
     reads, writes = (
-        [key.replace("*", "x") for key in Dialect(DialectSettings()).keys(f"cache_{side}_tokens")]
+        [key.replace("*", "x") for key in keys(f"cache_{side}_tokens") if key not in scoped]
         for side in ("read", "write")
     )
     for read, write in [*((key, writes[0]) for key in reads), *((reads[0], key) for key in writes)]:
