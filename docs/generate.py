@@ -9,7 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
-from collector_svc.dialects.library import Library
+from collector_svc.dialects.library import Library, built_in_libraries
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.types import TYPES
 from collector_svc.genai.tags import Tag
@@ -119,8 +119,20 @@ def metrics() -> Iterator[str]:
         yield f"| `{name}` | {family.kind} | {', '.join(f'`{label}`' for label in family.labels)} | {family.help} |"
 
 
+def libraries() -> Iterator[str]:
+    yield from ("", "| Library | Checked against | File |", "|---|---|---|")
+    described = [each for each in built_in_libraries() if each.title and each.checked]
+    for each in sorted(described, key=lambda each: str(each.title).lower()):
+        link = f"[{each.name}](../collector_svc/dialects/libraries/{each.name}.yaml)"
+        yield f"| {each.title} | {each.checked} | {link} |"
+
+
 def main() -> None:
-    for name, lines in (("configuration.md", configuration), ("metrics.md", metrics)):
+    for name, lines in (
+        ("configuration.md", configuration),
+        ("metrics.md", metrics),
+        ("dialects.md", libraries),
+    ):
         path = Path(__file__).with_name(name)
         current = path.read_text()
         wanted = "\n".join([current.partition(MARK)[0] + MARK, *lines(), ""])

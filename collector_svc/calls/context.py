@@ -4,7 +4,7 @@ from itertools import pairwise
 
 from collector_svc.calls.secondary import name_as_model_call
 from collector_svc.dialects.traits import standard_attributes
-from collector_svc.genai.facts import CUMULATIVE, MODEL, OTHER, Facts
+from collector_svc.genai.facts import CUMULATIVE, MODEL, OTHER, TOOL, Facts
 from collector_svc.genai.run import Run
 
 
@@ -17,7 +17,7 @@ def inherit_models(run: Run) -> None:
     ]
     named: dict[bytes, Facts] = {}
     for facts, parent in run.index.tree.links if nameless else ():
-        if source := facts if facts.model else parent and named.get(parent.span_id):
+        if source := facts if facts.model and facts.kind != TOOL else parent and named.get(parent.span_id):
             named[facts.span_id] = source
     for span in nameless:
         facts = span.facts

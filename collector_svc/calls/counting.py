@@ -63,9 +63,9 @@ def _are_distinct_calls(spans: list[Span], parent_ids: set[bytes]) -> bool:
 def _match_records(run: Run, partners: Partners) -> None:
     index = run.index
     nesting = Nesting(index.tree, run.totals.missing_parents > 0, partners.keys())
-    calls = merge_duplicates(nesting.calls, nesting.rollups)
     if partners:
-        _join_partners(calls, partners, index)
+        _join_partners(nesting.calls, partners, index)
+    calls = merge_duplicates(nesting.calls, nesting.rollups)
     for facts in nesting.rollups:
         if facts.span_id not in index.earlier:
             facts.repeat = ROLLUP

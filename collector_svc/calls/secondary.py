@@ -46,7 +46,7 @@ def settle_secondary_records(run: Run) -> Partners:
     new = {span.span_id: span for span in index.model_spans if span.facts.evidence}
     for each in new.values():
         # Each kind of record tells of a call once, as each library does.
-        each.facts.scope = zlib.crc32(each.name.encode(), each.facts.scope)
+        each.facts.scope = zlib.crc32(f"{each.facts.evidence} {each.name}".encode(), each.facts.scope)
     records = [facts for facts, _ in index.tree.links if facts.kind in MODEL_KINDS or is_metered(facts)]
     secondary = sorted((f for f in records if f.evidence), key=lambda f: (f.end, -f.start, f.span_id))
     known = _KnownCalls([facts for facts in records if not facts.evidence], secondary)

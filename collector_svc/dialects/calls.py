@@ -10,8 +10,10 @@ from collector_svc.dialects.declared_usage import (
     read_usage,
 )
 from collector_svc.dialects.discovery import BODY, Found, as_one, find_calls
+from collector_svc.dialects.endings import finish_reason_in_responses
 from collector_svc.dialects.model_names import named_model
 from collector_svc.dialects.traits import counts_tokens, finish_reason_of, provider_of
+from collector_svc.dialects.vocabulary import KIND_WORDS
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import AGENT, ESTIMATES, FOUND, INFERRED, MODEL_KINDS, OTHER, Facts
 from collector_svc.genai.span import Span
@@ -66,6 +68,8 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
         facts.kind, facts.usage, facts.evidence = OTHER, None, ""
     if (upstream := as_name(fields.read("estimated"))) in ESTIMATES:
         facts.doubt = upstream
+    if is_call and not (facts.finish_reason or layout.has_answer) and "response" in layout.locations:
+        facts.finish_reason = finish_reason_in_responses(span)
     if facts.model and not facts.provider:
         facts.provider = provider_of((), facts.model)
 
@@ -78,9 +82,14 @@ def _search(span: Span, is_known: bool, is_declared: bool, body: Value) -> None:
         return
     if usage := facts.usage:
         found = next((each for each in (*calls, as_one(calls)) if agree(usage, each.usage)), None)
-        if found is None:
+        if found:
+            complete(usage, found.usage)
+        elif facts.kind in MODEL_KINDS and len(calls) == 1 and calls[0].response_id and calls[0].model:
+            # The provider's own response knows better than a library that counted a stream's chunks.
+            found = calls[0]
+            facts.usage = found.usage
+        else:
             return
-        complete(usage, found.usage)
         facts.doubt = found.doubt and facts.doubt
     else:
         found = as_one(calls)
@@ -110,6 +119,10 @@ def _take_details(facts: Facts, tier: str, cost: float | None) -> None:
 def _looks_like_a_call(span: Span) -> bool:
     if span.facts.model:
         return span.kind != SERVER_KIND
+    if any(
+        KIND_WORDS.get(as_name(word).lower()) in MODEL_KINDS for word in span.fields.read_all("kind_hint")
+    ):
+        return True
     urls = span.fields.layout.locations.get("url", ()) if span.kind == CLIENT_KIND else ()
     return any(_MODEL_ENDPOINT(span.fields.pairs[each.position]) for each in urls)
 

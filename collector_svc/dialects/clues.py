@@ -17,6 +17,8 @@ _MODEL_KEY = re.compile(r"(?:^|[._:-])model(?:[._]?(?:name|id))?$", re.IGNORECAS
 _NAME_KEY = re.compile(
     r"(?!.*(?:user|customer|author|person))(?:.*[._:])?(?:name|engine|deployment|llm)$"
 ).match
+_KIND_KEY = re.compile(r"(?:span|run|observation)[._]?(?:type|kind)$", re.IGNORECASE).search
+_DETAILS_KEY = re.compile(r"(?:input|output|prompt|completion)_?tokens?_?details$", re.IGNORECASE).search
 _TOOL_KEY = re.compile(r"(?:^|\.)tool[._]?name$", re.IGNORECASE).search
 _NOT_RESPONSES = (
     *(field for field in ANSWER if field != "output"),
@@ -42,6 +44,11 @@ def add_clues(shape: Shape, locations: dict[str, list[Location]]) -> Clues:
             holder = _holder(paths[key], name)
             if holder not in sized and (holder in own or "usage" in holder):
                 locations.setdefault(COUNT_FIELDS[name.unit], []).append(Location(key, keys[key]))
+        declared = {each.key for each in locations.get("usage", ())}
+        if details := [
+            Location(key, at) for key, at in keys.items() if _DETAILS_KEY(key) and key not in declared
+        ]:
+            locations.setdefault("usage", []).extend(details)
     taken = {each.key for field in (*COUNTS, *_NOT_RESPONSES) for each in locations.get(field, ())}
     responses = [each.key for each in locations.get("output", ()) if not (each.path or each.members)]
     responses += [key for key in keys if key not in names and _may_be_response(paths[key])]
@@ -49,7 +56,7 @@ def add_clues(shape: Shape, locations: dict[str, list[Location]]) -> Clues:
         found = [Location(key, shape.positions[key]) for key in dict.fromkeys(responses) if key not in taken]
         if found := (locations.get("response", []) + found)[:MAX_RESPONSES]:
             locations["response"] = found
-    for field, fits in (("model_hint", _MODEL_KEY), ("name_hint", _NAME_KEY)):
+    for field, fits in (("model_hint", _MODEL_KEY), ("name_hint", _NAME_KEY), ("kind_hint", _KIND_KEY)):
         if hints := [Location(key, at) for key, at in keys.items() if fits(key)][:MAX_MODEL_KEYS]:
             locations.setdefault(field, []).extend(hints)
     wanted = [key for key, path in paths.items() if key in names or detail_of(path[-1])] if names else []

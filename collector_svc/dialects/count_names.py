@@ -40,9 +40,11 @@ def count_name(path: Path) -> CountName | None:
 
 def _read_name(path: Path) -> CountName | None:
     steps = list(map(words_of, path))
-    if any(not NOT_COUNTS.isdisjoint(words) for words in steps):
-        return None
     leaf = steps[-1]
+    rejected = {word for words in steps for word in words} & NOT_COUNTS
+    # Some libraries keep a call's counts beside its cost, as in `cost.prompt_tokens`.
+    if rejected - ({"cost"} if "tokens" in leaf and "cost" not in leaf else set()):
+        return None
     start = next((at + 1 for at in reversed(range(len(leaf))) if leaf[at] not in COUNT_WORDS), 0)
     named = COUNT_NAMES.get("".join(leaf))
     length = 1 if start and not named else _name_length(steps)

@@ -39,7 +39,7 @@ def read_usage(fields: Fields, model: str, sources: dict[str, str] | None = None
                 counts[name] = count
                 if sources is not None:
                     sources[name] = location.name
-    implied = _implied[layout]
+    implied, from_object = _implied[layout], not counts
     for key, found in declared_objects(fields) if "usage" in layout.locations else ():
         if not {"input", "cache_read"} <= counts.keys():
             own = habits_of(found.spellings, is_providers="input" not in counts)
@@ -49,6 +49,13 @@ def read_usage(fields: Fields, model: str, sources: dict[str, str] | None = None
                 counts[name] = count
                 if sources is not None:
                     sources[name] = f"{key}#{'.'.join(found.sources[name][-1:])}"
+    if (
+        from_object
+        and "input" in counts
+        and counts.keys().isdisjoint(("output", "total"))
+        and "embed" not in model
+    ):
+        return Reading(None)  # the value was cut short
     habits = layout.habits
     counted_itself = habits.counts_streams_itself and "cache_read" not in counts
     reading = settle(counts, habits, implied, model)
@@ -63,7 +70,7 @@ def declared_objects(fields: Fields) -> list[tuple[str, UsageObject]]:
     found = []
     for location in fields.layout.locations.get("usage", ()):
         # The key's own name can tell what the members count, as `input_token_details` does.
-        path = ("usage", location.name.rpartition(".")[2] if "details" in location.name else "usage")
+        path = ("usage", location.name.rpartition(".")[2] if "details" in location.name.lower() else "usage")
         members = members_of(path, location.read(fields.pairs), is_usage=True)
         found += [(location.name, each) for each in objects_in(members)[:1]]
     return found

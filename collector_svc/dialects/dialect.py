@@ -3,7 +3,7 @@
 import fnmatch
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.clues import add_clues
@@ -42,11 +42,9 @@ class Dialect:
         conventions, ranked = [], []
         for tier, library in sorted(libraries, key=lambda pair: (pair[0], pair[1].rank)):
             applies = self._number(library.applies_to)
-            if library.usage:
-                rank = library.rank if library.usage.rank is None else library.usage.rank
-                conventions.append(
-                    ((tier, rank), library.usage, {applies, self._number(library.usage.only_for)})
-                )
+            for usage in library.usage:
+                rank = library.rank if usage.rank is None else usage.rank
+                conventions.append(((tier, rank), usage, {applies, self._number(usage.only_for)}))
             ranked += [
                 (
                     (tier, library.rank if place.rank is None else place.rank),
@@ -143,7 +141,7 @@ class Dialect:
         return [Location(key, position, path, words, tuple(place.ignore)) for key, position in found]
 
 
-def _first_given(answers: Iterable[bool | None]) -> bool | None:
+def _first_given(answers: Iterable[Any]) -> Any:
     return next((answer for answer in answers if answer is not None), None)
 
 

@@ -2,24 +2,25 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import msgspec
 
 from collector_svc.dialects.agreement import agree, complete
+from collector_svc.dialects.clues import MAX_RESPONSES
 from collector_svc.dialects.count_names import words_of
 from collector_svc.dialects.declared_usage import believable_cost
 from collector_svc.dialects.model_names import MAX_EVENTS, is_token
 from collector_svc.dialects.usage import habits_of, settle
 from collector_svc.dialects.usage_objects import UsageObject, members_of, objects_in
-from collector_svc.dialects.vocabulary import QUOTING_WORDS
+from collector_svc.dialects.vocabulary import QUOTING_WORDS, RESPONSE_WORDS
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import INFERRED, Usage
-from collector_svc.genai.fields import Fields, Habits
+from collector_svc.genai.fields import Fields, Habits, Location
 from collector_svc.genai.reprs import read_printed
 from collector_svc.genai.span import Span
 from collector_svc.otlp.attributes import value_of
-from collector_svc.otlp.values import Value
+from collector_svc.otlp.values import Pair, Value
 
 MAX_LOG_LINE = 16 * 1024
 BODY = "log:body"
@@ -73,6 +74,13 @@ def _objects(span: Span, known: Usage | None, body: Value) -> Iterator[tuple[str
     for event, fields in zip(span.events[-MAX_EVENTS:], span.event_fields[-MAX_EVENTS:], strict=True):
         if QUOTING_WORDS.isdisjoint(words_of(event.name)):
             yield from _objects_among(fields, known, True)
+            # An event that is named for the output may keep it under any key.
+            if not RESPONSE_WORDS.isdisjoint(words_of(event.name)) and "response" not in fields:
+                keys = [key for key in event.attributes.shape.keys if QUOTING_WORDS.isdisjoint(words_of(key))]
+                places = [
+                    Location(key, event.attributes.shape.positions[key]) for key in keys[:MAX_RESPONSES]
+                ]
+                yield from _objects_inside(places, event.attributes.pairs, known)
     if body:
         data = read_printed(body[:MAX_LOG_LINE]) if isinstance(body, str) else body
         yield from ((BODY, each) for each in objects_in(members_of((), data)))
@@ -83,7 +91,13 @@ def _objects_among(fields: Fields, known: Usage | None, with_keys: bool) -> Iter
     if with_keys and layout.clues.members:
         members = {path: value_of(pairs[position]) for path, position in layout.clues.members}
         yield from (("", each) for each in objects_in(members))
-    for location in layout.locations.get("response", ()):
+    yield from _objects_inside(layout.locations.get("response", ()), pairs, known)
+
+
+def _objects_inside(
+    places: Sequence[Location], pairs: list[Pair], known: Usage | None
+) -> Iterator[tuple[str, UsageObject]]:
+    for location in places:
         if _is_worth_reading(pairs[location.position], known):
             is_usage = "usage" in location.name.lower()
             members = members_of(("usage",) * is_usage, location.read(pairs), is_usage)

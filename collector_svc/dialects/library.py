@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from collector_svc.dialects.vocabulary import FINISH_REASONS, KINDS
-from collector_svc.genai.fields import FIELDS, LISTS
+from collector_svc.genai.fields import FIELDS, LISTS, Inclusion
 from collector_svc.genai.tags import Tag
 from collector_svc.settings.types import AnyCase, Names, Section
 from collector_svc.settings.validation import unknown_name
@@ -110,9 +110,9 @@ class Place(Section):
 
 
 class UsageConvention(Section):
-    input_includes_cache: bool | None = None
+    input_includes_cache: Inclusion | None = None
     """Whether the input count includes the tokens read from and written to the cache."""
-    output_includes_reasoning: bool | None = None
+    output_includes_reasoning: Inclusion | None = None
     """Whether the output count includes reasoning."""
     omits_cache: bool | None = None
     """The library does not record cached tokens, so a call that may have used the cache is marked as estimated."""
@@ -139,7 +139,8 @@ class Library(Section):
     """Where two files give one field of a span, the lower rank wins. Yours beat every built-in one."""
     fields: dict[FieldName, Annotated[list[Place], BeforeValidator(_as_list)]] = Field(default_factory=dict)
     """For each field, one place or a list of them, the most trusted first."""
-    usage: UsageConvention | None = None
+    usage: Annotated[list[UsageConvention], BeforeValidator(_as_list)] = Field(default_factory=list)
+    """How it counts tokens: one convention, or a list of them."""
     tags: Tags = Field(default_factory=dict)
     """For each key or glob, its tag. It applies wherever the key is found."""
     bag_tags: Tags = Field(default_factory=dict)
@@ -156,7 +157,7 @@ class Library(Section):
     def faults(self) -> list[tuple[tuple[str | int, ...], str]]:
         """What the types alone cannot show, each with its place in the file."""
         found: list[tuple[tuple[str | int, ...], str]] = []
-        if self.usage and not (self.applies_to or self.usage.only_for):
+        if not self.applies_to and not all(each.only_for for each in self.usage):
             found.append((("usage",), "this would change every library's counts; add applies_to"))
         for field, places in self.fields.items():
             for index, place in enumerate(places):

@@ -93,8 +93,11 @@ class Reader:
             read_call(span, is_declared, body)
             if facts.kind in MODEL_KINDS or facts.usage or facts.evidence:
                 facts.address = address
-            if traits.kind in MODEL_KINDS and (
-                facts.model != (traits.response_model or traits.request_model) or facts.kind == OTHER
+            named = facts.kind, facts.request_model, facts.response_model
+            if traits.kind in MODEL_KINDS and named != (
+                traits.kind,
+                traits.request_model,
+                traits.response_model,
             ):
                 span.added.clear()
                 span.added.update(standard_attributes(facts, layout) if facts.kind != OTHER else {})

@@ -36,6 +36,7 @@ COUNT_KEYS = {
 # Fields that stand in for another when it is absent.
 FALLBACKS = {
     "request_model": ("plain_model", "parameters", "model_hint", "name_hint", "response"),
+    "response_model": ("model_hint", "response"),
     "tool": ("entity",),
 }
 
@@ -49,11 +50,12 @@ def add_counts(span: Span, usage: Usage) -> None:
             added[BILLED + COUNT_FIELDS[name]] = int(count) if count == int(count) else count
         elif key not in has and not (name == "cache_write" and NEWER_CACHE_WRITE in has):
             added[key] = count
-    if usage.cache_read or usage.cache_write or usage.reasoning:
+    if usage.cache_read or usage.cache_write or usage.reasoning or "response" in span.fields:
         wholes = {"input": usage.input, "output": usage.output}
-        if any(
-            as_number(span.attributes.get(COUNT_KEYS[name])) not in (None, n) for name, n in wholes.items()
-        ):
+        # A key that is added here would be read with its library's habits.
+        is_misread = COUNT_KEYS["input"] in added and not set(span.fields.layout.habits[:2]) <= {None, True}
+        given = {name: as_number(span.attributes.get(COUNT_KEYS[name])) for name in wholes}
+        if is_misread or any(given[name] not in (None, count) for name, count in wholes.items()):
             added.update({BILLED + COUNT_FIELDS[name]: count for name, count in wholes.items()})
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from collector_svc.dialects.vocabulary import BEDROCK_MODEL
 from collector_svc.genai.coerce import as_number
 from collector_svc.genai.facts import CACHE_MISSING, CACHE_UNCLEAR, CACHED_MEDIA, REASONING_UNCLEAR, Usage
-from collector_svc.genai.fields import Habits
+from collector_svc.genai.fields import Habits, Inclusion
 
 MAX_COUNT = 100_000_000  # on one span; more is taken for a fault
 INVALID = -1.0
@@ -87,33 +87,39 @@ def _make_whole(counts: Counts, total: float, known: Habits, implied: Habits, mo
         for side in ("input", "output"):
             counts[side] += sum(counts.get(f"{side}_{medium}", 0) for medium in _MEDIA)
     beyond = total - counts["input"] - counts["output"] if counts["input"] + counts["output"] else -1
-    has_cache = _first_given(known.input_includes_cache, implied.input_includes_cache)
-    has_reasoning = _first_given(known.output_includes_reasoning, implied.output_includes_reasoning)
+    cache_apart, cache_unsure = _is_apart(
+        known.input_includes_cache, implied.input_includes_cache, _CACHES_APART(model)
+    )
+    reasoning_apart, reasoning_unsure = _is_apart(
+        known.output_includes_reasoning, implied.output_includes_reasoning, _THINKS_APART(model)
+    )
     doubt = ""
     if beyond in (0, cache, reasoning, cache + reasoning):
         # A library that counts the cache apart may leave it out of its total too.
-        if known.input_includes_cache is False and beyond == 0 and 0 < cache <= counts["input"]:
-            doubt = CACHE_UNCLEAR
-        has_cache = beyond == 0 or (beyond == reasoning and beyond != cache)
-        has_reasoning = beyond in (0, cache)
+        cache_unsure = cache_apart and known.input_includes_cache is not None and beyond in (0, reasoning)
+        cache_apart = beyond == cache or beyond not in (0, reasoning)
+        reasoning_apart, reasoning_unsure = beyond not in (0, cache), False
     elif beyond > 0 and not reasoning and _THINKS_APART(model):
-        counts["reasoning"] = reasoning = beyond - (cache if has_cache is False and beyond > cache else 0)
-        has_reasoning = False
+        counts["reasoning"] = reasoning = beyond - (cache if cache_apart and beyond > cache else 0)
+        reasoning_apart, reasoning_unsure = True, False
     elif beyond > 1 and counts["input"]:
         doubt = CACHE_UNCLEAR if cache else CACHE_MISSING  # the total holds tokens that no count explains
-    if has_cache is False or cache > counts["input"]:
-        counts["input"] += cache
-    elif has_cache is None and cache and _CACHES_APART(model):
+    # A part that is larger than its whole was not in it.
+    if cache_unsure and 0 < cache <= counts["input"]:
         doubt = CACHE_UNCLEAR
-    if has_reasoning is False or reasoning > counts["output"]:
-        counts["output"] += reasoning
-    elif has_reasoning is None and reasoning and _THINKS_APART(model):
+    elif reasoning_unsure and 0 < reasoning <= counts["output"]:
         doubt = doubt or REASONING_UNCLEAR
+    counts["input"] += cache if cache_apart or cache > counts["input"] else 0
+    counts["output"] += reasoning if reasoning_apart or reasoning > counts["output"] else 0
     return doubt
 
 
-def _first_given(*answers: bool | None) -> bool | None:
-    return next((answer for answer in answers if answer is not None), None)
+def _is_apart(known: Inclusion | None, implied: Inclusion | None, by_provider: object) -> tuple[bool, bool]:
+    """Whether a part is taken to be left out of its whole, and whether that is a guess."""
+    includes = implied if known is None else known
+    if isinstance(includes, bool):
+        return not includes, False
+    return includes is not None and bool(by_provider), includes != "as_provider" and bool(by_provider)
 
 
 def _fit_media(counts: Counts) -> bool:

@@ -43,7 +43,9 @@ class UsageObject(msgspec.Struct, gc=False):
     def is_whole(self) -> bool:
         """Whether it gives a call's size, and not only some parts."""
         has = self.counts.keys()
-        return len(has & {"input", "output", "total"}) > 1 or not has.isdisjoint(("audio_seconds", "pages"))
+        return len(has & {"input", "output", "total"}) > 1 or not has.isdisjoint(
+            ("audio_seconds", "input_audio_seconds", "pages")
+        )
 
 
 def detail_of(step: str) -> str | None:
@@ -105,6 +107,8 @@ def objects_in(members: Mapping[Path, Any]) -> list[UsageObject]:
             at = (*path[: -name.steps], name.lead) if name.lead else path[: -name.steps]
             if at not in objects and len(objects) == MAX_OBJECTS:
                 continue
+            if count % 1 and "seconds" not in name.unit:
+                continue  # a price or a mean
             found = objects.get(at) or objects.setdefault(at, UsageObject(at))
             if any(map(str.isdigit, path[-name.steps :])):
                 count += found.counts.get(name.unit, 0)  # from a list of parts

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from operator import itemgetter
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
@@ -34,7 +34,7 @@ FIRST_CHUNK = _names("first_chunk_seconds first_chunk_milliseconds first_chunk_t
 ANSWER = _names("output output_messages output_text output_json output_tool_calls")
 LISTS = _names("input_messages output_messages tool_definitions")
 _OTHERS = _names("""
-    usage response model_hint name_hint url estimated is_log cost response_id streaming chunk_seconds
+    usage response model_hint name_hint kind_hint url estimated is_log cost response_id streaming chunk_seconds
     actor metadata parameters prompt_template
     tool_call_id tool_arguments tool_arguments_hash tool_schema input request system_instructions output_type
     output_schema error_code error_message level not_a_failure http_method eval_name
@@ -45,6 +45,8 @@ FIELDS = frozenset((*TRAITS, *COUNTS, *ERROR_SIGNS, *FIRST_CHUNK, *ANSWER, *LIST
 _TYPE_STEPS = ("message", "message_content", "tool_call", "tool")
 _DEEPEST_KEY = 12
 
+# `as_provider` is for counts that are passed on as they come. `varies` is the same, for only some versions.
+Inclusion = bool | Literal["as_provider", "varies"]
 Pairs = Sequence[Pair] | Mapping[int, Pair]
 
 
@@ -83,8 +85,8 @@ class Location(msgspec.Struct, frozen=True, gc=False):
 class Habits(NamedTuple):
     """How a library counts tokens, with None for what is not known. `library.UsageConvention` explains them."""
 
-    input_includes_cache: bool | None = None
-    output_includes_reasoning: bool | None = None
+    input_includes_cache: Inclusion | None = None
+    output_includes_reasoning: Inclusion | None = None
     omits_cache: bool | None = None
     may_be_cumulative: bool | None = None
     counts_streams_itself: bool | None = None
@@ -119,7 +121,9 @@ class Layout:
         ]
         self.has_usage = self._has(*COUNTS, "usage")
         self.may_hold_usage = clues.has_own_counts or "response" in locations
-        self.may_be_call = self.has_usage or self.may_hold_usage or self._has("model_hint", "url", "cost")
+        self.may_be_call = (
+            self.has_usage or self.may_hold_usage or self._has("model_hint", "kind_hint", "url", "cost")
+        )
         self.has_error = self._has("error_type", "level")
         self.has_budget = self._has("token_budget", "cost_budget")
         self.has_first_chunk = self._has(*FIRST_CHUNK)

@@ -7,7 +7,7 @@ MILLION = 1_000_000
 
 class Unit(NamedTuple):
     is_tokens: bool
-    # The units whose counts include this one's. With no price of its own, it costs what the first does.
+    # The units whose counts include this one's. With no price of its own, it takes that of the first to have one.
     wholes: tuple[str, ...] = ()
 
 

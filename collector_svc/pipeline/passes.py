@@ -1,8 +1,10 @@
 """One pass over a run: what is new in it, with what was remembered from earlier passes."""
 
+from itertools import pairwise
 from typing import assert_never
 
 import msgspec
+from msgspec.structs import replace
 
 from collector_svc.dialects.reader import Reader
 from collector_svc.genai.run import Run, Verdict
@@ -46,10 +48,12 @@ class RunPass:
         self.new, self.resent = _NO_ITEMS.copy(), _NO_ITEMS.copy()  # how many, by signal
         self._other_ids: list[bytes] = []
         self._untraced_calls: list[tuple[Span, Group]] = []
+        self._fragment_ends = [0]  # among the run's log records
         self.run = run = Run(b"", [], [], Meter(), self._now, verdict=self._verdict)
         for fragment in map(_decode_fragment, task.fragments):
             run.trace_id = fragment.trace_id
             self._add(fragment)
+            self._fragment_ends.append(len(run.logs))
         if run.trace_id and run.logs and not run.logs[0].trace_id:
             run.verdict = Verdict(True, NO_TRACE)  # one of `parts`, which is never sampled out
         # The id settles ties, so that no result depends on the order of arrival.
@@ -105,6 +109,12 @@ class RunPass:
         self.seen.add(id_)
         return True
 
+    def by_request(self) -> list[Run]:
+        """For items outside any trace. Those of two requests have nothing to do with each other."""
+        return [
+            replace(self.run, logs=self.run.logs[start:end]) for start, end in pairwise(self._fragment_ends)
+        ]
+
     @property
     def keep(self) -> bool:
         assert self.run.verdict
@@ -130,5 +140,5 @@ class RunPass:
         before = self.before or Decision(run.verdict, run.totals, 0)
         spans, logged = before.spans + len(run.spans), before.logged_calls + len(run.records) - len(run.spans)
         decision = Decision(run.verdict, run.totals, spans, missed=self.missed, logged_calls=logged)
-        remembered = self.history.after(run, self._other_ids, personal if run.trace_id else {})
+        remembered = self.history.after(run, self._other_ids, personal)
         return Outcome(self.keep, history.encode(decision), history.encode(remembered))

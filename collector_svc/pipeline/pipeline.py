@@ -53,7 +53,11 @@ class Pipeline:
             tally[signal, DUPLICATE] += done.resent[signal]
             tally[signal, REVIVED] += leaving.new[signal] - new
             tally[signal, SAMPLED_OUT] += 0 if done.keep else new
-        return done.outcome(self.router.route(done, leaving.run, output))
+        if done.run.trace_id:
+            return done.outcome(self.router.route(done, leaving.run, output))
+        for run in done.by_request():
+            self.router.route(done, run, output)
+        return done.outcome({})
 
     def _second_chance(self, late: RunPass) -> RunPass:
         """For a dropped run that is now worth keeping. Returns the pass whose spans are to leave."""

@@ -6,6 +6,7 @@ import pytest
 
 from collector_svc.archive.reports import intervals
 from collector_svc.archive.reports.intervals import Sample
+from tests.support.spans import log
 
 
 def test_the_cost_report_at_1_percent_equals_the_one_at_100(shop):
@@ -15,7 +16,7 @@ def test_the_cost_report_at_1_percent_equals_the_one_at_100(shop):
     ((dropped,),) = shop.sampled.sql("SELECT count(*) FROM runs WHERE NOT kept")
     assert dropped > 150
     ((billed,),) = shop.whole.sql("SELECT sum(cost) FROM spans")
-    assert sum(float(line.rpartition(",")[2]) for line in whole.splitlines()[1:]) == pytest.approx(billed)
+    assert sum(float(line.split(",")[-2]) for line in whole.splitlines()[1:]) == pytest.approx(billed)
 
 
 @pytest.mark.parametrize("report", [("errors", "--by", "prompt_version"), ("slo",), ("compare", "v1", "v2")])
@@ -143,3 +144,14 @@ def test_hostile_text_stays_text_in_a_browser(page, tmp_path):
     assert "<title>collector-svc report</title>" in dom
     assert "&lt;img src=x onerror=alert(1)&gt;&lt;script&gt;" in dom
     assert "<rect" in dom and "<img" not in dom and "<script" not in dom
+
+
+def test_spend_counts_calls_logged_outside_a_trace_and_says_what_is_estimated(imported):
+    counts = {"model": "claude-sonnet-4-5", "input_tokens": 5000, "output_tokens": 0}
+    imported.add(log(None, counts), log(None, counts | {"cache_read_tokens": 1000}))
+    assert imported.sql("SELECT cost, estimated FROM calls ORDER BY 1") == [
+        (0.0123, "cache_unclear"),
+        (0.015, None),
+    ]
+    assert imported.sql("SELECT count(*), sum(estimated_calls), min(service) FROM runs") == [(2, 1, "shop")]
+    assert "for 1 calls, is estimated" in " ".join(imported.ok("report", "spend").split())

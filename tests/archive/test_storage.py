@@ -191,6 +191,7 @@ def test_an_archive_of_format_1_still_opens(imported):
     imported.configure({"exporters": {"archive": {"retention": "36500d", "content_retention": "36500d"}}})
     imported.add(*run())
     assert imported.sql("SELECT count(*), sum(cost), count(*) FILTER (erased) FROM runs") == [(3, 0.00063, 1)]
+    assert imported.sql("SELECT count(*), count(estimated) FROM calls") == [(3, 0)]
     assert '"question":"Is it in stock?"' in (exported := imported.ok("review", "export"))
     assert '"expected":"Sold out."' in exported
 

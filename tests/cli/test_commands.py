@@ -79,7 +79,7 @@ def test_the_starting_config_is_valid():
 
 
 def test_process_reads_every_form_of_file(tmp_path):
-    sent = [span() for _ in range(7)]
+    sent = [span() for _ in range(9)]
     texts = [to_json(request(each)) for each in sent]
     pretty = [json.dumps(json.loads(text), indent=2).encode() for text in texts]
     files = {
@@ -88,6 +88,7 @@ def test_process_reads_every_form_of_file(tmp_path):
         "traces.pb": request(sent[4]).SerializeToString(),
         "logs.pb": request(log("text", of=sent[4])).SerializeToString(),
         "traces.jsonl.gz": gzip.compress(texts[5]),
+        "list.json": b"[\n%b,\n%b\n]" % (texts[7], pretty[8]),
         "empty.jsonl": b"",
     }
     for name, content in files.items():
@@ -98,7 +99,7 @@ def test_process_reads_every_form_of_file(tmp_path):
         each.span_id for each in sent
     }
     assert len(logs_in(*(r for r in requests if hasattr(r, "resource_logs")))) == 1
-    assert "7 spans and 1 log records in 7 runs" in result.stderr
+    assert "9 spans and 1 log records in 9 runs" in result.stderr
     assert {path.name for path in tmp_path.iterdir()} == set(files)
 
 
@@ -269,3 +270,14 @@ def test_schema_diff_says_what_a_change_exposes(config, tmp_path):
         r"EXPOSES .*app\.a +hash +mask",
         cli("schema", "--diff", tmp_path / "v1.yaml", tmp_path / "v2.yaml").stdout,
     )
+
+
+def test_explain_says_where_each_count_came_from_and_which_keys_to_map(tmp_path):
+    usage = {"prompt_tokens": 9, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 4}}
+    read = chat({"output.value": json.dumps({"jane@example.com": {"usage": usage}})}, tokens=(9, 2))
+    unread = span({"kind": "model.invoke", "model": "gpt-4o", "x.asked": 9, "x.answered": 2})
+    (tmp_path / "in.jsonl").write_bytes(to_json(request(read, unread)))
+    shown = " ".join(cli("explain", tmp_path / "in.jsonl").stdout.split())
+    assert "input 9 gen_ai.usage.input_tokens" in shown and "jane" not in shown
+    assert "cache_read 4 output.value#prompt_tokens_details.cached_tokens" in shown
+    assert "among x.asked, x.answered, map that under dialect.keys as input_tokens" in shown

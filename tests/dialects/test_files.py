@@ -99,7 +99,7 @@ def test_a_providers_usage_object_is_read_from_a_path_and_only_where_the_file_ap
     output = json.dumps({"steps": [{}, {"usage": {"inputTokens": 5, "outputTokens": 2}}]})
     assert read(span({"x.type": 1, "out": output}), files=path).facts.usage == Usage(5, 2)
     assert read(span({"out": output}), files=path).facts.usage is None
-    assert read(span({"x.type": 1, "out": output[:-9]}), files=path).facts.usage is None
+    assert read(span({"x.type": 1, "out": output[:-9]}), files=path).facts.usage is None  # cut short
 
 
 def test_own_keys_beat_own_files_which_beat_the_built_in_ones(library):

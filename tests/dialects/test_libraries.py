@@ -28,7 +28,9 @@ CLAUDE_CALL = {
 
 def log_fields(scope, attributes):
     (group,) = read_groups(request(log(None, attributes), scope=scope).SerializeToString())
-    return Reader(DialectSettings()).log(group.items[0], read_origin(group.resource, group.scope)).fields
+    return (
+        Reader(DialectSettings()).log(group.items[0], read_origin(group.resource, group.scope), b"id").fields
+    )
 
 
 def leaving(scope, attributes, **redaction):

@@ -7,7 +7,7 @@ from collector_svc.exporters.protocol import TooLarge
 from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.output import Redacted
 from collector_svc.settings.errors import UserError
-from tests.support.offline import Processed, config_from
+from tests.support.offline import Processed, config_from, processed
 from tests.support.spans import attributes, chat, log, request, span
 
 LANGFUSE = {"preset": "langfuse", "public_key": "pk-lf-1", "secret_key": "sk-lf-2"}
@@ -142,3 +142,25 @@ def test_process_prints_exactly_what_the_exporter_sends(start_service, backend, 
     printed = Processed([sent], {"exporters": exporters, "processors": processors})
     assert printed.spans == backend.wait_for_spans(2)
     assert b"<TRUNCATED>" in printed.bytes and (b"collector.uncounted." in printed.bytes) == bool(preset)
+
+
+@pytest.mark.parametrize("given", [LANGFUSE, {"count_once": True}])
+def test_langfuse_is_given_our_cost_and_zero_for_a_repeat(backend, given):
+    details = "langfuse.observation.cost_details"
+    spans = [
+        chat({"gen_ai.usage.cost": 0.25, details: '{"total": 9}'}),
+        chat({"gen_ai.usage.cost": 0.25, details: '{"input": 0.25, "total": 0.25}'}),
+        span({"collector.cost.skipped": "duplicate"}),
+        chat({"collector.cost.unpriced": "unknown_model"}),
+    ]
+    sent = [each.get(details) for each in sent_through(backend, *spans, **given)]
+    assert sent == ['{"total":0.25}', '{"input": 0.25, "total": 0.25}', '{"total":0}', None]
+
+
+def test_the_names_and_keys_that_backends_go_by_stay_usable():
+    project = {
+        "langsmith.trace.session_id": "0b6a6a0e-1f0c-4f6e-9d53-2f1f1d0c8a11",
+        "genkit:name": "answerFlow",
+    }
+    sent = span(project | {"logfire.msg": "answering my husband hits me"}, name="answering {q}")
+    assert project.items() | {("logfire.msg", "answering {q}")} <= processed(sent).of(sent).items()

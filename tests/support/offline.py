@@ -32,6 +32,7 @@ class Processed:
         self.bytes = b"".join(batch.data for batch in batches)
         parsed = {s: [s.request.FromString(b.data) for b in batches if b.payload == s] for s in Signal}
         self.requests = parsed[Signal.TRACES]
+        self.sent_on = [each for signal in Signal for each in parsed[signal]]
         self.spans, self.logs = spans_in(*parsed[Signal.TRACES]), logs_in(*parsed[Signal.LOGS])
 
     def of(self, span):

@@ -11,10 +11,10 @@ _MEASURES: dict[str, tuple[Unit, str]] = {
     "runs": ("count", "count(DISTINCT trace_id)"),
     "calls": ("count", "count(*) FILTER (is_call)"),
     "unpriced_calls": ("count", "count(unpriced)"),
-    "estimated_calls": ("count", "count(estimated)"),
     "input_tokens": ("count", "coalesce(sum(input_tokens), 0)"),
     "output_tokens": ("count", "coalesce(sum(output_tokens), 0)"),
     "cost": ("usd", exact_sum("cost")),
+    "estimated_calls": ("count", "count(estimated)"),
 }
 
 
@@ -26,14 +26,14 @@ def spend(session: Session, window: Window, by: list[str], period: str | None) -
     columns = [*groups, *(sql for _, sql in _MEASURES.values())]
     order = [
         *(["1"] if period else []),
-        f"{len(columns)} DESC NULLS LAST",
+        f"{len(columns) - 1} DESC NULLS LAST",
         *map(str, range(1, len(keys) + 1)),
     ]
     rows = session.tuples(
         f"SELECT {', '.join(columns)} FROM calls WHERE {window.sql} "
         f"GROUP BY ALL ORDER BY {', '.join(order)} LIMIT {MAX_ROWS + 1}"
     )
-    total, unpriced = math.fsum(row[-1] or 0 for row in rows), sum(row[len(keys) + 2] for row in rows)
+    total, unpriced = math.fsum(row[-2] or 0 for row in rows), sum(row[len(keys) + 2] for row in rows)
     note = f"Total {show(total, 'usd')}, sampled-out runs included."
     if unpriced:
         note += f" {unpriced:,} calls have no price and are not in it."
@@ -43,7 +43,7 @@ def spend(session: Session, window: Window, by: list[str], period: str | None) -
     if guessed:
         note += f" {show(share, 'usd')} of it, for {guessed:,} calls, is estimated."
     values = [
-        (row[0] if period else "", " · ".join(row[bool(period) : len(keys)]) or "spend", row[-1] or 0)
+        (row[0] if period else "", " · ".join(row[bool(period) : len(keys)]) or "spend", row[-2] or 0)
         for row in rows
     ]
     title = f"Spend by {' and '.join(keys)}"

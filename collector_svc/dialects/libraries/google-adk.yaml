@@ -1,4 +1,6 @@
 name: google-adk
+title: Google ADK
+checked: No recording
 rank: 54
 fields:
   # After parallel tool calls it adds a span of this name, which calls nothing itself.

@@ -1,4 +1,6 @@
 name: langfuse
+title: Langfuse
+checked: Recording of 5.4.0
 rank: 50
 fields:
   kind: langfuse.observation.type

@@ -1,5 +1,7 @@
 # By default LiteLLM keeps each provider's raw reply, as Python reprs, under `llm.<provider>.`.
 name: litellm
+title: LiteLLM
+checked: Recording of 1.115.1
 rank: 56
 fields:
   kind:

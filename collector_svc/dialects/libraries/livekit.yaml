@@ -1,7 +1,7 @@
 # Later versions keep what was said under `lk.pii.`, and earlier ones under the same names without it.
 name: livekit
 title: LiveKit Agents
-checked: Source of 1.2.15 and 1.9.0
+checked: Source of 1.2.15 and 1.9.0, and a recording of 1.8.10
 applies_to: {scope: livekit-agents}
 rank: 40
 fields:

@@ -12,7 +12,7 @@ fields:
     - {event: EmbeddingStartEvent, key: class_name, values: {"*": embedding}}
     - {event: RetrievalStartEvent, key: class_name, values: {"*": retrieval}}
     # Every span beneath a step repeats the step's attributes, but only the step has this event.
-    - {event: step.output, key: tags.llamaindex.step.input_event, values: {ToolCall: tool}}
+    - {event: step.output, key: tags.llamaindex.step.input_event, values: {ToolCall: tool, "*": other}}
     - {event: workflow.output, key: class_name, values: {"*": workflow}}
   request_model:
     - {event: LLMChatStartEvent, key: model_dict.model_name}

@@ -6,11 +6,13 @@ checked: Recording of 6.2.0
 applies_to: {scope: [logfire.openai, logfire.anthropic]}
 rank: 60
 fields:
+  is_log: {key: logfire.span_type, values: {log: "true"}}
   usage: gen_ai.usage.raw
 usage:
   only_for: {has: gen_ai.usage.cache_read.input_tokens}
   input_includes_cache: true
   output_includes_reasoning: true
+captions: logfire.msg
 tags:
   async: number
   duration: number

@@ -30,6 +30,7 @@ fields:
   input_messages: {event: data.input, key: input}
   output_messages: {event: data.output, key: response}
   error_code: {event: data.output, key: error_code}
+usage: {input_includes_cache: as_provider}
 tags:
   cache_read_input_tokens: number
   completion_tokens: number

@@ -1,5 +1,7 @@
 # The OpenTelemetry conventions for GenAI, and the general ones for errors and users.
 name: opentelemetry
+title: OpenTelemetry GenAI
+checked: Recording of 1.3b0
 rank: 10
 fields:
   kind: gen_ai.operation.name

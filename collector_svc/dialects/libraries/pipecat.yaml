@@ -21,6 +21,7 @@ fields:
   actor: user_id
   input_messages: input
   output_text: [output, text_output]
+usage: {input_includes_cache: as_provider, output_includes_reasoning: varies}
 tags:
   conversation.type: token
   function_calls.all_names: name

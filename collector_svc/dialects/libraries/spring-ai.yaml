@@ -16,6 +16,7 @@ fields:
 # attribute says which version wrote a span.
 usage:
   only_for: {scope: org.springframework.boot}
+  input_includes_cache: as_provider
   omits_cache: true
   may_be_cumulative: true
 not_providers: spring?ai

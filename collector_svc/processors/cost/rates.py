@@ -18,12 +18,10 @@ class Rates(msgspec.Struct, frozen=True, gc=False):
 
 def make_rates(above: int, given: dict[str, float]) -> Rates:
     """`given` is USD for one of each unit that has a price."""
-    full: dict[str, float] = {}
     extra: dict[str, float] = {}
     for name, unit in UNITS.items():
-        rate = given.get(name, full.get(unit.wholes[0]) if unit.wholes else None)
+        rate = next((given[each] for each in (name, *unit.wholes) if each in given), None)
         if rate is not None:
-            full[name] = rate
             beyond = rate - sum(extra.get(whole, 0.0) for whole in unit.wholes)
             extra[name] = 0.0 if abs(beyond) < 1e-20 else beyond
     return Rates(above, extra)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from collector_svc.genai.coerce import as_flag, as_name
-from collector_svc.genai.facts import MODEL_KINDS, TOOL
+from collector_svc.genai.facts import MODEL_KINDS, OTHER, TOOL
 from collector_svc.genai.span import Log, Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.processors.errors.signatures import (
@@ -80,8 +80,8 @@ def is_routine(span: Span, diagnosis: Diagnosis) -> bool:
         return not facts.failure and facts.usage is not None and diagnosis in VAGUE
     if not facts.failure:
         return diagnosis.category != SAFETY_ERROR and not as_name(fields.read("error_type"))
-    is_lookup = not facts.genai and as_name(fields.read("http_method")).upper() in ("GET", "HEAD")
-    return is_lookup and "404" in map(as_name, fields.read_all("error_code"))
+    is_lookup = facts.kind == OTHER and as_name(fields.read("http_method")).upper() in ("GET", "HEAD")
+    return is_lookup and "404" in map(as_name, fields.read_all("error_code") + fields.read_all("error_type"))
 
 
 def _earlier_diagnosis(span: Span) -> Diagnosis | None:

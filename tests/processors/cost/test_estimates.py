@@ -1,0 +1,143 @@
+import json
+
+import pytest
+import yaml
+
+from tests.support.offline import Processed, processed
+from tests.support.spans import chat, request, span
+
+CLAUDE = "claude-sonnet-4-5"
+CACHE = "gen_ai.usage.cache_read_input_tokens"
+
+
+@pytest.fixture
+def own(tmp_path):
+    def prices(**entry):
+        (tmp_path / "prices.yaml").write_text(yaml.safe_dump({"models": [{"match": "m"} | entry]}))
+        return {"prices": str(tmp_path / "prices.yaml")}
+
+    return prices
+
+
+@pytest.mark.parametrize(
+    ("model", "given", "reason"),
+    [
+        (CLAUDE, {CACHE: 2000}, "cache_unclear"),
+        (CLAUDE, {CACHE: 9000}, None),
+        (CLAUDE, {CACHE: 2000, "gen_ai.usage.total_tokens": 7100}, None),
+        (CLAUDE, {CACHE: 2000, "gen_ai.usage.total_tokens": 5100}, None),
+        (CLAUDE, {"gen_ai.usage.cache_read.input_tokens": 2000}, None),
+        (CLAUDE, {"gen_ai.usage.total_tokens": 7100}, "cache_missing"),
+        ("gpt-4o", {CACHE: 2000}, None),
+        ("gemini-2.5-flash", {"gen_ai.usage.reasoning_tokens": 50}, "reasoning_unclear"),
+        ("o4-mini", {"gen_ai.usage.reasoning_tokens": 50}, None),
+        ("gemini-2.5-flash", {CACHE: 2000, "gen_ai.usage.audio.input_tokens": 1000}, "cached_media"),
+        ("gpt-4o", {CACHE: 2000, "gen_ai.usage.audio.input_tokens": 1000}, None),  # one price for all input
+        ("gpt-4", {"openai.response.service_tier": "flex"}, "tier_unpriced"),
+        (CLAUDE, {CACHE: 2000, "gen_ai.usage.cost": 0.5}, None),
+    ],
+)
+def test_a_guess_is_marked_only_if_it_would_change_the_cost(model, given, reason):
+    root = span(end=5)
+    call = chat(given, model=model, tokens=(5000, 100), parent=root)
+    result = processed(root, call)
+    assert result.of(call).get("collector.cost.estimated") == reason
+    assert result.of(root).get("collector.run.estimated_calls") == (1 if reason else None)
+    assert result.metric("collector_estimated_calls_total", reason=reason or "") == bool(reason)
+    assert (
+        result.metric("collector_estimated_cost_usd_total")
+        == bool(reason) * result.of(call)["gen_ai.usage.cost"]
+    )
+
+
+def test_a_total_beats_a_librarys_habit_and_the_conflict_is_marked():
+    call = chat({CACHE: 2000, "gen_ai.usage.total_tokens": 5100}, model=CLAUDE, tokens=(5000, 100))
+    left = Processed([request(call, scope="openlit.instrumentation.anthropic")]).of(call)
+    assert left["gen_ai.usage.cost"] == pytest.approx((3000 * 3 + 2000 * 0.3 + 100 * 15) / 1e6)
+    assert left["collector.cost.estimated"] == "cache_unclear"
+
+
+@pytest.mark.parametrize(("tokens_in", "reason"), [(5000, "cache_missing"), (500, None)])
+def test_a_library_that_leaves_out_the_cache_is_marked_on_prompts_long_enough_to_be_cached(tokens_in, reason):
+    call = chat(tokens=(tokens_in, 10))
+    left = Processed([request(call, scope="opentelemetry.instrumentation.openai_v2")]).of(call)
+    assert left.get("collector.cost.estimated") == reason
+
+
+@pytest.mark.parametrize(("second", "reason"), [((2200, 110), "cumulative"), ((1200, 60), None)])
+def test_a_tool_loop_is_marked_only_if_its_counts_could_be_running_totals(second, reason):
+    root = span(end=9)
+    calls = [
+        chat(tokens=(1000, 50), parent=root),
+        chat({CACHE: 0}, tokens=second, parent=root, start=2, end=3),
+    ]
+    result = Processed([request(root, *calls, scope="org.springframework.boot")])
+    assert [result.of(each).get("collector.cost.estimated") for each in calls] == [None, reason]
+
+
+@pytest.mark.parametrize(
+    ("entry", "usage", "cost"),
+    [
+        ({"input": 1, "output": 0, "per_request": 0.5}, {"input_tokens": 10**6, "output_tokens": 0}, 1.5),
+        (
+            {"input": 0, "output": 0, "per_web_search": 0.01},
+            {"input_tokens": 9, "output_tokens": 9, "server_tool_use": {"web_search_requests": 3}},
+            0.03,
+        ),
+        ({"per_audio_minute": 0.006}, {"type": "duration", "seconds": 90}, 0.009),
+        ({"per_page": 0.001}, {"pages_processed": 12}, 0.012),
+        (
+            {"input": 1, "output": 1, "input_image": 10, "output_image": 40},
+            {
+                "input_tokens": 300,
+                "output_tokens": 100,
+                "input_tokens_details": {"image_tokens": 200},
+                "output_tokens_details": {"image_tokens": 100},
+            },
+            (100 + 2000 + 4000) / 1e6,
+        ),
+        (
+            {"input": 1, "output": 2, "input_audio": 5},
+            {
+                "promptTokenCount": 100,
+                "candidatesTokenCount": 10,
+                "promptTokensDetails": [{"modality": "AUDIO", "tokenCount": 60}],
+            },
+            (40 + 300 + 20) / 1e6,
+        ),
+        (
+            {"input": 1, "output": 2, "tiers": [{"above": 1000, "input": 10, "output": 20}]},
+            {
+                "input_tokens": 100,
+                "output_tokens": 10,
+                "iterations": [
+                    {"input_tokens": 5000, "output_tokens": 50, "type": "compaction"},
+                    {"input_tokens": 100, "output_tokens": 10, "type": "message"},
+                ],
+            },
+            (120 + 50_000 + 1000) / 1e6,
+        ),
+    ],
+)
+def test_a_price_file_prices_every_unit_and_a_second_instance_agrees(own, entry, usage, cost):
+    call = span({"kind": "model.invoke", "model": "m", "output.value": json.dumps({"usage": usage})})
+    config = {"processors": {"cost": own(**entry)}}
+    first = Processed([request(call)], config)
+    for result in (first, Processed(first.sent_on, config)):
+        assert result.of(call)["gen_ai.usage.cost"] == pytest.approx(cost)
+        assert "collector.cost.estimated" not in result.of(call)
+
+
+def test_a_fee_with_no_price_is_marked_and_usage_in_other_units_is_unpriced(own):
+    call = chat({"gen_ai.usage.web_search_requests": 2}, model="m")
+    assert processed(call, cost=own(input=1, output=1)).of(call)["collector.cost.estimated"] == "fee_unpriced"
+    assert processed(call, cost=own(per_page=1)).of(call)["collector.cost.unpriced"] == "no_usage"
+
+
+@pytest.mark.parametrize(
+    ("error", "is_marked"),
+    [("RateLimitError", False), ("CancelledError", True), ("LengthFinishReasonError", True)],
+)
+def test_a_failed_call_with_no_usage_is_unpriced_if_the_provider_will_bill_it(error, is_marked):
+    call = span({"kind": "model.invoke", "model": "gpt-4o", "error.type": error}, error=error)
+    assert ("collector.cost.unpriced" in processed(call).of(call)) is is_marked

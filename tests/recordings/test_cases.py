@@ -1,0 +1,30 @@
+import pytest
+
+from tests.support.cases import cases, records_of
+
+
+def values(records, key):
+    return [each[key] for each in records if key in each]
+
+
+@pytest.mark.parametrize("case", cases("cost"), ids=lambda case: case["name"])
+def test_a_call_has_its_true_cost_or_a_mark(case):
+    (records, result), expect = records_of(case), case["expect"]
+    unpriced, estimated = (values(records, f"collector.cost.{mark}") for mark in ("unpriced", "estimated"))
+    is_exact = sum(values(records, "gen_ai.usage.cost")) == pytest.approx(
+        expect.get("cost", expect.get("cost_or_marked")), abs=1e-9
+    )
+    assert is_exact or ("cost_or_marked" in expect and (unpriced or estimated))
+    assert len(unpriced) == expect.get("unpriced", 0)
+    assert all(text.encode() in result.bytes for text in expect.get("present", ()))
+
+
+@pytest.mark.parametrize("case", cases("errors"), ids=lambda case: case["name"])
+def test_an_error_has_its_category_and_counts_once(case):
+    records, _ = records_of(case)
+    found = {
+        "category": next(iter(values(records, "collector.run.error_category")), None),
+        "reason": next(iter(values(records, "collector.error.reason")), None),
+        "errors": len(values(records, "collector.error.category")),
+    }
+    assert case["expect"].items() <= found.items()
