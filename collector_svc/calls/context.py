@@ -3,6 +3,7 @@
 from itertools import pairwise
 
 from collector_svc.calls.secondary import name_as_model_call
+from collector_svc.dialects.standard_keys import KEY_OF
 from collector_svc.dialects.traits import standard_attributes
 from collector_svc.genai.facts import CUMULATIVE, MODEL, OTHER, TOOL, Facts
 from collector_svc.genai.run import Run
@@ -26,7 +27,9 @@ def inherit_models(run: Run) -> None:
             if facts.kind == OTHER and not facts.operation:
                 name_as_model_call(span)
                 facts.is_call = True
-            span.added.update(standard_attributes(facts, span.fields.layout))
+            standard = standard_attributes(facts, span.fields.layout)
+            standard.pop(KEY_OF["request_model"], None)  # the policy may hide it where it came from
+            span.added.update(standard)
 
 
 def doubt_running_totals(run: Run) -> None:

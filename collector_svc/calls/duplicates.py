@@ -91,6 +91,8 @@ def _are_duplicates(one: Call, other: Call) -> bool:
     ours, theirs = one.lead, other.lead
     if not (lies_within(ours, theirs) or lies_within(theirs, ours)) or ours.kind != theirs.kind:
         return False
+    if ours.evidence or theirs.evidence:
+        return False  # they have been compared more closely already
     if ours.usage and theirs.usage:
         if not same_counts(ours, theirs):
             return False

@@ -4,7 +4,7 @@ from bisect import bisect_left
 from itertools import accumulate
 
 from collector_svc.calls.matching import models_conflict
-from collector_svc.genai.facts import Facts
+from collector_svc.genai.facts import LOG_SPAN, LOGGED, Facts
 
 MAX_MODELS = 64
 
@@ -15,6 +15,7 @@ def confirmed_suspects(suspects: list[Facts], records: list[Facts]) -> set[bytes
     starts, ends = [facts.start for facts in records], list(accumulate((facts.end for facts in records), max))
     models = list({facts.model: facts for facts in records}.values())[:MAX_MODELS]
     requests = sum(not facts.model for facts in suspects)
+    logged = sum(facts.evidence in (LOGGED, LOG_SPAN) for facts in records)
     confirmed: set[bytes] = set()
     last: Facts | None = None
     # Of several that lie in one another, the innermost is the call.
@@ -23,9 +24,7 @@ def confirmed_suspects(suspects: list[Facts], records: list[Facts]) -> set[bytes
         overlaps_a_call = begun > 0 and ends[begun - 1] > facts.start
         # A step that only passes a model's name on is followed by its call; a request may be logged after it ends.
         explained = (
-            any(not models_conflict(facts, each) for each in models)
-            if facts.model
-            else requests <= len(records)
+            any(not models_conflict(facts, each) for each in models) if facts.model else requests <= logged
         )
         holds_another = last is not None and last.parent_id != facts.parent_id and facts.start <= last.start
         if not (overlaps_a_call or explained or holds_another):

@@ -9,28 +9,42 @@ from collector_svc.dialects.declared_usage import (
     read_reported_cost,
     read_usage,
 )
-from collector_svc.dialects.discovery import BODY, Found, as_one, find_calls
+from collector_svc.dialects.discovery import BODY, Found, as_one, find_calls, note_extras
 from collector_svc.dialects.endings import finish_reason_in_responses
 from collector_svc.dialects.model_names import named_model
 from collector_svc.dialects.traits import counts_tokens, finish_reason_of, provider_of
 from collector_svc.dialects.vocabulary import KIND_WORDS
 from collector_svc.genai.coerce import as_name
-from collector_svc.genai.facts import AGENT, ESTIMATES, FOUND, INFERRED, MODEL_KINDS, OTHER, Facts
+from collector_svc.genai.facts import (
+    AGENT,
+    COUNT_MISSING,
+    COUNTS_DIFFER,
+    EMBEDDING,
+    ESTIMATES,
+    FOUND,
+    INFERRED,
+    MODEL_KINDS,
+    OTHER,
+    OWN_COUNTS,
+    Facts,
+)
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.records import CLIENT_KIND, SERVER_KIND
 from collector_svc.otlp.values import Value
 
 MAX_ID_BYTES = 96
+LARGEST_CALL = 4_000_000  # tokens, for a record that does not say that it is a call
 
 _NO_ID = ("None", "null", "unknown", "<not specified>", REDACTED)
 _MODEL_PARAMETER = re.compile(r'"model(?:_name|_id)?": ?"([\w./:@-]{1,200})"', re.ASCII)
 # `messages` and `responses` are common words, so they count only at the hosts that made them an API.
 _MODEL_ENDPOINT = re.compile(
-    rb"(?:/chat/completions|/v1/(?:completions|embeddings)|:(?:stream)?[gG]enerateContent|:embedContent"
-    rb"|/model/[^/]+/(?:invoke|converse)[\w-]*|api\.anthropic\.com/v1/messages|api\.openai\.com/v1/responses)(?:$|\?)"
+    rb"(?:/chat/completions|/v1/(?:completions|embeddings|images/(?:generations|edits)|audio/(?:speech|trans\w+))"
+    rb"|:(?:stream)?(?:[gG]enerateContent|[rR]awPredict)|:(?:embedContent|batchEmbedContents)"
+    rb"|/model/[^/]+/(?:invoke|converse)[\w-]*|/openai/(?:[^?]*/)?(?:responses|embeddings)"
+    rb"|api\.(?:anthropic|openai|cohere)\.(?:com|ai)/v\d/(?:messages|responses|chat|embed|rerank))(?:$|\?)"
 ).search
-_EMBEDS = {"embedding": "embed"}  # stands in for a model's name that is not given
 _DEFAULT_TIERS = ("", "auto", "default", "standard")
 
 
@@ -47,14 +61,17 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
     if is_call and not facts.request_model:
         found = next(filter(None, map(_MODEL_PARAMETER.search, fields.texts("parameters"))), None)
         facts.request_model = found[1] if found else ""
+    objects = declared_objects(fields) if "usage" in layout.locations else []
     if layout.has_usage:
-        facts.usage, facts.doubt = read_usage(fields, facts.model or _EMBEDS.get(facts.kind, ""))
+        facts.usage, facts.doubt = read_usage(fields, objects, _model_and_kind(facts, facts.model))
     if "cost" in layout.locations:
         facts.reported_cost = read_reported_cost(fields, span.attributes)
-    if "usage" in layout.locations and facts.usage:
-        for _, each in declared_objects(fields):
+    if facts.usage:
+        for _, each in objects:
             _take_details(
-                facts, as_name(each.details.get("speed")), believable_cost(each.details.get("cost"))
+                facts,
+                "fast" * (each.details.get("speed") == "fast"),
+                believable_cost(each.details.get("cost")),
             )
     is_known = is_call or facts.usage is not None or facts.reported_cost is not None
     if (layout.may_hold_usage or span.events or body) and (is_known or facts.kind in (OTHER, AGENT)):
@@ -66,6 +83,10 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
             facts.evidence = FOUND
     elif (facts.usage is None or not facts.usage.output) and _only_counts_tokens(span):
         facts.kind, facts.usage, facts.evidence = OTHER, None, ""
+    elif facts.doubt == COUNT_MISSING and is_call and not (is_declared or facts.evidence):
+        facts.evidence = FOUND  # as a step that measures a prompt before it is sent would be
+    if facts.usage and "response" in layout.locations:
+        note_extras(span, facts.usage)
     if (upstream := as_name(fields.read("estimated"))) in ESTIMATES:
         facts.doubt = upstream
     if is_call and not (facts.finish_reason or layout.has_answer) and "response" in layout.locations:
@@ -76,19 +97,22 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
 
 def _search(span: Span, is_known: bool, is_declared: bool, body: Value) -> None:
     facts = span.facts
-    model = facts.model or named_model(span, False) or _EMBEDS.get(facts.kind, "")
-    calls = find_calls(span, model, None if facts.doubt or not facts.model else facts.usage, body)
-    if not calls:
+    model = _model_and_kind(facts, facts.model or named_model(span, False))
+    is_settled = facts.model and not facts.doubt and facts.service_tier in _DEFAULT_TIERS
+    calls = find_calls(span, model, facts.usage if is_settled else None, body)
+    if not calls or not (is_known or _may_be_one_call(span, calls)):
         return
     if usage := facts.usage:
         found = next((each for each in (*calls, as_one(calls)) if agree(usage, each.usage)), None)
         if found:
             complete(usage, found.usage)
-        elif facts.kind in MODEL_KINDS and len(calls) == 1 and calls[0].response_id and calls[0].model:
-            # The provider's own response knows better than a library that counted a stream's chunks.
+        elif facts.doubt == OWN_COUNTS and len(calls) == 1:
             found = calls[0]
             facts.usage = found.usage
         else:
+            # Smaller counts are those of one chunk or one round. Larger ones may only be quoted.
+            if any(each.response_id and each.usage.input > usage.input for each in calls):
+                facts.doubt = COUNTS_DIFFER
             return
         facts.doubt = found.doubt and facts.doubt
     else:
@@ -100,10 +124,26 @@ def _search(span: Span, is_known: bool, is_declared: bool, body: Value) -> None:
         if not is_known:
             facts.evidence = FOUND
             # A step that says it is no call, or a line of text, may be telling of a call that is counted elsewhere.
-            if is_declared or (isinstance(body, str) and _is_from_body(found)):
+            if is_declared or span.kind == SERVER_KIND or (isinstance(body, str) and _is_from_body(found)):
                 facts.doubt = INFERRED
     facts.request_model = facts.request_model or ("" if facts.model else found.model)
     _take_details(facts, found.service_tier, found.cost)
+
+
+def _model_and_kind(facts: Facts, model: str) -> str:
+    """Usage is read by the model's name, and not every embedding model's says what it is."""
+    return f"{model} embed" if facts.kind == EMBEDDING else model
+
+
+def _is_lookup(span: Span) -> bool:
+    return "database" in span.fields or as_name(span.fields.read("http_method")).upper() == "GET"
+
+
+def _may_be_one_call(span: Span, calls: list[Found]) -> bool:
+    """A lookup only fetches what an earlier call used, and a report of usage adds up many."""
+    return not _is_lookup(span) and all(
+        each.usage.input + each.usage.output <= LARGEST_CALL for each in calls
+    )
 
 
 def _is_from_body(found: Found) -> bool:
@@ -111,12 +151,19 @@ def _is_from_body(found: Found) -> bool:
 
 
 def _take_details(facts: Facts, tier: str, cost: float | None) -> None:
-    if facts.service_tier in _DEFAULT_TIERS and tier not in _DEFAULT_TIERS:
+    # What was served wins over what was asked for. Fast mode is served at the standard tier.
+    if (
+        tier
+        and facts.service_tier != "fast"
+        and not (tier in _DEFAULT_TIERS and facts.service_tier in _DEFAULT_TIERS)
+    ):
         facts.service_tier = tier
     facts.reported_cost = facts.reported_cost or cost
 
 
 def _looks_like_a_call(span: Span) -> bool:
+    if _is_lookup(span):
+        return False
     if span.facts.model:
         return span.kind != SERVER_KIND
     if any(

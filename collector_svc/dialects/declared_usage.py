@@ -27,8 +27,10 @@ def _implied_by_keys(layout: Layout) -> Habits:
 _implied = Cache(_implied_by_keys, MAX_CACHED_KEY_BYTES, lambda layout, _: layout.shape.size)
 
 
-def read_usage(fields: Fields, model: str, sources: dict[str, str] | None = None) -> Reading:
-    """Notes in `sources` the key that each count came from."""
+def read_usage(
+    fields: Fields, objects: list[tuple[str, UsageObject]], model: str, sources: dict[str, str] | None = None
+) -> Reading:
+    """`objects` are the `declared_objects`. Notes in `sources` the key that each count came from."""
     layout, pairs = fields.layout, fields.pairs
     counts: Counts = {}
     for name, location in layout.counts:
@@ -40,7 +42,7 @@ def read_usage(fields: Fields, model: str, sources: dict[str, str] | None = None
                 if sources is not None:
                     sources[name] = location.name
     implied, from_object = _implied[layout], not counts
-    for key, found in declared_objects(fields) if "usage" in layout.locations else ():
+    for key, found in objects:
         if not {"input", "cache_read"} <= counts.keys():
             own = habits_of(found.spellings, is_providers="input" not in counts)
             implied = own if any(each is not None for each in own[:2]) else implied

@@ -10,7 +10,7 @@ from collector_svc.dialects.agreement import agree, complete
 from collector_svc.dialects.clues import MAX_RESPONSES
 from collector_svc.dialects.count_names import words_of
 from collector_svc.dialects.declared_usage import believable_cost
-from collector_svc.dialects.model_names import MAX_EVENTS, is_token
+from collector_svc.dialects.model_names import MAX_EVENTS, is_well_known
 from collector_svc.dialects.usage import habits_of, settle
 from collector_svc.dialects.usage_objects import UsageObject, members_of, objects_in
 from collector_svc.dialects.vocabulary import QUOTING_WORDS, RESPONSE_WORDS
@@ -25,11 +25,13 @@ from collector_svc.otlp.values import Pair, Value
 MAX_LOG_LINE = 16 * 1024
 BODY = "log:body"
 
+_FIRST_CHUNK = 8  # tokens
 _WINDOW = 1500  # bytes; no provider's usage object is longer
 _OF_NOTE = re.compile(
     rb"""(?:okens|ount|cost|requests|queries|read|creation|reasoning|audio)\\*["']?[:=] ?(0\.\d+|[1-9]\d*)"""
     rb"""|["'](fast|batch|flex|priority|AUDIO|IMAGE|VIDEO)\\*["']"""
 )
+_SEARCH_ITEM = re.compile(rb"""\btype["']?[:=] ?["'](web|file)_search_call["']""")
 
 
 class Found(msgspec.Struct, gc=False):
@@ -55,7 +57,21 @@ def find_calls(span: Span, model: str, known: Usage | None, body: Value = None) 
                 _merge(same, call)
             else:
                 calls.append(call)
+        elif calls and key and found.counts.keys() == {"output"}:
+            # Anthropic's stream ends with the output alone.
+            calls[-1].usage.output = max(calls[-1].usage.output, int(found.counts["output"]))
     return calls
+
+
+def note_extras(span: Span, usage: Usage) -> None:
+    """OpenAI lists a call's searches among its output, and shows a batch only by the id around the response."""
+    for location in span.fields.layout.locations["response"]:
+        encoded = span.fields.pairs[location.position]
+        if b"_search_call" in encoded:
+            searches = Counter(f"{kind.decode()}_searches" for kind in _SEARCH_ITEM.findall(encoded))
+            usage.others = {**searches, **(usage.others or {})} or None
+        if b'"batch_req_' in encoded:
+            span.facts.service_tier = "batch"
 
 
 def as_one(calls: list[Found]) -> Found:
@@ -117,7 +133,7 @@ def _is_worth_reading(encoded: bytes, known: Usage | None) -> bool:
 
 def _read(key: str, found: UsageObject, habits: Habits, model: str) -> Found | None:
     details = {name: as_name(value) for name, value in found.details.items()}
-    own_model = details.get("model", "") if is_token(details.get("model", "")) else ""
+    own_model = details.get("model", "") if is_well_known(details.get("model", "")) else ""
     model = own_model or model
     if not (found.is_whole or ("embed" in model and found.counts.keys() & {"input", "total"})):
         return None
@@ -132,7 +148,7 @@ def _read(key: str, found: UsageObject, habits: Habits, model: str) -> Found | N
     sources = {name: start + ".".join(path) for name, path in found.sources.items()}
     tier = "fast" if details.get("speed") == "fast" else details.get("service_tier", "").lower()
     response_id, ending = details.get("id", ""), details.get("finish_reason", "")
-    cost = believable_cost(found.details.get("cost")) if key else None
+    cost = believable_cost(found.details.get("cost")) if key and (own_model or model) else None
     return Found(usage, doubt, sources, own_model, response_id, ending, tier, cost)
 
 
@@ -144,10 +160,14 @@ def _is_same(one: Found, other: Found) -> bool:
 
 
 def _merge(ours: Found, theirs: Found) -> None:
-    if theirs.usage.output > ours.usage.output and not agree(ours.usage, theirs.usage):
-        ours.usage, ours.sources = theirs.usage, theirs.sources
+    doubt = ours.doubt if ours.doubt == INFERRED else ours.doubt and theirs.doubt
+    if not agree(ours.usage, theirs.usage):
+        if not ours.response_id and min(ours.usage.output, theirs.usage.output) > _FIRST_CHUNK:
+            doubt = INFERRED  # or they are several answers to one prompt
+        if theirs.usage.output > ours.usage.output:
+            ours.usage, ours.sources = theirs.usage, theirs.sources
     complete(ours.usage, theirs.usage)
-    ours.doubt = ours.doubt and theirs.doubt
+    ours.doubt = doubt
     ours.sources = theirs.sources | ours.sources
     for name in ("model", "response_id", "finish_reason", "service_tier", "cost"):
         setattr(ours, name, getattr(ours, name) or getattr(theirs, name))

@@ -1,5 +1,9 @@
 """A log record that reports a model call is read as the span that the call would have had."""
 
+import re
+import zlib
+
+from collector_svc.dialects.calls import LARGEST_CALL
 from collector_svc.dialects.count_names import words_of
 from collector_svc.genai.coerce import as_name, as_number
 from collector_svc.genai.facts import AGENT, LOGGED, MODEL_KINDS, OTHER
@@ -11,6 +15,8 @@ from collector_svc.otlp.values import Value, decode_value
 MAX_MILLISECONDS = 86_400_000
 
 _OF_A_MESSAGE = frozenset({"message", "choice", "prompt", "tool", "content"})
+_OPENING = 24  # bytes
+_LETTERS = re.compile(rb"[A-Za-z]{3,}").findall
 
 
 def _name(log: LogRecord) -> str:
@@ -34,14 +40,19 @@ def as_span(log: LogRecord, fields: Fields, id_: bytes) -> SpanRecord:
     )
 
 
-def reports_a_call(span: Span) -> bool:
+def reports_a_call(span: Span, log: LogRecord) -> bool:
     """Many records name the model. Only one with its usage, its cost or its failure stands for a call."""
     facts = span.facts
     is_call = facts.kind in MODEL_KINDS
+    if facts.usage and "kind" not in span.fields and facts.usage.input + facts.usage.output > LARGEST_CALL:
+        return False
     if (facts.usage and facts.kind in (OTHER, AGENT)) or (
         is_call and (facts.usage or facts.reported_cost or facts.failure)
     ):
         facts.evidence = LOGGED
+        # Records with no name are told apart by their keys and their first words.
+        form = span.name or f"{span.attributes.shape.keys}{_LETTERS(log.body[:_OPENING])}"
+        facts.scope = zlib.crc32(f"log {form}".encode(), facts.scope)
         span.added.clear()  # it gets the standard attributes only if it is the record that counts
         return True
     return False

@@ -12,22 +12,23 @@ MAX_WORDS = 8  # of a span's name
 is_token = re.compile(r"[\w./:@\[\]-]{1,200}", re.ASCII).fullmatch
 # Some models share a name with people, so a name that no key calls a model's must have a version in it.
 _has_version = re.compile(r"(?:[\w-]+/)?(?:o\d|[a-z-]+-\d)[a-z0-9.-]*").fullmatch
+_has_mark = re.compile(r"-|^o\d|^[a-z]+\d\b").search
 
 
-def _is_well_known(name: str) -> bool:
+def is_well_known(name: str) -> bool:
     bare = name.lower().rpartition("/")[2]
     is_family = CLOSED_MODEL.match(bare) or OPEN_MODEL.match(bare)
-    return bool(is_family and is_token(name) and not bare.isalpha())
+    is_a_persons = "@" in bare and not bare.partition("@")[2].isdigit()  # Vertex puts a date there
+    return bool(is_family and is_token(name) and _has_mark(bare) and not is_a_persons)
 
 
 def named_model(span: Span, is_call: bool) -> str:
-    """From a key that ends in `model`. Only a call's model may be an unknown one, or come from another place."""
+    """From a key that ends in `model`, or for a call from other names too. Such values may be hidden ones."""
     holders = (span.fields, *span.event_fields[-MAX_EVENTS:])
     names = [
         as_name(value) for each in holders if "model_hint" in each for value in each.read_all("model_hint")
     ]
-    known = next(filter(_is_well_known, names), "")
-    if known or not is_call:
-        return known
-    others = [*map(as_name, span.fields.read_all("name_hint")), *span.name.split(maxsplit=MAX_WORDS)]
-    return next(filter(is_token, names), "") or next(filter(_is_well_known, filter(_has_version, others)), "")
+    if is_call:
+        others = [*map(as_name, span.fields.read_all("name_hint")), *span.name.split(maxsplit=MAX_WORDS)]
+        names += filter(_has_version, others)
+    return next(filter(is_well_known, names), "")

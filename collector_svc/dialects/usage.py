@@ -6,7 +6,14 @@ from typing import NamedTuple
 
 from collector_svc.dialects.vocabulary import BEDROCK_MODEL
 from collector_svc.genai.coerce import as_number
-from collector_svc.genai.facts import CACHE_MISSING, CACHE_UNCLEAR, CACHED_MEDIA, REASONING_UNCLEAR, Usage
+from collector_svc.genai.facts import (
+    CACHE_MISSING,
+    CACHE_UNCLEAR,
+    CACHED_MEDIA,
+    COUNT_MISSING,
+    REASONING_UNCLEAR,
+    Usage,
+)
 from collector_svc.genai.fields import Habits, Inclusion
 
 MAX_COUNT = 100_000_000  # on one span; more is taken for a fault
@@ -53,6 +60,7 @@ def settle(counts: Counts, known: Habits, implied: Habits, model: str) -> Readin
     tokens_in, tokens_out, total = counts.get("input"), counts.get("output"), counts.pop("total", 0)
     if INVALID in (tokens_in, tokens_out):
         return Reading(None)
+    is_partial = (tokens_in is None) != (tokens_out is None) and total <= 0 and "embed" not in model
     if tokens_in is None:
         tokens_in = max(total - (tokens_out or 0), 0) if tokens_out is not None or "embed" in model else 0
     elif tokens_out is None:
@@ -69,7 +77,7 @@ def settle(counts: Counts, known: Habits, implied: Habits, model: str) -> Readin
         if _fit_media(counts):
             doubt = doubt or CACHED_MEDIA
         usage = Usage.of(counts) if any(counts.values()) else None
-    return Reading(usage, doubt or (CACHE_MISSING if lacks_cache else ""))
+    return Reading(usage, COUNT_MISSING if is_partial else doubt or (CACHE_MISSING if lacks_cache else ""))
 
 
 def _make_whole(counts: Counts, total: float, known: Habits, implied: Habits, model: str) -> str:

@@ -62,7 +62,7 @@ model_names:
   x_ai: 'grok'
 
 # Models that only one seller serves, so that their price is the same behind any gateway, besides those above.
-closed_models: 'deepseek-(chat|reasoner)$|[a-z]+stral-(.*-)?latest$|mistral-(medium|embed|ocr)|codestral-\d{4}|voyage-|sonar|
+closed_models: 'ft:|deepseek-(chat|reasoner)$|[a-z]+stral-(.*-)?latest$|mistral-(medium|embed|ocr)|codestral-\d{4}|voyage-|sonar|
   composer-|whisper-1|tts-1|eleven_|moonshot-v|command-(a|r)(-plus)?(-\d\d-\d{4})?$|embed-(v|english|multilingual)|
   databricks-|@cf/|accounts/fireworks/|codex-|computer-use-'
 

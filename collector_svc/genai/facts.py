@@ -31,6 +31,8 @@ REASONING_UNCLEAR: Final = "reasoning_unclear"
 CACHE_MISSING: Final = "cache_missing"
 CACHED_MEDIA: Final = "cached_media"
 OWN_COUNTS: Final = "counted_by_library"
+COUNT_MISSING: Final = "count_missing"
+COUNTS_DIFFER: Final = "counts_differ"
 CUMULATIVE: Final = "cumulative"
 INFERRED: Final = "inferred"
 PROVIDER_UNKNOWN: Final = "provider_unknown"
@@ -38,7 +40,7 @@ TIER_UNPRICED: Final = "tier_unpriced"
 FEE_UNPRICED: Final = "fee_unpriced"
 ESTIMATES = frozenset(
     {CACHE_UNCLEAR, REASONING_UNCLEAR, CACHE_MISSING, CACHED_MEDIA, OWN_COUNTS, CUMULATIVE, INFERRED}
-    | {PROVIDER_UNKNOWN, TIER_UNPRICED, FEE_UNPRICED}
+    | {COUNT_MISSING, COUNTS_DIFFER, PROVIDER_UNKNOWN, TIER_UNPRICED, FEE_UNPRICED}
 )
 
 MAX_NAME_LENGTH = 200

@@ -9,7 +9,7 @@ from collector_svc.genai.coerce import as_data
 MAX_TOKENS = 50_000
 MAX_DEPTH = 64
 
-starts_as_data = re.compile(r"\s*(?:[\[{]|[A-Za-z_][\w.]{0,99}(?:\(|=\S))").match
+starts_as_data = re.compile(r"\s*(?:[\[{]|(?:data|event): |[A-Za-z_][\w.]{0,99}(?:\(|=\S))").match
 _TOKEN = re.compile(
     r"""(?:"(?P<double>[^"\\]{1,99})"|(?<!\w)'(?P<single>[^'\\]{1,99})')\s*+:
     | (?P<bare>[A-Za-z_][\w.]{0,99}+)(?:=|:\s)
@@ -42,7 +42,10 @@ class _Container:
 
     def add(self, value: Any) -> None:
         self.has_names = self.has_names or self.key is not None
-        self.members[self.key or str(len(self.members))] = value
+        # A stream of server-sent events has one name many times.
+        self.members[self.key if self.key and self.key not in self.members else str(len(self.members))] = (
+            value
+        )
         self.key = None
 
     def value(self) -> Any:

@@ -24,13 +24,9 @@ def runs_of_calls(calls: list[tuple[Span, Group]]) -> list[Fragment]:
         usage = call.facts.usage
         key = group.resource, usage and usage.output - usage.reasoning
         run, members = latest.get(key) or latest.get((group.resource, usage and usage.output)) or (None, [])
-        names = {member.name for member in members}
-        if (
-            run is None
-            or call.name in names
-            or len(members) == MAX_RECORDS
-            or call.end - members[0].end > MAX_GAP
-        ):
+        is_same_id = bool(members and call.facts.call_id) and call.facts.call_id == members[0].facts.call_id
+        is_rival = not is_same_id and any(member.facts.scope == call.facts.scope for member in members)
+        if run is None or is_rival or len(members) == MAX_RECORDS or call.end - members[0].end > MAX_GAP:
             content = group.resource + call.span_id if call.end else os.urandom(16)
             run, members = Fragment(Signal.LOGS, hashlib.blake2b(content, digest_size=16).digest(), []), []
             runs.append(run)

@@ -111,6 +111,8 @@ class Redactor:
     def _added(self, span: Span) -> dict[str, Value]:
         """A standard key must not bring back the value of a key that the user hid."""
         withheld = self._withheld[span.fields.layout]
+        for event in span.event_fields if span.added else ():
+            withheld |= self._withheld[event.layout]
         if not withheld:
             return span.added
         if REPORTED_COST in withheld and span.added.get("collector.cost.source") == "reported":

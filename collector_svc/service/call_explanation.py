@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from collector_svc.dialects.declared_usage import read_usage
+from collector_svc.dialects.declared_usage import declared_objects, read_usage
 from collector_svc.dialects.discovery import find_calls
 from collector_svc.dialects.log_calls import searchable_body
 from collector_svc.dialects.model_names import is_token
@@ -21,6 +21,8 @@ _GUESSES = {
     "cache_missing": "cached tokens are not recorded, so all input is priced as fresh",
     "cached_media": "nothing says how much of the audio or imagery came from the cache",
     "counted_by_library": "the stream gave no usage, so the library counted the tokens itself",
+    "count_missing": "the input or the output is not counted, and is taken for none",
+    "counts_differ": "a response on the record has larger counts than the record's own",
     "cumulative": "the counts may include those of earlier rounds",
     "inferred": "the usage was found on a record that may be repeating another call's",
     "provider_unknown": "nothing says who served this open model, so it has its maker's price",
@@ -66,7 +68,7 @@ def explain_calls(run: Run, show: Show, show_key: Callable[[str], str]) -> list[
 
 def _sources(span: Span, body: Value) -> dict[str, str]:
     sources: dict[str, str] = {}
-    usage = read_usage(span.fields, span.facts.model, sources).usage
+    usage = read_usage(span.fields, declared_objects(span.fields), span.facts.model, sources).usage
     counted = usage.counts() if usage else {}
     sources = {name: place for name, place in sources.items() if name in counted}
     for found in find_calls(span, span.facts.model, None, body):

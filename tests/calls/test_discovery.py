@@ -209,8 +209,12 @@ def test_a_request_or_a_step_that_belongs_to_a_known_call_is_not_another(trace):
 
 
 def test_a_model_that_the_user_hid_does_not_come_back_under_the_standard_key():
-    sent = span(FLAT | {"x.llm.modelName": "ft:gpt-4o:jane"})
-    assert b"jane" not in processed(sent, redaction={"fields": {"x.llm.modelName": "redact"}}).bytes
+    model = {"x.llm.modelName": "ft:gpt-4o:jane"}
+    parent = span(model)
+    child = span({"tokens.in": 5, "tokens.out": 5}, parent=parent)
+    for sent in ([span(FLAT | model)], [span(events={"done": FLAT | model})], [parent, child]):
+        result = processed(*sent, redaction={"fields": {"x.llm.modelName": "redact"}})
+        assert b"jane" not in result.bytes and result.metric("collector_tokens_total")
 
 
 def test_printed_data_is_read_back_and_any_piece_of_it_without_failing():
@@ -227,3 +231,94 @@ def test_printed_data_is_read_back_and_any_piece_of_it_without_failing():
         for text in (repr(data), json.dumps(data)):
             assert read_printed(text) == data
             read_printed(text[chance.randrange(len(text)) :][: chance.randrange(len(text))])
+
+
+def response(tokens_in, tokens_out, id_="chatcmpl-1", model="gpt-4o"):
+    usage = {"prompt_tokens": tokens_in, "completion_tokens": tokens_out}
+    return {"x.response": json.dumps({"id": id_, "model": model, "usage": usage})}
+
+
+@pytest.mark.parametrize(("theirs", "estimated"), [((1000, 1), 0), ((400, 50), 0), ((900_000, 50), 1)])
+def test_a_response_that_disagrees_never_replaces_a_calls_own_counts(trace, theirs, estimated):
+    call = chat(response(*theirs), model="gpt-4o", tokens=(1000, 900))
+    assert outcome(trace.send(call)) == (0.0115, 1, 0, estimated)
+
+
+@pytest.mark.parametrize(
+    "second", [response(500, 9, "chatcmpl-2"), response(500, 9, None, "gpt-4o-mini"), response(501, 9, None)]
+)
+def test_calls_with_like_counts_are_told_apart_by_id_model_or_a_token(trace, second):
+    root = span(end=9)
+    trace.send(
+        root, span(response(500, 9), name="screen", parent=root), span(second, name="judge", parent=root)
+    )
+    assert trace.totals.model_calls == 2
+
+
+@pytest.mark.parametrize("model", ["text-embedding-3-small", "gpt-4o-mini"])
+def test_a_step_that_makes_its_own_call_after_another_is_billed(trace, model):
+    root = span(response(9000, 900), end=9)
+    trace.send(root, chat({"gen_ai.response.id": "chatcmpl-0"}, model=model, tokens=(20, 0), parent=root))
+    assert trace.totals.model_calls == 2 and trace.totals.cost > 0.0315
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        response(500, 9) | {"db.system": "redis"},
+        response(500, 9) | {"http.request.method": "GET"},
+        response(60_000_000, 6_000_000),
+        {"result": json.dumps({"tokens_in": 5, "tokens_out": 3, "cost": 4999})},
+    ],
+)
+def test_stored_usage_and_reports_of_it_are_not_spend(trace, given):
+    assert trace.send(span(given)).totals.cost == 0
+
+
+def test_a_step_that_measures_the_prompt_is_not_billed_beside_the_call(trace):
+    root = span(end=9)
+    measuring = span({"model": "gpt-4o", "input_tokens": 12}, parent=root)
+    assert outcome(trace.send(root, measuring, chat(model="gpt-4o", tokens=(10, 10), parent=root))) == (
+        125e-6,
+        1,
+        0,
+        0,
+    )
+    assert outcome(trace.restart().send(measuring)) == (30e-6, 1, 0, 1)
+
+
+def test_a_stream_of_events_is_read_to_its_end(trace):
+    start = {"message": {"model": "claude-sonnet-4-5", "usage": {"input_tokens": 1000, "output_tokens": 1}}}
+    body = f"event: start\ndata: {json.dumps(start)}\n\ndata: {json.dumps({'usage': {'output_tokens': 900}})}\n\n"
+    assert outcome(trace.send(span({"http.response.body": body}))) == (0.0165, 1, 0, 0)
+
+
+def test_searches_and_batches_are_seen_in_openais_response(trace):
+    searched = json.dumps({"output": [{"type": "web_search_call"}] * 3})
+    plain = trace.send(chat(model="gpt-5")).totals.cost
+    assert trace.restart().send(chat({"output.value": searched}, model="gpt-5")).totals.cost == pytest.approx(
+        plain + 0.03
+    )
+    batched = chat({"output.value": '{"id": "batch_req_1"}'}, model="gpt-5")
+    assert trace.restart().send(batched).run.head.facts.service_tier == "batch"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"attributes": {"patient.model": "Jane.Doe", "tokens_in": 5, "tokens_out": 3}},
+        {"attributes": response(5, 3, model="Jane_Doe_1984")},
+        {"attributes": response(5, 3, model="claude.jane@example.com")},
+        {
+            "attributes": {
+                "request_id": "Jane-1984",
+                "stop_reason": "Jane",
+                "span_source": "Jane Doe",
+                "id_": "Jane",
+            }
+        },
+    ],
+)
+def test_no_hidden_value_leaves_as_a_models_name_or_under_another_librarys_key(fields):
+    result = processed(span(**fields))
+    assert b"ane" not in result.bytes and "ane" not in str(list(result.registry.collect()))

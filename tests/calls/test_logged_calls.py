@@ -102,3 +102,28 @@ def test_a_message_that_quotes_usage_is_not_a_call():
     ]
     assert Processed([request(*quoting)]).metric("collector_cost_usd_total") == 0
     assert Processed([request(log(body))]).metric("collector_estimated_calls_total", reason="inferred") == 1
+
+
+def test_an_applications_own_log_lines_do_not_repeat_its_calls():
+    root, items = span(end=99), []
+    for turn in range(3):
+        sizes = [(1000 + 10 * turn, 50), (1200 + 10 * turn, 70)]
+        items += [
+            chat(model="gpt-4o", tokens=each, parent=root, start=10 * turn, end=10 * turn + 1)
+            for each in sizes
+        ]
+        lines = [
+            ("turn done", (2200 + 20 * turn, 120)),
+            ("got an answer", sizes[0]),
+            ("usage recorded", sizes[0]),
+        ]
+        for text, (tokens_in, tokens_out) in lines:
+            items.append(
+                log(
+                    text, {"model": "gpt-4o", "input_tokens": tokens_in, "output_tokens": tokens_out}, of=root
+                )
+            )
+            items[-1].time_unix_nano = root.start_time_unix_nano + (10 * turn + 2) * 10**9
+        items.append(log("sending request", {"model": "gpt-4o", "input_tokens": 990}, of=root))
+    totals = Trace().send(root, *items).totals
+    assert (totals.model_calls, totals.input_tokens, totals.estimated_calls) == (6, 6660, 0)

@@ -17,16 +17,16 @@ pytestmark = pytest.mark.skipif(not WIDE.is_dir(), reason="the wider corpus is n
 # Each library's keys that are too general to tag, or are the application's own.
 UNTAGGED = {
     "autogen": "",
-    "claude-code-traces": "decision error source speed",
+    "claude-code-traces": "decision error source speed request_id stop_reason",
     "codex": "decision provider_name scope slug source stage",
-    "crewai": "",
+    "crewai": "crew_id",
     "dspy": "",
     "genkit": "",
     "langsmith": "",
-    "llamaindex": "chunks timestamp",
+    "llamaindex": "chunks timestamp class_name id_",
     "logfire": "amount card email iban name",
-    "mlflow": "",
-    "monocle": "",
+    "mlflow": "dimensions",
+    "monocle": "span_source",
     "ms-agent-framework": "anthropic.beta",
     "semantic-kernel": "",
 }

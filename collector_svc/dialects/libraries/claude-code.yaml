@@ -1,5 +1,5 @@
 # Claude Code's spans, and the tags for all its signals. Tags apply in any application, so its most general keys
-# (`decision`, `error`, `source`, `speed`) have none.
+# (such as `error` and `request_id`) have none.
 name: claude-code
 title: Claude Code
 checked: Recording of 2.1.358
@@ -70,13 +70,11 @@ tags:
   query_source: token
   query_source_safe: checked
   queued_sends: number
-  request_id: id
   response: messages
   response_length: number
   safe_mode: number
   skill_path_count: number
   status_code: number
-  stop_reason: token
   success: number
   terminal.type: checked
   tool_input: content

@@ -13,13 +13,11 @@ tags:
   agent.backstory: content
   agent.goal: content
   crew_agents: content
-  crew_id: id
   crew_inputs: content
   crew_key: id
   crew_tasks: content
   flow.node.name: name
   flow.node.type: token
-  flow_id: id
   flow_inputs: content
   formatted_description: content
   formatted_expected_output: content

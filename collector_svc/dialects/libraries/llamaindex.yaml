@@ -39,9 +39,7 @@ tags:
   additional_kwargs.parallel_tool_calls: number
   additional_kwargs.tool_choice: token
   additional_kwargs.tools: tools
-  class_name: name
   err_str: error_text
-  id_: id
   llamaindex.run_id: id
   llamaindex.step.input_event: name
   llamaindex.step.input_summary: content

@@ -23,7 +23,6 @@ fields:
 usage: {input_includes_cache: true}
 first_chunk_events: mlflow.chunk.item.0
 tags:
-  dimensions: number
   instructions: content
   metadata.mlflow.trace.session: hash
   metadata.mlflow.trace.user: hash

@@ -48,6 +48,5 @@ tags:
   monocle_apptrace.version: checked
   prompt_tokens: number
   span.subtype: token
-  span_source: setting
   total_tokens: number
   workflow.name: name

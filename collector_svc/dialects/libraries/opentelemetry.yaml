@@ -41,6 +41,7 @@ fields:
   output: gen_ai.output.messages
   error_type: [error.type, exception.type]
   error_code: [error.code, {key: [rpc.response.status_code, http.response.status_code, http.status_code], rank: 90}]
+  database: [db.system.name, db.system]
   http_method: [http.request.method, http.method]
   error_message: [error.message, exception.message]
   eval_name: gen_ai.evaluation.name

@@ -6,6 +6,7 @@ from collector_svc.dialects.standard_keys import COST, REPORTED_COST
 from collector_svc.genai.facts import (
     CACHE_MISSING,
     CACHED_MEDIA,
+    COUNT_MISSING,
     CUMULATIVE,
     FEE_UNPRICED,
     INFERRED,
@@ -19,7 +20,11 @@ from collector_svc.processors.cost.rates import Price
 from collector_svc.processors.errors.signatures import FORMAT_ERROR, NO_ERROR, Signatures
 from collector_svc.processors.errors.symptoms import diagnose_failure
 
-_UNITS_IN_DOUBT = {CACHE_MISSING: ("cache_read",), CACHED_MEDIA: ("cache_read_audio", "cache_read_image")}
+_UNITS_IN_DOUBT = {
+    COUNT_MISSING: ("output",),
+    CACHE_MISSING: ("cache_read",),
+    CACHED_MEDIA: ("cache_read_audio", "cache_read_image"),
+}
 # A library that reports a cost works it out from the same counts, or repeats it as it does them.
 _OF_ANY_COST = (OWN_COUNTS, CUMULATIVE, INFERRED)
 

@@ -38,6 +38,7 @@ signatures:
             output_parse_failed]
     messages: ['invalid json', 'not valid json', '(could not|failed to|unable to) parse (the )?(llm |model )?(output|json|response)',
                'expecting [^:]{1,60}: line \d+ column \d+', 'unexpected (token .{1,40} in|end of) json']
+    unless: ['invalid json payload received', 'json body of your request']  # the request's, not the answer's
   - category: format_error
     reason: schema
     types: ["pydantic*ValidationError", "jsonschema*ValidationError", ZodError, AI_TypeValidationError,
@@ -69,7 +70,7 @@ signatures:
     reason: quota
     types: [insufficient_quota, billing_hard_limit_reached, billing_error, insufficient_credits, billing_not_active,
             credit_limit, "PaymentRequired*", "402"]
-    messages: ['insufficient[ _](quota|credits|balance|funds)', 'credit balance is too low', 'billing hard limit',
+    messages: ['insufficient[ _](quota|credits|balance)', 'credit balance is too low', 'billing hard limit',
                'reached your specified (workspace )?api usage limits', 'requires more credits', 'more credits are required',
                'used all available credits', 'reach(ed|ing) (its|the|your) monthly spending limit',
                'exceeded your monthly included credits', 'limited to \d+ api calls / month', 'quota_?id\W+\w*PerDay',
