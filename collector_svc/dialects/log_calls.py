@@ -50,8 +50,8 @@ def reports_a_call(span: Span, log: LogRecord) -> bool:
         is_call and (facts.usage or facts.reported_cost or facts.failure)
     ):
         facts.evidence = LOGGED
-        # Records with no name are told apart by their keys and their first words.
-        form = span.name or f"{span.attributes.shape.keys}{_LETTERS(log.body[:_OPENING])}"
+        # Records with no name are told apart by their first words and the key of their first count.
+        form = span.name or f"{span.fields.keys('input_tokens')}{_LETTERS(log.body[:_OPENING])}"
         facts.scope = zlib.crc32(f"log {form}".encode(), facts.scope)
         span.added.clear()  # it gets the standard attributes only if it is the record that counts
         return True
