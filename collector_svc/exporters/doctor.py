@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections.abc import Mapping
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from collector_svc.exporters.file import FileSettings
 from collector_svc.exporters.otlp import OtlpSettings, address_of
@@ -12,6 +13,7 @@ from collector_svc.exporters.presets import PRESETS
 from collector_svc.exporters.probing import Fault, Probe, is_http2
 from collector_svc.exporters.protocol import (
     ExporterSettings,
+    NotOtlp,
     SendFailure,
     TryAgain,
     Unauthorized,
@@ -20,6 +22,7 @@ from collector_svc.exporters.protocol import (
 from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.output import Redacted
 from collector_svc.settings.keys import Key, Keys
+from collector_svc.settings.network import Address
 
 LONGEST_WAIT = 10.0
 _NO_KEYS = Keys(Key("none", bytes(32)))  # asking for the real ones could create a secret
@@ -58,7 +61,10 @@ async def _check_backend(settings: OtlpSettings, signal: Signal) -> None:
     url = settings.url_for(signal) if isinstance(settings, HttpSettings) else settings.url
     is_secure = url.startswith("https")
     probe = Probe(address_of(url), settings.tls if is_secure else None, settings.timeout)
-    await asyncio.to_thread(probe.check)
+    if settings.proxy:
+        await asyncio.to_thread(_check_proxy, settings.proxy, settings.timeout)
+    else:
+        await asyncio.to_thread(probe.check)
     exporter = settings.open(_NO_KEYS)
     try:
         await exporter.send(Redacted(signal, 0, b""))
@@ -73,8 +79,18 @@ async def _check_backend(settings: OtlpSettings, signal: Signal) -> None:
         await exporter.close()
 
 
+def _check_proxy(url: str, timeout: float) -> None:
+    parts = urlsplit(url)
+    try:
+        Probe(Address(parts.hostname or "", parts.port or 80), None, timeout).check()
+    except Fault as fault:
+        raise Fault(f"proxy_url: {fault}") from None
+
+
 def _mismatch(probe: Probe, settings: OtlpSettings, is_secure: bool, failure: SendFailure) -> str | None:
     """Whether the port speaks something other than what the exporter does."""
+    if settings.proxy:
+        return None
     if not is_secure and probe.speaks_tls():
         return "TLS: this port expects TLS; use https://"
     if str(failure).startswith("HTTP"):
@@ -98,6 +114,10 @@ def _answer(failure: SendFailure, settings: OtlpSettings, signal: Signal) -> str
         if str(failure) == "HTTP 415":
             return f"wrong protocol: it does not take this encoding or compression ({failure})"
         return f"wrong path or port: no OTLP {signal} are taken here ({failure})"
+    if isinstance(failure, NotOtlp):
+        return (
+            f"not a backend: the answer is {failure}; it may be a sign-in page or the backend's own interface"
+        )
     if isinstance(failure, TryAgain):
         return f"unavailable: connected, but then {failure}; it may be overloaded, or not an OTLP port"
     return f"refused: it did not accept an empty request ({failure}); real spans may still pass"

@@ -79,6 +79,17 @@ class ClientTls(Section):
         return context
 
 
+def _check_proxy(url: SecretStr) -> SecretStr:
+    try:
+        parts = urlsplit(url.get_secret_value().strip())
+        is_usable = parts.scheme == "http" and parts.hostname and parts.port != 0 and parts.path in ("", "/")
+    except ValueError:
+        is_usable = False
+    if not is_usable:
+        raise ValueError("expected a URL such as http://proxy.example:3128")
+    return url
+
+
 class OtlpSettings(ExporterSettings):
     transport: ClassVar[str]
 
@@ -98,6 +109,8 @@ class OtlpSettings(ExporterSettings):
         default_factory=dict
     )
     """Sent with every request, and never logged."""
+    proxy_url: Annotated[SecretStr, AfterValidator(_check_proxy)] | None = None
+    """An HTTP proxy to connect through, such as `http://proxy.example:3128`. It may hold a user and password."""
     tls: ClientTls = ClientTls()
     timeout: Annotated[Duration, Field(gt=0)] = 30.0
     """For one request."""
@@ -135,6 +148,10 @@ class OtlpSettings(ExporterSettings):
     @property
     def addresses(self) -> list[Address]:
         return [address_of(self.url)]
+
+    @property
+    def proxy(self) -> str | None:
+        return self.proxy_url.get_secret_value().strip().rstrip("/") if self.proxy_url else None
 
     @property
     def usual_compression(self) -> str:

@@ -1,6 +1,10 @@
 """OTLP over gRPC."""
 
 import contextlib
+import os
+import re
+import ssl
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import grpc
@@ -10,8 +14,13 @@ from google.rpc import error_details_pb2, status_pb2
 from collector_svc.exporters.otlp import OtlpSettings, address_of
 from collector_svc.exporters.protocol import (
     Exporter,
+    Invalid,
+    NoSuchSignal,
+    NotOtlp,
     Refused,
     SendFailure,
+    Throttled,
+    TimedOut,
     TooLarge,
     TryAgain,
     Unauthorized,
@@ -23,14 +32,16 @@ from collector_svc.settings.keys import Keys
 from collector_svc.settings.types import AnyCase
 
 Code = grpc.StatusCode
-_RETRYABLE = (
-    Code.CANCELLED,
-    Code.DEADLINE_EXCEEDED,
-    Code.ABORTED,
-    Code.OUT_OF_RANGE,
-    Code.UNAVAILABLE,
-    Code.DATA_LOSS,
-)
+_FAILURES: dict[Code, type[SendFailure]] = {
+    **dict.fromkeys(
+        (Code.CANCELLED, Code.ABORTED, Code.OUT_OF_RANGE, Code.UNAVAILABLE, Code.DATA_LOSS), TryAgain
+    ),
+    Code.DEADLINE_EXCEEDED: TimedOut,
+    Code.INVALID_ARGUMENT: Invalid,
+    Code.NOT_FOUND: Unsupported,
+    Code.UNIMPLEMENTED: NoSuchSignal,
+}
+_SPEAKS_OF_SIZE = re.compile(r"larger than|too large|(message|request|payload) size", re.IGNORECASE).search
 
 
 class GrpcSettings(OtlpSettings):
@@ -60,7 +71,7 @@ class GrpcExporter:
         self.max_bytes: int | None = settings.max_request_size
         target, tls = str(address_of(settings.url)), settings.tls
         options: list[tuple[str, Any]] = [
-            ("grpc.enable_http_proxy", 0),
+            ("grpc.http_proxy", settings.proxy) if settings.proxy else ("grpc.enable_http_proxy", 0),
             ("grpc.service_config_disable_resolution", 1),
             ("grpc.initial_reconnect_backoff_ms", 250),
             ("grpc.max_reconnect_backoff_ms", 5000),
@@ -73,7 +84,7 @@ class GrpcExporter:
             ca, key, cert = (
                 path.read_bytes() if path else None for path in (tls.ca_file, tls.key_file, tls.cert_file)
             )
-            credentials = grpc.ssl_channel_credentials(ca, key, cert)
+            credentials = grpc.ssl_channel_credentials(ca or _system_authorities(), key, cert)
             self._channel = grpc.aio.secure_channel(target, credentials, options, compression)
         else:
             self._channel = grpc.aio.insecure_channel(target, options, compression)
@@ -87,10 +98,17 @@ class GrpcExporter:
         except grpc.aio.AioRpcError as error:
             raise _failure(error) from error
         except DecodeError:
-            return 0
+            raise NotOtlp("gRPC OK, but not an OTLP reply") from None
 
     async def close(self) -> None:
         await self._channel.close(None)
+
+
+def _system_authorities() -> bytes | None:
+    """The ones that OpenSSL trusts, which heeds SSL_CERT_FILE and SSL_CERT_DIR. gRPC has a list of its own."""
+    paths = ssl.get_default_verify_paths()
+    files = [*filter(None, [paths.cafile]), *(Path(paths.capath).glob("*.[0-9]") if paths.capath else ())]
+    return b"\n".join(Path(each).read_bytes() for each in files if os.access(each, os.R_OK)) or None
 
 
 def _failure(error: grpc.aio.AioRpcError) -> SendFailure:
@@ -98,12 +116,13 @@ def _failure(error: grpc.aio.AioRpcError) -> SendFailure:
     reason = f"gRPC {code.name}"
     if code in (Code.UNAUTHENTICATED, Code.PERMISSION_DENIED):
         return Unauthorized(reason)
-    if code in _RETRYABLE or (code is Code.RESOURCE_EXHAUSTED and delay is not None):
-        return TryAgain(reason, delay)
     # The same code stands for a spent quota, which cutting spans would not mend.
-    if code is Code.RESOURCE_EXHAUSTED and any(word in (error.details() or "") for word in ("large", "size")):
+    is_size = delay is None and _SPEAKS_OF_SIZE(error.details() or "")
+    if code is Code.RESOURCE_EXHAUSTED and is_size:
         return TooLarge(reason)
-    return Unsupported(reason) if code in (Code.UNIMPLEMENTED, Code.NOT_FOUND) else Refused(reason)
+    if code is Code.RESOURCE_EXHAUSTED or delay is not None:
+        return Throttled(reason, delay)
+    return _FAILURES.get(code, Refused)(reason)
 
 
 def _retry_delay(error: grpc.aio.AioRpcError) -> float | None:

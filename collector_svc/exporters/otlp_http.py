@@ -2,6 +2,7 @@
 
 import asyncio
 import email.utils
+import re
 import time
 import zlib
 from importlib.metadata import version
@@ -14,7 +15,20 @@ from pydantic import model_validator
 
 from collector_svc.exporters.otlp import OtlpSettings, address_of
 from collector_svc.exporters.presets import PRESETS
-from collector_svc.exporters.protocol import Exporter, Refused, TooLarge, TryAgain, Unauthorized, Unsupported
+from collector_svc.exporters.protocol import (
+    Exporter,
+    Invalid,
+    NoSuchSignal,
+    NotOtlp,
+    Refused,
+    SendFailure,
+    Throttled,
+    TimedOut,
+    TooLarge,
+    TryAgain,
+    Unauthorized,
+    Unsupported,
+)
 from collector_svc.otlp.compression import zstd
 from collector_svc.otlp.errors import BadRequest
 from collector_svc.otlp.json_reader import decode_json_message
@@ -26,8 +40,15 @@ from collector_svc.settings.network import Address
 from collector_svc.settings.types import AnyCase
 
 _MAX_REPLY_BYTES = 64 * 1024
-_RETRYABLE = (408, 429, 502, 503, 504)
-_WRONG_ENDPOINT = (404, 405, 415, 501)
+_FAILURES: dict[int, type[SendFailure]] = {
+    **dict.fromkeys((400, 422), Invalid),
+    **dict.fromkeys((404, 405, 501), NoSuchSignal),
+    **dict.fromkeys((408, 504), TimedOut),
+    **dict.fromkeys((502, 503), TryAgain),
+    413: TooLarge,
+    415: Unsupported,
+}
+_is_a_page = re.compile(rb"(?:\xef\xbb\xbf)?\s*<[!?a-zA-Z]").match
 
 
 class HttpSettings(OtlpSettings):
@@ -101,12 +122,19 @@ class HttpExporter:
                 self._settings.url_for(signal),
                 data=aiohttp.BytesPayload(body),
                 allow_redirects=False,
+                proxy=self._settings.proxy,
                 server_hostname=self._settings.tls.server_name_override,
             ) as response:
                 _raise_for(response)
-                return _rejected(signal, await _read_some(response))
+                reply = await _read_some(response)
+                if _is_a_page(reply) or (response.content_type == "text/html" and b"</" in reply):
+                    raise NotOtlp(f"HTTP {response.status} with a web page, and not an OTLP reply")
+                return _rejected(signal, reply)
         except TimeoutError:
-            raise TryAgain("no answer in time") from None
+            raise TimedOut("no answer in time") from None
+        except aiohttp.ClientHttpProxyError as error:
+            failure = Unauthorized if error.status in (403, 407) else TryAgain
+            raise failure(f"HTTP {error.status} from the proxy") from None
         except aiohttp.ClientError as error:
             raise TryAgain(_connection_fault(error)) from error
 
@@ -130,11 +158,10 @@ def _raise_for(response: aiohttp.ClientResponse) -> None:
     reason = f"HTTP {status}"
     if status in (401, 403, 407):
         raise Unauthorized(reason)
-    if status in _RETRYABLE:
-        raise TryAgain(reason, _retry_after(response.headers.get("Retry-After", "")))
-    if status == 413:
-        raise TooLarge(reason)
-    raise Unsupported(reason) if status in _WRONG_ENDPOINT or status < 400 else Refused(reason)
+    after = _retry_after(response.headers.get("Retry-After", ""))
+    if status == 429 or (after is not None and status >= 400):
+        raise Throttled(reason, after)
+    raise (Unsupported if status < 400 else _FAILURES.get(status, Refused))(reason)
 
 
 def _retry_after(header: str) -> float | None:
@@ -166,6 +193,8 @@ def _rejected(signal: Signal, reply: bytes) -> int:
 
 
 def _connection_fault(error: aiohttp.ClientError) -> str:
+    if isinstance(error, aiohttp.ClientProxyConnectionError):
+        return "no connection to the proxy"
     if isinstance(error, aiohttp.ClientConnectorDNSError):
         return "the host name does not resolve"
     if isinstance(error, aiohttp.ClientSSLError):

@@ -1,5 +1,6 @@
 """What an exporter is, and the ways in which sending can fail."""
 
+import math
 from typing import Annotated, Literal, Protocol
 
 from pydantic import Field
@@ -15,27 +16,62 @@ from collector_svc.settings.types import AnyCase, OneOrMany, Section, Size
 class SendFailure(Exception):
     """Its text is logged, so it holds a status and never the backend's own words, which may quote spans."""
 
+    kind = "retryable"  # its label in `collector_export_failures_total`
+    # How often one item must fail alone, while other data passes, before the fault is taken for its own.
+    patience: float = 40
+    after: float | None = None  # how long the backend asks us to wait
+
 
 class TryAgain(SendFailure):
+    """The backend says that the fault is its own."""
+
     def __init__(self, reason: str, after: float | None = None) -> None:
         super().__init__(reason)
         self.after = after
 
 
-class Unauthorized(TryAgain):
-    """The data is held until the credential is fixed."""
+class Throttled(TryAgain):
+    patience = math.inf
 
 
-class Refused(SendFailure):
-    """Something in the batch will never be accepted."""
-
-
-class TooLarge(Refused):
+class TimedOut(TryAgain):
     pass
 
 
-class Unsupported(Refused):
-    """The endpoint takes nothing of this kind, so there is no bad span to look for."""
+class Unauthorized(TryAgain):
+    kind = "unauthorized"
+    patience = 12  # a firewall answers so to a span whose text looks like an attack
+
+
+class NotOtlp(TryAgain):
+    """Something else answered in the backend's place, such as a sign-in page."""
+
+
+class Unsupported(TryAgain):
+    """The endpoint takes nothing of this kind."""
+
+    kind = "unsupported"
+
+
+class NoSuchSignal(Unsupported):
+    """The answer that a backend gives for a signal which it does not have."""
+
+
+class Refused(SendFailure):
+    """The fault may be the backend's, or that of something in the batch."""
+
+    kind = "refused"
+    patience = 12
+
+
+class Invalid(Refused):
+    """The backend says that the fault is the batch's."""
+
+    patience = 8
+
+
+class TooLarge(Invalid):
+    kind = "too_large"
 
 
 class Exporter(Protocol):
@@ -61,6 +97,13 @@ class ExporterSettings(Section):
     @property
     def payloads(self) -> frozenset[str]:
         return frozenset(self.signals)
+
+    @property
+    def optional_payloads(self) -> frozenset[str]:
+        """Those that are sent only if the backend has them."""
+        return (
+            frozenset() if "signals" in self.model_fields_set else frozenset(self.signals) - {Signal.TRACES}
+        )
 
     @property
     def addresses(self) -> list[Address]:

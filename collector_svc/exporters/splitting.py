@@ -22,6 +22,9 @@ def split(batch: Redacted, max_bytes: int) -> list[Redacted]:
 
 
 def halve(batch: Redacted) -> list[Redacted]:
+    if batch.payload == RUNS:
+        lines, middle = batch.data.splitlines(keepends=True), batch.count // 2
+        return [Redacted(RUNS, len(part), b"".join(part)) for part in (lines[:middle], lines[middle:])]
     singles = [
         Group(group.resource, group.scope, [item])
         for group in read_groups(batch.data)

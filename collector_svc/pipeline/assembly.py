@@ -78,6 +78,9 @@ class Assembler:
     def __len__(self) -> int:
         return len(self._open) + len(self._taken)
 
+    def keys(self) -> list[int]:
+        return [*self._open, *self._taken]
+
     def add(
         self,
         key: int,

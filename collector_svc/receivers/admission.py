@@ -4,7 +4,6 @@ import asyncio
 import base64
 import binascii
 import hmac
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -12,6 +11,7 @@ from typing import Any
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import Received
+from collector_svc.otlp.signals import Signal
 from collector_svc.receivers.settings import Auth
 from collector_svc.store.accounts import REFUSED
 from collector_svc.store.committer import Committer, StoreUnavailable, WriteFailed
@@ -52,13 +52,13 @@ class Admission:
         self._decoding = asyncio.Lock()
         self.closing = False
 
-    def refusal(self) -> str | None:
+    def refusal(self, signal: Signal | None = None) -> str | None:
         return (
             "shutting_down"
             if self.closing
             else "disk_full"
             if self._committer.full
-            else self._store.refusal()
+            else self._store.refusal(signal)
         )
 
     def count_refusal(self, transport: str, reason: str) -> None:
@@ -91,7 +91,7 @@ class Admission:
         transport: str,
     ) -> Any:
         """Returns the OTLP response once the request is on disk. Raises BadRequest or Busy."""
-        if size > COUNTED_BYTES and (reason := self.refusal()):
+        if size > COUNTED_BYTES and (reason := self.refusal(Signal.TRACES)):
             raise Busy(reason)
         if quick:
             received = decode()
@@ -100,7 +100,7 @@ class Admission:
                 hold(0)
                 received = await asyncio.to_thread(decode)
                 hold(received.size)
-        if reason := self.refusal() or await self._write(received, transport):
+        if reason := self.refusal(received.signal) or await self._write(received, transport):
             self._registry.add(REFUSED[received.signal], (transport, reason), received.accepted)
             raise Busy(reason)
         response = received.signal.response()
@@ -115,7 +115,9 @@ class Admission:
         """Says why, if it could not."""
         try:
             if received.fragments:
-                await self._committer.write(lambda: self._store.accept(received, transport, time.time()))
+                await self._committer.write(
+                    lambda: self._store.accept(received, transport, self._store.clock.now())
+                )
         except (StoreUnavailable, WriteFailed) as error:
             error.__traceback__ = None  # its future holds it, and that cycle would hold the request
             return "disk_full" if isinstance(error, StoreUnavailable) else "internal_error"

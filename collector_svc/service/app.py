@@ -5,6 +5,7 @@ import contextlib
 import gc
 import logging
 import signal
+import sqlite3
 import time
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
@@ -33,7 +34,9 @@ from collector_svc.settings.network import Address
 from collector_svc.settings.types import MIB
 from collector_svc.store import gauges
 from collector_svc.store.committer import Committer, StoreUnavailable, WriteFailed
-from collector_svc.store.database import Database
+from collector_svc.store.crash_journal import CrashJournal
+from collector_svc.store.database import is_damage
+from collector_svc.store.repair import open_store
 from collector_svc.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -73,22 +76,32 @@ class Service:
         workers = [Worker(self._first_worker), *(Worker() for _ in range(service.workers - 1))]
         for worker in workers:
             stack.callback(worker.stop)
-        database = Database(service.state_dir, service.keys)
+        database = open_store(service.state_dir, service.keys)
         stack.callback(database.close)
+        self._journal = CrashJournal(service.state_dir)
+        stack.callback(self._journal.close)
         assembler = Assembler(service.runs, service.workers)
         self._store = store = Store(database, assembler, service.limits, config.destinations(), self.registry)
         self._committer = committer = Committer(database, min(service.limits.disk // 20, _MAX_RESERVE))
         stack.push_async_callback(committer.close)
-        self.registry.on_scrape(lambda meter: gauges.measure(store, meter, time.time()))
+        self.registry.on_scrape(lambda meter: gauges.measure(store, meter, store.clock.now()))
         stack.callback(self.registry.stop_measuring)
         self._admission = Admission(store, committer, self.registry)
 
         for name, exporter in (await _open_exporters(config)).items():
-            self._deliveries.append(Delivery(name, exporter, store, committer, self.registry))
+            self._deliveries.append(
+                Delivery(name, exporter, config.exporters[name], store, committer, self.registry)
+            )
             stack.push_async_callback(self._deliveries[-1].close)
         stack.push_async_callback(self._stop_tasks)
         await self._prepare(workers, config)
-        store.recover(time.time())
+        stack.callback(store.accounts.log_losses, at_once=True)
+        store.recover(store.clock.now())
+        self._journal.keep_only(assembler.keys())
+        # On a full disk the service must start all the same, so it does not wait for this to succeed.
+        opening = asyncio.create_task(committer.write_with_retry(store.note_start))
+        stack.callback(opening.cancel)
+        await asyncio.wait([opening], timeout=1)
         if stranded := store.for_removed_exporters():
             await committer.write_with_retry(lambda: store.make_dead_letters(stranded))
         self._supervisors = [Supervisor(worker, self._new_worker, self.registry) for worker in workers]
@@ -138,13 +151,22 @@ class Service:
         return (await self._prepare([Worker()], self.config))[0]
 
     async def _dispatch(self, shard: int, supervisor: Supervisor) -> None:
-        write = self._committer.write_with_retry
-        dispatcher = Dispatcher(self._store, supervisor.process, write, time.time, self._on_result, shard)
+        store, write = self._store, self._committer.write_with_retry
+        dispatcher = Dispatcher(
+            store,
+            supervisor.process,
+            write,
+            store.clock.now,
+            self._on_result,
+            shard,
+            self._journal,
+            time.time,
+        )
         with contextlib.closing(supervisor):
             while True:
                 await supervisor.ensure_worker()
-                self._store.advance(time.time())
-                if not is_full_job(await dispatcher.decide_due()):
+                store.advance(store.clock.now())
+                if not (is_full_job(await dispatcher.decide_due()) or dispatcher.has_runs_to_retry):
                     await asyncio.sleep(_TICK_SECONDS)  # larger jobs cost less a span
 
     def _on_result(self, result: Result) -> None:
@@ -157,14 +179,19 @@ class Service:
         given_back = time.monotonic()
         while True:
             await asyncio.sleep(_CLEAN_UP_SECONDS)
+            if committer.damage:
+                raise committer.damage
+            store.accounts.log_losses()
             with contextlib.suppress(StoreUnavailable, WriteFailed):
-                while await committer.write(lambda: store.clean_up(time.time(), committer.full)):
+                while await committer.write(lambda: store.clean_up(store.clock.now(), committer.full)):
                     pass
-            if expired := store.take_expired(time.time()):
+            if expired := store.take_expired(store.clock.now()):
                 await committer.write_with_retry(lambda: store.abandon(expired, "expired"))
             if committer.full:
                 await committer.try_to_recover()
             elif time.monotonic() - given_back > _GIVE_BACK_SECONDS:
+                with contextlib.suppress(StoreUnavailable, WriteFailed):
+                    await committer.write(lambda: store.note_time(store.clock.now()))
                 await committer.give_back_space()
                 given_back = time.monotonic()
 
@@ -197,7 +224,7 @@ class Service:
         for supervisor, worker in zip(self._supervisors, workers, strict=True):
             supervisor.replace(worker)
         for delivery in self._deliveries:
-            delivery.replace(exporters[delivery.name])
+            delivery.replace(exporters[delivery.name], config.exporters[delivery.name])
         for transport, receiver in self._receivers.items():
             receiver.reload(config.protocols[transport])
         set_up_logging(config.service.logs.level, config.service.logs.format)
@@ -255,4 +282,13 @@ async def serve(source: ConfigSource, config: Config, first_worker: Spawned) -> 
     loop.add_signal_handler(signal.SIGHUP, source.requested.set)
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
-    await Service(source, config, first_worker).run(stop.wait)
+    service = Service(source, config, first_worker)
+    while True:
+        try:
+            return await service.run(stop.wait)
+        except sqlite3.Error as error:
+            if not is_damage(error):
+                raise
+        logger.error("The store has been found damaged. Starting again, to repair it")
+        await asyncio.sleep(1)
+        service = Service(source, service.config)

@@ -19,6 +19,7 @@ from collector_svc.service.config import Config
 from collector_svc.settings.errors import UserError
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import FILE_NAME, Database
+from collector_svc.store.dead_letters import UNPROCESSED
 
 _TRACE_IDS = re.compile(rb'"trace_?[iI]d":"([0-9a-f]{32})"')
 
@@ -75,7 +76,10 @@ class Copies:
         query = f"SELECT id, exporter, payload, count, data FROM {table} ORDER BY id"
         for id_, exporter, payload, count, sealed in database.reader.execute(query):
             try:
-                if self._is_theirs(Redacted(payload, count, database.cipher.open(sealed))):
+                # What was set aside before redaction has no pseudonym to find, so it may be anyone's.
+                if exporter == UNPROCESSED or self._is_theirs(
+                    Redacted(payload, count, database.cipher.open(sealed))
+                ):
                     yield id_, exporter
             except Unreadable:
                 continue

@@ -5,17 +5,21 @@ store in their own process (see `in_process`).
 """
 
 import asyncio
+import logging
+from collections import deque
 from collections.abc import Awaitable, Callable
 
 from collector_svc.pipeline.assembly import OpenRun
 from collector_svc.pipeline.work import Job, Result
 from collector_svc.store.committer import WriteFailed
+from collector_svc.store.crash_journal import SET_ASIDE_AT, CrashJournal
 from collector_svc.store.store import Dispatched, Store
+
+logger = logging.getLogger(__name__)
 
 JOB_BYTES = 2 * 1024 * 1024
 JOB_RUNS = 500
-# Twice with the processors and twice without. A worker killed from outside costs no run this much.
-MAX_CRASHES = 4
+_ALONE_AT_ONCE = 50  # between two ordinary jobs
 
 
 class WorkerDied(Exception):
@@ -31,36 +35,62 @@ class Dispatcher:
         clock: Callable[[], float],
         on_result: Callable[[Result], None] = lambda result: None,
         shard: int = 0,
+        journal: CrashJournal | None = None,
+        wall_clock: Callable[[], float] | None = None,
     ) -> None:
+        """`clock` is the one by which the store's rows age."""
         self._store = store
         self._process = process
         self._write = write
         self._clock = clock
+        self._wall_clock = wall_clock or clock
         self._on_result = on_result
         self._shard = shard
+        self._journal = journal
         self._recording: asyncio.Task[None] | None = None
-        self._unrecorded: list[list[OpenRun]] = []  # the runs of jobs whose results could not be written
+        # Runs of jobs that failed. Each is tried by itself, so that one which is at fault harms no other.
+        self._alone: deque[OpenRun] = deque()
+
+    @property
+    def has_runs_to_retry(self) -> bool:
+        return bool(self._alone)
 
     async def decide_due(self) -> list[OpenRun]:
         """Does one job, and returns its runs. Its result may still be on its way to the disk."""
-        while self._unrecorded:
-            await self._after_failure(self._unrecorded.pop())
+        for _ in range(min(len(self._alone), _ALONE_AT_ONCE)):
+            await self._decide_alone(self._alone.popleft())
         store = self._store
         runs = store.assembler.take(self._shard, JOB_BYTES, JOB_RUNS) if store.has_room_to_decide() else []
-        await self._decide(runs)
+        if self._journal and self._journal.crashes:
+            for run in runs:
+                run.crashes = self._journal.crashes.get(run.key, 0)
+            self._alone.extend(run for run in runs if run.crashes)
+        await self._decide([run for run in runs if not run.crashes])
         return runs
 
     async def finish_recording(self) -> None:
         if self._recording:
             await self._recording
 
+    async def _decide_alone(self, run: OpenRun) -> None:
+        await self.finish_recording()
+        if run.crashes < SET_ASIDE_AT:
+            await self._decide([run])
+            await self.finish_recording()
+            return
+        logger.error("A run that keeps killing the service is set aside, among the dead letters")
+        await self._write(lambda: self._store.set_aside(run, self._clock()))
+        self._end([run], done=True)
+
     async def _decide(self, runs: list[OpenRun]) -> None:
         while runs:
-            dispatched = self._store.dispatch(runs, self._clock())
+            if self._journal:
+                self._journal.begin(runs)
+            dispatched = self._store.dispatch(runs, self._wall_clock())
             try:
                 result = await self._process(dispatched.job)
             except WorkerDied:
-                await self._after_failure(runs)
+                self._after_failure(runs)
                 return
             if self._store.claim(dispatched, result):
                 # The pipeline gets its next job while this one's result goes to the disk.
@@ -74,21 +104,20 @@ class Dispatcher:
         try:
             await self._write(lambda: self._store.record(dispatched, result, self._clock()))
         except WriteFailed:
-            self._unrecorded += [runs] if runs else []
+            self._after_failure(runs)
         else:
+            self._end(runs, done=True)
             self._on_result(result)
 
-    async def _after_failure(self, runs: list[OpenRun]) -> None:
-        """Halves the job until the run that causes the failure, if there is one, stands alone."""
-        if len(runs) > 1:
-            await self._decide(runs[: len(runs) // 2])
-            await self._decide(runs[len(runs) // 2 :])
-            return
-        runs[0].crashes += 1
-        if runs[0].crashes < MAX_CRASHES:
-            await self._decide(runs)
-        else:
-            await self._write(lambda: self._store.abandon(runs, "crashes_worker"))
+    def _after_failure(self, runs: list[OpenRun]) -> None:
+        if len(runs) == 1:
+            runs[0].crashes += 1
+        self._end(runs, done=False)
+        self._alone.extend(runs)
+
+    def _end(self, runs: list[OpenRun], done: bool) -> None:
+        if self._journal:
+            self._journal.end(runs, done)
 
 
 def is_full_job(runs: list[OpenRun]) -> bool:

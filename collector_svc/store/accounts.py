@@ -1,6 +1,7 @@
 """Where every span went. A loss is stored, counted and logged here and nowhere else."""
 
 import logging
+import math
 import time
 from collections import Counter
 from dataclasses import replace
@@ -18,6 +19,14 @@ logger = logging.getLogger(__name__)
 
 _NOUNS = {signal.value: signal.items_name for signal in Signal} | {RUNS: "run_summaries"}
 _LOG_INTERVAL = 60
+
+SIGNAL_MISSING = "signal_unsupported"
+# These items were counted as dropped when they became dead letters.
+EVICTED, DELETED, UNREADABLE = _OF_DEAD_LETTERS = (
+    "dead_letter_evicted",
+    "dead_letter_deleted",
+    "dead_letter_damaged",
+)
 
 ByPayload = dict[str, Family]
 
@@ -42,11 +51,8 @@ class Accounts:
     def __init__(self, database: Database, registry: Registry) -> None:
         self._db = database
         self._registry = registry
-        rows = database.writer.execute("SELECT * FROM ledger")
-        self._lifetime = Counter(
-            {(exporter, payload, reason): count for exporter, payload, reason, count in rows}
-        )
-        self._logged_at: dict[tuple[str, str], float] = {}
+        self._logged_at: dict[tuple[str, str, str], float] = {}
+        self._unlogged: Counter[tuple[str, str, str]] = Counter()
         registry.on_scrape(self._measure)
 
     def count(self, family: ByPayload, payload: str, label: str, amount: int) -> None:
@@ -62,21 +68,26 @@ class Accounts:
         )
         self._db.after_commit(lambda: self._announce(exporter, payload, reason, amount))
 
+    def log_losses(self, at_once: bool = False) -> None:
+        """Each kind at most once a minute, with all that was lost since its last line."""
+        now = time.monotonic()
+        for key in list(self._unlogged):
+            if at_once or now >= self._logged_at.get(key, -math.inf) + _LOG_INTERVAL:
+                exporter, payload, reason = key
+                self._logged_at[key], noun = now, _NOUNS[payload].replace("_", " ")
+                logger.warning("%s: %d %s not delivered: %s", exporter, self._unlogged.pop(key), noun, reason)
+
     def _announce(self, exporter: str, payload: str, reason: str, amount: int) -> None:
-        self._lifetime[exporter, payload, reason] += amount
         if family := {SAMPLED_OUT: SAMPLED, WAS_REVIVED: REVIVED}.get(reason):
             self._registry.add(family[payload], (exporter,), amount)
             return
-        self._registry.add(DROPPED[payload], (exporter, reason), amount)
-        now = time.monotonic()
-        if (
-            reason != DUPLICATE
-            and now >= self._logged_at.get((exporter, reason), -_LOG_INTERVAL) + _LOG_INTERVAL
-        ):
-            self._logged_at[exporter, reason] = now
-            noun = _NOUNS[payload].replace("_", " ")
-            logger.warning("%s: %d %s not delivered: %s", exporter, amount, noun, reason)
+        if reason not in _OF_DEAD_LETTERS:
+            self._registry.add(DROPPED[payload], (exporter, reason), amount)
+        if reason not in (DUPLICATE, SIGNAL_MISSING):
+            self._unlogged[exporter, payload, reason] += amount
+            self.log_losses()
 
     def _measure(self, meter: Meter) -> None:
-        for (exporter, payload, reason), count in self._lifetime.items():
+        # From the file, since a command can add to it while the service runs.
+        for exporter, payload, reason, count in self._db.reader.execute("SELECT * FROM ledger").fetchall():
             meter.add(LIFETIME[payload], (exporter, reason), count)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from collector_svc.store.database import Database
+from collector_svc.store.database import Database, is_damage
 
 logger = logging.getLogger(__name__)
 
@@ -55,6 +55,7 @@ class Committer:
         self._disk = ThreadPoolExecutor(1, "store")
         self._reserve = database.directory / "reserve"
         self._reserve_bytes = reserve_bytes
+        self.damage: sqlite3.Error | None = None  # which only a repair can mend
         self.full = not self._take_reserve()
         if self.full:
             logger.error("The disk under %s is full; refusing new data until it has room", database.directory)
@@ -142,7 +143,9 @@ class Committer:
     def _become_full(self, error: sqlite3.Error) -> None:
         with contextlib.suppress(sqlite3.Error):
             self._db.roll_back()
-        if not self.full:
+        if is_damage(error):
+            self.damage = error
+        elif not self.full:
             logger.error("The store cannot be written (%s); refusing new data until it can", error)
         self.full = True
         with contextlib.suppress(OSError):

@@ -1,12 +1,14 @@
 """The SQLite file under the store: its format, its key, its lock and its transactions."""
 
 import fcntl
+import functools
 import os
 import sqlite3
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import msgspec
 
@@ -16,6 +18,8 @@ from collector_svc.store.cipher import Cipher, Unreadable
 
 FORMAT = 1
 FILE_NAME = "store.db"
+KEY_FILE = "store.key"  # a copy of the sealed data key, without which one bad page could lose everything
+PAGE_SIZE = 16384
 # Charged for each row beside its data: its other columns, its index entries and half-empty pages.
 ROW_BYTES = 100
 
@@ -42,6 +46,12 @@ CREATE TABLE ledger (
 PRAGMA user_version = {FORMAT};
 """
 
+# An earlier version has no use for these, and is not disturbed by them.
+_ADDITIONS = """
+CREATE INDEX IF NOT EXISTS outbox_by_payload ON outbox (exporter, payload);
+CREATE TABLE IF NOT EXISTS held (exporter TEXT, payload TEXT, count INTEGER NOT NULL, PRIMARY KEY (exporter, payload));
+"""
+
 # The members of a JSON array that is bound as one parameter.
 IN_LIST = "IN (SELECT value FROM json_each(?))"
 
@@ -50,49 +60,94 @@ def as_list(ids: Iterable[int]) -> tuple[str]:
     return (msgspec.json.encode(list(ids)).decode(),)
 
 
+class StoreDamaged(Exception):
+    """Its text is SQLite's, or ours, and holds no data."""
+
+
+def is_damage(error: BaseException) -> bool:
+    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+    return isinstance(error, StoreDamaged) or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+
+
+def lock_directory(directory: Path) -> IO[bytes]:
+    """Held until the file is closed."""
+    try:
+        directory.mkdir(parents=True, exist_ok=True, mode=0o700)
+        lock = open(os.open(directory / "lock", os.O_CREAT | os.O_RDWR, 0o600), "rb")  # noqa: SIM115
+    except OSError as error:
+        raise UserError(f"cannot use the state directory {directory}: {error.strerror}") from None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        lock.close()
+        raise UserError(
+            f"another collector-svc is using {directory}; stop it, or set another service.state_dir"
+        ) from None
+    return lock
+
+
 class Database:
     """One writing connection, and one that reads what is committed while a commit is under way."""
 
-    def __init__(self, directory: Path, keys: Keys, *, exclusive: bool = True, durable: bool = True) -> None:
-        """Not `exclusive`: a command that looks at the store of a service which may be running."""
+    def __init__(
+        self,
+        directory: Path,
+        keys: Keys,
+        *,
+        exclusive: bool = True,
+        durable: bool = True,
+        checked: bool = False,
+        wrapped_key: bytes | None = None,
+    ) -> None:
+        """Not `exclusive`: a command that looks at the store of a service which may be running.
+
+        `checked` reads every page, and raises StoreDamaged. `wrapped_key` is the data key for a new store.
+        """
         self.directory = directory
         self.path = directory / FILE_NAME
-        self._lock: int | None = None
         self._committed: list[Callable[[], object]] = []
-        try:
-            if exclusive:
-                self._take_directory()
-            elif not self.path.exists():
-                raise UserError(f"there is no store in {directory}; the service makes one when it first runs")
-            self.writer = self._connect()
-            self._data_key = self._open(keys, durable)
-            if exclusive:
-                with self.transaction():
-                    self.wrap_key(keys)
-            self.reader = self._connect()
-        except OSError as error:
-            raise UserError(f"cannot use the state directory {directory}: {error.strerror}") from None
-        except sqlite3.Error as error:
-            raise UserError(f"cannot open the store {self.path}: {error}. Nothing was deleted") from None
+        self._held: Counter[tuple[str, str]] = Counter()
+        with ExitStack() as self._opened:
+            try:
+                if exclusive:
+                    self._opened.enter_context(lock_directory(directory))
+                    self.path.touch(mode=0o600)  # SQLite gives its other files the same mode
+                elif not self.path.exists():
+                    raise UserError(
+                        f"there is no store in {directory}; the service makes one when it first runs"
+                    )
+                self.writer = self._connect()
+                if checked:
+                    self._check()
+                self._data_key = self._open(keys, durable, wrapped_key)
+                if exclusive:
+                    self.writer.executescript(_ADDITIONS)
+                    with self.transaction():
+                        self.wrap_key(keys)
+                self.reader = self._connect()
+            except OSError as error:
+                raise UserError(f"cannot use the state directory {directory}: {error.strerror}") from None
+            except (sqlite3.Error, StoreDamaged) as error:
+                if checked and is_damage(error):
+                    raise StoreDamaged(str(error)) from None
+                advice = "; the service repairs it when it starts" if is_damage(error) else ""
+                raise UserError(
+                    f"cannot open the store {self.path}: {error}{advice}. Nothing was deleted"
+                ) from None
+            self._close = self._opened.pop_all().close
         self.cipher = Cipher(self._data_key[:32])
         self.index_key = self._data_key[32:]
 
-    def _take_directory(self) -> None:
-        self.directory.mkdir(parents=True, exist_ok=True, mode=0o700)
-        self._lock = os.open(self.directory / "lock", os.O_CREAT | os.O_RDWR, 0o600)
-        try:
-            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(self._lock)
-            raise UserError(
-                f"another collector-svc is using {self.directory}; stop it, or set another service.state_dir"
-            ) from None
-        self.path.touch(mode=0o600)  # SQLite gives its other files the same mode
+    def _check(self) -> None:
+        if self.one("PRAGMA quick_check(1)") != "ok":
+            raise StoreDamaged("a page is not as it should be")
 
     def _connect(self) -> sqlite3.Connection:
-        return sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(self.path, isolation_level=None, check_same_thread=False)
+        self._opened.callback(connection.close)
+        return connection
 
-    def _open(self, keys: Keys, durable: bool) -> bytes:
+    def _open(self, keys: Keys, durable: bool, wrapped_key: bytes | None) -> bytes:
         """The data key, which is stored under the service secret so that the secret can be rotated."""
         (version,) = self.writer.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
@@ -101,31 +156,49 @@ class Database:
                 "run a newer collector-svc. Nothing was deleted"
             )
         if version == 0:
-            self.writer.executescript("PRAGMA page_size = 16384; PRAGMA auto_vacuum = INCREMENTAL")
+            self.writer.executescript(f"PRAGMA page_size = {PAGE_SIZE}; PRAGMA auto_vacuum = INCREMENTAL")
         self.writer.executescript(f"""
             PRAGMA journal_mode = WAL; PRAGMA synchronous = {"FULL" if durable else "OFF"};
             PRAGMA secure_delete = FAST; PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY;
             PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 33554432""")
         if version == 0:
             self.writer.executescript(_TABLES)
-            self._data_key = os.urandom(64)
+            self._data_key = self._unwrap(keys, wrapped_key) if wrapped_key else os.urandom(64)
             self.wrap_key(keys)
             self.writer.execute("COMMIT")
+        if (stored := self.setting("data_key")) is None:
+            raise StoreDamaged("its key is missing")
+        return self._unwrap(keys, stored)
+
+    def _unwrap(self, keys: Keys, wrapped: bytes) -> bytes:
         for key in keys.all:
-            try:
-                return Cipher(key.derive("store")).open(self.setting("data_key") or b"")
-            except Unreadable:
-                continue
+            with suppress(Unreadable):
+                return Cipher(key.derive("store")).open(wrapped)
+        key_id = (self.setting("key_id") or b"unknown").decode(errors="replace")
+        if key_id == keys.current.id:
+            raise StoreDamaged("its key cannot be read")
         raise UserError(
-            f"the store in {self.directory} was written under another secret (key id "
-            f"{(self.setting('key_id') or b'').decode()}; this one is {keys.current.id}). Set that secret, "
-            "or list it under service.previous_secrets. Nothing was deleted"
+            f"the store in {self.directory} was written under another secret (key id {key_id}; this one is "
+            f"{keys.current.id}). Set that secret, or list it under service.previous_secrets. Nothing was deleted"
         )
 
     def wrap_key(self, keys: Keys) -> None:
         if self.setting("key_id") != keys.current.id.encode():
             self.set_setting("data_key", Cipher(keys.current.derive("store")).seal(self._data_key))
             self.set_setting("key_id", keys.current.id.encode())
+        self.after_commit(functools.partial(self._copy_key, self.setting("data_key") or b""))
+
+    def _copy_key(self, wrapped: bytes) -> None:
+        path = self.directory / KEY_FILE
+        # On a full disk the copy waits for the next start.
+        with suppress(OSError):
+            if not path.exists() or path.read_bytes() != wrapped:
+                path.touch(mode=0o600)
+                path.write_bytes(wrapped)
+
+    def count_held(self, exporter: str, payload: str, change: int) -> None:
+        """A count that is kept apart from the rows, so that it shows how many items damage has destroyed."""
+        self._held[exporter, str(payload)] += change
 
     def setting(self, name: str) -> bytes | None:
         row = self.writer.execute("SELECT value FROM settings WHERE name = ?", (name,)).fetchone()
@@ -146,7 +219,14 @@ class Database:
 
     def commit(self) -> None:
         """Waits for the disk. It may run on another thread; `run_effects` must follow on this one."""
+        self.write_held()
         self.writer.execute("COMMIT")
+
+    def write_held(self) -> None:
+        changes, self._held = [(*key, change) for key, change in self._held.items() if change], Counter()
+        upsert = "INSERT INTO held VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count"
+        if changes:
+            self.writer.executemany(upsert, changes)
 
     def run_effects(self) -> None:
         effects, self._committed = self._committed, []
@@ -154,7 +234,7 @@ class Database:
             effect()
 
     def roll_back(self) -> None:
-        self._committed = []
+        self._committed, self._held = [], Counter()
         if self.writer.in_transaction:
             self.writer.execute("ROLLBACK")
 
@@ -184,7 +264,4 @@ class Database:
         return bool(self.one("PRAGMA freelist_count"))
 
     def close(self) -> None:
-        self.reader.close()
-        self.writer.close()
-        if self._lock is not None:
-            os.close(self._lock)
+        self._close()

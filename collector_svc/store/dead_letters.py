@@ -1,13 +1,16 @@
-"""Redacted data that a backend refused for good. It is kept, within a limit, until someone retries it."""
+"""Data that a backend refused, or that kept killing the service. It is kept, within a limit, to be retried."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from collector_svc.pipeline.assembly import StoredFragment
 from collector_svc.redaction.output import Redacted
+from collector_svc.store.accounts import EVICTED, UNREADABLE, Accounts
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
 
 _RETRIED_AT_ONCE = 16
+UNPROCESSED = "(unprocessed)"  # in place of an exporter, for a run that was set aside before redaction
 
 
 @dataclass(frozen=True)
@@ -23,8 +26,9 @@ class DeadLetter:
 
 
 class DeadLetters:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, accounts: Accounts) -> None:
         self._db = database
+        self._accounts = accounts
 
     def add(self, exporter: str, batch: Redacted, reason: str, now: float) -> None:
         row = (exporter, batch.payload, batch.count, now, reason, self._db.cipher.seal(batch.data))
@@ -39,13 +43,29 @@ class DeadLetters:
         )
         self._db.writer.execute("DELETE FROM outbox WHERE exporter = ?", (exporter,))
 
+    def take_fragments(self, fragments: list[StoredFragment], reason: str, now: float) -> None:
+        """Takes over rows of the intake without reading them. They have not been redacted."""
+        rows = [(UNPROCESSED, str(each.signal), each.items, now, reason, each.id) for each in fragments]
+        self._db.writer.executemany(
+            "INSERT INTO dead_letters SELECT NULL, ?, ?, ?, ?, ?, data FROM intake WHERE id = ?", rows
+        )
+
+    def expire_unprocessed(self, before: float) -> None:
+        query = "SELECT id FROM dead_letters WHERE exporter = ? AND at < ?"
+        if ids := [id_ for (id_,) in self._db.writer.execute(query, (UNPROCESSED, before))]:
+            self.delete(ids, EVICTED)
+
+    def give_to(self, exporter: str, ids: list[int]) -> None:
+        query = f"UPDATE dead_letters SET exporter = ? WHERE exporter != ? AND id {IN_LIST}"
+        self._db.writer.execute(query, (exporter, UNPROCESSED, *as_list(ids)))
+
     def trim(self, max_size: int) -> int:
         """Deletes the oldest beyond the limit, and says how many items they held."""
         query = f"""SELECT id, count FROM (
                         SELECT id, count, sum(length(data) + {ROW_BYTES}) OVER (ORDER BY id DESC) AS size
                         FROM dead_letters) WHERE size > ?"""
         doomed = dict(self._db.writer.execute(query, (max_size,)))
-        self.delete(list(doomed))
+        self.delete(list(doomed), EVICTED)
         return sum(doomed.values())
 
     def all(self) -> list[DeadLetter]:
@@ -64,7 +84,13 @@ class DeadLetters:
         except Unreadable:
             return None
 
-    def delete(self, ids: list[int]) -> None:
+    def delete(self, ids: list[int], reason: str | None) -> None:
+        """`reason` is None for those that are being retried."""
+        query = f"SELECT exporter, payload, sum(count) FROM dead_letters WHERE id {IN_LIST} GROUP BY 1, 2"
+        for exporter, payload, count in (
+            self._db.writer.execute(query, as_list(ids)).fetchall() if reason else ()
+        ):
+            self._accounts.record_undelivered(exporter, payload, str(reason), count)
         for table in ("dead_letters", "retries"):
             self._db.writer.execute(f"DELETE FROM {table} WHERE id {IN_LIST}", as_list(ids))
 
@@ -76,6 +102,6 @@ class DeadLetters:
         query = "SELECT id FROM retries JOIN dead_letters USING (id) WHERE exporter = ? ORDER BY id LIMIT ?"
         for (id_,) in self._db.writer.execute(query, (exporter, _RETRIED_AT_ONCE)).fetchall():
             batch = self.read(id_)
-            self.delete([id_])
+            self.delete([id_], None if batch else UNREADABLE)
             if batch:
                 yield batch

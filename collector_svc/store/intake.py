@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 
 import msgspec
@@ -19,6 +20,7 @@ _INSERT = f"INSERT INTO intake (id, run, at, root, data, {_COUNTS}) VALUES (?, ?
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_ids = msgspec.msgpack.Decoder(list[int]).decode
+_PARKED_IDS_SKIPPED = 2**32
 
 
 class Intake:
@@ -26,7 +28,7 @@ class Intake:
         self._db = database
         self._ids = itertools.count(database.one("SELECT coalesce(max(id), 0) + 1 FROM intake"))
         # Decisions outlive the parked rows that they point to, so these ids are never used twice.
-        self._next_parked = int(database.setting("next_parked") or b"1")
+        self.next_parked = int(database.setting("next_parked") or b"1")
         self.parked_size: int = database.one("SELECT coalesce(sum(size), 0) FROM parked")
         self._run_hash = hashlib.blake2b(key=database.index_key, digest_size=8)
 
@@ -74,9 +76,9 @@ class Intake:
 
     def park(self, runs: list[list[StoredFragment]], now: float) -> range:
         """Leaves each run's fragments where they are, and gives an id to find them by."""
-        ids = range(self._next_parked, self._next_parked + len(runs))
+        ids = range(self.next_parked, self.next_parked + len(runs))
         if runs:
-            self._next_parked = ids.stop
+            self.next_parked = ids.stop
             rows = [
                 (
                     id_,
@@ -123,3 +125,25 @@ class Intake:
             self.parked_size += change
 
         self._db.after_commit(apply)
+
+
+def held_in_intake(database: Database) -> Counter[str]:
+    """The items of open runs, by signal. Parked ones have been counted as sampled out."""
+    parked = [
+        id_ for (ids,) in database.writer.execute("SELECT fragments FROM parked") for id_ in _decode_ids(ids)
+    ]
+    sums = ", ".join(f"total({column})" for column in _COUNT_COLUMNS.values())
+    totals = database.writer.execute(
+        f"SELECT {sums} FROM intake WHERE id NOT {IN_LIST}", as_list(parked)
+    ).fetchone()
+    return Counter({str(signal): int(total) for signal, total in zip(_COUNT_COLUMNS, totals, strict=True)})
+
+
+def drop_broken_parked(database: Database) -> None:
+    """After a repair. The ids of lost rows come into use again, so nothing may still point to one."""
+    present = {id_ for (id_,) in database.writer.execute("SELECT id FROM intake")}
+    intake = Intake(database)
+    rows = database.writer.execute("SELECT id, fragments FROM parked").fetchall()
+    intake.unpark([id_ for id_, fragments in rows if not present.issuperset(_decode_ids(fragments))])
+    last = max(intake.next_parked, *(id_ for id_, _ in rows), 0)
+    database.set_setting("next_parked", b"%d" % (last + _PARKED_IDS_SKIPPED))

@@ -1,20 +1,25 @@
 """Redacted data on its way to one exporter."""
 
+import hashlib
+import random
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.output import Redacted
 from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
 
 _MAX_ROWS_AT_ONCE = 1000
+_SELECT = "SELECT id, payload, count, at, length(data) FROM outbox"
+_Row = tuple[int, str, int, float, int]
 
 
 @dataclass(frozen=True)
 class Lease:
-    """The oldest rows of one payload, joined. They stay in the store until they are released."""
+    """Rows of one payload, joined. They stay in the store until they are released."""
 
     ids: list[int]
     at: float
@@ -41,30 +46,65 @@ class Outbox:
     def blocks(self) -> bool:
         return self.size >= self.limit and not self.drop_oldest
 
+    @property
+    def has_room_for_traces(self) -> bool:
+        """While the outbox is full of other signals alone."""
+        return not self.pending[Signal.TRACES]
+
     def oldest(self) -> float | None:
         query = "SELECT at FROM outbox WHERE exporter = ? ORDER BY id LIMIT 1"
         row = self._db.reader.execute(query, (self.exporter,)).fetchone()
         return row[0] if row else None
 
-    def add(self, batches: Iterable[Redacted], now: float) -> None:
+    def add(self, batches: Iterable[Redacted], now: float) -> list[int]:
+        """Returns their rows."""
         rows = [(self.exporter, str(b.payload), b.count, now, self._db.cipher.seal(b.data)) for b in batches]
-        self._db.writer.executemany("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)", rows)
+        insert = "INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)"
+        ids = [self._db.writer.execute(insert, row).lastrowid or 0 for row in rows]
         self._resize([(payload, count, len(data)) for _, payload, count, _, data in rows], +1)
+        return ids
 
-    def lease(self, max_bytes: int) -> Lease | None:
-        query = (
-            "SELECT id, payload, count, at, length(data) FROM outbox WHERE exporter = ? ORDER BY id LIMIT ?"
-        )
-        rows = self._db.reader.execute(query, (self.exporter, _MAX_ROWS_AT_ONCE)).fetchall()
+    def lease(self, max_bytes: int, payload: str | None = None, skipped: Iterable[int] = ()) -> Lease | None:
+        """The oldest rows of one payload, and at least one. By default, of the payload that has waited longest."""
+        if payload is None:
+            query = "SELECT payload FROM outbox WHERE exporter = ? ORDER BY id LIMIT 1"
+            (payload,) = self._db.reader.execute(query, (self.exporter,)).fetchone() or ("",)
+        return self._lease(self._rows(payload, skipped, 0, _MAX_ROWS_AT_ONCE), max_bytes)
+
+    def lease_row(self, id_: int) -> Lease | None:
+        return self._lease(self._db.reader.execute(f"{_SELECT} WHERE id = ?", (id_,)).fetchall(), 0)
+
+    def lease_any(self, payload: str, skipped: list[int]) -> Lease | None:
+        """One row, by chance."""
+        if not (first := self._rows(payload, skipped, 0, 1)):
+            return None
+        (last,) = self._db.reader.execute("SELECT max(id) FROM outbox").fetchone()
+        return self._lease(self._rows(payload, skipped, random.randint(first[0][0], last), 1) or first, 0)
+
+    def taken_by(self, backend: str) -> frozenset[str]:
+        """The payloads that this backend has ever taken."""
+        return frozenset((self._db.setting(self._taken_key(backend)) or b"").decode().split())
+
+    def note_taken(self, backend: str, payloads: Iterable[str]) -> None:
+        self._db.set_setting(self._taken_key(backend), " ".join(payloads).encode())
+
+    def _taken_key(self, backend: str) -> str:
+        return f"taken {hashlib.blake2b(backend.encode(), key=self._db.index_key, digest_size=8).hexdigest()}"
+
+    def _rows(self, payload: str, skipped: Iterable[int], first: int, most: int) -> list[_Row]:
+        query = f"{_SELECT} WHERE exporter = ? AND payload = ? AND id >= ? AND id NOT {IN_LIST} ORDER BY id LIMIT ?"
+        given = self.exporter, str(payload), first, *as_list(skipped), most
+        return self._db.reader.execute(query, given).fetchall()
+
+    def _lease(self, rows: list[_Row], max_bytes: int) -> Lease | None:
         if not rows:
             return None
         _, first_payload, _, at, _ = rows[0]
         counts: dict[int, int] = {}
-        for id_, payload, count, _, size in rows:
-            if payload == first_payload:
-                if counts and size > max_bytes:
-                    break
-                counts[id_], max_bytes = count, max_bytes - size
+        for id_, _, count, _, size in rows:
+            if counts and size > max_bytes:
+                break
+            counts[id_], max_bytes = count, max_bytes - size
         parts, unreadable = [], 0
         sealed = self._db.reader.execute(
             f"SELECT id, data FROM outbox WHERE id {IN_LIST} ORDER BY id", as_list(counts)
@@ -104,6 +144,9 @@ class Outbox:
             self._accounts.record_undelivered(self.exporter, payload, "outbox_full", count)
 
     def _resize(self, rows: list[tuple[str, int, int]], sign: int) -> None:
+        for payload, count, _ in rows:
+            self._db.count_held(self.exporter, payload, sign * count)
+
         def apply() -> None:
             for payload, count, size in rows:
                 self.pending[payload] += sign * count

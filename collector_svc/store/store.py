@@ -5,24 +5,30 @@ tests all drive the same code.
 """
 
 import itertools
+from collections import Counter
 from dataclasses import dataclass, field
+
+import msgspec
 
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.registry import Registry
-from collector_svc.otlp.fragments import Received
+from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.assembly import Assembler, OpenRun
+from collector_svc.pipeline.assembly import Assembler, OpenRun, StoredFragment
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.work import Job, Outcome, Result, Task
 from collector_svc.store import accounts
 from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable
+from collector_svc.store.clock import SteadyClock
+from collector_svc.store.crash_journal import REDACT_ONLY_AT
 from collector_svc.store.database import Database
-from collector_svc.store.dead_letters import DeadLetters
+from collector_svc.store.dead_letters import UNPROCESSED, DeadLetters
 from collector_svc.store.decisions import Decisions, Remembered
-from collector_svc.store.intake import Intake
+from collector_svc.store.intake import Intake, held_in_intake
 from collector_svc.store.limits import Limits
 from collector_svc.store.outbox import Outbox
+from collector_svc.store.repair import REPAIRED, expire_damaged_files
 
 DECISIONS = FAMILIES["collector_decisions_total"]
 DEAD_LETTERS_EVICTED = FAMILIES["collector_dead_letters_evicted_total"]
@@ -31,8 +37,8 @@ DEAD_LETTERS_EVICTED = FAMILIES["collector_dead_letters_evicted_total"]
 _WAITING_SHARE = 0.6
 _EXPIRED_AT_ONCE = 2000
 _MAX_PARKED_PASSES = 1000
+_INTAKE = ""  # in place of an exporter
 _MAX_REVIVED_SIZES = 4  # times `runs.max_size`
-_CRASHES_BEFORE_REDACT_ONLY = 2
 
 
 @dataclass(frozen=True)
@@ -49,7 +55,8 @@ class Dispatched:
     runs: list[OpenRun]
     job: Job
     remembered: dict[int, Remembered]
-    damaged: list[OpenRun] = field(default_factory=list)
+    damaged: list[OpenRun] = field(default_factory=list)  # with no fragment that can be read
+    unreadable: list[StoredFragment] = field(default_factory=list)  # of the other runs
 
     def to_repeat(self, result: Result) -> list[OpenRun]:
         """Dropped runs that are to be kept after all, and so need their parked fragments."""
@@ -76,7 +83,8 @@ class Store:
         self.accounts = Accounts(database, registry)
         self.intake = Intake(database)
         self.decisions = Decisions(database)
-        self.dead_letters = DeadLetters(database)
+        self.dead_letters = DeadLetters(database, self.accounts)
+        self.clock = SteadyClock(database)
         share = limits.outboxes // max(len(destinations), 1)
         self.outboxes = {
             each.route.exporter: Outbox(
@@ -97,6 +105,24 @@ class Store:
                     accounts.RECOVERED[payload], (route.exporter,), self.pending(route, payload)
                 )
 
+    def note_start(self) -> None:
+        """After a repair, whatever the store should hold and does not is counted as lost."""
+        self.clock.save()
+        self.database.write_held()
+        writer = self.database.writer
+        outboxes = writer.execute("SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2").fetchall()
+        present = Counter({(exporter, payload): count for exporter, payload, count in outboxes})
+        present.update({(_INTAKE, signal): count for signal, count in held_in_intake(self.database).items()})
+        noted = Counter({(name, payload): n for name, payload, n in writer.execute("SELECT * FROM held")})
+        was_repaired = writer.execute("DELETE FROM settings WHERE name = ?", (REPAIRED,)).rowcount
+        for (holder, payload), lost in (noted - present).items() if was_repaired else ():
+            wanting = [route.exporter for route in self.routes if payload in route.payloads]
+            for exporter in wanting if holder == _INTAKE else [holder]:
+                self.accounts.count(accounts.RECOVERED, payload, exporter, lost)
+                self.accounts.record_undelivered(exporter, payload, "store_damaged", lost)
+        for key in noted.keys() | present.keys():
+            self.database.count_held(*key, present[key] - noted[key])
+
     def for_removed_exporters(self) -> list[tuple[str, str, int]]:
         """Exporter, payload and count of what waits for exporters that are no longer configured."""
         rows = self.database.reader.execute("SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2")
@@ -105,22 +131,30 @@ class Store:
     def make_dead_letters(self, stranded: list[tuple[str, str, int]]) -> None:
         for exporter, payload, count in stranded:
             self.dead_letters.take_outbox(exporter, "exporter_removed")
+            self.database.count_held(exporter, payload, -count)
             self.accounts.count(accounts.RECOVERED, payload, exporter, count)
             self.accounts.record_undelivered(exporter, payload, "exporter_removed", count)
 
     def pending(self, route: Route, payload: str) -> int:
         return self.outboxes[route.exporter].pending[payload] + self.assembler.items[payload]
 
-    def refusal(self) -> str | None:
+    def refusal(self, signal: Signal | None = None) -> str | None:
         """Why no more can be accepted just now."""
-        if any(outbox.blocks for outbox in self.outboxes.values()):
+        # Only traces can show that a backend which refuses another signal merely lacks it, so they are let in.
+        full = [outbox for outbox in self.outboxes.values() if outbox.blocks]
+        if any(signal is not Signal.TRACES or not outbox.has_room_for_traces for outbox in full):
             return "outbox_full"
         if self.assembler.size >= self.limits.intake:
             return "intake_full"
         return "memory_full" if self.assembler.memory >= self.limits.open_runs_in_memory else None
 
     def accept(self, received: Received, transport: str, now: float) -> None:
-        added = self.intake.add(received.fragments, now)
+        self._take_in(received.fragments, now)
+        self.accounts.count(accounts.RECEIVED, received.signal, transport, received.accepted)
+
+    def _take_in(self, fragments: list[Fragment], now: float) -> None:
+        added = self.intake.add(fragments, now)
+        self._count_held([stored for _, stored in added], +1)
         decided = self.decisions.decided([key for key, _ in added])
 
         def open_runs() -> None:
@@ -128,7 +162,12 @@ class Store:
                 self.assembler.add(key, stored, now, key in decided)
 
         self.database.after_commit(open_runs)
-        self.accounts.count(accounts.RECEIVED, received.signal, transport, received.accepted)
+
+    def _count_held(self, fragments: list[StoredFragment], sign: int) -> None:
+        for signal in Signal:
+            self.database.count_held(
+                _INTAKE, signal, sign * sum(f.items for f in fragments if f.signal is signal)
+            )
 
     def advance(self, now: float) -> None:
         self.assembler.advance(now)
@@ -152,12 +191,17 @@ class Store:
         unseal = self.database.cipher.open
         dispatched = Dispatched([], Job([], now, self.decisions.deployments), remembered)
         for run in runs:
-            try:
-                task = Task([unseal(sealed[stored.id]) for stored in run.fragments])
-            except (Unreadable, KeyError):
+            task, unreadable = Task([]), []
+            for stored in run.fragments:
+                try:
+                    task.fragments.append(unseal(sealed[stored.id]))
+                except (Unreadable, KeyError):
+                    unreadable.append(stored)
+            if not task.fragments:
                 dispatched.damaged.append(run)
                 continue
-            task.redact_only = run.crashes >= _CRASHES_BEFORE_REDACT_ONLY
+            dispatched.unreadable += unreadable
+            task.redact_only = run.crashes >= REDACT_ONLY_AT
             if before := remembered.get(run.key):
                 self._add_earlier(task, run, before)
             dispatched.runs.append(run)
@@ -206,6 +250,12 @@ class Store:
                 if signal in route.payloads:
                     self.accounts.record_undelivered(route.exporter, signal, outcome, count)
         self.abandon(dispatched.damaged, "store_damaged")
+        finished = [stored for run, _, _ in done for stored in run.fragments]
+        self._count_held(finished, -1)
+        if dispatched.unreadable:
+            self._count_undelivered(
+                [each for each in dispatched.unreadable if each in finished], "store_damaged"
+            )
 
         def finish() -> None:
             for run, task, _ in done:
@@ -247,11 +297,21 @@ class Store:
         """Gives up on runs that were taken from the assembler."""
         for run in runs:
             self.intake.delete([stored.id for stored in run.fragments])
-            for route, signal in itertools.product(self.routes, Signal):
-                if signal in route.payloads:
-                    count = sum(stored.items for stored in run.fragments if stored.signal is signal)
-                    self.accounts.record_undelivered(route.exporter, signal, reason, count)
+            self._count_held(run.fragments, -1)
+            self._count_undelivered(run.fragments, reason)
             self.database.after_commit(lambda run=run: self.assembler.finish(run))  # type: ignore[misc]
+
+    def set_aside(self, run: OpenRun, now: float) -> None:
+        """For a run that keeps killing the service. It can be retried until `limits.raw_age`."""
+        self.dead_letters.take_fragments(run.fragments, "crashes_worker", now)
+        self.abandon([run], "crashes_worker")
+        self.trim_dead_letters()
+
+    def _count_undelivered(self, fragments: list[StoredFragment], reason: str) -> None:
+        for route, signal in itertools.product(self.routes, Signal):
+            if signal in route.payloads:
+                count = sum(stored.items for stored in fragments if stored.signal is signal)
+                self.accounts.record_undelivered(route.exporter, signal, reason, count)
 
     def clean_up(self, now: float, disk_is_full: bool = False) -> bool:
         """Deletes some of what is too old or over its share. True if there is more to do."""
@@ -271,7 +331,18 @@ class Store:
                 outbox.add(retried, now)
                 for batch in retried:
                     self.accounts.count(accounts.RECOVERED, batch.payload, outbox.exporter, batch.count)
+        for batch in self.dead_letters.take_retries(UNPROCESSED):
+            self._take_in([msgspec.msgpack.decode(batch.data, type=Fragment)], now)
+            for route in self.routes:
+                if batch.payload in route.payloads:
+                    self.accounts.count(accounts.RECOVERED, batch.payload, route.exporter, batch.count)
         return _EXPIRED_AT_ONCE in expired
+
+    def note_time(self, now: float) -> None:
+        """Saves the clock, and deletes the unredacted copies that were kept aside and are too old."""
+        self.clock.save()
+        self.dead_letters.expire_unprocessed(now - self.limits.raw_age)
+        expire_damaged_files(self.database, now, self.limits.raw_age)
 
     def take_expired(self, now: float) -> list[OpenRun]:
         """Runs to abandon. One that is merely old, after a long stop, is processed like any other."""

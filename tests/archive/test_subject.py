@@ -172,7 +172,7 @@ def test_the_receipt_names_every_other_place_that_holds_the_person(imported, tmp
         imported.config_path.with_name(name).write_bytes(json_line(batch))
     with closing(Database(service.state_dir, service.keys)) as database, database.transaction():
         for batch in batches:
-            DeadLetters(database).add("otlp_http/vendor", batch, "refused", 0)
+            DeadLetters(database, None).add("otlp_http/vendor", batch, "refused", 0)
         Outbox(database, None, "otlp_http/vendor", 10**9, False).add(batches, 0)
     held = imported.json("subject", "erase", PERSON)["still_held"]
     assert [(each["kind"], Path(each["name"]).name) for each in held] == [

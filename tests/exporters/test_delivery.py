@@ -133,22 +133,13 @@ def test_a_refused_batch_is_split_and_its_bad_span_can_be_listed_and_retried(
     assert service.metric("collector_dead_letters") == service.imbalance(f"otlp_{transport}/backend") == 0
 
 
-def test_a_backend_that_refuses_everything_is_not_asked_once_for_each_span(start_service, backend):
-    backend.answer = lambda _: Answer(500)
-    service = start_service(exporters=backend.exporter())
-    root = span()
-    service.send(request(root, *(span(parent=root) for _ in range(999))))
-    service.wait_for_metric("collector_dead_letters", 1000)
-    assert len(backend.calls) < 100
-
-
 def test_a_redirect_is_not_followed(start_service, new_backend):
     backend, elsewhere = new_backend(), new_backend()
     backend.answer = lambda _: Answer(307, headers={"Location": elsewhere.urls["http"] + "/v1/traces"})
     service = start_service(exporters=backend.exporter())
     service.send(request(span()))
-    service.wait_for_metric("collector_dead_letters", 1)
-    assert not elsewhere.calls
+    service.wait_for_metric("collector_export_failures_total", 2, reason="unsupported")
+    assert not elsewhere.calls and service.metric("collector_spans_pending") == 1
 
 
 def send_until(service, condition):

@@ -17,6 +17,8 @@ class Faulty:
 
     def process(self, run):
         _die_at(run, "kills_worker")
+        while any(span.name == "spins" for span in run.spans):
+            pass
         for span in run.spans:
             if span.name == "raises":
                 raise ValueError(span.attributes.get("gen_ai.prompt"))
@@ -24,4 +26,7 @@ class Faulty:
 
 def _die_at(run, name):
     if any(span.name == name for span in run.spans):
+        os.kill(os.getpid(), signal.SIGKILL)
+    if any(span.name == f"{name}_and_service" for span in run.spans) and not os.environ.get("IS_MENDED"):
+        os.kill(os.getppid(), signal.SIGKILL)
         os.kill(os.getpid(), signal.SIGKILL)

@@ -68,10 +68,13 @@ class RunningService:
             lambda: is_ready(self.log[seen:]) or self.process.poll() is not None, "the service to start"
         )
         assert self.process.poll() is None, self.log[seen:]
-        self.ports = {
-            name: int(port) for name, port in re.findall(r"(grpc|http|health) on \S+:(\d+)", self.log[seen:])
-        }
+        self.read_ports()
         return self
+
+    def read_ports(self):
+        self.ports = {
+            name: int(port) for name, port in re.findall(r"(grpc|http|health) on \S+:(\d+)", self.log)
+        }
 
     def stop(self, how=signal.SIGTERM):
         self.process.send_signal(how)

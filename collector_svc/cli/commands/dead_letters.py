@@ -1,6 +1,6 @@
 import sys
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -21,9 +21,11 @@ All = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
 
 @contextmanager
 def _opened(
-    config: Path | None, ids: list[int] | None, every: bool
+    config: Path | None, ids: list[int] | None, every: bool, to_change: bool = False
 ) -> Iterator[tuple["DeadLetters", list["DeadLetter"]]]:
+    from collector_svc.metrics.registry import Registry
     from collector_svc.service.config import load_config
+    from collector_svc.store.accounts import Accounts
     from collector_svc.store.database import Database
     from collector_svc.store.dead_letters import DeadLetters
 
@@ -31,11 +33,12 @@ def _opened(
         raise UserError("name the dead letters by id, or pass --all")
     service = load_config(config).service
     with closing(Database(service.state_dir, service.keys, exclusive=False)) as database:
-        store = DeadLetters(database)
+        store = DeadLetters(database, Accounts(database, Registry()))
         letters = {letter.id: letter for letter in store.all()}
         if missing := [id_ for id_ in ids or () if id_ not in letters]:
             raise UserError(f"there is no dead letter {missing[0]}")
-        yield store, [letters[id_] for id_ in ids or letters]
+        with database.transaction() if to_change else nullcontext():
+            yield store, [letters[id_] for id_ in ids or letters]
 
 
 @app.command("list")
@@ -67,25 +70,56 @@ def list_(config: ConfigOption = None) -> None:
 def show(ids: Ids = None, every: All = False, config: ConfigOption = None) -> None:
     """Print them as OTLP/JSON lines. They were redacted before they were refused."""
     from collector_svc.exporters.file import json_line
+    from collector_svc.store.dead_letters import UNPROCESSED
 
     with _opened(config, ids, every) as (store, letters):
         for letter in letters:
-            if batch := store.read(letter.id):
+            if letter.exporter == UNPROCESSED:
+                print(f"{letter.id} is not shown, since it has not been redacted.", file=sys.stderr)
+            elif batch := store.read(letter.id):
                 sys.stdout.buffer.write(json_line(batch))
 
 
 @app.command()
-def retry(ids: Ids = None, every: All = False, config: ConfigOption = None) -> None:
+def retry(
+    ids: Ids = None,
+    every: All = False,
+    to: Annotated[
+        str | None,
+        typer.Option(
+            metavar="EXPORTER", help="For those whose own exporter is gone. They are not redacted again."
+        ),
+    ] = None,
+    config: ConfigOption = None,
+) -> None:
     """Send them again, each to the exporter that it was redacted for."""
-    with _opened(config, ids, every) as (store, letters):
+    from collector_svc.service.config import load_config
+    from collector_svc.store.dead_letters import UNPROCESSED
+
+    loaded = load_config(config)
+    with _opened(config, ids, every, to_change=True) as (store, letters):
+        stranded = [each for each in letters if each.exporter not in (*loaded.exporters, UNPROCESSED)]
+        if stranded and to is None:
+            raise UserError(
+                f"{sum(each.count for each in stranded):,} of these items were redacted for {stranded[0].exporter}, "
+                "which is no longer configured. If another exporter may see the same, name it with --to; "
+                f"there is {', '.join(loaded.exporters)}"
+            )
+        if stranded:
+            name = loaded.exporter_name(to)
+            if unwanted := {each.payload for each in stranded} - loaded.exporters[name].payloads:
+                raise UserError(f"{name} takes no {min(unwanted)}; name the other dead letters by id")
+            store.give_to(name, [each.id for each in stranded])
         store.request_retry([letter.id for letter in letters])
-        count = sum(letter.count for letter in letters)
-        print(f"{count:,} items will be sent again: at once if the service is running, else when it starts.")
+    count = sum(letter.count for letter in letters)
+    print(f"{count:,} items will be sent again: at once if the service is running, else when it starts.")
 
 
 @app.command()
 def delete(ids: Ids = None, every: All = False, config: ConfigOption = None) -> None:
     """Delete them for good."""
-    with _opened(config, ids, every) as (store, letters):
-        store.delete([letter.id for letter in letters])
-        print(f"Deleted {sum(letter.count for letter in letters):,} items.")
+    from collector_svc.store.accounts import DELETED
+
+    with _opened(config, ids, every, to_change=True) as (store, letters):
+        store.delete([letter.id for letter in letters], DELETED)
+    print(f"Deleted {sum(letter.count for letter in letters):,} items.")

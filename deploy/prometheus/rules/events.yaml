@@ -60,7 +60,7 @@ groups:
       - alert: CollectorDropping
         expr: |
           sum by (job, instance, exporter, reason) (
-            collector:events:increase10m{counter=~".+_dropped_total", reason!="duplicate"}) > 0
+            collector:events:increase10m{counter=~".+_dropped_total", reason!~"duplicate|signal_unsupported"}) > 0
         labels: {severity: critical}
         annotations:
           summary: "Data did not reach {{ $labels.exporter }}: {{ $labels.reason }}"

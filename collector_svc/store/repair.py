@@ -1,0 +1,167 @@
+"""Opens the store at start-up. A damaged one is kept aside, and what can be read of it goes into a new one."""
+
+import contextlib
+import logging
+import os
+import shutil
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.keys import Keys
+from collector_svc.store.cipher import Unreadable
+from collector_svc.store.database import (
+    FILE_NAME,
+    KEY_FILE,
+    PAGE_SIZE,
+    Database,
+    StoreDamaged,
+    lock_directory,
+)
+from collector_svc.store.intake import drop_broken_parked, held_in_intake
+from collector_svc.store.pages import Pages, log_of
+
+logger = logging.getLogger(__name__)
+
+MAX_KEPT = 3  # damaged files
+REPAIRED = "repaired"  # a setting, until the losses have been counted
+_DAMAGED, _DRAFT, _FINISHED = "damaged-", "repairing", "repaired.db"
+
+# A page does not say which table it is of, but the tables' columns differ. A whole number can stand for a time.
+_TABLES = {
+    "sb": "settings",
+    "-nnnnnb": "intake",
+    "-nnb": "parked",
+    "-nn-b": "decisions",
+    "-nnbb": "decisions",
+    "-nb": "histories",
+    "-ssnnb": "outbox",
+    "-ssnnsb": "dead_letters",
+    "-": "retries",
+    "sssn": "ledger",
+    "ssn": "held",
+}
+_LETTERS = {type(None): "-", int: "n", float: "n", str: "s", bytes: "b"}
+_SEALED = ("intake", "decisions", "histories", "outbox", "dead_letters")
+
+
+def open_store(directory: Path, keys: Keys) -> Database:
+    """`Store.note_start` then finds what a repair could not save."""
+    with contextlib.closing(lock_directory(directory)):
+        _put_in_place(directory)
+        path = directory / FILE_NAME
+        try:
+            damage = _damage_that_sqlite_hides(path)
+        except OSError as error:
+            raise UserError(f"cannot use the state directory {directory}: {error.strerror}") from None
+    try:
+        if not damage:
+            return Database(directory, keys, checked=True)
+    except StoreDamaged as error:
+        damage = str(error)
+    logger.error("The store %s is damaged: %s. Saving what can be read of it", path, damage)
+    with contextlib.closing(lock_directory(directory)):
+        try:
+            _repair(directory, keys)
+        except (OSError, sqlite3.Error) as error:
+            cause = getattr(error, "strerror", None) or error
+            raise UserError(f"cannot repair the store in {directory}: {cause}. Nothing was deleted") from None
+    return Database(directory, keys)
+
+
+def expire_damaged_files(database: Database, now: float, age: float) -> None:
+    """They hold unredacted spans, though encrypted. The store notes when each was first seen."""
+    for number, path in enumerate(sorted(database.directory.glob(f"{_DAMAGED}*.db"), reverse=True)):
+        if (since := database.setting(path.name)) is None:
+            database.set_setting(path.name, b"%d" % now)
+        elif number >= MAX_KEPT or int(since) < now - age:
+            database.writer.execute("DELETE FROM settings WHERE name = ?", (path.name,))
+            log_of(path).unlink(missing_ok=True)
+            path.unlink()
+            logger.info("Deleted %s", path)
+
+
+def _damage_that_sqlite_hides(path: Path) -> str:
+    """It takes an empty file for a new one, and drops the rest of its log at a bad frame."""
+    if not (path.exists() or path.with_name(KEY_FILE).exists()):
+        return ""
+    path.touch(mode=0o600)
+    if not path.stat().st_size:
+        return "the file is empty or gone"
+    with _opened(path) as pages:
+        return "a part of its log is unreadable" if pages.log_has_a_gap() else ""
+
+
+def _repair(directory: Path, keys: Keys) -> None:
+    draft = directory / _DRAFT
+    shutil.rmtree(draft, ignore_errors=True)
+    draft.mkdir(mode=0o700)
+    with _opened(directory / FILE_NAME) as pages:
+        # A store from before the key had a copy has it in this row alone.
+        rows = (
+            values for table, _, values in _rows(pages) if table == "settings" and values[0] == "data_key"
+        )
+        copy = directory / KEY_FILE
+        wrapped = (copy.read_bytes() if copy.exists() else None) or next((values[1] for values in rows), None)
+        with contextlib.closing(Database(draft, keys, wrapped_key=wrapped)) as new, new.transaction():
+            saved = _copy_rows(pages, new)
+            drop_broken_parked(new)
+            new.set_setting(REPAIRED, b"")
+            has_counts = new.one("SELECT count(*) FROM held")
+            held = held_in_intake(new).total() + new.one("SELECT total(count) FROM outbox")
+    os.replace(draft / FILE_NAME, directory / _FINISHED)
+    shutil.rmtree(draft)
+    aside = _put_in_place(directory)
+    logger.error(
+        "The damaged store is kept as %s. Saved: %d items on their way, %d decisions, %d dead letters. %s",
+        *(aside, held, saved["decisions"], saved["dead_letters"]),
+        "Any loss is logged next" if has_counts else "It cannot be told how much is lost",
+    )
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[Pages]:
+    with contextlib.ExitStack() as stack:
+        log = stack.enter_context(log_of(path).open("rb")) if log_of(path).exists() else None
+        yield Pages(stack.enter_context(path.open("rb")), log, PAGE_SIZE)
+
+
+def _rows(pages: Pages) -> Iterator[tuple[str, int, list[Any]]]:
+    for row_id, values in pages.rows():
+        if table := _TABLES.get("".join(_LETTERS[type(value)] for value in values)):
+            yield table, row_id, values
+
+
+def _copy_rows(pages: Pages, new: Database) -> Counter[str]:
+    saved = Counter[str]()
+    for table, row_id, values in _rows(pages):
+        try:
+            if table in _SEALED or values[0] == "deployments":
+                new.cipher.open(values[-1])
+        except Unreadable:
+            continue
+        row = [row_id if values[0] is None else values[0], *values[1:]]
+        new.writer.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
+        saved[table] += 1
+    return saved
+
+
+def _put_in_place(directory: Path) -> Path:
+    """Once the new file is finished, these steps can be repeated after a crash."""
+    path, finished = directory / FILE_NAME, directory / _FINISHED
+    # A number and not a time, which may be wrong.
+    number = max(
+        (int(each.name[len(_DAMAGED) :][:6]) for each in directory.glob(f"{_DAMAGED}??????.db")), default=0
+    )
+    aside = directory / f"{_DAMAGED}{number + 1:06}.db"
+    if finished.exists():
+        if log_of(path).exists():
+            os.replace(log_of(path), log_of(aside))
+        if path.exists():
+            os.replace(path, aside)
+        path.with_name(f"{FILE_NAME}-shm").unlink(missing_ok=True)
+        os.replace(finished, path)
+    return aside

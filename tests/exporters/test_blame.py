@@ -1,0 +1,264 @@
+"""The delivery loop and a real store, against scripted backends, on a clock that skips the waiting."""
+
+import asyncio
+import random
+from unittest import mock
+
+import pytest
+
+from collector_svc.exporters import blame, delivery
+from collector_svc.exporters.delivery import Delivery
+from collector_svc.exporters.protocol import (
+    ExporterSettings,
+    Invalid,
+    NoSuchSignal,
+    NotOtlp,
+    Refused,
+    Throttled,
+    TimedOut,
+    TooLarge,
+    TryAgain,
+    Unauthorized,
+)
+from collector_svc.otlp.signals import Signal
+from collector_svc.redaction.output import Redacted
+from tests.support.offline import config_from
+from tests.support.spans import log, logs_in, request, span, spans_in
+from tests.support.world import World
+
+EVERY_FAILURE = [
+    Invalid,
+    NoSuchSignal,
+    NotOtlp,
+    Refused,
+    Throttled,
+    TimedOut,
+    TooLarge,
+    TryAgain,
+    Unauthorized,
+]
+
+
+class Settings(ExporterSettings):
+    def describe(self):
+        return "scripted"
+
+
+class Script:
+    """It is the exporter, the committer and the clock. `answer` gets a payload and its items, and may raise."""
+
+    batch_bytes, max_bytes = 4 * 2**20, None
+
+    def __init__(self, directory, **settings):
+        self.world = World(directory, config_from({}))
+        self.store, self.settings = self.world.store, Settings(**settings)
+        ((self.name, self.outbox),) = self.store.outboxes.items()
+        self.now, self.requests, self.taken = 0.0, 0, []
+        self.answer = lambda payload, items: None
+        self.restart()
+
+    def restart(self):
+        self.delivery = Delivery(self.name, self, self.settings, self.store, self, self.world.registry)
+
+    def add(self, *items):
+        payload = Signal.TRACES if hasattr(items[0], "name") else Signal.LOGS
+        with self.store.database.transaction():
+            self.outbox.add([Redacted(payload, len(items), request(*items).SerializeToString())], 0)
+
+    def play(self, seconds):
+        async def steps():
+            end = self.now + seconds
+            while self.now < end:
+                done = [await self.delivery._step(each) for each in +self.outbox.pending]
+                self.now += 0.002 if any(done) else 0.05
+
+        with mock.patch.object(delivery, "time", mock.Mock(monotonic=lambda: self.now, time=lambda: 0)):
+            asyncio.run(steps())
+
+    async def send(self, batch):
+        self.requests += 1
+        message = Signal(batch.payload).request.FromString(batch.data)
+        items = spans_in(message) if batch.payload == Signal.TRACES else logs_in(message)
+        self.answer(batch.payload, items)
+        self.taken += items
+        return 0
+
+    async def write_with_retry(self, change):
+        with self.store.database.transaction():
+            return change()
+
+    def lost(self, reason, noun="spans"):
+        return self.world.metric(f"collector_{noun}_lifetime_total", outcome=reason)
+
+
+@pytest.fixture
+def script(tmp_path):
+    blame.random.seed(1)
+    return Script(tmp_path)
+
+
+def fail(failure, when=lambda payload, items: True):
+    def answer(payload, items):
+        if when(payload, items):
+            raise failure("scripted")
+
+    return answer
+
+
+def has_bad(payload, items):
+    return any(each.name == "bad" for each in items)
+
+
+def spans(count, name="step"):
+    return [span(name=name) for _ in range(count)]
+
+
+@pytest.mark.parametrize("failure", EVERY_FAILURE)
+@pytest.mark.parametrize("size", [1, 300])
+def test_a_backend_that_refuses_everything_is_down_whatever_it_says(script, failure, size):
+    script.add(*spans(size))
+    script.play(1)
+    script.answer, script.requests = fail(failure), 0
+    for _ in range(20):
+        script.add(*spans(size))
+        script.play(30)
+    assert script.requests < 150
+    script.answer = lambda *_: None
+    script.play(20)
+    assert len(script.taken) == 21 * size and not script.outbox.size
+
+
+@pytest.mark.parametrize("failure", [Invalid, Refused, Unauthorized, NotOtlp, TryAgain])
+@pytest.mark.parametrize("places", [[0], [99], [98, 99], [0, 1, 50, 77, 99]])
+def test_spans_that_are_refused_while_others_pass_become_dead_letters(script, failure, places):
+    script.answer = fail(failure, has_bad)
+    script.add(*(span(name="bad" if at in places else "step") for at in range(100)))
+    script.play(8 if issubclass(failure, Refused) else 240)
+    assert (len(script.taken), script.lost("dead_letter")) == (100 - len(places), len(places))
+
+
+def test_a_lone_bad_span_waits_for_other_data_and_never_holds_it_up(script):
+    script.answer = fail(Invalid, has_bad)
+    script.add(span(name="bad"))
+    script.play(600)
+    assert script.outbox.pending["traces"] == 1
+    script.add(span())
+    script.play(0.1)
+    assert len(script.taken) == 1
+    script.play(5)
+    assert script.lost("dead_letter") == 1
+
+
+def test_a_large_batch_of_bad_spans_does_not_hold_up_what_is_behind_it(script):
+    script.answer = fail(Invalid, has_bad)
+    script.add(*spans(500, "bad"))
+    script.play(60)
+    for _ in range(40):
+        script.add(*spans(50))
+        script.play(5)
+    assert len(script.taken) == 2000 and script.lost("dead_letter") > 100
+
+
+@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
+@pytest.mark.parametrize("failure", [Invalid, Refused])
+def test_a_backend_that_fails_by_chance_gets_everything(script, share, failure):
+    chance = random.Random(2)
+    script.answer, sent = fail(failure, lambda *_: chance.random() < share), 0
+    for _ in range(200):
+        script.add(*spans(size := chance.choice([1, 2, 20])))
+        script.play(0.5)
+        sent += size
+    script.answer = lambda *_: None
+    script.play(20)
+    assert len(script.taken) == sent
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_short_spells_of_refusal_lose_nothing(script, seed):
+    chance, sent = random.Random(seed), 0
+    for _ in range(100):
+        script.answer = chance.choice([lambda *_: None, fail(chance.choice(EVERY_FAILURE))])
+        script.add(*spans(size := chance.choice([1, 2, 5, 40])))
+        script.play(chance.choice([0.01, 0.1, 1, 8]))
+        sent += size
+    script.answer = lambda *_: None
+    script.play(20)
+    assert len(script.taken) == sent
+
+
+def test_a_slow_backends_backlog_drains_and_batches_grow_again(script):
+    sizes = []
+
+    def slow(payload, items):
+        script.now += min(len(items) / 250, 10)
+        if len(items) / 250 > 10:
+            raise TimedOut("scripted")
+
+    for _ in range(12):
+        script.add(*spans(1000))
+    script.answer = slow
+    script.play(90)
+    assert len(script.taken) == 12_000
+    script.answer = lambda payload, items: sizes.append(len(items))
+    for _ in range(40):
+        script.add(*spans(1000))
+    script.play(1)
+    assert max(sizes) >= 8000
+
+
+def test_a_spell_of_too_large_cuts_nothing(script):
+    script.answer = fail(TooLarge)
+    script.add(span({"gen_ai.prompt": "x" * 100_000}))
+    script.play(60)
+    script.answer = lambda *_: None
+    script.play(20)
+    assert script.taken[0].ByteSize() > 100_000
+
+
+def lacks_logs(payload, items):
+    return payload == Signal.LOGS
+
+
+def traffic(script, rounds):
+    for _ in range(rounds):
+        script.add(span())
+        script.add(log("text"))
+        script.play(2)
+
+
+def test_a_signal_that_the_backend_lacks_is_skipped_said_once_and_tried_again(script, caplog):
+    caplog.set_level("INFO")
+    script.answer = fail(NoSuchSignal, lacks_logs)
+    traffic(script, 400)
+    assert script.lost("signal_unsupported", "log_records") == 400 and script.requests < 420
+    assert caplog.text.count("so they are skipped") == 1 and len(caplog.records) <= 2
+    script.answer = lambda *_: None
+    script.play(300)
+    traffic(script, 1)
+    assert len(script.taken) == 402
+
+
+@pytest.mark.parametrize("why", ["named", "took them before", "no traces", "all is down", "another answer"])
+def test_in_any_other_case_the_signal_is_held(tmp_path, why):
+    script = Script(tmp_path, **({"signals": ["traces", "logs"]} if why == "named" else {}))
+    if why == "took them before":
+        traffic(script, 1)
+        script.restart()
+    script.add(span())
+    script.play(1)
+    script.answer = fail(Refused if why == "another answer" else NoSuchSignal, lacks_logs)
+    script.answer = fail(NoSuchSignal) if why == "all is down" else script.answer
+    for _ in range(20):
+        script.add(log("text"))
+        script.add(*spans(1)) if why != "no traces" else None
+        script.play(5)
+    assert script.outbox.pending["logs"] == 20
+    script.answer = lambda *_: None
+    script.play(20)
+    assert not script.outbox.size and not script.lost("signal_unsupported", "log_records")
+
+
+def test_traces_are_never_skipped(script):
+    script.answer = fail(NoSuchSignal, lambda payload, items: payload == Signal.TRACES)
+    traffic(script, 20)
+    assert script.outbox.pending["traces"] == len(script.taken) == 20
