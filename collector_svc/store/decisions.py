@@ -11,6 +11,7 @@ from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
 
 MAX_DEPLOYMENTS = 10_000
+REMEMBERED = "(remembered)"  # in place of an exporter, where rows are counted
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_ids = msgspec.msgpack.Decoder(list[int]).decode
@@ -69,6 +70,8 @@ class Decisions:
             histories.append((id_, now, seal(outcome.history)))
         self._db.writer.executemany("REPLACE INTO decisions VALUES (?, ?, ?, ?, ?)", decisions)
         self._db.writer.executemany("INSERT INTO histories VALUES (?, ?, ?)", histories)
+        self._db.count_held(REMEMBERED, "decisions", len(decisions))
+        self._db.count_held(REMEMBERED, "histories", len(histories))
         self._resize("decisions", sum(len(row[-1]) + ROW_BYTES for row in decisions))
         self._resize("histories", sum(len(row[-1]) + ROW_BYTES for row in histories))
 
@@ -100,7 +103,8 @@ class Decisions:
         size = self._db.one(
             f"SELECT coalesce(sum(length(data) + {ROW_BYTES}), 0) FROM {table} WHERE {where}", parameters
         )
-        self._db.writer.execute(f"DELETE FROM {table} WHERE {where}", parameters)
+        deleted = self._db.writer.execute(f"DELETE FROM {table} WHERE {where}", parameters).rowcount
+        self._db.count_held(REMEMBERED, table, -deleted)
         self._resize(table, -size)
 
     def _resize(self, table: str, change: int) -> None:

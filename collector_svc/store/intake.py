@@ -20,6 +20,7 @@ _INSERT = f"INSERT INTO intake (id, run, at, root, data, {_COUNTS}) VALUES (?, ?
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_ids = msgspec.msgpack.Decoder(list[int]).decode
+INTAKE = ""  # in place of an exporter, where items are counted
 _PARKED_IDS_SKIPPED = 2**32
 
 

@@ -21,13 +21,14 @@ from collector_svc.store.database import (
     StoreDamaged,
     lock_directory,
 )
-from collector_svc.store.intake import drop_broken_parked, held_in_intake
+from collector_svc.store.decisions import REMEMBERED
+from collector_svc.store.intake import INTAKE, drop_broken_parked, held_in_intake
 from collector_svc.store.pages import Pages, log_of
 
 logger = logging.getLogger(__name__)
 
 MAX_KEPT = 3  # damaged files
-REPAIRED = "repaired"  # a setting, until the losses have been counted
+_REPAIRED = "repaired"  # a setting, until the losses have been counted
 _DAMAGED, _DRAFT, _FINISHED = "damaged-", "repairing", "repaired.db"
 
 # A page does not say which table it is of, but the tables' columns differ. A whole number can stand for a time.
@@ -44,12 +45,13 @@ _TABLES = {
     "sssn": "ledger",
     "ssn": "held",
 }
+_IN_OUTBOXES = "SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2"
 _LETTERS = {type(None): "-", int: "n", float: "n", str: "s", bytes: "b"}
 _SEALED = ("intake", "decisions", "histories", "outbox", "dead_letters")
 
 
 def open_store(directory: Path, keys: Keys) -> Database:
-    """`Store.note_start` then finds what a repair could not save."""
+    """`recount` then finds what a repair could not save."""
     with contextlib.closing(lock_directory(directory)):
         _put_in_place(directory)
         path = directory / FILE_NAME
@@ -70,6 +72,23 @@ def open_store(directory: Path, keys: Keys) -> Database:
             cause = getattr(error, "strerror", None) or error
             raise UserError(f"cannot repair the store in {directory}: {cause}. Nothing was deleted") from None
     return Database(directory, keys)
+
+
+def recount(database: Database) -> Counter[tuple[str, str]]:
+    """Sets the counts of what is held to what is there. Returns what a repair has lost, by holder and payload."""
+    database.write_held()
+    run = database.writer.execute
+    present = Counter({(name, payload): n for name, payload, n in run(_IN_OUTBOXES)})
+    present.update({(INTAKE, signal): count for signal, count in held_in_intake(database).items()})
+    remembered = [(REMEMBERED, table) for table in ("decisions", "histories")]
+    present.update({key: database.one(f"SELECT count(*) FROM {key[1]}") for key in remembered})
+    noted = Counter({(name, payload): n for name, payload, n in run("SELECT * FROM held")})
+    for key in noted.keys() | present.keys():
+        database.count_held(*key, present[key] - noted[key])
+    lost = noted - present if run("DELETE FROM settings WHERE name = ?", (_REPAIRED,)).rowcount else Counter()
+    if forgotten := max(lost.pop(key, 0) for key in remembered):
+        logger.error("%d decided runs are forgotten; their late or resent spans count as new", forgotten)
+    return lost
 
 
 def expire_damaged_files(database: Database, now: float, age: float) -> None:
@@ -109,7 +128,7 @@ def _repair(directory: Path, keys: Keys) -> None:
         with contextlib.closing(Database(draft, keys, wrapped_key=wrapped)) as new, new.transaction():
             saved = _copy_rows(pages, new)
             drop_broken_parked(new)
-            new.set_setting(REPAIRED, b"")
+            new.set_setting(_REPAIRED, b"")
             has_counts = new.one("SELECT count(*) FROM held")
             held = held_in_intake(new).total() + new.one("SELECT total(count) FROM outbox")
     os.replace(draft / FILE_NAME, directory / _FINISHED)

@@ -5,7 +5,6 @@ tests all drive the same code.
 """
 
 import itertools
-from collections import Counter
 from dataclasses import dataclass, field
 
 import msgspec
@@ -25,10 +24,10 @@ from collector_svc.store.crash_journal import REDACT_ONLY_AT
 from collector_svc.store.database import Database
 from collector_svc.store.dead_letters import UNPROCESSED, DeadLetters
 from collector_svc.store.decisions import Decisions, Remembered
-from collector_svc.store.intake import Intake, held_in_intake
+from collector_svc.store.intake import INTAKE, Intake
 from collector_svc.store.limits import Limits
 from collector_svc.store.outbox import Outbox
-from collector_svc.store.repair import REPAIRED, expire_damaged_files
+from collector_svc.store.repair import expire_damaged_files, recount
 
 DECISIONS = FAMILIES["collector_decisions_total"]
 DEAD_LETTERS_EVICTED = FAMILIES["collector_dead_letters_evicted_total"]
@@ -37,7 +36,6 @@ DEAD_LETTERS_EVICTED = FAMILIES["collector_dead_letters_evicted_total"]
 _WAITING_SHARE = 0.6
 _EXPIRED_AT_ONCE = 2000
 _MAX_PARKED_PASSES = 1000
-_INTAKE = ""  # in place of an exporter
 _MAX_REVIVED_SIZES = 4  # times `runs.max_size`
 
 
@@ -108,20 +106,11 @@ class Store:
     def note_start(self) -> None:
         """After a repair, whatever the store should hold and does not is counted as lost."""
         self.clock.save()
-        self.database.write_held()
-        writer = self.database.writer
-        outboxes = writer.execute("SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2").fetchall()
-        present = Counter({(exporter, payload): count for exporter, payload, count in outboxes})
-        present.update({(_INTAKE, signal): count for signal, count in held_in_intake(self.database).items()})
-        noted = Counter({(name, payload): n for name, payload, n in writer.execute("SELECT * FROM held")})
-        was_repaired = writer.execute("DELETE FROM settings WHERE name = ?", (REPAIRED,)).rowcount
-        for (holder, payload), lost in (noted - present).items() if was_repaired else ():
+        for (holder, payload), lost in recount(self.database).items():
             wanting = [route.exporter for route in self.routes if payload in route.payloads]
-            for exporter in wanting if holder == _INTAKE else [holder]:
+            for exporter in wanting if holder == INTAKE else [holder]:
                 self.accounts.count(accounts.RECOVERED, payload, exporter, lost)
                 self.accounts.record_undelivered(exporter, payload, "store_damaged", lost)
-        for key in noted.keys() | present.keys():
-            self.database.count_held(*key, present[key] - noted[key])
 
     def for_removed_exporters(self) -> list[tuple[str, str, int]]:
         """Exporter, payload and count of what waits for exporters that are no longer configured."""
@@ -166,7 +155,7 @@ class Store:
     def _count_held(self, fragments: list[StoredFragment], sign: int) -> None:
         for signal in Signal:
             self.database.count_held(
-                _INTAKE, signal, sign * sum(f.items for f in fragments if f.signal is signal)
+                INTAKE, signal, sign * sum(f.items for f in fragments if f.signal is signal)
             )
 
     def advance(self, now: float) -> None:

@@ -1,14 +1,17 @@
-"""Drives a real service through crashes, outages, a full disk and reloads, and audits every span.
+"""Drives a real service through crashes, outages, damage, clock steps and reloads, and audits every span.
 
-The long round: python -m tests.faults.harness --kills 100 --spans 1000000
+The long round: python -m tests.faults.harness --kills 200 --spans 2000000
 """
 
 import argparse
 import contextlib
 import functools
+import os
 import random
+import re
 import resource
 import signal
+import sqlite3
 import sys
 import tempfile
 import time
@@ -16,16 +19,32 @@ from collections import Counter
 
 import psutil
 
+from collector_svc.store.database import PAGE_SIZE
 from tests.faults.ledger import CANARY, PROBABILITY, LedgerBackend, Sender, audit
+from tests.support.clock import WallClock
 from tests.support.service import RunningService
 from tests.support.waiting import wait_until
 
-MOODS = ["down", "slow", "throttling", "unauthorized", "hanging up"]
-FAULTS = [*MOODS, "full disk", "reload", "bad reload", "worker kill"]
+MOODS = [
+    "down",
+    "slow",
+    "throttling",
+    "unauthorized",
+    "hanging up",
+    "404",
+    "500",
+    "sign-in page",
+    "slow for each span",
+]
+FAULTS = [*MOODS, "full disk", "reload", "bad reload", "worker kill", "huge span", "clock step"]
+KILLS_FOR_A_DAMAGED_PAGE = 10
+_PENDING = ("collector_spans_pending", "collector_log_records_pending")
 
 
 class Round:
-    def __init__(self, directory, seed):
+    def __init__(self, directory, seed, huge_size=39 * 2**20):
+        self.huge_size = huge_size
+        self.clock = WallClock(directory)
         self.rng = random.Random(seed)
         self.backends = {transport: LedgerBackend(seed) for transport in ("grpc", "http")}
         exporters = self.backends["grpc"].exporter("grpc", timeout="1s", outbox_size="4MiB")
@@ -38,6 +57,7 @@ class Round:
                 "exporters": exporters,
                 "service": {"runs": {"root_grace": "100ms", "idle_timeout": "2s"}},
             },
+            self.clock.env,
         )
         self.allowance = 0
         self.senders = [
@@ -45,6 +65,7 @@ class Round:
             for name in ("grpc", "http")
         ]
         self.faults = Counter()
+        self.earlier_counts = Counter()  # lifetime counts whose own page was damaged
 
     @property
     def acknowledged(self):
@@ -67,13 +88,15 @@ class Round:
             time.sleep(self.rng.uniform(0, 0.3))
             self.service.kill()
             self.faults["SIGKILL"] += 1
+            if number % KILLS_FOR_A_DAMAGED_PAGE == 1:
+                self.damage_a_page()
             self.service.configure({"service": {"workers": self.rng.choice([1, 2])}})
             self.service.start()
         wait_until(lambda: self.acknowledged >= spans, "the last traffic", 180)
         for sender in self.senders:
             sender.stopping = True
         wait_until(lambda: all(sender.finished for sender in self.senders), "the senders", 180)
-        wait_until(lambda: not self.service.metric("collector_spans_pending"), "the store to drain", 600)
+        wait_until(lambda: not any(map(self.service.metric, _PENDING)), "the store to drain", 600)
 
     def cause(self, fault):
         self.faults[fault] += 1
@@ -81,6 +104,10 @@ class Round:
             self.rng.choice(list(self.backends.values())).mood = fault
         elif fault == "full disk":
             self._limit_writes(self.rng.choice([1, 2**20]))
+        elif fault == "huge span":
+            self.rng.choice(self.senders).huge_sizes.append(self.huge_size)
+        elif fault == "clock step":
+            self.clock.step_to(self.rng.choice([-3600, 0, 40 * 86400]))
         elif fault == "reload":
             self.service.configure({"processors": {"errors": {"eval_threshold": self.rng.random()}}})
         elif fault == "bad reload":
@@ -91,6 +118,32 @@ class Round:
         if "reload" in fault:
             self.service.process.send_signal(signal.SIGHUP)
         time.sleep(self.rng.uniform(0.2, 0.8))
+
+    def damage_a_page(self):
+        """The log is first written into the file, or it might hold a newer copy of the page."""
+        self.faults["damaged page"] += 1
+        path = self.service.state_dir / "store.db"
+        with contextlib.closing(sqlite3.connect(path)) as store:
+            ledger = {row[:3]: row[3] for row in store.execute("SELECT * FROM ledger")}
+            (ledger_page,) = store.execute(
+                "SELECT rootpage FROM sqlite_schema WHERE name = 'ledger'"
+            ).fetchone()
+        data = path.read_bytes()
+        written = [at for at in range(0, len(data), PAGE_SIZE) if any(data[at : at + PAGE_SIZE])]
+        with path.open("r+b") as file:
+            os.pwrite(file.fileno(), bytes(PAGE_SIZE), start := self.rng.choice(written))
+        if start == (ledger_page - 1) * PAGE_SIZE:
+            self.earlier_counts.update(ledger)
+
+    def counted(self, exporter, outcome, noun="spans"):
+        earlier = self.earlier_counts[exporter, "traces" if noun == "spans" else "logs", outcome]
+        return earlier + self.service.metric(
+            f"collector_{noun}_lifetime_total", exporter=exporter, outcome=outcome
+        )
+
+    @property
+    def forgotten(self):
+        return sum(map(int, re.findall(r"(\d+) decided runs are forgotten", self.service.log)))
 
     def heal(self, after):
         time.sleep(after)
@@ -106,10 +159,9 @@ class Round:
         runs = {trace_id: run for sender in self.senders for trace_id, run in sender.runs.items()}
         found = Counter()
         for transport, backend in self.backends.items():
-            metric = functools.partial(
-                self.service.metric, "collector_spans_lifetime_total", exporter=f"otlp_{transport}/backend"
-            )
-            found.update(audit(runs, backend, lambda outcome, metric=metric: metric(outcome=outcome)))
+            counted = functools.partial(self.counted, f"otlp_{transport}/backend")
+            logs = {time for sender in self.senders for time in sender.logs}
+            found.update(audit(runs, logs, backend, counted, self.forgotten))
         readable = (self.service.log + self.service.metrics_text()).encode() + self.service.state_bytes()
         found["canaries"] += readable.count(CANARY.encode())
         return dict(found)
@@ -122,7 +174,7 @@ class Round:
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("--kills", 100), ("--spans", 1_000_000), ("--seed", 1)):
+    for name, default in (("--kills", 200), ("--spans", 2_000_000), ("--seed", 1)):
         parser.add_argument(name, type=int, default=default)
     options = parser.parse_args()
     with (
@@ -135,6 +187,8 @@ def main():
         print(
             f"{round_.acknowledged:,} spans acknowledged in {len(runs):,} runs; faults: {dict(round_.faults)}"
         )
+        repairs = round_.service.log.count("The damaged store is kept")
+        print(f"{repairs} repairs, which forgot {round_.forgotten:,} decided runs")
         for transport, backend in round_.backends.items():
             distinct = sum(map(len, backend.seen.values()))
             late = [
@@ -142,7 +196,9 @@ def main():
             ]
             print(
                 f"{transport}: {distinct:,} spans delivered, {backend.deliveries - distinct:,} repeats; "
-                f"{sum(late):,} of {len(late):,} second chances taken"
+                f"{sum(late):,} of {len(late):,} second chances taken; "
+                f"{len(backend.seen_logs):,} log records; "
+                f"{round_.counted(f'otlp_{transport}/backend', 'store_damaged'):,.0f} spans reported destroyed"
             )
     print(", ".join(f"{count} {what}" for what, count in findings.items()))
     return any(findings.values())

@@ -1,6 +1,7 @@
 """Traffic whose every span is written down, and backends that write down what they get."""
 
 import http.client
+import json
 import random
 import threading
 import time
@@ -10,12 +11,14 @@ from dataclasses import dataclass
 import grpc
 
 from tests.support.backend import Answer, Backend
-from tests.support.spans import chat, request, span, spans_in
+from tests.support.spans import chat, log, logs_in, request, span, spans_in
+from tests.support.trace import tool
 
 PROBABILITY = 0.5
 CANARY = "ledger.canary@example.com"
 SPANS_PER_RUN = 10
 RUNS_PER_REQUEST = 30
+LOGS_PER_REQUEST = 10
 UNWANTED = "unwanted"  # backends reject a span of this name through partial success
 GIVE_UP_SECONDS = 120
 
@@ -35,6 +38,8 @@ class Sender(threading.Thread):
         self._service, self._transport, self._may_send = service, transport, may_send
         self._rng = random.Random(f"{seed} {transport}")
         self.runs = {}
+        self.logs = set()  # each record's time, which is unique
+        self.huge_sizes = deque()  # of the tool arguments that are yet to be sent
         self.acknowledged = 0
         self.stopping = False
         self.finished = False
@@ -52,6 +57,11 @@ class Sender(threading.Thread):
                 now += held_back.popleft() if held_back else []
             self._deliver(request(*now))
             self.acknowledged += len(now)
+            records = [log(f"{CANARY} signed in") for _ in range(LOGS_PER_REQUEST)]
+            self._deliver(request(*records))
+            self.logs.update(each.time_unix_nano for each in records)
+            while self.huge_sizes:
+                self._send_huge(self.huge_sizes.pop())
         self.finished = True
 
     def _new_runs(self):
@@ -71,6 +81,13 @@ class Sender(threading.Thread):
             ids = frozenset(each.span_id for each in (telling, *others))
             self.runs[root.trace_id] = SentRun(ids, lucky or fate == "error", fate == "late error")
         return now, later
+
+    def _send_huge(self, size):
+        item = json.dumps({"id": 123456, "email": CANARY})
+        arguments = f"[{', '.join([item] * (size // len(item)))}]"
+        huge = tool("import", arguments, trace=self._rng.randbytes(16), error="failed")
+        self.runs[huge.trace_id] = SentRun(frozenset([huge.span_id]), True, False)
+        self._deliver(request(huge))
 
     def _deliver(self, message):
         deadline = time.monotonic() + GIVE_UP_SECONDS
@@ -96,6 +113,7 @@ class LedgerBackend(Backend):
         super().__init__()
         self.mood = "well"
         self.seen = {}
+        self.seen_logs = set()
         self.deliveries = self.canaries = 0
         self.rejected = set()
         self._rng = random.Random(seed)
@@ -105,9 +123,15 @@ class LedgerBackend(Backend):
     def _answer(self, call):
         if self.mood == "slow":
             time.sleep(self._rng.uniform(0.2, 1.5))  # at times past the exporter's timeout
-        rejected = sum(each.name == UNWANTED for each in spans_in(call.request))
+        spans = spans_in(call.request) if call.signal == "traces" else []
+        if self.mood == "slow for each span":
+            time.sleep(min(len(spans) / 500, 1.5))
+        rejected = sum(each.name == UNWANTED for each in spans)
         return {
             "down": Answer(503),
+            "404": Answer(404),
+            "500": Answer(500),
+            "sign-in page": Answer(body=b"<html><body>Sign in</body></html>"),
             "throttling": Answer(429, retry_after=1),
             "unauthorized": Answer(401),
             "hanging up": Answer(hang_up=True),
@@ -116,15 +140,23 @@ class LedgerBackend(Backend):
     def record(self, call, answer):
         with self._lock:
             self.canaries += call.request.SerializeToString().count(CANARY.partition("@")[0].encode())
-            for each in spans_in(call.request) if answer.status == 200 else ():
+            if answer.status != 200 or answer.body:
+                return
+            if call.signal == "logs":
+                self.seen_logs.update(each.time_unix_nano for each in logs_in(call.request))
+                return
+            for each in spans_in(call.request):
                 self.seen.setdefault(each.trace_id, set()).add(each.span_id)
                 self.deliveries += 1
                 if each.name == UNWANTED:
                     self.rejected.add(each.span_id)
 
 
-def audit(runs, backend, counted):
-    """`counted` gives the service's own lifetime count for an outcome."""
+def audit(runs, logs, backend, counted, forgotten):
+    """`counted` gives the service's own lifetime count for an outcome, and `forgotten` the runs that it says it forgot.
+
+    What the service reports as destroyed by damage excuses that much, and no more.
+    """
     found = Counter(dict.fromkeys(("lost", "invented", "half-present runs", "wrongly kept runs"), 0))
     absent = 0
     for trace_id, run in runs.items():
@@ -136,7 +168,18 @@ def audit(runs, backend, counted):
         found["half-present runs"] += bool(seen and missing)
         found["wrongly kept runs"] += bool(seen) and not (run.must_keep or run.late_error)
     found["invented"] += sum(len(ids) for trace_id, ids in backend.seen.items() if trace_id not in runs)
-    found["uncounted"] = abs(absent - int(counted("sampled_out") - counted("revived")))
-    found["uncounted"] += abs(len(backend.rejected) - int(counted("rejected_by_backend")))
+    damaged = int(counted("store_damaged"))
+    found["lost"] = max(found["lost"] - damaged, 0)
+    found["half-present runs"] = max(found["half-present runs"] - damaged - forgotten, 0)
+    found["lost log records"] = max(
+        len(logs - backend.seen_logs) - int(counted("store_damaged", "log_records")), 0
+    )
+    found["dead letters"] = int(counted("dead_letter") + counted("crashes_worker"))
+    # A destroyed span may have been delivered already, and a forgotten run's resent spans are counted again.
+    unexplained = absent - int(counted("sampled_out") - counted("revived")) - damaged
+    found["uncounted"] = max(unexplained, -unexplained - damaged - forgotten * SPANS_PER_RUN, 0)
+    found["uncounted"] += max(
+        abs(len(backend.rejected) - int(counted("rejected_by_backend"))) - damaged - forgotten, 0
+    )
     found["canaries"] = backend.canaries
     return found
