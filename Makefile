@@ -33,7 +33,7 @@ lock: .venv/.installed-dev
 	$(LOCK) --extra dev --constraint requirements.txt -o requirements-dev.txt
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(None if sys.version_info >= (3, 11) else "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	@$(PYTHON) -c 'import sys; sys.exit(None if (3, 11) <= sys.version_info < (3, 15) else "Python 3.11 to 3.14 is needed: make PYTHON=python3.11")'
 	$(PYTHON) -m venv .venv
 
 .venv/.installed: pyproject.toml requirements.txt | $(BIN)/pip
