@@ -11,14 +11,25 @@ import (
 	"go.opentelemetry.io/collector/confmap"
 	"go.opentelemetry.io/collector/confmap/provider/envprovider"
 	"go.opentelemetry.io/collector/confmap/provider/fileprovider"
+	"go.opentelemetry.io/collector/exporter"
 	"go.opentelemetry.io/collector/exporter/otlpexporter"
 	"go.opentelemetry.io/collector/exporter/otlphttpexporter"
 	"go.opentelemetry.io/collector/otelcol"
+	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/batchprocessor"
 	"go.opentelemetry.io/collector/processor/memorylimiterprocessor"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
 	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
 )
+
+var processors = []processor.Factory{
+	batchprocessor.NewFactory(),
+	memorylimiterprocessor.NewFactory(),
+	redactionprocessor.NewFactory(),
+	tailsamplingprocessor.NewFactory(),
+}
+
+var exporters = []exporter.Factory{otlpexporter.NewFactory(), otlphttpexporter.NewFactory()}
 
 func factories() (all otelcol.Factories, err error) {
 	all.Telemetry = otelconftelemetry.NewFactory()
@@ -28,15 +39,10 @@ func factories() (all otelcol.Factories, err error) {
 	if all.Extensions, err = otelcol.MakeFactoryMap(filestorage.NewFactory()); err != nil {
 		return all, err
 	}
-	if all.Processors, err = otelcol.MakeFactoryMap(
-		batchprocessor.NewFactory(),
-		memorylimiterprocessor.NewFactory(),
-		redactionprocessor.NewFactory(),
-		tailsamplingprocessor.NewFactory(),
-	); err != nil {
+	if all.Processors, err = otelcol.MakeFactoryMap(processors...); err != nil {
 		return all, err
 	}
-	all.Exporters, err = otelcol.MakeFactoryMap(otlpexporter.NewFactory(), otlphttpexporter.NewFactory())
+	all.Exporters, err = otelcol.MakeFactoryMap(exporters...)
 	return all, err
 }
 

@@ -4,7 +4,7 @@
 receivers:
   otlp:
     protocols:
-      grpc: {endpoint: "127.0.0.1:24317"}
+      grpc: {endpoint: "127.0.0.1:24317", max_recv_msg_size_mib: 64}
 
 exporters:
   otlp_http/backend:

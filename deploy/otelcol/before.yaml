@@ -4,22 +4,26 @@
 receivers:
   otlp:
     protocols:
-      grpc: {endpoint: "127.0.0.1:4317"}
-      http: {endpoint: "127.0.0.1:4318"}
+      # 64 MiB, as collector-svc takes. The defaults are 4 and 20, and a larger request is refused for good.
+      grpc: {endpoint: "127.0.0.1:4317", max_recv_msg_size_mib: 64}
+      http: {endpoint: "127.0.0.1:4318", max_request_body_size: 67108864}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 400}
-  batch: {timeout: 200ms} # far below service.runs.root_grace, so that a run arrives together
 
 exporters:
   otlp_grpc/collector-svc:
     endpoint: "127.0.0.1:14317"
     tls: {insecure: true}
+    timeout: 30s
+    # With no queue and no batch processor, a client is answered only once collector-svc has the spans on disk.
+    sending_queue: {enabled: false}
+    retry_on_failure: {enabled: false}
 
 service:
   telemetry:
     metrics: {level: none}
   pipelines:
-    traces: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [otlp_grpc/collector-svc]}
+    traces: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_grpc/collector-svc]}
     # Some libraries put prompts and evaluations in log records.
-    logs: {receivers: [otlp], processors: [memory_limiter, batch], exporters: [otlp_grpc/collector-svc]}
+    logs: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_grpc/collector-svc]}

@@ -74,13 +74,3 @@ def test_the_collector_works_before_and_after_the_service(start_service, backend
             LogsServiceStub(channel).Export(request(log("Write to jane.doe@example.com")))
         (record,) = wait_until(lambda: backend.logs, "a log record")
         assert record.body.string_value == "Write to <EMAIL_ADDRESS>"
-
-
-def test_the_routers_config_is_valid_but_for_its_exporters_type(tmp_path):
-    """The load balancer is not in this build, so the OTLP exporter that it wraps stands in for it."""
-    config = yaml.safe_load((ROOT / "deploy/kubernetes/gateway/otelcol.yaml").read_text())
-    wrapped = config["exporters"].pop("load_balancing")["protocol"]["otlp"]
-    config["exporters"]["otlp_grpc"] = wrapped | {"endpoint": "127.0.0.1:1"}
-    text = yaml.safe_dump(config).replace("- load_balancing", "- otlp_grpc")
-    (tmp_path / "router.yaml").write_text(text)
-    run(TOOLS / "otelcol", "validate", f"--config={tmp_path / 'router.yaml'}")

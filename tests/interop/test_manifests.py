@@ -1,6 +1,7 @@
 """Compose and Kubernetes files through their own tools, as far as these go without an engine or a cluster."""
 
 import json
+import shutil
 
 import pytest
 import yaml
@@ -44,3 +45,25 @@ def test_the_component_gives_a_deployment_and_a_job_the_sidecar():
             ("collector-svc", "Always")
         ]
         assert pod["volumes"][0]["configMap"]["name"] == resources["ConfigMap"]["metadata"]["name"]
+
+
+def test_an_application_with_its_own_metrics_port_and_its_sidecar_are_both_scraped(tmp_path):
+    shutil.copytree(ROOT / "deploy/kubernetes", tmp_path, dirs_exist_ok=True)
+    path = tmp_path / "sidecar-example/deployment.yaml"
+    deployment, own = (
+        yaml.safe_load(path.read_text()),
+        {"prometheus.io/scrape": "true", "prometheus.io/port": "8080"},
+    )
+    deployment["spec"]["template"]["metadata"]["annotations"] = own
+    path.write_text(yaml.safe_dump(deployment))
+    resources = {
+        each["kind"]: each for each in yaml.safe_load_all(run(TOOLS / "kustomize", "build", path.parent))
+    }
+    assert resources["Deployment"]["spec"]["template"]["metadata"]["annotations"] == own
+    service = resources["Service"]
+    assert service["metadata"]["annotations"] == own | {"prometheus.io/port": "9464"}
+    for kind in ("Deployment", "Job"):
+        assert (
+            service["spec"]["selector"].items()
+            <= resources[kind]["spec"]["template"]["metadata"]["labels"].items()
+        )

@@ -1,11 +1,15 @@
 # What `make interop` runs against, all under .tools/. It needs Go, Node.js 20 and Debian's apt-get.
 HERE := tests/interop
-INTEROP_TOOLS := .tools/otelcol .tools/go-client .tools/js/client.js .tools/kustomize .tools/docker-compose \
+INTEROP_TOOLS := .tools/otelcol .tools/otelcol-router .tools/go-client .tools/js/client.js .tools/kustomize .tools/docker-compose \
 	.tools/debian/usr/bin/prometheus .tools/phoenix/bin/phoenix .tools/schemas/bin/kubernetes-validate
 
 .PHONY: interop
 interop: .venv/.installed-dev $(INTEROP_TOOLS)
 	$(BIN)/pytest -q -rsP $(HERE) $(ARGS)
+
+# The benchmark's Collector, with what the Kubernetes router needs.
+.tools/otelcol-router: $(wildcard bench/peer/go.* bench/peer/*.go)
+	cd bench/peer && CGO_ENABLED=0 go build -tags router -trimpath -o $(CURDIR)/$@ .
 
 .tools/go-client: $(wildcard $(HERE)/go/*)
 	cd $(HERE)/go && CGO_ENABLED=0 go build -trimpath -o $(CURDIR)/$@ .

@@ -3,6 +3,10 @@ receivers:
     protocols:
       grpc: {endpoint: "0.0.0.0:4317"}
 
+processors:
+  redaction:
+    fields: {router.trace: drop} # the routers add it
+
 exporters:
   otlp_http/backend:
     endpoint: ${env:BACKEND_URL}

@@ -3,25 +3,36 @@
 receivers:
   otlp:
     protocols:
-      grpc: {endpoint: "0.0.0.0:4317"}
-      http: {endpoint: "0.0.0.0:4318"}
+      # 64 MiB, as collector-svc takes. The defaults are 4 and 20, and a larger request is refused for good.
+      grpc: {endpoint: "0.0.0.0:4317", max_recv_msg_size_mib: 64}
+      http: {endpoint: "0.0.0.0:4318", max_request_body_size: 67108864}
 
 processors:
   memory_limiter: {check_interval: 1s, limit_mib: 400}
+  # `routing_key: traceID` hashes a span's id and a log record's differently, and so would part them.
+  # The gateways drop this attribute again.
+  transform/route:
+    trace_statements: ['set(span.attributes["router.trace"], span.trace_id.string)']
+    log_statements: ['set(log.attributes["router.trace"], log.trace_id.string)']
 
 exporters:
   load_balancing:
-    routing_key: traceID
+    routing_key: attributes
+    routing_attributes: [router.trace]
     resolver:
       dns: {hostname: collector-svc-gateway, port: "4317"}
     # A router holds nothing. A client is answered only once a gateway has the spans on disk, and retries otherwise.
+    # The queue and the timeout are each set twice: for all gateways together, and for each one.
+    sending_queue: {enabled: false}
+    timeout: 30s
     protocol:
       otlp:
+        timeout: 30s
         tls: {insecure: true}
         sending_queue: {enabled: false}
         retry_on_failure: {enabled: false}
 
 service:
   pipelines:
-    traces: {receivers: [otlp], processors: [memory_limiter], exporters: [load_balancing]}
-    logs: {receivers: [otlp], processors: [memory_limiter], exporters: [load_balancing]}
+    traces: {receivers: [otlp], processors: [memory_limiter, transform/route], exporters: [load_balancing]}
+    logs: {receivers: [otlp], processors: [memory_limiter, transform/route], exporters: [load_balancing]}

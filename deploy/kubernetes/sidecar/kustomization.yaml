@@ -3,6 +3,8 @@
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
 
+resources: [metrics.yaml]
+
 patches:
   - path: sidecar.yaml
     target: {kind: Deployment|Job, labelSelector: collector-svc/sidecar=true}

@@ -5,9 +5,7 @@ metadata:
 spec:
   template:
     metadata:
-      annotations:
-        prometheus.io/scrape: "true"
-        prometheus.io/port: "9464"
+      labels: {collector-svc/sidecar: "true"} # for metrics.yaml
     spec:
       # Shared: the application stops first (30s), and only then does the sidecar drain (20s).
       terminationGracePeriodSeconds: 60

@@ -1,0 +1,14 @@
+# A pod has one prometheus.io/port, which is the application's. So the sidecars are scraped through this Service.
+apiVersion: v1
+kind: Service
+metadata:
+  name: collector-svc-sidecars
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "9464"
+spec:
+  clusterIP: None
+  publishNotReadyAddresses: true # the sidecar works while its application is not ready
+  selector: {collector-svc/sidecar: "true"}
+  ports:
+    - {name: llm-metrics, port: 9464}
