@@ -9,6 +9,8 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, Refused, TryAgain, Unsupported
+from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import Meter
 from collector_svc.processors.review import ReviewSettings
 from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.redaction.settings import RedactionSettings
@@ -21,6 +23,9 @@ if TYPE_CHECKING:
     from collector_svc.archive.writing.writer import Writer
 
 logger = logging.getLogger(__name__)
+
+DAMAGED_FILES = FAMILIES["collector_archive_damaged_files_total"]
+LOST_ROWS = FAMILIES["collector_archive_lost_rows_total"]
 
 _DAY = 86400.0
 _CONTENT_RETENTION = 7 * _DAY
@@ -124,6 +129,12 @@ class ArchiveExporter:
             await asyncio.sleep(_PAUSE_SECONDS)
         return 0
 
+    def measure(self, name: str, meter: Meter) -> None:
+        """The counts are the catalog's, so they survive a restart and include what commands have found."""
+        damage = self._writer.damage
+        meter.add(DAMAGED_FILES, (name,), len(damage))
+        meter.add(LOST_ROWS, (name,), sum(each.lost for each in damage if not each.pending))
+
     async def close(self) -> None:
         self._cleaning.cancel()
         await asyncio.to_thread(self._writer.close)
@@ -134,6 +145,7 @@ class ArchiveExporter:
             await asyncio.sleep(_CLEAN_UP_SECONDS)
             try:
                 await asyncio.to_thread(self._writer.clean_up)
+                await asyncio.to_thread(self._writer.patrol)
                 last_fault = ""
             except Exception as error:
                 fault = str(error) if isinstance(error, UserError) else type(error).__name__

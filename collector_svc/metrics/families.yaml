@@ -16,6 +16,14 @@ label_sources:
   tool: gen_ai.tool.name
 
 families:
+  collector_archive_damaged_files_total:
+    kind: counter
+    help: Files of an archive that were found damaged or missing. A restart does not reset it.
+    labels: [exporter]
+  collector_archive_lost_rows_total:
+    kind: counter
+    help: Rows of those files that could not be saved. A restart does not reset it.
+    labels: [exporter]
   collector_backlog_age_seconds:
     kind: gauge
     help: How long the next due run has waited for a worker.

@@ -4,14 +4,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from collector_svc.archive.storage import clock
 from collector_svc.archive.storage.catalog import Catalog
 from collector_svc.settings.keys import Key
-from tests.archive.harness import ARCHIVE, PROCESSORS, Commands, Imported, run, tool
+from tests.archive.harness import ARCHIVE, DAY, PROCESSORS, Commands, Imported, Machine, run, tool
 from tests.support.service import RunningService
 from tests.support.spans import log, request, span
 
 HOSTILE = "=1+1</text><img src=x onerror=alert(1)><script>document.title='run'</script>\x1b[31m"
-DAY = 86400
 
 _key_from_secret = functools.cache(Key.from_secret)
 
@@ -98,3 +98,10 @@ def shop_copy(shop, tmp_path):
 @pytest.fixture
 def imported(tmp_path):
     return Imported(tmp_path)
+
+
+@pytest.fixture
+def machine(monkeypatch):
+    made = Machine()
+    monkeypatch.setattr(clock, "read_machine", made.read)
+    return made

@@ -3,6 +3,7 @@
 import io
 import json
 import sys
+import time
 from contextlib import closing, redirect_stderr, redirect_stdout
 from types import SimpleNamespace
 from unittest.mock import patch
@@ -10,6 +11,7 @@ from unittest.mock import patch
 import duckdb
 import yaml
 
+from collector_svc.archive.storage.clock import Reading
 from collector_svc.archive.writing.writer import Writer
 from collector_svc.cli.main import main
 from collector_svc.otlp.fragments import split_request
@@ -18,6 +20,7 @@ from collector_svc.service.offline import Offline
 from tests.support.service import SECRET, cli, merged, signal_of
 from tests.support.spans import chat, request, span
 
+HOUR, DAY = 3600, 86400
 PROCESSORS = {
     "invariants": {"requires_approval": ["issue_refund"]},
     "redaction/archive": {"content": "retain", "fields": {"app.feature": "retain"}},
@@ -68,7 +71,7 @@ class Commands:
         assert result.returncode == 0, result.stderr
         return result.stdout
 
-    def _call(self, arguments, stdin):
+    def call(self, arguments, stdin=""):
         out, err, code = io.StringIO(), io.StringIO(), None
         argv = ["collector-svc", *map(str, arguments), "--config", str(self.config_path)]
         with patch.object(sys, "argv", argv), patch.object(sys, "stdin", io.StringIO(stdin)):
@@ -80,12 +83,12 @@ class Commands:
         return SimpleNamespace(code=code, out=out.getvalue(), err=err.getvalue())
 
     def ok(self, *arguments, stdin=""):
-        result = self._call(arguments, stdin)
+        result = self.call(arguments, stdin)
         assert not result.code, (result.code, result.err)
         return result.out
 
     def fails(self, *arguments):
-        result = self._call(arguments, "")
+        result = self.call(arguments)
         assert str(result.code).startswith("error: "), result
         return result.code
 
@@ -98,6 +101,9 @@ class Commands:
     @property
     def archive(self):
         return find_archive(self.config_path)
+
+    def files(self, table):
+        return list(self.directory.glob(f"{table}/day=*/*.parquet"))
 
     def everything(self):
         """Every byte on disk, and every file decoded too, since compression would hide a string."""
@@ -132,10 +138,33 @@ class Imported(Commands):
         with Offline(archive.config, archive.name, summaries=True) as offline:
             return [batch for items in groups for batch in offline.process([_received(request(*items))])]
 
-    def write(self, batches, now=None):
+    def write(self, batches):
         with closing(Writer(self.archive.options)) as writer:
             for batch in batches:
-                writer.write(batch, now)
+                writer.write(batch)
+
+    def clean_up(self):
+        with closing(Writer(self.archive.options)) as writer:
+            writer.clean_up()
+
+
+class Machine:
+    """Stands in for the machine's clocks."""
+
+    def __init__(self):
+        self.wall, self.uptime, self.boots = time.time() // DAY * DAY + 60, 1000.0, 0
+
+    def read(self):
+        return Reading(self.wall, self.uptime, str(self.boots))
+
+    def wait(self, seconds):
+        self.wall, self.uptime = self.wall + seconds, self.uptime + seconds
+
+    def step(self, seconds):
+        self.wall += seconds
+
+    def reboot(self, off_for):
+        self.wall, self.uptime, self.boots = self.wall + off_for, 10.0, self.boots + 1
 
 
 def _received(built):

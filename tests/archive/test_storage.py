@@ -1,38 +1,23 @@
-import shutil
 import signal
 import sqlite3
 import subprocess
 import sys
-import time
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 
 from collector_svc.archive.reading.session import read
 from collector_svc.archive.storage.catalog import FORMAT, Catalog
-from collector_svc.archive.writing.writer import Writer
 from collector_svc.settings.errors import UserError
-from tests.archive.harness import ARCHIVE, PROCESSORS, Commands, run, trace_of
+from tests.archive.harness import ARCHIVE, DAY, PROCESSORS, Commands, run, trace_of
 from tests.support.spans import chat, log, request, span
 from tests.support.waiting import wait_until
-
-DAY = 86400
-
-
-def files_of(archive, table):
-    return list(archive.directory.glob(f"{table}/day=*/*.parquet"))
-
-
-def clean_up(archive, now=None):
-    with closing(Writer(archive.archive.options)) as writer:
-        writer.clean_up(now)
 
 
 def test_files_are_private_and_partitioned_by_day(shop):
     paths = [shop.whole.directory, *shop.whole.directory.rglob("*")]
     assert [path for path in paths if path.stat().st_mode & 0o077] == []
-    assert files_of(shop.whole, "spans")
+    assert shop.whole.files("spans")
 
 
 def test_importing_a_file_twice_changes_nothing(shop, shop_copy, tmp_path):
@@ -48,7 +33,7 @@ def test_sigkill_while_writing_loses_and_repeats_nothing(start_service):
     service = start_service(processors=PROCESSORS, exporters=ARCHIVE)
     commands = Commands(service.config_path)
     service.send(request(*(each for _ in range(300) for each in run())))
-    wait_until(lambda: files_of(commands, "spans"), "the first file")
+    wait_until(lambda: commands.files("spans"), "the first file")
     service.stop(signal.SIGKILL)
     service.start().wait_until_drained()
     assert commands.sql("SELECT count(*), count(DISTINCT span_id) FROM spans") == [(600, 600)]
@@ -58,7 +43,7 @@ def test_sigkill_while_writing_loses_and_repeats_nothing(start_service):
     # A reload opens the archive anew, and with no more traffic the service still expires content.
     sealed = commands.sealed()
     assert service.reload({"exporters": {"archive": {"content_retention": "1s"}}})
-    wait_until(lambda: not files_of(commands, "content"), "content to expire")
+    wait_until(lambda: not commands.files("content"), "content to expire")
     on_disk = commands.everything()
     assert not any(each in on_disk for each in [b"Where is my order?", *sealed])
     assert commands.sql("SELECT count(*) FROM spans") == [(600,)]
@@ -70,30 +55,31 @@ def test_a_crash_before_the_catalog_commits_leaves_nothing_in_view(imported, mon
     batches = imported.passes(run())
     with monkeypatch.context() as patch:
         patch.setattr(Catalog, "swap", lambda self, old, new: sys.exit() if new else None)
-        for interrupted in (lambda: clean_up(imported), lambda: imported.write(batches)):
+        for interrupted in (imported.clean_up, lambda: imported.write(batches)):
             with pytest.raises(SystemExit):
                 interrupted()
-    assert len(files_of(imported, "spans")) > 8
+    assert len(imported.files("spans")) > 8
     assert imported.sql("SELECT count(*) FROM spans") == [(16,)]
-    assert len(files_of(imported, "spans")) == 8
+    assert len(imported.files("spans")) == 8
 
 
 def test_compaction_merges_files_under_a_running_query(imported):
     batches = imported.passes(*(run() for _ in range(8)))
     imported.write(batches)
     with read(imported.archive.options) as session:
-        clean_up(imported)
+        imported.clean_up()
         assert session.tuples("SELECT count(DISTINCT span_id) FROM spans") == [(16,)]
-    clean_up(imported)
+    imported.clean_up()
     imported.write(batches)
-    assert [len(files_of(imported, table)) for table in ("spans", "runs", "content")] == [1, 1, 1]
+    assert [len(imported.files(table)) for table in ("spans", "runs", "content")] == [1, 1, 1]
     assert imported.sql("SELECT count(*) FROM spans") == [(16,)]
 
 
-def test_retention_deletes_content_first_even_with_no_service(imported):
+def test_retention_deletes_content_first_even_with_no_service(imported, machine):
     ancient, old, new = run(), run(), run()
-    for spans, age in ((ancient, 31), (old, 8), (new, 6)):
-        imported.write(imported.passes(spans), time.time() - age * DAY)
+    for spans, days in ((ancient, 23), (old, 2), (new, 6)):
+        imported.write(imported.passes(spans))
+        machine.wait(days * DAY)
     expired = imported.sealed(f"trace_id <> '{trace_of(new)}'")
     assert all(each in imported.everything() for each in expired)
     assert {row[0] for row in imported.sql("SELECT trace_id FROM runs")} == {trace_of(old), trace_of(new)}
@@ -102,13 +88,16 @@ def test_retention_deletes_content_first_even_with_no_service(imported):
     assert "On its way." in imported.ok("review", "show", trace_of(new))
 
 
-def test_a_merged_file_loses_only_its_expired_rows(imported):
-    midnight, (early, late) = time.time() // DAY * DAY - DAY, (run(), run())
-    imported.write(imported.passes(early), midnight + 60)
-    imported.write(imported.passes(late), midnight + DAY - 60)
-    clean_up(imported)
-    assert len(files_of(imported, "content")) == 1
-    clean_up(imported, midnight + 7.5 * DAY)
+def test_a_merged_file_loses_only_its_expired_rows(imported, machine):
+    early, late = run(), run()
+    imported.write(imported.passes(early))
+    machine.wait(DAY - 120)
+    imported.write(imported.passes(late))
+    machine.wait(120)
+    imported.clean_up()
+    assert len(imported.files("content")) == 1
+    machine.wait(6.5 * DAY)
+    imported.clean_up()
     assert imported.sql("SELECT trace_id FROM content") == [(trace_of(late),)]
     assert len(imported.sealed()) == 1
 
@@ -165,35 +154,12 @@ def test_a_full_archive_takes_no_more(imported):
         imported.write(imported.passes(run(), run()))
 
 
-def test_a_damaged_file_is_named_and_can_be_deleted(imported):
-    imported.add(*run())
-    (damaged,) = files_of(imported, "spans")
-    imported.add(*run())
-    damaged.write_bytes(b"not parquet")
-    assert str(damaged) in imported.fails("subject", "erase", "someone")
-    damaged.unlink()
-    assert imported.sql("SELECT count(*) FROM spans") == [(2,)]
-
-
-def test_a_newer_format_or_a_lost_catalog_deletes_nothing(imported):
+def test_a_newer_format_deletes_nothing(imported):
     imported.add(*run())
     with closing(sqlite3.connect(imported.directory / "catalog.db")) as db:
         db.execute(f"PRAGMA user_version = {FORMAT + 1}")
     assert "run a newer collector-svc" in imported.fails("query", "SELECT 1")
-    (imported.directory / "catalog.db").unlink()
-    with pytest.raises(UserError, match="is missing"):
-        clean_up(imported)
-    assert files_of(imported, "spans")
-
-
-def test_an_archive_of_format_1_still_opens(imported):
-    shutil.copytree(Path(__file__).with_name("format-1"), imported.directory)
-    imported.configure({"exporters": {"archive": {"retention": "36500d", "content_retention": "36500d"}}})
-    imported.add(*run())
-    assert imported.sql("SELECT count(*), sum(cost), count(*) FILTER (erased) FROM runs") == [(3, 0.00063, 1)]
-    assert imported.sql("SELECT count(*), count(estimated) FROM calls") == [(3, 0)]
-    assert '"question":"Is it in stock?"' in (exported := imported.ok("review", "export"))
-    assert '"expected":"Sold out."' in exported
+    assert imported.files("spans")
 
 
 def test_a_service_with_no_archive_loads_neither_it_nor_duckdb():

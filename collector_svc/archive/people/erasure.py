@@ -4,22 +4,28 @@ What is remembered is a one-way digest: of a person's pseudonyms, and of their t
 """
 
 import hashlib
-import time
+import logging
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 import msgspec
 
 from collector_svc.archive.options import Options
-from collector_svc.archive.storage.catalog import Part
-from collector_svc.archive.storage.files import Files, Row, day_of, listed
-from collector_svc.archive.storage.tables import PASSES, TABLES, Table
+from collector_svc.archive.storage import erasure_copy
+from collector_svc.archive.storage.files import Files, Row, listed
+from collector_svc.archive.storage.records import Part
+from collector_svc.archive.storage.tables import PASSES, SPANS, TABLES, Table
 from collector_svc.archive.writing.rows import summary_row
 from collector_svc.pipeline.summaries.fields import ALWAYS_CARRIED, names_a_person
 from collector_svc.pipeline.summaries.record import Summary
 from collector_svc.redaction.hashing import Hasher
 from collector_svc.redaction.schema import Schema
+from collector_svc.settings.errors import UserError
 
+logger = logging.getLogger(__name__)
+
+# In a digest's place, once the record of erasures has been lost: anyone may have been erased before then.
+EVERYONE = b"everyone"
 # A run that starts this long after an erasure is the person's new business. Senders' clocks may be ahead.
 CLOCK_ALLOWANCE = 300.0
 _MINUTE = 60_000_000
@@ -45,11 +51,21 @@ class Erasures:
         self._options = options
 
     def erase(self, pseudonyms: Iterable[str], trace_ids: Collection[str]) -> None:
-        now = time.time()
+        now = self._files.catalog.clock.latest
         self._db.executemany(
             "REPLACE INTO erased_people VALUES (?, ?)", [(_digest(each), now) for each in pseudonyms]
         )
         self._erase_runs(trace_ids)
+
+    def erase_again(self) -> None:
+        """Removes the erased runs from files that have come back."""
+        files, found = self._files, set[str]()
+        if not self._db.execute("SELECT 1 FROM erased_runs LIMIT 1").fetchone():
+            return
+        for part in files.catalog.parts():
+            query = f"SELECT DISTINCT trace_id FROM {files.scan(TABLES[part.table], [part])}"
+            found.update(id_ for (id_,) in files.duck.execute(query).fetchall() if self.has_erased(id_))
+        self._erase_runs(found)
 
     def has_erased(self, trace_id: str) -> bool:
         return bool(self._when("erased_runs", trace_id))
@@ -73,11 +89,29 @@ class Erasures:
         if caught - erased:
             self._erase_runs(caught - erased)
             self._files.catalog.sweep()
-        erased |= caught
+        erased |= caught | self._possibly_erased(rows)
         kept = [row for row in rows if row["trace_id"] not in erased]
         if table is PASSES:
             kept += self._anonymous([row for row in rows if row["trace_id"] in erased])
         return kept
+
+    def _possibly_erased(self, rows: list[Row]) -> set[str]:
+        """The runs that a lost record of erasures might have turned away. One that is archived was not erased."""
+        lost = self._db.execute("SELECT at FROM erased_people WHERE digest = ?", (EVERYONE,)).fetchone()
+        runs = {
+            row["trace_id"]
+            for row in rows
+            if lost and row["identities"] and row["start_time"] / 1e6 <= lost[0]
+        }
+        for table in (PASSES, SPANS) if runs else ():
+            query = f"""SELECT DISTINCT trace_id FROM {self._files.scan(table)}
+                        WHERE len(identities) > 0 AND trace_id IN (SELECT unnest({listed(runs)}))"""
+            runs -= {id_ for (id_,) in self._files.duck.execute(query).fetchall()}
+        if runs:
+            logger.warning(
+                "The archive turned away %d runs from before it lost its record of erasures", len(runs)
+            )
+        return runs
 
     def _when(self, table: str, text: str) -> float:
         found = self._db.execute(f"SELECT at FROM {table} WHERE digest = ?", (_digest(text),)).fetchone()
@@ -85,26 +119,34 @@ class Erasures:
 
     def _erase_runs(self, trace_ids: Collection[str]) -> None:
         """All or nothing."""
-        files, now = self._files, time.time()
+        files, now = self._files, self._files.catalog.clock.latest
+        if any(each.pending and each.part.table in TABLES for each in files.catalog.damage()):
+            # Saving them afterwards would bring the runs back.
+            raise UserError("nothing can be erased until a damaged file's rows are saved; is the disk full?")
         files.duck.execute(f"CREATE OR REPLACE TEMP TABLE doomed AS SELECT unnest({listed(trace_ids)}) AS id")
         doomed = "trace_id IN (SELECT id FROM doomed)"
         old: list[Part] = []
         new: list[Part] = []
         for part in files.catalog.parts() if trace_ids else ():
             table = TABLES[part.table]
-            source = files.scan(table, [part])
-            if files.duck.execute(f"SELECT 1 FROM {source} WHERE {doomed} LIMIT 1").fetchall():
+            if files.duck.execute(
+                f"SELECT 1 FROM {files.scan(table, [part])} WHERE {doomed} LIMIT 1"
+            ).fetchall():
                 old.append(part)
-                new += files.write(table, part.day, source, f"NOT {doomed}")
-        by_day = defaultdict(list)
-        for row in self._anonymous(self._passes([part for part in old if part.table == PASSES.name], doomed)):
-            by_day[day_of(row["archived_at"])].append(row)
-        for day, rows in by_day.items():
-            new += files.write(PASSES, day, files.load(PASSES, rows))
+                new += files.write(
+                    table, part.day, files.scan_verified(table, [part]), f"NOT {doomed}", part.era
+                )
+        by_day_and_era = defaultdict(list)
+        for part in (part for part in old if part.table == PASSES.name):
+            by_day_and_era[part.day, part.era].append(part)
+        for (day, era), parts in by_day_and_era.items():
+            rows = self._anonymous(self._passes(parts, doomed))
+            new += files.write(PASSES, day, files.load(PASSES, rows), era=era)
         self._db.executemany(
             "REPLACE INTO erased_runs VALUES (?, ?)", [(_digest(id_), now) for id_ in trace_ids]
         )
         self._db.executemany("DELETE FROM reviews WHERE trace_id = ?", [(id_,) for id_ in trace_ids])
+        erasure_copy.save(files.catalog.directory, self._db)
         files.catalog.swap(old, new)
 
     def _passes(self, parts: list[Part], where: str) -> list[Row]:

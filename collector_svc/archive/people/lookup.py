@@ -4,12 +4,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 
 from collector_svc.archive.options import Options
-from collector_svc.archive.storage.files import Files, connect_for_writing, listed, opened
+from collector_svc.archive.repair.mending import mending
+from collector_svc.archive.storage.files import Files, connect_for_writing, listed
 
 
 @contextmanager
 def reading(options: Options) -> Iterator[Files]:
-    with closing(connect_for_writing()) as duck, opened(options, duck) as files, files.catalog.reading():
+    with closing(connect_for_writing()) as duck, mending(options, duck) as files, files.catalog.reading():
         yield files
 
 

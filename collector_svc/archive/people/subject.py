@@ -12,7 +12,8 @@ from collector_svc.archive.people.linked import Linked, linked_identities
 from collector_svc.archive.people.lookup import list_their_runs, reading
 from collector_svc.archive.reading.session import read
 from collector_svc.archive.reading.stored_run import load_runs
-from collector_svc.archive.storage.files import Files, Row, connect_for_writing, listed, opened, quoted
+from collector_svc.archive.repair.mending import check_catalog, may_write, mend, mending
+from collector_svc.archive.storage.files import Files, Row, connect_for_writing, listed, quoted
 from collector_svc.archive.storage.tables import CONTENT, LOGS, NO_TRACE, PASSES, SPANS
 from collector_svc.genai.tags import REDACTED
 from collector_svc.redaction.hashing import PSEUDONYM, Hasher, canonical
@@ -38,6 +39,7 @@ class Subject:
         self.trace_ids: set[str] = set()
         key_ids: set[str] = set()
         for options in archives:
+            _check_every_file(options)
             with reading(options) as files:
                 self.look_in(files)
                 key_ids |= _key_ids(files)
@@ -56,6 +58,14 @@ class Subject:
             f"pseudonyms under other secrets (key id {', '.join(self.unknown_keys[:10])}) could not be searched; "
             "list those secrets under service.previous_secrets, and run this again"
         )
+
+
+def _check_every_file(options: Options) -> None:
+    """Damage that raises no error could hide the person from the search."""
+    check_catalog(options)
+    if may_write(options):
+        with closing(connect_for_writing()) as duck, mending(options, duck) as files, files.catalog.writing():
+            mend(files, options, files.catalog.parts())
 
 
 def _key_ids(files: Files) -> set[str]:
@@ -81,6 +91,7 @@ class Receipt:
     linked_identities: list[Linked] = field(default_factory=list)
     warning: str | None = None
     files_remain: bool = False  # a query still reads the old ones
+    damaged_files: list[str] = field(default_factory=list)  # set aside, and beyond searching or rewriting
 
 
 def export(options: Options, subject: Subject) -> Iterator[Row]:
@@ -105,10 +116,12 @@ def erase(archives: list[Options], subject: Subject, dry_run: bool) -> Receipt:
     receipt = Receipt(dry_run, warning=subject.warning)
     receipt.linked_identities = linked_identities(archives, subject.trace_ids, subject.identities)
     for options in archives:
-        with closing(connect_for_writing()) as duck, opened(options, duck) as files:
+        with closing(connect_for_writing()) as duck, mending(options, duck) as files:
             with files.catalog.writing():
                 subject.look_in(files)  # the service has been writing meanwhile
                 _count(files, sorted(subject.trace_ids), receipt)
+                kept = (each.kept_at(options.path) for each in files.catalog.damage())
+                receipt.damaged_files += [str(path) for path in kept if path.exists() and path.stat().st_size]
                 if not dry_run:
                     Erasures(files, options).erase(subject.pseudonyms, subject.trace_ids)
             if not dry_run and not _delete_old_files(files):

@@ -1,20 +1,25 @@
 """One consistent, read-only look at the archive."""
 
-import os
+import logging
 import re
-import time
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from typing import Any
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.reading.views import VIEWS
-from collector_svc.archive.storage import maintenance
-from collector_svc.archive.storage.catalog import Catalog
-from collector_svc.archive.storage.encryption import Sealer
-from collector_svc.archive.storage.files import Files, Row, connect, connect_for_writing, listed, opened
+from collector_svc.archive.repair.mending import check_catalog, may_write, mending
+from collector_svc.archive.storage import clock, maintenance
+from collector_svc.archive.storage.files import Files, Row, connect, connect_for_writing, listed
+from collector_svc.archive.storage.records import CATALOG, Part
 from collector_svc.archive.storage.tables import TABLES
 from collector_svc.settings.errors import UserError
+
+logger = logging.getLogger(__name__)
+
+# A file knows when its runs started, and their calls start later.
+_LONG_RUN = 3600.0
 
 
 class Session:
@@ -24,17 +29,34 @@ class Session:
         self.options = options
         self.duck = files.duck
         self.catalog = files.catalog
-        self.sealer = Sealer(options.keys)
+        self.sealer = files.sealer
         parts = files.catalog.parts()
         self.stored = {
             name: files.scan(table, [part for part in parts if part.table == name])
             for name, table in TABLES.items()
         }
+        self.warnings: list[str] = []
         self._defined: set[str] = set()
         self.duck.execute(
             f"SET allowed_paths = {listed(files.paths(parts))}; "
             "SET enable_external_access = false; SET lock_configuration = true"
         )
+
+    def warn_of_lost_rows(self, since: datetime | None, until: datetime | None) -> None:
+        def touches(part: Part) -> bool:
+            return (
+                not since or part.last_start / 1e6 + _LONG_RUN >= since.replace(tzinfo=UTC).timestamp()
+            ) and (not until or part.first_start / 1e6 < until.replace(tzinfo=UTC).timestamp())
+
+        losses = (each for each in self.catalog.damage() if each.is_a_loss and each.part.table != CATALOG)
+        self.warnings = [f"This may be incomplete, since {each}." for each in losses if touches(each.part)]
+        for warning in self.warnings:
+            logger.warning("%s", warning)
+
+    def warn_of_lost_verdicts(self) -> None:
+        for each in self.catalog.damage():
+            if each.is_a_loss and each.part.table == CATALOG:
+                logger.warning("%s", each)
 
     def define(self, sql: str | None = None) -> None:
         """Creates the views that `sql` names, or all. Each costs a look at its files."""
@@ -79,19 +101,23 @@ class Session:
 
 
 @contextmanager
-def read(options: Options) -> Iterator[Session]:
-    with closing(connect()) as duck, opened(options, duck) as files:
-        if os.access(options.path, os.W_OK):
-            _expire(files.catalog, options)
-        with files.catalog.reading():
-            yield Session(files, options)
+def read(options: Options, since: datetime | None = None, until: datetime | None = None) -> Iterator[Session]:
+    """The period, in UTC, only chooses the losses to warn of."""
+    check_catalog(options)
+    if may_write(options):
+        _expire(options)
+    with closing(connect()) as duck, mending(options, duck) as files, files.catalog.reading():
+        session = Session(files, options)
+        session.warn_of_lost_rows(since, until)
+        yield session
 
 
-def _expire(catalog: Catalog, options: Options) -> None:
+def _expire(options: Options) -> None:
     """Retention holds while the service is stopped, too."""
-    overdue = bool(maintenance.overdue(catalog, options, time.time()))
-    with suppress(BlockingIOError), catalog.writing(wait=overdue):
-        if overdue:
-            with closing(connect_for_writing()) as duck:
-                maintenance.expire(Files(catalog, duck), options, time.time())
-        catalog.sweep()
+    with closing(connect_for_writing()) as duck, mending(options, duck) as files:
+        catalog = files.catalog
+        catalog.clock.advance(clock.read_machine())
+        overdue = any(maintenance.is_overdue(part, catalog.clock, options) for part in catalog.parts())
+        with suppress(BlockingIOError), catalog.writing(wait=overdue):
+            maintenance.expire(files, options)
+            catalog.sweep()

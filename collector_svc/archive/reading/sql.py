@@ -7,6 +7,7 @@ import duckdb
 
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reading.views import VIEWS
+from collector_svc.archive.repair.mending import QueryFailed
 from collector_svc.genai.coerce import as_data
 from collector_svc.settings.errors import UserError
 
@@ -57,4 +58,7 @@ def _refusal(error: duckdb.Error) -> UserError:
     message = str(error).strip()
     if isinstance(error, duckdb.CatalogException) and "Table with name" in message:
         return UserError(f"{message.splitlines()[0]} The views are {views}")
-    return UserError(message)
+    is_the_sqls_fault = isinstance(error, duckdb.ProgrammingError | duckdb.DataError) and not isinstance(
+        error, duckdb.InvalidInputException
+    )
+    return (UserError if is_the_sqls_fault else QueryFailed)(message)

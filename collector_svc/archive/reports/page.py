@@ -10,7 +10,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = files(__package__).joinpath("page.css").read_text()
 
 
-def html_page(sections: list[Section], window: Window) -> str:
+def html_page(sections: list[Section], window: Window, warnings: list[str]) -> str:
     page = Element("html", lang="en")
     head, body = add(page, "head"), add(page, "body")
     add(head, "meta", charset="utf-8")
@@ -20,6 +20,8 @@ def html_page(sections: list[Section], window: Window) -> str:
     add(head, "style", _STYLE)
     add(body, "h1", "collector-svc report")
     add(body, "p", f"{str(window).capitalize()}. Times are UTC.")
+    for warning in warnings:
+        add(add(body, "p"), "strong", warning)
     for section in sections:
         add(body, "h2", section.title)
         for chart in section.charts:

@@ -1,6 +1,5 @@
 """The review queue: the runs whose summaries give a reason, less those that have a verdict."""
 
-import time
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -12,8 +11,9 @@ from collector_svc.archive.people.erasure import Erasures
 from collector_svc.archive.reading.exchanges import Exchange, last_exchange
 from collector_svc.archive.reading.session import Session, read
 from collector_svc.archive.reading.stored_run import StoredRun, load_run, load_runs
+from collector_svc.archive.repair.mending import mending
 from collector_svc.archive.storage.encryption import Sealer
-from collector_svc.archive.storage.files import Row, connect_for_writing, opened
+from collector_svc.archive.storage.files import Row, connect_for_writing
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data
 from collector_svc.settings.errors import UserError
@@ -33,6 +33,7 @@ class Case:
 
 def queue(session: Session, everything: bool = False) -> list[tuple[Any, ...]]:
     """Rows of QUEUE_COLUMNS. Oldest first, since their content is the first to expire."""
+    session.warn_of_lost_verdicts()
     verdicts = dict(session.catalog.db.execute("SELECT trace_id, verdict FROM reviews"))
     runs = session.tuples(
         "SELECT trace_id, date_trunc('second', start_time), name, review_reasons, scores "
@@ -64,19 +65,21 @@ def decide(options: Options, trace: str, verdict: Verdict, answer: str | None = 
     sealer = Sealer(options.keys)
     words = {"answer": answer, "note": note}
     sealed = sealer.seal({key: text.encode(errors="replace").decode() for key, text in words.items() if text})
-    with closing(connect_for_writing()) as duck, opened(options, duck) as files, files.catalog.writing():
+    with closing(connect_for_writing()) as duck, mending(options, duck) as files, files.catalog.writing():
         if Erasures(files, options).has_erased(trace_id):
             raise UserError(f"the run {trace_id} has just been erased")
         with files.catalog.db as db:
             db.execute(
                 "REPLACE INTO reviews VALUES (?, ?, ?, ?, ?)",
-                (trace_id, verdict, time.time(), sealer.key_id, sealed),
+                (trace_id, verdict, files.catalog.clock.now, sealer.key_id, sealed),
             )
+            db.execute("REPLACE INTO review_eras VALUES (?, ?)", (trace_id, files.catalog.clock.current))
     return trace_id
 
 
 def golden_examples(session: Session) -> Iterator[Row]:
     """One for each verdict whose run is still archived. `input` is None where its content is not."""
+    session.warn_of_lost_verdicts()
     reviews = {row[0]: row[1:] for row in session.catalog.db.execute("SELECT * FROM reviews ORDER BY at")}
     dialect = Dialect(session.options.dialect)
     for run in load_runs(session, list(reviews)):

@@ -4,99 +4,137 @@ A Parquet file counts once the catalog names it. One transaction swaps files in 
 files that nobody names, and the next sweep deletes those.
 """
 
-import fcntl
 import os
-import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import NamedTuple
 
-from collector_svc.archive.storage.tables import TABLES
+import msgspec
+
+from collector_svc.archive.storage import clock, disk
+from collector_svc.archive.storage.clock import Clock
+from collector_svc.archive.storage.fingerprint import Fingerprint
+from collector_svc.archive.storage.records import SET_ASIDE, Damage, Part
 from collector_svc.settings.errors import UserError
 
 FORMAT = 2
 FILE_NAME = "catalog.db"
 SCRATCH = "incoming.tmp"
+WRITE_LOCK = "write.lock"
 
-_OUR_FILE = re.compile(r"[0-9a-f]{16}\.parquet")
-_TABLES = f"""
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS parts (
-    path TEXT PRIMARY KEY, table_name TEXT NOT NULL, day TEXT NOT NULL, rows INTEGER NOT NULL,
-    size INTEGER NOT NULL, first_start INTEGER NOT NULL, last_start INTEGER NOT NULL,
-    oldest INTEGER NOT NULL, newest INTEGER NOT NULL);
-CREATE TABLE IF NOT EXISTS erased_people (digest BLOB PRIMARY KEY, at REAL NOT NULL);
-CREATE TABLE IF NOT EXISTS erased_runs (digest BLOB PRIMARY KEY, at REAL NOT NULL);
-CREATE TABLE IF NOT EXISTS reviews (
-    trace_id TEXT PRIMARY KEY, verdict TEXT NOT NULL, at REAL NOT NULL, key_id TEXT NOT NULL,
-    sealed BLOB NOT NULL);
-PRAGMA user_version = {FORMAT};
-COMMIT;
-"""
+_FIRST_TABLES = {
+    "parts": """path TEXT PRIMARY KEY, table_name TEXT NOT NULL, day TEXT NOT NULL, rows INTEGER NOT NULL,
+        size INTEGER NOT NULL, first_start INTEGER NOT NULL, last_start INTEGER NOT NULL,
+        oldest INTEGER NOT NULL, newest INTEGER NOT NULL""",
+    "erased_people": "digest BLOB PRIMARY KEY, at REAL NOT NULL",
+    "erased_runs": "digest BLOB PRIMARY KEY, at REAL NOT NULL",
+    "reviews": """trace_id TEXT PRIMARY KEY, verdict TEXT NOT NULL, at REAL NOT NULL, key_id TEXT NOT NULL,
+        sealed BLOB NOT NULL""",
+}
+# A catalog of any format gains these when it is opened.
+_ADDED_TABLES = {
+    "part_states": """path TEXT PRIMARY KEY REFERENCES parts ON DELETE CASCADE, era INTEGER NOT NULL,
+        modified INTEGER NOT NULL""",
+    "review_eras": "trace_id TEXT PRIMARY KEY REFERENCES reviews ON DELETE CASCADE, era INTEGER NOT NULL",
+    "fingerprints": "path TEXT PRIMARY KEY, record BLOB NOT NULL",
+    "damage": "path TEXT PRIMARY KEY, record BLOB NOT NULL",
+    "clock": "id INTEGER PRIMARY KEY, record BLOB NOT NULL",
+}
+_PART_COLUMNS = 9
 
 
-class Part(NamedTuple):
-    """One Parquet file. Times are microseconds."""
+class CatalogDamaged(UserError):
+    def __init__(self, directory: Path) -> None:
+        super().__init__(
+            f"{directory / FILE_NAME} is damaged or missing; the service rebuilds it, "
+            "and so does any command that may write there. Nothing was deleted"
+        )
 
-    path: str  # inside the archive
-    table: str
-    day: str
-    rows: int
-    size: int
-    first_start: int
-    last_start: int
-    oldest: int  # by `archived_at`
-    newest: int
+
+def create_tables(db: sqlite3.Connection) -> None:
+    tables = (_FIRST_TABLES | _ADDED_TABLES).items()
+    statements = "".join(f"CREATE TABLE IF NOT EXISTS {name} ({columns});" for name, columns in tables)
+    db.executescript(f"BEGIN IMMEDIATE; {statements} PRAGMA user_version = {FORMAT}; COMMIT;")
+
+
+def is_corruption(error: Exception) -> bool:
+    """As opposed to a full disk, a lock or a missing permission."""
+    if not isinstance(error, sqlite3.Error):
+        return isinstance(error, msgspec.DecodeError | UnicodeDecodeError)
+    # Python raises errors with no code for text that it cannot decode. SQLITE_ERROR is for a table that is gone.
+    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
+    return code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
 class Catalog:
     """Opened for one operation, on one thread."""
 
-    def __init__(self, directory: Path, *, create: bool = False) -> None:
+    def __init__(self, directory: Path, *, create: bool = False, name: str = FILE_NAME) -> None:
         self.directory = directory
-        path = directory / FILE_NAME
-        if not path.exists():
-            self._create(path, create)
-        self.db = sqlite3.connect(path, timeout=60)
-        try:
-            self._check_format()
-        except BaseException:
-            self.db.close()
-            raise
+        self._path = directory / name
+        if not self._path.exists():
+            self._create(create)
+        self._connect()
 
-    def _create(self, path: Path, allowed: bool) -> None:
-        if self._files_on_disk():
-            raise UserError(f"{path} is missing; restore it, or move the archive away. Nothing was deleted")
+    def _create(self, allowed: bool) -> None:
+        if self._has_been_used():
+            raise CatalogDamaged(self.directory)
         if not allowed:
             raise UserError(
                 f"there is no archive in {self.directory} yet; the service or `process --archive` makes it. "
                 "If yours is elsewhere, give its --config"
             )
         self.directory.mkdir(parents=True, exist_ok=True, mode=0o700)
-        path.touch(mode=0o600)  # SQLite gives its journal the same mode
+        self._path.touch(mode=0o600)  # SQLite gives its journal the same mode
+
+    def _has_been_used(self) -> bool:
+        return (self.directory / WRITE_LOCK).exists() or bool(disk.parquet_files(self.directory))
+
+    def _connect(self) -> None:
+        self._inode = self._path.stat().st_ino
+        self.db = sqlite3.connect(self._path, timeout=60)
+        try:
+            self._check_format()
+            self.clock = self._stored_clock()
+        except BaseException:
+            self.db.close()
+            raise
 
     def _check_format(self) -> None:
+        used = self._has_been_used()  # first, since another process may be making the archive just now
         (version,) = self.db.execute("PRAGMA user_version").fetchone()
         if version > FORMAT:
             raise UserError(
                 f"the archive in {self.directory} has format {version}, and this version reads up to {FORMAT}; "
                 "run a newer collector-svc. Nothing was deleted"
             )
-        self.db.execute("PRAGMA secure_delete = ON")
-        if version == 0:
-            self.db.executescript(_TABLES)
+        self.db.executescript("PRAGMA secure_delete = ON; PRAGMA foreign_keys = ON")
+        tables = {name for (name,) in self.db.execute("SELECT name FROM sqlite_master")}
+        if used and not tables >= _FIRST_TABLES.keys():
+            raise CatalogDamaged(self.directory)
+        if missing := _ADDED_TABLES.keys() - tables:
+            if os.access(self.directory, os.W_OK):
+                create_tables(self.db)
+            else:
+                for name in missing:
+                    self.db.execute(f"CREATE TEMP TABLE {name} ({_ADDED_TABLES[name]})")
 
     def close(self) -> None:
         self.db.close()
 
-    def parts(self, table: str | None = None) -> list[Part]:
-        """A file that someone deleted by hand is taken to be gone."""
-        return [part for part in self._named(table) if os.path.exists(f"{self.directory}/{part.path}")]
+    def check(self) -> None:
+        """Reads every page."""
+        if self.db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+            raise CatalogDamaged(self.directory)
+        self.damage()
+        for (record,) in self.db.execute("SELECT record FROM fingerprints").fetchall():
+            msgspec.msgpack.decode(record, type=Fingerprint)
 
-    def _named(self, table: str | None = None) -> list[Part]:
-        query = "SELECT * FROM parts WHERE ?1 IS NULL OR table_name = ?1 ORDER BY oldest"
+    def parts(self, table: str | None = None) -> list[Part]:
+        query = """SELECT parts.*, coalesce(era, 0), coalesce(modified, 0)
+                   FROM parts LEFT JOIN part_states USING (path)
+                   WHERE ?1 IS NULL OR table_name = ?1 ORDER BY oldest"""
         return [Part(*row) for row in self.db.execute(query, (table,))]
 
     def size(self) -> int:
@@ -106,56 +144,94 @@ class Catalog:
         """Commits, together with whatever else was changed since the last commit."""
         with self.db:
             self.db.executemany("DELETE FROM parts WHERE path = ?", [(part.path,) for part in old])
-            self.db.executemany("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", new)
-            # From now on an earlier version refuses the archive. Compacting would lose it the newer columns.
-            self.db.execute(f"PRAGMA user_version = {FORMAT}")
+            for part in new:
+                self.db.execute("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", part[:_PART_COLUMNS])
+                self.note_state(part)
+            self.db.execute(
+                "DELETE FROM fingerprints WHERE path NOT IN (SELECT path FROM parts UNION SELECT path FROM damage)"
+            )
+
+    def note_state(self, part: Part) -> None:
+        self.db.execute("REPLACE INTO part_states VALUES (?, ?, ?)", (part.path, part.era, part.modified))
+
+    def fingerprint(self, path: str) -> Fingerprint | None:
+        found = self.db.execute("SELECT record FROM fingerprints WHERE path = ?", (path,)).fetchone()
+        return msgspec.msgpack.decode(found[0], type=Fingerprint) if found else None
+
+    def note_fingerprint(self, path: str, fingerprint: Fingerprint) -> None:
+        self.db.execute(
+            "REPLACE INTO fingerprints VALUES (?, ?)", (path, msgspec.msgpack.encode(fingerprint))
+        )
+
+    def damage(self) -> list[Damage]:
+        records = self.db.execute("SELECT record FROM damage ORDER BY path").fetchall()
+        return [msgspec.msgpack.decode(record, type=Damage) for (record,) in records]
+
+    def note_damage(self, damage: Damage) -> None:
+        self.db.execute(
+            "REPLACE INTO damage VALUES (?, ?)", (damage.part.path, msgspec.msgpack.encode(damage))
+        )
+        if not damage.pending:
+            self.db.execute("DELETE FROM fingerprints WHERE path = ?", (damage.part.path,))
 
     @contextmanager
     def writing(self, *, wait: bool = True) -> Iterator[None]:
         """One writer at a time, of any process. Without `wait`, raises BlockingIOError if there is another."""
-        with self._lock("write.lock", fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB)):
+        with disk.lock(self.directory / WRITE_LOCK, wait=wait):
+            if self._path.stat().st_ino != self._inode:  # it was rebuilt while we waited
+                self.db.close()
+                self._connect()
             try:
+                self._advance_clock()
                 yield
             finally:
                 self.db.rollback()
 
-    @contextmanager
-    def reading(self) -> Iterator[None]:
+    def reading(self) -> AbstractContextManager[None]:
         """No file is deleted meanwhile. Writers carry on."""
-        with self._lock("read.lock", fcntl.LOCK_SH):
-            yield
+        return disk.lock(self.directory / "read.lock", shared=True)
+
+    def _stored_clock(self) -> Clock:
+        found = self.db.execute("SELECT record FROM clock").fetchone()
+        return msgspec.msgpack.decode(found[0], type=Clock) if found else Clock()
+
+    def _advance_clock(self) -> None:
+        """Whatever has no era yet gets one."""
+        self.clock = self._stored_clock()
+        self.clock.advance(clock.read_machine())
+        parts, damage = self.parts(), [each for each in self.damage() if not each.expired]
+        query = "SELECT trace_id, at FROM reviews WHERE trace_id NOT IN (SELECT trace_id FROM review_eras)"
+        reviews = self.db.execute(query).fetchall()
+        files = [*parts, *(each.part for each in damage)]
+        eras = self.clock.adopt(
+            {*(part.newest / 1e6 for part in files if not part.era), *(at for _, at in reviews)}
+        )
+        with self.db:
+            for part in (part for part in parts if not part.era):
+                self.note_state(part._replace(era=eras[part.newest / 1e6]))
+            for each in (each for each in damage if not each.part.era):
+                each.part = each.part._replace(era=eras[each.part.newest / 1e6])
+                self.note_damage(each)
+            self.db.executemany(
+                "INSERT INTO review_eras VALUES (?, ?)", [(id_, eras[at]) for id_, at in reviews]
+            )
+            of_reviews = (era for (era,) in self.db.execute("SELECT DISTINCT era FROM review_eras"))
+            self.clock.keep_only({*eras.values(), *(part.era for part in files), *of_reviews})
+            self.db.execute("REPLACE INTO clock VALUES (1, ?)", (msgspec.msgpack.encode(self.clock),))
 
     def sweep(self) -> bool:
         """Deletes the files that the catalog does not name. Only while `writing`. False if a reader is in the way."""
         (self.directory / SCRATCH).unlink(missing_ok=True)
-        named, on_disk = {part.path: part for part in self._named()}, self._files_on_disk()
-        self.swap([named[path] for path in named.keys() - on_disk], [])
-        if not (unnamed := on_disk - named.keys()):
+        if not (unnamed := disk.parquet_files(self.directory) - {part.path for part in self.parts()}):
             return True
+        self.check()  # a file must not go because the catalog has lost its name
+        missed = {each.part.path for each in self.damage() if not each.expired}
         try:
-            with self._lock("read.lock", fcntl.LOCK_EX | fcntl.LOCK_NB):
+            with disk.lock(self.directory / "read.lock", wait=False):
                 for path in unnamed:
-                    (self.directory / path).unlink()
-                    with suppress(OSError):  # the day has other files
-                        (self.directory / path).parent.rmdir()
+                    if path in missed:  # someone has put it back
+                        disk.move(self.directory / path, self.directory / SET_ASIDE / path)
+                    disk.delete(self.directory / path)
         except BlockingIOError:
             return False
         return True
-
-    def _files_on_disk(self) -> set[str]:
-        return {
-            f"{table}/{day.name}/{name}"
-            for table in TABLES
-            for day in (self.directory / table).glob("day=*/")
-            for name in os.listdir(day)
-            if _OUR_FILE.fullmatch(name)
-        }
-
-    @contextmanager
-    def _lock(self, name: str, how: int) -> Iterator[None]:
-        descriptor = os.open(self.directory / name, os.O_CREAT | os.O_RDONLY, 0o600)
-        try:
-            fcntl.flock(descriptor, how)
-            yield
-        finally:
-            os.close(descriptor)

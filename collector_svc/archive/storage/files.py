@@ -1,6 +1,5 @@
 """Reads and writes the Parquet files, through DuckDB."""
 
-import os
 import re
 import secrets
 import sqlite3
@@ -14,7 +13,11 @@ import duckdb
 import msgspec
 
 from collector_svc.archive.options import Options
-from collector_svc.archive.storage.catalog import FORMAT, SCRATCH, Catalog, Part
+from collector_svc.archive.storage import disk
+from collector_svc.archive.storage.catalog import FORMAT, SCRATCH, Catalog
+from collector_svc.archive.storage.encryption import Sealer
+from collector_svc.archive.storage.fingerprint import Fingerprint
+from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import Table
 from collector_svc.settings.errors import UserError
 
@@ -31,6 +34,17 @@ _SMALLEST_JSON_LIMIT = 1024 * 1024
 
 class Unstorable(Exception):
     """Rows that no retry can store."""
+
+
+class FileChanged(UserError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"the archive's file {path} is damaged")
+        self.path = path
+
+
+def is_shortage(error: Exception) -> bool:
+    """A fault of the machine, which says nothing of the file that was being read."""
+    return bool(re.search("No space left|Permission denied|Too many open files|Read-only file", str(error)))
 
 
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
@@ -67,12 +81,34 @@ def day_of(microseconds: int) -> str:
     return f"{datetime.fromtimestamp(microseconds / 1e6, UTC):%Y-%m-%d}"
 
 
+def measure(duck: duckdb.DuckDBPyConnection, source: str, where: str = "true") -> tuple[int, ...]:
+    """The count of rows, and the four times of a Part."""
+    return duck.execute(
+        "SELECT count(*), epoch_us(min(start_time)), epoch_us(max(start_time)), "
+        f"epoch_us(min(archived_at)), epoch_us(max(archived_at)) FROM {source} WHERE {where}"
+    ).fetchall()[0]
+
+
 @contextmanager
-def opened(options: Options, duck: duckdb.DuckDBPyConnection, *, create: bool = False) -> Iterator["Files"]:
+def open_files(
+    options: Options, duck: duckdb.DuckDBPyConnection, *, create: bool = False
+) -> Iterator["Files"]:
+    with closing(Catalog(options.path, create=create)) as catalog:
+        yield Files(catalog, duck, Sealer(options.keys))
+
+
+@contextmanager
+def opened(options: Options, duck: duckdb.DuckDBPyConnection) -> Iterator["Files"]:
+    """As it is. `repair.mending` also deals with damage."""
+    with explaining_faults(options), open_files(options, duck) as files:
+        yield files
+
+
+@contextmanager
+def explaining_faults(options: Options) -> Iterator[None]:
     """Faults become one message. DuckDB's own may quote data, so it is never passed on."""
     try:
-        with closing(Catalog(options.path, create=create)) as catalog:
-            yield Files(catalog, duck)
+        yield
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -87,14 +123,15 @@ def _explain(error: duckdb.Error, directory: Path) -> str:
     if "No space left" in str(error):
         return f"cannot write to the archive in {directory}: the disk is full"
     if found := re.search(r"\w+/day=[\d-]+/[0-9a-f]{16}\.parquet", str(error)):
-        return f"cannot use {directory / found[0]}; if it is damaged, restore it or delete it"
+        return f"cannot use {directory / found[0]}; if it is damaged, a command that may write there sets it aside"
     return f"cannot use the archive in {directory}: {type(error).__name__}"
 
 
 class Files:
-    def __init__(self, catalog: Catalog, duck: duckdb.DuckDBPyConnection) -> None:
+    def __init__(self, catalog: Catalog, duck: duckdb.DuckDBPyConnection, sealer: Sealer) -> None:
         self.catalog = catalog
         self.duck = duck
+        self.sealer = sealer
 
     def paths(self, parts: Iterable[Part]) -> list[Path]:
         return [self.catalog.directory / part.path for part in parts]
@@ -108,12 +145,18 @@ class Files:
         files = f"read_parquet({listed(self.paths(parts))}, hive_partitioning = false, union_by_name = true)"
         return f"(FROM {table.empty} UNION ALL BY NAME FROM {files})"
 
+    def scan_verified(self, table: Table, parts: list[Part]) -> str:
+        """For rows that are to be written again, which would give unnoticed damage a good checksum."""
+        for part, path in zip(parts, self.paths(parts), strict=True):
+            if (fingerprint := self.catalog.fingerprint(part.path)) and fingerprint.changed(path):
+                raise FileChanged(part.path)
+        return self.scan(table, parts)
+
     def load(self, table: Table, rows: list[Row]) -> str:
         """Puts rows in a temporary table, and returns its name. A file is the fastest way in."""
         lines = [msgspec.json.encode(row) for row in rows]
         scratch = self.catalog.directory / SCRATCH
-        with open(os.open(scratch, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600), "wb") as file:
-            file.write(b"\n".join(lines))
+        disk.write_private(scratch, b"\n".join(lines))
         sent = {name: _AS_SENT.get(kind, (kind, "")) for name, kind in table.columns.items()}
         kinds = ", ".join(f'"{name}": {quoted(kind)}' for name, (kind, _) in sent.items())
         columns = ", ".join(f'{convert}("{name}") AS "{name}"' for name, (_, convert) in sent.items())
@@ -130,30 +173,20 @@ class Files:
             scratch.unlink()
         return "incoming"
 
-    def write(self, table: Table, day: str, source: str, where: str = "true") -> list[Part]:
-        """A durable file that the catalog does not name yet; none if no row matches."""
+    def write(self, table: Table, day: str, source: str, where: str = "true", era: int = 0) -> list[Part]:
+        """A durable file that the catalog does not name yet; none if no row matches. By default of the current era."""
         relative = f"{table.name}/day={day}/{secrets.token_hex(8)}.parquet"
         path = self.catalog.directory / relative
-        rows, *times = self.duck.execute(
-            "SELECT count(*), epoch_us(min(start_time)), epoch_us(max(start_time)), "
-            f"epoch_us(min(archived_at)), epoch_us(max(archived_at)) FROM {source} WHERE {where}"
-        ).fetchall()[0]
+        rows, *times = measure(self.duck, source, where)
         if not rows:
             return []
-        new_directories = [each for each in (path.parent.parent, path.parent) if not each.exists()]
-        for directory in new_directories:
-            directory.mkdir(mode=0o700)
+        disk.make_directory(path.parent)
         path.touch(mode=0o600)
         self.duck.execute(f"COPY (SELECT * FROM {source} WHERE {where}) TO {quoted(path)} ({_PARQUET})")
         path.chmod(0o600)
-        for each in (path, path.parent, *(directory.parent for directory in new_directories)):
-            _sync(each)
-        return [Part(relative, table.name, day, rows, path.stat().st_size, *times)]
-
-
-def _sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        disk.sync(path)
+        disk.sync(path.parent)
+        self.catalog.note_fingerprint(relative, Fingerprint.of(path, self.sealer))
+        status = path.stat()
+        part = Part(relative, table.name, day, rows, status.st_size, *times)
+        return [part._replace(era=era or self.catalog.clock.current, modified=status.st_mtime_ns)]

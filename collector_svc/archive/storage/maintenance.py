@@ -4,8 +4,11 @@ import math
 from collections import defaultdict
 
 from collector_svc.archive.options import Options
-from collector_svc.archive.storage.catalog import Catalog, Part
+from collector_svc.archive.storage import disk
+from collector_svc.archive.storage.catalog import Catalog
+from collector_svc.archive.storage.clock import Clock
 from collector_svc.archive.storage.files import Files, day_of
+from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import CONTENT, TABLES
 from collector_svc.settings.types import KIB, MIB
 
@@ -16,41 +19,65 @@ _SMALLEST_TIER = 32 * KIB
 _LONGEST_OVERSTAY = 3600.0
 
 
-def overdue(catalog: Catalog, options: Options, now: float) -> list[tuple[Part, int]]:
-    """The files that hold expired rows, each with the time before which they were archived."""
-    found = []
-    for part in catalog.parts():
-        retention = options.content_retention if part.table == CONTENT.name else options.retention
-        cutoff = int((now - retention) * 1e6)
-        if part.newest < cutoff or part.oldest < cutoff - min(retention / 24, _LONGEST_OVERSTAY) * 1e6:
-            found.append((part, cutoff))
-    return found
+def _retention(part: Part, options: Options) -> float:
+    return options.content_retention if part.table == CONTENT.name else options.retention
 
 
-def expire(files: Files, options: Options, now: float) -> None:
-    catalog, due = files.catalog, overdue(files.catalog, options, now)
+def _cutoff(part: Part, clock: Clock, options: Options) -> int:
+    """Its rows that were archived before this have expired."""
+    return int((clock.eras[part.era].now - _retention(part, options)) * 1e6)
+
+
+def is_overdue(part: Part, clock: Clock, options: Options) -> bool:
+    if part.era not in clock.eras:  # it is newer than this look at the clock
+        return False
+    cutoff, overstay = _cutoff(part, clock, options), min(_retention(part, options) / 24, _LONGEST_OVERSTAY)
+    return part.newest < cutoff or part.oldest < cutoff - overstay * 1e6
+
+
+def expire(files: Files, options: Options) -> None:
+    catalog, clock = files.catalog, files.catalog.clock
+    due = {
+        part: _cutoff(part, clock, options) for part in catalog.parts() if is_overdue(part, clock, options)
+    }
     # Whole files go first: that needs no room on the disk, and no file to be readable.
-    catalog.db.execute("DELETE FROM reviews WHERE at < ?", (now - options.retention,))
-    catalog.swap([part for part, cutoff in due if part.newest < cutoff], [])
-    for part, cutoff in due:
+    _expire_set_aside(catalog, options)
+    catalog.db.executemany(
+        "DELETE FROM reviews WHERE at < ? AND trace_id IN (SELECT trace_id FROM review_eras WHERE era = ?)",
+        [(era.now - options.retention, number) for number, era in clock.eras.items()],
+    )
+    catalog.swap([part for part, cutoff in due.items() if part.newest < cutoff], [])
+    for part, cutoff in due.items():
         if part.newest >= cutoff:
             table, alive = TABLES[part.table], f"archived_at >= make_timestamp({cutoff})"
-            catalog.swap([part], files.write(table, part.day, files.scan(table, [part]), alive))
+            source = files.scan_verified(table, [part])
+            catalog.swap([part], files.write(table, part.day, source, alive, part.era))
 
 
-def compact(files: Files, now: float) -> None:
+def _expire_set_aside(catalog: Catalog, options: Options) -> None:
+    """A damaged file cannot be rewritten, so it goes with its oldest row."""
+    for damage in catalog.damage():
+        if not damage.expired and is_overdue(damage.part, catalog.clock, options):
+            disk.delete(damage.kept_at(catalog.directory))
+            if damage.part.newest < _cutoff(damage.part, catalog.clock, options):
+                damage.expired = True
+                catalog.note_damage(damage)
+
+
+def compact(files: Files) -> None:
     """Merges files of about one size, so that a row is rewritten only a few times. A past day's all merge."""
-    today = day_of(int(now * 1e6))
-    tiers: defaultdict[tuple[str, str, int], list[Part]] = defaultdict(list)
+    today = day_of(int(files.catalog.clock.now * 1e6))
+    tiers: defaultdict[tuple[str, str, int, int], list[Part]] = defaultdict(list)
     for part in files.catalog.parts():
         if part.size < LARGEST_MERGE // 2:
             tier = int(math.log(max(part.size / _SMALLEST_TIER, 1), MERGED_AT_ONCE))
-            tiers[part.table, part.day, tier if part.day == today else 0].append(part)
-    for (name, day, _), parts in tiers.items():
+            tiers[part.table, part.day, part.era, tier if part.day == today else 0].append(part)
+    for (name, day, era, _), parts in tiers.items():
         chosen, size = [], 0
         for part in parts:
             if size < LARGEST_MERGE:
                 chosen.append(part)
                 size += part.size
         if size >= LARGEST_MERGE or len(chosen) >= (MERGED_AT_ONCE if day == today else 2):
-            files.catalog.swap(chosen, files.write(TABLES[name], day, files.scan(TABLES[name], chosen)))
+            source = files.scan_verified(TABLES[name], chosen)
+            files.catalog.swap(chosen, files.write(TABLES[name], day, source, era=era))

@@ -5,14 +5,16 @@ A row that is there already is left out here, so that queries need not look for 
 
 import threading
 import time
+from collections.abc import Callable
 from typing import assert_never
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.people.erasure import Erasures
+from collector_svc.archive.repair.mending import Mended, check_catalog, mend, mending
 from collector_svc.archive.storage import maintenance
-from collector_svc.archive.storage.catalog import Part
 from collector_svc.archive.storage.encryption import Sealer
 from collector_svc.archive.storage.files import Files, Row, Unstorable, connect_for_writing, day_of, opened
+from collector_svc.archive.storage.records import Damage, Part
 from collector_svc.archive.storage.tables import CONTENT as CONTENT_TABLE
 from collector_svc.archive.storage.tables import LOGS, PASSES, SPANS, Table
 from collector_svc.archive.writing.rows import CONTENT, RowMaker, summary_row
@@ -20,6 +22,10 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.summaries.record import decode_lines
 from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.settings.errors import UserError
+
+_PATROL_SECONDS = 86400.0
+# The catalog, then a file, and then the work itself.
+_MOST_TRIES = 3
 
 
 class Writer:
@@ -31,40 +37,78 @@ class Writer:
         self._sealer = Sealer(options.keys)
         self._duck = connect_for_writing()
         self._turn = threading.Lock()
-        with opened(options, self._duck, create=True) as files, files.catalog.reading():
-            pass  # so that a fault shows at start, and a read-only user finds the lock file
+        self._unpatrolled: set[str] = set()
+        self._next_patrol = time.monotonic()
+        check_catalog(options, create=True)  # so that a fault shows at start
+        with (
+            opened(options, self._duck) as files,
+            files.catalog.reading(),
+        ):  # a read-only user needs the lock file
+            self.damage: list[Damage] = files.catalog.damage()
 
     def close(self) -> None:
         with self._turn:
             self._duck.close()
 
-    def write(self, batch: Redacted, now: float | None = None) -> None:
+    def write(self, batch: Redacted) -> None:
         with self._turn:
-            try:
-                table, rows = self._read(batch)
-            except (ValueError, RecursionError):
-                raise Unstorable from None
-            with opened(self._options, self._duck, create=True) as files, files.catalog.writing():
-                if files.catalog.size() >= self._options.max_size:
-                    raise UserError(
-                        f"the archive in {self._options.path} has reached its max_size; "
-                        "raise that, or shorten its retention"
-                    )
-                rows = Erasures(files, self._options).without_erased(table, rows)
-                archived_at = int((now or time.time()) * 1e6)
-                if rows := _not_yet_stored(files, table, rows):
-                    contents = [self._content_row(table, row) for row in rows if row.get(CONTENT)]
-                    parts = _store(files, table, rows, archived_at)
-                    parts += _store(files, CONTENT_TABLE, contents, archived_at) if contents else []
-                    files.catalog.swap([], parts)
+            self._despite_damage(lambda files: self._add(files, batch))
 
-    def clean_up(self, now: float | None = None) -> None:
-        with self._turn, opened(self._options, self._duck, create=True) as files, files.catalog.writing():
+    def clean_up(self) -> None:
+        with self._turn:
+            self._despite_damage(self._clean_up)
+
+    def patrol(self) -> None:
+        """Reads one file whole, and so each about once a day: a disk can spoil a file without touching its time."""
+        with self._turn:
+            if self._unpatrolled or time.monotonic() >= self._next_patrol:
+                self._despite_damage(self._patrol)
+
+    def _despite_damage(self, work: Callable[[Files], None]) -> None:
+        for tries_left in reversed(range(_MOST_TRIES)):
             try:
-                maintenance.expire(files, self._options, now or time.time())
-                maintenance.compact(files, now or time.time())
-            finally:
-                files.catalog.sweep()
+                with mending(self._options, self._duck, create=True) as files, files.catalog.writing():
+                    work(files)
+                    self.damage = files.catalog.damage()
+                return
+            except Mended:
+                self._duck.close()  # some damage ends a connection
+                self._duck = connect_for_writing()
+                if not tries_left:
+                    raise
+
+    def _add(self, files: Files, batch: Redacted) -> None:
+        if files.catalog.size() >= self._options.max_size:
+            raise UserError(
+                f"the archive in {self._options.path} has reached its max_size; "
+                "raise that, or shorten its retention"
+            )
+        try:
+            table, rows = self._read(batch)
+        except (ValueError, RecursionError):
+            raise Unstorable from None
+        rows = Erasures(files, self._options).without_erased(table, rows)
+        archived_at = int(files.catalog.clock.now * 1e6)
+        if rows := _not_yet_stored(files, table, rows):
+            contents = [self._content_row(table, row) for row in rows if row.get(CONTENT)]
+            parts = _store(files, table, rows, archived_at)
+            parts += _store(files, CONTENT_TABLE, contents, archived_at) if contents else []
+            files.catalog.swap([], parts)
+
+    def _clean_up(self, files: Files) -> None:
+        try:
+            maintenance.expire(files, self._options)
+            maintenance.compact(files)
+        finally:
+            files.catalog.sweep()
+
+    def _patrol(self, files: Files) -> None:
+        parts = {part.path: part for part in files.catalog.parts()}
+        if not self._unpatrolled:
+            self._unpatrolled, self._next_patrol = set(parts), time.monotonic() + _PATROL_SECONDS
+        self._unpatrolled &= parts.keys()
+        if self._unpatrolled:
+            mend(files, self._options, [parts[self._unpatrolled.pop()]])
 
     def _read(self, batch: Redacted) -> tuple[Table, list[Row]]:
         if batch.payload == RUNS:

@@ -50,6 +50,6 @@ def report(
 
     request = Request.parse(words or [], by or [], period, Window.parse(since, until))
     archive = find_archive(config, exporter)
-    with read(archive.options) as session:
+    with read(archive.options, request.window.since, request.window.until) as session:
         sections = request.sections(session, Objectives(**dict(archive.settings.slo)))
-    write_report(sections, request.window, format_, output)
+    write_report(sections, request.window, session.warnings, format_, output)

@@ -1,3 +1,4 @@
+import shlex
 import sys
 from dataclasses import asdict
 from typing import Annotated, Literal
@@ -63,13 +64,15 @@ def erase(
     from collector_svc.cli.views.receipt import receipt_lines
     from collector_svc.cli.views.tabular import as_json
     from collector_svc.service.archives import find_archives
-    from collector_svc.service.copies import Copies
+    from collector_svc.service.copies import Copies, Place
 
     found = find_archives(config)
     archives = [archive.options for archive in found]
     person = subject.Subject(_given(identities), archives)
     receipt = subject.erase(archives, person, dry_run)
-    places = list(Copies(found[0].config, person.identities, receipt.trace_ids).places(config))
+    holds = "was set aside, and cannot be searched or rewritten"
+    places = [Place("damaged_file", path, holds, shlex.join(["rm", path])) for path in receipt.damaged_files]
+    places += Copies(found[0].config, person.identities, receipt.trace_ids).places(config)
     _warn(receipt.warning)
     if format_ == "json":
         print(as_json(asdict(receipt) | {"still_held": list(map(asdict, places))}))
@@ -77,3 +80,5 @@ def erase(
         print(*map(printable, receipt_lines(receipt, places, config)), sep="\n")
     if receipt.files_remain:
         raise UserError("a running query still holds the old files; run this again when it has ended")
+    if receipt.damaged_files and not dry_run:
+        raise UserError("the erasure is not complete: damaged files may hold the person. Delete those listed")

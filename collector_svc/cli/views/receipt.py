@@ -11,7 +11,8 @@ _COUNTS = ("runs", "spans", "log_records", "content_records", "review_items")
 
 
 def receipt_lines(receipt: Receipt, places: list[Place], config: Path | None) -> Iterator[str]:
-    yield "Dry run; nothing was changed. Would erase:" if receipt.dry_run else "Erased:"
+    done = "Erased, except from damaged files:" if receipt.damaged_files else "Erased:"
+    yield "Dry run; nothing was changed. Would erase:" if receipt.dry_run else done
     yield from (f"  {name.replace('_', ' '):16}{getattr(receipt, name):>8,}" for name in _COUNTS)
     yield f"Time: {receipt.time:%Y-%m-%d %H:%M:%S} UTC"
     yield "Their cost stays in the totals, with no identity or trace id."

@@ -9,17 +9,21 @@ from collector_svc.cli.views.tabular import MAX_TABLE_ROWS, destination, write_c
 from collector_svc.cli.views.terminal import console, table, text
 
 
-def write_report(sections: list[Section], window: Window, format_: str | None, path: Path | None) -> None:
+def write_report(
+    sections: list[Section], window: Window, warnings: list[str], format_: str | None, path: Path | None
+) -> None:
     format_ = format_ or (path.suffix.lower().removeprefix(".") if path else "table")
     with destination(path) as out:
         if format_ in ("html", "htm"):
-            out.write(html_page(sections, window))
+            out.write(html_page(sections, window, warnings))
         elif format_ in ("csv", "json"):
             (write_csv if format_ == "csv" else write_json)(
                 out, list(sections[0].columns), sections[0].plain()
             )
         else:
             with redirect_stdout(out):
+                for warning in warnings if path else ():  # a terminal has had them on standard error
+                    console().print(text(warning))
                 for section in sections:
                     _show(section)
 
