@@ -1,0 +1,92 @@
+"""An archive that commit 721cc1a wrote, against that commit's own answers. `format-1/write.py` made both."""
+
+import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import duckdb
+import pytest
+
+from collector_svc.archive.reading.views import VIEWS
+from collector_svc.archive.storage.tables import TABLES
+from tests.archive.harness import DAY, HOUR, run
+from tests.support.spans import span
+
+WRITTEN = Path(__file__).with_name("format-1")
+ANSWERS = json.loads((WRITTEN / "answers.json").read_text())
+
+
+@pytest.fixture
+def old(imported, machine):
+    """A day after it was written."""
+    shutil.copytree(WRITTEN / "archive", imported.directory)
+    with closing(sqlite3.connect(imported.directory / "catalog.db")) as db:
+        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        machine.wall = db.execute("SELECT max(newest) FROM parts").fetchone()[0] / 1e6 + DAY
+    return imported
+
+
+def formats(archive):
+    query = f"SELECT DISTINCT decode(value) FROM parquet_kv_metadata('{archive.directory}/*/*/*.parquet')"
+    return duckdb.execute(query).fetchall()
+
+
+def stored(archive, table):
+    """Every stored value. Format 2 gave a call one more member."""
+    query = (
+        f"SELECT to_json(t) FROM read_parquet('{archive.directory}/{table}/*/*', hive_partitioning = false) t"
+    )
+    return sorted(row.replace(',"estimated":null', "") for (row,) in duckdb.execute(query).fetchall())
+
+
+def assert_same_answers(archive):
+    found = {view: archive.json("query", f"FROM {view}") for view in VIEWS} | {
+        "queue": archive.json("review", "list", "--all"),
+        "dataset": [json.loads(line) for line in archive.ok("review", "export").splitlines()],
+    }
+    for name, rows in found.items():
+        columns = ANSWERS[name][0].keys()
+        now, then = (
+            sorted(json.dumps([row[key] for key in columns]) for row in each)
+            for each in (rows, ANSWERS[name])
+        )
+        assert now == then, name
+
+
+def test_every_table_and_view_is_the_same_before_and_after_compaction(old):
+    rows = {table: stored(old, table) for table in TABLES}
+    assert_same_answers(old)
+    assert formats(old) == [("1",)]
+    old.clean_up()
+    assert formats(old) == [("2",)]
+    assert_same_answers(old)
+    assert {table: stored(old, table) for table in TABLES} == rows
+    assert not (old.directory / "damaged").exists()
+
+
+def test_its_erasures_still_turn_runs_away_and_new_rows_join_the_old(old):
+    late = span()
+    late.trace_id = bytes.fromhex(ANSWERS["erased_run"])
+    old.add(late, *run({"user.id": "customer-4"}), *run())
+    assert old.sql("SELECT count(*) FROM spans") == [(len(ANSWERS["spans"]) + 2,)]
+    assert old.json("subject", "erase", "customer-1")["review_items"] == 1
+
+
+def test_its_rows_outlast_a_wrong_clock_and_then_expire(old, machine):
+    machine.step(40 * DAY)
+    old.clean_up()
+    machine.step(-40 * DAY)
+    old.clean_up()
+    machine.wait(HOUR)
+    assert old.sql("SELECT count(*) FROM content") == [(len(ANSWERS["content"]),)]
+    machine.wait(29 * DAY)
+    assert old.sql("SELECT count(*) FROM runs") == [(0,)]
+
+
+def test_a_damaged_file_of_it_is_set_aside(old):
+    path = old.files("logs")[0]
+    path.write_bytes(b"PAR1" + bytes(100) + path.read_bytes()[104:])
+    assert "rows, which started from" in old.call(["query", "FROM logs"]).err
+    assert 0 < len(old.sql("FROM logs")) < len(ANSWERS["logs"])
