@@ -27,6 +27,13 @@ groups:
           summary: "Data has waited {{ $value | humanizeDuration }} for {{ $labels.exporter }}"
           runbook_url: docs/runbooks.md#collectorexportbacklog
 
+      - alert: CollectorArchiveDamaged
+        expr: increase(collector_archive_damaged_files_total[1h]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "A file of {{ $labels.exporter }} on {{ $labels.instance }} was damaged"
+          runbook_url: docs/runbooks.md#collectorarchivedamaged
+
       - alert: CollectorReloadFailed
         expr: collector_config_last_reload_successful == 0
         for: 2m

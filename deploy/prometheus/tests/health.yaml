@@ -68,6 +68,26 @@ tests:
         eval_time: 10m
         exp_samples: []
 
+  - name: CollectorArchiveDamaged fires for damage found at a restart
+    interval: 1m
+    input_series:
+      - series: 'collector_archive_damaged_files_total{job="c", instance="a", exporter="archive"}'
+        values: 0 0 _ _ 1x5
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CollectorArchiveDamaged", alertstate="firing"})
+        eval_time: 6m
+        exp_samples: [{value: 1}]
+
+  - name: CollectorArchiveDamaged is quiet about old damage after a restart
+    interval: 1m
+    input_series:
+      - series: 'collector_archive_damaged_files_total{job="c", instance="a", exporter="archive"}'
+        values: 2 2 _ _ 2x6
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="CollectorArchiveDamaged", alertstate="firing"}[1d])
+        eval_time: 10m
+        exp_samples: []
+
   - name: CollectorReloadFailed fires while the file stays bad
     interval: 1m
     input_series:
