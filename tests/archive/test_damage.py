@@ -76,6 +76,13 @@ def test_a_damaged_file_is_set_aside_and_the_rest_works(imported, machine, harm)
     assert count(imported) == 2
 
 
+def test_importing_again_restores_lost_rows_and_repeats_no_content(imported):
+    imported.add(*(spans := run()))
+    HARMS["missing"](*imported.files("spans"))
+    imported.add(*spans)
+    assert (count(imported), count(imported, "content")) == (2, 1)
+
+
 def test_a_file_that_lost_only_its_footer_is_saved_whole(imported):
     imported.add(*run())
     before = imported.sql("FROM spans")

@@ -91,6 +91,8 @@ class Writer:
         archived_at = int(files.catalog.clock.now * 1e6)
         if rows := _not_yet_stored(files, table, rows):
             contents = [self._content_row(table, row) for row in rows if row.get(CONTENT)]
+            if files.catalog.damage():  # a lost row's content may still be there
+                contents = _not_yet_stored(files, CONTENT_TABLE, contents)
             parts = _store(files, table, rows, archived_at)
             parts += _store(files, CONTENT_TABLE, contents, archived_at) if contents else []
             files.catalog.swap([], parts)
