@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Self
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from collector_svc.dialects.settings import DialectSettings
-from collector_svc.exporters.protocol import Exporter, ExporterSettings, Refused, TryAgain, Unsupported
+from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid, TryAgain
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.processors.review import ReviewSettings
@@ -122,7 +122,7 @@ class ArchiveExporter:
             await asyncio.to_thread(self._writer.write, batch)
         except Unstorable:
             # Only OTLP can be halved in search of the bad item.
-            raise (Unsupported if batch.payload == RUNS else Refused)("not storable") from None
+            raise Invalid("not storable") from None
         except UserError as error:
             raise TryAgain(str(error)) from None
         if len(batch.data) < self.batch_bytes // 8:

@@ -14,6 +14,7 @@ from collector_svc.exporters.missing_signals import MissingSignals
 from collector_svc.exporters.protocol import (
     Exporter,
     ExporterSettings,
+    Measured,
     SendFailure,
     TimedOut,
     TooLarge,
@@ -23,6 +24,7 @@ from collector_svc.exporters.protocol import (
 )
 from collector_svc.exporters.splitting import cut, halve
 from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.registry import Registry
 from collector_svc.redaction.output import Redacted
 from collector_svc.store.accounts import EXPORTED, SIGNAL_MISSING
@@ -76,6 +78,10 @@ class Delivery:
         for blame in self._blames.values():
             blame.hurry()
         self.wake()
+
+    def measure(self, meter: Meter) -> None:
+        if isinstance(self._exporter, Measured):
+            self._exporter.measure(self.name, meter)
 
     def replace(self, exporter: Exporter, settings: ExporterSettings) -> None:
         """The old one may be in the middle of a request, so the loop closes it."""

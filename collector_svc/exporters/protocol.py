@@ -1,10 +1,11 @@
 """What an exporter is, and the ways in which sending can fail."""
 
 import math
-from typing import Annotated, Literal, Protocol
+from typing import Annotated, Literal, Protocol, runtime_checkable
 
 from pydantic import Field
 
+from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import DEFAULT_POLICY
 from collector_svc.redaction.output import Redacted
@@ -82,6 +83,13 @@ class Exporter(Protocol):
         """Returns how many items the backend rejected, once the rest are safe with it."""
 
     async def close(self) -> None: ...
+
+
+@runtime_checkable
+class Measured(Protocol):
+    """An exporter with metrics of its own."""
+
+    def measure(self, name: str, meter: Meter) -> None: ...
 
 
 class ExporterSettings(Section):

@@ -93,6 +93,7 @@ class Service:
                 Delivery(name, exporter, config.exporters[name], store, committer, self.registry)
             )
             stack.push_async_callback(self._deliveries[-1].close)
+            self.registry.on_scrape(self._deliveries[-1].measure)
         stack.push_async_callback(self._stop_tasks)
         await self._prepare(workers, config)
         stack.callback(store.accounts.log_losses, at_once=True)

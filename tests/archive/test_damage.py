@@ -253,3 +253,5 @@ def test_the_service_starts_and_writes_over_a_damaged_catalog_and_file(imported,
     wait_until(lambda: "It is kept as" in service.log, "a word of the file")
     assert "catalog was damaged" in service.log
     assert [count(Commands(service.config_path), view) for view in ("spans", "runs")] == [2, 2]
+    assert service.stop() == 0
+    assert service.start().metric("collector_archive_damaged_files_total", exporter="archive") == 2
