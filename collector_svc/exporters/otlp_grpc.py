@@ -1,5 +1,6 @@
 """OTLP over gRPC."""
 
+import asyncio
 import contextlib
 import os
 import re
@@ -93,10 +94,14 @@ class GrpcExporter:
         signal = Signal(batch.payload)
         export: Any = self._channel.unary_unary(f"/{signal.grpc_service}/Export")
         try:
-            reply = await export(batch.data, timeout=self._timeout, metadata=self._metadata)
+            # gRPC's own deadline goes by the wall clock.
+            async with asyncio.timeout(self._timeout):
+                reply = await export(batch.data, metadata=self._metadata)
             return int(getattr(signal.response.FromString(reply).partial_success, signal.rejected_field))
         except grpc.aio.AioRpcError as error:
             raise _failure(error) from error
+        except TimeoutError:
+            raise TimedOut("no answer in time") from None
         except DecodeError:
             raise NotOtlp("gRPC OK, but not an OTLP reply") from None
 
