@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from collector_svc.pii.escapes import Decoded
-from collector_svc.pii.findings import PERSON, Finding, without_overlaps
+from collector_svc.pii.findings import BINARY_DATA, PERSON, Finding, without_overlaps
 from collector_svc.pii.lists import AllowList, deny_rules
 from collector_svc.pii.names.finder import NameFinder
 from collector_svc.pii.patterns.built_in import built_in_rules
@@ -11,6 +11,7 @@ from collector_svc.pii.patterns.rules import PatternRules
 from collector_svc.pii.settings import DetectionSettings
 
 LONGEST_PERSONAL_VALUE = 256
+_AROUND_A_GAP = 80  # covers the escape or the line of base64 that it cut
 
 
 class Detector:
@@ -32,7 +33,12 @@ class Detector:
             found = self._presidio(source.text) + found
         if names and self._names:
             found += self._names.find(source.text)
-        return without_overlaps(self.allowed.filter(source.text, found)) if found else found
+        if found:
+            found = list(self.allowed.filter(source.text, found))
+        for gap in source.gaps:  # nothing has read what it stands for, so no list can allow it
+            end = min(gap + _AROUND_A_GAP, len(source.text))
+            found.append(Finding(max(gap - _AROUND_A_GAP, 0), end, BINARY_DATA, confident=False))
+        return without_overlaps(found) if found else found
 
     def personal_values(self, text: str, found: list[Finding]) -> tuple[tuple[str, str], ...]:
         values: dict[str, str] = {}

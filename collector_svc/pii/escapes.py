@@ -7,6 +7,7 @@ import html
 import re
 import unicodedata
 from bisect import bisect_right
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -69,27 +70,54 @@ def _plain(lookalike: re.Match[str]) -> str:
     return plain if plain.isascii() else "-"
 
 
+def _with_spaces(raw: str) -> str:
+    return _FORM_ENCODED_NUMBER.sub(lambda number: number[0].replace("+", " "), raw)
+
+
 def quote_depth(backslashes: int) -> int:
     """How many strings enclose a JSON quote that follows so many backslashes: 0, 1, 3 give 0, 1, 2."""
     return (~backslashes & (backslashes + 1)).bit_length() - 1
 
 
+class TooManyEscapesError(Exception):
+    """Reading them all would take too much memory."""
+
+
 class Decoded:
     """`text` is `raw` with each escape replaced by its character."""
 
-    def __init__(self, raw: str) -> None:
+    def __init__(self, raw: str, skipped: Sequence[tuple[int, int]] = (), most_escapes: int = 0) -> None:
+        """Each `skipped` stretch of `raw` reads as one letter, whose offset in `text` is in `gaps`."""
         self.raw = raw
-        if "+" in raw and "=" in raw:
-            raw = _FORM_ENCODED_NUMBER.sub(lambda number: number[0].replace("+", " "), raw)
+        self._most_escapes = most_escapes  # 0: any number
+        self.gaps: list[int] = []
+        if "+" in raw and "=" in raw and not skipped:
+            raw = _with_spaces(raw)
         text = raw
         self._parts: list[str] = []  # plain text and escapes in turn
-        if "\\" in raw or "%" in raw or "&#" in raw:
-            self._parts = _ESCAPE.split(raw)
-            parts = self._parts.copy()
-            # A long run of backslashes must not become a cache key.
-            parts[1::2] = [_characters[escape[-80:]] for escape in parts[1::2]]
-            text = "".join(parts)
+        if skipped:
+            text = self._read_around(raw, skipped)
+        elif "\\" in raw or "%" in raw or "&#" in raw:
+            text = self._read(raw)
         self.text = text if text.isascii() else _LOOKALIKE.sub(_plain, text)
+
+    def _read(self, raw: str) -> str:
+        parts = _ESCAPE.split(raw, self._most_escapes)
+        self._parts += parts
+        if 0 < 2 * self._most_escapes < len(self._parts):
+            raise TooManyEscapesError
+        # A long run of backslashes must not become a cache key.
+        parts[1::2] = [_characters[escape[-80:]] for escape in parts[1::2]]
+        return "".join(parts)
+
+    def _read_around(self, raw: str, skipped: Sequence[tuple[int, int]]) -> str:
+        pieces, done, length = [], 0, 0
+        for start, end in skipped:
+            pieces.append(self._read(_with_spaces(raw[done:start])))
+            self._parts.append(raw[start:end])
+            self.gaps.append(length + len(pieces[-1]))
+            done, length = end, self.gaps[-1] + 1
+        return "A".join([*pieces, self._read(_with_spaces(raw[done:]))])
 
     def raw_offset(self, offset: int) -> int:
         if len(self._parts) < 2:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
 from collector_svc.pii.detector import LONGEST_PERSONAL_VALUE
 from collector_svc.pii.escapes import Decoded
@@ -14,6 +15,7 @@ from collector_svc.pii.wordlists import words
 
 MAX_VALUES = 256
 _SHORT = 100  # texts under this length are searched together, even if they hold escapes
+_LONG, _AT_ONCE = 4096, 256  # bound the copies that searching together makes
 _NOBODY_IN_PARTICULAR = words("nobody_in_particular")
 _REPLACEMENT = re.compile(r"<[A-Z][A-Z0-9_]*>|\bhash:\w+:[0-9a-f]+")
 _FIRST_UNSPACED_SCRIPT = "\u0e00"
@@ -38,10 +40,13 @@ class KnownValues:
         return bool(self._entities)
 
     def occur_in(self, texts: Iterable[str]) -> bool:
-        plain, escaped = list[str](), list[str]()
+        together, alone = list[str](), list[str]()
         for text in texts:
-            (plain if len(text) < _SHORT or _is_plain(text) else escaped).append(text)
-        return any(self.replace(text).entities for text in ("\n".join(plain), *escaped))
+            (together if len(text) < _SHORT or (len(text) < _LONG and _is_plain(text)) else alone).append(
+                text
+            )
+        pages = ("\n".join(together[at : at + _AT_ONCE]) for at in range(0, len(together), _AT_ONCE))
+        return any(self.replace(text).entities for text in chain(pages, alone))
 
     def replace(self, text: str) -> Masked:
         if not self._entities:
@@ -55,8 +60,10 @@ class KnownValues:
         if not found:
             return Masked(text)
         source = source or Decoded(text)
-        taken = {i for match in _REPLACEMENT.finditer(source.text) for i in range(*match.span())}
-        found = without_overlaps(f for f in found if f.start not in taken and f.end - 1 not in taken)
+        taken = bytearray(len(source.text))
+        for match in _REPLACEMENT.finditer(source.text):
+            taken[match.start() : match.end()] = b"\1" * len(match[0])
+        found = without_overlaps(f for f in found if not (taken[f.start] or taken[f.end - 1]))
         return Masked(rewrite(source, found), tuple(f.type for f in found)) if found else Masked(text)
 
 

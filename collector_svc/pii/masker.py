@@ -7,6 +7,7 @@ from functools import partial
 from collector_svc.cache import Cache
 from collector_svc.genai.tags import REDACTED
 from collector_svc.pii import keys
+from collector_svc.pii.blobs import blob_interiors
 from collector_svc.pii.detector import Detector
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import CREDIT_CARD, DETECTOR_FAILURE, Finding, Masked
@@ -15,6 +16,8 @@ from collector_svc.pii.rewrite import rewrite
 from collector_svc.pii.settings import DetectionSettings
 
 log = logging.getLogger(__name__)
+
+MAX_ESCAPES = 400_000  # in one text; each takes about 200 bytes to read
 
 _FAILED = Masked(REDACTED, (DETECTOR_FAILURE,))
 _ENTRY_BYTES = 128
@@ -88,7 +91,7 @@ class Masker:
     def _mask_whole(self, text: str, entity: str) -> Masked:
         try:
             source = self._decode(text)
-            if self._detector.allowed.covers(source.text):
+            if not source.gaps and self._detector.allowed.covers(source.text):
                 return Masked(text)
             return self._masked(source, [Finding(0, len(source.text), entity)])
         except Exception as error:
@@ -98,7 +101,7 @@ class Masker:
     def _decode(self, text: str) -> Decoded:
         if len(text) > self._limit:
             raise ValueTooLongError
-        return Decoded(text)
+        return Decoded(text, blob_interiors(text), MAX_ESCAPES)
 
     def _masked(self, source: Decoded, found: list[Finding]) -> Masked:
         entities = tuple([finding.type for finding in found])

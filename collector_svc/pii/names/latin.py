@@ -1,7 +1,7 @@
 """The built-in tagger for names in Latin script: score the few words that could be one, then grow them."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from collector_svc.cache import Cache
 from collector_svc.pii.findings import PERSON, Finding
@@ -19,6 +19,8 @@ _LETTERS_AND_DIGITS = bytes(byte if chr(byte).isalnum() else 32 for byte in rang
 _ACCENTED = re.compile(f"[{ACCENTED_LETTER}]")
 _CACHED_WORD_BYTES = 8 * 1024 * 1024
 # Up to this many distinct words are searched for one by one; more take a single pass.
+_PAGE = 65_536
+_PAGES = re.compile(rb"(?s).{1,%d}\S*" % _PAGE)
 _FEW_WORDS = 48
 # Context seldom adds more than this to a word's log-odds, so weaker words are not even looked at.
 _MOST_FROM_CONTEXT = 0.75
@@ -69,10 +71,17 @@ class LatinTagger:
     def _english_candidates(self, text: str) -> list[Extent]:
         if text.isascii() or not _ACCENTED.search(text):
             data = text.encode("ascii", "replace")  # a byte for each character, so that offsets agree
-            wanted = set(filter(self._may_start.__getitem__, data.translate(_LETTERS_ONLY).split()))
+            wanted = set(filter(self._may_start.__getitem__, _words(data.translate(_LETTERS_ONLY))))
             if len(wanted) <= _FEW_WORDS:
                 return _positions(data, wanted) if wanted else []
         return [match.span() for match in WORD.finditer(text) if self._may_start[match[0].encode()]]
+
+
+def _words(letters: bytes) -> Iterable[bytes]:
+    """A long text is split a page at a time, since a list of its words is ten times its size."""
+    if len(letters) <= _PAGE:
+        return letters.split()
+    return (word for page in _PAGES.finditer(letters) for word in page[0].split())
 
 
 def _end_of(found: list[Finding]) -> int:

@@ -4,6 +4,7 @@ import base64
 import re
 from collections.abc import Sequence
 
+from collector_svc.pii.blobs import is_unlike_words
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import BINARY_DATA
 from collector_svc.pii.patterns.rules import Match, PatternRule, PatternRules, only_if
@@ -13,7 +14,6 @@ _BASE64 = "[A-Za-z0-9+/_-]"
 _MORE_LINES = rf"(?:\r?\n{_BASE64}{{60,}})*(?:\r?\n{_BASE64}*={{1,2}})?"
 _UNLIKE_A_WORD = r"(?:[A-Za-z0-9+/][A-Z]|[a-z]\d)(?:[A-Za-z0-9+/]{4}|[A-Za-z0-9+/]{0,3}=)"
 _HEX = re.compile(r"[0-9a-f_-]*|[0-9A-F_-]*")
-_LOWER_CASE_WORD = re.compile("[a-z]{4,}")
 
 
 def _is_encoded(match: Match) -> bool:
@@ -21,9 +21,7 @@ def _is_encoded(match: Match) -> bool:
     sample = match[0][:1024]
     if len(sample) < _LONG or (_HEX.fullmatch(sample) and len(sample) < 512 and sample.strip("A")):
         return False
-    in_words = sum(map(len, _LOWER_CASE_WORD.findall(sample)))
-    separators = sum(map(sample.count, "-_"))
-    return in_words < len(sample) / 2 and separators < len(sample) / 8
+    return is_unlike_words(sample)
 
 
 RULES = (

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import re2
@@ -17,6 +18,11 @@ Match = re.Match[str]
 # Below this length, finding windows costs more than it saves.
 _SHORT_TEXT = 256
 _GATE_MEMORY = 16 << 20
+MAX_FINDINGS = 100_000  # in one text
+
+
+class TooManyFindingsError(Exception):
+    """Keeping them all would take too much memory."""
 
 
 def gate_options() -> Any:
@@ -130,5 +136,8 @@ class PatternRules:
         data = source.text.encode("ascii", "replace")
         found: list[Finding] = []
         for index in self._gate.hits(data):
-            found += self._rules[index].find(source, data, {(f.start, f.end) for f in found})
+            more = self._rules[index].find(source, data, {(f.start, f.end) for f in found})
+            found += islice(more, MAX_FINDINGS + 1)
+            if len(found) > MAX_FINDINGS:
+                raise TooManyFindingsError
         return found
