@@ -101,13 +101,17 @@ families:
     kind: counter
     help: How often each field of a configured schema is filled or empty.
     labels: [schema, field, state, model]
+  collector_oversized_total:
+    kind: counter
+    help: "Too large for `limits.memory`: a value that was hidden whole, or an entry (attribute, event or link) that was dropped."
+    labels: [what]
   collector_processor_failures_total:
     kind: counter
     help: Runs on which a processor raised. They are kept and redacted without its results.
     labels: [processor]
   collector_redactions_total:
     kind: counter
-    help: "Values hidden, once for each policy. Entity DETECTOR_FAILURE: redacted whole since scanning failed."
+    help: "Values hidden, once for each policy. Entity DETECTOR_FAILURE: redacted whole since scanning failed. TOO_LARGE: JSON with too many values to parse."
     labels: [action, entity]
   collector_requests_refused_total:
     kind: counter

@@ -12,12 +12,17 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-__all__ = ["ENCODINGS", "expand", "zstd"]
+__all__ = ["ENCODINGS", "encoding_of", "expand", "zstd"]
 
 ENCODINGS = ("gzip", "deflate", "zlib", "zstd")
 
 
-def expand(encoding: str, body: bytes, most: int) -> bytes:
+def encoding_of(message: bytes) -> str:
+    """Of a gRPC message, by its first byte. No OTLP request starts with either."""
+    return {b"\x1f": "gzip", b"\x78": "deflate"}.get(message[:1], "")
+
+
+def expand(encoding: str, body: bytes | bytearray, most: int) -> bytes:
     """At most `most` bytes of the content, however much more there is."""
     try:
         if encoding == "gzip":

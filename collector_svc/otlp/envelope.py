@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
+from collector_svc.otlp.errors import TooLarge
 from collector_svc.otlp.views import EnvelopeView, ResourceGroupView, ScopeGroupView
-from collector_svc.otlp.wire import varint
+from collector_svc.otlp.wire import fields_of, varint
 
 
 class Group(msgspec.Struct, array_like=True, gc=False):
@@ -29,6 +30,41 @@ def read_groups(request: bytes) -> Iterator[Group]:
                     ScopeGroupView(scope=scope.scope[:], schema_url=scope.schema_url).SerializeToString(),
                     items,
                 )
+
+
+def view_groups(
+    request: memoryview, most_fields: int
+) -> Iterator[tuple[list[memoryview], list[memoryview], list[memoryview]]]:
+    """As `read_groups`, for a request too large to copy: the fields of the resource and of the scope, and the items."""
+
+    def parted(message: memoryview, inner: int) -> tuple[list[memoryview], list[memoryview]]:
+        nonlocal most_fields
+        head, children = [], []
+        for number, whole, content in fields_of(message):
+            most_fields -= 1
+            if most_fields < 0:
+                raise TooLarge("too many items, scopes and resources in one request; send smaller batches")
+            if content is not None and number == inner:
+                children.append(content)
+            elif content is not None and number in (1, 3):
+                head.append(whole)
+        return head, children
+
+    for resource in parted(request, 1)[1]:
+        resource_head, scopes = parted(resource, 2)
+        for scope in scopes:
+            scope_head, items = parted(scope, 2)
+            if items:
+                yield resource_head, scope_head, items
+
+
+def group_of(resource: list[memoryview], scope: list[memoryview], items: list[bytes]) -> Group:
+    """Of what `view_groups` gives, written as `read_groups` would."""
+    return Group(
+        ResourceGroupView.FromString(b"".join(resource)).SerializeToString(),
+        ScopeGroupView.FromString(b"".join(scope)).SerializeToString(),
+        items,
+    )
 
 
 def write_groups(groups: Iterable[Group]) -> bytes:

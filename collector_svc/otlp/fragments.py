@@ -12,20 +12,26 @@ from google.protobuf.message import DecodeError
 from collector_svc.otlp.envelope import (
     Group,
     count_items,
+    group_of,
     merge_groups,
     read_groups,
     split_groups,
+    view_groups,
     write_groups,
 )
 from collector_svc.otlp.errors import BadRequest, TooLarge
 from collector_svc.otlp.records import REMOTE_PARENT
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.sizes import Sizes
+from collector_svc.otlp.trimming import MOST_WEIGHT_A_BYTE, trim
 
 MAX_ORIGIN_BYTES = 256 * 1024
 # Each fragment repeats its resource and scope.
 MAX_REPEATED_BYTES = 64 * 1024 * 1024
 MAX_ITEMS = 200_000
 _CHUNK_BYTES = 4 * 1024 * 1024
+_FRAGMENT_MEMORY = 1024  # beside its items, until it is stored
+_FOR_FILES = Sizes.within(8 * 1024**3)
 
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
 
@@ -62,9 +68,10 @@ class Fragment(msgspec.Struct, array_like=True, gc=False):
 class Received:
     signal: Signal
     fragments: list[Fragment] = field(default_factory=list)
-    size: int = 0
+    size: int = 0  # in bytes of memory
     accepted: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
+    trimmed: Counter[str] = field(default_factory=Counter)  # values hidden and entries dropped
 
     def rejection_message(self) -> str:
         return "; ".join(f"{count} rejected: {REJECTIONS[reason]}" for reason, count in self.rejected.items())
@@ -75,17 +82,17 @@ def run_name(trace_id: bytes, group: Group) -> bytes:
     return trace_id or bytes(17) + group.resource
 
 
-def split_request(signal: Signal, request: bytes) -> Received:
+def split_request(signal: Signal, request: bytes | bytearray, sizes: Sizes = _FOR_FILES) -> Received:
     try:
-        return _split(signal, request)
+        return _split(signal, request, sizes)
     except DecodeError:
         raise BadRequest(f"not an OTLP {signal} request in protobuf") from None
 
 
-def _split(signal: Signal, request: bytes) -> Received:
-    received = Received(signal, size=len(request))
+def _split(signal: Signal, request: bytes | bytearray, sizes: Sizes) -> Received:
+    received = Received(signal)
     repeated = 0
-    for chunk in _chunks(received, request):
+    for chunk in _chunks(received, request, sizes.item):
         by_trace: dict[bytes, Fragment] = {}
         for group, parsed in _decodable(signal, *chunk, received.rejected):
             items, roots = _SORT_BY_TRACE[signal](parsed, group.items, received.rejected)
@@ -97,27 +104,61 @@ def _split(signal: Signal, request: bytes) -> Received:
                     fragment = by_trace[key] = Fragment(signal, trace_id, [])
                 fragment.groups.append(Group(group.resource, group.scope, encoded))
                 received.accepted += len(encoded)
+            if len(received.fragments) + len(by_trace) > sizes.traces:
+                raise TooLarge(f"more than {sizes.traces:,} traces in one request; send smaller batches")
             for trace_id, root in roots:
                 by_trace[trace_id].root = max(by_trace[trace_id].root, root)
         received.fragments += by_trace.values()
     if repeated > MAX_REPEATED_BYTES:
         raise TooLarge("too many traces for a resource this large; send smaller batches")
+    received.size += repeated + _FRAGMENT_MEMORY * len(received.fragments)
     return received
 
 
-def _chunks(received: Received, request: bytes) -> Iterator[tuple[list[Group], bytes | None]]:
+def _chunks(
+    received: Received, request: bytes | bytearray, heaviest: int
+) -> Iterator[tuple[list[Group], bytes | None]]:
     """A large request is taken in parts, which bounds both the parser's memory and a fragment's size."""
-    groups = list(read_groups(request))
-    if count_items(groups) > MAX_ITEMS:
-        raise TooLarge(f"more than {MAX_ITEMS:,} items in one request; send smaller batches")
-    fitting = [group for group in groups if len(group.resource) + len(group.scope) <= MAX_ORIGIN_BYTES]
-    if len(fitting) < len(groups):
-        received.rejected["resource_too_large"] = count_items(groups) - count_items(fitting)
-    elif len(request) <= _CHUNK_BYTES:
-        yield groups, request
-        return
-    for chunk in split_groups(fitting, _CHUNK_BYTES):
+    longest = heaviest // MOST_WEIGHT_A_BYTE  # an item that is surely light enough
+    if len(request) <= _CHUNK_BYTES:
+        request = bytes(request)
+        groups = list(read_groups(request))
+        _check_count(count_items(groups))
+        if len(request) <= min(longest, MAX_ORIGIN_BYTES) or all(
+            len(group.resource) + len(group.scope) <= MAX_ORIGIN_BYTES
+            and max(map(len, group.items)) <= longest
+            for group in groups
+        ):
+            received.size = len(request)
+            yield groups, request
+            return
+    groups = list(_trimmed_groups(received, memoryview(request), heaviest))
+    received.size = sum(len(item) for group in groups for item in group.items)
+    for chunk in split_groups(groups, _CHUNK_BYTES):
         yield merge_groups(chunk), None
+
+
+def _trimmed_groups(received: Received, request: memoryview, heaviest: int) -> Iterator[Group]:
+    longest, descriptor, count = heaviest // MOST_WEIGHT_A_BYTE, received.signal.item, 0
+    for resource, scope, views in view_groups(request, 2 * MAX_ITEMS):
+        _check_count(count := count + len(views))
+        if sum(map(len, resource + scope)) > MAX_ORIGIN_BYTES:
+            received.rejected["resource_too_large"] += len(views)
+            continue
+        items = []
+        for view in views:
+            try:
+                is_light = len(view) <= longest
+                items.append(bytes(view) if is_light else trim(descriptor, view, heaviest, received.trimmed))
+            except DecodeError:
+                received.rejected["malformed"] += 1
+        if items:
+            yield group_of(resource, scope, items)
+
+
+def _check_count(items: int) -> None:
+    if items > MAX_ITEMS:
+        raise TooLarge(f"more than {MAX_ITEMS:,} items in one request; send smaller batches")
 
 
 def _decodable(

@@ -19,9 +19,9 @@ Encode = Callable[[Any], bytes]
 
 ID_BYTES = {"trace_id": 16, "span_id": 8, "parent_span_id": 8}
 
-_BAD_VALUE = (TypeError, ValueError, ArithmeticError, AttributeError, KeyError, struct.error, RecursionError)
-_ITEM_FIELDS = {signal.nesting[-1] for signal in Signal}
-_UNDECODABLE_ITEM = b"\xff"  # not protobuf either, so the item is rejected alone further on
+BAD_VALUE = (TypeError, ValueError, ArithmeticError, AttributeError, KeyError, struct.error, RecursionError)
+ITEM_FIELDS = {signal.nesting[-1] for signal in Signal}
+UNDECODABLE_ITEM = b"\xff"  # not protobuf either, so the item is rejected alone further on
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)
 _RANGES = {
     Field.TYPE_INT64: range(-(2**63), 2**63),
@@ -42,12 +42,19 @@ def parse_any_json(text: bytes) -> Any:
         try:
             document = msgspec.json.decode(text)
         except msgspec.DecodeError:
-            # JavaScript cuts long attributes in the middle of an emoji, which leaves half a pair.
-            document = msgspec.json.decode(_ESCAPE.sub(lambda m: rb"\ufffd" if m[1] else m[0], text))
+            document = msgspec.json.decode(mend_halves(bytearray(text)))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         offset = re.search(r"\(byte (\d+)\)", str(error))
         raise BadJson(text.count(b"\n", 0, int(offset[1])) if offset else 0) from None
     return document
+
+
+def mend_halves(text: bytearray) -> bytearray:
+    """JavaScript cuts long attributes in the middle of an emoji, which leaves half a pair. Works in place."""
+    for escape in _ESCAPE.finditer(text):
+        if escape[1]:
+            text[escape.start() : escape.end()] = rb"\ufffd"
+    return text
 
 
 def as_request(document: Any) -> dict[str, Any]:
@@ -57,7 +64,7 @@ def as_request(document: Any) -> dict[str, Any]:
 
 
 def signal_of(document: dict[str, Any]) -> Signal | None:
-    return next((s for s in Signal if document.keys() & _encoders(s.request.DESCRIPTOR).keys()), None)
+    return next((s for s in Signal if document.keys() & encoders_of(s.request.DESCRIPTOR).keys()), None)
 
 
 def from_json(signal: Signal, document: dict[str, Any]) -> bytes:
@@ -65,20 +72,20 @@ def from_json(signal: Signal, document: dict[str, Any]) -> bytes:
     if document and signal_of(document) != signal and any(key.startswith("resource") for key in document):
         raise BadRequest(f"not an OTLP {signal} request: it holds another signal")
     try:
-        return _message(signal.request.DESCRIPTOR, document)
-    except _BAD_VALUE:
+        return encode_message(signal.request.DESCRIPTOR, document)
+    except BAD_VALUE:
         raise BadRequest("not an OTLP/JSON request: a resource or scope field has the wrong type") from None
 
 
-def _message(descriptor: Any, document: dict[str, Any]) -> bytes:
-    encoders = _encoders(descriptor)
+def encode_message(descriptor: Any, document: dict[str, Any]) -> bytes:
+    encoders = encoders_of(descriptor)
     return b"".join(
         [encoders[k](value) for k, value in document.items() if value is not None and k in encoders]
     )
 
 
 @functools.cache
-def _encoders(descriptor: Any) -> dict[str, Encode]:
+def encoders_of(descriptor: Any) -> dict[str, Encode]:
     # Protobuf's own JSON printer can write snake_case; ignoring it would drop whole requests.
     return {name: _field(field) for field in descriptor.fields for name in (field.json_name, field.name)}
 
@@ -102,11 +109,11 @@ def _one_value(field: Any) -> Encode:
 
     number, long, sized, short = tag(0), tag(1), tag(2), tag(5)
     match field.type:
-        case Field.TYPE_MESSAGE if field.name in _ITEM_FIELDS:
+        case Field.TYPE_MESSAGE if field.name in ITEM_FIELDS:
             return lambda value: delimited(sized, _item(field.message_type, value))
         case Field.TYPE_MESSAGE:
             inner = field.message_type
-            return lambda value: delimited(sized, _message(inner, value))
+            return lambda value: delimited(sized, encode_message(inner, value))
         case Field.TYPE_STRING:
             return lambda value: delimited(sized, str.encode(value))
         case Field.TYPE_BYTES if field.name in ID_BYTES:
@@ -127,9 +134,9 @@ def _one_value(field: Any) -> Encode:
 
 def _item(descriptor: Any, document: Any) -> bytes:
     try:
-        return _message(descriptor, document)
-    except _BAD_VALUE:
-        return _UNDECODABLE_ITEM
+        return encode_message(descriptor, document)
+    except BAD_VALUE:
+        return UNDECODABLE_ITEM
 
 
 def _integer(field: Any, value: Any) -> int:
@@ -161,6 +168,6 @@ def _base64(text: str) -> bytes:
 
 def decode_json_message(message_class: Any, text: bytes) -> Any:
     try:
-        return message_class.FromString(_message(message_class.DESCRIPTOR, parse_json(text)))
-    except _BAD_VALUE:
+        return message_class.FromString(encode_message(message_class.DESCRIPTOR, parse_json(text)))
+    except BAD_VALUE:
         raise BadRequest("a field has the wrong type") from None

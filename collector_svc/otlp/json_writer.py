@@ -1,6 +1,7 @@
 """Protobuf to OTLP/JSON, which differs from protobuf's own JSON: hex ids, and enums as numbers."""
 
 import base64
+import codecs
 import functools
 import math
 from collections.abc import Callable
@@ -20,6 +21,7 @@ _64_BIT = (Field.TYPE_INT64, Field.TYPE_UINT64, Field.TYPE_FIXED64)
 
 MAX_CACHED_PAIR_BYTES = 8 * 1024 * 1024
 _ENTRY_BYTES = 200
+_SLICE_BYTES = 256 * 1024
 
 
 def to_json(message: Message) -> bytes:
@@ -32,7 +34,7 @@ def request_to_json(signal: Signal, request: bytes) -> bytes:
 
 
 _written_pair = Cache[bytes, msgspec.Raw](
-    lambda encoded: msgspec.Raw(to_json(KeyValue.FromString(encoded))),
+    lambda encoded: msgspec.Raw(to_json(with_encoded_attributes(KeyValue).FromString(encoded))),
     MAX_CACHED_PAIR_BYTES,
     lambda encoded, written: len(encoded) + len(written) + _ENTRY_BYTES,
     largest=1024,
@@ -45,6 +47,18 @@ def _object(message: Message) -> dict[str, Any]:
         name, write = _writer(field)
         written[name] = write(value)
     return written
+
+
+def _text(encoded: bytes) -> str | msgspec.Raw:
+    """A long one goes in slices, since one emoji makes a Python string four times the size."""
+    if len(encoded) <= _SLICE_BYTES:
+        return encoded.decode()
+    written = bytearray(b'"')
+    slices = (encoded[start : start + _SLICE_BYTES] for start in range(0, len(encoded), _SLICE_BYTES))
+    for text in codecs.iterdecode(slices, "utf-8"):
+        written += msgspec.json.encode(text)[1:-1]
+    written += b'"'
+    return msgspec.Raw(written)
 
 
 def _double(number: float) -> float | str:
@@ -60,6 +74,8 @@ def _writer(field: Any) -> tuple[str, Callable[[Any], Any]]:
         write = _object
     elif field.type == Field.TYPE_BYTES and field.name == "attributes":
         return field.json_name, lambda pairs: list(map(_written_pair, pairs[:]))
+    elif field.type == Field.TYPE_BYTES and field.name == "string_value":
+        write = _text
     elif field.type == Field.TYPE_BYTES:
         write = bytes.hex if field.name in ID_BYTES else lambda data: base64.b64encode(data).decode()
     elif field.type == Field.TYPE_DOUBLE:

@@ -34,6 +34,14 @@ class Signal(StrEnum):
         return signal
 
     @property
+    def item(self) -> Any:
+        """The descriptor of a span or a log record."""
+        descriptor = self.request.DESCRIPTOR
+        for name in self.nesting:
+            descriptor = descriptor.fields_by_name[name].message_type
+        return descriptor
+
+    @property
     def rejected_field(self) -> str:
         """The field of a partial success that counts rejected items."""
         return f"rejected_{self.items_name}"

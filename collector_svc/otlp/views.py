@@ -78,7 +78,7 @@ KeysView = _view("Keys", [("keys", 1, _STRING, True)])
 
 @functools.cache
 def with_encoded_attributes(message_class: Any) -> Any:
-    """The same message at every depth, but for its attributes, which stay encoded."""
+    """The same message at every depth, but for its attributes and the texts of its values, which stay encoded."""
     pool = descriptor_pool.DescriptorPool()
 
     def add(file: Any) -> None:
@@ -90,7 +90,7 @@ def with_encoded_attributes(message_class: Any) -> Any:
             *(inner for outer in copy.message_type for inner in outer.nested_type),
         ):
             for field in message.field:
-                if field.name == "attributes":
+                if field.name in ("attributes", "string_value"):
                     field.type = _BYTES
                     field.ClearField("type_name")
         pool.Add(copy)

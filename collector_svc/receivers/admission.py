@@ -5,19 +5,28 @@ import base64
 import binascii
 import hmac
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from dataclasses import dataclass
 from typing import Any
 
+from collector_svc.allocator import return_free_memory
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.registry import Registry
-from collector_svc.otlp.fragments import Received
-from collector_svc.receivers.settings import Auth
+from collector_svc.otlp.compression import expand
+from collector_svc.otlp.errors import TooLarge
+from collector_svc.otlp.fragments import Received, split_request
+from collector_svc.otlp.json_pieces import json_to_protobuf
+from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.sizes import Sizes
+from collector_svc.receivers.connections import affordable_connections
+from collector_svc.receivers.room import ORDINARY_BYTES, Claim, NoRoom, Room
+from collector_svc.receivers.settings import Auth, Protocol
 from collector_svc.store.accounts import REFUSED
 from collector_svc.store.committer import Committer, StoreUnavailable, WriteFailed
 from collector_svc.store.store import Store
 
 REQUESTS_REFUSED = FAMILIES["collector_requests_refused_total"]
+OVERSIZED = FAMILIES["collector_oversized_total"]
 
 RETRY_AFTER_SECONDS = 1
 READ_TIMEOUT_SECONDS = 60
@@ -25,6 +34,8 @@ READ_TIMEOUT_SECONDS = 60
 INLINE_BYTES = 1024 * 1024
 # Under pressure, a larger request is refused without being decoded just to count its spans.
 COUNTED_BYTES = 256 * 1024
+# For framing, and for what gRPC must read to find that a message is too large.
+_SLACK_BYTES = 2 * 1024 * 1024
 
 _BUSY = {
     "outbox_full": "a backend is not taking data and its outbox is full",
@@ -43,16 +54,69 @@ class Busy(Exception):
         self.reason = reason
 
 
+@dataclass
+class Upload:
+    """A request that has arrived whole. Nothing else holds its body, so that decoding can let go of it."""
+
+    signal: Signal
+    body: bytes | bytearray
+    largest: int  # bytes, once expanded
+    encoding: str = ""
+    is_json: bool = False
+
+    @property
+    def is_quick(self) -> bool:
+        return not self.encoding and len(self.body) * (16 if self.is_json else 1) <= INLINE_BYTES
+
+    def expand_within(self, most: int) -> bool:
+        """False, and nothing changes, if the content is longer."""
+        content = expand(self.encoding, self.body, most + 1) if self.encoding and self.body else self.body
+        if len(content) <= most:
+            self.body, self.encoding = content, ""
+        return len(content) <= most
+
+    def decode(self, sizes: Sizes) -> Received:
+        if not self.expand_within(self.largest):
+            raise too_large(self.largest)
+        body, self.body, trimmed = self.body, b"", Counter[str]()
+        if self.is_json and body:
+            body = json_to_protobuf(self.signal, body, sizes, trimmed)
+        received = split_request(self.signal, body, sizes)
+        if trimmed:
+            received.trimmed += trimmed
+        return received
+
+    def decode_if_ordinary(self, sizes: Sizes) -> Received | None:
+        return self.decode(sizes) if self.expand_within(min(ORDINARY_BYTES, self.largest)) else None
+
+
+def too_large(largest: int) -> TooLarge:
+    return TooLarge(f"the request is over {largest:,} bytes; send smaller batches")
+
+
+def interrupt(deadline: asyncio.Timeout) -> None:
+    if not deadline.expired():
+        deadline.reschedule(0)
+
+
 class Admission:
     def __init__(self, store: Store, committer: Committer, registry: Registry) -> None:
         self._store = store
         self._committer = committer
         self._registry = registry
-        self._in_flight = 0
-        self._decoding = asyncio.Lock()
+        limits = store.limits
+        self._sizes = Sizes.within(limits.memory)
+        self.room = Room(limits.requests_in_memory, limits.largest_request + _SLACK_BYTES)
+        self.most_connections = affordable_connections(limits.connections)
+        # A large request can take seconds, which an ordinary one must not wait for.
+        self._decoding_ordinary, self._decoding_large = asyncio.Lock(), asyncio.Lock()
         self.closing = False
 
     def refusal(self) -> str | None:
+        """Why an ordinary request would be refused just now."""
+        return self._cannot_store() or ("too_many_requests" if self.room.is_crowded else None)
+
+    def _cannot_store(self) -> str | None:
         return (
             "shutting_down"
             if self.closing
@@ -61,48 +125,47 @@ class Admission:
             else self._store.refusal()
         )
 
+    def largest_request(self, settings: Protocol) -> int:
+        return min(settings.max_request_size, self._store.limits.largest_request)
+
     def count_refusal(self, transport: str, reason: str) -> None:
         self._registry.add(REQUESTS_REFUSED, (transport, reason))
 
-    @contextmanager
-    def memory(self) -> Iterator[Callable[[int], None]]:
-        """Gives a function that accounts for bytes this request holds, and raises Busy past the limit."""
-        held = 0
-
-        def hold(size: int) -> None:
-            nonlocal held
-            # One request may pass the limit, or a large one could never get in.
-            if self._in_flight - held >= self._store.limits.requests_in_memory:
-                raise Busy("too_many_requests")
-            held += size
-            self._in_flight += size
-
-        try:
-            yield hold
-        finally:
-            self._in_flight -= held
-
-    async def admit(
-        self,
-        decode: Callable[[], Received],
-        size: int,
-        quick: bool,
-        hold: Callable[[int], None],
-        transport: str,
-    ) -> Any:
+    async def admit(self, upload: Upload, claim: Claim, transport: str) -> Any:
         """Returns the OTLP response once the request is on disk. Raises BadRequest or Busy."""
-        if size > COUNTED_BYTES and (reason := self.refusal()):
+        if len(upload.body) > COUNTED_BYTES and (reason := self._cannot_store()):
             raise Busy(reason)
-        if quick:
-            received = decode()
-        else:
-            async with self._decoding:
-                hold(0)
-                received = await asyncio.to_thread(decode)
-                hold(received.size)
-        if reason := self.refusal() or await self._write(received, transport):
+        try:
+            claim.resize(len(upload.body))
+            if received := await self._decode_if_ordinary(upload):
+                claim.resize(min(received.size, self._store.limits.largest_request))
+                return await self._store_request(received, transport)
+        except NoRoom:
+            raise Busy("too_many_requests") from None
+        # One at a time until it is stored, which bounds their copies however far each expands.
+        async with self._decoding_large:
+            try:
+                await asyncio.to_thread(return_free_memory)
+                return await self._store_request(
+                    await asyncio.to_thread(upload.decode, self._sizes), transport
+                )
+            finally:
+                return_free_memory()
+
+    async def _decode_if_ordinary(self, upload: Upload) -> Received | None:
+        if upload.is_quick:
+            return upload.decode(self._sizes)
+        if len(upload.body) > ORDINARY_BYTES:
+            return None
+        async with self._decoding_ordinary:
+            return await asyncio.to_thread(upload.decode_if_ordinary, self._sizes)
+
+    async def _store_request(self, received: Received, transport: str) -> Any:
+        if reason := self._cannot_store() or await self._write(received, transport):
             self._registry.add(REFUSED[received.signal], (transport, reason), received.accepted)
             raise Busy(reason)
+        for what, count in received.trimmed.items():
+            self._registry.add(OVERSIZED, (what,), count)
         response = received.signal.response()
         if received.rejected:
             setattr(response.partial_success, received.signal.rejected_field, received.rejected.total())

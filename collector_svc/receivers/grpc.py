@@ -2,33 +2,40 @@
 
 import asyncio
 import functools
+import logging
+import math
+import time
 from typing import Any
 
 import grpc
 from google.rpc import error_details_pb2, status_pb2
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from collector_svc.otlp.compression import encoding_of
 from collector_svc.otlp.errors import BadRequest, TooLarge
-from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.receivers.admission import (
-    INLINE_BYTES,
     READ_TIMEOUT_SECONDS,
     RETRY_AFTER_SECONDS,
     Admission,
     Busy,
+    Upload,
+    interrupt,
     is_authorized,
 )
+from collector_svc.receivers.connections import Seats
 from collector_svc.receivers.listening import bind
+from collector_svc.receivers.relay import Relay
+from collector_svc.receivers.room import Claim
 from collector_svc.receivers.settings import Protocol, ServerTls
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
 
+logger = logging.getLogger(__name__)
+
 Code = grpc.StatusCode
 
-# A message's size is unknown until it has been read whole, so only so many are read at once.
-MAX_CONCURRENT_READS = 16
-MAX_WAITING_READS = 256
+_WARNING_SECONDS = 600
 _OTHER_SERVICES = (
     "opentelemetry.proto.collector.metrics.v1.MetricsService",
     "opentelemetry.proto.collector.profiles.v1development.ProfilesService",
@@ -38,13 +45,16 @@ _OTHER_SERVICES = (
 class GrpcReceiver:
     def __init__(self, settings: Protocol, admission: Admission) -> None:
         self._admission = admission
-        self._reading = asyncio.Semaphore(MAX_CONCURRENT_READS)
-        self._waiting = 0
+        self._relay = Relay(admission.room, admission.most_connections)
+        self._reading = Seats(admission.most_connections)
+        self._warned_at = -math.inf
+        self._is_stopping = False
         self._health = health.aio.HealthServicer()
         self._server = grpc.aio.server(
             options=[
-                ("grpc.max_receive_message_length", settings.max_request_size),
-                ("grpc.so_reuseport", 0),  # or a second service would share the port unnoticed
+                ("grpc.max_receive_message_length", admission.largest_request(settings)),
+                # gRPC would expand every message at once, outside any limit of ours.
+                ("grpc.per_message_decompression", 0),
                 # Left to grow, the window lets each waiting request buffer megabytes.
                 ("grpc.http2.bdp_probe", 0),
                 ("grpc.http2.lookahead_bytes", 256 * 1024),
@@ -61,18 +71,21 @@ class GrpcReceiver:
             self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, methods)])
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         address = self._settings.endpoint
-        bind(address, "OTLP over gRPC").close()  # gRPC itself would not say why it cannot
+        listener = bind(address, "OTLP over gRPC")
         try:
             if self._certificates and (tls := self._settings.tls):
                 credentials = grpc.dynamic_ssl_server_credentials(
                     self._certificates, lambda: self._certificates, bool(tls.client_ca_file)
                 )
-                port = self._server.add_secure_port(str(address), credentials)
+                self._server.add_secure_port(self._relay.target, credentials)
             else:
-                port = self._server.add_insecure_port(str(address))
+                self._server.add_insecure_port(self._relay.target)
         except RuntimeError:
+            listener.close()
             raise UserError(f"cannot listen on {address} for OTLP over gRPC") from None
         await self._server.start()
+        port = listener.getsockname()[1]
+        await self._relay.start(listener)
         for service in exports:
             await self._health.set(service, health_pb2.HealthCheckResponse.SERVING)
         return Address(address.host, port)
@@ -82,8 +95,11 @@ class GrpcReceiver:
         self._certificates: Any = _certificates(settings.tls) if settings.tls else None
 
     async def stop(self) -> None:
+        self._is_stopping = True
+        self._relay.stop_listening()
         await self._health.enter_graceful_shutdown()
         await self._server.stop(2)
+        await self._relay.close()
 
     async def _export(self, signal: Signal, _: Any, context: Any) -> bytes:
         if self._settings.auth:
@@ -94,13 +110,9 @@ class GrpcReceiver:
                 return self._refuse(
                     context, Code.UNAUTHENTICATED, "unauthenticated", "a valid bearer token is required"
                 )
+        claim = Claim(self._admission.room)
         try:
-            with self._admission.memory() as hold:
-                body = await self._read(context, hold)
-                quick = len(body) <= INLINE_BYTES
-                response = await self._admission.admit(
-                    lambda: split_request(signal, body), len(body), quick, hold, "grpc"
-                )
+            response = await self._admission.admit(await self._read(signal, context), claim, "grpc")
         except Busy as busy:
             return self._refuse(context, Code.UNAVAILABLE, busy.reason, str(busy))
         except TimeoutError:
@@ -111,23 +123,48 @@ class GrpcReceiver:
             return self._refuse(context, Code.RESOURCE_EXHAUSTED, "too_large", str(error))
         except BadRequest as error:
             return self._refuse(context, Code.INVALID_ARGUMENT, "malformed", str(error))
+        finally:
+            claim.release()
         encoded: bytes = response.SerializeToString()
         return encoded
 
-    async def _read(self, context: Any, hold: Any) -> bytes:
-        if self._waiting >= MAX_WAITING_READS:
-            raise Busy("too_many_requests")
-        self._waiting += 1
+    async def _read(self, signal: Signal, context: Any) -> Upload:
+        connection = self._relay.connection_of(context.peer())
+        if connection is None:  # it has closed
+            raise TimeoutError
+        deadline, body = asyncio.timeout(READ_TIMEOUT_SECONDS), None
         try:
-            async with asyncio.timeout(READ_TIMEOUT_SECONDS), self._reading:
-                hold(0)
+            async with deadline:
+                connection.begin_read(deadline)
+                self._reading.take(deadline, lambda: interrupt(deadline))
                 body = await context.read()
+        except TimeoutError:
+            if connection.overflowed:
+                raise Busy("too_many_requests") from None
+            raise
+        except asyncio.CancelledError:
+            if not self._is_stopping:
+                self._admission.count_refusal("grpc", "unreadable")
+                self._warn_of_unreadable()
+            raise
         finally:
-            self._waiting -= 1
+            self._reading.leave(deadline)
+            connection.end_read(deadline, len(body) if isinstance(body, bytes) else 0)
+        largest = self._admission.largest_request(self._settings)
         if not isinstance(body, bytes):  # gRPC has refused it already, or the client has gone
-            raise TooLarge(f"the request is over {self._settings.max_request_size:,} bytes, or was cut short")
-        hold(len(body))
-        return body
+            self._warn_of_unreadable()
+            raise TooLarge(f"the request is over {largest:,} bytes, or was cut short")
+        return Upload(signal, body, largest, encoding_of(body))
+
+    def _warn_of_unreadable(self) -> None:
+        """gRPC answers such a call itself, and does not tell us why."""
+        if time.monotonic() - self._warned_at > _WARNING_SECONDS:
+            self._warned_at = time.monotonic()
+            logger.warning(
+                "A gRPC call ended before its message could be read: it was cancelled, too large, or compressed "
+                "with zstd or snappy. If a sender reports \"Error parsing 'grpc-encoding' metadata\", set its "
+                "compression to gzip or none, or send zstd over HTTP"
+            )
 
     async def _unsupported(self, _: Any, context: Any) -> bytes:
         return self._refuse(

@@ -2,28 +2,29 @@
 
 import asyncio
 import ssl
-from collections.abc import Callable
 from typing import Any
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 from google.rpc import code_pb2, status_pb2
 
-from collector_svc.otlp.compression import ENCODINGS, expand
+from collector_svc.otlp.compression import ENCODINGS
 from collector_svc.otlp.errors import BadRequest, TooLarge
-from collector_svc.otlp.fragments import Received, split_request
-from collector_svc.otlp.json_reader import from_json, parse_json
 from collector_svc.otlp.json_writer import to_json
 from collector_svc.otlp.signals import Signal
 from collector_svc.receivers.admission import (
-    INLINE_BYTES,
     READ_TIMEOUT_SECONDS,
     RETRY_AFTER_SECONDS,
     Admission,
     Busy,
+    Upload,
+    interrupt,
     is_authorized,
+    too_large,
 )
+from collector_svc.receivers.connections import Seats
 from collector_svc.receivers.listening import listen
+from collector_svc.receivers.room import Claim, NoRoom
 from collector_svc.receivers.settings import Protocol
 from collector_svc.settings.network import Address
 
@@ -46,14 +47,27 @@ _EXTRA_HEADERS = {
 }
 
 
+class _SeatedServer(web.Server):
+    def __init__(self, handle: Any, seats: Seats) -> None:
+        super().__init__(handle, auto_decompress=False, access_log=None)
+        self._seats = seats
+
+    def connection_made(self, handler: Any, transport: asyncio.Transport) -> None:
+        super().connection_made(handler, transport)
+        self._seats.take(handler, transport.abort)
+
+    def connection_lost(self, handler: Any, exc: BaseException | None = None) -> None:
+        super().connection_lost(handler, exc)
+        self._seats.leave(handler)
+
+
 class HttpReceiver:
     def __init__(self, settings: Protocol, admission: Admission) -> None:
         self._settings = settings
         self._admission = admission
         self._tls = settings.tls.context() if settings.tls else None
-        self._runner = web.ServerRunner(
-            web.Server(self._handle, auto_decompress=False, access_log=None), shutdown_timeout=2
-        )
+        self._seats = Seats(admission.most_connections)
+        self._runner = web.ServerRunner(_SeatedServer(self._handle, self._seats), shutdown_timeout=2)
 
     async def start(self) -> Address:
         if self._tls:
@@ -87,14 +101,11 @@ class HttpReceiver:
             return self._refuse(
                 request, 415, "malformed", "the content encoding must be gzip, deflate or zstd"
             )
+        claim, largest = Claim(self._admission.room), self._admission.largest_request(self._settings)
+        is_json = request.content_type == JSON
         try:
-            with self._admission.memory() as hold:
-                body = await self._read(request, hold)
-                is_json = request.content_type == JSON
-                quick = not encoding and len(body) * (16 if is_json else 1) <= INLINE_BYTES
-                response = await self._admission.admit(
-                    lambda: self._decode(signal, body, encoding, is_json), len(body), quick, hold, "http"
-                )
+            upload = Upload(signal, await self._read(request, claim, largest), largest, encoding, is_json)
+            response = await self._admission.admit(upload, claim, "http")
         except Busy as busy:
             return self._refuse(request, 503, busy.reason, str(busy))
         except TooLarge as error:
@@ -103,33 +114,34 @@ class HttpReceiver:
             return self._refuse(request, 400, "malformed", str(error))
         except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
             return self._refuse(request, 503, "incomplete", "the body did not arrive whole; try again")
+        finally:
+            claim.release()
         return _reply(request, 200, response)
 
-    async def _read(self, request: web.BaseRequest, hold: Callable[[int], None]) -> bytes:
-        self._check_size(request.content_length or 0)
+    async def _read(self, request: web.BaseRequest, claim: Claim, largest: int) -> bytearray:
+        if (request.content_length or 0) > largest:
+            raise too_large(largest)
         if request.headers.get("Expect", "").lower() == "100-continue":
             await request.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
             request.writer.output_size = 0
-        chunks, size = [], 0
-        async with asyncio.timeout(READ_TIMEOUT_SECONDS):
-            while chunk := await request.content.readany():
-                size += len(chunk)
-                self._check_size(size)
-                hold(len(chunk))
-                chunks.append(chunk)
-        return b"".join(chunks)
-
-    def _decode(self, signal: Signal, body: bytes, encoding: str, is_json: bool) -> Received:
-        if encoding and body:
-            body = expand(encoding, body, self._settings.max_request_size + 1)
-            self._check_size(len(body))
-        return split_request(signal, from_json(signal, parse_json(body)) if is_json and body else body)
-
-    def _check_size(self, size: int) -> None:
-        if size > self._settings.max_request_size:
-            raise TooLarge(
-                f"the request is over {self._settings.max_request_size:,} bytes; send smaller batches"
-            )
+        body = bytearray()
+        try:
+            async with asyncio.timeout(READ_TIMEOUT_SECONDS) as deadline:
+                claim.interrupt = lambda: interrupt(deadline)
+                while chunk := await request.content.readany():
+                    if len(body) + len(chunk) > largest:
+                        raise too_large(largest)
+                    self._seats.note_activity(request.protocol)
+                    claim.add(len(chunk))
+                    body += chunk
+        except BaseException as error:
+            body.clear()  # the traceback may outlive the claim
+            if isinstance(error, NoRoom):
+                raise Busy("too_many_requests") from None
+            raise
+        finally:
+            claim.interrupt = None
+        return body
 
     def _refuse(self, request: web.BaseRequest, status: int, reason: str, message: str) -> web.Response:
         self._admission.count_refusal("http", reason)

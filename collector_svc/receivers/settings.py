@@ -45,7 +45,7 @@ class Protocol(Section):
     tls: ServerTls | None = None
     auth: Auth | None = None
     max_request_size: Annotated[Size, Field(le=1 * GIB)] = 64 * MIB
-    """The largest request, before and after decompression."""
+    """The largest request, before and after decompression. A twelfth of `limits.memory` caps it."""
 
 
 class Grpc(Protocol):

@@ -26,7 +26,23 @@ class Limits(Section):
 
     @property
     def requests_in_memory(self) -> int:
+        """Those of ordinary size."""
         return self.memory // 32
+
+    @property
+    def largest_request(self) -> int:
+        """Also what all large requests may hold together."""
+        return self.memory // 12
+
+    @property
+    def largest_revival(self) -> int:
+        """A dropped run that is kept after all goes to a worker whole."""
+        return self.memory // 16
+
+    @property
+    def connections(self) -> int:
+        """For each transport."""
+        return self.memory // (MIB // 2)
 
     @property
     def open_runs_in_memory(self) -> int:

@@ -1,0 +1,87 @@
+"""Shares out the memory for requests that are being read and stored."""
+
+import math
+import time
+from collections.abc import Callable
+
+# Larger requests have a share of their own, so that they never crowd out the usual ones.
+ORDINARY_BYTES = 4 * 1024 * 1024
+# A sender that falls this far behind this pace has stalled.
+PATIENCE_SECONDS = 1.0
+SLOWEST_BYTES_A_SECOND = 256 * 1024
+_CROWDED_SECONDS = 3.0
+
+
+class NoRoom(Exception):
+    pass
+
+
+class Share:
+    def __init__(self, size: int) -> None:
+        self.free = size
+        self.claims: set[Claim] = set()
+
+    def make_room(self, size: int, now: float) -> bool:
+        if size > self.free:
+            stalled = [claim for claim in self.claims if claim.interrupt and claim.stalls_at < now]
+            for claim in sorted(stalled, key=lambda claim: -claim.size):
+                if size > self.free and claim.interrupt:
+                    claim.interrupt()
+                    claim.release()
+        return size <= self.free
+
+
+class Room:
+    def __init__(self, ordinary: int, large: int, clock: Callable[[], float] = time.monotonic) -> None:
+        self.ordinary, self.large = Share(ordinary), Share(large)
+        self.clock = clock
+        self.refused_ordinary_at = -math.inf
+
+    @property
+    def is_crowded(self) -> bool:
+        """Whether ordinary requests are being refused."""
+        return self.clock() - self.refused_ordinary_at < _CROWDED_SECONDS
+
+
+class Claim:
+    """The bytes that one request holds, or one connection's unfinished messages."""
+
+    def __init__(self, room: Room, interrupt: Callable[[], None] | None = None) -> None:
+        self.size = 0
+        self.stalls_at = 0.0
+        self.interrupt = interrupt  # stops the reading; None once all has arrived
+        self._room = room
+        self._share = room.ordinary
+
+    def start(self) -> None:
+        """Gives a new message its full time."""
+        self.stalls_at = self._room.clock() + PATIENCE_SECONDS
+
+    def add(self, arrived: int) -> None:
+        """Raises NoRoom, and then holds nothing."""
+        now = self._room.clock()
+        earned = max(self.stalls_at, now - PATIENCE_SECONDS) + arrived / SLOWEST_BYTES_A_SECOND
+        self.stalls_at = min(earned, now + PATIENCE_SECONDS) if self.size else now + PATIENCE_SECONDS
+        self.resize(self.size + arrived)
+
+    def resize(self, size: int) -> None:
+        """Raises NoRoom, and then holds nothing."""
+        self.release()
+        if size <= 0:
+            return
+        room, is_ordinary = self._room, size <= ORDINARY_BYTES
+        now = room.clock()
+        for share in (room.ordinary, room.large) if is_ordinary else (room.large,):
+            if share.make_room(size, now):
+                self.size, self._share = size, share
+                share.free -= size
+                share.claims.add(self)
+                return
+        if is_ordinary:
+            room.refused_ordinary_at = now
+        raise NoRoom
+
+    def release(self) -> None:
+        self._share.free += self.size
+        self._share.claims.discard(self)
+        self.size = 0

@@ -1,0 +1,61 @@
+from types import SimpleNamespace
+
+import pytest
+
+from collector_svc.receivers.admission import Admission
+from collector_svc.receivers.room import Claim, NoRoom, Room
+from collector_svc.store.limits import Limits
+
+MIB = 2**20
+
+
+@pytest.fixture
+def clock():
+    return SimpleNamespace(now=100.0)
+
+
+@pytest.fixture
+def room(clock):
+    return Room(16 * MIB, 40 * MIB, lambda: clock.now)
+
+
+def arriving(room, size, interrupted):
+    claim = Claim(room, lambda: interrupted.append(size))
+    claim.add(size)
+    return claim
+
+
+def test_large_requests_leave_room_for_ordinary_ones(room):
+    interrupted = []
+    arriving(room, 40 * MIB, interrupted)
+    with pytest.raises(NoRoom):
+        arriving(room, 5 * MIB, interrupted)
+    assert arriving(room, 4 * MIB, interrupted).size == 4 * MIB
+    assert not interrupted and not room.is_crowded
+
+
+@pytest.mark.parametrize(("each_tenth", "gives_way"), [(0, True), (100, True), (100_000, False)])
+def test_only_an_upload_that_stalls_or_drips_gives_way(room, clock, each_tenth, gives_way):
+    interrupted = []
+    first = arriving(room, 33 * MIB, interrupted)
+    for _ in range(20):
+        clock.now += 0.1
+        first.add(each_tenth)
+    if gives_way:
+        arriving(room, 20 * MIB, interrupted)
+    else:
+        with pytest.raises(NoRoom):
+            arriving(room, 20 * MIB, interrupted)
+    assert interrupted == [33 * MIB] * gives_way
+
+
+def test_it_is_not_ready_while_ordinary_requests_are_refused(clock):
+    store = SimpleNamespace(limits=Limits(), refusal=lambda: None)
+    admission = Admission(store, SimpleNamespace(full=False), None)
+    admission.room.clock = lambda: clock.now
+    with pytest.raises(NoRoom):
+        while admission.refusal() is None:
+            Claim(admission.room).add(MIB)
+    assert admission.refusal() == "too_many_requests"
+    clock.now += 5
+    assert admission.refusal() is None
