@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from collector_svc.genai.facts import MAX_NAME_LENGTH
+from collector_svc.genai.json_size import is_too_large_to_parse
 from collector_svc.otlp.values import Value
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
@@ -44,8 +45,8 @@ def as_text(value: Any) -> str:
 
 
 def as_data(value: Any) -> Any:
-    """Structured content, whether it came as such or as JSON. Other text is returned as it is."""
-    if not isinstance(value, str):
+    """Structured content, whether it came as such or as JSON. Other text, or too much, stays text."""
+    if not isinstance(value, str) or is_too_large_to_parse(value):
         return value
     try:
         return _parse_json(value)

@@ -8,6 +8,7 @@ import msgspec
 
 from collector_svc.cache import Cache
 from collector_svc.genai import tags
+from collector_svc.genai.json_size import is_too_large_to_parse
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, split_pair
 from collector_svc.otlp.values import (
     EncodedValue,
@@ -137,6 +138,8 @@ class Editor:
     def _message_list(self, key: str, text: bytes) -> Edit | None:
         """A JSON list of messages is taken one by one, since each turn of a chat repeats those before it."""
         if self._schema.content not in (tags.MASK, tags.REDACT) or not _is_list_of_objects(text):
+            return None
+        if is_too_large_to_parse(text):
             return None
         try:
             edits = [self._messages[key, bytes(message)] for message in _split_list(text)]

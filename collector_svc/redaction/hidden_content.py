@@ -1,16 +1,19 @@
 """The text that a policy hides of a run, and which the run's errors and names must therefore not repeat."""
 
+import re
 from collections.abc import Iterator
 
 from collector_svc.cache import Cache
 from collector_svc.genai.run import Run
 from collector_svc.genai.tags import CONTENT_KINDS, Tag
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape
+from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape, value_of
 from collector_svc.otlp.records import STATUS_ERROR
-from collector_svc.otlp.values import decode_value
+from collector_svc.otlp.values import Pair, decode_value
 from collector_svc.redaction.schema import EVENT_BODY, Schema
 from collector_svc.redaction.walk import is_genai_event
 from collector_svc.redaction.wording.keys import could_hold_content, holds_output
+
+_says_error = re.compile("error", re.IGNORECASE).search
 
 
 class HiddenContent:
@@ -19,28 +22,30 @@ class HiddenContent:
         self._keys = Cache(self._hidden_keys, MAX_CACHED_KEY_BYTES, lambda shape, _: shape.size)
 
     def texts(self, run: Run) -> Iterator[str]:
+        """One at a time, since decoded text can be four times the size."""
         events = (event for span in run.spans for event in span.events)
         # Each turn of a chat repeats those before it, and a parent span its children.
-        texts = {
-            text
+        pairs = {
+            pair
             for records in (events, run.logs)
             for each in records
-            for _, text in self._in(each.attributes)
+            for _, pair in self._in(each.attributes)
         }
         for span in run.spans:
             failed = span.status_code == STATUS_ERROR
             # Some libraries copy a span's error into its output.
-            texts.update(
-                text
-                for key, text in self._in(span.attributes)
-                if not (failed and "error" in text.lower() and holds_output(key))
+            pairs.update(
+                pair
+                for key, pair in self._in(span.attributes)
+                if not (failed and holds_output(key) and _says_error(str(value_of(pair))))
             )
-        yield from texts
+        yield from (str(value_of(pair)) for pair in sorted(pairs))
         if self._is_hidden(EVENT_BODY):
             yield from (str(decode_value(log.body)) for log in run.logs if is_genai_event(log))
 
-    def _in(self, attributes: Attributes) -> Iterator[tuple[str, str]]:
-        return ((key, str(attributes.get(key))) for key in self._keys[attributes.shape])
+    def _in(self, attributes: Attributes) -> Iterator[tuple[str, Pair]]:
+        positions = attributes.shape.positions
+        return ((key, attributes.pairs[positions[key]]) for key in self._keys[attributes.shape])
 
     def _hidden_keys(self, shape: Shape) -> list[str]:
         return [key for key in shape.positions if self._is_hidden(key) and could_hold_content(key)]

@@ -6,6 +6,10 @@ import msgspec
 
 Personal = list[tuple[str, str]]  # values that are personal in a run, each with its entity
 
+# Stands in `visible` for a long text that is not ASCII, which Python may hold at four bytes a character.
+NOT_KEPT = "\0"
+LONGEST_KEPT = 1024 * 1024
+
 
 class Notes(msgspec.Struct, gc=False):
     counts: list[tuple[str, str]] = []  # action and entity

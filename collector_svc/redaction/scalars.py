@@ -9,7 +9,7 @@ from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.pii import DETECTOR_FAILURE, Masked
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.redaction.hashing import canonical
-from collector_svc.redaction.notes import Notes
+from collector_svc.redaction.notes import LONGEST_KEPT, NOT_KEPT, Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.schema import MAX_KEY_LENGTH
 from collector_svc.redaction.wording import names, paths
@@ -161,8 +161,8 @@ class ScalarRedactor:
             self._notes.personal.append((canonical(value), IDENTITY))
         return pseudonym
 
-    def hidden(self) -> str:
-        self._notes.counts.append(("redact", ""))
+    def hidden(self, cause: str = "") -> str:
+        self._notes.counts.append(("redact", cause))
         return REDACTED
 
     def dropped(self) -> Any:
@@ -220,7 +220,7 @@ class ScalarRedactor:
         if entities:
             self._count(entities)
             self._notes.personal += masked.personal
-        self._notes.visible.append(text)
+        self._notes.visible.append(text if len(text) <= LONGEST_KEPT or text.isascii() else NOT_KEPT)
         return text
 
     def _count(self, entities: tuple[str, ...]) -> None:

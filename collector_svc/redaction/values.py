@@ -7,6 +7,7 @@ import msgspec
 
 from collector_svc.dialects.chat import format as chat
 from collector_svc.genai import tags
+from collector_svc.genai.json_size import TOO_LARGE, is_too_large_to_parse
 from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
@@ -93,6 +94,8 @@ class ValueRedactor:
         return value if value is None else self._scalars.number(tag, value, key)
 
     def _json(self, tag: Tag, text: str, key: str, paths: Paths) -> Any:
+        if is_too_large_to_parse(text):
+            return self._scalars.hidden(TOO_LARGE)
         try:
             document = msgspec.json.decode(text)
         except msgspec.DecodeError:

@@ -9,6 +9,7 @@ from collector_svc.dialects.content import canonical, read_arguments
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import MODEL, TOOL
 from collector_svc.genai.index import RunIndex
+from collector_svc.genai.json_size import is_too_large_to_parse
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED
@@ -67,7 +68,12 @@ class StructuredOutput:
             return
         if (configured or layout.has_format) and finish != "tool_calls":
             wanted, schema = (True, configured) if configured else self._expectations.of_answer(span)
-            if wanted and (text := answer_text(span.fields)) and REDACTED not in text:
+            if (
+                wanted
+                and (text := answer_text(span.fields))
+                and REDACTED not in text
+                and not is_too_large_to_parse(text)
+            ):
                 yield _Check(ANSWER, "", schema, *read_json(text, schema.accepts if schema else None))
         if (self._tools or layout.has_definitions) and _may_call_tools(span):
             for call in tool_calls(span.fields):
@@ -87,6 +93,8 @@ class StructuredOutput:
         if schema is None or arguments is None or arguments == "":
             return
         if isinstance(arguments, str):
+            if is_too_large_to_parse(arguments):
+                return
             outcome, data = read_json(arguments, schema.accepts)
         else:
             outcome, data = CLEAN if schema.accepts(arguments) else INVALID, arguments

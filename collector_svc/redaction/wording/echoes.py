@@ -11,6 +11,8 @@ Echoes = frozenset[tuple[str, str, str]]  # three words in a row, in lower case
 _WORD = re.compile(r"<[A-Z_]+>|\w+(?:[-./'’]\w+)*")
 _ESCAPED_SPACE = re.compile(r"\\{1,8}[ntr]")
 _WORTH_A_FIRST_LOOK = 32
+_PAGE = 256 * 1024
+_OVERLAP = 16 * 1024  # longer than any three words that can leave
 
 
 def _triples(words: list[str]) -> Iterator[tuple[str, str, str]]:
@@ -26,11 +28,28 @@ def find_echoes(phrases: Iterable[str], hidden: Iterable[str]) -> Echoes:
     wanted = {
         triple for phrase in phrases for part in phrase.split(REDACTED) for triple in _triples(_words(part))
     }
-    text = "\n".join(hidden).lower() if wanted else ""
-    if len(wanted) <= _WORTH_A_FIRST_LOOK:
-        # Searching is many times faster than splitting into words, and mostly finds nothing.
-        wanted = {triple for triple in wanted if all(word in text for word in triple)}
-    return frozenset(wanted.intersection(_triples(_words(text))) if wanted else ())
+    found: set[tuple[str, str, str]] = set()
+    for page in map(str.lower, _pages(hidden)) if wanted else ():
+        sought = wanted - found
+        if len(sought) <= _WORTH_A_FIRST_LOOK:
+            # Searching is many times faster than splitting into words, and mostly finds nothing.
+            sought = {triple for triple in sought if all(word in page for word in triple)}
+        if sought:
+            found |= sought.intersection(_triples(_words(page)))
+    return frozenset(found)
+
+
+def _pages(texts: Iterable[str]) -> Iterator[str]:
+    """Short texts joined and long ones cut, since a list of words is twenty times the size of its text."""
+    page, size = [], 0
+    for text in texts:
+        for start in range(0, len(text), _PAGE):
+            page.append(text[start : start + _PAGE + _OVERLAP])
+            size += len(page[-1])
+            if size >= _PAGE:
+                yield "\n".join(page)
+                page, size = [], 0
+    yield "\n".join(page)
 
 
 def without_echoes(text: str, echoes: Echoes) -> str:
