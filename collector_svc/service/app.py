@@ -9,6 +9,7 @@ import time
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
+from collector_svc.allocator import return_large_buffers
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.exporters.protocol import Exporter
 from collector_svc.metrics.registry import Registry
@@ -253,6 +254,7 @@ async def serve(source: ConfigSource, config: Config, first_worker: Spawned) -> 
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)
     loop.add_signal_handler(signal.SIGHUP, source.requested.set)
+    return_large_buffers()
     gc.freeze()
     gc.set_threshold(20_000, 20, 50)
     await Service(source, config, first_worker).run(stop.wait)

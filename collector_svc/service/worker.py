@@ -10,12 +10,15 @@ from typing import BinaryIO
 
 import msgspec
 
+from collector_svc.allocator import return_free_memory, return_large_buffers
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.work import LENGTH, Job, Started
 from collector_svc.service.logs import set_up_logging
 from collector_svc.settings.errors import UserError
 
 logger = logging.getLogger("collector_svc.service.worker")
+
+_LARGE_JOB_BYTES = 4 * 1024 * 1024
 
 
 def _receive(channel: BinaryIO) -> bytes:
@@ -46,12 +49,18 @@ def _serve(connection: socket.socket) -> None:
         _send(connection, Started([], cause))
         return
     _send(connection, Started(pipeline.stages.describe()))
+    return_large_buffers()
     # Jobs make many short-lived objects and few cycles.
     gc.freeze()
     gc.set_threshold(250_000, 4, 20)
     decode = msgspec.msgpack.Decoder(Job).decode
     while True:
-        _send(connection, pipeline.process(decode(_receive(channel))))
+        job = decode(_receive(channel))
+        is_large = sum(len(each) for task in job.tasks for each in task.fragments) > _LARGE_JOB_BYTES
+        _send(connection, pipeline.process(job))
+        del job
+        if is_large:
+            return_free_memory()
 
 
 def main() -> int:

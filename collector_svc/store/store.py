@@ -167,7 +167,8 @@ class Store:
     def _add_earlier(self, task: Task, run: OpenRun, before: Remembered) -> None:
         task.decision, task.history = before.decision, before.history
         parked = self.intake.parked(before.parked) if before.parked else None
-        if parked is None or parked[1] > _MAX_REVIVED_SIZES * self.assembler.settings.max_size:
+        largest = min(_MAX_REVIVED_SIZES * self.assembler.settings.max_size, self.limits.largest_revival)
+        if parked is None or parked[1] > largest:
             return
         task.has_parked = True
         if run.needs_parked:
