@@ -12,7 +12,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
 from collector_svc.otlp.errors import TooLarge
 from collector_svc.otlp.sizes import HIDDEN
-from collector_svc.otlp.values import encode_value
+from collector_svc.otlp.values import Pair, encode_value
 from collector_svc.otlp.views import SpanView
 from collector_svc.otlp.wire import delimited, fields_of, read_varint, varint
 
@@ -63,6 +63,15 @@ def keep_last_events(span: bytes, most: int) -> bytes:
         entries, counter = getattr(view, name), f"dropped_{name}_count"
         setattr(view, counter, min(getattr(view, counter) + max(len(entries) - most, 0), 2**32 - 1))
         del entries[:-most]
+    encoded: bytes = view.SerializeToString()
+    return encoded
+
+
+def keep_attributes(span: bytes, pairs: list[Pair]) -> bytes:
+    view = SpanView.FromString(span)
+    dropped = view.dropped_attributes_count + len(view.attributes) - len(pairs)
+    view.dropped_attributes_count = min(dropped, 2**32 - 1)
+    view.attributes[:] = pairs
     encoded: bytes = view.SerializeToString()
     return encoded
 

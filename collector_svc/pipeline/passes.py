@@ -9,24 +9,17 @@ from msgspec.structs import replace
 from collector_svc.dialects.reader import Reader
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.genai.span import Span
-from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.records import Origin, read_origin
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.trimming import keep_last_events
 from collector_svc.pipeline import history
+from collector_svc.pipeline.allowance import SMALL_RUN_BYTES, Allowance
 from collector_svc.pipeline.history import Decision, History
 from collector_svc.pipeline.untraced import NO_TRACE, runs_of_calls
 from collector_svc.pipeline.work import Outcome, Task
 from collector_svc.redaction.notes import Personal
-
-OVERSIZED = FAMILIES["collector_oversized_total"]
-
-# A run's size in bytes does not bound its memory if it is all events, which grow thirtyfold when read.
-MAX_EVENTS = 100_000  # and links, in one pass
-FEW_EVENTS = 8  # what each span keeps after that
 
 _decode_fragment = msgspec.msgpack.Decoder(Fragment).decode
 _NO_ITEMS = dict.fromkeys(Signal, 0)
@@ -56,9 +49,10 @@ class RunPass:
         self.new, self.resent = _NO_ITEMS.copy(), _NO_ITEMS.copy()  # how many, by signal
         self._other_ids: list[bytes] = []
         self._untraced_calls: list[tuple[Span, Group]] = []
-        self._events_left = MAX_EVENTS
         self._fragment_ends = [0]  # among the run's log records
         self.run = run = Run(b"", [], [], Meter(), self._now, verdict=self._verdict)
+        is_small = sum(map(len, task.fragments)) <= SMALL_RUN_BYTES
+        self._read_span = self._reader.span if is_small else Allowance(self._reader, run.meter).span
         for fragment in map(_decode_fragment, task.fragments):
             run.trace_id = fragment.trace_id
             self._add(fragment)
@@ -87,7 +81,7 @@ class RunPass:
             items += [(each, origin, group) for each in group.items]
         match fragment.signal:
             case Signal.TRACES:
-                spans = (self._span(item, origin) for item, origin, _ in items)
+                spans = (self._read_span(item, origin) for item, origin, _ in items)
                 new = [span for span in spans if self._is_new(span.span_id)]
                 run.spans += new
                 count = len(new)
@@ -98,17 +92,6 @@ class RunPass:
                 assert_never(fragment.signal)
         self.new[fragment.signal] += count
         self.resent[fragment.signal] += len(items) - count
-
-    def _span(self, item: bytes, origin: Origin) -> Span:
-        span = self._reader.span(item, origin)
-        if len(span.events) > FEW_EVENTS or len(span.links) > FEW_EVENTS:
-            entries = len(span.events) + len(span.links)
-            if entries > self._events_left:
-                span = self._reader.span(keep_last_events(item, FEW_EVENTS), origin)
-                self.run.meter.add(OVERSIZED, ("entry",), entries - len(span.events) - len(span.links))
-            else:
-                self._events_left -= entries
-        return span
 
     def _add_log(self, item: bytes, origin: Origin, group: Group, id_: bytes) -> bool:
         """Returns whether it is new. Outside a trace only calls are remembered, and only if they have a time."""

@@ -1,8 +1,7 @@
-from collector_svc.pipeline.passes import FEW_EVENTS
 from collector_svc.redaction.notes import LONGEST_KEPT
 from collector_svc.redaction.wording.echoes import find_echoes
 from tests.support.offline import processed
-from tests.support.spans import chat, span
+from tests.support.spans import chat
 
 
 def test_a_known_identity_is_masked_in_a_text_too_long_to_keep():
@@ -14,15 +13,3 @@ def test_a_known_identity_is_masked_in_a_text_too_long_to_keep():
 def test_an_echo_is_found_across_two_pages():
     hidden = "a " * (128 * 1024 - 4) + "my landlord evicted me " + "b " * 200_000
     assert find_echoes(["my landlord evicted"], [hidden]) == {("my", "landlord", "evicted")}
-
-
-def test_a_run_with_too_many_events_keeps_its_spans_and_counts_the_rest(monkeypatch):
-    monkeypatch.setattr("collector_svc.pipeline.passes.MAX_EVENTS", 30)
-    events = {f"step{number}": {} for number in range(20)}
-    root = span(events=events)
-    done = processed(root, span(parent=root, events=events))
-    assert sorted((len(each.events), each.dropped_events_count) for each in done.spans) == [
-        (FEW_EVENTS, 20 - FEW_EVENTS),
-        (20, 0),
-    ]
-    assert done.metric("collector_oversized_total") == 20 - FEW_EVENTS
