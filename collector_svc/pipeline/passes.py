@@ -15,6 +15,7 @@ from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.records import Origin, read_origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline import history
+from collector_svc.pipeline.allowance import SMALL_RUN_BYTES, Allowance
 from collector_svc.pipeline.history import Decision, History
 from collector_svc.pipeline.untraced import NO_TRACE, runs_of_calls
 from collector_svc.pipeline.work import Outcome, Task
@@ -50,6 +51,8 @@ class RunPass:
         self._untraced_calls: list[tuple[Span, Group]] = []
         self._fragment_ends = [0]  # among the run's log records
         self.run = run = Run(b"", [], [], Meter(), self._now, verdict=self._verdict)
+        is_small = sum(map(len, task.fragments)) <= SMALL_RUN_BYTES
+        self._read_span = self._reader.span if is_small else Allowance(self._reader, run.meter).span
         for fragment in map(_decode_fragment, task.fragments):
             run.trace_id = fragment.trace_id
             self._add(fragment)
@@ -78,7 +81,7 @@ class RunPass:
             items += [(each, origin, group) for each in group.items]
         match fragment.signal:
             case Signal.TRACES:
-                spans = (self._reader.span(item, origin) for item, origin, _ in items)
+                spans = (self._read_span(item, origin) for item, origin, _ in items)
                 new = [span for span in spans if self._is_new(span.span_id)]
                 run.spans += new
                 count = len(new)
