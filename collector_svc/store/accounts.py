@@ -1,7 +1,9 @@
 """Where every span went. A loss is stored, counted and logged here and nowhere else."""
 
+import contextlib
 import logging
 import math
+import sqlite3
 import time
 from collections import Counter
 from dataclasses import replace
@@ -51,6 +53,7 @@ class Accounts:
     def __init__(self, database: Database, registry: Registry) -> None:
         self._db = database
         self._registry = registry
+        self._lifetime: list[tuple[str, str, str, int]] = []
         self._logged_at: dict[tuple[str, str, str], float] = {}
         self._unlogged: Counter[tuple[str, str, str]] = Counter()
         registry.on_scrape(self._measure)
@@ -88,6 +91,8 @@ class Accounts:
             self.log_losses()
 
     def _measure(self, meter: Meter) -> None:
-        # From the file, since a command can add to it while the service runs.
-        for exporter, payload, reason, count in self._db.reader.execute("SELECT * FROM ledger").fetchall():
+        # From the file, since a command can add to it. If that is closed or damaged, the last reading stands.
+        with contextlib.suppress(sqlite3.Error):
+            self._lifetime = self._db.reader.execute("SELECT * FROM ledger").fetchall()
+        for exporter, payload, reason, count in self._lifetime:
             meter.add(LIFETIME[payload], (exporter, reason), count)
