@@ -70,12 +70,17 @@ def test_a_run_that_kills_the_whole_service_is_set_aside_and_can_be_retried(star
     assert rules == dict.fromkeys(["before", "after"], "first_per_deployment")
     assert service.metric("collector_spans_lifetime_total", outcome="crashes_worker") == 1
     config = ("--all", "--config", service.config_path)
-    assert not cli("dead-letters", "show", *config).stdout and b"private" not in service.state_bytes()
+    shown = cli("dead-letters", "show", *config, env=env)
+    assert (
+        "not been redacted" in shown.stderr and not shown.stdout and b"private" not in service.state_bytes()
+    )
     service.stop()
     service.env = env | {"IS_MENDED": "1"}
-    cli("dead-letters", "retry", *config)
+    assert cli("dead-letters", "retry", *config, env=env).returncode == 0
+    backend.accepted.clear()
     service.start()
-    assert attributes(backend.wait_for_spans(3)[-1])["gen_ai.prompt"] == "<REDACTED>"
+    (retried,) = backend.wait_for_spans(1)
+    assert (retried.name, attributes(retried)["gen_ai.prompt"]) == (names[1], "<REDACTED>")
     service.wait_until_drained()
     assert service.imbalance("otlp_http/backend") == 0
 
