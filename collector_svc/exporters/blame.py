@@ -14,16 +14,19 @@ from collector_svc.exporters.protocol import Refused, SendFailure
 FIRST_DELAY, LONGEST_DELAY, LONGEST_REQUESTED_DELAY = 0.25, 15.0, 300.0
 QUICK_REFUSALS = 12  # in a row without a pause, which is enough to find one item among 4,096
 FAILURES_BEFORE_PROBING = 3
+REFUSALS_FOR_A_SUCCESS = 500
 MAX_ROWS = 1000  # set apart at one time
 # After more failures than this since the last success, the backend may be down, and no item is judged.
 MAX_FAILURES_FOR_A_VERDICT = 4
 # A backend that has just taken what it refused before is not believed for a time, which doubles if it does so again.
 UNRELIABLE_SECONDS, LONGEST_UNRELIABLE = 10.0, 600.0
+_REST = 4  # times as long as a suspect took to fail, so that slow ones leave time for other data
 FIRST_RETRIAL, LONGEST_RETRIAL = 0.05, 0.5
 
 
 class Source(Enum):
     OLDEST = auto()  # the oldest rows that are not set apart, joined
+    NEWER = auto()  # likewise, from the row of a probe that passed
     PROBE = auto()  # one item from anywhere, as the likeliest to pass
 
 
@@ -49,12 +52,17 @@ class Blame:
         self._parts: list[Part] = []  # the last goes first
         self._suspects: list[Part] = []
         self._passed = 0
+        self._is_proven = False  # the last success shows the backend to be well
+        self._refused_in_a_row = 0
         self._failures = 0  # since the last success, not counting suspects'
         self._pauses = 0  # since then too
-        self._paused_until = self._suspects_due = 0.0
+        self._paused_until = self._suspects_due = self._trials_due = 0.0
         self._suspect_pauses = 0
         self._probes_next = False
-        self._oldest_first = False
+        # After a probe passes, the older data may all be bad, as when it has become too old for the backend.
+        # Until some of it passes, the rows from this one on go first, and each success pays for some refusals.
+        self.good_from: int | None = None
+        self._allowance = 0
         self._oldest_failed: tuple[int, float] | None = None  # a row, and its `failed_at`
         self._in_dispute = False  # something was refused, and no item has been found at fault
         self._unreliable_until, self._unreliable_for = -math.inf, UNRELIABLE_SECONDS
@@ -68,19 +76,27 @@ class Blame:
             return []
         if self._probes_next:
             return [Source.PROBE, *(self._suspects[:1] if now >= self._suspects_due else ())]
-        on_trial = [each for each in self._suspects if self._can_judge(each)]
-        due = [each for each in on_trial if each.due <= now][:1]
-        waiting = (
-            [each for each in self._suspects if not self._can_judge(each)]
-            if now >= self._suspects_due
-            else []
-        )
-        others: list[Part | Source] = [*self._parts[-1:], Source.OLDEST]
-        return [*due, *(reversed(others) if self._oldest_first else others), *waiting[:1]]
+        rested = self._suspects if now >= self._trials_due else []
+        due = [each for each in rested if each.due <= now and self._can_judge(each)][:1]
+        waiting = [each for each in rested if not self._can_judge(each)] if now >= self._suspects_due else []
+        older: list[Part | Source] = [*self._parts[-1:], Source.OLDEST]
+        if self.good_from is None:
+            return [*due, *older, *waiting[:1]]
+        return [
+            Source.NEWER,
+            *due,
+            *(older if self._allowance > 0 or now >= self._suspects_due else ()),
+            *waiting[:1],
+        ]
 
     def next_time(self, now: float) -> float:
         """When `choices` may next change by itself."""
-        times = [self._paused_until, self._suspects_due, *(each.due for each in self._suspects)]
+        times = [
+            self._paused_until,
+            self._suspects_due,
+            self._trials_due,
+            *(each.due for each in self._suspects),
+        ]
         return min((time for time in times if time > now), default=math.inf)
 
     def hurry(self) -> None:
@@ -94,14 +110,16 @@ class Blame:
         self._parts = [part for part in self._parts if part.row != row]
         self._suspects = [part for part in self._suspects if part.row != row]
 
-    def passed(self, sent: Part | Source, now: float) -> None:
+    def passed(self, sent: Part | Source, row: int, now: float) -> None:
         self._passed += 1
+        # One success among many failures may be all that a backend in trouble can do.
+        self._is_proven = self._refused_in_a_row <= QUICK_REFUSALS
+        self._refused_in_a_row = 0
         self._failures, self._probes_next = 0, False
         self.hurry()
-        if sent is Source.PROBE:
-            self._oldest_first = True  # the parts may all be bad, and must not hold up the rest
-        if isinstance(sent, Part):
-            self.forget(sent.row)
+        self.good_from = row if sent is Source.PROBE else self.good_from if sent is Source.NEWER else None
+        self._allowance = REFUSALS_FOR_A_SUCCESS if self._is_proven else 1
+        self.forget(row)
         was_suspect = isinstance(sent, Part) and sent.is_suspect
         if was_suspect or (self._in_dispute and not self._parts and not self._suspects):
             self._parts, self._suspects, self._in_dispute, self._oldest_failed = [], [], False, None
@@ -113,7 +131,14 @@ class Blame:
 
     def failed(self, sent: Part | Source, row: int, failure: SendFailure, now: float) -> float | None:
         """If the batch is now to be taken apart, returns the `failed_at` for its parts. `row` is its first."""
-        self._failures += 1
+        if sent is Source.NEWER or not isinstance(failure, Refused):
+            self.good_from = None
+        self._allowance -= 1
+        if self.good_from is None:
+            self._failures += 1
+            self._refused_in_a_row += 1
+        elif self._allowance <= 0:
+            self._suspects_due = now + LONGEST_DELAY
         is_quick = isinstance(failure, Refused) and self._failures <= QUICK_REFUSALS
         if not is_quick:
             self._paused_until = now + _delay(failure, self._pauses)
@@ -129,11 +154,9 @@ class Blame:
         else:
             if not self._oldest_failed or self._oldest_failed[0] != row:
                 self._oldest_failed = row, self._passed
-            failed_at, self._oldest_first = self._oldest_failed[1], False
+            failed_at = self._oldest_failed[1]
         # A backend that says the fault is its own is believed, until it takes other data and still fails this.
-        may_be_the_data = isinstance(failure, Refused) or (
-            self._passed > failed_at and failure.patience < math.inf
-        )
+        may_be_the_data = isinstance(failure, Refused) or self._passed > failed_at
         if not may_be_the_data or len(self._parts) + len(self._suspects) >= MAX_ROWS:
             return None
         self._in_dispute = True
@@ -147,6 +170,8 @@ class Blame:
     def is_at_fault(self, suspect: Part, failure: SendFailure, now: float) -> bool:
         """For a suspect that has failed again."""
         self._suspects.remove(suspect)
+        self._refused_in_a_row += self.good_from is None
+        self._trials_due = now + _REST * failure.seconds
         is_judged = self._can_judge(suspect)
         suspect.strikes += is_judged
         if is_judged and suspect.strikes >= failure.patience and now >= self._unreliable_until:
@@ -156,14 +181,16 @@ class Blame:
         suspect.due = now + min(FIRST_RETRIAL * 2 ** min(suspect.strikes, 10), LONGEST_RETRIAL)
         if failure.patience == math.inf:
             self._paused_until = now + _delay(failure, self._pauses)
-            self._pauses += 1
+            self._pauses += not is_judged
+            suspect.due = self._paused_until + min(2.0 ** min(suspect.strikes, 10), LONGEST_REQUESTED_DELAY)
         elif not is_judged:
             self._suspects_due = now + back_off(self._suspect_pauses)
             self._suspect_pauses += 1
         return False
 
     def _can_judge(self, suspect: Part) -> bool:
-        return self._passed > suspect.failed_at and self._failures <= MAX_FAILURES_FOR_A_VERDICT
+        is_well = self._is_proven and self._failures <= MAX_FAILURES_FOR_A_VERDICT
+        return is_well and self._passed > suspect.failed_at
 
 
 def _delay(failure: SendFailure, pauses: int) -> float:

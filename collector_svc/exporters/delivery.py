@@ -16,6 +16,7 @@ from collector_svc.exporters.protocol import (
     ExporterSettings,
     Measured,
     SendFailure,
+    Throttled,
     TimedOut,
     TooLarge,
     TryAgain,
@@ -136,7 +137,8 @@ class Delivery:
             return outbox.lease_row(choice.row)
         if choice is Source.PROBE:
             return outbox.lease_any(payload, blame.rows(suspects_only=True))
-        return outbox.lease(self._size.bytes, payload, blame.rows())
+        first = blame.good_from if choice is Source.NEWER else None
+        return outbox.lease(self._size.bytes, payload, blame.rows(), first or 0)
 
     async def _skip(self, payload: str) -> bool:
         self._blames.pop(payload, None)
@@ -201,8 +203,9 @@ class Delivery:
             rejected = await self._exporter.send(batch)
         except SendFailure as failure:
             self._registry.add(EXPORT_FAILURES, (self.name, failure.kind))
-            if isinstance(failure, TimedOut):
-                self._size.timed_out(size, time.monotonic() - began)
+            failure.seconds = time.monotonic() - began
+            if isinstance(failure, TimedOut) and batch.count > 1:
+                self._size.timed_out(size, failure.seconds, time.monotonic())
             elif isinstance(failure, TooLarge):
                 self._size.too_large(size, time.monotonic())
             raise
@@ -216,8 +219,7 @@ class Delivery:
     def _on_success(self, lease: Lease, choice: Part | Source, blame: Blame) -> None:
         payload = lease.batch.payload
         self._taken |= {payload}
-        blame.forget(lease.ids[0])
-        blame.passed(choice, time.monotonic())
+        blame.passed(choice, lease.ids[0], time.monotonic())
         for other in self._missing.passed(payload):
             self._blames[other].hurry()
         if not blame.rows() and payload in self._faults:
@@ -233,6 +235,8 @@ class Delivery:
                 await self._settle(lease, [], lambda _: self._make_dead_letter(batch, failure))
         elif (failed_at := blame.failed(choice, lease.ids[0], failure, now)) is not None:
             if batch.count > 1:
+                if isinstance(failure, Throttled):  # smaller requests pass, so this is more than its burst
+                    self._size.too_large(len(batch.data), now)
                 await self._take_apart(lease, blame, failed_at)
             else:
                 blame.suspect(lease.ids[0], failed_at, now)

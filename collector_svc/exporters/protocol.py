@@ -20,6 +20,7 @@ class SendFailure(Exception):
     kind = "retryable"  # its label in `collector_export_failures_total`
     # How often one item must fail alone, while other data passes, before the fault is taken for its own.
     patience: float = 40
+    seconds = 0.0  # that the request took
     after: float | None = None  # how long the backend asks us to wait
 
 
@@ -36,7 +37,7 @@ class Throttled(TryAgain):
 
 
 class TimedOut(TryAgain):
-    pass
+    patience = 12
 
 
 class Unauthorized(TryAgain):

@@ -34,9 +34,11 @@ from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
 from collector_svc.settings.types import MIB
 from collector_svc.store import gauges
+from collector_svc.store.cipher import Unreadable
 from collector_svc.store.committer import Committer, StoreUnavailable, WriteFailed
 from collector_svc.store.crash_journal import CrashJournal
-from collector_svc.store.database import is_damage
+from collector_svc.store.database import StoreDamaged, is_damage
+from collector_svc.store.receipts import Receipts
 from collector_svc.store.repair import open_store
 from collector_svc.store.store import Store
 
@@ -49,7 +51,11 @@ _MAX_RESERVE = 32 * MIB
 
 
 class Service:
-    def __init__(self, source: ConfigSource, config: Config, first_worker: Spawned | None = None) -> None:
+    def __init__(
+        self, source: ConfigSource, config: Config, first_worker: Spawned | None = None, damage: str = ""
+    ) -> None:
+        """`damage` is what an earlier start found wrong with the store."""
+        self._damage = damage
         self._first_worker = first_worker
         self._source = source
         self.config = config
@@ -77,12 +83,22 @@ class Service:
         workers = [Worker(self._first_worker), *(Worker() for _ in range(service.workers - 1))]
         for worker in workers:
             stack.callback(worker.stop)
-        database = open_store(service.state_dir, service.keys)
+        database = open_store(service.state_dir, service.keys, self._damage)
         stack.callback(database.close)
         self._journal = CrashJournal(service.state_dir)
         stack.callback(self._journal.close)
         assembler = Assembler(service.runs, service.workers)
-        self._store = store = Store(database, assembler, service.limits, config.destinations(), self.registry)
+        try:
+            self._store = store = Store(
+                database, assembler, service.limits, config.destinations(), self.registry
+            )
+            store.recover(store.clock.now())
+        except (ValueError, KeyError, TypeError, Unreadable, sqlite3.OperationalError) as error:
+            if self._damage:
+                raise
+            raise StoreDamaged("a row cannot be read") from error
+        store.receipts = stack.enter_context(contextlib.closing(Receipts(database)))
+        stack.callback(store.write_receipts)
         self._committer = committer = Committer(database, min(service.limits.disk // 20, _MAX_RESERVE))
         stack.push_async_callback(committer.close)
         self.registry.on_scrape(lambda meter: gauges.measure(store, meter, store.clock.now()))
@@ -98,7 +114,6 @@ class Service:
         stack.push_async_callback(self._stop_tasks)
         await self._prepare(workers, config)
         stack.callback(store.accounts.log_losses, at_once=True)
-        store.recover(store.clock.now())
         self._journal.keep_only(assembler.keys())
         # On a full disk the service must start all the same, so it does not wait for this to succeed.
         opening = asyncio.create_task(committer.write_with_retry(store.note_start))
@@ -184,6 +199,7 @@ class Service:
             if committer.damage:
                 raise committer.damage
             store.accounts.log_losses()
+            store.write_receipts()
             with contextlib.suppress(StoreUnavailable, WriteFailed):
                 while await committer.write(lambda: store.clean_up(store.clock.now(), committer.full)):
                     pass
@@ -289,9 +305,10 @@ async def serve(source: ConfigSource, config: Config, first_worker: Spawned) -> 
     while True:
         try:
             return await service.run(stop.wait)
-        except sqlite3.Error as error:
+        except (sqlite3.Error, StoreDamaged) as error:
             if not is_damage(error):
                 raise
+            damage = str(error)
         logger.error("The store has been found damaged. Starting again, to repair it")
         await asyncio.sleep(1)
-        service = Service(source, service.config)
+        service = Service(source, service.config, damage=damage)

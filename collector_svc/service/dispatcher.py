@@ -61,11 +61,12 @@ class Dispatcher:
             await self._decide_alone(self._alone.popleft())
         store = self._store
         runs = store.assembler.take(self._shard, JOB_BYTES, JOB_RUNS) if store.has_room_to_decide() else []
-        if self._journal and self._journal.crashes:
-            for run in runs:
-                run.crashes = self._journal.crashes.get(run.key, 0)
-            self._alone.extend(run for run in runs if run.crashes)
-        await self._decide([run for run in runs if not run.crashes])
+        crashes = self._journal.crashes if self._journal else {}
+        for run in runs:
+            if run.key in crashes:
+                run.crashes = crashes[run.key]
+                self._alone.append(run)
+        await self._decide([run for run in runs if run.key not in crashes])
         return runs
 
     async def finish_recording(self) -> None:

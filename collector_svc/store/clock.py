@@ -5,6 +5,7 @@ from pathlib import Path
 
 import msgspec
 
+from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import Database
 
 # Across a reboot only the wall clock can say how long the service was stopped, and it may be wrong.
@@ -25,8 +26,12 @@ class SteadyClock:
         self._db = database
         self._boot = _BOOT_ID.read_text() if _BOOT_ID.exists() else ""
         start, wall = time.monotonic(), time.time()
-        saved = database.setting("clock")
-        last = msgspec.msgpack.decode(saved, type=_Reading) if saved else _Reading(wall, "", 0, wall)
+        try:
+            last = msgspec.msgpack.decode(
+                database.cipher.open(database.setting("clock") or b""), type=_Reading
+            )
+        except Unreadable:  # none was saved, or it is damaged
+            last = _Reading(wall, "", 0, wall)
         if self._boot and last.boot == self._boot and last.monotonic <= start:
             stopped = start - last.monotonic
         else:
@@ -38,4 +43,4 @@ class SteadyClock:
 
     def save(self) -> None:
         reading = _Reading(self.now(), self._boot, time.monotonic(), time.time())
-        self._db.set_setting("clock", msgspec.msgpack.encode(reading))
+        self._db.set_setting("clock", self._db.cipher.seal(msgspec.msgpack.encode(reading)))

@@ -14,6 +14,7 @@ from collector_svc.pipeline.assembly import OpenRun
 from collector_svc.pipeline.work import LENGTH
 
 # A run that is under way at a crash is then tried alone, then without the processors, and then set aside.
+# One failure alone proves nothing, since a kill from outside always finds some run under way.
 REDACT_ONLY_AT, SET_ASIDE_AT = 2, 4
 
 _decode = msgspec.msgpack.Decoder(tuple[list[int], dict[int, int]]).decode
@@ -23,11 +24,15 @@ class CrashJournal:
     def __init__(self, directory: Path) -> None:
         self._file = os.open(directory / "working", os.O_CREAT | os.O_RDWR, 0o600)
         self._under_way: set[int] = set()
-        self.crashes: dict[int, int] = {}  # by run key
+        self.crashes: dict[
+            int, int
+        ] = {}  # by run key, how often each that is to be tried alone has failed so
         with contextlib.suppress(OSError, msgspec.DecodeError):
             data = os.pread(self._file, os.fstat(self._file).st_size, 0).ljust(LENGTH.size, b"\0")
             under_way, self.crashes = _decode(data[LENGTH.size :][: LENGTH.unpack_from(data)[0]])
-            self.crashes |= {key: max(2 * self.crashes.get(key, 0), 1) for key in under_way}
+            for key in under_way:
+                before = self.crashes.get(key, -1)
+                self.crashes[key] = before + 1 if before < REDACT_ONLY_AT else SET_ASIDE_AT
 
     def keep_only(self, keys: Iterable[int]) -> None:
         self.crashes = {key: self.crashes[key] for key in keys if key in self.crashes}

@@ -10,6 +10,7 @@ from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
 
 _RETRIED_AT_ONCE = 16
+STRANDED = "exporter_removed"
 UNPROCESSED = "(unprocessed)"  # in place of an exporter, for a run that was set aside before redaction
 
 
@@ -59,12 +60,16 @@ class DeadLetters:
         query = f"UPDATE dead_letters SET exporter = ? WHERE exporter != ? AND id {IN_LIST}"
         self._db.writer.execute(query, (exporter, UNPROCESSED, *as_list(ids)))
 
-    def trim(self, max_size: int) -> int:
-        """Deletes the oldest beyond the limit, and says how many items they held."""
+    def trim(self, max_size: int, max_stranded: int) -> int:
+        """Deletes the oldest beyond the limit, and says how many items they held.
+
+        The outboxes of removed exporters have a limit of their own, since they were filled under another.
+        """
         query = f"""SELECT id, count FROM (
-                        SELECT id, count, sum(length(data) + {ROW_BYTES}) OVER (ORDER BY id DESC) AS size
-                        FROM dead_letters) WHERE size > ?"""
-        doomed = dict(self._db.writer.execute(query, (max_size,)))
+                        SELECT id, count, reason = ? AS is_stranded,
+                            sum(length(data) + {ROW_BYTES}) OVER (PARTITION BY reason = ? ORDER BY id DESC) AS size
+                        FROM dead_letters) WHERE size > iif(is_stranded, ?, ?)"""
+        doomed = dict(self._db.writer.execute(query, (STRANDED, STRANDED, max_stranded, max_size)))
         self.delete(list(doomed), EVICTED)
         return sum(doomed.values())
 

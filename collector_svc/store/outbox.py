@@ -13,6 +13,7 @@ from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
 
 _MAX_ROWS_AT_ONCE = 1000
+_LATEST_ROWS = 4
 _SELECT = "SELECT id, payload, count, at, length(data) FROM outbox"
 _Row = tuple[int, str, int, float, int]
 
@@ -64,22 +65,25 @@ class Outbox:
         self._resize([(payload, count, len(data)) for _, payload, count, _, data in rows], +1)
         return ids
 
-    def lease(self, max_bytes: int, payload: str | None = None, skipped: Iterable[int] = ()) -> Lease | None:
+    def lease(
+        self, max_bytes: int, payload: str | None = None, skipped: Iterable[int] = (), first: int = 0
+    ) -> Lease | None:
         """The oldest rows of one payload, and at least one. By default, of the payload that has waited longest."""
         if payload is None:
             query = "SELECT payload FROM outbox WHERE exporter = ? ORDER BY id LIMIT 1"
             (payload,) = self._db.reader.execute(query, (self.exporter,)).fetchone() or ("",)
-        return self._lease(self._rows(payload, skipped, 0, _MAX_ROWS_AT_ONCE), max_bytes)
+        return self._lease(self._rows(payload, skipped, first, _MAX_ROWS_AT_ONCE), max_bytes)
 
     def lease_row(self, id_: int) -> Lease | None:
         return self._lease(self._db.reader.execute(f"{_SELECT} WHERE id = ?", (id_,)).fetchall(), 0)
 
     def lease_any(self, payload: str, skipped: list[int]) -> Lease | None:
-        """One row, by chance."""
+        """One row by chance, and half the time among the latest."""
         if not (first := self._rows(payload, skipped, 0, 1)):
             return None
         (last,) = self._db.reader.execute("SELECT max(id) FROM outbox").fetchone()
-        return self._lease(self._rows(payload, skipped, random.randint(first[0][0], last), 1) or first, 0)
+        start = max(first[0][0], random.choice([0, last - _LATEST_ROWS]))
+        return self._lease(self._rows(payload, skipped, random.randint(start, last), 1) or first, 0)
 
     def taken_by(self, backend: str) -> frozenset[str]:
         """The payloads that this backend has ever taken."""

@@ -10,8 +10,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
+from collector_svc.otlp.fragments import Root
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
+from collector_svc.store.accounts import LIFETIME
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import (
     FILE_NAME,
@@ -24,6 +28,7 @@ from collector_svc.store.database import (
 from collector_svc.store.decisions import REMEMBERED
 from collector_svc.store.intake import INTAKE, drop_broken_parked, held_in_intake
 from collector_svc.store.pages import Pages, log_of
+from collector_svc.store.receipts import RECEIVED
 
 logger = logging.getLogger(__name__)
 
@@ -50,13 +55,13 @@ _LETTERS = {type(None): "-", int: "n", float: "n", str: "s", bytes: "b"}
 _SEALED = ("intake", "decisions", "histories", "outbox", "dead_letters")
 
 
-def open_store(directory: Path, keys: Keys) -> Database:
-    """`recount` then finds what a repair could not save."""
+def open_store(directory: Path, keys: Keys, damage: str = "") -> Database:
+    """`damage` is any that is known already. `recount` then finds what a repair could not save."""
     with contextlib.closing(lock_directory(directory)):
         _put_in_place(directory)
         path = directory / FILE_NAME
         try:
-            damage = _damage_that_sqlite_hides(path)
+            damage = _damage_that_sqlite_hides(path) or damage
         except OSError as error:
             raise UserError(f"cannot use the state directory {directory}: {error.strerror}") from None
     try:
@@ -82,7 +87,9 @@ def recount(database: Database) -> Counter[tuple[str, str]]:
     present.update({(INTAKE, signal): count for signal, count in held_in_intake(database).items()})
     remembered = [(REMEMBERED, table) for table in ("decisions", "histories")]
     present.update({key: database.one(f"SELECT count(*) FROM {key[1]}") for key in remembered})
-    noted = Counter({(name, payload): n for name, payload, n in run("SELECT * FROM held")})
+    noted = Counter(
+        {(name, payload): n for name, payload, n in run("SELECT * FROM held") if name != RECEIVED}
+    )
     for key in noted.keys() | present.keys():
         database.count_held(*key, present[key] - noted[key])
     lost = noted - present if run("DELETE FROM settings WHERE name = ?", (_REPAIRED,)).rowcount else Counter()
@@ -137,7 +144,9 @@ def _repair(directory: Path, keys: Keys) -> None:
     logger.error(
         "The damaged store is kept as %s. Saved: %d items on their way, %d decisions, %d dead letters. %s",
         *(aside, held, saved["decisions"], saved["dead_letters"]),
-        "Any loss is logged next" if has_counts else "It cannot be told how much is lost",
+        "Any loss is logged next"
+        if has_counts
+        else "Its counts are gone too, so a loss may be larger than is logged next",
     )
 
 
@@ -157,15 +166,29 @@ def _rows(pages: Pages) -> Iterator[tuple[str, int, list[Any]]]:
 def _copy_rows(pages: Pages, new: Database) -> Counter[str]:
     saved = Counter[str]()
     for table, row_id, values in _rows(pages):
-        try:
-            if table in _SEALED or values[0] == "deployments":
-                new.cipher.open(values[-1])
-        except Unreadable:
+        if not _is_sound(table, values, new):
             continue
         row = [row_id if values[0] is None else values[0], *values[1:]]
         new.writer.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
         saved[table] += 1
     return saved
+
+
+def _is_sound(table: str, values: list[Any], new: Database) -> bool:
+    """Sealed values show any damage. The others must at least be such as the service can read."""
+    try:
+        if table in _SEALED or values[0] == "deployments":
+            new.cipher.open(values[-1])
+        if table == "parked" or (table == "decisions" and values[3]):
+            msgspec.msgpack.decode(values[3], type=list[int])
+        elif table == "intake":
+            Root(values[5])
+        elif table == "settings" and (values[0] == "next_parked" or values[0].startswith(_DAMAGED)):
+            int(values[1])
+    except (Unreadable, ValueError):
+        return False
+    payload = {"outbox": 2, "dead_letters": 2, "ledger": 1, "held": 1}.get(table)
+    return payload is None or values[payload] in LIFETIME or values[0] == REMEMBERED
 
 
 def _put_in_place(directory: Path) -> Path:

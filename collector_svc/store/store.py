@@ -22,11 +22,12 @@ from collector_svc.store.cipher import Unreadable
 from collector_svc.store.clock import SteadyClock
 from collector_svc.store.crash_journal import REDACT_ONLY_AT
 from collector_svc.store.database import Database
-from collector_svc.store.dead_letters import UNPROCESSED, DeadLetters
+from collector_svc.store.dead_letters import STRANDED, UNPROCESSED, DeadLetters
 from collector_svc.store.decisions import Decisions, Remembered
 from collector_svc.store.intake import INTAKE, Intake
 from collector_svc.store.limits import Limits
 from collector_svc.store.outbox import Outbox
+from collector_svc.store.receipts import Receipts
 from collector_svc.store.repair import expire_damaged_files, recount
 
 DECISIONS = FAMILIES["collector_decisions_total"]
@@ -83,6 +84,7 @@ class Store:
         self.decisions = Decisions(database)
         self.dead_letters = DeadLetters(database, self.accounts)
         self.clock = SteadyClock(database)
+        self.receipts: Receipts | None = None  # the service keeps them
         share = limits.outboxes // max(len(destinations), 1)
         self.outboxes = {
             each.route.exporter: Outbox(
@@ -106,11 +108,26 @@ class Store:
     def note_start(self) -> None:
         """After a repair, whatever the store should hold and does not is counted as lost."""
         self.clock.save()
-        for (holder, payload), lost in recount(self.database).items():
+        losses = recount(self.database)
+        if self.receipts:
+            losses += self.receipts.missing(self._all_pending())
+            self.database.after_commit(self.write_receipts)
+        for (holder, payload), lost in losses.items():
             wanting = [route.exporter for route in self.routes if payload in route.payloads]
             for exporter in wanting if holder == INTAKE else [holder]:
                 self.accounts.count(accounts.RECOVERED, payload, exporter, lost)
                 self.accounts.record_undelivered(exporter, payload, "store_damaged", lost)
+
+    def write_receipts(self) -> None:
+        if self.receipts:
+            self.receipts.write(self._all_pending())
+
+    def _all_pending(self) -> dict[tuple[str, str], int]:
+        return {
+            (r.exporter, str(payload)): self.pending(r, payload)
+            for r in self.routes
+            for payload in r.payloads
+        }
 
     def for_removed_exporters(self) -> list[tuple[str, str, int]]:
         """Exporter, payload and count of what waits for exporters that are no longer configured."""
@@ -119,10 +136,10 @@ class Store:
 
     def make_dead_letters(self, stranded: list[tuple[str, str, int]]) -> None:
         for exporter, payload, count in stranded:
-            self.dead_letters.take_outbox(exporter, "exporter_removed")
+            self.dead_letters.take_outbox(exporter, STRANDED)
             self.database.count_held(exporter, payload, -count)
             self.accounts.count(accounts.RECOVERED, payload, exporter, count)
-            self.accounts.record_undelivered(exporter, payload, "exporter_removed", count)
+            self.accounts.record_undelivered(exporter, payload, STRANDED, count)
 
     def pending(self, route: Route, payload: str) -> int:
         return self.outboxes[route.exporter].pending[payload] + self.assembler.items[payload]
@@ -140,6 +157,9 @@ class Store:
     def accept(self, received: Received, transport: str, now: float) -> None:
         self._take_in(received.fragments, now)
         self.accounts.count(accounts.RECEIVED, received.signal, transport, received.accepted)
+        if self.receipts:
+            self.receipts.count(received.signal, received.accepted)
+            self.database.after_commit(self.write_receipts)
 
     def _take_in(self, fragments: list[Fragment], now: float) -> None:
         added = self.intake.add(fragments, now)
@@ -339,5 +359,7 @@ class Store:
         return [] if self.has_room_to_decide() else self.assembler.take_older(now - self.limits.raw_age)
 
     def trim_dead_letters(self) -> None:
-        if evicted := self.dead_letters.trim(self.limits.dead_letters):
+        if evicted := self.dead_letters.trim(
+            self.limits.dead_letters, self.limits.outboxes + self.limits.intake
+        ):
             self.database.after_commit(lambda: self._registry.add(DEAD_LETTERS_EVICTED, amount=evicted))

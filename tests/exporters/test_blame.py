@@ -145,18 +145,23 @@ def test_a_lone_bad_span_waits_for_other_data_and_never_holds_it_up(script):
     script.add(span())
     script.play(0.1)
     assert len(script.taken) == 1
+    script.play(1)
+    script.add(span())
     script.play(5)
     assert script.lost("dead_letter") == 1
 
 
-def test_a_large_batch_of_bad_spans_does_not_hold_up_what_is_behind_it(script):
+@pytest.mark.parametrize("rows", [1, 50])
+def test_a_backlog_that_has_all_gone_bad_is_cleared_and_does_not_hold_up_newer_data(script, rows):
     script.answer = fail(Invalid, has_bad)
-    script.add(*spans(500, "bad"))
+    script.delivery._size.bytes = script.delivery._size._largest = 20_000
+    for _ in range(rows):
+        script.add(*spans(1000 // rows, "bad"))
     script.play(60)
     for _ in range(40):
         script.add(*spans(50))
         script.play(5)
-    assert len(script.taken) == 2000 and script.lost("dead_letter") > 100
+    assert (len(script.taken), script.lost("dead_letter")) == (2000, 1000)
 
 
 @pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
@@ -262,3 +267,63 @@ def test_traces_are_never_skipped(script):
     script.answer = fail(NoSuchSignal, lambda payload, items: payload == Signal.TRACES)
     traffic(script, 20)
     assert script.outbox.pending["traces"] == len(script.taken) == 20
+
+
+def test_batches_grow_again_after_timeouts_that_came_at_once(script):
+    script.answer = fail(TimedOut)
+    for _ in range(50):
+        script.add(*spans(100))
+    script.play(10)
+    script.answer = lambda *_: setattr(script, "now", script.now + 0.15)
+    script.play(30)
+    assert len(script.taken) == 5000
+
+
+def test_a_backlog_larger_than_a_backends_burst_drains(script):
+    bucket = {"tokens": 1000, "at": 0}
+
+    def limited(payload, items):
+        bucket.update(tokens=min(bucket["tokens"] + 500 * (script.now - bucket["at"]), 1000), at=script.now)
+        if len(items) > bucket["tokens"]:
+            raise Throttled("scripted", 1)
+        bucket["tokens"] -= len(items)
+
+    script.answer = limited
+    for _ in range(50):
+        script.add(*spans(100))
+    script.play(45)
+    assert len(script.taken) == 5000
+
+
+@pytest.mark.parametrize("failure", [Throttled, TimedOut])
+def test_spans_that_are_throttled_or_hang_the_backend_leave_time_for_the_rest(script, failure):
+    def answer(payload, items):
+        if has_bad(payload, items):
+            script.now += 30 * (failure is TimedOut)
+            raise failure("scripted", 1)
+
+    script.answer = answer
+    script.add(*spans(2, "bad"), *spans(6))
+    script.play(900)
+    for _ in range(20):
+        before = len(script.taken)
+        script.add(*spans(10))
+        script.play(45)
+        assert len(script.taken) >= before + 10
+    assert script.lost("dead_letter") == 0 or failure is TimedOut
+
+
+@pytest.mark.parametrize("failure", [Invalid, Refused, Unauthorized])
+def test_a_backend_that_takes_only_the_odd_request_makes_no_dead_letter(script, failure):
+    taken_at = [-30]
+
+    def answer(payload, items):
+        if script.now < taken_at[-1] + 30:
+            raise failure("scripted")
+        taken_at.append(script.now)
+
+    script.answer = answer
+    for _ in range(300):
+        script.add(*spans(3))
+        script.play(2)
+    assert script.lost("dead_letter") == 0

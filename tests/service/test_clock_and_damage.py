@@ -1,5 +1,9 @@
 import os
+import sqlite3
 import time
+from contextlib import closing
+
+import pytest
 
 from collector_svc.store.database import PAGE_SIZE
 from tests.support.backend import Answer
@@ -54,3 +58,36 @@ def test_a_store_that_is_damaged_while_the_service_runs_is_repaired_without_a_re
     service.wait_until_drained()
     lost = service.metric("collector_spans_lifetime_total", outcome="store_damaged")
     assert len({each.span_id for each in backend.spans}) + lost == 40 and 0 < lost < 15
+
+
+@pytest.mark.parametrize("cut", ["store.db-wal", "store.db*"])
+def test_a_store_that_has_lost_its_latest_part_says_so_and_counts_it(start_service, backend, cut):
+    service = start_service(exporters=backend.exporter(), service={"runs": {"root_grace": "1h"}})
+    service.send(request(*(span() for _ in range(100))))
+    service.kill()
+    for path in service.state_dir.glob(cut):
+        os.truncate(path, 0)
+    for _ in range(2):
+        assert service.start().metric("collector_spans_lifetime_total", outcome="store_damaged") == 100
+        service.kill()
+    assert service.log.count("lost its latest transactions") == 1
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        "UPDATE settings SET value = x'c1' WHERE name IN ('clock', 'deployments')",
+        "UPDATE intake SET root = 9",
+    ],
+)
+def test_a_row_that_cannot_be_read_does_not_stop_the_service(start_service, backend, change):
+    service = start_service(exporters=backend.exporter())
+    service.send(request(span()))
+    backend.wait_for_spans(1)
+    service.send(request(span(parent_span_id=b"12345678")))
+    service.kill()
+    with closing(sqlite3.connect(service.state_dir / "store.db")) as store, store:
+        store.execute(change)
+    service.start()
+    lost = service.metric("collector_spans_lifetime_total", outcome="store_damaged")
+    assert service.metric("collector_open_runs") + lost == 1

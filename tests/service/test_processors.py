@@ -61,7 +61,7 @@ def test_a_run_that_kills_the_whole_service_is_set_aside_and_can_be_retried(star
     service = start_service(env, processors={"faulty": {}}, exporters=backend.exporter())
     names = ["before", "kills_redaction_and_service", "after"]
     service.send(request(*(span({"gen_ai.prompt": "private words"}, name=name) for name in names)))
-    for _ in range(3):
+    for _ in range(4):
         assert service.process.wait(30) == -signal.SIGKILL
         with contextlib.suppress(AssertionError):  # it may be dead again before it is seen to be ready
             service.start()

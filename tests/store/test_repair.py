@@ -92,7 +92,7 @@ def test_the_damaged_file_is_kept_until_the_raw_age_and_the_loss_is_logged(state
 
 def test_a_store_cut_to_nothing_says_so(states, tmp_path, caplog):
     assert after(lambda _: b"", states["stopped"], tmp_path / "state") == (0, 0)
-    assert "the file is empty or gone" in caplog.text and "cannot be told how much is lost" in caplog.text
+    assert "the file is empty or gone" in caplog.text and "a loss may be larger" in caplog.text
 
 
 def test_after_a_crash_the_log_is_read_too(states, tmp_path, caplog):
