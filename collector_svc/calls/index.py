@@ -18,6 +18,18 @@ from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tree import Tree
 
+# For a record that gives its severity only as a word.
+_SEVERITIES = {
+    "TRACE": 1,
+    "DEBUG": 5,
+    "INFO": 9,
+    "WARN": 13,
+    "WARNING": 13,
+    "ERROR": 17,
+    "FATAL": 21,
+    "CRITICAL": 21,
+}
+
 
 def index_run(run: Run) -> None:
     records = run.records
@@ -36,6 +48,10 @@ def index_run(run: Run) -> None:
             count_model_calls(run, parent_ids)
         if steps:
             index.duplicates += count_tool_calls(steps, index.tree, parent_ids, run)
+    for log in run.logs:
+        severity = log.severity or _SEVERITIES.get(log.severity_text.strip().upper(), 0)
+        totals.max_severity = max(totals.max_severity, severity)
+        totals.error_logs += severity >= _SEVERITIES["ERROR"]
     if index.with_error_signs or run.logs:
         read_evaluations(run)
 

@@ -8,6 +8,7 @@ from pydantic import Field
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import DEFAULT_POLICY
+from collector_svc.processors.rules import Expression
 from collector_svc.redaction.output import Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
@@ -98,6 +99,10 @@ class ExporterSettings(Section):
     """The redaction policy that applies, by its id under `processors`."""
     signals: Annotated[list[Annotated[Signal, AnyCase]], OneOrMany] = Field(list(Signal), min_length=1)
     """What it is sent."""
+    when: Expression | None = None
+    """A CEL rule over `run`, which chooses the runs that it is sent. By default it gets every one."""
+    spans: Annotated[Literal["all", "genai"], AnyCase] = "all"
+    """With `genai` it gets only a run's GenAI spans and its root."""
     outbox_size: Size | None = None
     """The limit of its outbox. By default the exporters share 30% of `service.limits.disk` equally."""
     on_full: Annotated[Literal["block", "drop_oldest"], AnyCase] = "block"

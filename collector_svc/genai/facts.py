@@ -190,6 +190,9 @@ class Totals(msgspec.Struct, omit_defaults=True):
     has_budgets: bool = False  # whether any span has set one
     over_budget: bool = False  # in USD
     over_token_budget: bool = False
+    error_logs: int = 0
+    max_severity: int = 0  # of its log records
+    measured_as_failed: bool = False
     measured: bool = False  # whether the per-run metrics have counted it
     gap_counted: bool = False  # likewise for its missing parents
 

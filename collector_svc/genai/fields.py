@@ -35,7 +35,7 @@ ANSWER = _names("output output_messages output_text output_json output_tool_call
 LISTS = _names("input_messages output_messages tool_definitions")
 _OTHERS = _names("""
     usage response model_hint name_hint kind_hint url estimated is_log cost response_id streaming chunk_seconds
-    actor metadata parameters prompt_template
+    actor session metadata parameters prompt_template
     tool_call_id tool_arguments tool_arguments_hash tool_schema input request system_instructions output_type
     output_schema error_code error_message level not_a_failure http_method database eval_name
     duration_milliseconds""")

@@ -7,12 +7,14 @@ from collector_svc.genai.index import RunIndex
 from collector_svc.genai.span import Log, Span
 from collector_svc.genai.tree import Tree
 from collector_svc.metrics.meter import Meter
+from collector_svc.otlp.signals import Signal
 
 
 class Verdict(msgspec.Struct, frozen=True, array_like=True, gc=False):
     keep: bool
     rule: str  # shown to users in collector.sampling.rule
     threshold: int = 0  # of consistent sampling; 0 for a run that was sure to be kept
+    by_session: bool = False  # the chance was its session's, and not its own
 
 
 class Run(msgspec.Struct, gc=False):
@@ -38,6 +40,10 @@ class Run(msgspec.Struct, gc=False):
     def records(self) -> list[Span]:
         """The new spans, and then the model calls that the new log records report."""
         return self.spans + [log.call for log in self.logs if log.call] if self.logs else self.spans
+
+    def counts(self) -> dict[Signal, int]:
+        """How many items of each signal are new."""
+        return {Signal.TRACES: len(self.spans), Signal.LOGS: len(self.logs)}
 
     @property
     def late(self) -> bool:

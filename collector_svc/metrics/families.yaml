@@ -142,6 +142,9 @@ families:
     kind: counter
     help: "Runs in which a span's parent had not arrived: the sign of an uninstrumented hop."
     labels: [service_name]
+  collector_runs_unrouted_total:
+    kind: counter
+    help: Kept runs, and requests of data outside any run, that no exporter's `when` rule chose.
   collector_runs_total:
     kind: counter
     help: "Runs by their first decision: keep, drop or would_drop. A later change to kept counts as revive."

@@ -35,3 +35,19 @@ def with_threshold(trace_state: str, threshold: int) -> str:
     digits = f"{max(threshold, threshold_in(trace_state)):014x}".rstrip("0") or "0"
     pairs = [f"th:{digits}", *(pair for pair in ours if pair and not pair.startswith("th:"))]
     return ",".join(["ot=" + ";".join(pairs), *(entry for entry in entries if not entry.startswith("ot="))])
+
+
+def with_further_sampling(trace_state: str, threshold: int, trace_id: bytes) -> str:
+    """For a trace that was kept by some other chance than its own, with the probability of `threshold`.
+
+    Its threshold and randomness are scaled alike. A later sampler then finds them consistent, and weights stay true.
+    """
+
+    def scaled(value: int) -> int:
+        return min(NEVER - (NEVER - value) * (NEVER - threshold) // NEVER, NEVER - 1)
+
+    state = with_threshold(trace_state, scaled(threshold_in(trace_state)))
+    ours, _, others = state.partition(",")
+    pairs = [pair for pair in ours.split(";") if not pair.startswith("rv:")]
+    pairs.insert(1, f"rv:{scaled(randomness(trace_id, trace_state)):014x}")
+    return ",".join(filter(None, (";".join(pairs), others)))

@@ -24,7 +24,7 @@ class RunSettings(Section):
     remote_root_grace: Duration = 30.0
     """How long a run must be quiet when its top span has a remote parent: the true root may still come."""
     idle_timeout: Duration = 300.0
-    """How long a run with no root must be quiet."""
+    """How long a run with no root, or one that is visibly unfinished, must be quiet."""
     max_age: Duration = 3600.0
     """A run is decided at this age even if it is still sending."""
     max_spans: Annotated[int, Field(gt=0)] = 10_000
@@ -32,7 +32,7 @@ class RunSettings(Section):
     max_size: Size = 16 * MIB
     """A run is decided at this size."""
     second_chance: Duration = 600.0
-    """How long a dropped run stays in the store, in case a late span or evaluation makes it worth keeping."""
+    """How long after its last activity a dropped run stays in the store, in case it becomes worth keeping."""
     resend_window: Duration = 3600.0
     """How long after its run's last activity a resent span is recognised."""
     decision_window: Duration = 86400.0
@@ -57,6 +57,7 @@ class OpenRun(msgspec.Struct, gc=False, eq=False):
     due: float = 0.0
     crashes: int = 0  # how often a job of this run alone has failed
     needs_parked: bool = False
+    has_root: bool = False  # known only once it has been found unfinished
 
 
 class Assembler:
@@ -110,7 +111,7 @@ class Assembler:
             self._make_due(key, "size")
         elif key in self._rooted:
             return
-        elif decided or stored.root is Root.TRUE:
+        elif decided or run.has_root or stored.root is Root.TRUE:
             self._idle.pop(key, None)
             self._remote.pop(key, None)
             self._rooted[key] = now
@@ -161,6 +162,28 @@ class Assembler:
         self.memory -= RUN_MEMORY
         for stored in run.fragments:
             self._account(stored, -1)
+
+    def may_wait(self, run: OpenRun) -> bool:
+        """Whether a run that has been taken could stay open, within the limits."""
+        settings = self.settings
+        is_small = run.items < settings.max_spans and run.size < settings.max_size
+        return run.cause == "root" and is_small and self._now - run.opened < settings.max_age
+
+    def leave_open(self, run: OpenRun, now: float) -> None:
+        """In place of `finish`. It is due again `root_grace` after its next arrival, or when it has been idle."""
+        del self._taken[run.key]
+        if (later := self._open.get(run.key)) is None:
+            later = self._open[run.key] = OpenRun(run.key, run.opened)
+            self._idle[run.key] = now
+            self.waiting_memory += RUN_MEMORY
+        else:
+            self.memory -= RUN_MEMORY
+        later.opened, later.has_root = run.opened, True
+        later.fragments = run.fragments + later.fragments
+        later.items, later.size = later.items + run.items, later.size + run.size
+        if not later.cause:
+            self.waiting_size += run.size
+            self.waiting_memory += FRAGMENT_MEMORY * len(run.fragments)
 
     def take_older(self, time: float) -> list[OpenRun]:
         """As `take`, for the runs next in line that were opened before `time`."""

@@ -53,6 +53,13 @@ class Route:
     exporter: str
     policy: str
     payloads: frozenset[str]
+    when: str | None = None
+    genai_only: bool = False
+
+    @property
+    def stream(self) -> str:
+        """Exporters that get everything under one policy share their batches."""
+        return f"{self.policy} for {self.exporter}" if self.when or self.genai_only else self.policy
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,8 @@ class Decision(msgspec.Struct, array_like=True, gc=False):
     unused: bool = False  # fields are stored by position
     missed: bool = False  # it would have been kept, but too late
     logged_calls: int = 0
+    chosen: dict[str, bool] = {}  # for each exporter with a rule, whether it gets the run
+    had_plain_root: bool = False  # its root left before any GenAI span had come
 
 
 class History(msgspec.Struct, array_like=True, gc=False):

@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from collector_svc.dialects.reader import Reader
+from collector_svc.genai.facts import LOGGED
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.genai.span import Span
 from collector_svc.metrics.meter import Meter
@@ -31,6 +32,8 @@ class RunPass:
         self.task = task
         self._reader = reader
         self._now = now
+        self.chosen: dict[str, bool] = {}
+        self.stage_failed = False
         self._verdict = verdict
         self._origins: dict[tuple[bytes, bytes], Origin] = {}
         self.read()
@@ -132,6 +135,22 @@ class RunPass:
         return any(self.new.values()) and not self.task.redact_only
 
     @property
+    def is_unfinished(self) -> bool:
+        """Whether work goes on after the root's end, beneath a span that has not come yet."""
+        root, seen = self.run.root, self.seen
+        return (
+            self.task.may_wait
+            and root is not None
+            and any(
+                span.end > root.end
+                and span.parent_id not in seen
+                and span.parent_id
+                and not span.remote_parent
+                for span in self.run.spans
+            )
+        )
+
+    @property
     def needs_parked(self) -> bool:
         return self.was_dropped and self.keep and self.task.has_parked and self.task.parked is None
 
@@ -143,5 +162,10 @@ class RunPass:
         before = self.before or Decision(run.verdict, run.totals, 0)
         spans, logged = before.spans + len(run.spans), before.logged_calls + len(run.records) - len(run.spans)
         decision = Decision(run.verdict, run.totals, spans, missed=self.missed, logged_calls=logged)
+        decision.chosen = self.chosen
+        is_plain = run.root is not None and not any(each.facts.genai for each in run.spans)
+        is_plain = is_plain and not any(facts.genai and facts.evidence != LOGGED for facts in run.earlier)
+        is_revived = self.was_dropped and self.keep
+        decision.had_plain_root = self.keep and (is_plain or (before.had_plain_root and not is_revived))
         remembered = self.history.after(run, self._other_ids, personal)
         return Outcome(self.keep, history.encode(decision), history.encode(remembered))

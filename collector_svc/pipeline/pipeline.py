@@ -30,11 +30,15 @@ class Pipeline:
 
     def process(self, job: Job) -> Result:
         claimed = self.stages.start_job(job.deployments)
-        passes = [RunPass(task, self.reader, job.now) for task in job.tasks]
+        read = [RunPass(task, self.reader, job.now) for task in job.tasks]
+        unfinished = [at for at, each in enumerate(read) if each.is_unfinished]
+        passes = [each for at, each in enumerate(read) if at not in unfinished]
         parts = [part for each in passes for part in each.parts]
         self.stages.apply(passes + parts)
         output, tally = JobOutput(), Counter[tuple[Signal, str]]()
         outcomes = [None if each.needs_parked else self._finish(each, output, tally) for each in passes]
+        for at in unfinished:
+            outcomes.insert(at, None)
         for part in parts:
             self.router.route(part, part.run, output)
         finished = [each.run for each in passes + parts if not each.needs_parked]
@@ -43,9 +47,11 @@ class Pipeline:
         for labels, count in output.hidden.items():
             output.meter.add(REDACTIONS, labels, count)
         readings += report(by_series([output.meter]))
-        return Result(
+        result = Result(
             outcomes, self._routes, output.batches(), +tally, readings, claimed, sorted(output.untagged)
         )
+        result.withheld, result.unfinished = +output.withheld, unfinished
+        return result
 
     def _finish(self, done: RunPass, output: JobOutput, tally: Counter[tuple[Signal, str]]) -> Outcome:
         leaving = self._second_chance(done) if done.was_dropped and done.keep else done

@@ -8,9 +8,11 @@ from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.facts import TOOL
 from collector_svc.genai.run import Run
 from collector_svc.metrics.meter import Meter
-from collector_svc.otlp.envelope import Group
+from collector_svc.otlp.envelope import Group, count_items
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig
+from collector_svc.pipeline.choice import Choice
+from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig, Route
+from collector_svc.pipeline.genai_spans import narrowed, parents_of_genai_spans
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.stages import PROCESSOR_FAILURES
 from collector_svc.pipeline.summaries.record import Summary, summary_batches
@@ -24,22 +26,25 @@ MAX_UNTAGGED = 5000  # keys reported for one job
 
 
 class JobOutput:
-    """What one job gives to exporters, by policy."""
+    """What one job gives to exporters, by `Route.stream`."""
 
     def __init__(self) -> None:
         self.groups: defaultdict[tuple[str, Signal], list[Group]] = defaultdict(list)
         self.summaries: defaultdict[str, list[Summary]] = defaultdict(list)
+        self.withheld: Counter[tuple[str, str]] = (
+            Counter()
+        )  # items that are not for an exporter, by it and payload
         self.untagged: set[str] = set()
         self.hidden: Counter[tuple[str, str]] = Counter()  # by action and entity
         self.meter = Meter()
 
     def batches(self) -> dict[str, list[Redacted]]:
-        by_policy: dict[str, list[Redacted]] = {}
-        for (policy, signal), groups in self.groups.items():
-            by_policy.setdefault(policy, []).extend(batches(signal, groups))
-        for policy, summaries in self.summaries.items():
-            by_policy.setdefault(policy, []).extend(summary_batches(summaries))
-        return by_policy
+        by_stream: dict[str, list[Redacted]] = {}
+        for (stream, signal), groups in self.groups.items():
+            by_stream.setdefault(stream, []).extend(batches(signal, groups))
+        for stream, summaries in self.summaries.items():
+            by_stream.setdefault(stream, []).extend(summary_batches(summaries))
+        return by_stream
 
 
 class Router:
@@ -48,8 +53,10 @@ class Router:
     ) -> None:
         self._log_failure = log_failure
         self._payloads: defaultdict[str, set[str]] = defaultdict(set)
+        self._by_stream: defaultdict[str, set[str]] = defaultdict(set)
         for route in config.routes:
             self._payloads[route.policy] |= route.payloads
+            self._by_stream[route.stream] |= route.payloads
         self.redactors = {
             name: Redactor(config.policies[name], config.key)
             for name in sorted({DEFAULT_POLICY, *self._payloads})
@@ -61,39 +68,54 @@ class Router:
             if RUNS in payloads
         }
         self._hasher = Hasher(config.key)
+        self._routes, self._choice = config.routes, Choice(config.routes)
 
     def route(self, done: RunPass, leaving: Run, output: JobOutput) -> dict[str, Personal]:
         """Returns what each policy now knows to be personal. `leaving` is the whole run if it was revived."""
+        routes = self._choice.routes_for(done, leaving)
         is_summarised = bool(self._summarisers and done.run.trace_id and done.is_for_stages)
         # A dropped run is redacted too if it is summarised, since its names may be in the summary's labels.
-        policies = self._payloads if done.keep else self._summarisers if is_summarised else ()
+        served = routes if done.keep else [each for each in routes if is_summarised and RUNS in each.payloads]
         if done.keep:
             self._add_argument_hashes(leaving)
-        personal = (
-            {policy: done.history.personal_for(policy) for policy in self._payloads} if policies else {}
-        )
-        for policy in policies:
+            for route in self._routes if len(routes) < len(self._routes) else ():
+                for signal, count in leaving.counts().items() if route not in routes else ():
+                    output.withheld[route.exporter, signal] += count * (signal in route.payloads)
+        personal = {policy: done.history.personal_for(policy) for policy in self._payloads} if served else {}
+        for policy in dict.fromkeys([route.policy for route in served]):
+            streams = {route.stream: route for route in served if route.policy == policy}
             redacted = self.redactors[policy].redact(leaving, personal[policy])
             personal[policy] = redacted.personal
             if done.keep:
-                self._gather(policy, redacted, output)
-            if is_summarised and policy in self._summarisers:
-                personal[policy] = self._summarise(policy, done, redacted.personal, output)
+                self._gather(streams, redacted, done, leaving, output)
+            if is_summarised and (wanting := [name for name in streams if RUNS in self._by_stream[name]]):
+                personal[policy] = self._summarise(policy, wanting, done, redacted.personal, output)
         return personal
 
-    def _gather(self, policy: str, redacted: RedactedRun, output: JobOutput) -> None:
-        for signal, groups in redacted.groups.items():
-            if signal in self._payloads[policy]:
-                output.groups[policy, signal] += groups
+    def _gather(
+        self, streams: dict[str, Route], redacted: RedactedRun, done: RunPass, leaving: Run, output: JobOutput
+    ) -> None:
+        for stream, route in streams.items():
+            for signal, groups in redacted.groups.items():
+                if signal not in self._by_stream[stream]:
+                    continue
+                if signal is Signal.TRACES and route.genai_only:
+                    left_out = leaving is done.run and done.before is not None and done.before.had_plain_root
+                    groups = narrowed(groups, parents_of_genai_spans(leaving, left_out))
+                    output.withheld[route.exporter, signal] += len(leaving.spans) - count_items(groups)
+                output.groups[stream, signal] += groups
         output.hidden.update(redacted.hidden)
         if len(output.untagged) < MAX_UNTAGGED:
             output.untagged.update(redacted.untagged[:MAX_UNTAGGED])
 
-    def _summarise(self, policy: str, done: RunPass, personal: Personal, output: JobOutput) -> Personal:
+    def _summarise(
+        self, policy: str, streams: list[str], done: RunPass, personal: Personal, output: JobOutput
+    ) -> Personal:
         """Of this pass alone, even after a revival, so that no call is summed up twice."""
         try:
             summary, personal = self._summarisers[policy].summarise(done.run, len(done.seen), personal)
-            output.summaries[policy].append(summary)
+            for stream in streams:
+                output.summaries[stream].append(summary)
         except Exception as error:
             self._log_failure("summary", error)
             output.meter.add(PROCESSOR_FAILURES, ("summary",))

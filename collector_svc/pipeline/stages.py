@@ -12,6 +12,7 @@ from collector_svc.pipeline.config import BUILT_IN, PipelineConfig
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.untraced import NO_TRACE
 from collector_svc.processors.errors.settings import ErrorsSettings
+from collector_svc.processors.late_totals import write_late_totals
 from collector_svc.processors.plugins import PluginError, run_plugin
 from collector_svc.processors.review import ReviewCriteria
 from collector_svc.processors.run_metrics import RunMetrics
@@ -48,6 +49,7 @@ class Stages:
             *stages[:at],
             *reviews,
             *stages[at:],
+            ("late_totals", write_late_totals),
             ("run_metrics", RunMetrics().process),
         ]
         self._failures_logged: set[tuple[str, type]] = set()
@@ -79,6 +81,7 @@ class Stages:
                     repeated.append((each, name))
         for each, name in repeated:
             each.read()
+            each.stage_failed = True
             self.apply([each], (*failed, name))
             each.run.meter.add(PROCESSOR_FAILURES, (name,))
         for each in passes:

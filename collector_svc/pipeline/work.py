@@ -25,6 +25,7 @@ class Task(msgspec.Struct, array_like=True, gc=False):
     has_parked: bool = False  # everything that was dropped of this run is still in the store
     parked: list[bytes] | None = None  # those fragments, sent only when an outcome asks for them
     redact_only: bool = False  # it has crashed a worker, so the processors are skipped
+    may_wait: bool = False  # no limit has been reached, so it can be left open if it is visibly unfinished
 
 
 class Job(msgspec.Struct, array_like=True):
@@ -43,11 +44,13 @@ class Result(msgspec.Struct, array_like=True):
     # One for each task. None: the run is now to be kept, so send the task again with what is parked.
     outcomes: list[Outcome | None]
     routes: list[Route]  # those of the config that did the work, which a reload may since have replaced
-    batches: dict[str, list[Redacted]]  # by policy
+    batches: dict[str, list[Redacted]]  # by `Route.stream`
     tally: dict[tuple[Signal, str], int]  # by signal, and DUPLICATE, SAMPLED_OUT or REVIVED
     readings: list[Reading]
     claimed: dict[bytes, int]  # runs counted toward each deployment's first
     untagged: list[str]
+    withheld: dict[tuple[str, str], int] = {}  # items that are not for an exporter, by it and payload
+    unfinished: list[int] = []  # the positions of tasks that are to stay open; they have no outcome
 
 
 class Started(msgspec.Struct, array_like=True):

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Container
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator
@@ -55,22 +56,22 @@ class CelRule:
         self._needs = needs = needs_of(expression)
         self._totals = [(field, read) for field, read in run_object.TOTALS.items() if field in needs.fields]
 
-    def matches(self, run: Run) -> bool:
-        """A rule that cannot be evaluated, as when it reads a missing key, does not match."""
-        outcome = self.evaluate(run)
+    def matches(self, run: Run, known: Container[str] = run_object.RUN_FIELDS) -> bool:
+        """A rule that cannot be evaluated, as when it reads a missing key or an unknown field, does not match."""
+        outcome = self.evaluate(run, known)
         if not isinstance(outcome, bool) and not str(outcome).startswith(_MISSING_KEY):
             run.meter.add(RULE_FAILURES)
         return outcome is True
 
-    def evaluate(self, run: Run) -> object:
+    def evaluate(self, run: Run, known: Container[str] = run_object.RUN_FIELDS) -> object:
         """The expression's value, or CEL's text for its error, which may quote span data."""
         fields, span_fields, keys = self._needs
-        values = {field: read(run) for field, read in self._totals}
+        values = {field: read(run) for field, read in self._totals if field in known}
         if "attributes" in fields:
             values["attributes"] = run_object.root_attributes(run, keys)
         if "resource" in fields:
             values["resource"] = run_object.resource_attributes(run, keys)
-        if "spans" in fields:
+        if "spans" in fields and "spans" in known:
             values["spans"] = run_object.span_objects(run, span_fields, keys)
         try:
             return self._program.eval(data={"run": values}).value()

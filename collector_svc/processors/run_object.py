@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import LOGGED, Facts
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
@@ -10,11 +11,15 @@ from collector_svc.otlp.attributes import Attributes
 
 Keys = frozenset[str] | None  # the attribute keys that a rule names; None when it may need any
 
+_SERVICE = frozenset({"service.name"})
+
 # Plain values, read from `run.totals` afresh for each rule, since processors change them.
 TOTALS: dict[str, Callable[[Run], Any]] = {
     "trace_id": lambda run: run.trace_id.hex(),
     "name": lambda run: run.totals.name,
-    "service": lambda run: run.totals.service,
+    "service": lambda run: (
+        run.totals.service or as_name(resource_attributes(run, _SERVICE).get("service.name"))
+    ),
     "duration": lambda run: run.totals.duration,
     "span_count": lambda run: run.totals.spans,
     "genai": lambda run: run.totals.genai,
@@ -43,6 +48,8 @@ TOTALS: dict[str, Callable[[Run], Any]] = {
     "guardrail_triggered": lambda run: run.totals.guardrail_triggered,
     "evaluations": lambda run: run.totals.evaluations,
     "negative_feedback": lambda run: run.totals.negative_feedback,
+    "error_logs": lambda run: run.totals.error_logs,
+    "max_severity": lambda run: run.totals.max_severity,
     "violations": lambda run: run.totals.violations,
 }
 

@@ -3,18 +3,22 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable
+from itertools import chain
 from operator import attrgetter
-from typing import ClassVar, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
 from collector_svc.cache import Cache
+from collector_svc.genai.coerce import as_name
 from collector_svc.genai.run import Run, Verdict
+from collector_svc.genai.span import Log, Span
+from collector_svc.genai.tags import REDACTED
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
 from collector_svc.otlp.tracestate import NEVER, randomness, threshold_for
 from collector_svc.processors.rules import CelRule, Expression
-from collector_svc.settings.types import Fraction, Section
+from collector_svc.settings.types import AnyCase, Fraction, Section
 
 RUNS_DECIDED = FAMILIES["collector_runs_total"]
 
@@ -24,6 +28,7 @@ PROBABILITY = "probability"
 
 _BUILT_IN: dict[str, Callable[[Run], object]] = {
     "errors": lambda run: run.totals.error_category,
+    "error_logs": lambda run: run.totals.error_logs,
     "denied": lambda run: run.totals.denied_actions,
     "violations": lambda run: run.totals.violations,
     "expensive": lambda run: run.totals.cost > EXPENSIVE_USD,
@@ -46,6 +51,8 @@ class KeepRule(DropRule):
 class SamplingSettings(Section):
     probability: Fraction = 1.0
     """The share kept of the runs that match no rule."""
+    unit: Annotated[Literal["run", "session"], AnyCase] = "run"
+    """With `session`, chance keeps or drops all the runs of a conversation together."""
     first_per_deployment: int = Field(100, ge=0)
     """How many runs are always kept of each service, version and prompt version."""
     keep: list[KeepRule] = Field(default_factory=list)
@@ -114,7 +121,7 @@ class Sampling:
     def _by_keep_rules(self, run: Run) -> Verdict | None:
         for name, (matches, threshold) in self._keep:
             if matches(run):
-                return _by_chance(run, name, threshold)
+                return self._by_chance(run, name, threshold)
         return None
 
     def _otherwise(self, run: Run, by_rule: Verdict | None) -> Verdict:
@@ -124,7 +131,7 @@ class Sampling:
                     return Verdict(False, name, NEVER)
         if self._claim_first(run):
             return Verdict(True, FIRST_PER_DEPLOYMENT)
-        return by_rule or _by_chance(run, PROBABILITY, self._threshold)
+        return by_rule or self._by_chance(run, PROBABILITY, self._threshold)
 
     def _claim_first(self, run: Run) -> bool:
         if not self._settings.first_per_deployment or not run.spans:
@@ -139,6 +146,16 @@ class Sampling:
         self._claimed[deployment] += 1
         return True
 
+    def _by_chance(self, run: Run, rule: str, threshold: int) -> Verdict:
+        if not threshold:
+            return Verdict(True, rule)
+        if self._settings.unit == "session" and (session := _session_of(run)):
+            # Not keyed, so that sidecars agree whatever their secrets. The digest never leaves.
+            chance = int.from_bytes(hashlib.blake2b(session.encode(), digest_size=7).digest())
+            return Verdict(chance >= threshold, rule, threshold, by_session=True)
+        state = next((span.trace_state for span in run.spans if "rv:" in span.trace_state), "")
+        return Verdict(randomness(run.trace_id, state) >= threshold, rule, threshold)
+
     @staticmethod
     def _label(run: Run, verdict: Verdict, dry_decision: str | None) -> None:
         run.verdict = verdict
@@ -152,8 +169,9 @@ def _service_of(origin: Origin) -> str:
     return repr([origin.resource.get(f"service.{part}") for part in ("namespace", "name", "version")])
 
 
-def _by_chance(run: Run, rule: str, threshold: int) -> Verdict:
-    if not threshold:
-        return Verdict(True, rule)
-    state = next((span.trace_state for span in run.spans if "rv:" in span.trace_state), "")
-    return Verdict(randomness(run.trace_id, state) >= threshold, rule, threshold)
+def _session_of(run: Run) -> str:
+    """The root's, else that of the earliest span or log record that has one, else the resource's."""
+    items: list[Span | Log] = [*filter(None, [run.root]), *run.spans, *run.logs]
+    given = (item.fields.read("session") for item in items if "session" in item.fields)
+    of_resource = (item.origin.resource.get("session.id") for item in items[:1])
+    return next((name for name in map(as_name, chain(given, of_resource)) if name not in ("", REDACTED)), "")

@@ -1,7 +1,7 @@
 """Redacts a run under one policy."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
@@ -14,6 +14,7 @@ from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tracestate import with_further_sampling, with_threshold
 from collector_svc.otlp.values import Value
 from collector_svc.pii import KnownValues
 from collector_svc.pii.findings import IDENTITY
@@ -33,6 +34,13 @@ class RedactedRun(NamedTuple):
     personal: Personal  # what was given, and what was found
     hidden: list[tuple[str, str]]  # the action and entity for each value
     untagged: list[str]  # keys, as a log may show them
+
+
+def _sampling_mark(run: Run) -> Callable[[str], str]:
+    threshold = run.verdict.threshold if run.verdict else 0
+    if run.verdict and run.verdict.by_session:
+        return lambda state: with_further_sampling(state, threshold, run.trace_id)
+    return lambda state: with_threshold(state, threshold)
 
 
 class Redactor:
@@ -85,7 +93,7 @@ class Redactor:
         return Counter(cached=masker.texts_given - scanned + self._editor.cached_messages, scanned=scanned)
 
     def _walk(self, run: Run, editor: Editor) -> tuple[dict[Signal, list[Group]], Notes]:
-        walk = Walk(editor, run.verdict.threshold if run.verdict else 0, routes_in(run.spans))
+        walk = Walk(editor, _sampling_mark(run), routes_in(run.spans))
         encoded = {
             Signal.TRACES: [(span.origin, walk.span(span, self._added(span))) for span in run.spans],
             Signal.LOGS: [

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
 
@@ -11,7 +11,6 @@ from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp import writing
 from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.records import Entity, Event, Link, LogRecord, Origin, SpanRecord
-from collector_svc.otlp.tracestate import with_threshold
 from collector_svc.otlp.values import EncodedValue, Value, encode_value, listed_pair, pair_start
 from collector_svc.pii import DETECTOR_FAILURE
 from collector_svc.redaction.edits import Edit, Editor, Routes
@@ -52,14 +51,17 @@ def is_genai_event(log: LogRecord) -> bool:
 class Walk:
     """Each public method encodes a record as it may leave. If that fails, only its ids and times do."""
 
-    def __init__(self, editor: Editor, threshold: int = 0, routes: Routes = ()) -> None:
-        """`routes` are the URL templates of the whole run, since a span's children repeat its name."""
+    def __init__(self, editor: Editor, mark: Callable[[str], str] = str, routes: Routes = ()) -> None:
+        """`mark` writes how the run was sampled into a trace state.
+
+        `routes` are the URL templates of the whole run, since a span's children repeat its name.
+        """
         self.edits: list[Edit] = []  # every one that was used
         self._editor = editor
         self._edit_of = editor.attributes.__getitem__
         self._routes = routes
-        self._threshold = threshold
-        self._empty_state = with_threshold("", threshold)
+        self._mark = mark
+        self._empty_state = mark("")
 
     def span(self, span: SpanRecord, added: dict[str, Value]) -> bytes:
         try:
@@ -78,9 +80,7 @@ class Walk:
             return writing.write_span(
                 span,
                 name,
-                with_threshold(self._trace_state(span.trace_state), self._threshold)
-                if span.trace_state
-                else self._empty_state,
+                self._mark(self._trace_state(span.trace_state)) if span.trace_state else self._empty_state,
                 span.status_message and self._text("span:status_message", span.status_message),
                 attributes,
                 list(map(self._event, span.events)) if span.events else (),

@@ -63,7 +63,9 @@ class Config:
     def destinations(self) -> list[Destination]:
         return [
             Destination(
-                Route(name, each.redaction, each.payloads), each.outbox_size, each.on_full == "drop_oldest"
+                Route(name, each.redaction, each.payloads, each.when, each.spans == "genai"),
+                each.outbox_size,
+                each.on_full == "drop_oldest",
             )
             for name, each in self.exporters.items()
         ]

@@ -5,12 +5,12 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import REJECTIONS, Received
-from collector_svc.pipeline.config import Route
 from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.service.config import Config
 from collector_svc.service.dispatcher import JOB_BYTES
@@ -30,7 +30,8 @@ class Offline:
         self._rejected: Counter[str] = Counter()
         self._exporter, self._settings = exporter, config.exporters[exporter]
         payloads = self._settings.payloads - (set() if summaries else {RUNS})
-        destination = Destination(Route(exporter, self._settings.redaction, payloads))
+        route = next(each.route for each in config.destinations() if each.route.exporter == exporter)
+        destination = Destination(replace(route, payloads=payloads))
         self._directory = tempfile.TemporaryDirectory(prefix="collector-svc-")
         keys, now = Keys(Key("scratch", secrets.token_bytes(32))), time.time()
         self._core = InProcess(

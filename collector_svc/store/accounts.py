@@ -23,6 +23,7 @@ _NOUNS = {signal.value: signal.items_name for signal in Signal} | {RUNS: "run_su
 _LOG_INTERVAL = 60
 
 SIGNAL_MISSING = "signal_unsupported"
+NOT_ROUTED = "not_routed"
 # These items were counted as dropped when they became dead letters.
 EVICTED, DELETED, UNREADABLE = _OF_DEAD_LETTERS = (
     "dead_letter_evicted",
@@ -86,7 +87,7 @@ class Accounts:
             return
         if reason not in _OF_DEAD_LETTERS:
             self._registry.add(DROPPED[payload], (exporter, reason), amount)
-        if reason not in (DUPLICATE, SIGNAL_MISSING):
+        if reason not in (DUPLICATE, SIGNAL_MISSING, NOT_ROUTED):
             self._unlogged[exporter, payload, reason] += amount
             self.log_losses()
 

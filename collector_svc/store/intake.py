@@ -75,24 +75,31 @@ class Intake:
     def delete(self, ids: list[int]) -> None:
         self._db.writer.execute(f"DELETE FROM intake WHERE id {IN_LIST}", as_list(ids))
 
-    def park(self, runs: list[list[StoredFragment]], now: float) -> range:
-        """Leaves each run's fragments where they are, and gives an id to find them by."""
+    def park(self, runs: list[tuple[list[StoredFragment], list[int]]], now: float) -> range:
+        """Leaves each run's fragments where they are, and gives an id to find them by.
+
+        A run's earlier ids are given up for the new one, so that all of it stays for as long as its latest part.
+        """
         ids = range(self.next_parked, self.next_parked + len(runs))
-        if runs:
+        rows, added = [], 0
+        query = f"DELETE FROM parked WHERE id {IN_LIST} RETURNING fragments, size"
+        for id_, (fragments, earlier_ids) in zip(ids, runs, strict=True):
+            earlier = self._db.writer.execute(query, as_list(earlier_ids)).fetchall() if earlier_ids else []
+            members = [each for encoded, _ in earlier for each in _decode_ids(encoded)]
+            added += (size := sum(stored.size for stored in fragments))
+            size += sum(each for _, each in earlier)
+            rows.append((id_, now, size, _encode(members + [stored.id for stored in fragments])))
+        if rows:
             self.next_parked = ids.stop
-            rows = [
-                (
-                    id_,
-                    now,
-                    sum(stored.size for stored in fragments),
-                    _encode([stored.id for stored in fragments]),
-                )
-                for id_, fragments in zip(ids, runs, strict=True)
-            ]
             self._db.writer.executemany("INSERT INTO parked VALUES (?, ?, ?, ?)", rows)
             self._db.set_setting("next_parked", b"%d" % ids.stop)
-            self._resize_parked(sum(row[2] for row in rows))
+            self._resize_parked(added)
         return ids
+
+    def is_parked(self, ids: list[int]) -> bool:
+        return not ids or self._db.one(
+            f"SELECT count(*) FROM parked WHERE id {IN_LIST}", as_list(ids)
+        ) == len(ids)
 
     def parked(self, ids: list[int]) -> tuple[list[int], int] | None:
         """The fragments behind these ids and their size, if every one is still there."""

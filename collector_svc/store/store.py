@@ -36,7 +36,6 @@ DEAD_LETTERS_EVICTED = FAMILIES["collector_dead_letters_evicted_total"]
 # Early decisions start at this share of a limit, which leaves room for the runs that are due.
 _WAITING_SHARE = 0.6
 _EXPIRED_AT_ONCE = 2000
-_MAX_PARKED_PASSES = 1000
 _MAX_REVIVED_SIZES = 4  # times `runs.max_size`
 
 
@@ -59,7 +58,10 @@ class Dispatched:
 
     def to_repeat(self, result: Result) -> list[OpenRun]:
         """Dropped runs that are to be kept after all, and so need their parked fragments."""
-        runs = [run for run, outcome in zip(self.runs, result.outcomes, strict=True) if outcome is None]
+        open_ = {self.runs[at] for at in result.unfinished}
+        runs = [
+            run for run, done in zip(self.runs, result.outcomes, strict=True) if not done and run not in open_
+        ]
         for run in runs:
             run.needs_parked = True
         return runs
@@ -213,6 +215,8 @@ class Store:
             task.redact_only = run.crashes >= REDACT_ONLY_AT
             if before := remembered.get(run.key):
                 self._add_earlier(task, run, before)
+            else:
+                task.may_wait = self.assembler.may_wait(run)
             dispatched.runs.append(run)
             dispatched.job.tasks.append(task)
         return dispatched
@@ -254,11 +258,13 @@ class Store:
         if result.claimed:
             self.decisions.save_deployments()
         for route in result.routes:
-            batches = result.batches.get(route.policy, [])
+            batches = result.batches.get(route.stream, [])
             self.outboxes[route.exporter].add((b for b in batches if b.payload in route.payloads), now)
             for (signal, outcome), count in result.tally.items():
                 if signal in route.payloads:
                     self.accounts.record_undelivered(route.exporter, signal, outcome, count)
+        for (exporter, payload), count in result.withheld.items():
+            self.accounts.record_undelivered(exporter, payload, accounts.NOT_ROUTED, count)
         self.abandon(dispatched.damaged, "store_damaged")
         finished = [stored for run, _, _ in done for stored in run.fragments]
         self._count_held(finished, -1)
@@ -271,6 +277,8 @@ class Store:
             for run, task, _ in done:
                 self.assembler.finish(run)
                 self._registry.add(DECISIONS, ("late" if task.decision else run.cause,))
+            for at in result.unfinished:
+                self.assembler.leave_open(dispatched.runs[at], now)
             self._registry.merge(result.readings)
 
         self.database.after_commit(finish)
@@ -286,7 +294,7 @@ class Store:
                 not outcome.keep
                 and is_whole
                 and self.assembler.settings.second_chance
-                and len(parked) < _MAX_PARKED_PASSES
+                and self.intake.is_parked(parked)
             ):
                 parking.append((run, outcome, parked))
                 continue
@@ -295,11 +303,8 @@ class Store:
                 self.intake.unpark(parked)
             if outcome.decision:
                 decided.append((run.key, outcome, list[int]()))
-        ids = self.intake.park([run.fragments for run, _, _ in parking], now)
-        decided += [
-            (run.key, outcome, [*parked, id_])
-            for (run, outcome, parked), id_ in zip(parking, ids, strict=True)
-        ]
+        ids = self.intake.park([(run.fragments, parked) for run, _, parked in parking], now)
+        decided += [(run.key, outcome, [id_]) for (run, outcome, _), id_ in zip(parking, ids, strict=True)]
         self.intake.delete(deleted)
         self.decisions.record(decided, [run.key for run, task, _ in done if task.decision], now)
 

@@ -28,3 +28,12 @@ def test_an_error_has_its_category_and_counts_once(case):
         "errors": len(values(records, "collector.error.category")),
     }
     assert case["expect"].items() <= found.items()
+
+
+@pytest.mark.parametrize("case", cases("signals"), ids=lambda case: case["name"])
+def test_logs_are_readable_without_prompts_and_an_error_keeps_its_run(case):
+    (_, result), expect = records_of(case), case["expect"]
+    found = {"spans": len(result.spans), "logs": len(result.logs)}
+    found["present"] = [text for text in expect.get("present", ()) if text.encode() in result.bytes]
+    found["absent"] = [text for text in expect.get("absent", ()) if text.encode() not in result.bytes]
+    assert {key: found[key] for key in expect} == expect

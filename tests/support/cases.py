@@ -16,8 +16,7 @@ def cases(group):
 
 def records_of(case):
     """The attributes of each span and log record, as they leave."""
-    config = (
-        {"processors": {"cost": {"prices": str(FOLDER / "prices.yaml")}}} if case.get("own_prices") else {}
-    )
+    own_prices = {"cost": {"prices": str(FOLDER / "prices.yaml")}} if case.get("own_prices") else {}
+    config = {"processors": own_prices | case.get("processors", {})}
     result = Processed([parse_line(json.dumps(each)) for each in case["requests"]], config)
     return [attributes(each) for each in (*result.spans, *result.logs)], result

@@ -1,8 +1,12 @@
 """The real store, dispatcher and pipeline on a fake clock, with no sockets and no processes."""
 
+from collections import defaultdict
+
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.summaries.record import decode_lines
+from collector_svc.redaction.output import RUNS
 from collector_svc.service.in_process import InProcess
 from tests.support.service import signal_of
 from tests.support.spans import logs_in, request, spans_in
@@ -13,6 +17,7 @@ class World:
         self.directory, self.config = directory, config
         self.now = 1_790_000_000.0
         self.spans, self.logs = [], []
+        self.by_exporter = defaultdict(list)  # spans, log records and summaries
         self.registry = Registry()  # kept over restarts, as Prometheus would keep it
         self.metric = self.registry.total
         self.largest_job = 0
@@ -70,11 +75,17 @@ class World:
             self._export()
 
     def _export(self):
-        (exporter,) = self.store.outboxes
-        for batch in self.core.take_output(exporter):
-            message = Signal(batch.payload).request.FromString(batch.data)
-            self.spans += spans_in(message) if batch.payload == Signal.TRACES else []
-            self.logs += logs_in(message) if batch.payload == Signal.LOGS else []
+        for exporter in self.store.outboxes:
+            for batch in self.core.take_output(exporter):
+                if batch.payload == RUNS:
+                    self.by_exporter[exporter] += decode_lines(batch.data)
+                    continue
+                message = Signal(batch.payload).request.FromString(batch.data)
+                spans = spans_in(message) if batch.payload == Signal.TRACES else []
+                logs = logs_in(message) if batch.payload == Signal.LOGS else []
+                self.spans += spans
+                self.logs += logs
+                self.by_exporter[exporter] += spans + logs
 
     def of(self, member):
         """What has left of this span's run."""

@@ -5,6 +5,7 @@ checked: Recording of 1.42.0
 applies_to: {has: "genkit:metadata:subtype"}
 rank: 40
 fields:
+  session: genkit:sessionId
   kind:
     key: genkit:metadata:subtype
     values: {flow: workflow, model: model, embedder: embedding, tool: tool, tool.v2: tool, retriever: retrieval,

@@ -3,6 +3,7 @@ title: Google ADK
 checked: No recording
 rank: 54
 fields:
+  session: gcp.vertex.agent.session_id
   # After parallel tool calls it adds a span of this name, which calls nothing itself.
   not_a_call: {key: gen_ai.tool.name, values: {(merged tools): "true"}}
   usage: {key: gcp.vertex.agent.llm_response, path: usage_metadata}

@@ -3,6 +3,7 @@ title: Langfuse
 checked: Recording of 5.4.0
 rank: 50
 fields:
+  session: langfuse.session.id
   kind: langfuse.observation.type
   provider: langfuse.observation.metadata.ls_provider
   request_model: langfuse.observation.metadata.ls_model_name

@@ -6,6 +6,7 @@ applies_to:
   has: [langsmith.span.kind, langsmith.metadata.*, gen_ai.usage.input_token_details, gen_ai.usage.output_token_details]
 rank: 52
 fields:
+  session: [langsmith.metadata.session_id, langsmith.metadata.thread_id]
   # The exporter gives a retriever the operation `embeddings`, and a prompt template `chat`.
   kind: [{key: langsmith.span.kind, values: {retriever: retrieval}, rank: 5}, langsmith.span.kind]
   not_a_call: {key: langsmith.span.kind, values: {prompt: true}}

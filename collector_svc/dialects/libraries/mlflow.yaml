@@ -5,6 +5,7 @@ checked: Recording of 3.19.0
 applies_to: {has: [mlflow.*, mlflow.*.*]}
 rank: 58
 fields:
+  session: mlflow.trace.session
   kind: mlflow.spanType
   provider: mlflow.llm.provider
   request_model: model

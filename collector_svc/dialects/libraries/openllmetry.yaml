@@ -3,6 +3,7 @@ title: OpenLLMetry
 checked: Recordings of 0.47.5 and 0.62.4
 rank: 25
 fields:
+  session: traceloop.association.properties.session_id
   server_address: gen_ai.openai.api_base
   kind: {key: [llm.request.type, traceloop.span.kind], rank: 42}
   provider: {key: llm.vendor, rank: 43}

@@ -32,6 +32,7 @@ fields:
   tool_arguments: gen_ai.tool.call.arguments
   tool_definitions: gen_ai.tool.definitions
   agent: gen_ai.agent.name
+  session: [session.id, gen_ai.conversation.id]
   actor: [user.id, enduser.id, {key: [user.email, enduser.pseudo.id], rank: 90}]
   prompt_version: gen_ai.prompt.version
   prompt_template: gen_ai.prompt.name

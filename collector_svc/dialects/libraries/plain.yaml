@@ -2,6 +2,7 @@
 name: plain
 rank: 70
 fields:
+  session: session_id
   kind: {key: kind, rank: 5}
   plain_model: [model, model_name]
   input_tokens: input_tokens

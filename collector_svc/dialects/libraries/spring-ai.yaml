@@ -4,6 +4,7 @@ title: Spring AI
 checked: Source of 1.1.8 and 2.0.1
 rank: 40
 fields:
+  session: spring.ai.chat.client.conversation.id
   kind:
     - {key: spring.ai.kind, values: {tool_call: tool, "*": other}}
     - {key: db.vector.query.top_k, values: {"*": retrieval}}

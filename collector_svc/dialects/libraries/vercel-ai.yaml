@@ -3,6 +3,7 @@ title: Vercel AI SDK
 checked: Recording of 7.0.185
 rank: 40
 fields:
+  session: [ai.telemetry.metadata.sessionId, ai.telemetry.metadata.session_id]
   kind:
     key: [ai.operationId, gen_ai.operation.name]
     values:

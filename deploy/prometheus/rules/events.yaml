@@ -7,7 +7,7 @@ groups:
       - record: collector:events:total
         expr: |
           label_replace(
-            {__name__=~"collector_(info|(guardrails_triggered|violations|unpriced_calls|processor_failures|(requests|spans|log_records)_refused|(spans|log_records|run_summaries)_dropped)_total)"}
+            {__name__=~"collector_(info|(guardrails_triggered|violations|unpriced_calls|processor_failures|runs_unrouted|(requests|spans|log_records)_refused|(spans|log_records|run_summaries)_dropped)_total)"}
               or collector_redactions_total{entity="DETECTOR_FAILURE"},
             "counter", "$1", "__name__", "(.+)")
 
@@ -60,11 +60,18 @@ groups:
       - alert: CollectorDropping
         expr: |
           sum by (job, instance, exporter, reason) (
-            collector:events:increase10m{counter=~".+_dropped_total", reason!~"duplicate|signal_unsupported"}) > 0
+            collector:events:increase10m{counter=~".+_dropped_total", reason!~"duplicate|signal_unsupported|not_routed"}) > 0
         labels: {severity: critical}
         annotations:
           summary: "Data did not reach {{ $labels.exporter }}: {{ $labels.reason }}"
           runbook_url: docs/runbooks.md#collectordropping
+
+      - alert: CollectorRunsUnrouted
+        expr: sum by (job, instance) (collector:events:increase10m{counter="collector_runs_unrouted_total"}) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.instance }} has runs that no exporter wants"
+          runbook_url: docs/runbooks.md#collectorrunsunrouted
 
       - alert: CollectorDetectorFailing
         expr: sum by (job, instance) (collector:events:increase10m{counter="collector_redactions_total"}) > 0

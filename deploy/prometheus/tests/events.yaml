@@ -196,6 +196,34 @@ tests:
         eval_time: 20m
         exp_samples: [{value: 1}]
 
+  - name: CollectorRunsUnrouted fires the very first time
+    interval: 1m
+    input_series:
+      - series: 'collector_info{job="c", instance="a"}'
+        values: 1x40
+      - series: 'process_start_time_seconds{job="c", instance="a"}'
+        values: -9000x40
+      - series: 'collector_runs_unrouted_total{job="c", instance="a"}'
+        values: _x20 1x20
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CollectorRunsUnrouted", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+
+  - name: CollectorRunsUnrouted is quiet for spans that another exporter took
+    interval: 1m
+    input_series:
+      - series: 'collector_info{job="c", instance="a"}'
+        values: 1x40
+      - series: 'process_start_time_seconds{job="c", instance="a"}'
+        values: -9000x40
+      - series: 'collector_spans_dropped_total{job="c", instance="a", reason="not_routed"}'
+        values: _x20 1x20
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CollectorRunsUnrouted", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: []
+
   - name: CollectorDropping is quiet for duplicates
     interval: 1m
     input_series:

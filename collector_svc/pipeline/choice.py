@@ -1,0 +1,40 @@
+"""Chooses, by their `when` rules, the exporters that get a run."""
+
+from collector_svc.genai.run import Run
+from collector_svc.metrics.families import FAMILIES
+from collector_svc.pipeline.config import Route
+from collector_svc.pipeline.passes import RunPass
+from collector_svc.processors.rules import CelRule
+from collector_svc.processors.run_object import RUN_FIELDS
+
+UNROUTED = FAMILIES["collector_runs_unrouted_total"]
+
+# All that is known of data outside any run, and of a run that has not been through the processors.
+_WITHOUT_PROCESSORS = ("resource", "service", "attributes")
+
+
+class Choice:
+    def __init__(self, routes: list[Route]) -> None:
+        self._routes = routes
+        self._rules = {route.exporter: CelRule(route.when) for route in routes if route.when}
+
+    def routes_for(self, done: RunPass, leaving: Run) -> list[Route]:
+        """Notes the choice in `done`, so that the rest of the run goes the same way."""
+        if not self._rules:
+            return self._routes
+        before, is_revived = done.before, done.was_dropped and done.keep
+        # Nothing has left of a dropped run, and a choice made on log records alone does not bind the spans.
+        is_bound = before and leaving.trace_id and not is_revived and (before.spans or not leaving.spans)
+        earlier = before.chosen if before and is_bound else {}
+        is_traced = bool(leaving.spans or leaving.earlier or (leaving.logs and leaving.logs[0].trace_id))
+        known = (
+            RUN_FIELDS if is_traced and done.is_for_stages and not done.stage_failed else _WITHOUT_PROCESSORS
+        )
+        done.chosen = {
+            name: earlier[name] if name in earlier else rule.matches(leaving, known)
+            for name, rule in self._rules.items()
+        }
+        routes = [route for route in self._routes if done.chosen.get(route.exporter, True)]
+        if done.keep and not routes and not earlier:
+            done.run.meter.add(UNROUTED)
+        return routes

@@ -1,0 +1,116 @@
+import random
+
+import pytest
+
+from tests.support.offline import config_from
+from tests.support.spans import chat, log, span
+from tests.support.world import World
+
+EU = 'run.resource["region"] == "eu"'
+NONE_BY_CHANCE = {"sampling": {"probability": 0, "first_per_deployment": 0}}
+
+
+@pytest.fixture
+def world_with(tmp_path):
+    def make(processors=None, **exporters):
+        backends = {
+            f"otlp_http/{name}": {"endpoint": "http://127.0.0.1:1"} | each for name, each in exporters.items()
+        }
+        archive = {"archive": {"path": str(tmp_path / "archive"), "when": EU}} if "eu" in exporters else {}
+        return World(tmp_path, config_from({"exporters": backends | archive, "processors": processors or {}}))
+
+    return make
+
+
+def got(world, name):
+    return world.by_exporter[f"otlp_http/{name}"]
+
+
+def is_balanced(world, name, noun="spans"):
+    exporter = {"exporter": f"otlp_http/{name}"}
+    came = world.metric(f"collector_{noun}_received_total") + world.metric(
+        f"collector_{noun}_revived_total", **exporter
+    )
+    went = sum(
+        world.metric(f"collector_{noun}_{how}_total", **exporter) for how in ("sampled_out", "dropped")
+    )
+    return came == went + sum(hasattr(each, "name") == (noun == "spans") for each in got(world, name))
+
+
+def test_a_run_goes_where_its_root_was_chosen_for_late_and_after_a_restart(world_with):
+    world, root = world_with(eu={"when": EU}, us={"when": 'run.resource["region"] != "eu"'}), span()
+    world.send(root, resource={"region": "eu"})
+    world.wait(7)
+    world.restart()
+    world.send(span(parent=root), resource={"region": "us"})
+    world.send(log("text", of=root), resource={"region": "us"})
+    world.wait(7)
+    assert (len(got(world, "eu")), got(world, "us")) == (3, [])
+    assert all(is_balanced(world, name, noun) for name in ("eu", "us") for noun in ("spans", "log_records"))
+
+
+def test_data_outside_any_run_and_summaries_go_by_the_rule_too(world_with):
+    world = world_with(
+        eu={"when": EU}, healthy={"when": "!run.error"}, shop={"when": 'run.service == "shop"'}
+    )
+    for region in ("eu", "us"):
+        world.send(
+            log("text"),
+            log(None, {"model": "gpt-4o", "input_tokens": 5, "output_tokens": 5}),
+            resource={"region": region},
+        )
+    world.wait(7)
+    assert [len(got(world, name)) for name in ("eu", "healthy", "shop")] == [2, 0, 4]
+    assert sum(hasattr(each, "decided_us") for each in world.by_exporter["archive"]) == 1
+    assert is_balanced(world, "eu", "log_records")
+
+
+def test_a_run_that_no_exporter_wants_is_counted_once(world_with):
+    world, root = world_with(a={"when": EU}, b={"when": 'run.resource["region"] != "eu"'}), span()
+    for each in (root, span(parent=root)):
+        world.send(each)
+        world.wait(7)
+    assert not world.spans and world.metric("collector_runs_unrouted_total") == 1 and is_balanced(world, "a")
+
+
+def test_a_run_that_is_brought_back_is_chosen_for_as_a_whole(world_with):
+    world, root = (
+        world_with(NONE_BY_CHANCE, failed={"when": "run.error"}, fine={"when": "!run.error"}),
+        span(),
+    )
+    for each in (root, span(parent=root, error="x")):
+        world.send(each)
+        world.wait(7)
+    assert (len(got(world, "failed")), got(world, "fine")) == (2, []) and is_balanced(world, "fine")
+
+
+def test_genai_spans_hang_from_their_nearest_genai_ancestor_or_the_root(world_with):
+    world, root = world_with(llm={"spans": "genai"}, all={}), span(end=9)
+    plain = span(parent=root)
+    outer = chat(parent=plain)
+    inner = chat(parent=(between := span(parent=outer)))
+    world.send(root, plain, outer, between, inner, span(name="health check"))
+    world.wait(7)
+    parents = {each.span_id: each.parent_span_id for each in got(world, "llm")}
+    assert parents == {root.span_id: b"", outer.span_id: root.span_id, inner.span_id: outer.span_id}
+    assert len(got(world, "all")) == 6 and is_balanced(world, "llm")
+
+
+def test_no_order_of_arrival_leaves_a_genai_span_without_its_parent(world_with):
+    world, chance = world_with(llm={"spans": "genai"}), random.Random(1)
+    for _ in range(60):
+        spans = [span(end=9)]
+        for _ in range(6):
+            spans.append(chance.choice([span, span, chat])(parent=chance.choice(spans)))
+        chance.shuffle(spans)
+        for start in range(0, 7, step := chance.randint(1, 4)):
+            world.send(*spans[start : start + step])
+            world.wait(301)
+        left = {
+            each.span_id: each.parent_span_id
+            for each in got(world, "llm")
+            if each.trace_id == spans[0].trace_id
+        }
+        assert left.keys() >= {each.span_id for each in spans if each.name.startswith("chat")}
+        assert set(left.values()) <= {b"", *left}
+    assert is_balanced(world, "llm")
