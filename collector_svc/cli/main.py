@@ -13,8 +13,8 @@ from collector_svc.service.logs import set_up_logging
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
 
-_COMMANDS = """run demo process explain validate doctor query report replay scan schema check hash
-               review subject dead-letters"""
+_COMMANDS = """run status tail demo process explain validate doctor query report replay scan schema
+               check hash review subject dead-letters"""
 
 app = typer.Typer(
     add_completion=False,

@@ -60,8 +60,13 @@ class Delivery:
         self._work = asyncio.Event()
         self._blames: defaultdict[str, Blame] = defaultdict(Blame)
         self._faults: dict[str, SendFailure] = {}  # of the payloads whose last request failed
+        self.last_fault: tuple[str, str, str, float] | None = None  # payload, text, kind and monotonic time
         self._replaced: list[Exporter] = []
         self._use(exporter, settings)
+
+    @property
+    def is_failing(self) -> bool:
+        return any(self._outbox.pending[payload] for payload in self._faults)
 
     def wake(self) -> None:
         self._work.set()
@@ -254,6 +259,8 @@ class Delivery:
             hint = "; check its endpoint and signals" if isinstance(failure, Unsupported) else ""
             logger.warning("%s: %s for %s; the data is held %s%s", self.name, failure, payload, until, hint)
         self._faults[payload] = failure
+        if not self._missing.was_missing(payload):
+            self.last_fault = payload, str(failure), failure.kind, now
 
     def _make_dead_letter(self, batch: Redacted, failure: SendFailure) -> None:
         self._undelivered(batch.payload, "dead_letter", batch.count)

@@ -68,6 +68,18 @@ class Registry:
         """The counts can still be read once what the gauges look at is closed."""
         self._gauges.clear()
 
+    def counted(self, name: str, by: str = "", /, **labels: str) -> dict[str, float]:
+        """A counter's totals for each value of one label. It measures no gauge, so it is cheap."""
+        series = [(f.labels, values, n) for (f, values), n in self._own.items() if f.name == name]
+        for (family, names), totals in self._totals.items():
+            if family == name:
+                series += [(names, values, numbers[0]) for values, numbers in totals.series.items()]
+        sums: defaultdict[str, float] = defaultdict(float)
+        for names, values, amount in series:
+            if all(values[names.index(label)] == value for label, value in labels.items()):
+                sums[str(values[names.index(by)]) if by else ""] += amount
+        return dict(sums)
+
     def total(self, name: str, /, **labels: str) -> float:
         return sum(
             sample.value

@@ -16,12 +16,16 @@ from collector_svc.exporters.protocol import Exporter
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import Assembler
-from collector_svc.pipeline.work import Result
+from collector_svc.pipeline.work import Job, Result
 from collector_svc.receivers.admission import Admission
 from collector_svc.receivers.grpc import GrpcReceiver
 from collector_svc.receivers.http import HttpReceiver
 from collector_svc.service.config import Config
 from collector_svc.service.dispatcher import Dispatcher, is_full_job
+from collector_svc.service.live.run_finder import RunFinder
+from collector_svc.service.live.server import LiveServer
+from collector_svc.service.live.status import StatusReader
+from collector_svc.service.live.tail import Tails
 from collector_svc.service.logs import set_up_logging
 from collector_svc.service.own_metrics import OwnMetrics
 from collector_svc.service.reloading import ConfigSource, check_reloadable
@@ -62,6 +66,7 @@ class Service:
         self.registry = Registry()
         self.addresses: dict[str, Address] = {}
         self._own_metrics = OwnMetrics(self.registry, config)
+        self._tails = Tails(list(config.exporters))
         self._receivers: dict[str, GrpcReceiver | HttpReceiver] = {}
         self._deliveries: list[Delivery] = []
         self._supervisors: list[Supervisor] = []
@@ -131,7 +136,16 @@ class Service:
         )
         self.addresses["metrics"] = await status.start(service.metrics.endpoint)
         stack.push_async_callback(status.stop)
+        live_status = StatusReader(
+            store, self.registry, self._deliveries, self._own_metrics, self._admission.refusal
+        )
+        runs = RunFinder(store, self._deliveries)
+        stack.callback(asyncio.create_task(committer.write_with_retry(runs.note_exporters)).cancel)
+        await stack.enter_async_context(
+            LiveServer(live_status, self._tails, runs).listening(service.state_dir)
+        )
         parts = [
+            live_status.counters.keep_sampling(),
             *(self._dispatch(shard, each) for shard, each in enumerate(self._supervisors)),
             *map(Delivery.run, self._deliveries),
             self._clean_up(),
@@ -186,7 +200,8 @@ class Service:
                 if not (is_full_job(await dispatcher.decide_due()) or dispatcher.has_runs_to_retry):
                     await asyncio.sleep(_TICK_SECONDS)  # larger jobs cost less a span
 
-    def _on_result(self, result: Result) -> None:
+    def _on_result(self, job: Job, result: Result) -> None:
+        self._tails.publish(job, result)
         self._own_metrics.note_untagged(result.untagged)
         for delivery in self._deliveries:
             delivery.wake()

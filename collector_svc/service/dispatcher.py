@@ -33,7 +33,7 @@ class Dispatcher:
         process: Callable[[Job], Awaitable[Result]],
         write: Callable[[Callable[[], None]], Awaitable[None]],
         clock: Callable[[], float],
-        on_result: Callable[[Result], None] = lambda result: None,
+        on_result: Callable[[Job, Result], None] = lambda job, result: None,
         shard: int = 0,
         journal: CrashJournal | None = None,
         wall_clock: Callable[[], float] | None = None,
@@ -108,7 +108,7 @@ class Dispatcher:
             self._after_failure(runs)
         else:
             self._end(runs, done=True)
-            self._on_result(result)
+            self._on_result(dispatched.job, result)
 
     def _after_failure(self, runs: list[OpenRun]) -> None:
         if len(runs) == 1:

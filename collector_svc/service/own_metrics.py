@@ -29,8 +29,9 @@ class OwnMetrics:
     def __init__(self, registry: Registry, config: Config) -> None:
         self._registry = registry
         self._config = config
-        self._reload_ok = True
+        self.reload_ok = True
         self._untagged: set[int] = set()
+        self.untagged_names: list[str] = []  # those that the log shows
         registry.on_scrape(self._measure)
         # A counter that starts at 0 lets `increase` see its first step.
         for transport in config.protocols:
@@ -44,7 +45,7 @@ class OwnMetrics:
 
     def note_reload(self, config: Config | None) -> None:
         self._config = config or self._config
-        self._reload_ok = config is not None
+        self.reload_ok = config is not None
         self._registry.add(RELOADS, ("success" if config else "failure",))
 
     def note_untagged(self, keys: list[str]) -> None:
@@ -55,6 +56,8 @@ class OwnMetrics:
             self._untagged.add(hash(key))
             self._registry.add(UNTAGGED)
             if len(self._untagged) <= MAX_LOGGED_KEYS:
+                if _is_plain_key(key):
+                    self.untagged_names.append(key)
                 logger.info(
                     "new key with no tag: %s",
                     key if _is_plain_key(key) else "(not shown: it looks like data)",
@@ -67,7 +70,7 @@ class OwnMetrics:
     def _measure(self, meter: Meter) -> None:
         schema = Schema(self._config.redactions[DEFAULT_POLICY])
         meter.add(INFO, (_VERSION, self._config.service.keys.current.id, schema.version))
-        meter.add(RELOAD_OK, amount=self._reload_ok)
+        meter.add(RELOAD_OK, amount=self.reload_ok)
 
 
 _VERSION = version("collector-svc")

@@ -168,7 +168,11 @@ class RunningService:
         return came
 
     def state_bytes(self):
-        return b"".join(path.read_bytes() for path in self.state_dir.iterdir() if path.name != "reserve")
+        return b"".join(
+            path.read_bytes()
+            for path in self.state_dir.iterdir()
+            if path.is_file() and path.name != "reserve"
+        )
 
 
 def signal_of(request):

@@ -14,7 +14,9 @@ def explain(
     files: Annotated[
         list[Path] | None,
         typer.Argument(
-            metavar="[FILE...]", help=f"{FILES_HELP} With none, or with a trace id, the archive is read."
+            metavar="[FILE...|TRACE]",
+            help=f"{FILES_HELP} With a trace id, the running service and any archive are asked. "
+            "With neither, the archive is read.",
         ),
     ] = None,
     config: ConfigOption = None,
@@ -30,7 +32,11 @@ def explain(
     """Show each run's cost, errors, violations and sampling rule, and what happens to each field."""
     if files and len(files) == 1 and not trace and _is_trace_id(str(files[0])) and not files[0].exists():
         trace, files = str(files[0]), None
-    if not files:
+    if trace and not files and not packet:
+        from collector_svc.cli.commands.explain_live import explain_trace
+
+        explain_trace(config, trace, exporter)
+    elif not files:
         from collector_svc.cli.commands.explain_archive import explain_archived
         from collector_svc.service.archives import find_archive
 

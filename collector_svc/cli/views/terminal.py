@@ -29,5 +29,14 @@ def table(*columns: str, right: tuple[str, ...] = ()) -> Table:
     return made
 
 
+def labelled(rows: list[tuple[str, str]]) -> Table:
+    made = Table.grid(padding=(0, 2))
+    made.add_column(no_wrap=True)
+    made.add_column(overflow="fold")
+    for label, value in rows:
+        made.add_row(text(label, "bold"), text(value))
+    return made
+
+
 def dollars(amount: object) -> str:
     return f"${amount:,.6f}" if isinstance(amount, int | float) else ""

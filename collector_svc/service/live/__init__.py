@@ -1,0 +1,1 @@
+"""What `status`, `tail` and `explain` ask the running service, and how it answers."""

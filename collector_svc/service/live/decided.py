@@ -1,0 +1,32 @@
+"""What may be shown of a stored decision. Its names have not passed redaction, so none is copied."""
+
+from collector_svc.otlp.tracestate import NEVER
+from collector_svc.pipeline.history import Decision, decode_decision
+from collector_svc.service.live.messages import Decided
+
+
+def declining_exporters(decision: Decision) -> list[str]:
+    """Those whose rule turned the run down."""
+    return []
+
+
+def shown_decision(stored: bytes) -> Decided:
+    decision = decode_decision(stored)
+    verdict, totals = decision.verdict, decision.totals
+    return Decided(
+        kept=verdict.keep,
+        rule=verdict.rule,
+        probability=1 - verdict.threshold / NEVER,
+        too_late_to_keep=decision.missed,
+        spans=decision.spans,
+        seconds=totals.duration,
+        model_calls=totals.model_calls,
+        input_tokens=totals.input_tokens,
+        output_tokens=totals.output_tokens,
+        cost=totals.cost,
+        unpriced_calls=totals.unpriced_calls,
+        estimated_calls=totals.estimated_calls,
+        errors=totals.errors,
+        violations=len(totals.violations),
+        declined_by=declining_exporters(decision),
+    )

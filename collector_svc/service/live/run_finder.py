@@ -1,0 +1,143 @@
+"""Where one run is: open, decided, and with each exporter."""
+
+import asyncio
+import re
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from collector_svc.exporters.delivery import Delivery
+from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.config import Route
+from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT
+from collector_svc.redaction.output import RUNS
+from collector_svc.service.live.contents import count_of_run, trace_of_fragment
+from collector_svc.service.live.decided import shown_decision
+from collector_svc.service.live.messages import Decided, RunReport, Standing
+from collector_svc.service.live.wording import counted, duration, items, noun_of
+from collector_svc.settings.errors import UserError
+from collector_svc.store import lookup
+from collector_svc.store.accounts import SIGNAL_MISSING
+from collector_svc.store.dead_letters import STRANDED, UNPROCESSED
+from collector_svc.store.store import Store
+
+# Reasons that never hide a loss: the data was not meant to leave, or it can be found among the dead letters.
+NOT_LOST = frozenset(
+    {SAMPLED_OUT, REVIVED, DUPLICATE, SIGNAL_MISSING, STRANDED, "dead_letter", "crashes_worker"}
+)
+
+_SLICE_SECONDS = 0.005
+_is_trace_id = re.compile("[0-9a-f]{32}").fullmatch
+
+
+@dataclass(frozen=True)
+class _Found:
+    table: lookup.Table
+    id: int
+    exporter: str
+    payload: str
+    count: int
+
+
+class RunFinder:
+    def __init__(self, store: Store, deliveries: list[Delivery]) -> None:
+        self._store = store
+        self._deliveries = {each.name: each for each in deliveries}
+        self._since = lookup.exporters_since(store.database, list(store.outboxes), store.clock.now())
+        self._searching = asyncio.Lock()
+
+    def note_exporters(self) -> None:
+        """Saved at each start, so that an exporter is not said to have runs from before its time."""
+        lookup.save_exporters_since(self._store.database, self._since)
+
+    async def report(self, spelled: str) -> RunReport:
+        if not _is_trace_id(spelled):
+            raise UserError("the running service finds a run only by all 32 hex digits of its trace id")
+        store, trace_id = self._store, bytes.fromhex(spelled)
+        key = store.intake.run_key(trace_id)
+        async with self._searching:
+            # Read before the search, so that all which this decision sent out is in the rows or has left.
+            is_open = key in store.assembler.keys()  # noqa: SIM118
+            remembered = store.decisions.recall([key]).get(key)
+            at = lookup.last_decided(store.database, key) or 0.0
+            found = await self._search(trace_id)
+        decided = shown_decision(remembered.decision) if remembered else None
+        routes = {route.exporter: route for route in store.routes}
+        standings = []
+        for name in dict.fromkeys([*routes, *(each.exporter for each in found)]):
+            if name != UNPROCESSED and (rows := [each for each in found if each.exporter == name]):
+                standings += self._held(name, rows)
+            elif name in routes and decided:
+                standings.append(self._not_held(routes[name], decided, at))
+        return RunReport(
+            spelled,
+            is_open,
+            [each.id for each in found if each.exporter == UNPROCESSED],
+            decided,
+            store.clock.now() - at if decided else 0.0,
+            bool(remembered and remembered.parked and store.intake.parked(remembered.parked)),
+            standings,
+        )
+
+    async def _search(self, trace_id: bytes) -> list[_Found]:
+        """Data that moves gets a higher id, so reading on until neither table has more cannot miss it."""
+        database, found = self._store.database, []
+        last: dict[lookup.Table, int] = {"outbox": 0, "dead_letters": 0}
+        pause_at, has_paused = time.monotonic() + _SLICE_SECONDS, True
+        while has_paused:
+            has_paused = False
+            for table in last:
+                for row in lookup.rows_after(database, table, last[table]):
+                    last[table] = row.id
+                    if count := _count_in(row, trace_id):
+                        found.append(_Found(table, row.id, row.exporter, row.batch.payload, count))
+                    if time.monotonic() > pause_at:
+                        await asyncio.sleep(_SLICE_SECONDS)
+                        pause_at, has_paused = time.monotonic() + _SLICE_SECONDS, True
+        return [each for each in found if lookup.has_row(database, each.table, each.id)]
+
+    def _held(self, exporter: str, rows: list[_Found]) -> list[Standing]:
+        standings = []
+        if waiting := [each for each in rows if each.table == "outbox"]:
+            detail, delivery = _items_in(waiting), self._deliveries.get(exporter)
+            if delivery and delivery.is_failing and delivery.last_fault:
+                _, failure, _, at = delivery.last_fault
+                detail += f"; last fault {duration(time.monotonic() - at)} ago: {failure}"
+            standings.append(Standing(exporter, "waiting", detail))
+        if dead := [each for each in rows if each.table == "dead_letters"]:
+            ids = " ".join(str(each.id) for each in dead[:20])
+            detail = f"{_items_in(dead)}; see `collector-svc dead-letters show {ids}`"
+            standings.append(Standing(exporter, "dead letter", detail))
+        return standings
+
+    def _not_held(self, route: Route, decided: Decided, at: float) -> Standing:
+        name = route.exporter
+        if at < self._since[name]:
+            return Standing(name, "not sent", "it was configured after the run was decided")
+        if name in decided.declined_by:
+            return Standing(name, "not sent", "its `when` rule did not choose the run")
+        if not decided.kept:
+            summary = "; it gets the run's summary alone" if RUNS in route.payloads else ""
+            return Standing(name, "not sent", f"sampled out{summary}")
+        if decided.spans and Signal.TRACES not in route.payloads:
+            taken = " and ".join(sorted(map(noun_of, route.payloads)))
+            return Standing(name, "not sent", f"it takes only {taken}; none of this run's is waiting")
+        # Nothing records which run a lost item belonged to, so any loss leaves a doubt.
+        undelivered = lookup.lifetime_counts(self._store.database, name)
+        doubts = []
+        if lost := {reason: count for reason, count in undelivered.items() if reason not in NOT_LOST}:
+            total = counted(sum(lost.values()), "items")
+            doubts.append(f"unless it was among the {total} that this exporter has lost ({', '.join(lost)})")
+        if SIGNAL_MISSING in undelivered:
+            doubts.append("but for any signal that the backend lacks")
+        return Standing(name, "delivered", "; ".join(doubts))
+
+
+def _count_in(row: lookup.Row, trace_id: bytes) -> int:
+    if row.exporter == UNPROCESSED:
+        return row.batch.count if trace_of_fragment(row.batch.data) == trace_id else 0
+    return count_of_run(row.batch, trace_id)
+
+
+def _items_in(rows: list[_Found]) -> str:
+    return items(sum((Counter({each.payload: each.count}) for each in rows), Counter[str]()))

@@ -1,0 +1,109 @@
+"""Gathers what `status` shows. Its only text from spans is what the metrics and the log already show."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+from importlib.metadata import version
+
+from collector_svc.exporters.delivery import Delivery
+from collector_svc.metrics.registry import Registry
+from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.config import Route
+from collector_svc.service.live.counters import Counters
+from collector_svc.service.live.messages import Count, ExporterStatus, Fault, Status
+from collector_svc.service.live.problems import FAULT_COUNTERS, find_problems
+from collector_svc.service.live.run_finder import NOT_LOST
+from collector_svc.service.own_metrics import UNTAGGED, OwnMetrics
+from collector_svc.store.accounts import DROPPED, EXPORTED, RECEIVED
+from collector_svc.store.store import Store
+
+_RUNS = "collector_runs_total"
+_SPEND = "collector_cost_usd_total"
+_ERRORS = "collector_errors_total"
+_REFUSED = "collector_requests_refused_total"
+_WATCHED = {
+    _RUNS: "decision",
+    _SPEND: "",
+    _ERRORS: "category",
+    _REFUSED: "reason",
+    **{RECEIVED[signal].name: "" for signal in Signal},
+    **{family.name: "exporter" for family in EXPORTED.values()},
+    **{name: each.label for name, each in FAULT_COUNTERS.items()},
+}
+
+
+class StatusReader:
+    def __init__(
+        self,
+        store: Store,
+        registry: Registry,
+        deliveries: list[Delivery],
+        own_metrics: OwnMetrics,
+        refusal: Callable[[], str | None],
+    ) -> None:
+        self._store = store
+        self._registry = registry
+        self._deliveries = {each.name: each for each in deliveries}
+        self._own_metrics = own_metrics
+        self._refusal = refusal
+        self._started = time.monotonic()
+        self.counters = Counters(registry, _WATCHED)
+
+    def read(self) -> Status:
+        store, counters, now = self._store, self.counters, self._store.clock.now()
+        dead_letters = dict(store.dead_letters.totals())
+        unpriced = self._registry.counted("collector_unpriced_calls_total", "model")
+        status = Status(
+            version=version("collector-svc"),
+            uptime_seconds=time.monotonic() - self._started,
+            rate_seconds=counters.window,
+            refusing=self._refusal(),
+            received={signal.value: counters.whole(RECEIVED[signal].name) for signal in Signal},
+            refused_requests=counters.whole(_REFUSED),
+            open_runs=len(store.assembler),
+            decision_delay_seconds=max(now - (store.assembler.oldest_due() or now), 0),
+            runs=counters.by_label(_RUNS),
+            spend_usd=counters.whole(_SPEND),
+            estimated_usd=self._total("collector_estimated_cost_usd_total"),
+            estimated_calls=int(self._total("collector_estimated_calls_total")),
+            unpriced_calls={model: int(count) for model, count in unpriced.items() if count},
+            errors=counters.by_label(_ERRORS),
+            exporters=[
+                self._exporter(each, dead_letters.pop(each.exporter, 0), now) for each in store.routes
+            ],
+            untagged_key_count=int(self._total(UNTAGGED.name)),
+            untagged_keys=self._own_metrics.untagged_names,
+        )
+        status.problems = list(find_problems(status, counters, dead_letters, self._own_metrics.reload_ok))
+        return status
+
+    def _total(self, name: str) -> float:
+        return sum(self._registry.counted(name).values())
+
+    def _exporter(self, route: Route, dead_letters: int, now: float) -> ExporterStatus:
+        name, payloads = route.exporter, [payload for payload in EXPORTED if payload in route.payloads]
+        outbox, delivery, fault = self._store.outboxes[name], self._deliveries[name], None
+        if delivery.last_fault:
+            payload, what, kind, at = delivery.last_fault
+            fault = Fault(what, kind, str(payload), time.monotonic() - at)
+        lost = Counter[str]()
+        for payload in payloads:
+            for reason, count in self._registry.counted(
+                DROPPED[payload].name, "reason", exporter=name
+            ).items():
+                lost[reason] += 0 if reason in NOT_LOST else int(count)
+        return ExporterStatus(
+            name=name,
+            delivered={
+                payload: self.counters.by_label(EXPORTED[payload].name).get(name, Count(0, 0))
+                for payload in payloads
+            },
+            waiting={payload: outbox.pending[payload] for payload in payloads},
+            oldest_seconds=max(now - (outbox.oldest() or now), 0),
+            outbox_bytes=outbox.size,
+            outbox_limit_bytes=outbox.limit,
+            dead_letters=dead_letters,
+            lost=dict(+lost),
+            failing=delivery.is_failing,
+            last_fault=fault,
+        )

@@ -1,0 +1,143 @@
+"""Hands decided runs to those who follow them. A reader that falls behind misses runs, and is told so."""
+
+import asyncio
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.config import Route
+from collector_svc.pipeline.work import Job, Outcome, Result, Task
+from collector_svc.redaction.output import Redacted
+from collector_svc.service.live.contents import trace_of_fragment, traced_items
+from collector_svc.service.live.decided import shown_decision
+from collector_svc.service.live.messages import Following, Missed, Reply, TailedRun
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.validation import unknown_name
+
+logger = logging.getLogger(__name__)
+
+MAX_FOLLOWERS = 8  # fewer than the connections, so that `status` still gets one
+MAX_QUEUED_RUNS = 1000
+_LONGEST_TEXT = 120
+
+_Pass = tuple[bytes, Task, Outcome]
+
+
+def batches_for(result: Result, route: Route) -> list[Redacted]:
+    return [batch for batch in result.batches.get(route.policy, []) if batch.payload in route.payloads]
+
+
+class Follower:
+    def __init__(self, exporter: str) -> None:
+        self.exporter = exporter
+        self._queue: list[Reply] = [Following(exporter)]
+        self._missed = 0
+        self._has_ended = False
+        self._news = asyncio.Event()
+        self._news.set()
+
+    @property
+    def room(self) -> int:
+        return 0 if self._missed else MAX_QUEUED_RUNS - len(self._queue)
+
+    def add(self, runs: list[TailedRun], missed: int) -> None:
+        self._queue += runs
+        self._missed += missed
+        self._news.set()
+
+    def end(self) -> None:
+        self._has_ended = True
+        self._news.set()
+
+    async def take(self) -> list[Reply]:
+        """Waits for news. Empty once the reader has gone."""
+        await self._news.wait()
+        if self._has_ended:
+            return []
+        self._news.clear()
+        taken = [*self._queue, Missed(self._missed)] if self._missed else self._queue
+        self._queue, self._missed = [], 0
+        return taken
+
+
+class Tails:
+    def __init__(self, exporters: list[str]) -> None:
+        self._exporters = exporters
+        self._followers: list[Follower] = []
+
+    @contextmanager
+    def follow(self, exporter: str | None) -> Iterator[Follower]:
+        if exporter is not None and exporter not in self._exporters:
+            raise UserError(f"--exporter: {unknown_name('exporter', exporter, self._exporters)}")
+        if len(self._followers) >= MAX_FOLLOWERS:
+            raise UserError(f"{MAX_FOLLOWERS} tails are open already; close one")
+        follower = Follower(exporter or self._exporters[0])
+        self._followers.append(follower)
+        try:
+            yield follower
+        finally:
+            self._followers.remove(follower)
+
+    def publish(self, job: Job, result: Result) -> None:
+        """Called once the result is on disk. It never waits and never raises."""
+        if not self._followers:
+            return
+        try:
+            if passes := list(_changed_runs(job, result)):
+                for route in result.routes:
+                    self._publish_to(route, passes, result, job.now)
+        except Exception as error:
+            logger.error("Runs could not be shown to tail: %s", type(error).__name__)
+            for follower in self._followers:
+                follower.add([], len(job.tasks))
+
+    def _publish_to(self, route: Route, passes: list[_Pass], result: Result, now: float) -> None:
+        followers = [each for each in self._followers if each.exporter == route.exporter]
+        wanted = passes[: max((each.room for each in followers), default=0)]
+        tops = _top_spans(batches_for(result, route)) if wanted else {}
+        runs = [_tailed(each, tops, route.exporter, now) for each in wanted]
+        for follower in followers:
+            fitting = runs[: follower.room]
+            follower.add(fitting, len(passes) - len(fitting))
+
+
+def _changed_runs(job: Job, result: Result) -> Iterator[_Pass]:
+    """Not resends, and not data outside any trace."""
+    for task, outcome in zip(job.tasks, result.outcomes, strict=True):
+        if not outcome or outcome.decision == task.decision:
+            continue
+        if trace_id := trace_of_fragment(task.fragments[0]):
+            yield trace_id, task, outcome
+
+
+def _top_spans(batches: list[Redacted]) -> dict[bytes, tuple[Any, Any]]:
+    """By trace id, with its resource: the root, or else the earliest span."""
+    tops: dict[bytes, tuple[Any, Any]] = {}
+    ranks: dict[bytes, tuple[bool, int]] = {}
+    for batch in batches:
+        for span, resource in traced_items(batch) if batch.payload == Signal.TRACES else ():
+            trace_id, rank = span.trace_id, (bool(span.parent_span_id), span.start_time_unix_nano)
+            if trace_id not in ranks or rank < ranks[trace_id]:
+                ranks[trace_id], tops[trace_id] = rank, (span, resource)
+    return tops
+
+
+def _tailed(done: _Pass, tops: dict[bytes, tuple[Any, Any]], exporter: str, now: float) -> TailedRun:
+    trace_id, task, outcome = done
+    run = TailedRun(trace_id.hex(), now, shown_decision(outcome.decision), "first")
+    if task.decision:
+        run.change = "revived" if outcome.keep and not shown_decision(task.decision).kept else "late"
+    if outcome.keep and exporter not in run.decided.declined_by and trace_id in tops:
+        span, resource = tops[trace_id]
+        run.name = span.name[:_LONGEST_TEXT]
+        run.service = _text_of(resource, "service.name")
+        run.error = _text_of(span, "collector.run.error_category")
+    return run
+
+
+def _text_of(holder: Any, key: str) -> str:
+    return next(
+        (pair.value.string_value[:_LONGEST_TEXT] for pair in holder.attributes if pair.key == key), ""
+    )

@@ -1,0 +1,28 @@
+"""Counts and times in words."""
+
+from collections.abc import Mapping
+
+from collector_svc.otlp.signals import Signal
+from collector_svc.redaction.output import RUNS
+
+_NOUNS = {signal.value: signal.items_name.replace("_", " ") for signal in Signal} | {RUNS: "run summaries"}
+
+
+def noun_of(payload: str) -> str:
+    return _NOUNS.get(payload, payload)
+
+
+def counted(count: float, plural: str) -> str:
+    singular = plural[:-3] + "y" if plural.endswith("ies") else plural[:-1]
+    return f"{count:,.0f} {singular if count == 1 else plural}"
+
+
+def items(by_payload: Mapping[str, float]) -> str:
+    return ", ".join(counted(count, noun_of(payload)) for payload, count in by_payload.items() if count)
+
+
+def duration(seconds: float) -> str:
+    for unit, length in (("d", 86400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} s"

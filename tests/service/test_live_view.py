@@ -1,0 +1,170 @@
+import json
+import signal
+import socket
+import stat
+import subprocess
+from contextlib import ExitStack, closing
+
+import pytest
+from typer.testing import CliRunner
+
+from collector_svc.cli.main import app
+from collector_svc.service.live.address import SOCKET_NAME, socket_address
+from collector_svc.service.live.client import NoAnswer, ask, replies
+from collector_svc.service.live.messages import AskRun, AskStatus, AskTail, Missed, RunReport, Status
+from collector_svc.service.live.server import MAX_CONNECTIONS
+from tests.support.backend import Answer
+from tests.support.service import COMMAND, RunningService
+from tests.support.spans import chat, request, span, spans_in
+from tests.support.waiting import wait_until
+
+EMAIL = "canary.person@example.com"
+ONLY_ERRORS = {"sampling": {"probability": 0, "first_per_deployment": 0}}
+
+
+def said(service, *arguments):
+    """The command runs in this process, which saves a start of Python for each question."""
+    done = CliRunner().invoke(app, [*arguments, "--config", str(service.config_path)])
+    return " ".join(f"{done.output} {done.exception or ''}".split())
+
+
+def standings(service, of):
+    report = ask(service.state_dir, AskRun(of.trace_id.hex()), RunReport)
+    return [(each.state, each.detail) for each in report.exporters]
+
+
+def connect(service):
+    connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(60)
+    with socket_address(service.state_dir) as address:
+        connection.connect(address)
+    return connection
+
+
+def test_status_and_explain_follow_runs_through_an_outage(start_service, new_backend):
+    picky, down = new_backend(), new_backend()
+    picky.answer = lambda call: Answer(400 if any(s.name == "bad" for s in spans_in(call.request)) else 200)
+    down.answer = lambda _: Answer(401)
+    exporters = picky.exporter(name="picky") | down.exporter(name="down")
+    service = start_service(exporters=exporters, processors=ONLY_ERRORS)
+    dropped, unfinished = chat(name=EMAIL, model="our-own"), span(parent=span())
+    bad = span(name="bad", error="boom")
+    failed = chat({"shop.aisle": "7", EMAIL: "x"}, error="boom", links=[{"trace_id": dropped.trace_id}])
+    service.send(request(failed, dropped, unfinished, bad))
+    service.wait_for_metric("collector_dead_letters", 1)
+
+    shown = said(service, "status")
+    for part in (
+        "4 spans",
+        "1 open",
+        "2 kept",
+        "1 dropped",
+        "1 unpriced call (our-own)",
+        "shop.aisle",
+        "401",
+    ):
+        assert part in shown
+    assert "Correct its credential" in shown and "picky has 1 dead letter" in shown and EMAIL not in shown
+    status = json.loads(said(service, "status", "--format", "json"))
+    assert status["spend_usd"]["total"] == service.metric("collector_cost_usd_total") > 0
+    assert [each["waiting"]["traces"] for each in status["exporters"]] == [0, 2]
+
+    shown = said(service, "explain", failed.trace_id.hex().upper())
+    assert (
+        "kept, by the rule errors" in shown and "picky delivered" in shown and "down waiting 1 span" in shown
+    )
+    shown = said(service, "explain", dropped.trace_id.hex())
+    assert "dropped, by the rule probability" in shown and shown.count("not sent") == 2
+    assert EMAIL not in shown and "our-own" not in shown
+    assert "open, so no exporter has it yet" in said(service, "explain", unfinished.trace_id.hex())
+    assert "knows no run" in said(service, "explain", "ab" * 16)
+    with pytest.raises(NoAnswer, match="32 hex digits"):
+        ask(service.state_dir, AskRun("abcdef"), RunReport)
+    assert [state for state, _ in standings(service, bad)] == ["dead letter", "waiting"]
+
+    assert "Deleted 1" in said(service, "dead-letters", "delete", "--all")
+    assert "unless it was among the 1 item" in standings(service, bad)[0][1]
+
+    service.kill()
+    down.answer = lambda _: Answer()
+    service.configure({"exporters": picky.exporter(name="new")})
+    service.start().wait_for_metric("collector_spans_exported_total", 2)
+    assert standings(service, failed)[1:] == [
+        ("delivered", ""),
+        ("not sent", "it was configured after the run was decided"),
+    ]
+
+
+def test_tail_shows_only_what_the_exporter_gets(start_service, backend):
+    service = start_service(
+        exporters=backend.exporter() | backend.exporter(name="raw", redaction="redaction/raw"),
+        processors=ONLY_ERRORS | {"redaction/raw": {"fields": {"span:name": "retain"}}},
+    )
+    command = [*COMMAND, "tail", "--config", service.config_path]
+    with ExitStack() as stack:
+        tails = []
+        for options in ([], ["--exporter", "otlp_http/raw"]):
+            tail = subprocess.Popen(
+                [*command, *options], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+            )
+            tails.append(stack.enter_context(tail))
+            stack.callback(tail.kill)
+        assert all("redacted as for" in tail.stderr.readline() for tail in tails)
+        failed, dropped = span(name=f"ask {EMAIL} \x1b[2J\n", error="boom"), chat(name="routine")
+        service.send(request(failed, dropped))
+        first, raw = (
+            sorted((tail.stdout.readline() for _ in "12"), key=lambda line: "dropped" in line)
+            for tail in tails
+        )
+        assert failed.trace_id.hex() in first[0] and "shop: ask" in first[0] and EMAIL not in first[0]
+        assert f"ask {EMAIL} \\x1b[2J\\n" in raw[0]
+        assert dropped.trace_id.hex() in raw[1] and "1000/100 tokens" in raw[1]
+        assert not any(name in raw[1] for name in ("routine", "shop", "gpt"))
+        service.send(request(span(parent=dropped, error="late")))
+        assert "revived errors" in tails[0].stdout.readline()
+        with pytest.raises(NoAnswer, match="--exporter"):
+            next(replies(service.state_dir, AskTail("nowhere")))
+
+        tails[1].send_signal(signal.SIGINT)
+        assert tails[1].wait(60) == 0
+        assert service.stop() == 0
+        assert tails[0].wait(60) == 1 and "the service has stopped" in tails[0].stderr.read()
+    assert not (service.state_dir / SOCKET_NAME).exists() and "Traceback" not in service.log
+
+
+def test_a_reader_that_stalls_holds_nothing_up_and_is_told_what_it_missed(start_service, backend):
+    service, runs = start_service(exporters=backend.exporter()), 4000
+    with closing(replies(service.state_dir, AskTail())) as stream:
+        next(stream)
+        service.send(request(*(span() for _ in range(runs))))
+        assert len(backend.wait_for_spans(runs)) == runs
+        shown = missed = 0
+        while shown + missed < runs:
+            reply = next(stream)
+            shown, missed = (shown, missed + reply.runs) if isinstance(reply, Missed) else (shown + 1, missed)
+        assert shown and missed and shown + missed == runs
+        later = span()
+        service.send(request(later))
+        assert next(stream).trace_id == later.trace_id.hex()
+
+
+def test_the_socket_is_private_and_bounded_on_a_long_path(tmp_path):
+    service = RunningService(tmp_path / ("long" * 30))
+    assert "no service is running" in said(service, "tail")
+    try:
+        service.start()
+        assert stat.S_IMODE((service.state_dir / SOCKET_NAME).stat().st_mode) == 0o600
+        for wrong in (b"GET / HTTP/1.1\r\n", EMAIL.encode() * 100):
+            with connect(service) as connection:
+                connection.sendall(wrong)
+                assert b"does not know this request" in connection.recv(1000)
+        with ExitStack() as stack:
+            for _ in range(MAX_CONNECTIONS):
+                stack.enter_context(connect(service))
+            with pytest.raises(NoAnswer, match="too many commands"):
+                ask(service.state_dir, AskStatus(), Status)
+        wait_until(lambda: "Nothing has been received" in said(service, "status"), "a free connection")
+    finally:
+        service.kill()
+    assert EMAIL not in service.log
+    assert "no service is running" in said(service, "status")
