@@ -168,3 +168,18 @@ def test_the_socket_is_private_and_bounded_on_a_long_path(tmp_path):
         service.kill()
     assert EMAIL not in service.log
     assert "no service is running" in said(service, "status")
+
+
+def test_explain_says_which_exporters_rule_turned_a_run_down(start_service, backend):
+    rules = {"yes": 'run.service == "shop"', "no": 'run.service == "other"'}
+    exporters = {
+        key: each
+        for name, when in rules.items()
+        for key, each in backend.exporter(name=name, when=when).items()
+    }
+    service, sent = start_service(exporters=exporters), span()
+    service.send(request(sent))
+    service.wait_until_drained()
+    before, _, after = said(service, "explain", sent.trace_id.hex()).partition("otlp_http/no")
+    assert "delivered" in before and "not sent" in after and "when" in after
+    assert service.imbalance("otlp_http/no") == 0 and "not delivered" not in service.log

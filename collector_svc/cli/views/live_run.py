@@ -55,7 +55,8 @@ def _states(run: RunReport, settings: RunSettings) -> list[str]:
     elif run.is_open:
         states.append(
             f"open, so no exporter has it yet. A run is decided {duration(settings.root_grace)} after its root "
-            f"arrives, or once it has been quiet for {duration(settings.idle_timeout)}"
+            "arrives, unless work beneath it is visibly unfinished, or once it has been quiet for "
+            f"{duration(settings.idle_timeout)}"
         )
     elif run.exporters:
         states.append("decided, too long ago for the reason to be remembered")

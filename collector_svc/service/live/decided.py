@@ -7,7 +7,7 @@ from collector_svc.service.live.messages import Decided
 
 def declining_exporters(decision: Decision) -> list[str]:
     """Those whose rule turned the run down."""
-    return []
+    return [name for name, is_chosen in decision.chosen.items() if not is_chosen]
 
 
 def shown_decision(stored: bytes) -> Decided:

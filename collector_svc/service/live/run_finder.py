@@ -17,13 +17,13 @@ from collector_svc.service.live.messages import Decided, RunReport, Standing
 from collector_svc.service.live.wording import counted, duration, items, noun_of
 from collector_svc.settings.errors import UserError
 from collector_svc.store import lookup
-from collector_svc.store.accounts import SIGNAL_MISSING
+from collector_svc.store.accounts import NOT_ROUTED, SIGNAL_MISSING
 from collector_svc.store.dead_letters import STRANDED, UNPROCESSED
 from collector_svc.store.store import Store
 
 # Reasons that never hide a loss: the data was not meant to leave, or it can be found among the dead letters.
 NOT_LOST = frozenset(
-    {SAMPLED_OUT, REVIVED, DUPLICATE, SIGNAL_MISSING, STRANDED, "dead_letter", "crashes_worker"}
+    {SAMPLED_OUT, REVIVED, DUPLICATE, NOT_ROUTED, SIGNAL_MISSING, STRANDED, "dead_letter", "crashes_worker"}
 )
 
 _SLICE_SECONDS = 0.005

@@ -26,7 +26,7 @@ _Pass = tuple[bytes, Task, Outcome]
 
 
 def batches_for(result: Result, route: Route) -> list[Redacted]:
-    return [batch for batch in result.batches.get(route.policy, []) if batch.payload in route.payloads]
+    return [batch for batch in result.batches.get(route.stream, []) if batch.payload in route.payloads]
 
 
 class Follower:
