@@ -11,12 +11,23 @@ from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid, TryAgain
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
+from collector_svc.otlp.signals import Signal
 from collector_svc.processors.review import ReviewSettings
 from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
-from collector_svc.settings.types import GIB, MIB, ConfigPath, Duration, Fraction, Section, Size
+from collector_svc.settings.types import (
+    GIB,
+    MIB,
+    AnyCase,
+    ConfigPath,
+    Duration,
+    Fraction,
+    OneOrMany,
+    Section,
+    Size,
+)
 
 if TYPE_CHECKING:
     from collector_svc.archive.options import Options
@@ -58,7 +69,17 @@ class SloSettings(Section):
     """The most USD that a run may cost on average."""
 
 
+def _has_no_metrics(signals: list[Signal]) -> list[Signal]:
+    if Signal.METRICS in signals:
+        raise ValueError("an archive takes traces and logs, not metrics")
+    return signals
+
+
 class ArchiveSettings(ExporterSettings):
+    signals: Annotated[list[Annotated[Signal, AnyCase]], OneOrMany, AfterValidator(_has_no_metrics)] = Field(
+        [Signal.TRACES, Signal.LOGS], min_length=1
+    )
+    """What it is sent. An archive takes no metrics."""
     path: Annotated[ConfigPath, AfterValidator(_is_no_pattern)] = Field(
         Path("archive"), validate_default=True
     )

@@ -13,6 +13,7 @@ from collector_svc.exporters.presets import PRESETS
 from collector_svc.exporters.probing import Fault, Probe, is_http2
 from collector_svc.exporters.protocol import (
     ExporterSettings,
+    NoSuchSignal,
     NotOtlp,
     SendFailure,
     TryAgain,
@@ -39,7 +40,7 @@ async def diagnose(settings: ExporterSettings) -> str | None:
             impatient = settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)})
             for signal in Signal:
                 if signal in settings.signals:
-                    await _check_backend(impatient, signal)
+                    await _check_backend(impatient, signal, signal in settings.optional_payloads)
         elif path := getattr(settings, "path", None):
             _check_path(path, is_file=isinstance(settings, FileSettings))
     except Fault as fault:
@@ -57,7 +58,7 @@ def _check_path(path: Path, is_file: bool) -> None:
         raise Fault(f"path: this user cannot write to {nearest}")
 
 
-async def _check_backend(settings: OtlpSettings, signal: Signal) -> None:
+async def _check_backend(settings: OtlpSettings, signal: Signal, is_optional: bool) -> None:
     url = settings.url_for(signal) if isinstance(settings, HttpSettings) else settings.url
     is_secure = url.startswith("https")
     probe = Probe(address_of(url), settings.tls if is_secure else None, settings.timeout)
@@ -73,6 +74,8 @@ async def _check_backend(settings: OtlpSettings, signal: Signal) -> None:
         state = "was refused" if settings.plain_headers() else "is missing"
         raise Fault(f"authentication: the credential {state} ({failure}); check {keys}") from None
     except SendFailure as failure:
+        if is_optional and isinstance(failure, NoSuchSignal):
+            return  # delivery finds this out too, and skips the signal
         mismatch = await asyncio.to_thread(_mismatch, probe, settings, is_secure, failure)
         raise Fault(mismatch or _answer(failure, settings, signal)) from None
     finally:
@@ -108,7 +111,8 @@ def _mismatch(probe: Probe, settings: OtlpSettings, is_secure: bool, failure: Se
 def _answer(failure: SendFailure, settings: OtlpSettings, signal: Signal) -> str:
     if isinstance(failure, Unsupported):
         if signal is not Signal.TRACES and Signal.TRACES in settings.signals:
-            return f"signals: it takes traces but not {signal} ({failure}); set signals: [traces]"
+            others = ", ".join(each for each in settings.signals if each is not signal)
+            return f"signals: it takes traces but not {signal} ({failure}); set signals: [{others}]"
         if str(failure).startswith("HTTP 3"):
             return f"wrong path: it redirects ({failure}), which is never followed; give the final URL"
         if str(failure) == "HTTP 415":

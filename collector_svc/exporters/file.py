@@ -24,7 +24,7 @@ _LINE_START = b'{"resource'
 def json_line(batch: Redacted) -> bytes:
     if batch.payload == RUNS:
         return batch.data  # JSON Lines already
-    return request_to_json(Signal(batch.payload), batch.data) + b"\n"
+    return request_to_json(Signal(batch.payload), batch.request()) + b"\n"
 
 
 class FileSettings(ExporterSettings):

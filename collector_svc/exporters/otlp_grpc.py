@@ -96,7 +96,7 @@ class GrpcExporter:
         try:
             # gRPC's own deadline goes by the wall clock.
             async with asyncio.timeout(self._timeout):
-                reply = await export(batch.data, metadata=self._metadata)
+                reply = await export(batch.request(), metadata=self._metadata)
             return int(getattr(signal.response.FromString(reply).partial_success, signal.rejected_field))
         except grpc.aio.AioRpcError as error:
             raise _failure(error) from error

@@ -58,6 +58,8 @@ class HttpSettings(OtlpSettings):
     """The whole URL for traces, in place of `endpoint` and `/v1/traces`."""
     logs_endpoint: str | None = None
     """The whole URL for logs."""
+    metrics_endpoint: str | None = None
+    """The whole URL for metrics."""
     encoding: Annotated[Literal["proto", "json"], AnyCase] = "proto"
     """The request body's format."""
     compression: Annotated[Literal["gzip", "zstd", "deflate", "none"], AnyCase] | None = None
@@ -113,7 +115,7 @@ class HttpExporter:
         )
 
     async def send(self, batch: Redacted) -> int:
-        signal, body = Signal(batch.payload), batch.data
+        signal, body = Signal(batch.payload), batch.request()
         if self._as_json or self._compression != "none":
             body = await asyncio.to_thread(self._encode, signal, body)
         try:

@@ -41,6 +41,8 @@ def _join(batch: Redacted, groups: list[Group]) -> Redacted:
 def cut(single: Redacted, max_bytes: int) -> Redacted | None:
     """The one item in `single` with its longest values cut and marked, or None if it still does not fit."""
     signal = Signal(single.payload)
+    if signal is Signal.METRICS:
+        return None  # with a label cut or a bucket gone, a point would be wrong
     request = signal.request.FromString(single.data)
     item = request
     for level in signal.nesting:

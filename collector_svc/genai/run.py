@@ -4,7 +4,7 @@ import msgspec
 
 from collector_svc.genai.facts import LOGGED, Facts, Totals
 from collector_svc.genai.index import RunIndex
-from collector_svc.genai.span import Log, Span
+from collector_svc.genai.span import Log, Point, Span
 from collector_svc.genai.tree import Tree
 from collector_svc.metrics.meter import Meter
 
@@ -33,6 +33,7 @@ class Run(msgspec.Struct, gc=False):
     verdict: Verdict | None = None  # of the earlier pass, until sampling sets this one's
     index: RunIndex = msgspec.field(default_factory=lambda: RunIndex(Tree(())))
     review_reasons: list[str] = []  # why a person should look at what this pass brought
+    points: list[Point] = []  # a run that has these is in no trace, and has nothing else
 
     @property
     def records(self) -> list[Span]:

@@ -38,3 +38,10 @@ class Log(LogRecord, frozen=True, gc=False):
     origin: Origin
     fields: Fields
     call: Span | None  # the model call that it reports, whose `added` leaves with the record
+
+
+class Point(msgspec.Struct, frozen=True, gc=False):
+    """A metric's data point. No stage reads it, so it stays encoded until it is redacted."""
+
+    origin: Origin
+    encoded: bytes

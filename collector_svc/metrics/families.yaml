@@ -157,6 +157,9 @@ families:
     kind: counter
     help: Not delivered, for a reason other than sampling.
     labels: [exporter, reason]
+  collector_data_points_unwanted_total:
+    kind: counter
+    help: Data points that were acknowledged and discarded, because no exporter takes metrics.
   collector_spans_exported_total:
     kind: counter
     help: Accepted by the backend.

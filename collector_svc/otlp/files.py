@@ -9,9 +9,13 @@ import zlib
 from collections.abc import Iterator
 from typing import IO, Any
 
+from google.protobuf.message import DecodeError
+
+from collector_svc.otlp.envelope import view_groups
 from collector_svc.otlp.errors import BadJson, BadRequest
 from collector_svc.otlp.fragments import Received, split_request
 from collector_svc.otlp.json_reader import as_request, from_json, parse_any_json, signal_of
+from collector_svc.otlp.points import is_metric
 from collector_svc.otlp.signals import Signal
 from collector_svc.settings.errors import UserError
 
@@ -40,6 +44,9 @@ def _protobuf(source: IO[bytes], name: str) -> Iterator[Received]:
     if len(body) > MAX_REQUEST_BYTES:
         raise UserError(f"{name}: {_TOO_LARGE}")
     try:
+        if _holds_metrics(body):
+            yield split_request(Signal.METRICS, body)
+            return
         received = split_request(Signal.TRACES, body)
         # Nothing in the bytes names the signal, but a log record never passes for a span.
         if not received.accepted and "invalid_span_id" not in received.rejected:
@@ -51,6 +58,14 @@ def _protobuf(source: IO[bytes], name: str) -> Iterator[Received]:
     except BadRequest as error:
         raise UserError(f"{name}: {error}") from None
     yield received
+
+
+def _holds_metrics(body: bytes) -> bool:
+    try:
+        _, _, items = next(view_groups(memoryview(body), len(body)))
+        return is_metric(items[0])
+    except (DecodeError, StopIteration):
+        return False
 
 
 def _json(source: IO[bytes], name: str) -> Iterator[Received]:

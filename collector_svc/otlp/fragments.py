@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -20,6 +21,7 @@ from collector_svc.otlp.envelope import (
     write_groups,
 )
 from collector_svc.otlp.errors import BadRequest, TooLarge
+from collector_svc.otlp.points import Splitter
 from collector_svc.otlp.records import REMOTE_PARENT
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.sizes import Sizes
@@ -28,6 +30,7 @@ from collector_svc.otlp.trimming import MOST_WEIGHT_A_BYTE, trim
 MAX_ORIGIN_BYTES = 256 * 1024
 # Each fragment repeats its resource and scope.
 MAX_REPEATED_BYTES = 64 * 1024 * 1024
+_REPEATED_ITEMS = 2  # the names and descriptions that data points repeat may weigh as much as this many items
 MAX_ITEMS = 200_000
 _CHUNK_BYTES = 4 * 1024 * 1024
 _FRAGMENT_MEMORY = 1024  # beside its items, until it is stored
@@ -41,6 +44,7 @@ REJECTIONS = {
     "invalid_span_id": "a span id must be 8 bytes and not all zeros",
     "invalid_parent_id": "a parent span id must be 8 bytes or absent",
     "resource_too_large": f"resource and scope are over {MAX_ORIGIN_BYTES >> 10} KiB",
+    "point_too_large": "a data point with its name and description is too large for the memory limit",
 }
 
 
@@ -59,7 +63,7 @@ class Fragment(msgspec.Struct, array_like=True, gc=False):
     """What one request, or one part of a large one, held of one trace, or of one resource outside any."""
 
     signal: Signal
-    trace_id: bytes  # empty for log records outside any trace
+    trace_id: bytes  # empty for metrics, and for log records outside any trace
     groups: list[Group]
     root: Root = Root.NONE
 
@@ -77,9 +81,9 @@ class Received:
         return "; ".join(f"{count} rejected: {REJECTIONS[reason]}" for reason, count in self.rejected.items())
 
 
-def run_name(trace_id: bytes, group: Group) -> bytes:
+def run_name(signal: Signal, trace_id: bytes, group: Group) -> bytes:
     """Items outside any trace go together by their resource, so that a resent one meets its history."""
-    return trace_id or bytes(17) + group.resource
+    return trace_id or bytes(18 if signal is Signal.METRICS else 17) + group.resource
 
 
 def split_request(signal: Signal, request: bytes | bytearray, sizes: Sizes = _FOR_FILES) -> Received:
@@ -98,7 +102,7 @@ def _split(signal: Signal, request: bytes | bytearray, sizes: Sizes) -> Received
             items, roots = _SORT_BY_TRACE[signal](parsed, group.items, received.rejected)
             repeated += (len(group.resource) + len(group.scope)) * len(items)
             for trace_id, encoded in items.items():
-                key = run_name(trace_id, group)
+                key = run_name(signal, trace_id, group)
                 fragment = by_trace.get(key)
                 if fragment is None:
                     fragment = by_trace[key] = Fragment(signal, trace_id, [])
@@ -120,7 +124,7 @@ def _chunks(
 ) -> Iterator[tuple[list[Group], bytes | None]]:
     """A large request is taken in parts, which bounds both the parser's memory and a fragment's size."""
     longest = heaviest // MOST_WEIGHT_A_BYTE  # an item that is surely light enough
-    if len(request) <= _CHUNK_BYTES:
+    if len(request) <= _CHUNK_BYTES and received.signal is not Signal.METRICS:
         request = bytes(request)
         groups = list(read_groups(request))
         _check_count(count_items(groups))
@@ -140,7 +144,10 @@ def _chunks(
 
 def _trimmed_groups(received: Received, request: memoryview, heaviest: int) -> Iterator[Group]:
     longest, descriptor, count = heaviest // MOST_WEIGHT_A_BYTE, received.signal.item, 0
+    splitter = Splitter(longest, min(_REPEATED_ITEMS * heaviest, MAX_REPEATED_BYTES), received.rejected)
     for resource, scope, views in view_groups(request, 2 * MAX_ITEMS):
+        if received.signal is Signal.METRICS:
+            views = list(map(memoryview, islice(splitter.items(views), MAX_ITEMS + 1 - count)))
         _check_count(count := count + len(views))
         if sum(map(len, resource + scope)) > MAX_ORIGIN_BYTES:
             received.rejected["resource_too_large"] += len(views)
@@ -228,4 +235,8 @@ def _sort_logs(logs: Any, encoded: list[bytes], rejected: Counter[str]) -> _Sort
     return items, []
 
 
-_SORT_BY_TRACE = {Signal.TRACES: _sort_spans, Signal.LOGS: _sort_logs}
+def _sort_points(metrics: Any, encoded: list[bytes], rejected: Counter[str]) -> _Sorted:
+    return {b"": encoded}, []
+
+
+_SORT_BY_TRACE = {Signal.TRACES: _sort_spans, Signal.LOGS: _sort_logs, Signal.METRICS: _sort_points}

@@ -25,6 +25,9 @@ UNDECODABLE_ITEM = b"\xff"  # not protobuf either, so the item is rejected alone
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)
 _RANGES = {
     Field.TYPE_INT64: range(-(2**63), 2**63),
+    Field.TYPE_SFIXED64: range(-(2**63), 2**63),
+    Field.TYPE_UINT64: range(2**64),
+    Field.TYPE_SINT32: range(-(2**31), 2**31),
     Field.TYPE_FIXED64: range(2**64),
     Field.TYPE_UINT32: range(2**32),
     Field.TYPE_FIXED32: range(2**32),
@@ -126,10 +129,18 @@ def _one_value(field: Any) -> Encode:
             return lambda value: long + struct.pack("<d", float(value))
         case Field.TYPE_FIXED64:
             return lambda value: long + struct.pack("<Q", _integer(field, value))
+        case Field.TYPE_SFIXED64:
+            return lambda value: long + struct.pack("<q", _integer(field, value))
+        case Field.TYPE_SINT32:
+            return lambda value: number + varint(_zigzag(_integer(field, value)))
         case Field.TYPE_FIXED32:
             return lambda value: short + struct.pack("<I", _integer(field, value))
         case _:
             return lambda value: number + varint(_integer(field, value) % 2**64)
+
+
+def _zigzag(number: int) -> int:
+    return number << 1 ^ number >> 31
 
 
 def _item(descriptor: Any, document: Any) -> bytes:

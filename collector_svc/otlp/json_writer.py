@@ -17,7 +17,7 @@ from collector_svc.otlp.json_reader import ID_BYTES
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.views import with_encoded_attributes
 
-_64_BIT = (Field.TYPE_INT64, Field.TYPE_UINT64, Field.TYPE_FIXED64)
+_64_BIT = (Field.TYPE_INT64, Field.TYPE_UINT64, Field.TYPE_FIXED64, Field.TYPE_SFIXED64)
 
 MAX_CACHED_PAIR_BYTES = 8 * 1024 * 1024
 _ENTRY_BYTES = 200

@@ -4,6 +4,7 @@ from enum import StrEnum
 from typing import Any, Self
 
 from opentelemetry.proto.collector.logs.v1 import logs_service_pb2
+from opentelemetry.proto.collector.metrics.v1 import metrics_service_pb2
 from opentelemetry.proto.collector.trace.v1 import trace_service_pb2
 
 
@@ -12,6 +13,7 @@ class Signal(StrEnum):
 
     TRACES = "traces", trace_service_pb2, ("resource_spans", "scope_spans", "spans"), "spans"
     LOGS = "logs", logs_service_pb2, ("resource_logs", "scope_logs", "log_records"), "log_records"
+    METRICS = "metrics", metrics_service_pb2, ("resource_metrics", "scope_metrics", "metrics"), "data_points"
 
     request: Any  # the stock protobuf classes
     response: Any
@@ -35,7 +37,7 @@ class Signal(StrEnum):
 
     @property
     def item(self) -> Any:
-        """The descriptor of a span or a log record."""
+        """The descriptor of a span, a log record or a metric."""
         descriptor = self.request.DESCRIPTOR
         for name in self.nesting:
             descriptor = descriptor.fields_by_name[name].message_type

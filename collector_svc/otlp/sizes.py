@@ -6,7 +6,7 @@ HIDDEN = "<REDACTED>"
 
 
 class Sizes(NamedTuple):
-    item: int  # the weight of one span or log record: see `trimming`
+    item: int  # the weight of one span, log record or data point: see `trimming`
     traces: int  # in one request
     json_values: int  # in one OTLP/JSON request
 

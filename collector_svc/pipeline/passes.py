@@ -8,10 +8,11 @@ from msgspec.structs import replace
 
 from collector_svc.dialects.reader import Reader
 from collector_svc.genai.run import Run, Verdict
-from collector_svc.genai.span import Span
+from collector_svc.genai.span import Point, Span
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.fragments import Fragment
+from collector_svc.otlp.points import read_point
 from collector_svc.otlp.records import Origin, read_origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline import history
@@ -88,6 +89,8 @@ class RunPass:
             case Signal.LOGS:
                 ids = history.content_ids(item for item, _, _ in items)
                 count = sum(self._add_log(*each, id_) for each, id_ in zip(items, ids, strict=True))
+            case Signal.METRICS:
+                count = self._add_points(fragment, [Point(origin, item) for item, origin, _ in items])
             case _:
                 assert_never(fragment.signal)
         self.new[fragment.signal] += count
@@ -106,6 +109,16 @@ class RunPass:
             self.run.logs.append(log)
         return True
 
+    def _add_points(self, fragment: Fragment, points: list[Point]) -> int:
+        """Returns how many are new. A retry repeats its request, so one id serves for all, if they have a time."""
+        if read_point(points[0].encoded).time:
+            (id_,) = history.content_ids([history.encode(fragment)])
+            if not self._is_new(id_):
+                return 0
+            self._other_ids.append(id_)
+        self.run.points += points
+        return len(points)
+
     def _is_new(self, id_: bytes) -> bool:
         if id_ in self.seen:
             return False
@@ -114,6 +127,8 @@ class RunPass:
 
     def by_request(self) -> list[Run]:
         """For items outside any trace. Those of two requests have nothing to do with each other."""
+        if self.run.points:
+            return [self.run]  # each is redacted by itself in any case
         return [
             replace(self.run, logs=self.run.logs[start:end]) for start, end in pairwise(self._fragment_ends)
         ]

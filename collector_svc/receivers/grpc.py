@@ -36,10 +36,7 @@ logger = logging.getLogger(__name__)
 Code = grpc.StatusCode
 
 _WARNING_SECONDS = 600
-_OTHER_SERVICES = (
-    "opentelemetry.proto.collector.metrics.v1.MetricsService",
-    "opentelemetry.proto.collector.profiles.v1development.ProfilesService",
-)
+_OTHER_SERVICES = ("opentelemetry.proto.collector.profiles.v1development.ProfilesService",)
 
 
 class GrpcReceiver:

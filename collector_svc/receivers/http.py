@@ -30,7 +30,7 @@ from collector_svc.settings.network import Address
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 _ROUTES = {f"/v1/{signal}": signal for signal in Signal} | {"/api/public/otel/v1/traces": Signal.TRACES}
-_ONLY_ROUTES = f"this service takes {' and '.join(f'/v1/{signal}' for signal in Signal)} only"
+_ONLY_ROUTES = f"this service takes {', '.join(f'/v1/{signal}' for signal in Signal)} only"
 _CODES = {
     400: code_pb2.INVALID_ARGUMENT,
     401: code_pb2.UNAUTHENTICATED,

@@ -32,6 +32,7 @@ class Hasher:
         self._identity_key = hmac.new(key.derive("hash"), digestmod="sha256")
         self._arguments_key = hmac.new(key.derive("arguments"), digestmod="sha256")
         self._keys_key = hmac.new(key.derive("keys"), digestmod="sha256")
+        self._series_key = hmac.new(key.derive("series"), digestmod="sha256")
 
     def identity(self, value: str | int | float | bytes) -> str:
         if isinstance(value, bytes):
@@ -44,6 +45,12 @@ class Hasher:
 
     def arguments(self, encoded: bytes) -> str:
         return self._pseudonym(self._arguments_key, encoded)
+
+    def token(self, key: str, encoded: bytes) -> str:
+        """Tells series apart, and no more. It is also valid as a metric's name."""
+        digest, named = self._series_key.copy(), key.encode(errors="replace")
+        digest.update(b"%d:%b%b" % (len(named), named, encoded))
+        return "opaque_" + digest.hexdigest()[:32]
 
     def key_mark(self, key: str) -> str:
         """Tells hidden keys apart."""

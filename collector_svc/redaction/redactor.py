@@ -22,6 +22,7 @@ from collector_svc.redaction.hidden_content import HiddenContent
 from collector_svc.redaction.notes import NOT_KEPT, Notes, Personal
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import step
+from collector_svc.redaction.series import SeriesRedactor
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.walk import Walk, routes_in
 from collector_svc.redaction.wording.echoes import Echoes, find_echoes
@@ -41,6 +42,7 @@ class Redactor:
         self.schema = self._policy.schema
         self._editor = self.editor(Context())
         self._labels = self.editor(Context(is_label=True))
+        self._series = SeriesRedactor(self._policy, self._editor)
         self._hidden = HiddenContent(self.schema)
         self._origins = Cache[Origin, Edit](
             lambda origin: self._origin(origin, self._editor),
@@ -53,6 +55,9 @@ class Redactor:
 
     def redact(self, run: Run, personal: Personal) -> RedactedRun:
         """Changes none of its arguments. `personal` is what earlier passes found."""
+        if run.points:
+            series, notes = self._series.redact(run.points)
+            return RedactedRun({Signal.METRICS: series}, personal, notes.counts, notes.untagged)
         groups, notes = self._walk(run, self._editor)
         if notes.personal:
             # Only so many are used, so identities go first.
@@ -93,9 +98,9 @@ class Redactor:
             ],
         }
         groups: dict[Signal, list[Group]] = {}
-        for signal in Signal:
+        for signal, items in encoded.items():
             by_origin: dict[Origin, list[bytes]] = {}
-            for origin, item in encoded[signal]:
+            for origin, item in items:
                 by_origin.setdefault(origin, []).append(item)
             for origin, shared in by_origin.items():
                 edit = self._origins[origin] if editor is self._editor else self._origin(origin, editor)

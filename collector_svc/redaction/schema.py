@@ -21,6 +21,7 @@ MAX_KEY_LENGTH = 512  # a longer key is data, not a name
 
 # A GenAI event's body is content, where any other follows `logs:`. A user's rule for `log:body` covers both.
 LOG_BODY, EVENT_BODY = "log:body", "log:body of an event"
+STANDARD_LABEL = "metric:standard_label"
 
 _RETAINED = (
     Tag.CHECKED,
@@ -55,6 +56,7 @@ class BuiltIn:
     bag_tags: dict[str, Tag]
     never_personal: frozenset[str]
     notes: dict[Tag, str]
+    metric_labels: dict[str, TagRules]  # by key, the metrics in which it is a standard label
 
 
 @functools.cache
@@ -73,7 +75,18 @@ def built_in() -> BuiltIn:
         | {key: tag for library in built_in_libraries() for key, tag in library.bag_tags.items()},
         frozenset(flat(data["never_personal"])),
         {Tag(tag): note for note, tags in data["notes"].items() for tag in tags},
+        _by_label(data["metric_labels"]),
     )
+
+
+def _by_label(entries: list[dict[str, list[str]]]) -> dict[str, TagRules]:
+    return {
+        key: TagRules(
+            TagRule(name, Tag.CHECKED) for e in entries if key in e["keys"] for name in e["metrics"]
+        )
+        for entry in entries
+        for key in entry["keys"]
+    }
 
 
 def _rules_of(libraries: Iterable[Library]) -> list[TagRule]:
@@ -126,6 +139,12 @@ class Schema:
         return (
             Tag.RETAIN if tag in _RETAINED else Tag.OUTLINE if tag in _OUTLINED else _AS_OUTCOME.get(tag, tag)
         )
+
+    def place_of_label(self, metric: str, key: str) -> str:
+        """The key whose tag a label follows: its own, unless it has none and is standard in this metric."""
+        metrics = built_in().metric_labels.get(key)
+        is_standard = metrics and self.tag_of(key).tag is Tag.UNTAGGED and metrics.find(metric)
+        return STANDARD_LABEL if is_standard else key
 
     def applied(self, tag: Tag) -> Tag:
         """What error text, a stack or a log body is treated as."""
@@ -183,7 +202,7 @@ class Schema:
 
 
 def _version(settings: RedactionSettings) -> str:
-    """Such as `2`, `2+2026-03` with a schema file, or `2+inline.5d41402a` with tags in the config."""
+    """Such as `3`, `3+2026-03` with a schema file, or `3+inline.5d41402a` with tags in the config."""
     of_files = [
         (sorted((key, tag.value) for key, tag in tags.items()), each.bag_prefixes)
         for each in settings.libraries

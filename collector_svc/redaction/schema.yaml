@@ -2,12 +2,12 @@
 # genai/tags.py says what each tag does, and a key with no tag is untagged.
 # Raise the version whenever a tag changes, here or there: it goes out on each resource.
 # Under `checked`, name keys exactly, since a glob would also let out keys that nobody has looked at.
-version: "2"
+version: "3"
 
 fields:
   checked:
     # Places that are not attributes
-    - [scope:version, schema:url, entity:type, log:severity_text]
+    - [scope:version, schema:url, entity:type, log:severity_text, metric:standard_label]
     # Ours
     - [collector.schema.version, collector.sampling.decision, collector.truncated, collector.cost.source,
        collector.cost.price_version, collector.cost.unpriced, collector.cost.estimated, collector.cost.skipped,
@@ -30,6 +30,16 @@ fields:
     - [error.code, exception.escaped, otel.status_code, otel.scope.name, otel.scope.version, otel.library.name,
        otel.library.version, code.function, code.function.name, code.namespace, feature_flag.provider.name,
        feature_flag.result.reason]
+    # Labels of runtime, system and client metrics
+    - [cpu.mode, system.cpu.state, system.memory.state, system.paging.state, system.paging.type, system.paging.direction,
+       system.paging.fault.type, system.device, system.filesystem.state, system.filesystem.type, system.filesystem.mode,
+       system.network.state, system.process.status, disk.io.direction, network.io.direction, network.interface.name,
+       network.connection.state, process.state, process.cpu.state, process.context_switch.type,
+       process.context_switch_type, process.paging.fault_type, jvm.memory.type, jvm.thread.state, jvm.buffer.pool.name,
+       go.memory.type, nodejs.eventloop.state, v8js.gc.type, v8js.heap.space.name, dotnet.gc.heap.generation,
+       gc.heap.generation, http.connection.state, db.client.connection.state, aspnetcore.routing.match_status,
+       otel.component.type, otel.component.name, otel.span.parent.origin, otel.span.sampling_result, prometheus.type,
+       gen_ai.token.type]
     # Service, process, host, container, k8s, cloud
     - [service.version, service.instance.id, deployment.id, telemetry.sdk.name, telemetry.sdk.language,
        telemetry.sdk.version, telemetry.distro.name, telemetry.distro.version, telemetry.auto.version,
@@ -43,6 +53,7 @@ fields:
        cloud.availability_zone, cloud.account.id, cloud.resource_id, faas.name, faas.version, faas.instance,
        faas.trigger, aws.region, vcs.ref.head.revision]
   setting:
+    - [jvm.memory.pool.name, jvm.gc.name, jvm.gc.action, jvm.gc.cause, system.filesystem.mountpoint]
     - [code.filepath, code.file.path, process.command, process.executable.path]
     - [scope:name, service.name, service.namespace, deployment.environment, deployment.environment.name,
        deployment.name, collector.sampling.rule, collector.run.violations, user_agent.original, user_agent.name,
@@ -50,7 +61,7 @@ fields:
        http.request.header.content_type, http.response.header.content_type, process.runtime.name,
        process.runtime.description, os.name, os.description, thread.name, peer.service, service.peer.name]
   name:
-    - [span:name, event:name, log:event_name]
+    - [span:name, event:name, log:event_name, metric:name, metric:unit]
     - [event.name, error.type, exception.type, db.collection.name, db.sql.table, db.mongodb.collection,
        db.query.summary, graphql.operation.name, feature_flag.key, feature_flag.result.variant]
   route:
@@ -66,7 +77,8 @@ fields:
        http.request.resend_count, http.*.size, http.*_content_length, db.response.returned_rows,
        db.operation.batch.size, messaging.batch.message_count, messaging.message.*.size, messaging.kafka.offset,
        process.pid, process.parent_pid, thread.id, code.lineno, code.line.number, code.column.number,
-       k8s.container.restart_count, faas.coldstart]
+       k8s.container.restart_count, faas.coldstart, cpu.logical_number, system.cpu.logical_number, cpython.gc.generation,
+       jvm.thread.daemon, otel.metric.overflow]
   hash:
     - [user.id, user.name, user.full_name, user.email, user.hash, enduser.id, enduser.pseudo.id, session.id,
        session.previous_id, client.address, source.address, network.peer.address, net.peer.ip, net.sock.peer.addr,
@@ -81,6 +93,7 @@ fields:
        process.environment_variable.*, container.command_line, container.command_args]
     # Values that no detector can read
     - [geo.location.*, db.query.parameter.*, db.operation.parameter.*, db.statement.parameters]
+  outline: [metric:description]
   log_text: [log:body]
   content: [graphql.document]
   error_text:
@@ -95,6 +108,19 @@ fields:
 never_personal:
   - [service.name, service.namespace, k8s.namespace.name, deployment.environment.name, gen_ai.operation.name,
      gen_ai.provider.name, collector.sampling.rule]
+
+# Keys too general to have a tag everywhere. As labels of these metrics they follow `metric:standard_label`.
+metric_labels:
+  - metrics: [system.cpu.*, system.memory.*, system.swap.*, system.paging.*, system.disk.*, system.filesystem.*,
+              system.network.*, system.processes.*, process.cpu.*, process.memory.*, process.disk.*, process.network.*,
+              process.paging.*, process.context_switches, process.runtime.*, cpython.gc.*]
+    keys: [state, cpu, device, direction, protocol, family, type, mode, count, generation]
+  - metrics: [db.client.connections.*]
+    keys: [state]
+  - metrics: [claude_code.*]
+    keys: [type, model, canonical_model, query_source, start_type]
+  - metrics: [codex.*]
+    keys: [model, token_type, tool, status, success, outcome]
 
 # Members that providers' requests have, in any value that is tagged `bag`.
 bag_keys:

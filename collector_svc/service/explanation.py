@@ -74,7 +74,7 @@ def _of_runs(fragments: list[Fragment], reader: Reader) -> Iterator[Fragment]:
     for fragment in fragments:
         if fragment.trace_id:
             yield fragment
-        else:
+        elif fragment.signal is Signal.LOGS:
             parts = RunPass(Task([msgspec.msgpack.encode(fragment)]), reader, time.time()).parts
             yield from (msgspec.msgpack.decode(part.task.fragments[0], type=Fragment) for part in parts)
 

@@ -86,6 +86,11 @@ class Offline:
             + f"{total('collector_errors_total'):,.0f} errors, {total('collector_violations_total'):,.0f} violations, "
             f"{total('collector_redactions_total'):,.0f} values hidden",
         ]
+        if points := total("collector_data_points_received_total"):
+            is_unwanted = total("collector_data_points_unwanted_total")
+            lines.append(
+                f"{points:,.0f} data points" + (", which this exporter does not take" if is_unwanted else "")
+            )
         if duplicates := total("collector_spans_dropped_total", reason="duplicate"):
             lines.append(f"{duplicates:,.0f} spans came more than once and are given once")
         lines += [f"{count:,} rejected: {REJECTIONS[reason]}" for reason, count in self._rejected.items()]

@@ -1,5 +1,6 @@
 """What a config will do, in a few lines: logged at start-up, and printed by `validate`."""
 
+from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.schema import Schema
 from collector_svc.service.config import Config
 from collector_svc.settings.keys import Key
@@ -24,9 +25,11 @@ def pipeline_lines(config: Config) -> list[str]:
     for name, exporter in config.exporters.items():
         schema = Schema(config.redactions[exporter.redaction])
         lines.append(
-            f"exporter {name}: {' and '.join(exporter.signals)} to {exporter.describe()}; policy {exporter.redaction} "
+            f"exporter {name}: {', '.join(exporter.signals)} to {exporter.describe()}; policy {exporter.redaction} "
             f"(content: {schema.content}, unknown: {schema.unknown}, schema {schema.version})"
         )
+    if not any(Signal.METRICS in exporter.payloads for exporter in config.exporters.values()):
+        lines.append("no exporter takes metrics: they are acknowledged, counted and discarded")
     return lines
 
 

@@ -9,6 +9,7 @@ from typing import assert_never
 from collector_svc.genai.tags import Tag
 from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.fragments import Fragment, Received
+from collector_svc.otlp.points import read_point
 from collector_svc.otlp.records import read_log, read_origin, read_span
 from collector_svc.otlp.signals import Signal
 from collector_svc.pii import KnownValues, Masker
@@ -64,7 +65,12 @@ def find_untagged(policy: RedactionSettings, requests: Iterable[Received]) -> Un
     counts: Counter[str] = Counter()
     holding_data: set[str] = set()
     for fragment in (fragment for received in requests for fragment in received.fragments):
-        pairs = [(key, each) for each in _attribute_lists(fragment) for key in each.shape.keys]
+        pairs = [
+            (key, each)
+            for metric, each in _attribute_lists(fragment)
+            for key in each.shape.keys
+            if not metric or schema.place_of_label(metric, key) == key
+        ]
         identities = (each.get(key) for key, each in pairs if schema.tag_of(key).tag is Tag.HASH)
         known = KnownValues(
             (canonical(value), IDENTITY) for value in identities if isinstance(value, str | int)
@@ -89,18 +95,23 @@ def _as_pattern(key: str, masker: Masker, words: Words) -> str:
     return ".".join([first, *("*" if part.isdigit() else part for part in rest)])
 
 
-def _attribute_lists(fragment: Fragment) -> Iterator[Attributes]:
+def _attribute_lists(fragment: Fragment) -> Iterator[tuple[str, Attributes]]:
+    """Each comes with the name of the metric whose labels it is, if any."""
     for group in fragment.groups:
         origin = read_origin(group.resource, group.scope)
-        yield from (origin.resource, origin.scope)
+        yield from (("", origin.resource), ("", origin.scope))
         for item in group.items:
             match fragment.signal:
                 case Signal.TRACES:
                     span = read_span(item)
-                    yield span.attributes
-                    yield from (event.attributes for event in span.events)
-                    yield from (link.attributes for link in span.links)
+                    yield "", span.attributes
+                    yield from (("", event.attributes) for event in span.events)
+                    yield from (("", link.attributes) for link in span.links)
                 case Signal.LOGS:
-                    yield read_log(item).attributes
+                    yield "", read_log(item).attributes
+                case Signal.METRICS:
+                    point = read_point(item)
+                    yield point.name, point.labels
+                    yield from (("", each) for each in (point.metadata, *point.exemplars))
                 case _:
                     assert_never(fragment.signal)

@@ -16,7 +16,7 @@ from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 from collector_svc.store.cipher import Cipher, Unreadable
 
-FORMAT = 1
+FORMAT = 2
 FILE_NAME = "store.db"
 KEY_FILE = "store.key"  # a copy of the sealed data key, without which one bad page could lose everything
 PAGE_SIZE = 16384
@@ -28,7 +28,8 @@ BEGIN;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE intake (
     id INTEGER PRIMARY KEY, run INTEGER NOT NULL, at REAL NOT NULL,
-    spans INTEGER NOT NULL, logs INTEGER NOT NULL, root INTEGER NOT NULL, data BLOB NOT NULL);
+    spans INTEGER NOT NULL, logs INTEGER NOT NULL, root INTEGER NOT NULL, data BLOB NOT NULL,
+    points INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE parked (id INTEGER PRIMARY KEY, at REAL NOT NULL, size INTEGER NOT NULL, fragments BLOB NOT NULL);
 CREATE TABLE decisions (
     id INTEGER PRIMARY KEY, run INTEGER NOT NULL UNIQUE, at REAL NOT NULL, parked BLOB, data BLOB NOT NULL);
@@ -45,6 +46,9 @@ CREATE TABLE ledger (
     exporter TEXT, payload TEXT, reason TEXT, count INTEGER NOT NULL, PRIMARY KEY (exporter, payload, reason));
 PRAGMA user_version = {FORMAT};
 """
+
+# What brings a store to each format from the one before.
+_MIGRATIONS = {2: "ALTER TABLE intake ADD COLUMN points INTEGER NOT NULL DEFAULT 0"}
 
 # An earlier version has no use for these, and is not disturbed by them.
 _ADDITIONS = """
@@ -121,6 +125,7 @@ class Database:
                     self._check()
                 self._data_key = self._open(keys, durable, wrapped_key)
                 if exclusive:
+                    self._migrate()
                     self.writer.executescript(_ADDITIONS)
                     with self.transaction():
                         self.wrap_key(keys)
@@ -169,6 +174,12 @@ class Database:
         if (stored := self.setting("data_key")) is None:
             raise StoreDamaged("its key is missing")
         return self._unwrap(keys, stored)
+
+    def _migrate(self) -> None:
+        for format_ in range(self.one("PRAGMA user_version") + 1, FORMAT + 1):
+            self.writer.executescript(
+                f"BEGIN; {_MIGRATIONS[format_]}; PRAGMA user_version = {format_}; COMMIT"
+            )
 
     def _unwrap(self, keys: Keys, wrapped: bytes) -> bytes:
         for key in keys.all:

@@ -14,7 +14,7 @@ from collector_svc.pipeline.assembly import StoredFragment
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
 
 # A row counts its items in the column of its signal, and has 0 in the others.
-_COUNT_COLUMNS = {Signal.TRACES: "spans", Signal.LOGS: "logs"}
+_COUNT_COLUMNS = {Signal.TRACES: "spans", Signal.LOGS: "logs", Signal.METRICS: "points"}
 _COUNTS = ", ".join(_COUNT_COLUMNS.values())
 _INSERT = f"INSERT INTO intake (id, run, at, root, data, {_COUNTS}) VALUES (?, ?, ?, ?, ?{', ?' * len(_COUNT_COLUMNS)})"
 
@@ -42,7 +42,7 @@ class Intake:
     def add(self, fragments: list[Fragment], now: float) -> list[tuple[int, StoredFragment]]:
         rows, added = [], []
         for fragment in fragments:
-            key = self.run_key(run_name(fragment.trace_id, fragment.groups[0]))
+            key = self.run_key(run_name(fragment.signal, fragment.trace_id, fragment.groups[0]))
             data = self._db.cipher.seal(_encode(fragment))
             # Items outside any trace have nothing to wait for.
             root = fragment.root if fragment.trace_id else Root.TRUE

@@ -39,7 +39,8 @@ _DAMAGED, _DRAFT, _FINISHED = "damaged-", "repairing", "repaired.db"
 # A page does not say which table it is of, but the tables' columns differ. A whole number can stand for a time.
 _TABLES = {
     "sb": "settings",
-    "-nnnnnb": "intake",
+    "-nnnnnb": "intake",  # a row that was written in format 1
+    "-nnnnnbn": "intake",
     "-nnb": "parked",
     "-nn-b": "decisions",
     "-nnbb": "decisions",
@@ -50,6 +51,7 @@ _TABLES = {
     "sssn": "ledger",
     "ssn": "held",
 }
+_INTAKE_COLUMNS = 8
 _IN_OUTBOXES = "SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2"
 _LETTERS = {type(None): "-", int: "n", float: "n", str: "s", bytes: "b"}
 _SEALED = ("intake", "decisions", "histories", "outbox", "dead_letters")
@@ -160,7 +162,7 @@ def _opened(path: Path) -> Iterator[Pages]:
 def _rows(pages: Pages) -> Iterator[tuple[str, int, list[Any]]]:
     for row_id, values in pages.rows():
         if table := _TABLES.get("".join(_LETTERS[type(value)] for value in values)):
-            yield table, row_id, values
+            yield table, row_id, [*values, 0][:_INTAKE_COLUMNS] if table == "intake" else values
 
 
 def _copy_rows(pages: Pages, new: Database) -> Counter[str]:
@@ -178,7 +180,7 @@ def _is_sound(table: str, values: list[Any], new: Database) -> bool:
     """Sealed values show any damage. The others must at least be such as the service can read."""
     try:
         if table in _SEALED or values[0] == "deployments":
-            new.cipher.open(values[-1])
+            new.cipher.open(values[-2 if table == "intake" else -1])
         if table == "parked" or (table == "decisions" and values[3]):
             msgspec.msgpack.decode(values[3], type=list[int])
         elif table == "intake":

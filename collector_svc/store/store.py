@@ -32,6 +32,7 @@ from collector_svc.store.repair import expire_damaged_files, recount
 
 DECISIONS = FAMILIES["collector_decisions_total"]
 DEAD_LETTERS_EVICTED = FAMILIES["collector_dead_letters_evicted_total"]
+POINTS_UNWANTED = FAMILIES["collector_data_points_unwanted_total"]
 
 # Early decisions start at this share of a limit, which leaves room for the runs that are due.
 _WAITING_SHARE = 0.6
@@ -155,8 +156,12 @@ class Store:
         return "memory_full" if self.assembler.memory >= self.limits.open_runs_in_memory else None
 
     def accept(self, received: Received, transport: str, now: float) -> None:
-        self._take_in(received.fragments, now)
         self.accounts.count(accounts.RECEIVED, received.signal, transport, received.accepted)
+        # Spans and log records count towards spend even if nobody is sent them. Metrics have no such use.
+        if received.signal is Signal.METRICS and not any(Signal.METRICS in r.payloads for r in self.routes):
+            self.database.after_commit(lambda: self._registry.add(POINTS_UNWANTED, amount=received.accepted))
+            return
+        self._take_in(received.fragments, now)
         if self.receipts:
             self.receipts.count(received.signal, received.accepted)
             self.database.after_commit(self.write_receipts)

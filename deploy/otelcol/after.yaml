@@ -19,3 +19,4 @@ service:
   pipelines:
     traces: {receivers: [otlp], exporters: [otlp_http/backend]}
     logs: {receivers: [otlp], exporters: [otlp_http/backend]}
+    metrics: {receivers: [otlp], exporters: [otlp_http/backend]}

@@ -27,3 +27,4 @@ service:
     traces: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_grpc/collector-svc]}
     # Some libraries put prompts and evaluations in log records.
     logs: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_grpc/collector-svc]}
+    metrics: {receivers: [otlp], processors: [memory_limiter], exporters: [otlp_grpc/collector-svc]}

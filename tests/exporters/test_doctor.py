@@ -35,7 +35,9 @@ def unused_port():
 @both_transports
 def test_a_working_backend_passes_and_is_sent_no_data(backend, transport):
     assert fault_of(f"otlp_{transport}", endpoint=backend.urls[transport]) is None
-    assert [(call.signal, call.request.ByteSize()) for call in backend.calls] == [("traces", 0), ("logs", 0)]
+    assert [(call.signal, call.request.ByteSize()) for call in backend.calls] == [
+        (each, 0) for each in Signal
+    ]
 
 
 @both_transports
@@ -104,10 +106,14 @@ def test_an_answer_that_only_http_has_is_explained(backend, status, words):
     assert words in fault_of("otlp_http", endpoint=backend.urls["http"])
 
 
-def test_a_backend_with_no_route_for_logs(backend):
-    backend.answer = lambda call: Answer(404 if call.signal is Signal.LOGS else 200)
-    assert "set signals: [traces]" in fault_of("otlp_http", endpoint=backend.urls["http"])
-    assert fault_of("otlp_http", endpoint=backend.urls["http"], signals="traces") is None
+@both_transports
+@pytest.mark.parametrize("lacking", ["logs", "metrics"])
+def test_a_backend_that_lacks_a_signal_fails_only_if_the_config_names_it(backend, transport, lacking):
+    backend.answer = lambda call: Answer(404 if call.signal == lacking else 200)
+    kind, url = f"otlp_{transport}", backend.urls[transport]
+    assert fault_of(kind, endpoint=url) is None
+    assert fault_of(kind, endpoint=url, signals="traces") is None
+    assert "set signals: [traces]" in fault_of(kind, endpoint=url, signals=["traces", lacking])
 
 
 def test_a_file_is_checked_without_being_made(tmp_path):

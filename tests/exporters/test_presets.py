@@ -56,7 +56,7 @@ def test_phoenix_gets_its_key_if_there_is_one(backend, transport, key, header):
 def test_a_preset_sends_only_traces_unless_told_otherwise():
     assert settings_of(preset="phoenix").signals == ["traces"]
     assert settings_of(preset="phoenix", signals=["traces", "logs"]).signals == ["traces", "logs"]
-    assert settings_of().signals == ["traces", "logs"]
+    assert settings_of().signals == ["traces", "logs", "metrics"]
 
 
 @pytest.mark.parametrize(

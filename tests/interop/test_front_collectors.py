@@ -25,10 +25,11 @@ def in_front(path, ports, directory):
     client.ports = {"grpc": free_port(), "http": free_port()}
     for name, port in client.ports.items():
         config["receivers"]["otlp"]["protocols"][name]["endpoint"] = f"127.0.0.1:{port}"
-    (exporter,), targets = config["exporters"].values(), [f"127.0.0.1:{port}" for port in ports]
-    exporter |= (
-        {"resolver": {"static": {"hostnames": targets}}} if path == ROUTER else {"endpoint": targets[0]}
-    )
+    targets = [f"127.0.0.1:{port}" for port in ports]
+    for exporter in config["exporters"].values():
+        exporter |= (
+            {"resolver": {"static": {"hostnames": targets}}} if path == ROUTER else {"endpoint": targets[0]}
+        )
     config["service"]["telemetry"] = {"metrics": {"level": "none"}}
     (directory / "front.yaml").write_text(yaml.safe_dump(config))
     with serving([TOOLS / "otelcol-router", "--config=front.yaml"], client.ports["http"], directory):

@@ -125,7 +125,7 @@ def test_one_bad_span_is_rejected_alone_and_not_quoted(service, backend, transpo
         ("POST", "/v1/traces", PROTOBUF | {"Content-Encoding": "jane"}, b"", 415),
         ("POST", "/v1/traces", {"Content-Type": "text/jane"}, b"", 415),
         ("GET", "/v1/traces", PROTOBUF, None, 405),
-        ("POST", "/v1/metrics?jane", PROTOBUF, b"", 404),
+        ("POST", "/v1development/profiles?jane", PROTOBUF, b"", 404),
     ],
 )
 def test_a_bad_request_gets_the_specs_status_and_a_reason(service, method, path, headers, body, status):
@@ -144,7 +144,11 @@ def test_grpc_refusals_are_not_retryable(service):
     for body, name, code in [
         (b"\xff\xff", None, grpc.StatusCode.INVALID_ARGUMENT),
         (bytes(CAP + 1), None, grpc.StatusCode.RESOURCE_EXHAUSTED),
-        (b"", "opentelemetry.proto.collector.metrics.v1.MetricsService", grpc.StatusCode.UNIMPLEMENTED),
+        (
+            b"",
+            "opentelemetry.proto.collector.profiles.v1development.ProfilesService",
+            grpc.StatusCode.UNIMPLEMENTED,
+        ),
     ]:
         with pytest.raises(grpc.RpcError) as raised:
             service.call(body, service=name, compression=grpc.Compression.Gzip)

@@ -152,19 +152,20 @@ class RunningService:
         pending = (
             "collector_spans_pending",
             "collector_log_records_pending",
+            "collector_data_points_pending",
             "collector_run_summaries_pending",
         )
         wait_until(
             lambda: not any(each.value for each in self.samples() if each.name in pending), "an empty store"
         )
 
-    def imbalance(self, exporter):
+    def imbalance(self, exporter, items="spans"):
         """What came in, less what is accounted for."""
         samples = self.samples()
-        came = self.metric("collector_spans_received_total", samples)
+        came = self.metric(f"collector_{items}_received_total", samples)
         for name, sign in {"recovered_total": 1, "revived_total": 1, "exported_total": -1, "pending": -1,
                            "sampled_out_total": -1, "dropped_total": -1}.items():  # fmt: skip
-            came += sign * self.metric(f"collector_spans_{name}", samples, exporter=exporter)
+            came += sign * self.metric(f"collector_{items}_{name}", samples, exporter=exporter)
         return came
 
     def state_bytes(self):
@@ -172,4 +173,4 @@ class RunningService:
 
 
 def signal_of(request):
-    return Signal.LOGS if isinstance(request, Signal.LOGS.request) else Signal.TRACES
+    return next(each for each in Signal if isinstance(request, each.request))

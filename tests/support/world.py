@@ -4,6 +4,7 @@ from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.service.in_process import InProcess
+from tests.support.points import points_in
 from tests.support.service import signal_of
 from tests.support.spans import logs_in, request, spans_in
 
@@ -12,7 +13,7 @@ class World:
     def __init__(self, directory, config):
         self.directory, self.config = directory, config
         self.now = 1_790_000_000.0
-        self.spans, self.logs = [], []
+        self.spans, self.logs, self.points = [], [], []
         self.registry = Registry()  # kept over restarts, as Prometheus would keep it
         self.metric = self.registry.total
         self.largest_job = 0
@@ -75,6 +76,7 @@ class World:
             message = Signal(batch.payload).request.FromString(batch.data)
             self.spans += spans_in(message) if batch.payload == Signal.TRACES else []
             self.logs += logs_in(message) if batch.payload == Signal.LOGS else []
+            self.points += points_in(message)
 
     def of(self, member):
         """What has left of this span's run."""

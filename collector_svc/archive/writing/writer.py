@@ -120,6 +120,8 @@ class Writer:
                 return SPANS, list(self._rows.spans(batch.data))
             case Signal.LOGS:
                 return LOGS, list(self._rows.logs(batch.data))
+            case Signal.METRICS:
+                raise ValueError("an archive takes no metrics")  # its settings see to that
             case _:
                 assert_never(signal)
 

@@ -19,20 +19,28 @@ exporters:
   load_balancing:
     routing_key: attributes
     routing_attributes: [router.trace]
-    resolver:
+    resolver: &gateways
       dns: {hostname: collector-svc-gateway, port: "4317"}
     # A router holds nothing. A client is answered only once a gateway has the spans on disk, and retries otherwise.
     # The queue and the timeout are each set twice: for all gateways together, and for each one.
     sending_queue: {enabled: false}
     timeout: 30s
-    protocol:
+    protocol: &protocol
       otlp:
         timeout: 30s
         tls: {insecure: true}
         sending_queue: {enabled: false}
         retry_on_failure: {enabled: false}
+  # Metrics are in no trace. Those of one process go to one gateway, which then knows a request that is resent.
+  load_balancing/metrics:
+    routing_key: resource
+    resolver: *gateways
+    sending_queue: {enabled: false}
+    timeout: 30s
+    protocol: *protocol
 
 service:
   pipelines:
     traces: {receivers: [otlp], processors: [memory_limiter, transform/route], exporters: [load_balancing]}
     logs: {receivers: [otlp], processors: [memory_limiter, transform/route], exporters: [load_balancing]}
+    metrics: {receivers: [otlp], processors: [memory_limiter], exporters: [load_balancing/metrics]}

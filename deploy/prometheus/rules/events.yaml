@@ -7,7 +7,7 @@ groups:
       - record: collector:events:total
         expr: |
           label_replace(
-            {__name__=~"collector_(info|(guardrails_triggered|violations|unpriced_calls|processor_failures|(requests|spans|log_records)_refused|(spans|log_records|run_summaries)_dropped)_total)"}
+            {__name__=~"collector_(info|(guardrails_triggered|violations|unpriced_calls|processor_failures|(requests|spans|log_records|data_points)_refused|(spans|log_records|data_points|run_summaries)_dropped)_total)"}
               or collector_redactions_total{entity="DETECTOR_FAILURE"},
             "counter", "$1", "__name__", "(.+)")
 

@@ -1,0 +1,151 @@
+"""Redacts metrics. What names a series stays whole or becomes a token, so that two series never become one.
+
+A series must also keep its name from one request to the next, so no point's result depends on another point.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import TypeVar
+
+from collector_svc.cache import Cache
+from collector_svc.genai import tags
+from collector_svc.genai.span import Point
+from collector_svc.otlp.attributes import Attributes, split_pair
+from collector_svc.otlp.envelope import Group
+from collector_svc.otlp.points import PointRecord, read_point, write_point
+from collector_svc.otlp.records import Origin
+from collector_svc.otlp.values import Value, decode_value, encode_value, listed_pair, pair_start
+from collector_svc.pii import KnownValues
+from collector_svc.redaction.edits import Editor, Routes
+from collector_svc.redaction.hashing import canonical
+from collector_svc.redaction.notes import NOT_KEPT, Notes, Personal
+from collector_svc.redaction.policy import Context, Policy
+from collector_svc.redaction.walk import Walk
+
+T = TypeVar("T")
+
+MAX_CACHED_BYTES = 4 * 1024 * 1024
+_KNOWN_VALUE_BYTES = 2000
+_NAMES_A_SERIES = frozenset({"metric:name", "metric:unit", "scope:name", "scope:version"})
+_has_a_parameter = re.compile(r"/[{:<][\w.]").search
+
+_Head = tuple[str, str, str, list[bytes]]  # name, description, unit and metadata
+
+
+class _SeriesWalk(Walk):
+    def __init__(self, editor: Editor, policy: Policy) -> None:
+        super().__init__(editor)
+        self._schema = policy.schema
+        self._hasher = policy.hasher
+
+    def head(self, point: PointRecord) -> _Head:
+        return (
+            self._text("metric:name", point.name),
+            self._text("metric:description", point.description),
+            point.unit if point.unit == "%" else self._text("metric:unit", point.unit),
+            list(super()._attributes(point.metadata)),
+        )
+
+    def labels(self, attributes: Attributes, metric: str = "") -> list[bytes]:
+        return [self._label(*split_pair(pair), metric) for pair in attributes.pairs]
+
+    def exemplars(self, point: PointRecord) -> list[list[bytes]]:
+        ordinary = super()._attributes
+        return [list(ordinary(each)) for each in point.exemplars]
+
+    def unreadable(self, point: PointRecord, error: Exception) -> bytes:
+        self._note_failure(error)
+        series = self._hasher.token("", encode_value(sorted(point.labels.pairs)))
+        label = listed_pair(pair_start("collector.series"), encode_value(series))
+        return write_point(point, self._hasher.token("metric:name", encode_value(point.name)), [label])
+
+    def _attributes(
+        self, attributes: Attributes, added: dict[str, Value] | None = None, routes: Routes = ()
+    ) -> Iterator[bytes]:
+        """Those of a resource and of a scope name the series too."""
+        added = added or {}
+        given = [each for each in map(split_pair, attributes.pairs) if each[0] not in added]
+        ours = [(key, encode_value(value)) for key, value in added.items()]
+        return iter([self._label(key, raw) for key, raw in given + ours])
+
+    def _text(self, place: str, text: str, routes: Routes = ()) -> str:
+        shown = super()._text(place, text, routes)
+        if shown == text or place not in _NAMES_A_SERIES:
+            return shown
+        return self._hasher.token(place, encode_value(text))
+
+    def _label(self, key: str, raw: bytes, metric: str = "") -> bytes:
+        value, place = decode_value(raw), self._schema.place_of_label(metric, key)
+        tag, encoded = self._schema.tag_of(place).tag, encode_value(value)
+        # Older HTTP instrumentations put the route's template where a span has the path.
+        routes = (value,) if tag is tags.URL and isinstance(value, str) and _has_a_parameter(value) else ()
+        shown = encode_value(self._value(place, encoded, routes))
+        # Other spellings of an identity get the same pseudonym, so only one spelling may leave as that.
+        is_pseudonym = (
+            self._schema.outcome(tag) is tags.HASH
+            and isinstance(value, str)
+            and canonical(value) == value
+            and shown == encode_value(self._hasher.identity(value))
+        )
+        if shown != encoded and not is_pseudonym:
+            shown = encode_value(self._hasher.token(key, encoded))
+        return listed_pair(pair_start(self._keys([key])[0] if place == key else key), shown)
+
+
+class SeriesRedactor:
+    def __init__(self, policy: Policy, editor: Editor) -> None:
+        self._policy = policy
+        self._editor = editor
+        self._known = Cache[tuple[tuple[str, str], ...], KnownValues](
+            KnownValues,
+            MAX_CACHED_BYTES,
+            lambda personal, _: sum(_KNOWN_VALUE_BYTES + 8 * len(value) for value, _ in personal),
+        )
+
+    def redact(self, points: Sequence[Point]) -> tuple[list[Group], Notes]:
+        notes = Notes()
+        by_origin: dict[Origin, list[bytes]] = {}
+        for point in points:
+            by_origin.setdefault(point.origin, []).append(point.encoded)
+        groups = [self._group(origin, items, notes) for origin, items in by_origin.items()]
+        notes.untagged = list(dict.fromkeys(notes.untagged))
+        return groups, notes
+
+    def _group(self, origin: Origin, items: list[bytes], notes: Notes) -> Group:
+        added: dict[str, Value] = {"collector.schema.version": self._policy.schema.version}
+        (resource, scope), personal = self._settled(lambda walk: walk.origin(origin, added), [], notes)
+        return Group(resource, scope, [self._point(read_point(item), personal, notes) for item in items])
+
+    def _point(self, point: PointRecord, personal: Personal, notes: Notes) -> bytes:
+        try:
+            head, _ = self._settled(lambda walk: walk.head(point), personal, notes)
+            labels, personal = self._settled(
+                lambda walk: walk.labels(point.labels, point.name), personal, notes
+            )
+            exemplars = (
+                self._settled(lambda walk: walk.exemplars(point), personal, notes)[0]
+                if point.exemplars
+                else []
+            )
+            name, description, unit, metadata = head
+            return write_point(point, name, labels, description, unit, metadata, exemplars)
+        except Exception as error:
+            walk = _SeriesWalk(self._editor, self._policy)
+            encoded = walk.unreadable(point, error)
+            notes.counts += walk.notes().counts
+            return encoded
+
+    def _settled(
+        self, part: Callable[[_SeriesWalk], T], personal: Personal, notes: Notes
+    ) -> tuple[T, Personal]:
+        """Walks a part again if it shows a value that is personal in it, or in what it belongs to."""
+        walk = _SeriesWalk(self._editor, self._policy)
+        result, found = part(walk), walk.notes()
+        personal = sorted({*personal, *found.personal})
+        known = self._known[tuple(personal)] if personal else None
+        if known and (NOT_KEPT in found.visible or known.occur_in(set(found.visible))):
+            walk = _SeriesWalk(Editor(self._policy, Context(known)), self._policy)
+            result, found = part(walk), walk.notes()
+        notes.counts += found.counts
+        notes.untagged += found.untagged
+        return result, personal
