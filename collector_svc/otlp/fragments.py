@@ -147,7 +147,7 @@ def _trimmed_groups(received: Received, request: memoryview, heaviest: int) -> I
     splitter = Splitter(longest, min(_REPEATED_ITEMS * heaviest, MAX_REPEATED_BYTES), received.rejected)
     for resource, scope, views in view_groups(request, 2 * MAX_ITEMS):
         if received.signal is Signal.METRICS:
-            views = list(map(memoryview, islice(splitter.items(views), MAX_ITEMS + 1 - count)))
+            views = [memoryview(item) for item in islice(splitter.items(views), MAX_ITEMS + 1 - count)]
         _check_count(count := count + len(views))
         if sum(map(len, resource + scope)) > MAX_ORIGIN_BYTES:
             received.rejected["resource_too_large"] += len(views)

@@ -110,7 +110,8 @@ def join_points(request: bytes) -> bytes:
     groups = []
     for group in merge_groups(read_groups(request)):
         metrics: dict[tuple[bytes, bytes, bytes], list[memoryview]] = {}
-        for parts in map(_parted, map(memoryview, group.items)):
+        for item in group.items:
+            parts = _parted(memoryview(item))
             shared = bytes(parts.head), parts.kind, bytes(parts.settings)
             metrics.setdefault(shared, []).extend(parts.points)
         items = [_join(*shared, points) for shared, points in metrics.items()]

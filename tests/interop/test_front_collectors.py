@@ -9,6 +9,7 @@ import yaml
 
 from tests.deploy.files import documents
 from tests.interop.programs import TOOLS, free_port, serving
+from tests.support.points import counter, metrics_request, points_in
 from tests.support.service import RunningService
 from tests.support.spans import attributes, log, request, span
 from tests.support.waiting import wait_until
@@ -91,6 +92,18 @@ def test_a_runs_log_records_go_to_the_gateway_that_has_its_spans(gateways, backe
         client.send(request(log("Outside any trace.")))
     wait_until(lambda: len(backend.logs) == 33, "the log records")
     assert not any("router.trace" in attributes(each) for each in [*backend.spans, *backend.logs])
+
+
+@pytest.mark.parametrize(("path", "count"), [(ROUTER, 2), (BEFORE, 1)])
+def test_metrics_pass_and_a_resent_request_meets_its_first_copy(path, count, gateways, backend, tmp_path):
+    running = gateways(count)
+    sent = [metrics_request(counter({}), resource={"service.name": f"app-{number}"}) for number in range(8)]
+    with in_front(path, [each.ports["grpc"] for each in running], tmp_path) as client:
+        for each in sent * 2:
+            client.send(each)
+    for each in running:
+        each.wait_until_drained()
+    assert len(points_in(*(call.request for call in backend.accepted))) == len(sent)
 
 
 @pytest.mark.parametrize("path", [ROUTER, BEFORE])

@@ -1,7 +1,8 @@
 # What `make interop` runs against, all under .tools/. It needs Go, Node.js 20 and Debian's apt-get.
 HERE := tests/interop
 INTEROP_TOOLS := .tools/otelcol .tools/otelcol-router .tools/go-client .tools/js/client.js .tools/kustomize .tools/docker-compose \
-	.tools/debian/usr/bin/prometheus .tools/phoenix/bin/phoenix .tools/schemas/bin/kubernetes-validate
+	.tools/debian/usr/bin/prometheus .tools/phoenix/bin/phoenix .tools/schemas/bin/kubernetes-validate \
+	.tools/agent/bin/opentelemetry-instrument
 
 .PHONY: interop
 interop: .venv/.installed-dev $(INTEROP_TOOLS)
@@ -42,6 +43,11 @@ interop: .venv/.installed-dev $(INTEROP_TOOLS)
 .tools/phoenix/bin/phoenix: | .venv/.installed-dev
 	$(BIN)/uv venv -q --allow-existing -p $(BIN)/python .tools/phoenix
 	$(BIN)/uv pip install -q -p .tools/phoenix arize-phoenix==20.26.1 'opentelemetry-sdk<1.46'
+
+.tools/agent/bin/opentelemetry-instrument: $(HERE)/agent-requirements.txt | .venv/.installed-dev
+	$(BIN)/uv venv -q --allow-existing -p $(BIN)/python .tools/agent
+	$(BIN)/uv pip install -q -p .tools/agent -r $<
+	touch $@
 
 .tools/schemas/bin/kubernetes-validate: | .venv/.installed-dev
 	$(BIN)/uv venv -q --allow-existing -p $(BIN)/python .tools/schemas

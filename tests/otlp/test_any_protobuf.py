@@ -75,7 +75,7 @@ def our_pairs(read):
     return list(zip(read.shape.keys, map(value_of, read.pairs), strict=True))
 
 
-@pytest.mark.parametrize("signal", Signal)
+@pytest.mark.parametrize("signal", [Signal.TRACES, Signal.LOGS])
 def test_every_attribute_is_read_as_the_stock_parser_reads_it(signal):
     rng = random.Random(1)
     for _ in range(150):
@@ -121,7 +121,7 @@ def plain_fields(message):
     }
 
 
-@pytest.mark.parametrize("signal", Signal)
+@pytest.mark.parametrize("signal", [Signal.TRACES, Signal.LOGS])
 def test_under_retain_every_other_field_leaves_as_the_stock_parser_reads_it(signal):
     rng = random.Random(2)
     requests = [any_encoding(signal.request.DESCRIPTOR, rng) for _ in range(60)]

@@ -17,6 +17,9 @@ from collector_svc.otlp.values import decode_value, encode_value
 from tests.support.spans import any_value, attributes, request, span, spans_in
 
 SCALARS = {
+    Field.TYPE_SFIXED64: st.integers(-(2**63), 2**63 - 1),
+    Field.TYPE_UINT64: st.integers(0, 2**64 - 1),
+    Field.TYPE_SINT32: st.integers(-(2**31), 2**31 - 1),
     Field.TYPE_STRING: st.text(max_size=8),
     Field.TYPE_BYTES: st.binary(max_size=8),
     Field.TYPE_BOOL: st.booleans(),
@@ -42,12 +45,12 @@ def fields_of(descriptor, depth=0):
         else:
             continue
         strategies[field.name] = st.lists(one, min_size=depth < 3, max_size=2) if field.is_repeated else one
-    if descriptor.oneofs:
+    if any(len(oneof.fields) == len(descriptor.fields) for oneof in descriptor.oneofs):
         return st.one_of(st.just({}), *(st.fixed_dictionaries({k: v}) for k, v in strategies.items()))
     required = {
         name: strategies.pop(name)
         for name in list(strategies)
-        if depth < 3 and name.endswith(("spans", "logs", "records"))
+        if depth < 3 and name.endswith(("spans", "logs", "records", "metrics"))
     }
     return st.fixed_dictionaries(required, optional=strategies)
 

@@ -10,6 +10,7 @@ import pytest
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
+from collector_svc.otlp.envelope import Group, write_groups
 from collector_svc.otlp.errors import TooLarge
 from collector_svc.otlp.files import read_requests
 from collector_svc.otlp.fragments import split_request
@@ -105,6 +106,14 @@ def test_metrics_of_one_name_but_another_temporality_are_not_joined():
 def test_a_protobuf_file_is_told_from_the_others(sent, signal):
     (received,) = read_requests(io.BufferedReader(io.BytesIO(sent.SerializeToString())), "file")
     assert (received.signal, received.accepted) == (signal, 1)
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (1, 1), (1, 2, 1)])
+def test_a_metric_given_in_several_parts_is_read_as_the_stock_parser_reads_it(order):
+    item = b"".join(every_kind()[each].SerializeToString() for each in order)
+    (fragment,) = split_request(Signal.METRICS, write_groups([Group(b"", b"", [item])])).fragments
+    joined = Signal.METRICS.request.FromString(join_points(write_groups(fragment.groups)))
+    assert metrics_in(joined) == [Metric.FromString(item)]
 
 
 def test_a_point_that_is_too_large_is_rejected_alone():

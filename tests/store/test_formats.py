@@ -27,7 +27,10 @@ def run_part(run, number, **fields):
     "stored", sorted(Path(__file__).parent.glob("format-*.db.gz")), ids=lambda path: path.name
 )
 def test_a_store_of_every_format_opens_whole(tmp_path, stored):
-    """It holds parts 1 and 2 of a kept run and of a dropped one, part 2 of an open run, and a dead letter."""
+    """It holds parts 1 and 2 of a kept run and of a dropped one, part 2 of an open run, and a dead letter.
+
+    From format 2 on it also holds two data points.
+    """
     (tmp_path / "store.db").write_bytes(gzip.decompress(stored.read_bytes()))
     world = World(tmp_path, config_from(CONFIG))
     world.send(
@@ -39,6 +42,7 @@ def test_a_store_of_every_format_opens_whole(tmp_path, stored):
         for run, trace in TRACES.items()
     }
     assert left == {"kept": [1, 2, 3], "dropped": [1, 2, 3], "open": [1, 2]}
+    assert len(world.points) == (0 if stored.name == "format-1.db.gz" else 2)
     assert world.metric("collector_tokens_total") == 3 * 10**6  # two calls were counted before
     assert world.metric("collector_spans_lifetime_total", outcome="sampled_out") == 2
     assert [world.store.dead_letters.read(each.id).count for each in world.store.dead_letters.all()] == [2]

@@ -168,6 +168,20 @@ tests:
         eval_time: 20m
         exp_samples: [{value: 1}]
 
+  - name: CollectorRefusing fires for data points
+    interval: 1m
+    input_series:
+      - series: 'collector_info{job="c", instance="a"}'
+        values: 1x40
+      - series: 'process_start_time_seconds{job="c", instance="a"}'
+        values: -9000x40
+      - series: 'collector_data_points_refused_total{job="c", instance="a", reason="point_too_large"}'
+        values: _x20 1x20
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CollectorRefusing", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+
   - name: CollectorRefusing is quiet during a shutdown
     interval: 1m
     input_series:
@@ -190,6 +204,20 @@ tests:
       - series: 'process_start_time_seconds{job="c", instance="a"}'
         values: -9000x40
       - series: 'collector_spans_dropped_total{job="c", instance="a", reason="outbox_full"}'
+        values: _x20 1x20
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CollectorDropping", alertstate="firing"})
+        eval_time: 20m
+        exp_samples: [{value: 1}]
+
+  - name: CollectorDropping fires for data points
+    interval: 1m
+    input_series:
+      - series: 'collector_info{job="c", instance="a"}'
+        values: 1x40
+      - series: 'process_start_time_seconds{job="c", instance="a"}'
+        values: -9000x40
+      - series: 'collector_data_points_dropped_total{job="c", instance="a", reason="outbox_full"}'
         values: _x20 1x20
     promql_expr_test:
       - expr: count(ALERTS{alertname="CollectorDropping", alertstate="firing"})
