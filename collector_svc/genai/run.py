@@ -4,7 +4,7 @@ import msgspec
 
 from collector_svc.genai.facts import LOGGED, Facts, Totals
 from collector_svc.genai.index import RunIndex
-from collector_svc.genai.span import Log, Span
+from collector_svc.genai.span import Log, Point, Span
 from collector_svc.genai.tree import Tree
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
@@ -35,6 +35,7 @@ class Run(msgspec.Struct, gc=False):
     verdict: Verdict | None = None  # of the earlier pass, until sampling sets this one's
     index: RunIndex = msgspec.field(default_factory=lambda: RunIndex(Tree(())))
     review_reasons: list[str] = []  # why a person should look at what this pass brought
+    points: list[Point] = []  # a run that has these is in no trace, and has nothing else
 
     @property
     def records(self) -> list[Span]:
@@ -43,7 +44,7 @@ class Run(msgspec.Struct, gc=False):
 
     def counts(self) -> dict[Signal, int]:
         """How many items of each signal are new."""
-        return {Signal.TRACES: len(self.spans), Signal.LOGS: len(self.logs)}
+        return {Signal.TRACES: len(self.spans), Signal.LOGS: len(self.logs), Signal.METRICS: len(self.points)}
 
     @property
     def late(self) -> bool:

@@ -87,7 +87,7 @@ def root_attributes(run: Run, keys: Keys) -> dict[str, Any]:
 
 
 def resource_attributes(run: Run, keys: Keys) -> dict[str, Any]:
-    item = run.head or next(iter(run.spans), None) or next(iter(run.logs), None)
+    item = run.head or next(iter(run.spans or run.logs or run.points), None)
     return _decode(item.origin.resource, keys) if item else {}
 
 

@@ -2,8 +2,9 @@ import random
 
 import pytest
 
+from collector_svc.otlp.signals import Signal
 from tests.support.offline import config_from
-from tests.support.spans import chat, log, span
+from tests.support.spans import chat, log, pairs, span
 from tests.support.world import World
 
 EU = 'run.resource["region"] == "eu"'
@@ -114,3 +115,18 @@ def test_no_order_of_arrival_leaves_a_genai_span_without_its_parent(world_with):
         assert left.keys() >= {each.span_id for each in spans if each.name.startswith("chat")}
         assert set(left.values()) <= {b"", *left}
     assert is_balanced(world, "llm")
+
+
+def test_metrics_are_routed_by_their_resource(world_with):
+    world = world_with(a={"when": EU}, b={"when": 'run.service == "nobody"'})
+    for region in ("eu", "us"):
+        resource = {"attributes": pairs({"region": region})}
+        metrics = [{"name": "jobs", "gauge": {"data_points": [{"as_int": 1, "time_unix_nano": 5}]}}]
+        world.accept(
+            Signal.METRICS.request(
+                resource_metrics=[{"resource": resource, "scope_metrics": [{"metrics": metrics}]}]
+            )
+        )
+    world.wait(7)
+    assert (len(got(world, "a")), got(world, "b")) == (1, [])
+    assert world.metric("collector_data_points_dropped_total", reason="not_routed") == 3

@@ -8,6 +8,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.summaries.record import decode_lines
 from collector_svc.redaction.output import RUNS
 from collector_svc.service.in_process import InProcess
+from tests.support.points import points_in
 from tests.support.service import signal_of
 from tests.support.spans import logs_in, request, spans_in
 
@@ -16,7 +17,7 @@ class World:
     def __init__(self, directory, config):
         self.directory, self.config = directory, config
         self.now = 1_790_000_000.0
-        self.spans, self.logs = [], []
+        self.spans, self.logs, self.points = [], [], []
         self.by_exporter = defaultdict(list)  # spans, log records and summaries
         self.registry = Registry()  # kept over restarts, as Prometheus would keep it
         self.metric = self.registry.total
@@ -83,9 +84,11 @@ class World:
                 message = Signal(batch.payload).request.FromString(batch.data)
                 spans = spans_in(message) if batch.payload == Signal.TRACES else []
                 logs = logs_in(message) if batch.payload == Signal.LOGS else []
+                points = points_in(message) if batch.payload == Signal.METRICS else []
+                self.points += points
                 self.spans += spans
                 self.logs += logs
-                self.by_exporter[exporter] += spans + logs
+                self.by_exporter[exporter] += spans + logs + points
 
     def of(self, member):
         """What has left of this span's run."""
