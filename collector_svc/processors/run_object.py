@@ -1,12 +1,12 @@
 """The `run` object that CEL rules see."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import LOGGED, Facts
 from collector_svc.genai.run import Run
-from collector_svc.genai.span import Span
+from collector_svc.genai.span import Log, Point, Span
 from collector_svc.otlp.attributes import Attributes
 
 Keys = frozenset[str] | None  # the attribute keys that a rule names; None when it may need any
@@ -87,7 +87,8 @@ def root_attributes(run: Run, keys: Keys) -> dict[str, Any]:
 
 
 def resource_attributes(run: Run, keys: Keys) -> dict[str, Any]:
-    item = run.head or next(iter(run.spans or run.logs or run.points), None)
+    items: Sequence[Span | Log | Point] = run.spans or run.logs or run.points
+    item = run.head or next(iter(items), None)
     return _decode(item.origin.resource, keys) if item else {}
 
 
