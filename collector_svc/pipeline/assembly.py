@@ -167,7 +167,7 @@ class Assembler:
         """Whether a run that has been taken could stay open, within the limits."""
         settings = self.settings
         is_small = run.items < settings.max_spans and run.size < settings.max_size
-        return run.cause == "root" and is_small and self._now - run.opened < settings.max_age
+        return run.cause in ("root", "remote_root") and is_small and self._now - run.opened < settings.max_age
 
     def leave_open(self, run: OpenRun, now: float) -> None:
         """In place of `finish`. It is due again `root_grace` after its next arrival, or when it has been idle."""

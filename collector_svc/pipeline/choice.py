@@ -23,9 +23,13 @@ class Choice:
         if not self._rules:
             return self._routes
         before, is_revived = done.before, done.was_dropped and done.keep
-        # Nothing has left of a dropped run, and a choice made on log records alone does not bind the spans.
-        is_bound = before and leaving.trace_id and not is_revived and (before.spans or not leaving.spans)
-        earlier = before.chosen if before and is_bound else {}
+        # Nothing has left of a dropped run, and a choice that was made without the root does not bind it.
+        has_better_root = leaving.head is not None and (
+            not (before and done.had_root) or not leaving.head.parent_id
+        )
+        is_bound = bool(leaving.trace_id) and not is_revived and not has_better_root
+        # A rule that was added since cannot see the root, and so cannot be evaluated.
+        earlier = dict.fromkeys(self._rules, False) | before.chosen if before and is_bound else {}
         is_traced = bool(leaving.spans or leaving.earlier or (leaving.logs and leaving.logs[0].trace_id))
         known = (
             RUN_FIELDS if is_traced and done.is_for_stages and not done.stage_failed else _WITHOUT_PROCESSORS

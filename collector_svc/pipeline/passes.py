@@ -74,6 +74,9 @@ class RunPass:
             run.totals = before.totals
             # A decision made on log records alone does not bind the spans.
             run.verdict = before.verdict if before.spans or not run.spans else None
+        self.had_root = before is not None and bool(
+            before.totals.root_id
+        )  # before the stages add to the totals
         self.missed = before is not None and before.missed
 
     def _add(self, fragment: Fragment) -> None:

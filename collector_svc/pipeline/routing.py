@@ -82,6 +82,11 @@ class Router:
                 for signal, count in leaving.counts().items() if route not in routes else ():
                     output.withheld[route.exporter, signal] += count * (signal in route.payloads)
         personal = {policy: done.history.personal_for(policy) for policy in self._payloads} if served else {}
+        # An exporter that is chosen only now has had no summary of the earlier passes.
+        was_declined = done.before and any(
+            done.before.chosen.get(each.exporter) is False for each in served if RUNS in each.payloads
+        )
+        summed = leaving if was_declined else done.run
         for policy in dict.fromkeys([route.policy for route in served]):
             streams = {route.stream: route for route in served if route.policy == policy}
             redacted = self.redactors[policy].redact(leaving, personal[policy])
@@ -89,7 +94,7 @@ class Router:
             if done.keep:
                 self._gather(streams, redacted, done, leaving, output)
             if is_summarised and (wanting := [name for name in streams if RUNS in self._by_stream[name]]):
-                personal[policy] = self._summarise(policy, wanting, done, redacted.personal, output)
+                personal[policy] = self._summarise(policy, wanting, done, summed, redacted.personal, output)
         return personal
 
     def _gather(
@@ -109,11 +114,10 @@ class Router:
             output.untagged.update(redacted.untagged[:MAX_UNTAGGED])
 
     def _summarise(
-        self, policy: str, streams: list[str], done: RunPass, personal: Personal, output: JobOutput
+        self, policy: str, streams: list[str], done: RunPass, run: Run, personal: Personal, output: JobOutput
     ) -> Personal:
-        """Of this pass alone, even after a revival, so that no call is summed up twice."""
         try:
-            summary, personal = self._summarisers[policy].summarise(done.run, len(done.seen), personal)
+            summary, personal = self._summarisers[policy].summarise(run, len(done.seen), personal)
             for stream in streams:
                 output.summaries[stream].append(summary)
         except Exception as error:

@@ -20,6 +20,7 @@ def write_late_totals(run: Run) -> None:
             "estimated_calls": totals.estimated_calls or None,
             "error_category": totals.error_category,
         }
-        top.added.update(
-            {f"collector.run.{key}": value for key, value in values.items() if value is not None}
-        )
+        written = {f"collector.run.{key}": value for key, value in values.items() if value is not None}
+        top.added.update(written)
+        if not top.facts.genai and run.index.model_spans:  # an exporter may be sent the GenAI spans alone
+            run.index.model_spans[-1].added.update(written)

@@ -4,7 +4,7 @@ import pytest
 
 from collector_svc.otlp.signals import Signal
 from tests.support.offline import config_from
-from tests.support.spans import chat, log, pairs, span
+from tests.support.spans import attributes, chat, log, pairs, span
 from tests.support.world import World
 
 EU = 'run.resource["region"] == "eu"'
@@ -130,3 +130,41 @@ def test_metrics_are_routed_by_their_resource(world_with):
     world.wait(7)
     assert (len(got(world, "a")), got(world, "b")) == (1, [])
     assert world.metric("collector_data_points_dropped_total", reason="not_routed") == 3
+
+
+def test_a_choice_that_was_made_without_the_root_does_not_bind_it(world_with):
+    world, root = world_with(a={"when": EU}, rest={"when": '!("region" in run.resource)'}), span()
+    for item, resource in ((span(parent=root), {}), (root, {"region": "eu"}), (span(parent=root), {})):
+        world.send(item, resource=resource)
+        world.wait(301)
+    assert [len(got(world, name)) for name in ("a", "rest")] == [2, 1]
+
+
+def test_an_exporter_that_is_added_later_gets_no_more_of_a_run(world_with):
+    rule = {"when": '"tenant" in run.attributes'}
+    world, root = world_with(a=rule), span({"tenant": "x"})
+    world.send(root)
+    world.wait(7)
+    world.database.close()
+    world = world_with(a=rule, rest={"when": '!("tenant" in run.attributes)'})
+    world.send(span(parent=root))
+    world.wait(7)
+    assert (len(got(world, "a")), got(world, "rest")) == (1, [])
+
+
+def test_an_archive_that_wants_a_run_only_once_it_has_failed_gets_all_its_calls(tmp_path):
+    archive = {"archive": {"path": str(tmp_path / "archive"), "when": "run.error"}}
+    world, root = World(tmp_path, config_from({"exporters": archive, "processors": NONE_BY_CHANCE})), span()
+    for batch in ([root, chat(parent=root)], [span(parent=root, error="x")]):
+        world.send(*batch)
+        world.wait(7)
+    assert [len(each.calls) for each in world.by_exporter["archive"] if hasattr(each, "calls")] == [1]
+
+
+def test_late_totals_reach_an_exporter_of_genai_spans(world_with):
+    world, root = world_with(llm={"spans": "genai"}), span()
+    job = span(parent=root, end=50)
+    for batch in ([root, chat(parent=root)], [job, chat(parent=job, end=40)]):
+        world.send(*batch)
+        world.wait(7)
+    assert attributes(got(world, "llm")[-1])["collector.run.cost"] == pytest.approx(0.00042)

@@ -129,3 +129,14 @@ def test_a_second_chance_lasts_from_the_last_activity(tmp_path):
         world.wait(7)
         world.wait(400)
     assert len(world.spans) == 7 and not world.store.intake.parked_size
+
+
+def test_a_request_that_came_with_a_trace_context_is_waited_for_too(tmp_path):
+    world, root = World(tmp_path, config_from({})), span(parent_span_id=b"upstream", flags=0x301)
+    agent = span(parent=root, end=500)
+    world.send(root, chat(parent=agent, end=3))
+    world.wait(60)
+    assert not world.spans
+    world.send(agent)
+    world.wait(7)
+    assert len(world.spans) == 3

@@ -1,5 +1,6 @@
 """The service as a real process, on ports of its own choosing."""
 
+import contextlib
 import http.client
 import re
 import signal
@@ -169,12 +170,8 @@ class RunningService:
         return came
 
     def state_bytes(self):
-        return b"".join(
-            path.read_bytes()
-            for path in self.state_dir.iterdir()
-            if path.is_file() and path.name != "reserve"
-        )
-
-
-def signal_of(request):
-    return next(each for each in Signal if isinstance(request, each.request))
+        found = []
+        for path in self.state_dir.iterdir():
+            with contextlib.suppress(FileNotFoundError):  # the service may delete it meanwhile
+                found += [path.read_bytes()] if path.name != "reserve" and path.is_file() else []
+        return b"".join(found)
