@@ -175,3 +175,7 @@ class RunningService:
             with contextlib.suppress(FileNotFoundError):  # the service may delete it meanwhile
                 found += [path.read_bytes()] if path.name != "reserve" and path.is_file() else []
         return b"".join(found)
+
+
+def signal_of(request):
+    return next(each for each in Signal if isinstance(request, each.request))
