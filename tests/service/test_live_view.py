@@ -183,3 +183,13 @@ def test_explain_says_which_exporters_rule_turned_a_run_down(start_service, back
     before, _, after = said(service, "explain", sent.trace_id.hex()).partition("otlp_http/no")
     assert "delivered" in before and "not sent" in after and "when" in after
     assert service.imbalance("otlp_http/no") == 0 and "not delivered" not in service.log
+
+
+def test_explain_does_not_call_a_plain_run_delivered_to_a_genai_exporter(start_service, backend):
+    service = start_service(exporters=backend.exporter(spans="genai"))
+    plain, model_call = span(), chat()
+    service.send(request(plain, model_call))
+    service.wait_until_drained()
+    assert [each.span_id for each in backend.spans] == [model_call.span_id]
+    assert standings(service, plain) == [("not sent", "it takes only GenAI spans, and the run has none")]
+    assert standings(service, model_call) == [("delivered", "")]

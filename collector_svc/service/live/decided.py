@@ -28,5 +28,6 @@ def shown_decision(stored: bytes) -> Decided:
         estimated_calls=totals.estimated_calls,
         errors=totals.errors,
         violations=len(totals.violations),
+        has_genai=totals.genai,
         declined_by=declining_exporters(decision),
     )

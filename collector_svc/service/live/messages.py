@@ -89,6 +89,7 @@ class Decided(Struct):
     estimated_calls: int
     errors: int
     violations: int
+    has_genai: bool
     declined_by: list[str]
 
 

@@ -122,6 +122,8 @@ class RunFinder:
         if decided.spans and Signal.TRACES not in route.payloads:
             taken = " and ".join(sorted(map(noun_of, route.payloads)))
             return Standing(name, "not sent", f"it takes only {taken}; none of this run's is waiting")
+        if route.genai_only and decided.spans and not decided.has_genai:
+            return Standing(name, "not sent", "it takes only GenAI spans, and the run has none")
         # Nothing records which run a lost item belonged to, so any loss leaves a doubt.
         undelivered = lookup.lifetime_counts(self._store.database, name)
         doubts = []
