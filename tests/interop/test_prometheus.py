@@ -24,7 +24,7 @@ def service(tmp_path_factory):
             "sampling": {"probability": 0.5, "first_per_deployment": 0},
             "redaction": {"content": "mask"},
         },
-        "exporters": backend.exporter(),
+        "exporters": backend.exporter(when='run.service != "unwanted"'),
     }
     running = RunningService(tmp_path_factory.mktemp("service"), config).start()
     yield running
@@ -76,6 +76,7 @@ def send_some_of_everything(service):
     )
     service.send(spans)
     service.send(spans)
+    service.send(request(chat(error="429"), resource={"service.name": "unwanted"}))
     service.http("POST", "/v1/traces", b"\xff", PROTOBUF)
 
 
@@ -107,7 +108,8 @@ def test_every_dashboard_and_runbook_query_returns_data(service, ask):
     print(f"{len(dashboard_queries())} dashboard and {len(runbook_queries())} runbook queries returned data")
     rules = [rule for group in ask("rules")["groups"] for rule in group["rules"]]
     assert [rule["name"] for rule in rules if rule["health"] != "ok"] == []
-    assert {"InvariantViolated", "UnpricedCalls", "CollectorRefusing"} <= set(firing(ask))
+    expected = {"InvariantViolated", "UnpricedCalls", "CollectorRefusing", "CollectorRunsUnrouted"}
+    assert expected <= set(firing(ask))
     assert "CollectorDropping" not in firing(ask)
 
 
