@@ -11,6 +11,7 @@ from presidio_analyzer import (
     EntityRecognizer,
     Pattern,
     PatternRecognizer,
+    RecognizerResult,
     pattern_recognizer,
     predefined_recognizers,
 )
@@ -48,13 +49,18 @@ class PresidioPatterns:
         return found
 
 
+def _results_in_time(recognizer: EntityRecognizer, window: str) -> list[RecognizerResult]:
+    """Presidio skips a pattern that times out, which would let its matches through."""
+    for _ in range(2):  # a slow pattern is slow again, but a pause of the whole process is not
+        began = time.monotonic()
+        results = recognizer.analyze(window, recognizer.supported_entities, None)  # type: ignore[arg-type]
+        if time.monotonic() - began < _TIMEOUT_SECONDS:
+            return results
+    raise TimeoutError
+
+
 def _analyze(recognizer: EntityRecognizer, window: str) -> Iterator[tuple[int, int, str]]:
-    began = time.monotonic()
-    results = recognizer.analyze(window, recognizer.supported_entities, None)  # type: ignore[arg-type]
-    # Presidio skips a pattern that times out, which would let its matches through.
-    if time.monotonic() - began >= _TIMEOUT_SECONDS:
-        raise TimeoutError
-    for result in results:
+    for result in _results_in_time(recognizer, window):
         if result.score < _MIN_SCORE and recognizer.context:
             nearby = window[max(0, result.start - _CONTEXT_REACH) : result.end + _CONTEXT_REACH].lower()
             if not any(

@@ -17,7 +17,7 @@ from collector_svc.cli.main import main
 from collector_svc.otlp.fragments import split_request
 from collector_svc.service.archives import find_archive, import_requests
 from collector_svc.service.offline import Offline
-from tests.support.service import SECRET, cli, merged, signal_of
+from tests.support.service import SECRET, bytes_of, cli, merged, signal_of
 from tests.support.spans import chat, request, span
 
 HOUR, DAY = 3600, 86400
@@ -109,7 +109,7 @@ class Commands:
         """Every byte on disk, and every file decoded too, since compression would hide a string."""
         files = [path for path in self.directory.rglob("*") if path.is_file()]
         decoded = [duckdb.read_parquet(str(path)).fetchall() for path in files if path.suffix == ".parquet"]
-        return b"".join(path.read_bytes() for path in files) + repr(decoded).encode()
+        return bytes_of(files) + repr(decoded).encode()
 
     def sealed(self, where="true"):
         pattern = self.directory / "content" / "*" / "*.parquet"

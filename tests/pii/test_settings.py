@@ -1,4 +1,6 @@
 import json
+from itertools import chain, repeat
+from types import SimpleNamespace
 
 import pydantic
 import pytest
@@ -79,6 +81,13 @@ def test_pattern_that_times_out_redacts_the_value(masker_with, monkeypatch):
 def test_country_recognizers_check_their_digits(masker_with):
     masker = masker_with(countries=["es"])
     assert masker.mask("12345678Z 12345678A").text == "<ES_NIF> 12345678A"
+
+
+def test_a_pause_of_the_process_is_not_taken_for_a_slow_pattern(masker_with, monkeypatch):
+    masker = masker_with(recognizers=[{"supported_entity": "PROJECT", "deny_list": ["bluebird"]}])
+    clock = SimpleNamespace(monotonic=chain([0], repeat(60)).__next__)
+    monkeypatch.setattr("collector_svc.pii.presidio_patterns.time", clock)
+    assert masker.mask("about bluebird").text == "about <PROJECT>"
 
 
 def test_every_country_loads_and_leaves_plain_text(masker_with):

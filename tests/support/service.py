@@ -170,11 +170,17 @@ class RunningService:
         return came
 
     def state_bytes(self):
-        found = []
-        for path in self.state_dir.iterdir():
-            with contextlib.suppress(FileNotFoundError):  # the service may delete it meanwhile
-                found += [path.read_bytes()] if path.name != "reserve" and path.is_file() else []
-        return b"".join(found)
+        return bytes_of(
+            each for each in self.state_dir.iterdir() if each.is_file() and each.name != "reserve"
+        )
+
+
+def bytes_of(files):
+    found = []
+    for path in files:
+        with contextlib.suppress(FileNotFoundError):  # a running service may delete it meanwhile
+            found.append(path.read_bytes())
+    return b"".join(found)
 
 
 def signal_of(request):
