@@ -22,12 +22,12 @@ class Choice:
         """Notes the choice in `done`, so that the rest of the run goes the same way."""
         if not self._rules:
             return self._routes
-        before, is_revived = done.before, done.was_dropped and done.keep
+        before = done.before
         # Nothing has left of a dropped run, and a choice that was made without the root does not bind it.
         has_better_root = leaving.head is not None and (
             not (before and done.had_root) or not leaving.head.parent_id
         )
-        is_bound = bool(leaving.trace_id) and not is_revived and not has_better_root
+        is_bound = bool(leaving.trace_id) and not done.is_revived and not has_better_root
         # A rule that was added since cannot see the root, and so cannot be evaluated.
         earlier = dict.fromkeys(self._rules, False) | before.chosen if before and is_bound else {}
         is_traced = bool(leaving.spans or leaving.earlier or (leaving.logs and leaving.logs[0].trace_id))

@@ -74,9 +74,8 @@ class RunPass:
             run.totals = before.totals
             # A decision made on log records alone does not bind the spans.
             run.verdict = before.verdict if before.spans or not run.spans else None
-        self.had_root = before is not None and bool(
-            before.totals.root_id
-        )  # before the stages add to the totals
+        # Noted now, since the stages add to the same totals.
+        self.had_root = before is not None and bool(before.totals.root_id)
         self.missed = before is not None and before.missed
 
     def _add(self, fragment: Fragment) -> None:
@@ -169,8 +168,12 @@ class RunPass:
         )
 
     @property
+    def is_revived(self) -> bool:
+        return self.was_dropped and self.keep
+
+    @property
     def needs_parked(self) -> bool:
-        return self.was_dropped and self.keep and self.task.has_parked and self.task.parked is None
+        return self.is_revived and self.task.has_parked and self.task.parked is None
 
     def outcome(self, personal: dict[str, Personal]) -> Outcome:
         run = self.run
@@ -183,7 +186,6 @@ class RunPass:
         decision.chosen = self.chosen
         is_plain = run.root is not None and not any(each.facts.genai for each in run.spans)
         is_plain = is_plain and not any(facts.genai and facts.evidence != LOGGED for facts in run.earlier)
-        is_revived = self.was_dropped and self.keep
-        decision.had_plain_root = self.keep and (is_plain or (before.had_plain_root and not is_revived))
+        decision.had_plain_root = self.keep and (is_plain or (before.had_plain_root and not self.is_revived))
         remembered = self.history.after(run, self._other_ids, personal)
         return Outcome(self.keep, history.encode(decision), history.encode(remembered))

@@ -31,12 +31,16 @@ class JobOutput:
     def __init__(self) -> None:
         self.groups: defaultdict[tuple[str, Signal], list[Group]] = defaultdict(list)
         self.summaries: defaultdict[str, list[Summary]] = defaultdict(list)
-        self.withheld: Counter[tuple[str, str]] = (
-            Counter()
-        )  # items that are not for an exporter, by it and payload
+        # Items that are not for an exporter, by it and payload.
+        self.withheld: Counter[tuple[str, str]] = Counter()
         self.untagged: set[str] = set()
         self.hidden: Counter[tuple[str, str]] = Counter()  # by action and entity
         self.meter = Meter()
+
+    def withhold(self, run: Run, routes: list[Route]) -> None:
+        for signal, count in run.counts().items():
+            for route in routes:
+                self.withheld[route.exporter, signal] += count if signal in route.payloads else 0
 
     def batches(self) -> dict[str, list[Redacted]]:
         by_stream: dict[str, list[Redacted]] = {}
@@ -78,9 +82,8 @@ class Router:
         served = routes if done.keep else [each for each in routes if is_summarised and RUNS in each.payloads]
         if done.keep:
             self._add_argument_hashes(leaving)
-            for route in self._routes if len(routes) < len(self._routes) else ():
-                for signal, count in leaving.counts().items() if route not in routes else ():
-                    output.withheld[route.exporter, signal] += count * (signal in route.payloads)
+            if len(routes) < len(self._routes):
+                output.withhold(leaving, [route for route in self._routes if route not in routes])
         personal = {policy: done.history.personal_for(policy) for policy in self._payloads} if served else {}
         # An exporter that is chosen only now has had no summary of the earlier passes.
         was_declined = done.before and any(
