@@ -54,7 +54,7 @@ class Pipeline:
         return result
 
     def _finish(self, done: RunPass, output: JobOutput, tally: Counter[tuple[Signal, str]]) -> Outcome:
-        leaving = self._second_chance(done) if done.was_dropped and done.keep else done
+        leaving = self._second_chance(done) if done.is_revived else done
         for signal, new in done.new.items():
             tally[signal, DUPLICATE] += done.resent[signal]
             tally[signal, REVIVED] += leaving.new[signal] - new
