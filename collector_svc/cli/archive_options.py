@@ -12,4 +12,9 @@ ArchiveOption = Annotated[
 OutputOption = Annotated[
     Path | None, typer.Option("--output", "-o", metavar="FILE", help="Write here, not to standard output.")
 ]
+SinceOption = Annotated[
+    str | None,
+    typer.Option(metavar="WHEN", help="A time ago, such as 7d, or a date in UTC, such as 2026-03-01."),
+]
+UntilOption = Annotated[str | None, typer.Option(metavar="WHEN", help="Up to this time, and without it.")]
 TraceArgument = Annotated[str, typer.Argument(metavar="TRACE", help="A trace id, or its start.")]

@@ -8,6 +8,8 @@ from collector_svc.genai.fields import COUNT_FIELDS, Layout, Location
 from collector_svc.genai.span import Span
 
 COST = "gen_ai.usage.cost"
+COST_SOURCE = "collector.cost.source"
+PRICE_VERSION = "collector.cost.price_version"
 REPORTED_COST = "collector.cost.reported"
 BILLED = (
     "collector.usage."  # before a count that has no standard key, or whose standard key leaves a part out

@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Annotated, Self
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from collector_svc.dialects.settings import DialectSettings
-from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid, TryAgain
+from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid, Payloads, TryAgain
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
-from collector_svc.processors.review import ReviewSettings
 from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.errors import UserError
@@ -20,11 +19,9 @@ from collector_svc.settings.keys import Keys
 from collector_svc.settings.types import (
     GIB,
     MIB,
-    AnyCase,
     ConfigPath,
     Duration,
     Fraction,
-    OneOrMany,
     Section,
     Size,
 )
@@ -40,6 +37,7 @@ LOST_ROWS = FAMILIES["collector_archive_lost_rows_total"]
 
 _DAY = 86400.0
 _CONTENT_RETENTION = 7 * _DAY
+_SPEND_RETENTION = 400 * _DAY
 _CLEAN_UP_SECONDS = 2.0
 # Each batch becomes a file, so after a small one the outbox is given time to fill.
 _PAUSE_SECONDS = 0.2
@@ -69,17 +67,15 @@ class SloSettings(Section):
     """The most USD that a run may cost on average."""
 
 
-def _has_no_metrics(signals: list[Signal]) -> list[Signal]:
+def _has_no_metrics(signals: list[str]) -> list[str]:
     if Signal.METRICS in signals:
         raise ValueError("an archive takes traces and logs, not metrics")
     return signals
 
 
 class ArchiveSettings(ExporterSettings):
-    signals: Annotated[list[Annotated[Signal, AnyCase]], OneOrMany, AfterValidator(_has_no_metrics)] = Field(
-        [Signal.TRACES, Signal.LOGS], min_length=1
-    )
-    """What it is sent. An archive takes no metrics."""
+    signals: Annotated[Payloads, AfterValidator(_has_no_metrics)] = Field(["traces", "logs"], min_length=1)
+    """What it is sent. An archive always gets `runs`, and never metrics."""
     path: Annotated[ConfigPath, AfterValidator(_is_no_pattern)] = Field(
         Path("archive"), validate_default=True
     )
@@ -88,36 +84,44 @@ class ArchiveSettings(ExporterSettings):
     """How long after it was archived a row is deleted."""
     content_retention: Retention | None = None
     """The same for encrypted content. By default 7d, or `retention` if that is shorter."""
+    spend_retention: Retention | None = None
+    """The same for daily totals of spend, which name no person. By default 400d, or `retention` if that is longer."""
     max_size: Size = 50 * GIB
     """At this size nothing more is written, and the outbox fills."""
-    review: ReviewSettings = Field(default_factory=ReviewSettings)
-    """Which runs go to the review queue. They are kept whatever the sampling."""
     slo: SloSettings = Field(default_factory=SloSettings)
     """The objectives that `report slo` measures against."""
 
     _reading: tuple[RedactionSettings, DialectSettings, tuple[str, ...]] = PrivateAttr()
 
     @model_validator(mode="after")
-    def _content_goes_first(self) -> Self:
+    def _retentions_are_in_order(self) -> Self:
         if self.content_retention and self.content_retention > self.retention:
             raise ValueError("content_retention cannot be longer than retention")
+        if self.spend_retention and self.spend_retention < self.retention:
+            raise ValueError("spend_retention cannot be shorter than retention")
         return self
 
     @property
     def payloads(self) -> frozenset[str]:
         return super().payloads | {RUNS}
 
+    @property
+    def sends_events(self) -> bool:
+        return False
+
     def attach(self, policy: RedactionSettings, dialect: DialectSettings, group_by: tuple[str, ...]) -> None:
         """The parts of the config by which the archive reads spans and tells content from metadata."""
         self._reading = (policy, dialect, group_by)
 
     def describe(self) -> str:
-        return f"{self.path}, for {self.retention / _DAY:g} days (content {self._content_seconds / _DAY:g})"
+        others = f"content {self._content_seconds / _DAY:g}, spend {self._spend_seconds / _DAY:g}"
+        return f"{self.path}, for {self.retention / _DAY:g} days ({others})"
 
     def options(self, keys: Keys) -> "Options":
         from collector_svc.archive.options import Options
 
-        return Options(self.path, self.retention, self._content_seconds, self.max_size, keys, *self._reading)
+        retentions = self.retention, self._content_seconds, self._spend_seconds
+        return Options(self.path, *retentions, self.max_size, keys, *self._reading)
 
     def open(self, keys: Keys) -> Exporter:
         from collector_svc.archive.writing.writer import Writer
@@ -127,6 +131,10 @@ class ArchiveSettings(ExporterSettings):
     @property
     def _content_seconds(self) -> float:
         return self.content_retention or min(_CONTENT_RETENTION, self.retention)
+
+    @property
+    def _spend_seconds(self) -> float:
+        return self.spend_retention or max(_SPEND_RETENTION, self.retention)
 
 
 class ArchiveExporter:

@@ -21,7 +21,7 @@ from collector_svc.exporters.protocol import (
     Unsupported,
 )
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import Redacted
+from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.settings.keys import Key, Keys
 from collector_svc.settings.network import Address
 
@@ -39,7 +39,7 @@ async def diagnose(settings: ExporterSettings) -> str | None:
         if isinstance(settings, OtlpSettings):
             impatient = settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)})
             for signal in Signal:
-                if signal in settings.signals:
+                if signal in settings.signals or (signal is Signal.LOGS and settings.sends_events):
                     await _check_backend(impatient, signal, signal in settings.optional_payloads)
         elif path := getattr(settings, "path", None):
             _check_path(path, is_file=isinstance(settings, FileSettings))
@@ -111,7 +111,8 @@ def _mismatch(probe: Probe, settings: OtlpSettings, is_secure: bool, failure: Se
 def _answer(failure: SendFailure, settings: OtlpSettings, signal: Signal) -> str:
     if isinstance(failure, Unsupported):
         if signal is not Signal.TRACES and Signal.TRACES in settings.signals:
-            others = ", ".join(each for each in settings.signals if each is not signal)
+            lacking = (signal, RUNS) if signal is Signal.LOGS else (signal,)
+            others = ", ".join(each for each in settings.signals if each not in lacking)
             return f"signals: it takes traces but not {signal} ({failure}); set signals: [{others}]"
         if str(failure).startswith("HTTP 3"):
             return f"wrong path: it redirects ({failure}), which is never followed; give the final URL"

@@ -19,6 +19,7 @@ from collector_svc.exporters.protocol import (
     NoSuchSignal,
     NotOtlp,
     Refused,
+    SecretsDiffer,
     SendFailure,
     Throttled,
     TimedOut,
@@ -27,6 +28,7 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
     Unsupported,
 )
+from collector_svc.otlp.fragments import SECRETS_DIFFER
 from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.output import Redacted
 from collector_svc.settings.keys import Keys
@@ -121,6 +123,8 @@ def _failure(error: grpc.aio.AioRpcError) -> SendFailure:
     reason = f"gRPC {code.name}"
     if code in (Code.UNAUTHENTICATED, Code.PERMISSION_DENIED):
         return Unauthorized(reason)
+    if SECRETS_DIFFER in (error.details() or ""):
+        return SecretsDiffer()
     # The same code stands for a spent quota, which cutting spans would not mend.
     is_size = delay is None and _SPEAKS_OF_SIZE(error.details() or "")
     if code is Code.RESOURCE_EXHAUSTED and is_size:

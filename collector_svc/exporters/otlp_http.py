@@ -21,6 +21,7 @@ from collector_svc.exporters.protocol import (
     NoSuchSignal,
     NotOtlp,
     Refused,
+    SecretsDiffer,
     SendFailure,
     Throttled,
     TimedOut,
@@ -31,6 +32,7 @@ from collector_svc.exporters.protocol import (
 )
 from collector_svc.otlp.compression import zstd
 from collector_svc.otlp.errors import BadRequest
+from collector_svc.otlp.fragments import SECRETS_DIFFER
 from collector_svc.otlp.json_reader import decode_json_message
 from collector_svc.otlp.json_writer import request_to_json
 from collector_svc.otlp.signals import Signal
@@ -127,6 +129,8 @@ class HttpExporter:
                 proxy=self._settings.proxy,
                 server_hostname=self._settings.tls.server_name_override,
             ) as response:
+                if response.status == 503 and signal is Signal.LOGS and await _says_secrets_differ(response):
+                    raise SecretsDiffer
                 _raise_for(response)
                 reply = await _read_some(response)
                 if _is_a_page(reply) or (response.content_type == "text/html" and b"</" in reply):
@@ -164,6 +168,10 @@ def _raise_for(response: aiohttp.ClientResponse) -> None:
     if status == 429 or (after is not None and status >= 400):
         raise Throttled(reason, after)
     raise (Unsupported if status < 400 else _FAILURES.get(status, Refused))(reason)
+
+
+async def _says_secrets_differ(response: aiohttp.ClientResponse) -> bool:
+    return SECRETS_DIFFER.encode() in await _read_some(response)
 
 
 def _retry_after(header: str) -> float | None:

@@ -8,11 +8,14 @@ from pydantic import Field
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import DEFAULT_POLICY
+from collector_svc.processors.review import ReviewSettings
 from collector_svc.processors.rules import Expression
-from collector_svc.redaction.output import Redacted
+from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
 from collector_svc.settings.types import AnyCase, OneOrMany, Section, Size
+
+Payloads = Annotated[list[Annotated[Literal["traces", "logs", "metrics", "runs"], AnyCase]], OneOrMany]
 
 
 class SendFailure(Exception):
@@ -43,7 +46,16 @@ class TimedOut(TryAgain):
 
 class Unauthorized(TryAgain):
     kind = "unauthorized"
-    patience = 12  # a firewall answers so to a span whose text looks like an attack
+    patience: float = 12  # a firewall answers so to a span whose text looks like an attack
+
+
+class SecretsDiffer(Unauthorized):
+    """Another instance of this service cannot check our run summaries."""
+
+    patience = math.inf
+
+    def __init__(self) -> None:
+        super().__init__("the receiver has another service.secret")
 
 
 class NotOtlp(TryAgain):
@@ -97,8 +109,8 @@ class Measured(Protocol):
 class ExporterSettings(Section):
     redaction: str = DEFAULT_POLICY
     """The redaction policy that applies, by its id under `processors`."""
-    signals: Annotated[list[Annotated[Signal, AnyCase]], OneOrMany] = Field(list(Signal), min_length=1)
-    """What it is sent."""
+    signals: Payloads = Field(["traces", "logs", "metrics"], min_length=1)
+    """What it is sent. `runs` is a signed summary of every run, sampled out or not, in a log record."""
     when: Expression | None = None
     """A CEL rule over `run`, which chooses the runs that it is sent. By default it gets every one."""
     spans: Annotated[Literal["all", "genai"], AnyCase] = "all"
@@ -107,10 +119,17 @@ class ExporterSettings(Section):
     """The limit of its outbox. By default the exporters share 30% of `service.limits.disk` equally."""
     on_full: Annotated[Literal["block", "drop_oldest"], AnyCase] = "block"
     """At that limit, refuse new requests until there is room, or lose this exporter's oldest data."""
+    review: ReviewSettings = Field(default_factory=ReviewSettings)
+    """For an archive, or with `runs`: which runs go to the review queue. They are kept whatever the sampling."""
 
     @property
     def payloads(self) -> frozenset[str]:
         return frozenset(self.signals)
+
+    @property
+    def sends_events(self) -> bool:
+        """Whether run summaries leave through it as log records."""
+        return RUNS in self.signals
 
     @property
     def optional_payloads(self) -> frozenset[str]:

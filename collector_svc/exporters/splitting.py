@@ -40,9 +40,9 @@ def _join(batch: Redacted, groups: list[Group]) -> Redacted:
 
 def cut(single: Redacted, max_bytes: int) -> Redacted | None:
     """The one item in `single` with its longest values cut and marked, or None if it still does not fit."""
+    if single.payload in (Signal.METRICS, RUNS):
+        return None  # with a label or a number gone, either would be wrong
     signal = Signal(single.payload)
-    if signal is Signal.METRICS:
-        return None  # with a label cut or a bucket gone, a point would be wrong
     request = signal.request.FromString(single.data)
     item = request
     for level in signal.nesting:

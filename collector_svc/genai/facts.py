@@ -17,6 +17,8 @@ MODEL_KINDS: Final = frozenset({MODEL, EMBEDDING})
 
 ORDINARY_ENDS = frozenset({"", "stop", "tool_calls"})
 
+CONTENT_ERROR: Final = "content_error"
+
 DUPLICATE: Final = "duplicate"
 ROLLUP: Final = "rollup"
 
@@ -195,6 +197,11 @@ class Totals(msgspec.Struct, omit_defaults=True):
     measured_as_failed: bool = False
     measured: bool = False  # whether the per-run metrics have counted it
     gap_counted: bool = False  # likewise for its missing parents
+
+    @property
+    def has_failed(self) -> bool:
+        """Whether it spends the error budget. A failed evaluation spends that of correctness instead."""
+        return self.error_category not in (None, CONTENT_ERROR) and not self.error_recovered
 
     @property
     def duration(self) -> float:

@@ -27,6 +27,14 @@ families:
   collector_backlog_age_seconds:
     kind: gauge
     help: How long the next due run has waited for a worker.
+  collector_budget_spend_usd_total:
+    kind: counter
+    help: Spend in USD that counts against one of `cost.budgets`.
+    labels: [key, value]
+  collector_budget_usd:
+    kind: gauge
+    help: What that budget allows in a calendar month.
+    labels: [key, value]
   collector_config_last_reload_successful:
     kind: gauge
     help: 0 while the files differ from the config in force.
@@ -135,8 +143,8 @@ families:
     buckets: [0.0001, 0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 100]
   collector_run_duration_seconds:
     kind: histogram
-    help: Duration of a run with GenAI spans, as of its decision.
-    labels: [service_name, prompt_version, error_category]
+    help: Duration of a run with GenAI spans, as of its decision. `recovered` is true if a retry made up for its error.
+    labels: [service_name, prompt_version, error_category, recovered]
     buckets: [0.1, 0.25, 0.5, 1, 2, 3, 5, 10, 20, 30, 60, 120, 300, 600, 1800]
   collector_runs_missing_parents_total:
     kind: counter

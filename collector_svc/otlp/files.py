@@ -73,6 +73,8 @@ def _json(source: IO[bytes], name: str) -> Iterator[Received]:
         try:
             data = parse_any_json(text)
             for document in map(as_request, data if isinstance(data, list) else [data]):
+                if isinstance(document.get("trace"), dict):  # as Tempo's newer API wraps one
+                    document = document["trace"]
                 if signal := signal_of(document):
                     yield split_request(signal, from_json(signal, document))
                 elif document:

@@ -38,6 +38,10 @@ _FOR_FILES = Sizes.within(8 * 1024**3)
 
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
 
+SUMMARISED = "collector.summarised"  # on a resource; see `pipeline.summaries.mark`
+_SUMMARISED = SUMMARISED.encode()
+
+SECRETS_DIFFER = "run summaries are signed under a secret that the receiver lacks; give both the same one"
 REJECTIONS = {
     "malformed": "not decodable: a wrong type, invalid UTF-8 or nesting too deep",
     "invalid_trace_id": "a trace id must be 16 bytes and not all zeros",
@@ -45,6 +49,10 @@ REJECTIONS = {
     "invalid_parent_id": "a parent span id must be 8 bytes or absent",
     "resource_too_large": f"resource and scope are over {MAX_ORIGIN_BYTES >> 10} KiB",
     "point_too_large": "a data point with its name and description is too large for the memory limit",
+    "bad_signature": "a run summary is unsigned, or was changed on its way",
+    "secrets_differ": SECRETS_DIFFER,
+    "newer_summary": "a run summary is of a newer version; upgrade the instance that receives it",
+    "summary_unwanted": "no exporter here takes run summaries; add an archive that has no `when`",
 }
 
 
@@ -76,6 +84,7 @@ class Received:
     accepted: int = 0
     rejected: Counter[str] = field(default_factory=Counter)
     trimmed: Counter[str] = field(default_factory=Counter)  # values hidden and entries dropped
+    foreign_key_id: str = ""  # of the secret behind `secrets_differ`
 
     def rejection_message(self) -> str:
         return "; ".join(f"{count} rejected: {REJECTIONS[reason]}" for reason, count in self.rejected.items())
@@ -83,7 +92,14 @@ class Received:
 
 def run_name(signal: Signal, trace_id: bytes, group: Group) -> bytes:
     """Items outside any trace go together by their resource, so that a resent one meets its history."""
-    return trace_id or bytes(18 if signal is Signal.METRICS else 17) + group.resource
+    if not trace_id:
+        return bytes(18 if signal is Signal.METRICS else 17) + group.resource
+    return name_if_summarised(trace_id) if _SUMMARISED in group.resource else trace_id
+
+
+def name_if_summarised(trace_id: bytes) -> bytes:
+    """What has been counted upstream is assembled apart from any rest of its trace, which has not."""
+    return trace_id + b"\x01"
 
 
 def split_request(signal: Signal, request: bytes | bytearray, sizes: Sizes = _FOR_FILES) -> Received:
@@ -111,7 +127,8 @@ def _split(signal: Signal, request: bytes | bytearray, sizes: Sizes) -> Received
             if len(received.fragments) + len(by_trace) > sizes.traces:
                 raise TooLarge(f"more than {sizes.traces:,} traces in one request; send smaller batches")
             for trace_id, root in roots:
-                by_trace[trace_id].root = max(by_trace[trace_id].root, root)
+                fragment = by_trace[run_name(signal, trace_id, group)]
+                fragment.root = max(fragment.root, root)
         received.fragments += by_trace.values()
     if repeated > MAX_REPEATED_BYTES:
         raise TooLarge("too many traces for a resource this large; send smaller batches")

@@ -66,7 +66,7 @@ def _members(descriptor: Any, text: msgspec.Raw) -> list[tuple[Any, msgspec.Raw]
     return [
         (field, given[name])
         for field in descriptor.fields
-        for name in dict.fromkeys((field.json_name, field.name))
+        for name in json_reader.names_of(field)
         if given[name] != _NULL
     ]
 

@@ -23,6 +23,15 @@ BAD_VALUE = (TypeError, ValueError, ArithmeticError, AttributeError, KeyError, s
 ITEM_FIELDS = {signal.nesting[-1] for signal in Signal}
 UNDECODABLE_ITEM = b"\xff"  # not protobuf either, so the item is rejected alone further on
 _ESCAPE = re.compile(rb"\\(?:ud[89ab]..\\ud[c-f]..|(ud[89a-f]..)|\\)", re.IGNORECASE)
+# Tempo's exports, and senders from before OTLP 0.15, use these names for the same fields.
+_OTHER_NAMES = {
+    "resource_spans": ("batches",),
+    "scope": ("instrumentationLibrary", "instrumentation_library"),
+    **{
+        f"scope_{each}": (f"instrumentationLibrary{each.title()}", f"instrumentation_library_{each}")
+        for each in ("spans", "logs", "metrics")
+    },
+}
 _RANGES = {
     Field.TYPE_INT64: range(-(2**63), 2**63),
     Field.TYPE_SFIXED64: range(-(2**63), 2**63),
@@ -89,8 +98,12 @@ def encode_message(descriptor: Any, document: dict[str, Any]) -> bytes:
 
 @functools.cache
 def encoders_of(descriptor: Any) -> dict[str, Encode]:
-    # Protobuf's own JSON printer can write snake_case; ignoring it would drop whole requests.
-    return {name: _field(field) for field in descriptor.fields for name in (field.json_name, field.name)}
+    return {name: _field(field) for field in descriptor.fields for name in names_of(field)}
+
+
+def names_of(field: Any) -> list[str]:
+    """Protobuf's own JSON printer can write snake_case; ignoring it would drop whole requests."""
+    return list(dict.fromkeys([field.json_name, field.name, *_OTHER_NAMES.get(field.name, ())]))
 
 
 def _field(field: Any) -> Encode:

@@ -12,8 +12,9 @@ from collector_svc.processors.invariants.processor import Invariants
 from collector_svc.processors.protocol import Processor
 from collector_svc.processors.review import ReviewSettings
 from collector_svc.processors.sampling import Sampling
+from collector_svc.redaction.output import RUNS
 from collector_svc.redaction.settings import RedactionSettings
-from collector_svc.settings.keys import Key
+from collector_svc.settings.keys import Keys
 
 ENTRY_POINT_GROUP = "collector_svc.processors"
 DEFAULT_POLICY = "redaction"
@@ -57,6 +58,11 @@ class Route:
     genai_only: bool = False
 
     @property
+    def takes_received_summaries(self) -> bool:
+        """A rule cannot be evaluated without the run's spans, so it lets none through."""
+        return RUNS in self.payloads and not self.when
+
+    @property
     def stream(self) -> str:
         """Exporters that get everything under one policy share their batches."""
         return f"{self.policy} for {self.exporter}" if self.when or self.genai_only else self.policy
@@ -68,8 +74,9 @@ class PipelineConfig:
     steps: list[Step]
     policies: dict[str, RedactionSettings]
     routes: list[Route]
-    key: Key
+    keys: Keys
     reviews: tuple[ReviewSettings, ...] = ()  # a run that meets any of these is always kept
+    sends_summaries: bool = False  # to another program, as events
 
     def settings_of(self, processor: str) -> BaseModel | None:
         return next((step.settings for step in self.steps if step.name == processor), None)

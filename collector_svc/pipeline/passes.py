@@ -61,7 +61,7 @@ class RunPass:
             run.trace_id = fragment.trace_id
             self._add(fragment)
             self._fragment_ends.append(len(run.logs))
-        if run.trace_id and run.logs and not run.logs[0].trace_id:
+        if self.is_an_untraced_call:
             run.verdict = Verdict(True, NO_TRACE)  # one of `parts`, which is never sampled out
         # The id settles ties, so that no result depends on the order of arrival.
         run.spans.sort(key=lambda span: (span.start, span.span_id))
@@ -137,6 +137,10 @@ class RunPass:
         return [
             replace(self.run, logs=self.run.logs[start:end]) for start, end in pairwise(self._fragment_ends)
         ]
+
+    @property
+    def is_an_untraced_call(self) -> bool:
+        return bool(self.run.trace_id and self.run.logs and not self.run.logs[0].trace_id)
 
     @property
     def keep(self) -> bool:

@@ -7,17 +7,26 @@ from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.report import by_series, report
 from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.choice import UNROUTED
 from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.readings import readings_of
 from collector_svc.pipeline.routing import JobOutput, Router
-from collector_svc.pipeline.stages import Stages
+from collector_svc.pipeline.stages import PROCESSOR_FAILURES, Stages
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, Job, Outcome, Result, Task
 from collector_svc.processors.sampling import RUNS_DECIDED
 
 MISSED = FAMILIES["collector_second_chance_missed_total"]
 REDACTIONS = FAMILIES["collector_redactions_total"]
 SCANS = FAMILIES["collector_scans_total"]
+# All else that is measured of a marked run is in the metrics of the instance that marked it, and rules sum both.
+_OF_THIS_INSTANCE = {
+    RUNS_DECIDED,
+    MISSED,
+    PROCESSOR_FAILURES,
+    UNROUTED,
+    FAMILIES["collector_rule_failures_total"],
+}
 
 
 class Pipeline:
@@ -42,6 +51,8 @@ class Pipeline:
         for part in parts:
             self.router.route(part, part.run, output)
         finished = [each.run for each in passes + parts if not each.needs_parked]
+        for run in filter(self.router.mark.is_on, finished):
+            run.meter.measurements = [each for each in run.meter.measurements if each[0] in _OF_THIS_INSTANCE]
         readings = readings_of(finished, self.router.redactors[DEFAULT_POLICY])
         self._count_scans(output.meter)
         for labels, count in output.hidden.items():

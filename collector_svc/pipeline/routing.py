@@ -15,6 +15,7 @@ from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig, Route
 from collector_svc.pipeline.genai_spans import narrowed, parents_of_genai_spans
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.stages import PROCESSOR_FAILURES
+from collector_svc.pipeline.summaries.mark import SummarisedMark
 from collector_svc.pipeline.summaries.record import Summary, summary_batches
 from collector_svc.pipeline.summaries.summariser import Summariser
 from collector_svc.redaction.hashing import ARGS_HASH, Hasher
@@ -56,35 +57,34 @@ class Router:
         self, config: PipelineConfig, dialect: Dialect, log_failure: Callable[[str, Exception], None]
     ) -> None:
         self._log_failure = log_failure
-        self._payloads: defaultdict[str, set[str]] = defaultdict(set)
-        self._by_stream: defaultdict[str, set[str]] = defaultdict(set)
+        self.mark = SummarisedMark(config.keys, config.sends_summaries)
+        self._policies = list(dict.fromkeys(route.policy for route in config.routes))
+        self._payloads: defaultdict[str, set[str]] = defaultdict(set)  # by stream
         for route in config.routes:
-            self._payloads[route.policy] |= route.payloads
-            self._by_stream[route.stream] |= route.payloads
+            self._payloads[route.stream] |= route.payloads
         self.redactors = {
-            name: Redactor(config.policies[name], config.key)
-            for name in sorted({DEFAULT_POLICY, *self._payloads})
+            name: Redactor(config.policies[name], config.keys.current, self.mark.for_resource)
+            for name in sorted({DEFAULT_POLICY, *self._policies})
         }
         group_by = tuple(getattr(config.settings_of("cost"), "group_by", ()))
         self._summarisers = {
             policy: Summariser(self.redactors[policy], dialect, group_by)
-            for policy, payloads in self._payloads.items()
-            if RUNS in payloads
+            for policy in {route.policy for route in config.routes if RUNS in route.payloads}
         }
-        self._hasher = Hasher(config.key)
+        self._hasher = Hasher(config.keys.current)
         self._routes, self._choice = config.routes, Choice(config.routes)
 
     def route(self, done: RunPass, leaving: Run, output: JobOutput) -> dict[str, Personal]:
         """Returns what each policy now knows to be personal. `leaving` is the whole run if it was revived."""
         routes = self._choice.routes_for(done, leaving)
-        is_summarised = bool(self._summarisers and done.run.trace_id and done.is_for_stages)
+        is_summarised = bool(self._summarisers) and self._needs_summary(done)
         # A dropped run is redacted too if it is summarised, since its names may be in the summary's labels.
         served = routes if done.keep else [each for each in routes if is_summarised and RUNS in each.payloads]
         if done.keep:
             self._add_argument_hashes(leaving)
             if len(routes) < len(self._routes):
                 output.withhold(leaving, [route for route in self._routes if route not in routes])
-        personal = {policy: done.history.personal_for(policy) for policy in self._payloads} if served else {}
+        personal = {policy: done.history.personal_for(policy) for policy in self._policies} if served else {}
         # An exporter that is chosen only now has had no summary of the earlier passes.
         was_declined = done.before and any(
             done.before.chosen.get(each.exporter) is False for each in served if RUNS in each.payloads
@@ -96,16 +96,21 @@ class Router:
             personal[policy] = redacted.personal
             if done.keep:
                 self._gather(streams, redacted, done, leaving, output)
-            if is_summarised and (wanting := [name for name in streams if RUNS in self._by_stream[name]]):
+            if is_summarised and (wanting := [name for name in streams if RUNS in self._payloads[name]]):
                 personal[policy] = self._summarise(policy, wanting, done, summed, redacted.personal, output)
         return personal
+
+    def _needs_summary(self, done: RunPass) -> bool:
+        # A call outside any trace gets its ids from its content, which redaction upstream has changed.
+        is_known_otherwise = done.is_an_untraced_call and self.mark.is_on(done.run)
+        return bool(done.run.trace_id) and done.is_for_stages and not is_known_otherwise
 
     def _gather(
         self, streams: dict[str, Route], redacted: RedactedRun, done: RunPass, leaving: Run, output: JobOutput
     ) -> None:
         for stream, route in streams.items():
             for signal, groups in redacted.groups.items():
-                if signal not in self._by_stream[stream]:
+                if signal not in self._payloads[stream]:
                     continue
                 if signal is Signal.TRACES and route.genai_only:
                     left_out = leaving is done.run and done.before is not None and done.before.had_plain_root
@@ -121,6 +126,7 @@ class Router:
     ) -> Personal:
         try:
             summary, personal = self._summarisers[policy].summarise(run, len(done.seen), personal)
+            summary.second_hand = self.mark.is_on(run) or None
             for stream in streams:
                 output.summaries[stream].append(summary)
         except Exception as error:

@@ -7,11 +7,11 @@ from collector_svc.genai.run import Run
 from collector_svc.processors.errors.settings import ErrorsSettings, Threshold
 from collector_svc.processors.errors.signatures import SAFETY_ERROR
 from collector_svc.processors.rules import CelRule, Expression
-from collector_svc.settings.types import Section
+from collector_svc.settings.types import RuleName, Section
 
 
 class ReviewRule(Section):
-    name: str = Field(pattern=r"^[\w .:/-]{1,64}$")
+    name: RuleName
     """Shown as the reason in the queue."""
     when: Expression
     """A CEL expression over `run`."""

@@ -7,7 +7,6 @@ from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Labels, Meter
-from collector_svc.processors.errors.signatures import CONTENT_ERROR
 from collector_svc.processors.model_labels import ModelLabels
 
 TOOL_DURATION = FAMILIES["collector_tool_duration_seconds"]
@@ -92,19 +91,20 @@ def _measure_run(run: Run) -> None:
     if totals.missing_parents and not totals.gap_counted:
         totals.gap_counted = True
         run.meter.add(MISSING_PARENTS, (totals.service,))
-    # Health checks and other plain traffic would water down the means.
-    has_failed = totals.error_category not in (None, CONTENT_ERROR)
     labels = (totals.service, totals.prompt_version)
+    outcome = (
+        totals.error_category or "",
+        "true" if totals.error_category and totals.error_recovered else "",
+    )
     # Work that fails after its run was measured is one more event, so that the error rate has it.
-    if totals.measured and has_failed and not totals.measured_as_failed:
+    if totals.measured and totals.has_failed and not totals.measured_as_failed:
         totals.measured_as_failed = True
         if any(span.facts.error_category for span in run.records):
-            run.meter.add(
-                RUN_DURATION, (*labels, totals.error_category or ""), min(totals.duration, MAX_SECONDS)
-            )
+            run.meter.add(RUN_DURATION, (*labels, *outcome), min(totals.duration, MAX_SECONDS))
+    # Health checks and other plain traffic would water down the means.
     if totals.genai and not totals.measured:
-        totals.measured, totals.measured_as_failed = True, has_failed
+        totals.measured, totals.measured_as_failed = True, totals.has_failed
         if totals.duration <= MAX_SECONDS:
-            run.meter.add(RUN_DURATION, (*labels, totals.error_category or ""), totals.duration)
+            run.meter.add(RUN_DURATION, (*labels, *outcome), totals.duration)
         if totals.priced_calls:
             run.meter.add(RUN_COST, labels, totals.cost)

@@ -18,7 +18,7 @@ from collector_svc.metrics.families import FAMILIES
 from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
 from collector_svc.otlp.tracestate import NEVER, randomness, threshold_for
 from collector_svc.processors.rules import CelRule, Expression
-from collector_svc.settings.types import AnyCase, Fraction, Section
+from collector_svc.settings.types import AnyCase, Fraction, RuleName, Section
 
 RUNS_DECIDED = FAMILIES["collector_runs_total"]
 
@@ -37,7 +37,7 @@ _BUILT_IN: dict[str, Callable[[Run], object]] = {
 
 
 class DropRule(Section):
-    name: str = Field(pattern=r"^[\w .:/-]{1,64}$")
+    name: RuleName
     """Shown in `collector.sampling.rule` and in metrics."""
     when: Expression
     """A CEL expression over `run`."""

@@ -4,6 +4,8 @@ import asyncio
 import base64
 import binascii
 import hmac
+import logging
+import time
 from collections import Counter
 from dataclasses import dataclass
 from typing import Any
@@ -13,16 +15,20 @@ from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.compression import expand
 from collector_svc.otlp.errors import TooLarge
-from collector_svc.otlp.fragments import Received, split_request
+from collector_svc.otlp.fragments import REJECTIONS, Received, split_request
 from collector_svc.otlp.json_pieces import json_to_protobuf
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.sizes import Sizes
+from collector_svc.pipeline.summaries.events import EventReader
 from collector_svc.receivers.connections import affordable_connections
 from collector_svc.receivers.room import ORDINARY_BYTES, Claim, NoRoom, Room
 from collector_svc.receivers.settings import Auth, Protocol
+from collector_svc.redaction.output import Redacted
 from collector_svc.store.accounts import REFUSED
 from collector_svc.store.committer import Committer, StoreUnavailable, WriteFailed
 from collector_svc.store.store import Store
+
+logger = logging.getLogger(__name__)
 
 REQUESTS_REFUSED = FAMILIES["collector_requests_refused_total"]
 OVERSIZED = FAMILIES["collector_oversized_total"]
@@ -36,7 +42,11 @@ COUNTED_BYTES = 256 * 1024
 # For framing, and for what gRPC must read to find that a message is too large.
 _SLACK_BYTES = 2 * 1024 * 1024
 
+_WARNING_SECONDS = 60
+
+_FIXABLE = ("secrets_differ", "newer_summary", "summary_unwanted")
 _BUSY = {
+    **{reason: REJECTIONS[reason] for reason in _FIXABLE},
     "outbox_full": "a backend is not taking data and its outbox is full",
     "intake_full": "the store is full of runs that wait to be processed",
     "memory_full": "too many runs are open",
@@ -99,7 +109,9 @@ def interrupt(deadline: asyncio.Timeout) -> None:
 
 
 class Admission:
-    def __init__(self, store: Store, committer: Committer, registry: Registry) -> None:
+    def __init__(self, store: Store, committer: Committer, registry: Registry, events: EventReader) -> None:
+        self.events = events
+        self._warn_of_secrets_at = 0.0
         self._store = store
         self._committer = committer
         self._registry = registry
@@ -160,8 +172,13 @@ class Admission:
             return await asyncio.to_thread(upload.decode_if_ordinary, self._sizes)
 
     async def _store_request(self, received: Received, transport: str) -> Any:
-        if reason := self._cannot_store(received.signal) or await self._write(received, transport):
-            self._registry.add(REFUSED[received.signal], (transport, reason), received.accepted)
+        items, summaries = received.accepted, await self._take_summaries(received)
+        if reason := (
+            self._cannot_store(received.signal)
+            or (not summaries and _awaited_fix(received))
+            or await self._write(received, summaries, transport)
+        ):
+            self._registry.add(REFUSED[received.signal], (transport, reason), items)
             raise Busy(reason)
         for what, count in received.trimmed.items():
             self._registry.add(OVERSIZED, (what,), count)
@@ -173,17 +190,41 @@ class Admission:
                 self._registry.add(REFUSED[received.signal], (transport, reason), count)
         return response
 
-    async def _write(self, received: Received, transport: str) -> str | None:
+    async def _take_summaries(self, received: Received) -> list[Redacted]:
+        if received.signal is Signal.LOGS and received.size > INLINE_BYTES:
+            summaries = await asyncio.to_thread(self.events.take_from, received)
+        else:
+            summaries = self.events.take_from(received)
+        if received.foreign_key_id and time.monotonic() >= self._warn_of_secrets_at:
+            self._warn_of_secrets_at = time.monotonic() + _WARNING_SECONDS
+            logger.warning(
+                "Run summaries are refused, because secrets differ: the sender's has key id %s, and ours has %s. "
+                "Give both the same service.secret, or list the sender's under service.previous_secrets",
+                received.foreign_key_id,
+                self.events.key_id,
+            )
+        return summaries
+
+    async def _write(self, received: Received, summaries: list[Redacted], transport: str) -> str | None:
         """Says why, if it could not."""
+
+        def accept() -> None:
+            now = self._store.clock.now()
+            self._store.accept(received, transport, now)
+            self._store.accept_summaries(summaries, transport, now)
+
         try:
-            if received.fragments:
-                await self._committer.write(
-                    lambda: self._store.accept(received, transport, self._store.clock.now())
-                )
+            if received.fragments or summaries:
+                await self._committer.write(accept)
         except (StoreUnavailable, WriteFailed) as error:
             error.__traceback__ = None  # its future holds it, and that cycle would hold the request
             return "disk_full" if isinstance(error, StoreUnavailable) else "internal_error"
         return None
+
+
+def _awaited_fix(received: Received) -> str | None:
+    """A request that holds only summaries which a changed config would let in is left with its sender."""
+    return None if received.accepted else next(filter(received.rejected.__contains__, _FIXABLE), None)
 
 
 def is_authorized(auth: Auth | None, header: str) -> bool:

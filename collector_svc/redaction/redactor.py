@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
-from collector_svc.dialects.standard_keys import COST, COUNT_KEYS, REPORTED_COST, copies
+from collector_svc.dialects.standard_keys import COST, COST_SOURCE, COUNT_KEYS, REPORTED_COST, copies
 from collector_svc.genai.fields import Layout, Location
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
@@ -45,7 +45,11 @@ def _sampling_mark(run: Run) -> Callable[[str], str]:
 
 
 class Redactor:
-    def __init__(self, settings: RedactionSettings, key: Key) -> None:
+    def __init__(
+        self, settings: RedactionSettings, key: Key, mark: Callable[[Origin], dict[str, str]]
+    ) -> None:
+        """`mark` gives the attributes that a resource gains whatever the policy says."""
+        self._mark = mark
         self._policy = Policy(settings, key)
         self.schema = self._policy.schema
         self._editor = self.editor(Context())
@@ -118,7 +122,9 @@ class Redactor:
 
     def _origin(self, origin: Origin, editor: Editor) -> Edit:
         walk = Walk(editor)
-        encoded = walk.origin(origin, {"collector.schema.version": self.schema.version})
+        mark = self._mark(origin)
+        added = {"collector.schema.version": self.schema.version, **dict.fromkeys(mark)}
+        encoded = walk.origin(origin, added, mark.items())
         return Edit(encoded, walk.notes())
 
     def _added(self, span: Span) -> dict[str, Value]:
@@ -128,7 +134,7 @@ class Redactor:
             withheld |= self._withheld[event.layout]
         if not withheld:
             return span.added
-        if REPORTED_COST in withheld and span.added.get("collector.cost.source") == "reported":
+        if REPORTED_COST in withheld and span.added.get(COST_SOURCE) == "reported":
             withheld |= {COST}
         return span.added | dict.fromkeys(withheld.intersection(span.added))
 

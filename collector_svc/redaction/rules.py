@@ -5,9 +5,8 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from collector_svc.genai.members import PATH_MARK
 from collector_svc.genai.tags import STRICTNESS, Tag
-
-PATH_MARK = "#"
 
 
 def is_glob(pattern: str) -> bool:

@@ -8,11 +8,12 @@ from typing import Any
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.library import Library, built_in_libraries
+from collector_svc.genai.members import PATH_MARK
 from collector_svc.genai.tags import CONTENT_KINDS, STRICTNESS, Tag
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import entity_of
-from collector_svc.redaction.rules import PATH_MARK, Paths, TagRule, TagRules, is_glob, paths_for
+from collector_svc.redaction.rules import Paths, TagRule, TagRules, is_glob, paths_for, step
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.wording.keys import is_about_a_person
 from collector_svc.settings.yaml_file import read_packaged
@@ -163,6 +164,28 @@ class Schema:
             return replace(body, tag=Tag.MESSAGES) if body.tag is Tag.LOG_TEXT else body
         if len(key) > MAX_KEY_LENGTH:
             return KeyTag(Tag.REDACT, None)
+        tagged = self._tag_of_attribute(key)
+        return self._tag_of_member(key, tagged) if PATH_MARK in key else tagged
+
+    def _tag_of_member(self, key: str, as_a_key: KeyTag) -> KeyTag:
+        """`metadata#plan` names a member of a JSON value, which can become a label by itself."""
+        name, _, path = key.partition(PATH_MARK)
+        owner = self.tag_of(name)
+        rule, paths = None, owner.paths
+        for member in path.split("."):
+            ended, paths = step(paths, member)
+            rule = ended or rule
+        holds = None if owner.library_tag is Tag.BAG else owner.library_tag
+        if rule is None and (not owner.rule or (as_a_key.rule and not owner.hidden_by_user)):
+            return as_a_key
+        if rule is None and owner.tag is not Tag.RETAIN:
+            return KeyTag(Tag.UNTAGGED if owner.tag is Tag.BAG else Tag.REDACT, None)
+        if is_credential(path) and (rule is None or is_glob(rule.pattern)):
+            return KeyTag(Tag.REDACT, None)
+        tag = rule.tag if rule else Tag.RETAIN
+        return KeyTag(tag, rule or owner.rule, (), holds, hidden_by_user=tag is not Tag.RETAIN)
+
+    def _tag_of_attribute(self, key: str) -> KeyTag:
         ours = built_in().rules.find(key) or self._bag_rule(key)
         # Such a glob also covers what an application adds itself, as in `gen_ai.request.customer_id`.
         if (

@@ -7,8 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from collector_svc.dialects.library import Library
+from collector_svc.genai.members import PATH_MARK
 from collector_svc.pii import DetectionSettings
-from collector_svc.redaction.rules import PATH_MARK
 from collector_svc.settings.types import AnyCase, ConfigPath, OneOrMany, Section
 from collector_svc.settings.validation import load_file
 

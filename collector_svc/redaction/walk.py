@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
 
@@ -103,11 +103,15 @@ class Walk:
             self._note_failure(error)
             return writing.write_log(log)
 
-    def origin(self, origin: Origin, added: dict[str, Value]) -> tuple[bytes, bytes]:
+    def origin(
+        self, origin: Origin, added: dict[str, Value], exempt: Iterable[tuple[str, str]] = ()
+    ) -> tuple[bytes, bytes]:
+        """`exempt` are attributes of the service's own, which no tag may change."""
         try:
+            own = [listed_pair(pair_start(key), encode_value(value)) for key, value in exempt]
             resource = writing.write_resource(
                 origin,
-                self._attributes(origin.resource, added),
+                chain(self._attributes(origin.resource, added), own),
                 map(self._entity, origin.entities),
                 self._text("schema:url", origin.resource_schema_url),
             )

@@ -13,6 +13,7 @@ from importlib.metadata import version
 from collector_svc.allocator import return_large_buffers
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.exporters.protocol import Exporter
+from collector_svc.exporters.run_events import RunEvents
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import Assembler
@@ -108,9 +109,9 @@ class Service:
         stack.push_async_callback(committer.close)
         self.registry.on_scrape(lambda meter: gauges.measure(store, meter, store.clock.now()))
         stack.callback(self.registry.stop_measuring)
-        self._admission = Admission(store, committer, self.registry)
+        self._admission = Admission(store, committer, self.registry, config.event_reader())
 
-        for name, exporter in (await _open_exporters(config)).items():
+        for name, exporter in (await _open_exporters(config, self._store.instance_id)).items():
             self._deliveries.append(
                 Delivery(name, exporter, config.exporters[name], store, committer, self.registry)
             )
@@ -246,13 +247,14 @@ class Service:
         async with contextlib.AsyncExitStack() as undo:
             for worker in workers:
                 undo.callback(worker.stop)
-            exporters = await _open_exporters(config)
+            exporters = await _open_exporters(config, self._store.instance_id)
             for exporter in exporters.values():
                 undo.push_async_callback(exporter.close)
             # Last, since nothing may fail once the store is under the new secret.
             await self._committer.write(lambda: self._store.database.wrap_key(keys))
             undo.pop_all()
         self.config = config
+        self._admission.events = config.event_reader()
         self._store.assembler.settings = config.service.runs
         for supervisor, worker in zip(self._supervisors, workers, strict=True):
             supervisor.replace(worker)
@@ -295,11 +297,13 @@ class Service:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
 
-async def _open_exporters(config: Config) -> dict[str, Exporter]:
+async def _open_exporters(config: Config, sender: str) -> dict[str, Exporter]:
     exporters: dict[str, Exporter] = {}
     try:
         for name, settings in config.exporters.items():
             exporters[name] = settings.open(config.service.keys)
+            if settings.sends_events:
+                exporters[name] = RunEvents(exporters[name], config.service.keys.current, sender)
     except UserError:
         for exporter in exporters.values():
             await exporter.close()

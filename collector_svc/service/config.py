@@ -22,12 +22,16 @@ from collector_svc.pipeline.config import (
     installed_processors,
     processor_type,
 )
+from collector_svc.pipeline.summaries.events import EventReader
+from collector_svc.processors.cost.settings import Budget, CostSettings
 from collector_svc.receivers.settings import Protocol, ReceiverSettings
+from collector_svc.redaction.hashing import Hasher
+from collector_svc.redaction.output import RUNS
 from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.service.settings import ServiceSettings
 from collector_svc.settings.errors import UserError
-from collector_svc.settings.keys import Key
+from collector_svc.settings.keys import Key, Keys
 from collector_svc.settings.substitution import substitute
 from collector_svc.settings.types import Section
 from collector_svc.settings.validation import unknown_name, validate
@@ -72,9 +76,33 @@ class Config:
 
     def pipeline_config(self, key: Key | None = None) -> PipelineConfig:
         routes = [destination.route for destination in self.destinations()]
-        reviews = tuple(archive.review for archive in self.archives.values())
-        key = key or self.service.keys.current
-        return PipelineConfig(self.dialect, self.steps, self.redactions, routes, key, reviews)
+        exporters = self.exporters.values()
+        reviews = [each.review for each in exporters if RUNS in each.payloads]
+        return PipelineConfig(
+            self.dialect,
+            self.steps,
+            self.redactions,
+            routes,
+            Keys(key) if key else self.service.keys,
+            tuple(each for at, each in enumerate(reviews) if each not in reviews[:at]),
+            any(each.sends_events for each in exporters),
+        )
+
+    def event_reader(self) -> EventReader:
+        is_wanted = any(each.route.takes_received_summaries for each in self.destinations())
+        return EventReader(self.service.keys, is_wanted)
+
+    def budgets(self) -> list[Budget]:
+        cost = next((step.settings for step in self.steps if step.name == "cost"), None)
+        if not (isinstance(cost, CostSettings) and cost.budgets):
+            return []
+        schema, hasher = Schema(self.redactions[DEFAULT_POLICY]), Hasher(self.service.keys.current)
+        hashed = {key for key in cost.budgets if schema.outcome(schema.tag_of(key).tag) is Tag.HASH}
+        return [
+            Budget(key, name, hasher.identity(name) if key in hashed else name, usd)
+            for key, by_name in cost.budgets.items()
+            for name, usd in by_name.items()
+        ]
 
     def without_sampling(self) -> "Config":
         return replace(self, steps=[step for step in self.steps if step.name != "sampling"])

@@ -37,11 +37,14 @@ class InProcess:
         )
         self.store.recover(clock())
         self._clock = clock
+        self._events = config.event_reader()
         self._dispatcher = Dispatcher(self.store, self._process, self._write, clock)
 
     def accept(self, received: Received, transport: str) -> None:
+        summaries = self._events.take_from(received)
         with self.database.transaction():
             self.store.accept(received, transport, self._clock())
+            self.store.accept_summaries(summaries, transport, self._clock())
 
     def decide_due(self) -> bool:
         """Does one job. False if no run was due."""

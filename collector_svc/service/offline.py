@@ -11,6 +11,7 @@ from typing import Self
 
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import REJECTIONS, Received
+from collector_svc.pipeline.summaries.events import as_events
 from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.service.config import Config
 from collector_svc.service.dispatcher import JOB_BYTES
@@ -22,14 +23,17 @@ from collector_svc.store.store import Destination
 
 # A file says nothing of arrival times, so the grace after a root is measured in bytes read.
 GRACE_BYTES = 16 * MIB
+_SENDER = "process"
 
 
 class Offline:
     def __init__(self, config: Config, exporter: str, summaries: bool = False) -> None:
+        """With `summaries`, those are given as the outbox holds them."""
         self.registry = Registry()
         self._rejected: Counter[str] = Counter()
         self._exporter, self._settings = exporter, config.exporters[exporter]
-        payloads = self._settings.payloads - (set() if summaries else {RUNS})
+        self._key = config.service.keys.current if self._settings.sends_events and not summaries else None
+        payloads = self._settings.payloads - (set() if summaries or self._key else {RUNS})
         route = next(each.route for each in config.destinations() if each.route.exporter == exporter)
         destination = Destination(replace(route, payloads=payloads))
         self._directory = tempfile.TemporaryDirectory(prefix="collector-svc-")
@@ -51,8 +55,8 @@ class Offline:
         fault = None
         try:
             for received in requests:
-                self._rejected += received.rejected
                 self._core.accept(received, "file")
+                self._rejected += received.rejected
                 if assembler.waiting_size > GRACE_BYTES + JOB_BYTES:
                     assembler.decide_early(GRACE_BYTES, assembler.waiting_memory, "root", rooted_only=True)
                 store.decide_early()
@@ -65,10 +69,17 @@ class Offline:
             raise fault
 
     def _decide_due(self) -> Iterator[Redacted]:
+        yield from self._output()  # summaries of other instances wait for no decision
         while self._core.decide_due():
-            for batch in self._core.take_output(self._exporter):
-                yield from self._settings.as_sent(batch)
+            yield from self._output()
             self._core.clean_up()
+
+    def _output(self) -> Iterator[Redacted]:
+        for batch in self._core.take_output(self._exporter):
+            if batch.payload != RUNS:
+                yield from self._settings.as_sent(batch)
+            else:
+                yield as_events(batch, self._key, _SENDER) if self._key else batch
 
     def summary(self) -> str:
         total = self.registry.total
@@ -92,6 +103,8 @@ class Offline:
             lines.append(
                 f"{points:,.0f} data points" + (", which this exporter does not take" if is_unwanted else "")
             )
+        if summaries := total("collector_run_summaries_received_total"):
+            lines.append(f"{summaries:,.0f} run summaries of other instances")
         if duplicates := total("collector_spans_dropped_total", reason="duplicate"):
             lines.append(f"{duplicates:,.0f} spans came more than once and are given once")
         lines += [f"{count:,} rejected: {REJECTIONS[reason]}" for reason, count in self._rejected.items()]

@@ -7,14 +7,17 @@ from importlib.metadata import version
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.registry import Registry
+from collector_svc.metrics.report import by_series, report
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import DEFAULT_POLICY
+from collector_svc.processors.cost.families import BUDGET_SPEND
 from collector_svc.redaction.schema import Schema
 from collector_svc.service.config import Config
 from collector_svc.store.accounts import EXPORTED, RECEIVED, SAMPLED
 
 logger = logging.getLogger(__name__)
 
+BUDGET = FAMILIES["collector_budget_usd"]
 INFO = FAMILIES["collector_info"]
 RELOADS = FAMILIES["collector_config_reloads_total"]
 RELOAD_OK = FAMILIES["collector_config_last_reload_successful"]
@@ -42,11 +45,19 @@ class OwnMetrics:
         for result in ("success", "failure"):
             registry.add(RELOADS, (result,), 0)
         registry.add(UNTAGGED, amount=0)
+        self._start_budgets()
 
     def note_reload(self, config: Config | None) -> None:
         self._config = config or self._config
         self.reload_ok = config is not None
         self._registry.add(RELOADS, ("success" if config else "failure",))
+        self._start_budgets()
+
+    def _start_budgets(self) -> None:
+        self._budgets, zeros = self._config.budgets(), Meter()
+        for budget in self._budgets:
+            zeros.add(BUDGET_SPEND, (budget.key, budget.label), 0)
+        self._registry.merge(report(by_series([zeros])))
 
     def note_untagged(self, keys: list[str]) -> None:
         """The keys have been masked already."""
@@ -71,6 +82,8 @@ class OwnMetrics:
         schema = Schema(self._config.redactions[DEFAULT_POLICY])
         meter.add(INFO, (_VERSION, self._config.service.keys.current.id, schema.version))
         meter.add(RELOAD_OK, amount=self.reload_ok)
+        for budget in self._budgets:
+            meter.add(BUDGET, (budget.key, budget.label), budget.usd)
 
 
 _VERSION = version("collector-svc")

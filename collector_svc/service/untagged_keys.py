@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import assert_never
 
+from collector_svc.genai.members import PATH_MARK
 from collector_svc.genai.tags import Tag
 from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.fragments import Fragment, Received
@@ -16,7 +17,6 @@ from collector_svc.pii import KnownValues, Masker
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
 from collector_svc.redaction.hashing import canonical
-from collector_svc.redaction.rules import PATH_MARK
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.wording.keys import clean_key

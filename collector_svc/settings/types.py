@@ -61,7 +61,7 @@ def _parse_size(given: object) -> int:
     raise ValueError("expected a size, such as 512KiB, 64MiB or 1GiB")
 
 
-def _parse_fraction(given: object) -> float:
+def parse_fraction(given: object) -> float:
     text = str(given).strip()
     try:
         share = float(text[:-1]) / 100 if text.endswith("%") else float(text)
@@ -87,11 +87,19 @@ def _beside_config(path: Path, info: ValidationInfo) -> Path:
     return directory / os.path.expanduser(path)
 
 
+def _rule_name(given: str) -> str:
+    name = " ".join(given.split())  # a pasted name may hold a no-break space
+    if not re.fullmatch(r"[\w .:/-]{1,64}", name):
+        raise ValueError("a rule's name has 1 to 64 letters, digits, spaces or any of . : / - _")
+    return name
+
+
 AnyCase = BeforeValidator(_lower_case)
 OneOrMany = BeforeValidator(_one_or_many)
 
 Duration = Annotated[float, BeforeValidator(parse_duration), "duration"]
 Size = Annotated[int, BeforeValidator(_parse_size), Field(gt=0), "size"]
-Fraction = Annotated[float, BeforeValidator(_parse_fraction), "fraction"]
+Fraction = Annotated[float, BeforeValidator(parse_fraction), "fraction"]
+RuleName = Annotated[str, AfterValidator(_rule_name)]
 Names = Annotated[list[str], OneOrMany]
 ConfigPath = Annotated[Path, AfterValidator(_beside_config)]

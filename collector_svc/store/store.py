@@ -4,6 +4,7 @@ The caller opens the transaction and gives the time, so the service, the `proces
 tests all drive the same code.
 """
 
+import hashlib
 import itertools
 from dataclasses import dataclass, field
 
@@ -16,6 +17,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import Assembler, OpenRun, StoredFragment
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.work import Job, Outcome, Result, Task
+from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.store import accounts
 from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable
@@ -82,6 +84,8 @@ class Store:
         self.limits = limits
         self.routes = [destination.route for destination in destinations]
         self._registry = registry
+        # The same for as long as the store remembers its runs, whose counts so far each summary repeats.
+        self.instance_id = hashlib.blake2b(b"instance", key=database.index_key, digest_size=8).hexdigest()
         self.accounts = Accounts(database, registry)
         self.intake = Intake(database)
         self.decisions = Decisions(database)
@@ -166,6 +170,20 @@ class Store:
         self._take_in(received.fragments, now)
         if self.receipts:
             self.receipts.count(received.signal, received.accepted)
+            self.database.after_commit(self.write_receipts)
+
+    def accept_summaries(self, batches: list[Redacted], transport: str, now: float) -> None:
+        """Those of other instances. They have been redacted, so they go straight to the outboxes."""
+        if not (count := sum(batch.count for batch in batches)):
+            return
+        self.accounts.count(accounts.RECEIVED, RUNS, transport, count)
+        for route in self.routes:
+            if route.takes_received_summaries:
+                self.outboxes[route.exporter].add(batches, now)
+            elif RUNS in route.payloads:
+                self.accounts.record_undelivered(route.exporter, RUNS, accounts.NOT_ROUTED, count)
+        if self.receipts:
+            self.receipts.count(RUNS, count)
             self.database.after_commit(self.write_receipts)
 
     def _take_in(self, fragments: list[Fragment], now: float) -> None:

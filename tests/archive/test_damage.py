@@ -163,7 +163,7 @@ def test_only_reports_of_the_damaged_period_say_so(imported):
     assert "may be incomplete" in imported.ok("report", "--format", "html")
     assert "may be incomplete" in imported.call(["report", "spend", "--format", "json"]).err
     for option, day in (("--since", "2026-10-01"), ("--until", "2026-09-01")):
-        assert imported.call(["report", option, day]).err == ""
+        assert "damaged" not in imported.call(["report", option, day]).err
 
 
 def test_an_erasure_is_not_complete_until_retention_takes_the_damaged_file(imported, machine):

@@ -1,6 +1,7 @@
 """An archive that commit 721cc1a wrote, against that commit's own answers. `format-1/write.py` made both."""
 
 import json
+import re
 import shutil
 import sqlite3
 from contextlib import closing
@@ -10,11 +11,11 @@ import duckdb
 import pytest
 
 from collector_svc.archive.reading.views import VIEWS
-from collector_svc.archive.storage.tables import TABLES
 from tests.archive.harness import DAY, HOUR, run
 from tests.support.spans import span
 
 WRITTEN = Path(__file__).with_name("format-1")
+TABLES_OF_FORMAT_1 = ("spans", "logs", "content", "runs")
 ANSWERS = json.loads((WRITTEN / "answers.json").read_text())
 
 
@@ -34,15 +35,15 @@ def formats(archive):
 
 
 def stored(archive, table):
-    """Every stored value. Format 2 gave a call one more member."""
+    """Every stored value but the nulls, since format 2 has more columns."""
     query = (
         f"SELECT to_json(t) FROM read_parquet('{archive.directory}/{table}/*/*', hive_partitioning = false) t"
     )
-    return sorted(row.replace(',"estimated":null', "") for (row,) in duckdb.execute(query).fetchall())
+    return sorted(re.sub(r',"\w+":null', "", row) for (row,) in duckdb.execute(query).fetchall())
 
 
 def assert_same_answers(archive):
-    found = {view: archive.json("query", f"FROM {view}") for view in VIEWS} | {
+    found = {view: archive.json("query", f"FROM {view}") for view in VIEWS.keys() & ANSWERS.keys()} | {
         "queue": archive.json("review", "list", "--all"),
         "dataset": [json.loads(line) for line in archive.ok("review", "export").splitlines()],
     }
@@ -56,13 +57,13 @@ def assert_same_answers(archive):
 
 
 def test_every_table_and_view_is_the_same_before_and_after_compaction(old):
-    rows = {table: stored(old, table) for table in TABLES}
+    rows = {table: stored(old, table) for table in TABLES_OF_FORMAT_1}
     assert_same_answers(old)
     assert formats(old) == [("1",)]
     old.clean_up()
     assert formats(old) == [("2",)]
     assert_same_answers(old)
-    assert {table: stored(old, table) for table in TABLES} == rows
+    assert {table: stored(old, table) for table in TABLES_OF_FORMAT_1} == rows
     assert not (old.directory / "damaged").exists()
 
 
@@ -81,8 +82,13 @@ def test_its_rows_outlast_a_wrong_clock_and_then_expire(old, machine):
     old.clean_up()
     machine.wait(HOUR)
     assert old.sql("SELECT count(*) FROM content") == [(len(ANSWERS["content"]),)]
+    spend = old.json("report", "spend")
     machine.wait(29 * DAY)
     assert old.sql("SELECT count(*) FROM runs") == [(0,)]
+    assert old.json("report", "spend") == spend
+    assert sum(row["cost"] or 0 for row in spend) == pytest.approx(
+        sum(row["cost"] or 0 for row in ANSWERS["calls"])
+    )
 
 
 def test_a_damaged_file_of_it_is_set_aside(old):

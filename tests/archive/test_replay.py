@@ -14,7 +14,8 @@ def api():
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.asked.append((self.path, self.headers["Authorization"], body))
-            self.send_response(server.status)
+            self.send_response(server.statuses.pop(0) if server.statuses else server.status)
+            self.send_header("Retry-After", "0")
             self.send_header("Location", f"{server.url}/elsewhere")
             self.end_headers()
             self.wfile.write(json.dumps(server.answer).encode())
@@ -24,7 +25,7 @@ def api():
 
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
         server.asked, server.status, server.url = [], 200, f"http://127.0.0.1:{server.server_port}"
-        server.answer = {"choices": [{"message": {"content": "No."}}]}
+        server.answer, server.statuses = {"choices": [{"message": {"content": "No."}}]}, []
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -117,3 +118,40 @@ def test_tool_calls_are_replayed_from_any_dialect(imported, api):
     for span in spans:
         imported.ok("replay", span.trace_id.hex(), "--endpoint", api.url)
     assert [body["messages"] for *_, body in api.asked] == [expected] * len(spans)
+
+
+@pytest.fixture
+def dataset(imported, tmp_path):
+    runs = [run(question=f"Is item {n} in stock?", answer="Yes.", call={"eval_score": 0.2}) for n in range(3)]
+    imported.add(*(each for spans in runs for each in spans))
+    imported.ok("review", "correct", trace_of(runs[0]), "--answer", "No.")
+    imported.ok("review", "confirm", trace_of(runs[1]))
+    imported.ok("review", "reject", trace_of(runs[2]))
+    imported.ok("review", "export", "-o", tmp_path / "golden.jsonl")
+    return tmp_path / "golden.jsonl"
+
+
+def test_a_dataset_is_replayed_with_each_new_answer_beside_the_expected(imported, dataset, api):
+    api.statuses = [429, 200, 200, 400]
+    result = imported.call(
+        ["replay", "--dataset", dataset, "--endpoint", api.url, "--model", "new", "--system", "Hm."]
+    )
+    rows = [json.loads(line) for line in result.out.splitlines()]
+    assert [(row["expected"], row["new_answer"], row["same"]) for row in rows] == [
+        ("No.", "No.", True),
+        ("Yes.", "No.", False),
+        (None, None, None),
+    ]
+    assert {(body["model"], body["messages"][0]["content"]) for _, _, body in api.asked} == {("new", "Hm.")}
+    assert "2 of 3: different\n3 of 3: failed" in result.err and result.code == 1
+
+
+def test_a_dataset_stops_at_once_on_a_wrong_key_and_is_checked_before_anything_is_sent(
+    imported, dataset, api
+):
+    api.status = 401
+    assert "COLLECTOR_REPLAY_API_KEY" in imported.fails("replay", "--dataset", dataset, "--endpoint", api.url)
+    assert "overwrite" in imported.fails("replay", "--dataset", dataset, "--endpoint", api.url, "-o", dataset)
+    dataset.write_text(dataset.read_text() + "{cut")
+    assert "golden.jsonl:4" in imported.fails("replay", "--dataset", dataset, "--endpoint", api.url)
+    assert len(api.asked) == 1

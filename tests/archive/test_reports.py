@@ -42,8 +42,8 @@ def test_errors_are_counted_by_day_and_category(shop):
 
 def test_the_slo_report_says_what_is_left_of_each_budget(shop):
     slos = {row["slo"]: row for row in shop.sampled.json("report", "slo")}
-    assert slos["errors"]["actual"] == pytest.approx(23 / 214)
-    assert slos["errors"]["budget_left"] == pytest.approx(1 - 23 / 214 / 0.01)
+    assert slos["errors"]["actual"] == pytest.approx(22 / 214)
+    assert slos["errors"]["budget_left"] == pytest.approx(1 - 22 / 214 / 0.01)
     assert slos["correctness"]["budget_left"] == pytest.approx(1 - 1 / 203 / 0.05)
     assert [row["status"] for row in slos.values()] == ["met", "met", "missed", "met", "met"]
     assert {row["status"] for row in shop.whole.json("report", "slo", "--until", "2020-01-01")} == {"no data"}

@@ -3,8 +3,11 @@ import os
 import pty
 import subprocess
 
-from tests.archive.harness import run, trace_of
+import pytest
+
+from tests.archive.harness import conversation, run, trace_of
 from tests.support.service import COMMAND
+from tests.support.spans import chat, span
 
 REASONS = {
     "poor": ["evaluation"],
@@ -100,3 +103,71 @@ def test_a_bad_trace_id_is_explained(shop):
     assert "no run with trace id ffff" in shop.whole.fails("review", "confirm", "ffff")
     assert "more than one" in shop.whole.fails("review", "show", "01")
     assert "hex digits" in shop.whole.fails("review", "show", "' OR true --")
+
+
+def _agent_then_classifier(own, score=None):
+    root = span(
+        {"gen_ai.operation.name": "invoke_agent"} | own | ({} if score else {"eval_score": 0.2}), end=3
+    )
+    return [
+        root,
+        chat(conversation("Context: none. Is it in stock?", "Yes, it is."), parent=root, model="gpt-4o"),
+        chat(conversation("Classify this transcript: Yes, it is.", "positive"), parent=root, start=2, end=3),
+        *([span(score, parent=root, start=3, end=3)] if score else []),
+    ]
+
+
+@pytest.mark.parametrize("score", [None, {"eval_score": 0.2}, {"user_feedback": "thumbs_down"}])
+@pytest.mark.parametrize(
+    "own",
+    [
+        conversation("Is it in stock?", "Yes, it is."),
+        {"input.value": "Is it in stock?", "output.value": "Yes, it is."},
+        {"input.value": '{"question": "Is it in stock?"}', "output.value": '{"answer": "Yes, it is."}'},
+    ],
+)
+def test_the_dataset_has_the_scored_spans_question_and_not_a_later_classifiers(imported, own, score):
+    spans = _agent_then_classifier(own, score)
+    imported.add(*spans)
+    assert "Classify" not in imported.ok("review", "show", trace_of(spans))
+    imported.ok("review", "confirm", trace_of(spans))
+    example = json.loads(imported.ok("review", "export"))
+    assert (example["question"], example["expected"], example["model"]) == (
+        "Is it in stock?",
+        "Yes, it is.",
+        "gpt-4o",
+    )
+    assert example["input"][-1]["content"] == "Context: none. Is it in stock?"
+
+
+def test_a_verdict_names_its_reviewer_but_not_on_disk_or_to_the_subject(imported, monkeypatch):
+    first, second = (run({"user.id": "customer-1"}, call={"eval_score": 0.2}) for _ in range(2))
+    imported.add(*first, *second)
+    monkeypatch.setenv("COLLECTOR_REVIEWER", "reviewer-one")
+    imported.ok("review", "confirm", trace_of(first))
+    imported.ok("review", "reject", trace_of(second), "--reviewer", "reviewer-two")
+    examples = map(json.loads, imported.ok("review", "export").splitlines())
+    assert [each["reviewer"] for each in examples] == ["reviewer-one", "reviewer-two"]
+    assert json.loads(imported.ok("review", "export", "--status", "rejected"))["trace_id"] == trace_of(second)
+    (row,) = imported.json("review", "list", "--reviewed-by", "reviewer-one")
+    assert (row["trace_id"], row["status"]) == (trace_of(first), "confirmed")
+    assert b"reviewer-one" not in imported.everything()
+    assert "reviewer-one" not in imported.ok("subject", "export", "customer-1")
+
+
+@pytest.mark.parametrize(
+    ("words", "names"),
+    [
+        (["list", "--reason", "guardrail"], ["guarded"]),
+        (["--evaluation", "faithfulness", "list"], ["unfaithful"]),
+        (
+            ["list", "--reason", "unfamiliar topic", "--service", "shop", "--until", "2026-09-22"],
+            ["unfamiliar"],
+        ),
+        (["list", "--service", "shop' OR true --"], []),
+        (["list", "--since", "2026-09-22"], []),
+    ],
+)
+def test_the_queue_can_be_filtered(shop, words, names):
+    listed = [row["trace_id"] for row in shop.whole.json("review", *words)]
+    assert listed == [trace_of(shop.runs[name]) for name in names]

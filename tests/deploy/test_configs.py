@@ -66,7 +66,7 @@ def test_of_two_backends_only_one_gets_text(name, text):
     assert Processed([request(call)], config).of(call)["input.value"] == text
 
 
-@pytest.mark.parametrize("manifest", ["sidecar/sidecar.yaml", "gateway/gateway.yaml"])
+@pytest.mark.parametrize("manifest", ["sidecar/sidecar.yaml", "gateway/gateway.yaml", "ledger/ledger.yaml"])
 def test_a_pod_has_room_for_what_its_config_allows(manifest, monkeypatch):
     path = ROOT / "deploy/kubernetes" / manifest
     service = load(path.with_name("collector.yaml"), monkeypatch).service

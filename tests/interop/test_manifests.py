@@ -28,7 +28,7 @@ def test_compose_will_not_start_without_a_secret():
         run(TOOLS / "docker-compose", "config", cwd=ROOT, env={"COLLECTOR_SECRET": ""})
 
 
-@pytest.mark.parametrize("name", ["sidecar-example", "gateway"])
+@pytest.mark.parametrize("name", ["sidecar-example", "gateway", "ledger"])
 def test_manifests_fit_the_kubernetes_schemas(name, tmp_path):
     text = built(name)
     (tmp_path / "all.yaml").write_text(text)

@@ -23,6 +23,7 @@ def service(tmp_path_factory):
             "invariants": {"requires_approval": ["issue_refund"]},
             "sampling": {"probability": 0.5, "first_per_deployment": 0},
             "redaction": {"content": "mask"},
+            "cost": {"budgets": {"service.name": {"shop": 100}}},
         },
         "exporters": backend.exporter(when='run.service != "unwanted"'),
     }

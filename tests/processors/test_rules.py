@@ -8,6 +8,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from collector_svc.processors.rules import CelRule, Expression
 from collector_svc.processors.run_object import RUN_FIELDS, SPAN_FIELDS
+from collector_svc.settings.errors import UserError
+from tests.support.offline import config_from
 from tests.support.spans import chat, log, request
 from tests.support.trace import Trace, agent, tool
 
@@ -99,3 +101,12 @@ def test_importing_the_processors_loads_no_heavy_library():
         "print({'genai_prices', 'jsonschema_rs', 'cel_expr_python'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_a_rules_name_may_be_pasted_and_a_bad_one_gets_a_plain_message():
+    def named(name):
+        return config_from({"processors": {"sampling": {"keep": [{"name": name, "when": "true"}]}}})
+
+    assert named("big\xa0spenders ").steps[-1].settings.keep[0].name == "big spenders"
+    with pytest.raises(UserError, match="1 to 64 letters, digits, spaces"):
+        named("spenders 💸")

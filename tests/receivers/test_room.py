@@ -51,7 +51,7 @@ def test_only_an_upload_that_stalls_or_drips_gives_way(room, clock, each_tenth, 
 
 def test_it_is_not_ready_while_ordinary_requests_are_refused(clock):
     store = SimpleNamespace(limits=Limits(), refusal=lambda signal: None)
-    admission = Admission(store, SimpleNamespace(full=False), None)
+    admission = Admission(store, SimpleNamespace(full=False), None, None)
     admission.room.clock = lambda: clock.now
     with pytest.raises(NoRoom):
         while admission.refusal() is None:

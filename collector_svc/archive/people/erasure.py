@@ -11,15 +11,14 @@ from collections.abc import Collection, Iterable
 import msgspec
 
 from collector_svc.archive.options import Options
+from collector_svc.archive.people.anonymous import make_anonymous
 from collector_svc.archive.storage import erasure_copy
 from collector_svc.archive.storage.files import Files, Row, listed
 from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import PASSES, SPANS, TABLES, Table
 from collector_svc.archive.writing.rows import summary_row
-from collector_svc.pipeline.summaries.fields import ALWAYS_CARRIED, names_a_person
 from collector_svc.pipeline.summaries.record import Summary
 from collector_svc.redaction.hashing import Hasher
-from collector_svc.redaction.schema import Schema
 from collector_svc.settings.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -28,18 +27,10 @@ logger = logging.getLogger(__name__)
 EVERYONE = b"everyone"
 # A run that starts this long after an erasure is the person's new business. Senders' clocks may be ahead.
 CLOCK_ALLOWANCE = 300.0
-_MINUTE = 60_000_000
 
 
 def _digest(text: str) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=16, person=b"erased").digest()
-
-
-def _anonymous_id(id_: str, trace_id: str = "") -> str:
-    """The same for every pass and redelivery, so that an erased run still counts once."""
-    return hashlib.blake2b(
-        (trace_id + id_).encode(), digest_size=len(id_) // 2, person=b"stand-in"
-    ).hexdigest()
 
 
 class Erasures:
@@ -158,37 +149,9 @@ class Erasures:
         return [msgspec.json.decode(text) for (text,) in found]
 
     def _anonymous(self, rows: list[Row]) -> list[Row]:
-        """Spend and outcomes stay. Ids, names, exact times and attributes that could single someone out go."""
-        schema = Schema(self._options.policy)
-        shared = {
-            key for key in (*ALWAYS_CARRIED, *self._options.group_by) if not names_a_person(schema, key)
-        }
-
-        def impersonal(attributes: dict[str, str] | None) -> dict[str, str]:
-            return {key: value for key, value in (attributes or {}).items() if key in shared}
-
         anonymous = []
         for row in rows:
             run = msgspec.convert(msgspec.to_builtins(row), Summary)
-            trace_id, seconds = run.trace_id, run.start_time % _MINUTE
-            run.trace_id, run.erased, run.attributes = (
-                _anonymous_id(trace_id),
-                True,
-                impersonal(run.attributes),
-            )
-            run.name = run.actor = run.identities = run.review_reasons = None
-            run.start_time -= seconds
-            run.end_time = run.end_time and run.end_time - seconds
-            run.decided_us -= run.decided_us % _MINUTE
-            run.priced_later = [_anonymous_id(id_, trace_id) for id_ in run.priced_later or ()]
-            for call in run.calls or ():
-                call.span_id, call.attributes = (
-                    _anonymous_id(call.span_id, trace_id),
-                    impersonal(call.attributes),
-                )
-                call.actor = None
-                call.start_us -= call.start_us % _MINUTE
-            for evaluation in run.evaluations or ():
-                evaluation.span_id = evaluation.span_id and _anonymous_id(evaluation.span_id, trace_id)
+            make_anonymous(run, self._options.impersonal_keys(run.group_by or ()))
             anonymous.append(summary_row(run) | {"archived_at": row.get("archived_at")})
         return anonymous

@@ -102,12 +102,14 @@ def export(options: Options, subject: Subject) -> Iterator[Row]:
                 continue
             query = "SELECT verdict, key_id, sealed FROM reviews WHERE trace_id = ?"
             review = session.catalog.db.execute(query, (run.trace_id,)).fetchone()
+            said = (session.sealer.open(*review[1:]) or {}) if review else {}
+            said.pop("reviewer", None)  # another person's name
             yield {
                 "trace_id": None if run.trace_id.startswith(NO_TRACE) else run.trace_id,
                 "run": run.summary or None,
                 "spans": run.spans,
                 "logs": run.logs,
-                "review": review and {"verdict": review[0], **(session.sealer.open(*review[1:]) or {})},
+                "review": review and {"verdict": review[0], **said},
                 "content_missing": run.content_problem or None,
             }
 

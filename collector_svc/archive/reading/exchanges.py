@@ -29,12 +29,9 @@ class Exchange:
     span: Row
     messages: list[ChatMessage]  # in OpenAI's form
     tools: list[ChatMessage]
+    question: str | None
     answer: str | None  # its text, then a line for each tool call
     left_out: int
-
-    @property
-    def question(self) -> str | None:
-        return next((each["content"] for each in reversed(self.messages) if each["role"] == "user"), None)
 
     @property
     def masks(self) -> list[str]:
@@ -46,7 +43,7 @@ def exchange_of(run: StoredRun, span: Row, dialect: Dialect) -> Exchange | None:
     """None if the call's messages are not there to read."""
     records = [*(span["events"] or ()), *(log for log in run.logs if log["span_id"] == span["span_id"])]
     merged = {key: value for holder in (*records, span) for key, value in holder["attributes"].items()}
-    attributes = {key: value for key, value in merged.items() if _is_readable(value)}
+    attributes = {key: value for key, value in merged.items() if is_readable(value)}
     spoken = []
     for record in records:
         body = as_data(record.get("body")) or record["attributes"]
@@ -62,13 +59,14 @@ def exchange_of(run: StoredRun, span: Row, dialect: Dialect) -> Exchange | None:
         parsed[:0] = parse_messages({"role": "system", "content": system})
     messages = list(chat_messages(parsed))
     # Redacted messages keep their shape, and a tool's result may be all shape.
-    if not any(_is_readable(each["content"]) for each in messages if each["role"] in ("user", "assistant")):
+    if not any(is_readable(each["content"]) for each in messages if each["role"] in ("user", "assistant")):
         return None
     definitions = fields.read_all("tool_definitions") or [request.get("tools")]
     return Exchange(
         span,
         messages,
         chat_tools(tool for each in definitions for tool in parse_definitions(each)),
+        next((each["content"] for each in reversed(messages) if each["role"] == "user"), None),
         render_answer(answer_text(fields), tool_calls(fields)),
         sum(each.parts.count(None) for each in parsed),
     )
@@ -80,7 +78,7 @@ def stored_fields(attributes: Row, scope: str | None, dialect: Dialect) -> Field
 
 
 def last_exchange(run: StoredRun, dialect: Dialect) -> Exchange | None:
-    """The call that gave the run's answer: the last one whose messages were stored."""
+    """Of the last call whose messages were stored."""
     exchanges = (exchange_of(run, span, dialect) for span in reversed(run.model_calls))
     return next(filter(None, exchanges), None)
 
@@ -105,7 +103,7 @@ def render_answer(text: str | None, calls: list[ToolCall]) -> str | None:
     return "\n".join([text, *lines] if text else lines) or None
 
 
-def _is_readable(value: Any) -> bool:
+def is_readable(value: Any) -> bool:
     if not isinstance(value, str):
         return value is not None
     return value != ENCRYPTED and bool(value.replace(REDACTED, "").strip()) and not PSEUDONYM.fullmatch(value)

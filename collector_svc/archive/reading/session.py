@@ -8,18 +8,19 @@ from datetime import UTC, datetime
 from typing import Any
 
 from collector_svc.archive.options import Options
-from collector_svc.archive.reading.views import VIEWS
+from collector_svc.archive.reading.views import ALL_SPEND, VIEWS
 from collector_svc.archive.repair.mending import check_catalog, may_write, mending
 from collector_svc.archive.storage import clock, maintenance
 from collector_svc.archive.storage.files import Files, Row, connect, connect_for_writing, listed
 from collector_svc.archive.storage.records import CATALOG, Part
-from collector_svc.archive.storage.tables import TABLES
+from collector_svc.archive.storage.tables import TABLES, TOTALS
 from collector_svc.settings.errors import UserError
 
 logger = logging.getLogger(__name__)
 
 # A file knows when its runs started, and their calls start later.
 _LONG_RUN = 3600.0
+_DAY = 86400.0
 
 
 class Session:
@@ -44,14 +45,15 @@ class Session:
 
     def warn_of_lost_rows(self, since: datetime | None, until: datetime | None) -> None:
         def touches(part: Part) -> bool:
-            return (
-                not since or part.last_start / 1e6 + _LONG_RUN >= since.replace(tzinfo=UTC).timestamp()
-            ) and (not until or part.first_start / 1e6 < until.replace(tzinfo=UTC).timestamp())
+            last = part.last_start / 1e6 + (_DAY if part.table == TOTALS.name else _LONG_RUN)
+            return (not since or last >= since.replace(tzinfo=UTC).timestamp()) and (
+                not until or part.first_start / 1e6 < until.replace(tzinfo=UTC).timestamp()
+            )
 
         losses = (each for each in self.catalog.damage() if each.is_a_loss and each.part.table != CATALOG)
-        self.warnings = [f"This may be incomplete, since {each}." for each in losses if touches(each.part)]
-        for warning in self.warnings:
-            logger.warning("%s", warning)
+        for each in losses:
+            if touches(each.part):
+                self.warn(f"This may be incomplete, since {each}.")
 
     def warn_of_lost_verdicts(self) -> None:
         for each in self.catalog.damage():
@@ -75,6 +77,16 @@ class Session:
             f"(SELECT * FROM {passes} WHERE trace_id IN (SELECT trace_id FROM {passes} WHERE {condition}))"
         )
         return f"({VIEWS['runs'].format(runs=chosen)})"
+
+    @property
+    def all_spend(self) -> str:
+        """SQL for the calls, and for the daily totals of those that have expired."""
+        return f"({ALL_SPEND.format_map(self.stored)})"
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+            logger.warning("%s", warning)
 
     def tuples(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
         self.define(" ".join(re.findall(r"(?:FROM|JOIN) (\w+)", sql)))

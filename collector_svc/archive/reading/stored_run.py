@@ -1,7 +1,7 @@
 """One run as the archive holds it, with its content unsealed."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import msgspec
@@ -24,6 +24,7 @@ class StoredRun:
     spans: list[Row]  # by start time
     logs: list[Row]
     content_problem: str = ""  # why some content is out of reach
+    scored_spans: list[str] = field(default_factory=list)  # their ids, the worst result first
 
     @property
     def model_calls(self) -> list[Row]:
@@ -57,6 +58,11 @@ def _load(session: Session, trace_ids: list[str], whole: bool) -> list[StoredRun
         runs[summary["trace_id"]].summary = summary | {
             key: _decoded(summary[key]) for key in ("scores", "attributes")
         }
+    results = f"SELECT trace_id, unnest(evaluations) AS result FROM {session.stored['runs']} {wanted}"
+    for trace_id, span_id in session.tuples(
+        f"SELECT trace_id, result.span_id FROM ({results}) ORDER BY result.passed IS NOT FALSE, result.score, 2"
+    ):
+        runs[trace_id].scored_spans.append(span_id)
     sealed = {
         (row["trace_id"], row["item_id"]): row
         for row in session.rows(f"SELECT * FROM {session.stored['content']} {wanted}")

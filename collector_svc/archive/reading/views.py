@@ -1,8 +1,18 @@
 """The views that users query, as SQL over the stored tables."""
 
+from collector_svc.archive.reading.merging import MERGED, USED, each
 from collector_svc.archive.storage.tables import NO_TRACE
+from collector_svc.genai.facts import CONTENT_ERROR
+from collector_svc.genai.units import COUNTED
 
 _TRACE_ID = f"CASE WHEN NOT starts_with(trace_id, '{NO_TRACE}') THEN trace_id END AS trace_id"
+
+# The counts beside input and output.
+UNITS = [name for name in COUNTED if name not in ("input_tokens", "output_tokens")]
+# What daily totals keep of a call, beside its day and its `group_by` attributes.
+KEPT_IN_TOTALS = """operation provider model request_model service agent prompt_version service_tier cost_source
+    price_version unpriced estimated"""
+CALL_DIGEST = "coalesce(call.digest, md5_number_lower(trace_id || call.span_id))"
 
 
 def exact_sum(column: str) -> str:
@@ -14,41 +24,51 @@ def _exact(dollars: str) -> str:
     return f"TRY_CAST({dollars} * 1e12 AS BIGINT)"
 
 
-def _each(pattern: str, columns: str) -> str:
-    return ", ".join(f"{pattern.format(name)} AS {name}" for name in columns.split())
-
-
 def _of_calls(value: str) -> str:
     return f"list_transform(calls, lambda call: {value})"
 
 
-_LATEST = (
-    "name service prompt_version attributes sampling_rule scores error_category error_reason error_recovered"
-)
-_LISTS = "identities tools violations review_reasons priced_later"
-_GREATEST = "end_time spans tool_calls genai kept erased"
+def _units_in(counts: str) -> str:
+    """Zero where a call had none, and null where they were not recorded."""
+    return ", ".join(
+        f"CASE WHEN {counts} IS NOT NULL THEN coalesce({counts}['{name}'], 0) END"
+        f"::{'DOUBLE' if name.endswith('seconds') else 'BIGINT'} AS {name}"
+        for name in UNITS
+    )
 
-# One row for each run. Most have one pass, and stream through; only the others are merged, in memory.
-# A call that was summed up twice, as when a file is imported again, keeps its first price.
-_MERGED = f"""
-    WITH several AS MATERIALIZED (SELECT trace_id FROM {{runs}} GROUP BY 1 HAVING count(*) > 1),
-    passes AS NOT MATERIALIZED (SELECT * FROM {{runs}} SEMI JOIN several USING (trace_id))
-    SELECT trace_id, start_time, actor, {_each("{}", f"{_LATEST} {_LISTS} {_GREATEST}")}, calls
-    FROM {{runs}} ANTI JOIN several USING (trace_id)
-    UNION ALL
-    SELECT * FROM (
-        SELECT trace_id, min(start_time), arg_min(actor, (name IS NULL, decided_us, items)),
-            {_each("arg_max({}, (decided_us, items))", _LATEST)},
-            {_each("list_distinct(flatten(list({})))", _LISTS)}, {_each("max({})", _GREATEST)}
-        FROM passes GROUP BY 1
-    ) LEFT JOIN (
-        SELECT trace_id, list(call) FROM (
-            SELECT DISTINCT ON (trace_id, call.span_id) trace_id, call
-            FROM (SELECT trace_id, decided_us, unnest(calls) AS call FROM passes) ORDER BY decided_us)
-        GROUP BY 1
-    ) USING (trace_id)"""
+
 _UNPRICED = "CASE WHEN list_contains(priced_later, call.span_id) IS NOT TRUE THEN call.unpriced END"
 _SORTED = "list_sort(list_distinct(coalesce({}, [])))"
+
+_CALLS = f"""
+    SELECT trace_id, call.span_id, make_timestamp(call.start_us) AS start_time,
+        {each("call.{}", "duration_ms is_call operation provider model request_model")},
+        coalesce(call.service, service) AS service, call.agent,
+        {each("coalesce(call.{0}, {0})", "prompt_version actor")},
+        call.input_tokens, call.output_tokens, call.cost, {_UNPRICED} AS unpriced, call.error_category,
+        map_concat(attributes, call.attributes)::JSON AS attributes, call.estimated,
+        {each("call.{}", "service_tier response_id")}, coalesce(call.session, session) AS session,
+        {each("call.{}", "cost_source price_version")}, {_units_in("call.units")}, {CALL_DIGEST} AS digest
+    FROM (
+        SELECT trace_id, service, prompt_version, actor, session, attributes, priced_later, unnest(calls) AS call
+        FROM ({MERGED}))"""
+
+# A summary starts no later than its calls, and so only the latest totals can hold any of them.
+IN_TOTALS = """(
+    SELECT unnest(call_digests) AS digest FROM {spend}
+    WHERE start_time >= (SELECT date_trunc('day', min(start_time)) FROM {runs}))"""
+# The calls that are in no daily total yet, in the form of one.
+UNTOTALLED = f"""
+    SELECT * EXCLUDE (digest, cost), false AS is_total, 1::BIGINT AS records, {_exact("cost")} AS picodollars,
+        input_tokens AS shortest_input, input_tokens AS longest_input, [digest] AS call_digests,
+        [md5_number_lower(trace_id)] AS run_digests
+    FROM ({_CALLS}) ANTI JOIN {IN_TOTALS} USING (digest)"""
+# All spend, each call once: by itself while its summary lasts, and then in a daily total.
+ALL_SPEND = f"""
+    {UNTOTALLED} UNION ALL BY NAME
+    SELECT * EXCLUDE (trace_id, total_id, archived_at, units, attributes), true AS is_total,
+        attributes::JSON AS attributes, {_units_in("units")}
+    FROM {{spend}} WHERE records > 0"""
 
 # Each view's SQL, with a stored table's name in braces where its files go.
 VIEWS = {
@@ -67,25 +87,24 @@ VIEWS = {
             list_sum({_of_calls("call.input_tokens")}) AS input_tokens,
             list_sum({_of_calls("call.output_tokens")}) AS output_tokens,
             list_sum({_of_calls(_exact("call.cost"))}) / 1e12 AS cost,
-            {_SORTED.format(_of_calls("call.model"))} AS models, {_each(_SORTED, "tools")},
-            error_category, error_reason, error_recovered, {_each(_SORTED, "violations")}, scores::JSON AS scores,
-            {_each(_SORTED, "review_reasons")}, attributes::JSON AS attributes, {_each(_SORTED, "identities")},
+            {_SORTED.format(_of_calls("call.model"))} AS models, {each(_SORTED, "tools")},
+            error_category, error_reason, error_recovered, {each(_SORTED, "violations")}, scores::JSON AS scores,
+            {each(_SORTED, "review_reasons")}, attributes::JSON AS attributes, {each(_SORTED, "identities")},
             coalesce(erased, false) AS erased,
-            coalesce(list_count({_of_calls("call.estimated")}), 0) AS estimated_calls
-        FROM ({_MERGED})""",
-    "calls": f"""
-        SELECT trace_id, call.span_id, make_timestamp(call.start_us) AS start_time,
-            {_each("call.{}", "duration_ms is_call operation provider model request_model")},
-            coalesce(call.service, service) AS service, call.agent,
-            {_each("coalesce(call.{0}, {0})", "prompt_version actor")},
-            call.input_tokens, call.output_tokens, call.cost, {_UNPRICED} AS unpriced, call.error_category,
-            map_concat(attributes, call.attributes)::JSON AS attributes, call.estimated
-        FROM (
-            SELECT trace_id, service, prompt_version, actor, attributes, priced_later, unnest(calls) AS call
-            FROM ({_MERGED}))""",
-    "evaluations": """
-        SELECT DISTINCT trace_id, result.*
-        FROM (SELECT trace_id, unnest(evaluations) AS result FROM {runs})""",
+            coalesce(list_count({_of_calls("call.estimated")}), 0) AS estimated_calls, session,
+            coalesce(error_category <> '{CONTENT_ERROR}' AND NOT error_recovered, false) AS failed
+        FROM ({MERGED})""",
+    "calls": f"SELECT * EXCLUDE (digest) FROM ({_CALLS})",
+    "spend": f"""
+        SELECT start_time::DATE AS day, {each("{}", KEPT_IN_TOTALS)},
+            coalesce(sum(records) FILTER (is_call), 0)::BIGINT AS calls,
+            {each("sum({})", " ".join(["input_tokens", "output_tokens", *UNITS]))},
+            sum(picodollars)::DOUBLE / 1e12 AS cost
+        FROM ({ALL_SPEND}) GROUP BY ALL""",
+    "evaluations": f"""
+        SELECT DISTINCT trace_id, result.* FROM (
+            SELECT trace_id, unnest(evaluations) AS result
+            FROM (SELECT trace_id, evaluations FROM {{runs}} WHERE len(evaluations) > 0 QUALIFY {USED}))""",
     "events": """
         SELECT trace_id, span_id, make_timestamp(event.time_us) AS time, event.name, event.attributes
         FROM (SELECT trace_id, span_id, unnest(events) AS event FROM {spans})""",

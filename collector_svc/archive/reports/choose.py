@@ -3,21 +3,25 @@
 from dataclasses import dataclass
 
 from collector_svc.archive.reading.session import Session
+from collector_svc.archive.reports.budgets import budgets
 from collector_svc.archive.reports.compare import compare
+from collector_svc.archive.reports.coverage import warn_if_runs_are_cut, warn_if_spend_is_cut
 from collector_svc.archive.reports.errors import errors
 from collector_svc.archive.reports.model import PERIODS, Section, Window
 from collector_svc.archive.reports.slo import Objectives, slo
 from collector_svc.archive.reports.spend import spend
+from collector_svc.processors.cost.price_file import PriceFile
+from collector_svc.processors.cost.settings import Budget
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name
 
-_KINDS = ("spend", "errors", "slo", "compare")
-_ALIASES = {"cost": "spend", "slos": "slo"}
+_KINDS = ("spend", "budgets", "errors", "slo", "compare", "reconcile")
+_ALIASES = {"cost": "spend", "slos": "slo", "budget": "budgets"}
 
 
 @dataclass(frozen=True)
 class Request:
-    kind: str | None  # None: spend, errors and SLOs
+    kind: str | None  # None: spend, budgets, errors and SLOs
     values: list[str]
     by: list[str]
     period: str | None
@@ -36,14 +40,24 @@ class Request:
             raise UserError(
                 "compare takes two different values, at most one --by and no --period: `report compare v1 v2`"
             )
-        if kind != "compare" and values:
+        if kind == "reconcile" and (len(values) != 1 or by or period):
+            raise UserError("reconcile takes one file, and no --by or --period: `report reconcile bill.csv`")
+        if kind not in ("compare", "reconcile") and values:
             raise UserError(f"report {kind} takes no more arguments; group with --by")
-        if kind == "slo" and (by or period):
-            raise UserError("report slo takes no --by or --period; choose its time with --since and --until")
+        if kind in ("slo", "budgets") and (by or period):
+            raise UserError(
+                f"report {kind} takes no --by or --period; choose its time with --since and --until"
+            )
         return cls(kind, values, by, period, window)
 
-    def sections(self, session: Session, objectives: Objectives) -> list[Section]:
+    def sections(
+        self, session: Session, objectives: Objectives, limits: list[Budget], prices: PriceFile | None
+    ) -> list[Section]:
         window, period = self.window, self.period
+        if self.kind in (None, "spend"):
+            warn_if_spend_is_cut(session, window)
+        if self.kind not in ("spend", "budgets"):
+            warn_if_runs_are_cut(session, window)
         match self.kind:
             case "compare":
                 return [compare(session, window, next(iter(self.by), None), *self.values)]
@@ -51,9 +65,14 @@ class Request:
                 return [errors(session, window, self.by, period)]
             case "slo":
                 return [slo(session, window, objectives)]
-        spent = spend(session, window, self.by or ["model"], period)
+            case "budgets" if not limits:
+                raise UserError("the config has no budgets; set them under processors.cost.budgets")
+            case "budgets":
+                return [budgets(session, window, limits)]
+        spent = [spend(session, window, self.by or ["model"], period, prices)]
+        spent += [budgets(session, window, limits)] if limits else []
         return (
-            [spent]
+            spent
             if self.kind
-            else [spent, errors(session, window, [], period), slo(session, window, objectives)]
+            else [*spent, errors(session, window, [], period), slo(session, window, objectives)]
         )

@@ -16,7 +16,7 @@ _NOTHING = Sample(0, 0.0, 0.0)
 _ROUNDING = 1e-12
 
 _OF_A_RUN: dict[str, tuple[Unit, str]] = {
-    "error rate": ("share", "coalesce(NOT error_recovered, false)::DOUBLE"),
+    "error rate": ("share", "failed::DOUBLE"),
     "cost per run": ("usd", "CASE WHEN unpriced_calls = 0 THEN cost END"),
     "latency": ("ms", "duration_ms"),
 }
@@ -28,7 +28,7 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
     a, b = quoted(first), quoted(second)
     session.define("runs calls evaluations")
     session.duck.execute(
-        "CREATE TEMP TABLE sides AS SELECT trace_id, in_first, in_second, error_recovered, unpriced_calls, cost, "
+        "CREATE TEMP TABLE sides AS SELECT trace_id, in_first, in_second, failed, unpriced_calls, cost, "
         "duration_ms FROM runs JOIN ("
         f"SELECT trace_id, bool_or(member = {a}) AS in_first, bool_or(member = {b}) AS in_second "
         f"FROM ({members}) WHERE member IN ({a}, {b}) GROUP BY 1) USING (trace_id) WHERE {window.sql}"

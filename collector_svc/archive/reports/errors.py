@@ -26,7 +26,7 @@ def errors(session: Session, window: Window, by: list[str], period: str | None) 
     counts = [f"count(*) FILTER (error_category = '{category}')" for category in CATEGORIES]
     rows = session.tuples(
         f"SELECT {', '.join(groups)}, count(*), {', '.join(counts)}, count(*) FILTER (error_recovered), "
-        f"count(*) FILTER (NOT error_recovered) / count(*) "
+        f"count(*) FILTER (failed) / count(*) "
         f"FROM runs WHERE genai AND {window.sql} GROUP BY ALL ORDER BY ALL LIMIT {MAX_ROWS + 1}"
     )
     values = [
@@ -40,5 +40,5 @@ def errors(session: Session, window: Window, by: list[str], period: str | None) 
         "error_rate": "share",
     }
     title = f"Errors by {' and '.join([period, *by])}"
-    note = "A run counts once, under its first error. The rate leaves out errors that a retry recovered."
+    note = "A run counts once, under its first error. The rate leaves out recovered errors and failed evaluations."
     return Section(title, columns, rows, [note], [Chart(title, "count", values, over_time=True)])

@@ -1,9 +1,10 @@
 """What `--by` can name: a column of the summaries, or an attribute that they carry."""
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reports.model import PERIODS, period_sql
-from collector_svc.archive.storage.files import quoted
-from collector_svc.pipeline.summaries.fields import ALWAYS_CARRIED
+from collector_svc.archive.reading.views import KEPT_IN_TOTALS
+from collector_svc.archive.reports.model import EXPIRED, NONE, PERIODS, period_sql
+from collector_svc.archive.storage.files import json_member
+from collector_svc.pipeline.summaries.fields import ALWAYS_CARRIED, SESSION
 from collector_svc.redaction.rules import is_glob
 from collector_svc.settings.errors import UserError
 
@@ -18,8 +19,12 @@ COLUMNS = {
         "prompt_version",
         "actor",
         "trace_id",
+        "session",
+        "service_tier",
+        "cost_source",
+        "price_version",
     ),
-    "runs": ("service", "name", "prompt_version", "actor", "error_reason"),
+    "runs": ("service", "name", "prompt_version", "actor", "session", "error_reason"),
 }
 _ALIASES = {
     "service.name": "service",
@@ -28,6 +33,8 @@ _ALIASES = {
     "prompt": "prompt_version",
     "user": "actor",
     "user.id": "actor",
+    SESSION: "session",
+    "tier": "service_tier",
     "run": "trace_id",
     "gen_ai.request.model": "request_model",
     "gen_ai.response.model": "model",
@@ -40,7 +47,10 @@ _ALIASES = {
 def grouping_sql(session: Session, view: str, name: str) -> str:
     if name in PERIODS:
         return period_sql(name)
-    if (column := _ALIASES.get(name, name)) in COLUMNS[view]:
+    column = _ALIASES.get(name, name)
+    if column == "session":  # an earlier release carried it only as an attribute
+        return f"coalesce(session, {json_member('attributes', SESSION)})"
+    if column in COLUMNS[view]:
         return column
     options = session.options
     tags = options.policy.own_fields
@@ -49,17 +59,28 @@ def grouping_sql(session: Session, view: str, name: str) -> str:
     if name not in keys and name not in (keys := keys | _stored_keys(session)):
         choices = ", ".join([*COLUMNS[view], *sorted(keys - set(_ALIASES))[:50]])
         raise UserError(
-            f"cannot group by {name}; choose from {choices}. "
-            "Runs carry another attribute once the archive's redaction policy tags it `retain` or `hash`"
+            f"cannot group by {name}; choose from {choices}. Runs carry another attribute from when the archive's "
+            "redaction policy names it under `fields`, as `retain` or `hash`, even if it has a built-in tag"
         )
-    pointer = "/" + name.replace("~", "~0").replace("/", "~1")
-    return f"json_extract_string(attributes, {quoted(pointer)})"
+    return json_member("attributes", name)
+
+
+def spend_grouping_sql(session: Session, name: str) -> str:
+    """Over `Session.all_spend`, whose daily totals have only some of the groupings. It is never null."""
+    value, column = grouping_sql(session, "calls", name), _ALIASES.get(name, name)
+    if name == "hour":
+        return f"CASE WHEN is_total THEN {period_sql('day')} || ' (all day)' ELSE {value} END"
+    is_lost = (
+        "false" if name in PERIODS or column in KEPT_IN_TOTALS.split() else f"is_total AND {value} IS NULL"
+    )
+    return f"CASE WHEN {is_lost} THEN '{EXPIRED}' ELSE coalesce(nullif({value}, ''), '{NONE}') END"
 
 
 def _stored_keys(session: Session) -> set[str]:
     """Those of globs, and of earlier configs, too."""
     found = session.tuples(
         "SELECT DISTINCT unnest(map_keys(labels)) FROM (SELECT unnest(list_prepend(attributes, "
-        f"list_transform(calls, lambda call: call.attributes))) AS labels FROM {session.stored['runs']})"
+        f"list_transform(calls, lambda call: call.attributes))) AS labels FROM {session.stored['runs']} "
+        f"UNION ALL SELECT attributes FROM {session.stored['spend']})"
     )
     return {key for (key,) in found}

@@ -10,6 +10,7 @@ from collector_svc.settings.types import parse_duration
 
 MAX_ROWS = 100_000
 NONE = "(none)"
+EXPIRED = "(expired)"  # in place of a value that daily totals do not keep
 PERIODS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%Y-%m-%d", "month": "%Y-%m"}
 
 Unit = Literal["text", "count", "usd", "share", "score", "ms"]
@@ -41,6 +42,7 @@ class Section:
     rows: list[tuple[Any, ...]]
     notes: list[str] = field(default_factory=list)
     charts: list[Chart] = field(default_factory=list)
+    needs_its_notes: bool = False  # its rows alone could mislead
 
     def __post_init__(self) -> None:
         if len(self.rows) > MAX_ROWS:
@@ -77,7 +79,16 @@ class Window:
     until: datetime | None = None
 
     @classmethod
-    def parse(cls, since: str | None, until: str | None) -> "Window":
+    def of_month(cls, inside: datetime) -> "Window":
+        first = datetime(inside.year, inside.month, 1)
+        return cls(first, (first + timedelta(days=31)).replace(day=1))
+
+    @classmethod
+    def parse(cls, since: str | None, until: str | None, month: str | None = None) -> "Window":
+        if month is not None:
+            if since or until or not re.fullmatch(r"[12]\d{3}-(0[1-9]|1[0-2])", month.strip()):
+                raise UserError("--month takes a month such as 2026-03, in place of --since and --until")
+            return cls.of_month(datetime.fromisoformat(f"{month.strip()}-01"))
         window = cls(_moment("--since", since), _moment("--until", until))
         if window.since and window.until and window.since >= window.until:
             raise UserError("--since must be before --until")
@@ -98,7 +109,8 @@ def _moment(option: str, given: str | None) -> datetime | None:
         return None
     try:
         if re.match(r"\s*\d{4}-", given):
-            moment = datetime.fromisoformat(given.strip())
+            text = given.strip()
+            moment = datetime.fromisoformat(f"{text}-01" if re.fullmatch(r"\d{4}-\d\d", text) else text)
             return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
         return datetime.now(UTC).replace(tzinfo=None) - timedelta(seconds=parse_duration(given))
     except (ValueError, OverflowError):

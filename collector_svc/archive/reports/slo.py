@@ -28,7 +28,7 @@ def slo(session: Session, window: Window, objectives: Objectives) -> Section:
     )
     ((runs, slow_runs, failed_runs, priced_runs, cost),) = session.tuples(
         f"SELECT count(*), count(*) FILTER (duration_ms > {run_seconds * 1e3}), "
-        f"count(*) FILTER (NOT error_recovered), count(cost), {exact_sum('cost')} "
+        f"count(*) FILTER (failed), count(cost), {exact_sum('cost')} "
         f"FROM runs WHERE genai AND {window.sql}"
     )
     ((evaluations, failed_evaluations),) = session.tuples(

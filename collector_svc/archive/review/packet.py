@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from collector_svc.archive.reading.exchanges import last_exchange, stored_fields
+from collector_svc.archive.reading.exchanges import stored_fields
 from collector_svc.archive.reading.stored_run import StoredRun
+from collector_svc.archive.review.judged import judged_exchange
 from collector_svc.archive.storage.files import Row
 from collector_svc.dialects.chat.parser import schema_in
 from collector_svc.dialects.dialect import Dialect
@@ -43,7 +44,7 @@ class Packets:
         diverged = causes[cause]
         expected = {category: self._instead_of_error(run, origin)} if category else {}
         expected |= {rule: self._rule(rule) for rule in violations}
-        exchange = last_exchange(run, self._dialect)
+        exchange = judged_exchange(run, self._dialect)
         return {
             "trace_id": run.trace_id,
             "scenario": _present(

@@ -2,25 +2,27 @@
 
 from collections.abc import Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.people.erasure import Erasures
-from collector_svc.archive.reading.exchanges import Exchange, last_exchange
+from collector_svc.archive.reading.exchanges import Exchange
 from collector_svc.archive.reading.session import Session, read
 from collector_svc.archive.reading.stored_run import StoredRun, load_run, load_runs
 from collector_svc.archive.repair.mending import mending
+from collector_svc.archive.reports.model import Window
+from collector_svc.archive.review.judged import judged_exchange
 from collector_svc.archive.storage.encryption import Sealer
-from collector_svc.archive.storage.files import Row, connect_for_writing
+from collector_svc.archive.storage.files import Row, connect_for_writing, listed, quoted
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data
 from collector_svc.settings.errors import UserError
 
 Verdict = Literal["confirmed", "corrected", "rejected"]
 PENDING = "pending"
-QUEUE_COLUMNS = ("trace_id", "start_time", "name", "reasons", "scores", "status")
+QUEUE_COLUMNS = ("trace_id", "start_time", "name", "reasons", "scores", "status", "reviewer")
 MAX_TEXT_LENGTH = 100_000
 
 
@@ -31,19 +33,47 @@ class Case:
     status: str
 
 
-def queue(session: Session, everything: bool = False) -> list[tuple[Any, ...]]:
+@dataclass(frozen=True)
+class Filter:
+    """A run must meet every part that is given."""
+
+    window: Window = field(default_factory=Window)
+    statuses: tuple[str, ...] = ()
+    reason: str | None = None
+    evaluation: str | None = None
+    service: str | None = None
+    prompt_version: str | None = None
+    reviewer: str | None = None
+
+    @property
+    def sql(self) -> str:
+        """Over `runs`."""
+        given = {
+            "list_contains(review_reasons, {})": self.reason,
+            "list_contains(json_keys(scores), {})": self.evaluation,
+            "service = {}": self.service,
+            "prompt_version = {}": self.prompt_version,
+        }
+        parts = (pattern.format(quoted(value)) for pattern, value in given.items() if value is not None)
+        return " AND ".join([self.window.sql, *parts])
+
+    def takes(self, status: str, reviewer: str | None) -> bool:
+        return status in (self.statuses or (status,)) and self.reviewer in (None, reviewer)
+
+
+def queue(session: Session, wanted: Filter) -> list[tuple[Any, ...]]:
     """Rows of QUEUE_COLUMNS. Oldest first, since their content is the first to expire."""
     session.warn_of_lost_verdicts()
-    verdicts = dict(session.catalog.db.execute("SELECT trace_id, verdict FROM reviews"))
+    verdicts = {
+        trace_id: (verdict, (session.sealer.open(key_id, sealed) or {}).get("reviewer"))
+        for trace_id, verdict, _, key_id, sealed in session.catalog.db.execute("SELECT * FROM reviews")
+    }
     runs = session.tuples(
         "SELECT trace_id, date_trunc('second', start_time), name, review_reasons, scores "
-        f"FROM {session.runs_where('len(review_reasons) > 0')} ORDER BY start_time, trace_id"
+        f"FROM {session.runs_where('len(review_reasons) > 0')} WHERE {wanted.sql} ORDER BY start_time, trace_id"
     )
-    return [
-        (*run, as_data(scores), verdicts.get(run[0], PENDING))
-        for *run, scores in runs
-        if everything or run[0] not in verdicts
-    ]
+    rows = ((*run, as_data(scores), *verdicts.get(run[0], (PENDING, None))) for *run, scores in runs)
+    return [row for row in rows if wanted.takes(str(row[-2]), row[-1])]
 
 
 def open_case(options: Options, trace: str) -> Case:
@@ -51,19 +81,21 @@ def open_case(options: Options, trace: str) -> Case:
         run = load_run(session, trace)
         query = "SELECT verdict FROM reviews WHERE trace_id = ?"
         (status,) = session.catalog.db.execute(query, (run.trace_id,)).fetchone() or (PENDING,)
-    return Case(run, last_exchange(run, Dialect(options.dialect)), status)
+    return Case(run, judged_exchange(run, Dialect(options.dialect)), status)
 
 
-def decide(options: Options, trace: str, verdict: Verdict, answer: str | None = None, note: str = "") -> str:
+def decide(
+    options: Options, trace: str, verdict: Verdict, reviewer: str, answer: str | None = None, note: str = ""
+) -> str:
     """Replaces any earlier verdict. Returns the whole trace id."""
     if verdict == "corrected" and not (answer or "").strip():
         raise UserError("a correction needs the right answer")
-    if max(len(answer or ""), len(note)) > MAX_TEXT_LENGTH:
+    if max(len(answer or ""), len(note), len(reviewer)) > MAX_TEXT_LENGTH:
         raise UserError(f"an answer or a note may have {MAX_TEXT_LENGTH:,} characters")
     with read(options) as session:
         trace_id = session.find_trace(trace)
     sealer = Sealer(options.keys)
-    words = {"answer": answer, "note": note}
+    words = {"answer": answer, "note": note, "reviewer": reviewer}
     sealed = sealer.seal({key: text.encode(errors="replace").decode() for key, text in words.items() if text})
     with closing(connect_for_writing()) as duck, mending(options, duck) as files, files.catalog.writing():
         if Erasures(files, options).has_erased(trace_id):
@@ -77,12 +109,17 @@ def decide(options: Options, trace: str, verdict: Verdict, answer: str | None = 
     return trace_id
 
 
-def golden_examples(session: Session) -> Iterator[Row]:
+def golden_examples(session: Session, wanted: Filter) -> Iterator[Row]:
     """One for each verdict whose run is still archived. `input` is None where its content is not."""
     session.warn_of_lost_verdicts()
     reviews = {row[0]: row[1:] for row in session.catalog.db.execute("SELECT * FROM reviews ORDER BY at")}
     dialect = Dialect(session.options.dialect)
-    for run in load_runs(session, list(reviews)):
+    trace_ids = list(reviews)
+    if wanted.sql != Filter().sql:
+        runs = session.runs_where(f"trace_id IN (SELECT unnest({listed(trace_ids)}))")
+        fitting = {id_ for (id_,) in session.tuples(f"SELECT trace_id FROM {runs} WHERE {wanted.sql}")}
+        trace_ids = [each for each in trace_ids if each in fitting]
+    for run in load_runs(session, trace_ids):
         if not run.summary and not run.spans:
             continue
         verdict, at, key_id, sealed = reviews[run.trace_id]
@@ -92,7 +129,9 @@ def golden_examples(session: Session) -> Iterator[Row]:
                 f"a verdict was encrypted under another secret (key id {key_id}); "
                 "list that one under service.previous_secrets"
             )
-        exchange = last_exchange(run, dialect)
+        if not wanted.takes(verdict, said.get("reviewer")):
+            continue
+        exchange = judged_exchange(run, dialect)
         answer = exchange and exchange.answer
         yield {
             "trace_id": run.trace_id,
@@ -108,4 +147,8 @@ def golden_examples(session: Session) -> Iterator[Row]:
             "scores": run.summary.get("scores", {}),
             "reasons": run.summary.get("review_reasons", []),
             "reviewed_at": datetime.fromtimestamp(int(at), UTC),
+            "reviewer": said.get("reviewer"),
+            "span_id": exchange and exchange.span["span_id"],
+            "request_model": exchange and exchange.span["request_model"],
+            "tools": exchange and exchange.tools,
         }

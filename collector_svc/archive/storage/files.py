@@ -77,6 +77,11 @@ def listed(texts: Iterable[object]) -> str:
     return f"[{', '.join(map(quoted, texts))}]::VARCHAR[]"
 
 
+def json_member(column: str, key: str) -> str:
+    pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+    return f"json_extract_string({column}, {quoted(pointer)})"
+
+
 def day_of(microseconds: int) -> str:
     return f"{datetime.fromtimestamp(microseconds / 1e6, UTC):%Y-%m-%d}"
 

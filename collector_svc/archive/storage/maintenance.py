@@ -7,9 +7,10 @@ from collector_svc.archive.options import Options
 from collector_svc.archive.storage import disk
 from collector_svc.archive.storage.catalog import Catalog
 from collector_svc.archive.storage.clock import Clock
+from collector_svc.archive.storage.daily_totals import write_totals
 from collector_svc.archive.storage.files import Files, day_of
 from collector_svc.archive.storage.records import Part
-from collector_svc.archive.storage.tables import CONTENT, TABLES
+from collector_svc.archive.storage.tables import CONTENT, PASSES, TABLES, TOTALS
 from collector_svc.settings.types import KIB, MIB
 
 MERGED_AT_ONCE = 8
@@ -20,7 +21,8 @@ _LONGEST_OVERSTAY = 3600.0
 
 
 def _retention(part: Part, options: Options) -> float:
-    return options.content_retention if part.table == CONTENT.name else options.retention
+    own = {CONTENT.name: options.content_retention, TOTALS.name: options.spend_retention}
+    return own.get(part.table, options.retention)
 
 
 def _cutoff(part: Part, clock: Clock, options: Options) -> int:
@@ -40,18 +42,34 @@ def expire(files: Files, options: Options) -> None:
     due = {
         part: _cutoff(part, clock, options) for part in catalog.parts() if is_overdue(part, clock, options)
     }
-    # Whole files go first: that needs no room on the disk, and no file to be readable.
+    # Whole files go first: that needs no file to be readable, and makes room for what must be written.
     _expire_set_aside(catalog, options)
     catalog.db.executemany(
         "DELETE FROM reviews WHERE at < ? AND trace_id IN (SELECT trace_id FROM review_eras WHERE era = ?)",
         [(era.now - options.retention, number) for number, era in clock.eras.items()],
     )
-    catalog.swap([part for part, cutoff in due.items() if part.newest < cutoff], [])
+    catalog.swap(
+        [part for part, cutoff in due.items() if part.newest < cutoff and part.table != PASSES.name], []
+    )
+    catalog.sweep()
+    groups: defaultdict[tuple[str, str, int], list[Part]] = defaultdict(list)
     for part, cutoff in due.items():
+        if part.newest >= cutoff or part.table == PASSES.name:
+            groups[part.table, part.day, part.era].append(part)
+    for parts in groups.values():
+        catalog.swap(parts, _what_is_left(files, options, parts, due[parts[0]]))
+
+
+def _what_is_left(files: Files, options: Options, parts: list[Part], cutoff: int) -> list[Part]:
+    table, alive, left = TABLES[parts[0].table], f"archived_at >= make_timestamp({cutoff})", []
+    if table is PASSES:
+        oldest_total = cutoff - (options.spend_retention - options.retention) * 1e6
+        if recent := [part for part in parts if part.newest >= oldest_total]:
+            left += write_totals(files, options, recent, cutoff)
+    for part in parts:
         if part.newest >= cutoff:
-            table, alive = TABLES[part.table], f"archived_at >= make_timestamp({cutoff})"
-            source = files.scan_verified(table, [part])
-            catalog.swap([part], files.write(table, part.day, source, alive, part.era))
+            left += files.write(table, part.day, files.scan_verified(table, [part]), alive, part.era)
+    return left
 
 
 def _expire_set_aside(catalog: Catalog, options: Options) -> None:

@@ -21,4 +21,6 @@ class Table:
 
 
 TABLES = {name: Table(name, **given) for name, given in read_packaged(__package__, "tables.yaml").items()}
-SPANS, LOGS, CONTENT, PASSES = (TABLES[name] for name in ("spans", "logs", "content", "runs"))
+SPANS, LOGS, CONTENT, PASSES, TOTALS = (
+    TABLES[name] for name in ("spans", "logs", "content", "runs", "spend")
+)

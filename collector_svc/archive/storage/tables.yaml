@@ -104,4 +104,43 @@ runs:
       STRUCT(span_id VARCHAR, start_us BIGINT, duration_ms DOUBLE, is_call BOOLEAN, operation VARCHAR, provider
       VARCHAR, model VARCHAR, request_model VARCHAR, service VARCHAR, agent VARCHAR, prompt_version VARCHAR, actor
       VARCHAR, input_tokens BIGINT, output_tokens BIGINT, cost DOUBLE, unpriced VARCHAR, error_category VARCHAR,
-      attributes MAP(VARCHAR, VARCHAR), estimated VARCHAR)[]
+      attributes MAP(VARCHAR, VARCHAR), estimated VARCHAR, units MAP(VARCHAR, DOUBLE), service_tier VARCHAR,
+      response_id VARCHAR, session VARCHAR, cost_source VARCHAR, price_version VARCHAR, entered_from VARCHAR,
+      spans_below VARCHAR[], digest UBIGINT)[]
+    session: VARCHAR
+    has_root: BOOLEAN
+    group_by: VARCHAR[]
+    second_hand: BOOLEAN
+    sender: VARCHAR
+
+# Sums of the calls of one day whose summaries have expired. A row is like a call, `records` times over.
+spend:
+  id: total_id
+  columns:
+    trace_id: VARCHAR   # empty
+    total_id: VARCHAR
+    start_time: TIMESTAMP   # midnight
+    archived_at: TIMESTAMP
+    is_call: BOOLEAN
+    operation: VARCHAR
+    provider: VARCHAR
+    model: VARCHAR
+    request_model: VARCHAR
+    service: VARCHAR
+    agent: VARCHAR
+    prompt_version: VARCHAR
+    service_tier: VARCHAR
+    cost_source: VARCHAR
+    price_version: VARCHAR
+    unpriced: VARCHAR
+    estimated: VARCHAR
+    attributes: MAP(VARCHAR, VARCHAR)   # every key that is kept; empty where the calls lacked it
+    shortest_input: BIGINT
+    longest_input: BIGINT
+    records: BIGINT
+    input_tokens: BIGINT
+    output_tokens: BIGINT
+    units: MAP(VARCHAR, DOUBLE)
+    picodollars: DECIMAL(38, 0)
+    call_digests: UBIGINT[]   # so that a call which is still there, or comes again, is not counted twice
+    run_digests: UBIGINT[]

@@ -1,14 +1,22 @@
 import os
-from typing import Annotated
+import sys
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from collector_svc.cli.archive_options import ArchiveOption, TraceArgument
+from collector_svc.cli.archive_options import ArchiveOption
 from collector_svc.cli.options import ConfigOption
+from collector_svc.settings.errors import UserError
+
+if TYPE_CHECKING:
+    from collector_svc.archive.reading.exchanges import Exchange
+    from collector_svc.archive.storage.files import Row
 
 
 def replay(
-    trace: TraceArgument,
     endpoint: Annotated[
         str,
         typer.Option(
@@ -16,6 +24,11 @@ def replay(
             help="An OpenAI-compatible API. Its key, if any, goes in $COLLECTOR_REPLAY_API_KEY.",
         ),
     ],
+    trace: Annotated[str | None, typer.Argument(metavar="[TRACE]", help="A trace id, or its start.")] = None,
+    dataset: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Replay what `review export` wrote, in place of one run."),
+    ] = None,
     config: ConfigOption = None,
     model: Annotated[str | None, typer.Option(metavar="NAME", help="Ask this model instead.")] = None,
     system: Annotated[
@@ -23,34 +36,56 @@ def replay(
         typer.Option("--system", "--system-prompt", metavar="TEXT", help="Use this system prompt instead."),
     ] = None,
     span: Annotated[
-        str, typer.Option(metavar="ID", help="Which model call. By default the last with content.")
+        str, typer.Option(metavar="ID", help="Which model call. By default the one that `review` shows.")
     ] = "",
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output", "-o", metavar="FILE", help="For a dataset: JSON Lines, or CSV if it ends in .csv."
+        ),
+    ] = None,
     timeout: Annotated[int, typer.Option(min=1, max=3600, metavar="SECONDS", help="How long to wait.")] = 120,
     exporter: ArchiveOption = None,
 ) -> None:
-    """Send an archived call's messages again at temperature 0, and show how the answer differs."""
+    """Send an archived call, or a golden dataset, to a model at temperature 0, and show the new answers."""
     from collector_svc.archive.reading.session import read
     from collector_svc.archive.reading.stored_run import load_run
-    from collector_svc.archive.review.replay import (
-        KEY_VARIABLE,
-        ChatApi,
-        caveats,
-        choose_call,
-        difference,
-        request_for,
-    )
-    from collector_svc.cli.views.stored_run import show_text
-    from collector_svc.cli.views.terminal import console, text
+    from collector_svc.archive.review.chat_api import KEY_VARIABLE, ChatApi
+    from collector_svc.archive.review.replay import choose_call
     from collector_svc.service.archives import find_archive
 
-    api, options = ChatApi.at(endpoint), find_archive(config, exporter).options
-    with read(options) as session:
-        exchange = choose_call(load_run(session, trace), span, options.dialect)
-    request, screen = request_for(exchange, model, system), console()
-    screen.print(text(f"Replaying span {exchange.span['span_id']} with {request['model']} at {api.address}."))
+    api = ChatApi.at(endpoint)
+
+    def ask(request: "Row") -> str:
+        return api.ask(request, os.environ.get(KEY_VARIABLE, "").strip(), timeout)
+
+    if dataset and not (trace or span):
+        _replay_dataset(dataset, output, ask, model, system)
+    elif trace and not (dataset or output):
+        options = find_archive(config, exporter).options
+        with read(options) as session:
+            exchange = choose_call(load_run(session, trace), span, options.dialect)
+        _replay_call(exchange, ask, str(api.address), model, system)
+    else:
+        raise UserError(
+            "give a trace id, with --span if you like, or else --dataset FILE, with --output if you like"
+        )
+
+
+def _replay_call(
+    exchange: "Exchange", ask: Callable[["Row"], str], address: str, model: str | None, system: str | None
+) -> None:
+    from collector_svc.archive.review.replay import caveats, difference, request_for
+    from collector_svc.cli.views.stored_run import show_text
+    from collector_svc.cli.views.terminal import console, text
+
+    model, screen = model or exchange.span["request_model"] or exchange.span["model"], console()
+    if not model:
+        raise UserError("the stored call names no model; give one with --model")
+    screen.print(text(f"Replaying span {exchange.span['span_id']} with {model} at {address}."))
     for caveat in caveats(exchange):
         screen.print(text(caveat, "yellow"))
-    answer = api.ask(request, os.environ.get(KEY_VARIABLE, "").strip(), timeout)
+    answer = ask(request_for(exchange.messages, exchange.tools, model, system))
     screen.print()
     if exchange.answer is None or exchange.answer == answer:
         show_text(
@@ -59,3 +94,35 @@ def replay(
         return
     for line in difference(exchange.answer, answer):
         screen.print(text(line, {"-": "red", "+": "green", "@": "dim"}.get(line[0], "")), soft_wrap=True)
+
+
+def _replay_dataset(
+    path: Path, output: Path | None, ask: Callable[["Row"], str], model: str | None, system: str | None
+) -> None:
+    from collector_svc.archive.review.dataset import read_dataset, replay_all
+    from collector_svc.cli.views.tabular import as_json, destination, write_csv_row
+
+    examples, outcomes = read_dataset(path, model), Counter[str]()
+    if output and output.exists() and output.samefile(path):
+        raise UserError("--output would overwrite the dataset")
+    is_csv = output is not None and output.suffix.lower() == ".csv"
+    with destination(output) as out:
+        for number, (example, row) in enumerate(
+            zip(examples, replay_all(examples, ask, model, system), strict=True), 1
+        ):
+            if is_csv and number == 1:
+                write_csv_row(out, list(row))
+            if is_csv:
+                write_csv_row(out, list(row.values()))
+            else:
+                print(as_json(row), file=out)
+            out.flush()  # what has been paid for survives an interruption
+            outcome = {True: "as expected", False: "different", None: "with nothing expected"}[row["same"]]
+            outcome = "without input" if not example.messages else "failed" if row["error"] else outcome
+            outcomes[outcome] += 1
+            cause = f": {row['error']}" if outcome == "failed" else ""
+            print(f"{number:,} of {len(examples):,}: {outcome}{cause}", file=sys.stderr)
+    counts = ", ".join(f"{count:,} {outcome}" for outcome, count in outcomes.most_common())
+    print(f"{len(examples):,} examples: {counts}", file=sys.stderr)
+    if outcomes["failed"]:
+        raise typer.Exit(1)

@@ -1,17 +1,29 @@
-from typing import Annotated, Literal
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 import typer
 
-from collector_svc.cli.archive_options import ArchiveOption, OutputOption
+from collector_svc.cli.archive_options import ArchiveOption, OutputOption, SinceOption, UntilOption
 from collector_svc.cli.options import ConfigOption
+from collector_svc.settings.errors import UserError
 
-_WHEN = "A time ago, such as 7d, or a date in UTC, such as 2026-03-01."
+_BILL = "For reconcile: "
+
+
+def _column_option(what: str) -> Any:
+    return typer.Option(
+        metavar="NAME", help=f"{_BILL}the bill's column of {what}, if it is not found by itself."
+    )
 
 
 def report(
     words: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[spend|errors|slo|compare A B]", help="By default the first three."),
+        typer.Argument(
+            metavar="[spend|budgets|errors|slo|compare A B|reconcile BILL.csv]",
+            help="By default the first four.",
+        ),
     ] = None,
     config: ConfigOption = None,
     by: Annotated[
@@ -24,9 +36,34 @@ def report(
         ),
     ] = None,
     period: Annotated[str | None, typer.Option(metavar="UNIT", help="hour, day, week or month.")] = None,
-    since: Annotated[str | None, typer.Option(metavar="WHEN", help=_WHEN)] = None,
-    until: Annotated[
-        str | None, typer.Option(metavar="WHEN", help="Up to this time, and without it.")
+    since: SinceOption = None,
+    until: UntilOption = None,
+    month: Annotated[
+        str | None,
+        typer.Option(metavar="YYYY-MM", help="One calendar month, in place of --since and --until."),
+    ] = None,
+    prices: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="For spend: also show the same usage at this file's prices."),
+    ] = None,
+    tolerance: Annotated[
+        str,
+        typer.Option(
+            metavar="SHARE", help=f"{_BILL}exit with 1 if the gaps are over this share of the bill."
+        ),
+    ] = "1%",
+    provider: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help=f"{_BILL}whose bill it is. May be repeated.")
+    ] = None,
+    date_column: Annotated[str | None, _column_option("dates")] = None,
+    model_column: Annotated[str | None, _column_option("models")] = None,
+    cost_column: Annotated[str | None, _column_option("costs")] = None,
+    date_order: Annotated[
+        Literal["dmy", "mdy"] | None,
+        typer.Option(case_sensitive=False, help=f"{_BILL}whether 01/02/2026 has the day or the month first."),
+    ] = None,
+    decimal_mark: Annotated[
+        Literal[".", ","] | None, typer.Option(help=f"{_BILL}the mark before a fraction of a dollar.")
     ] = None,
     format_: Annotated[
         Literal["table", "csv", "json", "html"] | None,
@@ -40,16 +77,52 @@ def report(
     output: OutputOption = None,
     exporter: ArchiveOption = None,
 ) -> None:
-    """Report spend, errors and SLOs from the archive, or compare two prompt versions or models."""
+    """Report spend, budgets, errors and SLOs, compare two versions, or reconcile spend with a provider's bill."""
+    from collector_svc.archive.bills.bill import Reading, read_bill
     from collector_svc.archive.reading.session import read
     from collector_svc.archive.reports.choose import Request
     from collector_svc.archive.reports.model import Window
+    from collector_svc.archive.reports.reconcile import period_of, reconcile
     from collector_svc.archive.reports.slo import Objectives
     from collector_svc.cli.views.report import write_report
+    from collector_svc.processors.cost.price_file import PriceFile
     from collector_svc.service.archives import find_archive
+    from collector_svc.settings.validation import load_file
 
-    request = Request.parse(words or [], by or [], period, Window.parse(since, until))
-    archive = find_archive(config, exporter)
-    with read(archive.options, request.window.since, request.window.until) as session:
-        sections = request.sections(session, Objectives(**dict(archive.settings.slo)))
-    write_report(sections, request.window, session.warnings, format_, output)
+    request = Request.parse(words or [], by or [], period, Window.parse(since, until, month))
+    if prices and request.kind not in (None, "spend"):
+        raise UserError("--prices goes with `report spend`")
+    if provider and request.kind != "reconcile":
+        raise UserError(
+            "--provider goes with `report reconcile`; to see each one's spend, give --by provider"
+        )
+    archive, window, is_within = find_archive(config, exporter), request.window, True
+    if request.kind == "reconcile":
+        path, allowed = Path((words or [])[1]), _share(tolerance)
+        if output and output.exists() and output.samefile(path):
+            raise UserError("--output would overwrite the bill")
+        named = {"date": date_column, "model": model_column, "cost": cost_column}
+        columns = {role: name for role, name in named.items() if name}
+        bill = read_bill(path, Reading(columns, date_order, decimal_mark))
+        window = period_of(bill, window)
+        with read(archive.options, window.since, window.until) as session:
+            section, is_within = reconcile(session, window, bill, provider or [], allowed)
+        sections = [section]
+    else:
+        other_prices = load_file(prices, PriceFile) if prices else None
+        objectives, budgets = Objectives(**dict(archive.settings.slo)), archive.config.budgets()
+        with read(archive.options, window.since, window.until) as session:
+            sections = request.sections(session, objectives, budgets, other_prices)
+    write_report(sections, window, session.warnings, format_, output)
+    if not is_within:
+        raise typer.Exit(1)
+
+
+def _share(given: str) -> float:
+    from collector_svc.settings.types import parse_fraction
+
+    with suppress(ValueError):
+        # A bare 1 is more likely meant as 1% than as 100%, which would pass anything.
+        if (share := parse_fraction(given)) < 1 or "%" in given:
+            return share
+    raise UserError("--tolerance takes a percentage, such as 1%, or a fraction, such as 0.01")

@@ -1,43 +1,106 @@
+import getpass
+import os
 import sys
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from collector_svc.cli.archive_options import ArchiveOption, OutputOption, TraceArgument
+from collector_svc.cli.archive_options import (
+    ArchiveOption,
+    OutputOption,
+    SinceOption,
+    TraceArgument,
+    UntilOption,
+)
 from collector_svc.cli.options import ConfigOption
 
 if TYPE_CHECKING:
     from collector_svc.archive.options import Options
-    from collector_svc.archive.review.queue import Verdict
+    from collector_svc.archive.review.queue import Filter, Verdict
 
 app = typer.Typer()
 
+REVIEWER_VARIABLE = "COLLECTOR_REVIEWER"
+
+
+def _only(what: str, metavar: str = "NAME") -> Any:
+    return typer.Option(metavar=metavar, help=f"Only runs {what}.")
+
+
 NoteOption = Annotated[str, typer.Option(metavar="TEXT", help="Goes into the golden dataset.")]
+ReviewerOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="NAME", help=f"Who gives the verdict. By default ${REVIEWER_VARIABLE}, else your login."
+    ),
+]
+ReasonOption = Annotated[str | None, _only("that were queued for this reason")]
+EvaluationOption = Annotated[str | None, _only("that have a score of this name")]
+ServiceOption = Annotated[str | None, _only("of this service")]
+VersionOption = Annotated[str | None, _only("of this prompt version")]
+ReviewedByOption = Annotated[str | None, _only("whose verdict this reviewer gave")]
+StatusOption = Annotated[
+    Literal["pending", "confirmed", "corrected", "rejected"] | None,
+    typer.Option(case_sensitive=False, help="Only runs with this status."),
+]
 
 
-def _options(context: typer.Context, config: Path | None, exporter: str | None) -> "Options":
-    """They may stand before the subcommand or after it."""
-    from collector_svc.service.archives import find_archive
+@dataclass(frozen=True)
+class _Given:
+    """A command's options. Those that `review` has too may stand before the subcommand or after it."""
 
-    outer_config, outer_exporter = context.obj
-    return find_archive(config or outer_config, exporter or outer_exporter).options
+    context: typer.Context
 
+    def __getitem__(self, name: str) -> Any:
+        outer = self.context.parent.params if self.context.parent else {}
+        return self.context.params.get(name) or outer.get(name)
 
-def _decide(options: "Options", trace: str, verdict: "Verdict", note: str, answer: str | None = None) -> None:
-    from collector_svc.archive.review.queue import decide
+    def options(self) -> "Options":
+        from collector_svc.service.archives import find_archive
 
-    print(f"{decide(options, trace, verdict, answer, note)}: {verdict}")
+        return find_archive(self["config"] and Path(self["config"]), self["exporter"]).options
+
+    def filter(self, *usual_statuses: str) -> "Filter":
+        from collector_svc.archive.reports.model import Window
+        from collector_svc.archive.review.queue import Filter
+
+        statuses = (self["status"],) if self["status"] else () if self["reviewed_by"] else usual_statuses
+        names = ("reason", "evaluation", "service", "prompt_version", "reviewed_by")
+        return Filter(Window.parse(self["since"], self["until"]), statuses, *(self[name] for name in names))
+
+    def reviewer(self) -> str:
+        try:
+            return (self["reviewer"] or os.environ.get(REVIEWER_VARIABLE, "")).strip() or getpass.getuser()
+        except (KeyError, OSError):  # a container's user often has no name
+            return f"uid {os.getuid()}"
+
+    def decide(self, trace: str, verdict: "Verdict", note: str, answer: str | None = None) -> None:
+        from collector_svc.archive.review.queue import decide
+
+        print(f"{decide(self.options(), trace, verdict, self.reviewer(), answer, note)}: {verdict}")
 
 
 @app.callback(invoke_without_command=True)
-def review(context: typer.Context, config: ConfigOption = None, exporter: ArchiveOption = None) -> None:
+def review(
+    context: typer.Context,
+    config: ConfigOption = None,
+    reason: ReasonOption = None,
+    evaluation: EvaluationOption = None,
+    service: ServiceOption = None,
+    prompt_version: VersionOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    reviewer: ReviewerOption = None,
+    exporter: ArchiveOption = None,
+) -> None:
     """Go through the runs that need a person's eye. Without a terminal, list them."""
-    context.obj = (config, exporter)
     if context.invoked_subcommand is None and sys.stdin.isatty() and sys.stdout.isatty():
         from collector_svc.cli.commands.review_loop import go_through_queue
 
-        go_through_queue(_options(context, config, exporter))
+        given = _Given(context)
+        go_through_queue(given.options(), given.filter("pending"), given.reviewer())
     elif context.invoked_subcommand is None:
         list_(context)
 
@@ -47,6 +110,14 @@ def list_(
     context: typer.Context,
     config: ConfigOption = None,
     every: Annotated[bool, typer.Option("--all", help="Those with a verdict too.")] = False,
+    status: StatusOption = None,
+    reason: ReasonOption = None,
+    evaluation: EvaluationOption = None,
+    service: ServiceOption = None,
+    prompt_version: VersionOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    reviewed_by: ReviewedByOption = None,
     format_: Annotated[
         Literal["table", "json", "csv"], typer.Option("--format", "-f", case_sensitive=False)
     ] = "table",
@@ -57,8 +128,10 @@ def list_(
     from collector_svc.archive.review.queue import QUEUE_COLUMNS, queue
     from collector_svc.cli.views.tabular import write_rows
 
-    with read(_options(context, config, exporter)) as session:
-        rows = queue(session, every)
+    given = _Given(context)
+    wanted = given.filter() if every else given.filter("pending")
+    with read(given.options()) as session:
+        rows = queue(session, wanted)
     write_rows(format_, QUEUE_COLUMNS, rows)
 
 
@@ -71,7 +144,7 @@ def show(
     from collector_svc.cli.views.stored_run import show_case
     from collector_svc.cli.views.terminal import console
 
-    show_case(console(), open_case(_options(context, config, exporter), trace))
+    show_case(console(), open_case(_Given(context).options(), trace))
 
 
 @app.command("confirm", help="The run's answer is right.")
@@ -80,11 +153,11 @@ def judge(
     context: typer.Context,
     trace: TraceArgument,
     note: NoteOption = "",
+    reviewer: ReviewerOption = None,
     config: ConfigOption = None,
     exporter: ArchiveOption = None,
 ) -> None:
-    verdict: Verdict = "confirmed" if context.info_name == "confirm" else "rejected"
-    _decide(_options(context, config, exporter), trace, verdict, note)
+    _Given(context).decide(trace, "confirmed" if context.info_name == "confirm" else "rejected", note)
 
 
 @app.command()
@@ -93,6 +166,7 @@ def correct(
     trace: TraceArgument,
     answer: Annotated[str, typer.Option(metavar="TEXT", help="The right answer. - reads standard input.")],
     note: NoteOption = "",
+    reviewer: ReviewerOption = None,
     config: ConfigOption = None,
     exporter: ArchiveOption = None,
 ) -> None:
@@ -100,7 +174,7 @@ def correct(
     from collector_svc.archive.review.queue import MAX_TEXT_LENGTH
 
     answer = sys.stdin.read(MAX_TEXT_LENGTH + 2).removesuffix("\n") if answer == "-" else answer
-    _decide(_options(context, config, exporter), trace, "corrected", note, answer)
+    _Given(context).decide(trace, "corrected", note, answer)
 
 
 @app.command()
@@ -108,6 +182,14 @@ def export(
     context: typer.Context,
     config: ConfigOption = None,
     output: OutputOption = None,
+    status: StatusOption = None,
+    reason: ReasonOption = None,
+    evaluation: EvaluationOption = None,
+    service: ServiceOption = None,
+    prompt_version: VersionOption = None,
+    since: SinceOption = None,
+    until: UntilOption = None,
+    reviewed_by: ReviewedByOption = None,
     exporter: ArchiveOption = None,
 ) -> None:
     """Write the reviewed runs as a golden dataset, in JSON Lines."""
@@ -115,9 +197,10 @@ def export(
     from collector_svc.archive.review.queue import golden_examples
     from collector_svc.cli.views.tabular import as_json, destination
 
-    written = without_content = 0
-    with read(_options(context, config, exporter)) as session, destination(output) as out:
-        for example in golden_examples(session):
+    given, written, without_content = _Given(context), 0, 0
+    wanted = given.filter()
+    with read(given.options()) as session, destination(output) as out:
+        for example in golden_examples(session, wanted):
             print(as_json(example), file=out)
             written, without_content = written + 1, without_content + (example["input"] is None)
     lacking = (

@@ -4,7 +4,7 @@ import typer
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.reading.session import read
-from collector_svc.archive.review.queue import Verdict, decide, open_case, queue
+from collector_svc.archive.review.queue import Filter, Verdict, decide, open_case, queue
 from collector_svc.cli.views.stored_run import show_case
 from collector_svc.cli.views.terminal import console, text
 from collector_svc.settings.errors import UserError
@@ -13,10 +13,10 @@ _VERDICTS: dict[str, Verdict] = {"c": "confirmed", "e": "corrected", "r": "rejec
 _SKIP, _QUIT = "s", "q"
 
 
-def go_through_queue(options: Options) -> None:
+def go_through_queue(options: Options, wanted: Filter, reviewer: str) -> None:
     """The archive is not held open while a person thinks."""
     with read(options) as session:
-        trace_ids = [row[0] for row in queue(session)]
+        trace_ids = [row[0] for row in queue(session, wanted)]
     screen, decided = console(), 0
     for number, trace_id in enumerate(trace_ids, 1):
         try:
@@ -31,6 +31,7 @@ def go_through_queue(options: Options) -> None:
                     options,
                     trace_id,
                     verdict,
+                    reviewer,
                     typer.prompt("The right answer") if verdict == "corrected" else None,
                 )
                 decided += 1

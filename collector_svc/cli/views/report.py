@@ -1,5 +1,6 @@
 """A report on a terminal or in a file."""
 
+import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
@@ -7,6 +8,7 @@ from collector_svc.archive.reports.model import Section, Window
 from collector_svc.archive.reports.page import html_page
 from collector_svc.cli.views.tabular import MAX_TABLE_ROWS, destination, write_csv, write_json
 from collector_svc.cli.views.terminal import console, table, text
+from collector_svc.settings.text import printable
 
 
 def write_report(
@@ -20,6 +22,8 @@ def write_report(
             (write_csv if format_ == "csv" else write_json)(
                 out, list(sections[0].columns), sections[0].plain()
             )
+            for note in sections[0].notes if sections[0].needs_its_notes else ():
+                print(printable(note), file=sys.stderr)
         else:
             with redirect_stdout(out):
                 for warning in warnings if path else ():  # a terminal has had them on standard error
@@ -37,7 +41,7 @@ def _show(section: Section) -> None:
     headings = {name.replace("_", " "): unit for name, unit in section.columns.items()}
     rows = table(*headings, right=tuple(name for name, unit in headings.items() if unit != "text"))
     for row in section.shown()[:MAX_TABLE_ROWS]:
-        rows.add_row(*(text(cell, longest=80) for cell in row))
+        rows.add_row(*(text(cell, longest=120) for cell in row))
     screen.print(rows)
     if len(section.rows) > MAX_TABLE_ROWS:
         screen.print(f"These are the first {MAX_TABLE_ROWS:,} rows; --format csv gives all.")

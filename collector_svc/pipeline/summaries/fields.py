@@ -1,15 +1,18 @@
 """Which of a run's attributes its summary carries, and under which key each name is redacted."""
 
+import re
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.content import actor
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.standard_keys import FALLBACKS, KEY_OF
+from collector_svc.genai.members import PATH_MARK, attribute_or_member, holder_of
 from collector_svc.genai.span import Span
-from collector_svc.genai.tags import Tag
+from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape
 from collector_svc.otlp.values import Value
+from collector_svc.redaction.rules import is_glob
 from collector_svc.redaction.schema import Schema
 
 MAX_ATTRIBUTES = 32
@@ -20,7 +23,17 @@ CONTENT_TAGS = frozenset(
 )
 ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template")
 
-_STANDARD_KEYS = KEY_OF | {"prompt_version": "prompt.version", "eval_name": "gen_ai.evaluation.name"}
+SESSION = "session.id"
+
+_STANDARD_KEYS = KEY_OF | {
+    "prompt_version": "prompt.version",
+    "eval_name": "gen_ai.evaluation.name",
+    "service_tier": "gen_ai.response.service_tier",
+    "response_id": "gen_ai.response.id",
+}
+
+
+_is_response_id = re.compile(rb"(?:chatcmpl|cmpl|msg|resp|gen|req)[_-][A-Za-z0-9_-]{1,90}").fullmatch
 
 
 class _Keys(NamedTuple):
@@ -38,6 +51,9 @@ class SummaryFields:
     def __init__(self, schema: Schema, dialect: Dialect, group_by: tuple[str, ...]) -> None:
         self._schema = schema
         self._named = {*ALWAYS_CARRIED, *group_by}
+        self.impersonal_groups = [key for key in group_by if not names_a_person(schema, key)]
+        named = {*group_by, *(rule.pattern for rule in schema.path_rules if not is_glob(rule.pattern))}
+        self._members = sorted(key for key in named if PATH_MARK in key)
         self._keys = Cache(self._keys_in, MAX_CACHED_KEY_BYTES, lambda shape, _: shape.size)
         self.key_of = {field: self._strictest_key(field, dialect) for field in _STANDARD_KEYS}
 
@@ -50,17 +66,31 @@ class SummaryFields:
     def actor(self, span: Span) -> tuple[str, str] | None:
         """The key that the span's actor is redacted under, and its value."""
         identity = actor(span)
-        if identity is None:
+        return None if identity is None else (_key_in(span, "actor", "actor"), identity)
+
+    def session(self, span: Span) -> tuple[str, str] | None:
+        """Likewise for its own session."""
+        if "session" not in span.fields:
             return None
-        locations = span.fields.layout.locations.get("actor", ())
-        return next(
-            (each.key for each in locations if not each.path and each.key in span.attributes), "actor"
-        ), identity
+        return _session(_key_in(span, "session", SESSION), span.fields.read("session"))
+
+    def session_of(self, resource: Attributes) -> tuple[str, str] | None:
+        return _session(SESSION, resource.get(SESSION))
+
+    def response_id(self, span: Span) -> str:
+        """One that was found inside content leaves only if it has the form that providers give theirs."""
+        given, fields = span.facts.call_id, span.fields
+        is_declared = any(
+            not each.path and self._schema.tag_of(each.key).tag in (Tag.ID, Tag.RETAIN)
+            for each in fields.layout.locations.get("response_id", ())[:1]
+        )
+        return given.decode(errors="replace") if is_declared or _is_response_id(given) else ""
 
     def _keys_in(self, shape: Shape) -> _Keys:
+        keys = [*shape.positions, *(key for key in self._members if holder_of(key) in shape.positions)]
         return _Keys(
-            [key for key in shape.positions if self._is_carried(key)][:MAX_ATTRIBUTES],
-            [key for key in shape.positions if names_a_person(self._schema, key)][:MAX_ATTRIBUTES],
+            [key for key in keys if self._is_carried(key)][:MAX_ATTRIBUTES],
+            [key for key in keys if names_a_person(self._schema, key)][:MAX_ATTRIBUTES],
         )
 
     def _is_carried(self, key: str) -> bool:
@@ -75,8 +105,18 @@ class SummaryFields:
         return next((key for key in keys if self._schema.tag_of(key).hidden_by_user), _STANDARD_KEYS[field])
 
 
+def _session(key: str, value: Value) -> tuple[str, str] | None:
+    text = _as_text(value).strip('"')
+    return None if text in ("", "None", "null", REDACTED) else (key, text)
+
+
+def _key_in(span: Span, field: str, default: str) -> str:
+    locations = span.fields.layout.locations.get(field, ())
+    return next((each.key for each in locations if not each.path and each.key in span.attributes), default)
+
+
 def _read(attributes: Attributes, keys: list[str]) -> dict[str, str]:
-    return {key: text for key in keys if (text := _as_text(attributes.get(key)))}
+    return {key: text for key in keys if (text := _as_text(attribute_or_member(attributes, key)))}
 
 
 def _as_text(value: Value) -> str:

@@ -7,10 +7,13 @@ far. Lines wait in outboxes across upgrades, so a new field needs a default. Tim
 from collections.abc import Iterator
 
 import msgspec
+from msgspec.structs import replace
 
 from collector_svc.redaction.output import RUNS, Redacted
 
 BATCH_SUMMARIES = 500
+MAX_LINE_BYTES = 64 * 1024  # a signed summary cannot be cut to fit a backend, so a longer one is divided
+_LISTS = ("calls", "evaluations", "identities", "priced_later")
 
 
 class CallSummary(msgspec.Struct, omit_defaults=True, gc=False):
@@ -35,6 +38,16 @@ class CallSummary(msgspec.Struct, omit_defaults=True, gc=False):
     estimated: str | None = None
     error_category: str | None = None
     attributes: dict[str, str] | None = None
+    units: dict[str, float] | None = None  # its other counts that are not zero; None if it has no usage
+    service_tier: str | None = None
+    response_id: str | None = None
+    session: str | None = None
+    cost_source: str | None = None
+    price_version: str | None = None
+    # These two show when another sender has a record of the same call, beneath this one or above it.
+    entered_from: str | None = None  # the span, in another part of the run, that it descends from
+    spans_below: list[str] | None = None  # through which work may have passed to another part
+    digest: int | None = None  # after an erasure, what the daily totals knew the call by
 
 
 class EvaluationSummary(msgspec.Struct, gc=False):
@@ -73,6 +86,11 @@ class Summary(msgspec.Struct, omit_defaults=True, gc=False):
     calls: list[CallSummary] | None = None
     priced_later: list[str] | None = None  # earlier calls that are no longer unpriced
     erased: bool | None = None
+    session: str | None = None
+    has_root: bool | None = None
+    group_by: list[str] | None = None  # the keys that spend is attributed by, if they name no person
+    second_hand: bool | None = None  # of spans that an instance upstream has summed up too
+    sender: str | None = None  # the instance that made it; None for this one
 
 
 encode_lines = msgspec.json.Encoder().encode_lines
@@ -80,6 +98,20 @@ decode_lines = msgspec.json.Decoder(Summary).decode_lines
 
 
 def summary_batches(summaries: list[Summary]) -> Iterator[Redacted]:
-    for start in range(0, len(summaries), BATCH_SUMMARIES):
-        batch = summaries[start : start + BATCH_SUMMARIES]
-        yield Redacted(RUNS, len(batch), encode_lines(batch))
+    lines = [line for summary in summaries for line in _lines_of(summary)]
+    for start in range(0, len(lines), BATCH_SUMMARIES):
+        batch = lines[start : start + BATCH_SUMMARIES]
+        yield Redacted(RUNS, len(batch), b"".join(batch))
+
+
+def _lines_of(summary: Summary) -> list[bytes]:
+    """Passes are merged when they are read, so the halves of one need no mark."""
+    line = encode_lines([summary])
+    if len(line) <= MAX_LINE_BYTES:
+        return [line]
+    lists = {name: items for name in _LISTS if len(items := getattr(summary, name) or ()) > 1}
+    if not lists:
+        return [line]
+    first = replace(summary, **{name: items[: len(items) // 2] for name, items in lists.items()})
+    second = replace(summary, **{name: items[len(items) // 2 :] for name, items in lists.items()})
+    return _lines_of(first) + _lines_of(second)

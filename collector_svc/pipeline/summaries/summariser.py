@@ -1,12 +1,17 @@
 """Sums up one pass over a run, without content and under one redaction policy."""
 
+from itertools import chain
+
 from collector_svc.dialects.dialect import Dialect
-from collector_svc.genai.facts import MAX_NAMES, Facts
+from collector_svc.dialects.standard_keys import COST_SOURCE, PRICE_VERSION
+from collector_svc.genai.facts import MAX_NAMES, Facts, Usage
+from collector_svc.genai.fields import COUNT_FIELDS
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.pii import KnownValues
 from collector_svc.pii.findings import IDENTITY
+from collector_svc.pipeline.summaries.crossings import Crossings
 from collector_svc.pipeline.summaries.fields import MAX_ATTRIBUTES, SummaryFields
 from collector_svc.pipeline.summaries.record import CallSummary, EvaluationSummary, Summary
 from collector_svc.redaction.edits import Editor
@@ -44,6 +49,7 @@ class _Context:
         spans = {span.facts.span_id: span for span in run.records}
         self.attributes: dict[bytes, dict[str, str]] = {}
         self.actors: dict[bytes, tuple[str, str] | None] = {}
+        self.sessions: dict[bytes, tuple[str, str] | None] = {}
         self.identities: dict[tuple[str, str], None] = {}
         for facts, parent in run.index.tree.links:
             span, above = spans.get(facts.span_id), parent.span_id if parent else b""
@@ -52,10 +58,17 @@ class _Context:
             self.attributes[facts.span_id] = inherited | own if own else inherited
             actor = fields.actor(span) if span else None
             self.actors[facts.span_id] = actor or self.actors.get(above)
-            if actor:
-                self.identities[actor] = None
+            session = fields.session(span) if span else None
+            self.sessions[facts.span_id] = session or self.sessions.get(above)
+            self.identities.update(dict.fromkeys(filter(None, (actor, session))))
         origins = dict.fromkeys([*(span.origin for span in run.spans), *(log.origin for log in run.logs)])
         self.resources = {origin: fields.carried(origin.resource) for origin in origins}
+        of_resources = (fields.session_of(origin.resource) for origin in origins)
+        self.session = next(filter(None, chain(self.sessions.values(), of_resources)), None)
+        self.calls = [span for span in run.index.model_spans if _counts(span.facts)]
+        self.crossings = (
+            Crossings(run.index.tree, {span.span_id for span in self.calls}) if self.calls else None
+        )
         for attributes in (
             *(span.attributes for span in run.spans),
             *(event.attributes for span in run.spans for event in span.events),
@@ -127,16 +140,19 @@ class Summariser:
             review_reasons=run.review_reasons or None,
             scores=scores or None,
             evaluations=evaluations or None,
-            calls=[
-                self._call(span, context, label, now) for span in index.model_spans if _counts(span.facts)
-            ],
+            calls=[self._call(span, context, label, now) for span in context.calls],
             priced_later=[facts.span_id.hex() for facts in index.priced_later] or None,
+            session=label(*context.session) if context.session else None,
+            has_root=bool(totals.root_id and not totals.remote_root) or None,
+            group_by=self._fields.impersonal_groups if context.calls else None,
         )
 
     def _call(self, span: Span, context: _Context, label: _Labels, now: int) -> CallSummary:
         facts, key_of = span.facts, self._fields.key_of
-        tokens = None if facts.repeat or not facts.usage else facts.usage.billed()
-        actor = context.actors[facts.span_id]
+        usage = None if facts.repeat else facts.usage
+        tokens = usage.billed() if usage else None
+        actor, session = context.actors[facts.span_id], context.sessions[facts.span_id]
+        assert context.crossings
         request_model = label(key_of["request_model"], facts.request_model)
         return CallSummary(
             span_id=facts.span_id.hex(),
@@ -158,7 +174,30 @@ class Summariser:
             estimated=facts.estimated or None,
             error_category=facts.error_category or None,
             attributes=label.each(context.attributes_of(span)),
+            units=_other_counts(usage) if usage else None,
+            service_tier=label(key_of["service_tier"], facts.service_tier),
+            response_id=_unless_hidden(label(key_of["response_id"], self._fields.response_id(span))),
+            session=label(*session) if session else None,
+            cost_source=_added(span, COST_SOURCE),
+            price_version=_added(span, PRICE_VERSION),
+            entered_from=context.crossings.entered_from.get(facts.span_id, b"").hex() or None,
+            spans_below=context.crossings.spans_below(facts.span_id) or None,
         )
+
+
+def _other_counts(usage: Usage) -> dict[str, float]:
+    return {COUNT_FIELDS[name]: n for name, n in usage.counts().items() if name not in ("input", "output")}
+
+
+def _added(span: Span, key: str) -> str | None:
+    """These come from the config and the code, and never from a span."""
+    value = span.added.get(key)
+    return value if isinstance(value, str) else None
+
+
+def _unless_hidden(id_: str | None) -> str | None:
+    """Two placeholders must not be taken for one id."""
+    return None if id_ is None or "<" in id_ else id_
 
 
 def _counts(facts: Facts) -> bool:

@@ -2,7 +2,7 @@
 
 import functools
 
-from collector_svc.dialects.standard_keys import COST, REPORTED_COST
+from collector_svc.dialects.standard_keys import COST, COST_SOURCE, PRICE_VERSION, REPORTED_COST
 from collector_svc.genai.facts import (
     CACHE_MISSING,
     CACHED_MEDIA,
@@ -43,13 +43,13 @@ def bill(span: Span, price: Price | None) -> None:
     if price and usage and computed is not None and (price.own or reported is None):
         added[COST] = facts.cost = computed
         facts.estimated = _guess_behind(facts.doubt, price, usage)
-        added["collector.cost.source"] = "computed"
-        added["collector.cost.price_version"] = price.version
+        added[COST_SOURCE] = "computed"
+        added[PRICE_VERSION] = price.version
         if reported is not None:
             added[REPORTED_COST] = reported
     elif reported is not None:
         added[COST] = facts.cost = reported
-        added["collector.cost.source"] = "reported"
+        added[COST_SOURCE] = "reported"
         facts.estimated = facts.doubt if facts.doubt in _OF_ANY_COST else ""
     elif usage and not price:
         facts.unpriced = "unknown_model" if facts.model else "no_model"

@@ -11,12 +11,18 @@ PROMPT_VERSION = "prompt.version"
 
 _NAMES = ("cost_usd", "tokens", "unpriced_calls", "estimated_calls", "estimated_cost_usd")
 _SPEND = [FAMILIES[f"collector_{name}_total"] for name in _NAMES]
+BUDGET_SPEND = FAMILIES["collector_budget_spend_usd_total"]
 RESERVED_LABELS = {label for family in _SPEND for label in family.labels}
 
 
 def label_of(key: str) -> str:
     label = re.sub(r"[^A-Za-z0-9]+", "_", key).strip("_")
     return label if label[:1].isalpha() else f"key_{label}"
+
+
+def budget_family(key: str) -> Family:
+    """Its `value` obeys that key's tag."""
+    return replace(BUDGET_SPEND, sources={"value": key})
 
 
 def families_for(keys: tuple[str, ...]) -> list[Family]:

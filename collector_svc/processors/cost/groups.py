@@ -3,6 +3,7 @@
 from collector_svc.cache import Cache
 from collector_svc.dialects.standard_keys import KEY_OF
 from collector_svc.genai.coerce import as_name
+from collector_svc.genai.members import attribute_or_member, holder_of
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tree import Tree
@@ -15,9 +16,10 @@ Inherited = dict[bytes, dict[str, str]]
 class Groups:
     def __init__(self, keys: tuple[str, ...]) -> None:
         self._keys = keys
+        self._holders = {*keys, *map(holder_of, keys)}
         self._by_agent = KEY_OF["agent"] in keys
         self._of_resource = Cache[Origin, tuple[str, ...]](
-            lambda origin: tuple(_text(origin.resource.get(key)) for key in keys),
+            lambda origin: tuple(_text(attribute_or_member(origin.resource, key)) for key in keys),
             MAX_CACHED_ORIGIN_BYTES,
             lambda origin, _: origin.size,
         )
@@ -26,8 +28,10 @@ class Groups:
         """By span id, the values that a span or its ancestors give. Notes its own in its facts."""
         keys, any_found = self._keys, bool(run.earlier)
         for span in run.records:
-            if self._by_agent or not span.attributes.shape.positions.keys().isdisjoint(keys):
-                own = {key: text for key in keys if (text := _text(span.attributes.get(key)))}
+            if self._by_agent or not span.attributes.shape.positions.keys().isdisjoint(self._holders):
+                own = {
+                    key: text for key in keys if (text := _text(attribute_or_member(span.attributes, key)))
+                }
                 if self._by_agent and span.facts.agent:
                     own[KEY_OF["agent"]] = span.facts.agent
                 span.facts.groups = own or None

@@ -16,6 +16,12 @@ _PERIOD = _PERIOD_SECONDS * 10**9
 _CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # as in `claude-opus-4-6[1m]`
 
 
+def spellings(*models: str | None) -> list[str]:
+    """The names in lower case, and then each again without its context size."""
+    names = [name.lower() for name in models if name]
+    return [*names, *(_CONTEXT_SIZE.sub("", name) for name in names)]
+
+
 class PriceBook:
     def __init__(self, file: PriceFile | None) -> None:
         self._own = OwnPrices(file) if file else None
@@ -43,9 +49,9 @@ class PriceBook:
 
     def _look_up(self, key: tuple[str, str, str, str, str, int]) -> tuple[str, Price | None]:
         claim, address, response_model, request_model, tier, period = key
-        names = [name.lower() for name in (response_model, request_model) if name]
-        models = tuple(_CONTEXT_SIZE.sub("", name) for name in names)
+        names = spellings(response_model, request_model)
+        models = tuple(names[len(names) // 2 :])
         moment = datetime.fromtimestamp(period * _PERIOD_SECONDS, UTC)
         offer = self._offers[claim, address, models]
-        own = self._own and self._own.find((offer.provider, claim), [*names, *models], tier, moment.date())
+        own = self._own and self._own.find((offer.provider, claim), names, tier, moment.date())
         return offer.provider, own or (self._built_in.price(offer, tier, moment) if offer.model else None)

@@ -10,7 +10,7 @@ from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.processors.cost.billing import bill, mark_unbilled, remove_upstream_pricing
-from collector_svc.processors.cost.families import PROMPT_VERSION, families_for
+from collector_svc.processors.cost.families import PROMPT_VERSION, budget_family, families_for
 from collector_svc.processors.cost.groups import Groups, Inherited
 from collector_svc.processors.cost.price_book import PriceBook
 from collector_svc.processors.cost.rates import round_usd
@@ -35,6 +35,7 @@ class Cost:
         self._book = PriceBook(settings.price_file)
         self._groups = Groups(self._keys)
         self._families = families_for(self._keys)
+        self._budgets = [(key, budget_family(key), set(names)) for key, names in settings.budgets.items()]
         self._models = ModelLabels()
 
     def describe(self) -> str:
@@ -89,12 +90,17 @@ class Cost:
             if facts.repeat:
                 return
         model = self._models.label(facts.response_model or facts.request_model, facts)
-        labels = (facts.provider, model, facts.prompt_version, *self._groups.values(span, inherited))
+        groups = self._groups.values(span, inherited)
+        labels = (facts.provider, model, facts.prompt_version, *groups)
         add, (cost, tokens, unpriced, estimated, estimated_cost) = run.meter.add, self._families
         if facts.cost is not None:
             run.totals.cost += facts.cost
             run.totals.priced_calls += 1
             add(cost, labels, facts.cost)
+            for key, family, names in self._budgets:
+                name = facts.prompt_version if key == PROMPT_VERSION else groups[self._keys.index(key)]
+                if name in names:
+                    add(family, (key, name), facts.cost)
             if facts.estimated:
                 run.totals.estimated_calls += 1
                 add(estimated, (*labels, facts.estimated))

@@ -3,10 +3,10 @@
 from bisect import bisect_left
 from dataclasses import dataclass
 
-from collector_svc.genai.facts import LOGGED, MODEL_KINDS, OTHER, RETRIEVAL, TOOL, Facts
+from collector_svc.genai.facts import CONTENT_ERROR, LOGGED, MODEL_KINDS, OTHER, RETRIEVAL, TOOL, Facts
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
-from collector_svc.processors.errors.signatures import CONTENT_ERROR, PROVIDER_ERROR, Diagnosis
+from collector_svc.processors.errors.signatures import PROVIDER_ERROR, Diagnosis
 from collector_svc.processors.errors.symptoms import UNEXPLAINED, VAGUE
 
 _SERVER_FAULT = Diagnosis(PROVIDER_ERROR, "server")

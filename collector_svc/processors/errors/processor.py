@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from collector_svc.dialects.endings import read_ending
-from collector_svc.genai.facts import MAX_NAMES, MODEL, MODEL_KINDS, TOOL, Facts
+from collector_svc.genai.facts import CONTENT_ERROR, MAX_NAMES, MODEL, MODEL_KINDS, TOOL, Facts
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.metrics.families import FAMILIES
@@ -11,7 +11,7 @@ from collector_svc.processors.errors.budgets import overspent_run, overspent_spa
 from collector_svc.processors.errors.failures import Failure, trace_origins
 from collector_svc.processors.errors.findings import Findings, innermost
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
-from collector_svc.processors.errors.signatures import CONTENT_ERROR, FORMAT_ERROR, Diagnosis, Signatures
+from collector_svc.processors.errors.signatures import FORMAT_ERROR, Diagnosis, Signatures
 from collector_svc.processors.errors.structured import StructuredOutput
 from collector_svc.processors.errors.symptoms import BY_FINISH_REASON, REFUSED, UNEXPLAINED
 from collector_svc.processors.model_labels import ModelLabels
@@ -158,19 +158,21 @@ def _record_failures(run: Run, index: RunIndex, failures: dict[bytes, Failure]) 
 
 
 def _name_the_run(run: Run, origins: list[Failure]) -> None:
-    """After its earliest failure, preferring one that no retry recovered."""
-    first = min(origins, key=lambda each: (each.recovered, each.facts.end, each.facts.start, each.diagnosis))
+    """After its earliest failure. One that a retry recovered, or a failed evaluation, must not hide a worse one."""
+
+    def precedence(failure: Failure) -> tuple[object, ...]:
+        is_evaluation = failure.diagnosis.category == CONTENT_ERROR
+        return failure.recovered, is_evaluation, failure.facts.end, failure.facts.start, failure.diagnosis
+
+    first = min(origins, key=precedence)
     totals = run.totals
     # An error that can no longer be seen keeps its place, unless it was recovered.
     out_of_sight = run.forgotten or not any(
         each.diagnosis.category == totals.error_category for each in origins
     )
-    if (
-        totals.error_category
-        and not totals.error_recovered
-        and out_of_sight
-        and (run.forgotten or first.recovered)
-    ):
+    is_worse = not (totals.has_failed or first.recovered or first.diagnosis.category == CONTENT_ERROR)
+    is_open = totals.error_category and not totals.error_recovered
+    if is_open and out_of_sight and (run.forgotten or first.recovered) and not is_worse:
         return
     totals.error_category, totals.error_reason = first.diagnosis
     totals.error_recovered = first.recovered

@@ -11,6 +11,7 @@ import re2
 from pydantic import AfterValidator, Field, model_validator
 
 from collector_svc.cache import Cache
+from collector_svc.genai.facts import CONTENT_ERROR
 from collector_svc.settings.types import AnyCase, Names, OneOrMany, Section
 from collector_svc.settings.yaml_file import read_packaged
 
@@ -18,7 +19,6 @@ PROVIDER_ERROR: Final = "provider_error"
 FORMAT_ERROR: Final = "format_error"
 COST_ERROR: Final = "cost_error"
 SAFETY_ERROR: Final = "safety_error"
-CONTENT_ERROR: Final = "content_error"
 NO_ERROR: Final = "none"
 CATEGORIES = (PROVIDER_ERROR, FORMAT_ERROR, COST_ERROR, SAFETY_ERROR, CONTENT_ERROR)
 

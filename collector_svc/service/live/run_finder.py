@@ -7,6 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from collector_svc.exporters.delivery import Delivery
+from collector_svc.otlp.fragments import name_if_summarised
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT
@@ -54,11 +55,11 @@ class RunFinder:
         if not _is_trace_id(spelled):
             raise UserError("the running service finds a run only by all 32 hex digits of its trace id")
         store, trace_id = self._store, bytes.fromhex(spelled)
-        key = store.intake.run_key(trace_id)
+        keys = [store.intake.run_key(name) for name in (trace_id, name_if_summarised(trace_id))]
         async with self._searching:
             # Read before the search, so that all which this decision sent out is in the rows or has left.
-            is_open = key in store.assembler.keys()  # noqa: SIM118
-            remembered = store.decisions.recall([key]).get(key)
+            is_open = not set(keys).isdisjoint(store.assembler.keys())
+            key, remembered = next(iter(store.decisions.recall(keys).items()), (keys[0], None))
             at = lookup.last_decided(store.database, key) or 0.0
             found = await self._search(trace_id)
         decided = shown_decision(remembered.decision) if remembered else None

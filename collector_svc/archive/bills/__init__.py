@@ -1,0 +1,1 @@
+"""Reads a provider's bill, and explains where it differs from the archive."""

@@ -1,0 +1,47 @@
+"""What stays of an erased run's summary."""
+
+import hashlib
+
+from collector_svc.pipeline.summaries.record import Summary
+
+_MINUTE = 60_000_000
+
+
+def make_anonymous(run: Summary, shared_keys: set[str]) -> None:
+    """Spend and outcomes stay. Ids, names, exact times and attributes that could single someone out go."""
+    trace_id, seconds = run.trace_id, run.start_time % _MINUTE
+
+    def impersonal(attributes: dict[str, str] | None) -> dict[str, str]:
+        return {key: value for key, value in (attributes or {}).items() if key in shared_keys}
+
+    def stand_in(id_: str) -> str:
+        return _anonymous_id(trace_id + id_, 8)
+
+    run.trace_id, run.erased, run.attributes = _anonymous_id(trace_id, 16), True, impersonal(run.attributes)
+    run.name = run.actor = run.session = run.identities = run.review_reasons = None
+    run.start_time -= seconds
+    run.end_time = run.end_time and run.end_time - seconds
+    run.decided_us -= run.decided_us % _MINUTE
+    run.priced_later = list(map(stand_in, run.priced_later or ()))
+    for call in run.calls or ():
+        call.digest = call.digest or _call_digest(trace_id, call.span_id)
+        call.span_id, call.attributes = stand_in(call.span_id), impersonal(call.attributes)
+        call.response_id = call.response_id and stand_in(call.response_id)
+        call.entered_from = call.entered_from and stand_in(call.entered_from)
+        call.spans_below = call.spans_below and list(map(stand_in, call.spans_below))
+        call.actor = call.session = None
+        call.start_us -= call.start_us % _MINUTE
+    for evaluation in run.evaluations or ():
+        evaluation.span_id = evaluation.span_id and stand_in(evaluation.span_id)
+
+
+def _anonymous_id(text: str, size: int) -> str:
+    """The same for every pass and redelivery, so that an erased run still counts once."""
+    return hashlib.blake2b(text.encode(), digest_size=size, person=b"stand-in").hexdigest()
+
+
+def _call_digest(trace_id: str, span_id: str) -> int:
+    """As `views.CALL_DIGEST` gives it for the ids that are now gone."""
+    return int.from_bytes(
+        hashlib.md5((trace_id + span_id).encode(), usedforsecurity=False).digest()[8:], "little"
+    )

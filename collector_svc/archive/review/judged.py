@@ -1,0 +1,121 @@
+"""Finds the question and answer that a review is about."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from collector_svc.archive.reading.exchanges import (
+    Exchange,
+    exchange_of,
+    is_readable,
+    last_exchange,
+    stored_fields,
+)
+from collector_svc.archive.reading.stored_run import StoredRun
+from collector_svc.archive.storage.files import Row
+from collector_svc.dialects.dialect import Dialect
+from collector_svc.genai.coerce import as_data, as_text
+from collector_svc.genai.facts import MODEL
+
+_MOST_CALLS_SEARCHED = 50
+
+
+def judged_exchange(run: StoredRun, dialect: Dialect) -> Exchange | None:
+    """That of the span with the worst score, or with the user's feedback. The run's last call may only label it."""
+    by_id = {span["span_id"]: span for span in run.spans}
+    scored = next((by_id[id_] for id_ in run.scored_spans if id_ in by_id), None) or _with_feedback(
+        run, dialect
+    )
+    children = defaultdict(list)
+    for span in run.spans:
+        children[span["parent_span_id"]].append(span)
+    seen: set[str] = set()
+    # A score is often on a small span of its own, beneath the work that it is about.
+    while scored and scored["span_id"] not in seen:
+        calls = [each for each in _beneath(scored, children, seen) if each["kind"] == MODEL]
+        if exchange := _of_step(run, scored, sorted(calls, key=lambda each: each["start_time"]), dialect):
+            return exchange
+        scored = by_id.get(scored["parent_span_id"])
+    root = next((span for span in run.spans if span["parent_span_id"] not in by_id), None)
+    own = root and root["kind"] != MODEL and _own_exchange(run, root, dialect)
+    answering = own and _answering(own, _exchanges(run, run.model_calls, dialect))
+    return answering or last_exchange(run, dialect) or own or None
+
+
+def _with_feedback(run: StoredRun, dialect: Dialect) -> Row | None:
+    if "negative_feedback" not in (run.summary.get("review_reasons") or ()):
+        return None
+    spans = (
+        each
+        for each in run.spans
+        if "user_feedback" in stored_fields(each["attributes"], each["scope"], dialect)
+    )
+    return next(spans, None)
+
+
+def _beneath(top: Row, children: dict[str, list[Row]], seen: set[str]) -> Iterator[Row]:
+    waiting = [top]
+    while waiting:
+        span = waiting.pop()
+        if span["span_id"] not in seen:
+            seen.add(span["span_id"])
+            waiting += children.get(span["span_id"], ())
+            yield span
+
+
+def _of_step(run: StoredRun, step: Row, calls: list[Row], dialect: Dialect) -> Exchange | None:
+    own = _own_exchange(run, step, dialect)
+    if own and own.answer and step["kind"] == MODEL:
+        return own
+    exchanges = _exchanges(run, calls, dialect)
+    if own is None or own.answer is None:
+        return next(reversed(exchanges), own)
+    # The call that gave the answer has what a replay needs: the system prompt, the tools and their results.
+    if call := _answering(own, exchanges):
+        return replace(call, question=own.question, answer=own.answer)
+    first = {key: step[key] or calls[0][key] for key in ("model", "request_model")} if calls else {}
+    return replace(own, span=step | first)
+
+
+def _exchanges(run: StoredRun, calls: list[Row], dialect: Dialect) -> list[Exchange]:
+    return [found for call in calls[-_MOST_CALLS_SEARCHED:] if (found := exchange_of(run, call, dialect))]
+
+
+def _answering(step: Exchange, calls: list[Exchange]) -> Exchange | None:
+    """The call whose answer makes up most of the step's."""
+    answer = (step.answer or "").strip()
+    fitting = (
+        call
+        for call in reversed(calls)
+        if (part := (call.answer or "").strip()) and part in answer and 2 * len(part) > len(answer)
+    )
+    return next(fitting, None)
+
+
+def _own_exchange(run: StoredRun, span: Row, dialect: Dialect) -> Exchange | None:
+    """A step that is no model call may hold a function's argument and result in place of messages."""
+    found = exchange_of(run, span, dialect)
+    if span["kind"] == MODEL:
+        return found
+    fields = stored_fields(span["attributes"], span["scope"], dialect)
+    answer = _as_words(found.answer if found and found.answer else fields.read("output"))
+    if found:
+        return replace(found, answer=answer)
+    question = _as_words(fields.read("input"))
+    return (
+        Exchange(span, [{"role": "user", "content": question}], [], question, answer, 0) if question else None
+    )
+
+
+def _as_words(value: object) -> str | None:
+    """`{"question": "Why?"}` says no more than its one text."""
+    data = as_data(value)
+    while isinstance(data, dict | list):
+        inner = [
+            each for each in (data.values() if isinstance(data, dict) else data) if each not in ([], {}, None)
+        ]
+        if len(inner) != 1:
+            break
+        data = inner[0]
+    text = data if isinstance(data, str) else as_text(value)
+    return text if is_readable(text) else None

@@ -1,0 +1,119 @@
+"""Run summaries as signed OTLP log records, and back. docs/ledger.md describes the event."""
+
+import hmac
+import re
+
+import msgspec
+from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
+from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, LogRecord
+
+from collector_svc.otlp.fragments import Received
+from collector_svc.otlp.records import read_log
+from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.values import decode_value
+from collector_svc.pipeline.summaries.record import Summary, decode_lines, summary_batches
+from collector_svc.redaction.output import Redacted
+from collector_svc.settings.keys import Key, Keys
+
+EVENT = "collector.run.summary"
+VERSION = 1
+
+_VERSION_KEY = "collector.summary.version"
+_KEY_ID = "collector.summary.key_id"
+_SIGNATURE = "collector.summary.signature"
+_NAME = EVENT.encode()
+_is_key_id = re.compile("[0-9a-f]{8}").fullmatch
+_decode = msgspec.json.Decoder(Summary).decode
+
+
+class _Rejected(Exception):
+    """Its text is a key of `fragments.REJECTIONS`."""
+
+
+def _signature(signing_key: bytes, version: int, body: bytes) -> str:
+    return hmac.digest(signing_key, b"%d\n%b" % (version, body), "sha256").hex()
+
+
+def _text(key: str, value: str) -> KeyValue:
+    return KeyValue(key=key, value=AnyValue(string_value=value))
+
+
+def as_events(batch: Redacted, key: Key, sender: str) -> Redacted:
+    """The body is one string, since a Collector may reorder or retype the members of a map."""
+    signing_key, request = key.derive("summaries"), Signal.LOGS.request()
+    resource = request.resource_logs.add()
+    resource.resource.attributes.append(_text("service.name", "collector-svc"))
+    scope = resource.scope_logs.add(scope={"name": "collector-svc"})
+    shared = [
+        _text("event.name", EVENT),  # an older Collector drops the record's own field for this
+        KeyValue(key=_VERSION_KEY, value=AnyValue(int_value=VERSION)),
+        _text(_KEY_ID, key.id),
+    ]
+    for summary in decode_lines(batch.data):
+        summary.sender = summary.sender or sender
+        body = msgspec.json.encode(summary)
+        record = LogRecord(
+            time_unix_nano=summary.decided_us * 1000,
+            severity_number=SEVERITY_NUMBER_INFO,
+            event_name=EVENT,
+            trace_id=bytes.fromhex(summary.trace_id),
+            body=AnyValue(string_value=body.decode()),
+            attributes=[*shared, _text(_SIGNATURE, _signature(signing_key, VERSION, body))],
+        )
+        scope.log_records.append(record)
+    return Redacted(Signal.LOGS, batch.count, request.SerializeToString())
+
+
+class EventReader:
+    def __init__(self, keys: Keys, is_wanted: bool) -> None:
+        """`is_wanted` says whether any exporter takes the summaries of other instances."""
+        self.key_id = keys.current.id
+        self._signing_keys = {key.id: key.derive("summaries") for key in keys.all}
+        self._is_wanted = is_wanted
+
+    def take_from(self, received: Received) -> list[Redacted]:
+        """Removes every summary event from a request. Those that are not returned are counted as rejected."""
+        if received.signal is not Signal.LOGS:
+            return []
+        summaries: list[Summary] = []
+        for fragment in received.fragments:
+            for group in fragment.groups:
+                group.items = [
+                    item
+                    for item in group.items
+                    if _NAME not in item or not self._take(item, summaries, received)
+                ]
+            fragment.groups = [group for group in fragment.groups if group.items]
+        received.fragments = [fragment for fragment in received.fragments if fragment.groups]
+        return list(summary_batches(summaries))
+
+    def _take(self, item: bytes, summaries: list[Summary], received: Received) -> bool:
+        log = read_log(item)
+        if EVENT not in (log.event_name, log.attributes.get("event.name")):
+            return False
+        received.accepted -= 1
+        version, key_id, signature = map(log.attributes.get, (_VERSION_KEY, _KEY_ID, _SIGNATURE))
+        try:
+            summaries.append(self._verified(decode_value(log.body), version, str(key_id), str(signature)))
+        except _Rejected as rejected:
+            received.rejected[str(rejected)] += 1
+            if str(rejected) == "secrets_differ":
+                received.foreign_key_id = str(key_id)
+        return True
+
+    def _verified(self, body: object, version: object, key_id: str, signature: str) -> Summary:
+        if not (isinstance(body, str) and isinstance(version, int) and _is_key_id(key_id)):
+            raise _Rejected("bad_signature")
+        if key_id not in self._signing_keys:
+            raise _Rejected("secrets_differ")
+        expected = _signature(self._signing_keys[key_id], version, body.encode())
+        if not hmac.compare_digest(signature.encode(), expected.encode()):
+            raise _Rejected("bad_signature")
+        if version != VERSION:
+            raise _Rejected("newer_summary")
+        if not self._is_wanted:
+            raise _Rejected("summary_unwanted")
+        try:
+            return _decode(body)
+        except msgspec.DecodeError:
+            raise _Rejected("malformed") from None

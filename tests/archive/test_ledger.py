@@ -1,0 +1,230 @@
+"""Summaries that other instances send: which are taken, and how a run's parts are joined."""
+
+import json
+
+import pytest
+
+from collector_svc.otlp.fragments import split_request
+from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.summaries.events import as_events
+from collector_svc.pipeline.summaries.record import MAX_LINE_BYTES
+from collector_svc.redaction.output import RUNS
+from collector_svc.service.archives import import_requests
+from collector_svc.service.offline import Offline
+from tests.archive.harness import Commands, run
+from tests.support.offline import Processed, config_from
+from tests.support.service import SECRET, merged, signal_of
+from tests.support.spans import attributes, chat, log, logs_in, request, span
+from tests.support.trace import agent, tool
+from tests.support.waiting import wait_until
+
+LEDGER = {"otlp_http": {"endpoint": "http://127.0.0.1:9", "signals": ["traces", "logs", "runs"]}}
+ONE_CALL = 0.00021
+
+
+def received(message):
+    return split_request(signal_of(message), message.SerializeToString())
+
+
+def sent_by(sender, *requests, **config):
+    """A sidecar's requests of summaries, and those of its spans and log records."""
+    loaded = config_from(merged({"exporters": LEDGER}, config))
+    with Offline(loaded, "otlp_http", summaries=True) as offline:
+        batches = [batch for each in requests for batch in offline.process([received(each)])]
+    events = [
+        as_events(each, loaded.service.keys.current, sender) for each in batches if each.payload == RUNS
+    ]
+    others = [each for each in batches if each.payload != RUNS]
+    return tuple([Signal(b.payload).request.FromString(b.data) for b in each] for each in (events, others))
+
+
+def take(centre, *messages):
+    return import_requests(centre.archive, map(received, messages))
+
+
+def totals(centre):
+    return centre.sql("SELECT count(*), sum(spans), sum(model_calls), round(sum(cost), 9) FROM runs")[0]
+
+
+@pytest.mark.parametrize("order", [(0, 1), (1, 0), (0, 0, 1, 1, 0), (1,)])
+def test_a_call_counts_once_whatever_comes_first_or_again(imported, order):
+    sent = sent_by("a", request(*run()))
+    for which in order:
+        take(imported, *sent[which])
+    assert totals(imported) == (1, 2, 1, ONE_CALL)
+
+
+def test_calls_in_log_records_count_once_though_redaction_has_changed_their_ids(imported):
+    root = span()
+    usage = attributes(chat()) | {"user.id": "customer-1"}
+    events, others = sent_by("a", request(root), request(log("done", usage, of=root), log("done", usage)))
+    take(imported, *others, *events)
+    assert imported.sql("SELECT count(*) FROM calls") == [(2,)]
+    assert Processed(others).metric("collector_cost_usd_total") == 0
+
+
+def test_the_centre_counts_only_the_spans_that_came_to_it_directly(imported):
+    spans = run()
+    events, others = sent_by("a", request(*spans))
+    direct = request(chat(parent=spans[0]), scope="direct")
+    assert Processed([*others, direct]).metric("collector_cost_usd_total") == pytest.approx(ONE_CALL)
+    take(imported, *others, direct, *events)
+    assert totals(imported) == (1, 3, 2, 2 * ONE_CALL)
+
+
+def test_an_application_cannot_mark_its_own_spans_as_counted():
+    forged = request(chat(), resource={"collector.summarised": "0123456789abcdef"})
+    assert Processed([forged]).metric("collector_cost_usd_total") == pytest.approx(ONE_CALL)
+
+
+def test_the_mark_outlasts_any_policy_and_a_further_instance():
+    strict = {"processors": {"redaction": {"fields": {"collector.*": "drop"}}}}
+    _, others = sent_by("a", request(*run()), **strict)
+    assert Processed(Processed(others, strict).sent_on).metric("collector_cost_usd_total") == 0
+
+
+def _changed_body(record):
+    record.body.string_value = record.body.string_value.replace("handle_request", "jane.doe@example.com")
+
+
+def _no_signature(record):
+    del record.attributes[-1]
+
+
+def _other_version(record):
+    record.attributes[1].value.int_value = 2
+
+
+@pytest.mark.parametrize("change", [_changed_body, _no_signature, _other_version])
+def test_a_summary_that_is_not_as_it_was_signed_is_rejected(imported, change):
+    (event,), _ = sent_by("a", request(*run()))
+    change(logs_in(event)[0])
+    assert "1 rejected: a run summary is unsigned, or was changed" in take(imported, event)
+    assert imported.sql("SELECT (SELECT count(*) FROM runs), (SELECT count(*) FROM logs)") == [(0, 0)]
+
+
+def test_a_previous_secret_is_accepted_and_an_unknown_one_is_named(imported):
+    events, _ = sent_by("a", request(*run()), service={"secret": "the fleet's earlier secret"})
+    assert "a secret that the receiver lacks" in take(imported, *events)
+    imported.configure({"service": {"previous_secrets": ["the fleet's earlier secret"]}})
+    assert "1 run summaries of other instances" in take(imported, *events)
+
+
+@pytest.mark.parametrize("transport", ["http", "grpc"])
+def test_summaries_wait_while_secrets_differ_and_both_ends_say_so(start_service, transport):
+    centre = start_service(exporters={"archive": {}})
+    ledger = {f"otlp_{transport}": {"endpoint": centre.url(transport), "signals": ["runs"]}}
+    sidecar = start_service(exporters=ledger, service={"secret": "a mistyped secret, long enough"})
+    sidecar.send(request(*run()))
+    wait_until(lambda: "the receiver has another service.secret" in sidecar.log, "the sidecar's warning")
+    assert "secrets differ" in centre.log
+    assert centre.metric("collector_log_records_refused_total", reason="secrets_differ") >= 1
+    assert sidecar.reload(
+        {"service": {"secret": SECRET, "previous_secrets": ["a mistyped secret, long enough"]}}
+    )
+    centre.wait_for_metric("collector_run_summaries_exported_total", 1)
+    assert totals(Commands(centre.config_path)) == (1, 2, 1, ONE_CALL)
+
+
+def test_an_instance_with_no_use_for_summaries_leaves_them_with_the_sender(start_service, backend):
+    service = start_service(exporters=backend.exporter())
+    (event,), _ = sent_by("a", request(*run()))
+    response = service.post(event)
+    assert response.status == 503 and b"add an archive" in response.body
+    event.resource_logs.extend(request(log("hello")).resource_logs)
+    assert service.send(event).partial_success.rejected_log_records == 1
+    service.wait_for_metric("collector_log_records_exported_total", 1)
+
+
+def test_an_event_is_content_free_even_where_spans_keep_theirs():
+    spans = run({"user.id": "customer-1", "session.id": "chat-77"}, question="My cat is called Tibbles")
+    (event,), _ = sent_by("a", request(*spans), processors={"redaction": {"content": "retain"}})
+    (record,) = logs_in(event)
+    assert not any(word in str(event) for word in ("Tibbles", "customer-1", "chat-77"))
+    assert (record.event_name, record.trace_id) == ("collector.run.summary", spans[0].trace_id)
+    assert json.loads(record.body.string_value)["calls"][0]["cost"] == ONE_CALL
+
+
+def test_a_run_of_thousands_of_calls_goes_in_several_events(imported):
+    root = span()
+    events, _ = sent_by("a", request(root, *(chat(parent=root) for _ in range(1000))))
+    assert max(len(each.body.string_value) for each in logs_in(*events)) < MAX_LINE_BYTES + 100
+    take(imported, *events)
+    assert totals(imported) == (1, 1001, 1000, 0.21)
+
+
+def _across(upper, *lower):
+    """A span in one service, and beneath its HTTP request the spans of another."""
+    client = span(parent=upper, kind=3)
+    server = span(parent=client, kind=2, flags=0x300)
+    for each in lower:
+        each.trace_id, each.parent_span_id = server.trace_id, each.parent_span_id or server.span_id
+    return request(upper, client), request(server, *lower, resource={"service.name": "gateway"})
+
+
+def _beneath_a_tool():
+    step = tool("search")
+    return _across(chat(), step, chat(parent=step))
+
+
+@pytest.mark.parametrize(
+    ("parts", "calls"),
+    [
+        pytest.param(lambda: _across(chat(), chat()), 1, id="a gateway records the call too"),
+        pytest.param(lambda: _across(chat(model="alias"), chat()), 1, id="only the gateway knows the model"),
+        pytest.param(
+            lambda: _across(chat(), chat(model="deployment-7")), 1, id="only the client knows the model"
+        ),
+        pytest.param(
+            lambda: _across(agent({"gen_ai.request.model": "gpt-4o-mini"}, (2000, 200)), chat(), chat()),
+            2,
+            id="an agent's total above remote calls",
+        ),
+        pytest.param(lambda: _across(span(), chat(), chat()), 2, id="equal calls side by side"),
+        pytest.param(_beneath_a_tool, 2, id="a remote tool's own call"),
+    ],
+)
+def test_a_call_that_two_sidecars_saw_counts_once_even_after_an_erasure(imported, parts, calls):
+    upper, lower = parts()
+    upper.resource_spans[0].scope_spans[0].spans[0].attributes.extend(
+        span({"user.id": "customer-1"}).attributes
+    )
+    take(imported, *sent_by("a", upper)[0], *sent_by("b", lower)[0])
+    query = "SELECT count(*), round(sum(cost), 9), count(unpriced) FROM calls"
+    assert imported.sql(query) == [(calls, round(calls * ONE_CALL, 9), 0)]
+    assert imported.json("subject", "erase", "customer-1")["runs"] == 1
+    assert imported.sql(query) == [(calls, round(calls * ONE_CALL, 9), 0)]
+
+
+def test_two_sidecars_records_of_one_response_count_once_with_no_link_between_them(imported):
+    root, same = span(), {"gen_ai.response.id": "chatcmpl-Bx81Qm"}
+    far = chat(same, trace=root.trace_id, parent_span_id=b"somewher")
+    take(imported, *sent_by("a", request(root, chat(same, parent=root)))[0], *sent_by("b", request(far))[0])
+    assert totals(imported) == (1, 3, 1, ONE_CALL)
+
+
+def test_a_joined_run_has_its_roots_name_and_every_parts_errors_and_scores(imported):
+    root = span({"user.id": "customer-1", "session.id": "chat-77"}, name="answer")
+    upper, lower = _across(root, chat(error="Error code: 429"), span({"eval_score": 0.2}))
+    take(imported, *sent_by("b", lower)[0], *sent_by("a", upper)[0])
+    assert imported.sql("SELECT name, service, spans, error_category, failed, review_reasons FROM runs") == [
+        ("answer", "shop", 5, "provider_error", True, ["evaluation"])
+    ]
+    assert imported.sql("SELECT service, actor IS NOT NULL, session IS NOT NULL FROM calls") == [
+        ("gateway", True, True)
+    ]
+
+
+def test_a_sidecar_keeps_the_runs_that_the_centre_is_to_review(imported):
+    sampling = {"sampling": {"probability": 0, "first_per_deployment": 0}, "redaction": {"content": "retain"}}
+    poor = run(call={"eval_score": 0.55}, question="Is it in stock?")
+    events, others = sent_by("a", request(*poor, *run()), processors=sampling)
+    take(imported, *events, *others)
+    (queued,) = imported.json("review", "list")
+    assert "Is it in stock?" in imported.ok("review", "show", queued["trace_id"])
+    assert imported.sql("SELECT count(*) FROM evaluations") == [(1,)]
+
+
+def test_an_archive_with_a_rule_takes_no_summary_that_the_rule_cannot_see(imported):
+    imported.configure({"exporters": {"archive": {"when": 'run.service == "shop"'}}})
+    assert "add an archive that has no `when`" in take(imported, *sent_by("a", request(*run()))[0])
