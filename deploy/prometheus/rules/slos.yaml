@@ -36,12 +36,12 @@ groups:
       - record: llm:slo_events:rate5m
         labels: {slo: errors}
         expr: sum by (service_name) (rate(collector_run_duration_seconds_count[5m]))
-      # A failed evaluation spends the correctness budget instead.
+      # As in `report`: a recovered error spends nothing, and a failed evaluation spends the correctness budget.
       - record: llm:slo_bad:rate5m
         labels: {slo: errors}
         expr: |
           sum by (service_name) (
-            rate(collector_run_duration_seconds_count{error_category!~"|content_error"}[5m]))
+            rate(collector_run_duration_seconds_count{error_category!~"|content_error", recovered!="true"}[5m]))
 
       - record: llm:slo_events:rate5m
         labels: {slo: correctness}

@@ -114,6 +114,18 @@ tests:
         eval_time: 30m
         exp_samples: []
 
+  - name: ErrorSLO is quiet for errors that a retry recovered
+    interval: 1m
+    input_series:
+      - series: 'collector_run_duration_seconds_count{service_name="shop"}'
+        values: 0+50x30
+      - series: 'collector_run_duration_seconds_count{service_name="shop", error_category="provider_error", recovered="true"}'
+        values: 0+50x30
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="ErrorSLO", alertstate="firing"}[1d])
+        eval_time: 30m
+        exp_samples: []
+
   - name: CorrectnessSLO fires when 11% fail
     interval: 1m
     input_series:
