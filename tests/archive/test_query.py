@@ -36,7 +36,7 @@ def test_the_documented_query_finds_fallbacks(shop):
 
 
 def test_the_documented_columns_are_the_real_ones(shop):
-    documented = re.findall(r"^\| `(\w+)` \| [^|]+ \| (`trace_id`.*) \|$", PAGE, re.MULTILINE)
+    documented = re.findall(r"^\| `(\w+)` \| [^|]+ \| (`(?:trace_id|day)`.*) \|$", PAGE, re.MULTILINE)
     assert {name for name, _ in documented} == {name for (name,) in shop.whole.sql("SHOW TABLES")}
     for view, columns in documented:
         assert [row[0] for row in shop.whole.sql(f"DESCRIBE {view}")] == re.findall(r"\w+", columns)
