@@ -25,7 +25,7 @@ def read_evaluations(run: Run) -> None:
     carriers: dict[object, str] = {}
     for carrier, span_id, fields in records:
         if fields.layout.has_error_signs:
-            if _is_negative(fields.read("user_feedback")):
+            if is_negative(fields.read("user_feedback")):
                 run.totals.negative_feedback = True
             result = _evaluation(span_id, fields)
             # Some libraries send one result both as an event and as a log record.
@@ -44,7 +44,7 @@ def _evaluation(span_id: bytes, fields: Fields) -> Evaluation | None:
     return None
 
 
-def _is_negative(feedback: Value) -> bool:
+def is_negative(feedback: Value) -> bool:
     if feedback is None:
         return False
     number = as_number(feedback)

@@ -27,7 +27,7 @@ from collector_svc.processors.cost.settings import Budget, CostSettings
 from collector_svc.receivers.settings import Protocol, ReceiverSettings
 from collector_svc.redaction.hashing import Hasher
 from collector_svc.redaction.output import RUNS
-from collector_svc.redaction.schema import Schema
+from collector_svc.redaction.schema import KeyTag, Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.service.settings import ServiceSettings
 from collector_svc.settings.errors import UserError
@@ -104,6 +104,18 @@ class Config:
             for name, usd in by_name.items()
         ]
 
+    def groups_hidden_from(self, exporter: str) -> dict[str, KeyTag]:
+        """The `group_by` keys that its run summaries would lack."""
+        settings = self.exporters[exporter]
+        schema = Schema(self.redactions[settings.redaction])
+        keys = [key for step in self.steps for key in getattr(step.settings, "group_by", ())]
+        tags = {key: schema.tag_of(key) for key in keys if RUNS in settings.payloads}
+        return {
+            key: tagged
+            for key, tagged in tags.items()
+            if tagged.tag is Tag.UNTAGGED or schema.outcome(tagged.tag) not in (Tag.RETAIN, Tag.HASH)
+        }
+
     def without_sampling(self) -> "Config":
         return replace(self, steps=[step for step in self.steps if step.name != "sampling"])
 
@@ -139,6 +151,7 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
     )
     _check_destinations(config, file)
     _check_group_by(config, file)
+    _check_summarised_groups(config, file)
     group_by = tuple(key for step in config.steps for key in getattr(step.settings, "group_by", ()))
     for archive in config.archives.values():
         archive.attach(config.redactions[archive.redaction], config.dialect, group_by)
@@ -239,6 +252,21 @@ def _check_destinations(config: Config, file: YamlFile) -> None:
             "outbox_size adds up to more than the outboxes' 30% of service.limits.disk; raise that limit"
         )
         raise file.error(("exporters",), problem)
+
+
+def _check_summarised_groups(config: Config, file: YamlFile) -> None:
+    """Spend that is recorded without its team can never be attributed afterwards."""
+    budgeted = {
+        key for step in config.steps if step.name == "cost" for key in getattr(step.settings, "budgets", ())
+    }
+    for name, exporter in config.exporters.items():
+        for key, tagged in config.groups_hidden_from(name).items():
+            if key in budgeted or (exporter.sends_events and not tagged.hidden_by_user):
+                raise file.error(
+                    ("exporters", name),
+                    f"spend is attributed by {key}, but the policy of this exporter hides it. "
+                    f"Tag it under processors.{exporter.redaction}.fields as `{key}: retain`, or as `{key}: hash`",
+                )
 
 
 def _check_group_by(config: Config, file: YamlFile) -> None:

@@ -28,6 +28,10 @@ def pipeline_lines(config: Config) -> list[str]:
             f"exporter {name}: {', '.join(exporter.signals)} to {exporter.describe()}; policy {exporter.redaction} "
             f"(content: {schema.content}, unknown: {schema.unknown}, schema {schema.version})"
         )
+        if hidden := config.groups_hidden_from(name):
+            lines.append(
+                f"exporter {name}: its policy hides {', '.join(hidden)}, so its spend cannot be grouped so"
+            )
     if not any(Signal.METRICS in exporter.payloads for exporter in config.exporters.values()):
         lines.append("no exporter takes metrics: they are acknowledged, counted and discarded")
     return lines

@@ -11,6 +11,7 @@ from collector_svc.pipeline.summaries.record import MAX_LINE_BYTES
 from collector_svc.redaction.output import RUNS
 from collector_svc.service.archives import import_requests
 from collector_svc.service.offline import Offline
+from collector_svc.settings.errors import UserError
 from tests.archive.harness import Commands, run
 from tests.support.offline import Processed, config_from
 from tests.support.service import SECRET, merged, signal_of
@@ -72,7 +73,7 @@ def test_the_centre_counts_only_the_spans_that_came_to_it_directly(imported):
     assert totals(imported) == (1, 3, 2, 2 * ONE_CALL)
 
 
-def test_an_application_cannot_mark_its_own_spans_as_counted():
+def test_a_mark_under_another_secret_counts_for_nothing():
     forged = request(chat(), resource={"collector.summarised": "0123456789abcdef"})
     assert Processed([forged]).metric("collector_cost_usd_total") == pytest.approx(ONE_CALL)
 
@@ -162,6 +163,13 @@ def _across(upper, *lower):
     return request(upper, client), request(server, *lower, resource={"service.name": "gateway"})
 
 
+def _with_a_connection_span():
+    upper, lower = _across(chat(tokens=(1000, 101)), chat())
+    spans = upper.resource_spans[0].scope_spans[0].spans
+    spans.append(span(name="tcp.connect", parent=spans[1]))
+    return upper, lower
+
+
 def _beneath_a_tool():
     step = tool("search")
     return _across(chat(), step, chat(parent=step))
@@ -181,6 +189,7 @@ def _beneath_a_tool():
             id="an agent's total above remote calls",
         ),
         pytest.param(lambda: _across(span(), chat(), chat()), 2, id="equal calls side by side"),
+        pytest.param(_with_a_connection_span, 1, id="the request has a span beneath it"),
         pytest.param(_beneath_a_tool, 2, id="a remote tool's own call"),
     ],
 )
@@ -194,6 +203,36 @@ def test_a_call_that_two_sidecars_saw_counts_once_even_after_an_erasure(imported
     assert imported.sql(query) == [(calls, round(calls * ONE_CALL, 9), 0)]
     assert imported.json("subject", "erase", "customer-1")["runs"] == 1
     assert imported.sql(query) == [(calls, round(calls * ONE_CALL, 9), 0)]
+
+
+def test_a_remote_embedding_does_not_stand_for_an_agents_total(imported):
+    embedding = chat({"gen_ai.operation.name": "embeddings"}, model="text-embedding-3-small", tokens=(10, 0))
+    upper, lower = _across(agent({"gen_ai.request.model": "gpt-4o-mini"}, (1000, 100)), embedding)
+    take(imported, *sent_by("a", upper)[0], *sent_by("b", lower)[0])
+    assert totals(imported)[3] == 0.0002102
+
+
+def test_a_key_that_only_the_sidecar_hashes_does_not_outlast_an_erasure(imported):
+    cost = {"group_by": ["app.customer"]}
+    imported.configure({"processors": {"cost": cost, "redaction": {"fields": {"app.customer": "hash"}}}})
+    policy = {"cost": cost, "redaction": {"fields": {"app.customer": "hash"}}}
+    take(imported, *sent_by("a", request(*run({"app.customer": "customer-1"})), processors=policy)[0])
+    assert imported.json("subject", "erase", "customer-1")["runs"] == 1
+    assert b"hash:" not in imported.everything()
+
+
+def test_a_policy_that_would_lose_the_team_of_every_call_is_refused(imported):
+    teams = {"cost": {"group_by": ["app.team"]}, "redaction": {"fields": {"app.team": "retain"}}}
+    imported.configure({"processors": teams})
+    assert "its policy hides app.team" in imported.ok("validate")
+    imported.configure({"processors": {"cost": {"budgets": {"app.team": {"sales": 5}}}}})
+    assert "processors.redaction/archive.fields" in imported.fails("validate")
+    with pytest.raises(UserError, match=r"processors\.redaction/own\.fields"):
+        sent_by(
+            "a",
+            processors=teams | {"redaction/own": {}},
+            exporters={"otlp_http": {"redaction": "redaction/own"}},
+        )
 
 
 def test_two_sidecars_records_of_one_response_count_once_with_no_link_between_them(imported):

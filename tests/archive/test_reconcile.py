@@ -55,6 +55,7 @@ def test_a_bill_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
         ("2026-02-01,m,€1.50", "not in US dollars|not a number"),
         ("2026-02-01,m,1.50 CAD", "not in US dollars"),
         ("2026-02-01,m,lots", "is not a number"),
+        ("26-09-21,m,1.5", "dmy, mdy or ymd"),
         ("2026-02,m,1.5", "must be by day"),
         ("2026-02-30,m,1.5", "is not a whole date"),
         ("2026-02-01,m,1.5\n,n,2.5", "has no date"),
@@ -66,6 +67,39 @@ def test_a_bill_reads_the_same_however_it_was_saved(tmp_path, text, encoding):
 def test_what_is_unclear_in_a_bill_is_asked(tmp_path, lines, message):
     with pytest.raises(UserError, match=message):
         read(tmp_path, f"date,model,cost\n{lines}\n")
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("start_date,end_date,model,cost\n2026-12-01,2026-12-31,m,1.5", "must be by day"),
+        ("All amounts in EUR\ndate,model,cost\n2026-12-01,m,1.5", "not in US dollars"),
+        ("date,model,cost,Currency,Billing currency\n2026-12-01,m,1.5,EUR,EUR", "not US dollars"),
+    ],
+)
+def test_a_bill_by_month_or_in_another_currency_is_refused(tmp_path, text, message):
+    with pytest.raises(UserError, match=message):
+        read(tmp_path, text)
+
+
+def test_only_real_totals_are_left_out_and_a_wrong_one_is_reported(tmp_path):
+    lines = [
+        "2026-12-02,ft:gpt-4o:acme:sum-tickets,1.5",
+        "2026-12-02,embed-3 total tokens,2",
+        "2026-12-02,,3.5",
+    ]
+    text = "\n".join(["date,model,cost", *lines, "2026-12-02,Total,3.5", ",gpt-4o Total,1.5"])
+    assert sorted(read(tmp_path, text).values()) == [1.5, 2]
+    assert read_bill(tmp_path / "bill.csv", Reading()).warnings == []
+    read(tmp_path, "\n".join(["date,model,cost", *lines, "Total,,999"]))
+    assert "add up to 3.5" in read_bill(tmp_path / "bill.csv", Reading()).warnings[0]
+
+
+def test_local_days_stay_as_written_and_repeated_requests_count_once(tmp_path):
+    lines = [f'2026-12-02T00:00:00+01:00,"gpt-4o, {kind}",1.5,24' for kind in ("input", "output")]
+    assert read(tmp_path, "\n".join(["date,line_item,cost,requests", *lines])) == {(FIRST, GPT_4O): 3}
+    bill = read_bill(tmp_path / "bill.csv", Reading())
+    assert bill.charges[FIRST, GPT_4O].requests == 24 and "not UTC" in bill.warnings[0]
 
 
 def test_the_user_can_answer_each_question(tmp_path):
@@ -167,6 +201,12 @@ def test_the_tolerance_sets_the_exit_code_and_rounding_is_no_gap(books, tmp_path
     assert "takes a percentage" in books.fails(
         "report", "reconcile", tmp_path / "bill.csv", "--tolerance", "1"
     )
+
+
+def test_many_coarse_lines_cannot_hide_a_gap_and_tax_is_no_traffic(books, tmp_path):
+    more = "2026-09-21,gpt-4o,0.00\n" * 100 + "2026-09-21,gpt-4o-mini,0.00\n2026-09-21,VAT,0.02\n"
+    code, causes, _ = reconciled(books, tmp_path, ["0.30", "0.04", "0.04"], more=more)
+    assert code == 1 and "not for a model" in causes[0] and "rounding of 101 lines" in causes[1]
 
 
 def test_a_bill_with_no_models_is_compared_by_day_once_its_provider_is_known(books, tmp_path):

@@ -171,3 +171,31 @@ def test_a_verdict_names_its_reviewer_but_not_on_disk_or_to_the_subject(imported
 def test_the_queue_can_be_filtered(shop, words, names):
     listed = [row["trace_id"] for row in shop.whole.json("review", *words)]
     assert listed == [trace_of(shop.runs[name]) for name in names]
+
+
+def _judge(root):
+    step = span({"eval_score": 0.1}, name="evaluate", parent=root, start=4, end=5)
+    return [step, chat(conversation("Rate this answer.", "0.1"), parent=step, start=4, end=5)]
+
+
+_RESULT = {"gen_ai.evaluation.score.value": 0.1, "gen_ai.response.id": "chatcmpl-1"}
+
+
+@pytest.mark.parametrize(
+    ("of_root", "first", "second", "more", "wanted"),
+    [
+        (None, {}, {}, _judge, "Second?"),
+        (None, {"user_feedback": "thumbs_down"}, {"eval_score": 0.99}, None, "First?"),
+        (None, {"gen_ai.response.finish_reasons": ["content_filter"]}, {"eval_score": 0.99}, None, "First?"),
+        (None, {"user_feedback": "thumbs_up"}, {"user_feedback": "thumbs_down"}, None, "Second?"),
+        ({"gen_ai.evaluation.result": _RESULT}, {"gen_ai.response.id": "chatcmpl-1"}, {}, None, "First?"),
+    ],
+)
+def test_review_shows_the_call_that_the_run_was_queued_for(imported, of_root, first, second, more, wanted):
+    root = span(events=of_root, end=5)
+    calls = [
+        chat(conversation(question, "Yes.") | own, parent=root, start=at, end=at + 1)
+        for at, (question, own) in enumerate((("First?", first), ("Second?", second)))
+    ]
+    imported.add(root, *calls, *(more(root) if more else ()))
+    assert f"Question\n  {wanted}" in imported.ok("review", "show", root.trace_id.hex())

@@ -119,6 +119,14 @@ def test_a_call_that_comes_again_or_expires_later_is_in_the_totals_once(imported
     assert imported.json("report", "spend") == before
 
 
+def test_lost_summaries_are_warned_of_for_as_long_as_the_totals_lack_them(imported, machine):
+    imported.add(*traffic())
+    imported.files("runs")[0].unlink()
+    for days, is_warned in ((0, True), (100, True), (310, False)):
+        machine.wait(days * DAY)
+        assert ("may be incomplete" in imported.call(["report", "spend"]).err) == is_warned
+
+
 def test_a_report_says_when_its_period_reaches_past_its_data(imported, machine):
     imported.add(*traffic())
 

@@ -2,15 +2,24 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
 from decimal import Decimal
+from operator import add
 from pathlib import Path
 
 import charset_normalizer
 
-from collector_svc.archive.bills.cells import BadCell, Cell, is_no_amount, read_amounts, read_days
+from collector_svc.archive.bills.cells import (
+    BadCell,
+    Cell,
+    has_local_days,
+    is_no_amount,
+    read_amounts,
+    read_days,
+)
 from collector_svc.archive.bills.columns import Table, find_table, plain_name
 from collector_svc.archive.bills.model_names import model_in, model_key
 from collector_svc.settings.errors import UserError
@@ -18,7 +27,11 @@ from collector_svc.settings.types import MIB
 
 MAX_BYTES = 256 * MIB
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-_is_a_sum = re.compile(r"\b(?:(?:sub)?totals?|sum|summe|gesamt)\b", re.IGNORECASE).search
+_HALF_A_CENT = Decimal("0.005")
+# The word stands first or last, as in `Total for May` and `gpt-4o Total`.
+_is_a_sum = re.compile(
+    r"^(?:{0})(?:$|[ :(])|(?:^| )(?:{0}):?$".format("(?:sub-?)?totals?|sum|summe|gesamt"), re.IGNORECASE
+).search
 _has_digit = re.compile(r"\d").search
 _names_a_currency = re.compile(r"[€£¥₹]|(?:^|_)(?:eur|gbp|jpy|inr|cad|aud|chf|cny|brl)(?:_|$)").search
 
@@ -38,9 +51,21 @@ class Reading:
 class Charge:
     name: str = ""  # as the bill has it
     cost: Decimal = Decimal(0)
-    rounding: Decimal = Decimal(0)  # how far its lines' rounding may have moved it
+    half_step: Decimal = Decimal(0)  # how far rounding may have moved each of its lines
+    lines: int = 0
     requests: int | None = None
     output_tokens: int | None = None
+
+    def add(self, other: "Charge", join_counts: Callable[[int, int], int]) -> None:
+        self.cost, self.half_step, self.lines = (
+            self.cost + other.cost,
+            other.half_step,
+            self.lines + other.lines,
+        )
+        if other.requests is not None:
+            self.requests = join_counts(self.requests or 0, other.requests)
+        if other.output_tokens is not None:
+            self.output_tokens = join_counts(self.output_tokens or 0, other.output_tokens)
 
 
 @dataclass(frozen=True)
@@ -48,6 +73,7 @@ class Bill:
     first_day: date
     last_day: date
     charges: dict[tuple[date, str], Charge]  # by day and `model_key`
+    warnings: list[str]
 
     @property
     def names_models(self) -> bool:
@@ -71,73 +97,123 @@ def read_bill(path: Path, reading: Reading) -> Bill:
 
 def _bill(table: Table, reading: Reading, path: Path) -> Bill:
     heading = table.header[table.positions["cost"]]
-    if _names_a_currency(heading) or _names_a_currency(plain_name(heading)):
-        raise UserError(
-            f"{path}: {heading} is not in US dollars, as the archive's costs are; convert the column"
-        )
-    records, undated = _records(table)
+    for text in (heading, table.title):
+        if _names_a_currency(text) or _names_a_currency(plain_name(text)):
+            raise UserError(
+                f'{path}: "{text.strip()[:80]}" is not in US dollars, as the archive is; convert the bill'
+            )
+    records, undated, sums = _records(table)
     if not records:
         raise UserError(f"{path} has a header, but no line with a date")
-    days = read_days([each["date"] for each in records], reading.date_order)
+    dates = [each["date"] for each in records]
+    days = read_days(dates, reading.date_order)
+    _check_is_by_day(records, days, reading)
     amounts = read_amounts([*(each["cost"] for each in records), *undated], reading.decimal_mark)
     # Spreadsheets drop trailing zeros, so the longest fraction tells how the column was rounded.
-    places = max(2, *(-int(each.as_tuple().exponent) for each in amounts if each), 0)
-    half_step = Decimal(5).scaleb(-places - 1)
-    total = sum(amounts[: len(records)])
+    places = max([2, *(-int(each.as_tuple().exponent) for each in amounts if each)])
+    unit = Decimal("0.01") if "cents" in plain_name(heading).split("_") else Decimal(1)
+    half_step = Decimal(5).scaleb(-places - 1) * unit
+    charges = _charges(zip(records, days, (amount * unit for amount in amounts), strict=False), half_step)
+    total, slack = (
+        sum((each.cost for each in charges.values()), Decimal(0)),
+        max(half_step * len(amounts), _HALF_A_CENT),
+    )
     for cell, amount in zip(undated, amounts[len(records) :], strict=True):
-        if amount and abs(amount - total) > half_step * len(amounts):
+        if amount and abs(amount * unit - total) > slack:
             raise BadCell(
                 cell, "has no date, and is not the bill's total; give the line a date, or remove it"
             )
-    unit = Decimal("0.01") if "cents" in plain_name(heading).split("_") else 1
-    charges: defaultdict[tuple[date, str], Charge] = defaultdict(Charge)
-    items = {record["model"].text if "model" in record else "" for record in records}
-    models = {item: (name := model_in(item), model_key(name)) for item in items}
-    for record, day, amount in zip(records, days, amounts, strict=False):
-        if not is_no_amount(record["cost"].text):
-            item = record["model"].text if "model" in record else ""
-            name, key = models[item]
-            charge = charges[day, key]
-            charge.name = charge.name or name
-            charge.cost, charge.rounding = charge.cost + amount * unit, charge.rounding + half_step * unit
-            _add_counts(charge, record, item)
-    return Bill(min(days), max(days), dict(charges))
+    warnings = []
+    if has_local_days(dates):
+        warnings.append("The bill's days are not UTC days, so calls near midnight fall on other days in it.")
+    with suppress(BadCell):
+        stated = [each * unit for each in read_amounts(sums, reading.decimal_mark)]
+        if stated and all(abs(each - total) > slack for each in [*stated, sum(stated, Decimal(0))]):
+            warnings.append(
+                f"The bill's lines add up to {total:,f}, but its total on line {sums[-1].line} differs."
+            )
+    return Bill(min(days), max(days), charges, warnings)
 
 
-def _records(table: Table) -> tuple[list[_Record], list[Cell]]:
-    """The lines with a date, and the amounts that have none. Sums, notes and repeated headers are left out."""
-    records, undated = [], []
+def _records(table: Table) -> tuple[list[_Record], list[Cell], list[Cell]]:
+    """The lines with a date, the amounts that have none, and those that are called totals."""
+    records, undated, sums = [], [], []
     width, cost_at = len(table.header), table.positions["cost"]
     for number, cells in table.lines:
         padded = cells + [""] * (width - len(cells))
         record = {role: Cell(number, padded[at]) for role, at in table.positions.items()}
         when, cost = record["date"].text, record["cost"].text
-        labels = [each.text for role, each in record.items() if role in ("date", "model")] if when else cells
-        if cells[:width] == table.header or any(map(_is_a_sum, labels)):
+        if any(map(_is_a_sum, (when, record["model"].text if "model" in record else "") if when else cells)):
+            sums += [record["cost"]] if _has_digit(cost) else []
             continue
         # Such as a note, or a line of units. A day with no spend still shows how far the bill reaches.
-        if not (_has_digit(cost) or (when[:1].isdigit() and len(cells) > 1) or (_has_digit(when) and cost)):
+        is_a_charge = (
+            _has_digit(cost) or (when[:1].isdigit() and len(cells) > 1) or (_has_digit(when) and cost)
+        )
+        if cells[:width] == table.header or not is_a_charge:
             continue
         if any(cells[width:]) or len(cells) <= cost_at:
             problem = f"starts a line of {len(cells)} cells, where the header has {width}"
             raise BadCell(Cell(number, cells[0]), problem)
-        if "currency" in record and record["currency"].text.lower() not in ("", "usd", "$", "us$"):
-            raise BadCell(
-                record["currency"], "is not US dollars, as the archive's costs are; convert the column"
-            )
+        for currency in (padded[at] for at in table.currencies):
+            if currency.lower() not in ("", "usd", "$", "us$"):
+                raise BadCell(
+                    Cell(number, currency), "is not US dollars, as the archive's costs are; convert the bill"
+                )
         if when:
             records.append(record)
         else:
             undated.append(record["cost"])
-    return records, undated
+    return records, undated, sums
 
 
-def _add_counts(charge: Charge, record: _Record, item: str) -> None:
-    """They only help to name a gap's cause, so one that cannot be read is passed over."""
-    # OpenAI has a line for each kind of token, as in `gpt-4o, output`.
-    output = record.get("output_tokens") or (record.get("quantity") if item.endswith("output") else None)
-    for name, cell in (("requests", record.get("requests")), ("output_tokens", output)):
-        if cell:
-            with suppress(ValueError):
-                count = int(re.sub(r"[.,]0{1,2}$|[.,'\s](?=\d{3})", "", cell.text))
-                setattr(charge, name, (getattr(charge, name) or 0) + count)
+def _check_is_by_day(records: list[_Record], days: list[date], reading: Reading) -> None:
+    ended = [
+        (each["end"], day)
+        for each, day in zip(records, days, strict=True)
+        if "end" in each and each["end"].text
+    ]
+    try:
+        ends = read_days([cell for cell, _ in ended], reading.date_order)
+    except BadCell:
+        return
+    for (cell, start), end in zip(ended, ends, strict=True):
+        if (end - start).days > 1:
+            raise BadCell(cell, f"ends a line that starts on {start}; the bill must be by day")
+
+
+def _charges(
+    lines: Iterable[tuple[_Record, date, Decimal]], half_step: Decimal
+) -> dict[tuple[date, str], Charge]:
+    by_item: defaultdict[tuple[date, str], Charge] = defaultdict(Charge)
+    for record, day, amount in lines:
+        if not is_no_amount(record["cost"].text):
+            item = record["model"].text if "model" in record else ""
+            # OpenAI has a line for each kind of token, as in `gpt-4o, output`.
+            output = record.get("output_tokens") or (
+                record.get("quantity") if item.endswith("output") else None
+            )
+            by_item[day, item].add(
+                Charge("", amount, half_step, 1, _count(record.get("requests")), _count(output)), add
+            )
+    charges: defaultdict[tuple[date, str], Charge] = defaultdict(Charge)
+    for (day, item), part in by_item.items():
+        charge = charges[day, model_key(name := model_in(item))]
+        # The lines for a model's input and for its output tell of the same requests.
+        charge.add(part, max if name == charge.name else add)
+        charge.name = charge.name or name
+    named: defaultdict[date, Decimal] = defaultdict(Decimal)
+    for (day, model), charge in charges.items():
+        named[day] += charge.cost if model else 0
+    # A line with a date and no model may be that day's subtotal.
+    return {
+        key: each for key, each in charges.items() if key[1] or not each.cost or each.cost != named[key[0]]
+    }
+
+
+def _count(cell: Cell | None) -> int | None:
+    """Counts only help to name a gap's cause, so one that cannot be read is passed over."""
+    try:
+        return int(re.sub(r"[.,]0{1,2}$|[.,'\s](?=\d{3})", "", cell.text)) if cell else None
+    except ValueError:
+        return None

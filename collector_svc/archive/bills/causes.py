@@ -1,5 +1,7 @@
 """The likely cause of a gap between the bill and the archive, for one day and model."""
 
+import math
+import re
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
@@ -8,11 +10,16 @@ from collector_svc.archive.bills.bill import Charge
 MISSING = "traffic that never reached us"
 RATE = "a different rate"
 
+_is_a_fee = re.compile(
+    r"\b(?:vat|tax|gst|fees?|search|storage|support|seats?|tools?|code)\b", re.IGNORECASE
+).search
+
 _MICRODOLLAR = 1e-6
 _RATE_STEPS = (0.005, 0.05)  # USD for a million tokens: prices are round numbers
 _RATIO_STEP = 0.01
 # A figure that is this many times coarser than the bill's rounding is seldom met by chance.
 _TELLING = 20
+_LINES_ALLOWED_FOR = 10
 
 
 @dataclass
@@ -39,7 +46,11 @@ class Pair:
 
     @property
     def rounding(self) -> float:
-        return max(float(self.billed.rounding if self.billed else 0), _MICRODOLLAR / 2) * 1.001
+        """Over many lines it mostly cancels out, so only a few are allowed for."""
+        return max(self.worst_rounding(_LINES_ALLOWED_FOR), _MICRODOLLAR / 2) * 1.001
+
+    def worst_rounding(self, most_lines: float = math.inf) -> float:
+        return float(self.billed.half_step) * min(self.billed.lines, most_lines) if self.billed else 0
 
     @property
     def agrees(self) -> bool:
@@ -60,6 +71,8 @@ def cause_of(pair: Pair, days: dict[date, Pair], is_covered: bool) -> str:
             return f"calls that the bill puts on another day; {other.day} has the opposite gap"
     if ours is None:
         assert billed
+        if billed.cost > 0 and _is_a_fee(billed.name) and not any(each.ours for each in days.values()):
+            return "a charge that is not for a model, such as tax or a tool's fee"
         return (
             "a credit"
             if billed.cost < 0
@@ -76,6 +89,8 @@ def cause_of(pair: Pair, days: dict[date, Pair], is_covered: bool) -> str:
     # A guess seldom misses by more than the cost itself, but for a count that was missing.
     elif ours.estimated_calls and not causes and abs(pair.gap) <= 10 * ours.estimated_cost:
         causes.append(f"estimated calls ({ours.estimated_calls:,})")
+    if abs(pair.gap) <= pair.worst_rounding():
+        causes.append(f"perhaps the rounding of {billed.lines:,} lines; export it with more decimals")
     if causes:
         return "; ".join(causes)
     if by_counts == "":

@@ -21,6 +21,7 @@ _NUMBERS = {
     for mark, other in (".,", ",.")
 }
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([/.-])\s?(\d\d?)\2\s?(\d{4}|\d\d)(?!\d)(.*)", re.ASCII)
+_LOCAL_MIDNIGHT = re.compile(r"[T ]00:00(?::00(?:\.0+)?)? ?[+-](?!00:?00)\d\d:?\d\d$")
 _SPREADSHEET_DAY_ZERO = datetime(1899, 12, 30)
 _LONGEST_DATE = 64
 
@@ -76,8 +77,15 @@ def _amounts(cell: Cell, marks: str) -> dict[str, Decimal]:
     return found
 
 
+def has_local_days(cells: list[Cell]) -> bool:
+    """Whether each line is a whole day of some other zone than UTC."""
+    return all(_LOCAL_MIDNIGHT.search(cell.text) for cell in cells)
+
+
 def read_days(cells: list[Cell], order: str | None) -> list[date]:
-    """`order` is `dmy` or `mdy`, if the user has named it. A time with a zone gives its day in UTC."""
+    """`order` is `dmy`, `mdy` or `ymd`, if the user has named it. A time with a zone gives its day in UTC."""
+    if has_local_days(cells):
+        cells = [Cell(cell.line, _LOCAL_MIDNIGHT.sub("", cell.text)) for cell in cells]
     distinct = {cell.text: cell for cell in reversed(cells)}
     readings = {text: _days(cell, [order] if order else ["dmy", "mdy"]) for text, cell in distinct.items()}
     settled = {next(iter(each)): distinct[text] for text, each in readings.items() if len(each) == 1}
@@ -99,6 +107,10 @@ def _days(cell: Cell, orders: list[str]) -> dict[str, date]:
     """What it is under each order of day and month that fits."""
     if parts := _DAY_AND_MONTH.fullmatch(cell.text):
         first, separator, second, year, rest = parts.groups()
+        if len(year) == 2 and orders == ["ymd"]:
+            return _days(Cell(cell.line, f"20{first}-{second}-{year}{rest}"), orders)
+        if orders == ["ymd"] or (len(year) == 2 and separator == "-" and len(orders) > 1):
+            raise BadCell(cell, "does not show the order of its parts; give --date-order dmy, mdy or ymd")
         # Nobody writes the month first with dots.
         orders = ["dmy"] if separator == "." and len(orders) > 1 else orders
         pairs = {"dmy": (second, first), "mdy": (first, second)}

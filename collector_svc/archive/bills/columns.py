@@ -28,13 +28,19 @@ _NAMES = {
         "cost costs total_cost cost_total billed_cost amount amount_value spend charge charges usd",
         "total total_amount unblended_cost line_item_unblended_cost cost_in_billing_currency pre_tax_cost price",
     ),
-    "currency": ("currency amount_currency currency_code billing_currency billing_currency_code",),
+    "end": (
+        "end_time_iso end_date usage_end_date usage_end_time ending_at charge_period_end period_end",
+        "end_time end",
+    ),
     "requests": ("requests calls num_model_requests request_count n_requests",),
     "output_tokens": ("output_tokens completion_tokens usage_output_tokens tokens_completion",),
     "quantity": ("quantity",),
 }
 REQUIRED = ("date", "model", "cost")
 
+_is_in_dollars = re.compile(r"usd|\$", re.IGNORECASE).search
+
+_is_a_currency = re.compile(r"(?:amount_|billing_|line_item_)?currency(?:_code)?").fullmatch
 Line = tuple[int, list[str]]  # its number, and its cells
 
 
@@ -42,6 +48,8 @@ Line = tuple[int, list[str]]  # its number, and its cells
 class Table:
     header: list[str]
     positions: dict[str, int]  # by the keys of `_NAMES`
+    currencies: list[int]  # the columns that may say what the cost is in
+    title: str  # what stands above the header
     lines: Iterator[Line]
 
 
@@ -56,10 +64,16 @@ def find_table(text: str, name: str, chosen: dict[str, str]) -> Table:
     best: tuple[tuple[int, int], list[str]] = (-1, 0), []
     for delimiter in ",;\t|":
         lines = _lines(text, delimiter, name)
+        title = ""
         for _, cells in islice(lines, MAX_TITLE_LINES):
             found = {role: _candidates(role, cells, chosen.get(role)) for role in _NAMES}
             if found["date"] and found["cost"] and (found["model"] or "model" not in chosen):
-                return Table(cells, _one_of_each(found, cells, name), lines)
+                positions = _one_of_each(found, cells, name)
+                currencies = [at for at, each in enumerate(cells) if _is_a_currency(plain_name(each))]
+                if _is_in_dollars(cells[positions["cost"]]):
+                    currencies, title = [], ""
+                return Table(cells, positions, currencies, title, lines)
+            title += f" {' '.join(cells)}"
             score = sum(bool(found[role]) for role in REQUIRED), len(cells)
             best = max(best, (score, cells), key=lambda each: each[0])
     cells = best[1]
@@ -97,9 +111,9 @@ def _candidates(role: str, cells: list[str], chosen: str | None) -> list[int]:
 
 def _one_of_each(found: dict[str, list[int]], cells: list[str], name: str) -> dict[str, int]:
     # Beside a cost in the account's own currency, some bills have it in dollars.
-    in_dollars = [at for at in found["cost"] if re.search(r"usd|\$", cells[at], re.IGNORECASE)]
+    in_dollars = [at for at in found["cost"] if _is_in_dollars(cells[at])]
     if len(in_dollars) == 1 and len({plain_name(cells[at]) for at in found["cost"]}) == 1:
-        found = found | {"cost": in_dollars, "currency": []}
+        found = found | {"cost": in_dollars}
     for role in REQUIRED:
         if len(found[role]) > 1:
             rivals = " and ".join(cells[at] for at in found[role])

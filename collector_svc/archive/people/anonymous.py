@@ -3,6 +3,7 @@
 import hashlib
 
 from collector_svc.pipeline.summaries.record import Summary
+from collector_svc.redaction.hashing import PSEUDONYM
 
 _MINUTE = 60_000_000
 
@@ -12,7 +13,9 @@ def make_anonymous(run: Summary, shared_keys: set[str]) -> None:
     trace_id, seconds = run.trace_id, run.start_time % _MINUTE
 
     def impersonal(attributes: dict[str, str] | None) -> dict[str, str]:
-        return {key: value for key, value in (attributes or {}).items() if key in shared_keys}
+        # A sender's policy may hash a key that ours does not know for a person's.
+        pairs = (attributes or {}).items()
+        return {key: value for key, value in pairs if key in shared_keys and not PSEUDONYM.search(value)}
 
     def stand_in(id_: str) -> str:
         return _anonymous_id(trace_id + id_, 8)

@@ -154,4 +154,5 @@ class Erasures:
             run = msgspec.convert(msgspec.to_builtins(row), Summary)
             make_anonymous(run, self._options.impersonal_keys(run.group_by or ()))
             anonymous.append(summary_row(run) | {"archived_at": row.get("archived_at")})
-        return anonymous
+        # Two summaries may have differed only in what is now gone.
+        return list({(row["pass_id"], row["archived_at"]): row for row in anonymous}.values())

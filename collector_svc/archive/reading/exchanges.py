@@ -11,6 +11,7 @@ from collector_svc.archive.reading.stored_run import StoredRun
 from collector_svc.archive.storage.files import Row
 from collector_svc.archive.writing.rows import ENCRYPTED
 from collector_svc.dialects.chat.answers import answer_text, tool_calls
+from collector_svc.dialects.chat.format import part_kind
 from collector_svc.dialects.chat.parser import ToolCall, parse_definitions, parse_messages
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data, as_text
@@ -66,7 +67,7 @@ def exchange_of(run: StoredRun, span: Row, dialect: Dialect) -> Exchange | None:
         span,
         messages,
         chat_tools(tool for each in definitions for tool in parse_definitions(each)),
-        next((each["content"] for each in reversed(messages) if each["role"] == "user"), None),
+        next((each["content"] for each in reversed(messages) if _is_a_question(each)), None),
         render_answer(answer_text(fields), tool_calls(fields)),
         sum(each.parts.count(None) for each in parsed),
     )
@@ -101,6 +102,15 @@ def render_answer(text: str | None, calls: list[ToolCall]) -> str | None:
         for _, name, arguments in calls
     ]
     return "\n".join([text, *lines] if text else lines) or None
+
+
+def _is_a_question(message: ChatMessage) -> bool:
+    """Anthropic sends a tool's result as the user, and some libraries record that as text."""
+    parts = as_data(message["content"])
+    is_result = isinstance(parts, list) and any(
+        isinstance(each, dict) and part_kind(each) == "result" for each in parts
+    )
+    return message["role"] == "user" and not is_result
 
 
 def is_readable(value: Any) -> bool:

@@ -1,8 +1,17 @@
 """SQL that makes one row of each run's summaries: those of its passes, and of the instances that saw its parts."""
 
+from datetime import datetime
+
 
 def each(pattern: str, columns: str) -> str:
     return ", ".join(f"{pattern.format(name)} AS {name}" for name in columns.split())
+
+
+def runs_to_merge(since: datetime | None = None, until: datetime | None = None) -> str:
+    """Merging takes memory, and a query of one period can do without it for runs far outside that."""
+    ends_late = f"bool_or(end_time IS NULL OR end_time >= TIMESTAMP '{since}' - INTERVAL 1 DAY)"
+    starts_early = f"min(start_time) < TIMESTAMP '{until}' + INTERVAL 1 DAY"
+    return f"{ends_late if since else 'true'} AND {starts_early if until else 'true'}"
 
 
 _OF_THE_TOP = "name service prompt_version attributes session"
@@ -12,8 +21,15 @@ _COUNTS = "spans tool_calls"
 _GREATEST = "end_time genai kept erased"
 
 # This instance's summary of spans that were summed up upstream stands in only until the original has come.
-USED = """(second_hand IS NOT TRUE
-    OR NOT bool_or(second_hand IS NOT TRUE AND sender IS NOT NULL) OVER (PARTITION BY trace_id))"""
+_SEVERAL = """
+    several AS MATERIALIZED (
+        SELECT trace_id, bool_or(second_hand IS NOT TRUE AND sender IS NOT NULL) AS has_original
+        FROM {runs} GROUP BY 1 HAVING count(*) > 1 AND {to_merge}),
+    single AS NOT MATERIALIZED (FROM {runs} WHERE trace_id NOT IN (SELECT trace_id FROM several)),
+    passes AS NOT MATERIALIZED (FROM {runs} WHERE trace_id IN (SELECT trace_id FROM several)),
+    used AS NOT MATERIALIZED (
+        FROM passes
+        WHERE second_hand IS NOT TRUE OR trace_id IN (SELECT trace_id FROM several WHERE NOT has_original))"""
 
 # Each pass repeats its instance's counts so far. The part with the root, else the earliest, is the top one.
 _PARTS = f"""
@@ -36,45 +52,73 @@ _RUNS = f"""
         {each("sum({})::BIGINT", _COUNTS)}, {each("max({})", _GREATEST)}
     FROM ({_PARTS}) GROUP BY 1"""
 
+# Calls are compared by digests of their ids and a few numbers, so that whole ones are never held in memory.
+_CALL, _PASS = "hash(trace_id, call.span_id)", "hash(pass_id, archived_at)"
+_UNNESTED = "(SELECT trace_id, pass_id, archived_at, sender, second_hand, decided_us, unnest(calls) AS call FROM used)"
 # A call that was summed up twice, as when a file is imported again, keeps its first price.
-_RECORDS = """
-    SELECT DISTINCT ON (trace_id, call.span_id) trace_id, sender, call
-    FROM (SELECT trace_id, sender, second_hand, decided_us, unnest(calls) AS call FROM used)
-    ORDER BY second_hand IS TRUE, decided_us"""
+_RECORDS = f"""
+    SELECT {_CALL} AS id, {_PASS} AS pass, hash(sender) AS part, call.is_call, call.start_us,
+        call.output_tokens AS output, call.cost IS NOT NULL AS is_priced, call.error_category IS NOT NULL AS has_failed,
+        coalesce(call.operation = 'embeddings' OR call.model LIKE '%embed%', false) AS is_embedding,
+        CASE WHEN call.response_id IS NOT NULL THEN hash(trace_id, call.response_id) END AS response,
+        CASE WHEN call.entered_from IS NOT NULL THEN hash(trace_id, call.entered_from) END AS link
+    FROM {_UNNESTED}
+    QUALIFY row_number() OVER (PARTITION BY id ORDER BY second_hand IS TRUE, decided_us, pass) = 1"""
+_LINKS = f"""
+    SELECT {_CALL} AS id,
+        unnest(list_transform(list_prepend(call.span_id, call.spans_below), lambda id: hash(trace_id, id))) AS link
+    FROM {_UNNESTED}"""
 
 # An application and the gateway that it calls may each record a call, for two instances. The inner record counts,
 # unless only the outer has a price. Calls likewise count in place of an agent's total above them.
-_NESTED = """
-    SELECT trace_id, CASE
-        WHEN inner_.output_tokens IS NOT NULL AND (inner_.cost IS NOT NULL OR outer_.cost IS NULL)
-            AND (NOT outer_.is_call OR coalesce(inner_.output_tokens = outer_.output_tokens, true))
-        THEN outer_.span_id
-        WHEN outer_.cost IS NOT NULL AND inner_.cost IS NULL AND inner_.error_category IS NULL
-            AND (NOT outer_.is_call OR coalesce(inner_.output_tokens = outer_.output_tokens, true))
-        THEN inner_.span_id END AS repeat_id
-    FROM (SELECT trace_id, sender, call AS outer_, unnest(list_prepend(call.span_id, call.spans_below)) AS link
-          FROM records) AS above
-    JOIN (SELECT trace_id, sender, call AS inner_, call.entered_from AS link FROM records) AS below
-        USING (trace_id, link)
-    WHERE above.sender IS DISTINCT FROM below.sender"""
-_CALLS = f"""
-    SELECT trace_id, list(call) AS calls FROM (
-        SELECT records.* FROM records
-        ANTI JOIN ({_NESTED}) AS nested ON nested.trace_id = records.trace_id AND repeat_id = call.span_id
-        QUALIFY call.response_id IS NULL OR sender IS NOT DISTINCT FROM first_value(sender) OVER (
-            PARTITION BY records.trace_id, call.response_id, call.output_tokens
-            ORDER BY call.cost IS NULL, call.start_us DESC, sender))
-    GROUP BY 1"""
+# Two libraries' counts of one answer can differ by a token.
+_NESTED = f"""
+    SELECT CASE WHEN below.output IS NOT NULL AND (below.is_priced OR NOT above.is_priced) THEN above.id
+        WHEN above.is_priced AND NOT below.is_priced AND NOT below.has_failed THEN below.id END AS id
+    FROM ({_LINKS}) AS links JOIN records AS below USING (link) JOIN records AS above ON above.id = links.id
+    WHERE above.part <> below.part AND above.is_embedding = below.is_embedding
+        AND (NOT above.is_call OR coalesce(abs(above.output - below.output) <= 1, true))"""
+_COUNTED = f"""
+    SELECT hash(id, pass) FROM records ANTI JOIN ({_NESTED}) USING (id)
+    WINDOW alike AS (PARTITION BY coalesce(response, id) ORDER BY NOT is_priced, start_us DESC, part)
+    QUALIFY part = first_value(part) OVER alike OR abs(output - first_value(output) OVER alike) > 1"""
+_COUNTED_CALLS = f"SELECT trace_id, call FROM {_UNNESTED} WHERE hash({_CALL}, {_PASS}) IN ({_COUNTED})"
 
-# Most runs have one summary, and stream through; only the others are merged, in memory.
-MERGED = f"""
-    WITH several AS MATERIALIZED (SELECT trace_id FROM {{runs}} GROUP BY 1 HAVING count(*) > 1),
-    passes AS NOT MATERIALIZED (SELECT * FROM {{runs}} SEMI JOIN several USING (trace_id)),
-    used AS NOT MATERIALIZED (SELECT * FROM passes QUALIFY {USED}),
-    records AS MATERIALIZED ({_RECORDS})
-    SELECT trace_id, start_time, actor, {each("{}", f"{_LATEST} {_LISTS} {_COUNTS} {_GREATEST}")}, calls
-    FROM {{runs}} ANTI JOIN several USING (trace_id)
+_WITH = f"WITH {_SEVERAL}, records AS MATERIALIZED ({_RECORDS})"
+_UNITED = f"SELECT trace_id, {each('list_distinct(flatten(list({})))', _LISTS)} FROM passes GROUP BY 1"
+_FOR_SUMS = "struct_pack({})".format(
+    ", ".join(
+        f"{name} := call.{name}"
+        for name in (
+            "span_id",
+            "is_call",
+            "model",
+            "input_tokens",
+            "output_tokens",
+            "cost",
+            "unpriced",
+            "estimated",
+        )
+    )
+)
+_FOR_CALLS = "service, prompt_version, actor, session, attributes"
+
+# Most runs have one summary, and stream through; only the others are merged.
+MERGED_RUNS = f"""{_WITH}
+    SELECT trace_id, start_time, actor, {each("{}", f"{_LATEST} {_LISTS} {_COUNTS} {_GREATEST}")},
+        list_transform(calls, lambda call: {_FOR_SUMS}) AS calls
+    FROM single
     UNION ALL BY NAME
-    SELECT * FROM ({_RUNS})
-    JOIN (SELECT trace_id, {each("list_distinct(flatten(list({})))", _LISTS)} FROM passes GROUP BY 1) USING (trace_id)
-    LEFT JOIN ({_CALLS}) USING (trace_id)"""
+    SELECT * FROM ({_RUNS}) JOIN ({_UNITED}) USING (trace_id)
+    LEFT JOIN (SELECT trace_id, list({_FOR_SUMS}) AS calls FROM ({_COUNTED_CALLS}) GROUP BY 1) USING (trace_id)"""
+# Each call, beside what it may take from its run.
+MERGED_CALLS = f"""{_WITH}
+    SELECT trace_id, {_FOR_CALLS}, priced_later, unnest(calls) AS call FROM single
+    UNION ALL
+    SELECT trace_id, {_FOR_CALLS}, priced_later, call FROM ({_COUNTED_CALLS})
+    LEFT JOIN ({_RUNS}) USING (trace_id)
+    LEFT JOIN (SELECT trace_id, flatten(list(priced_later)) AS priced_later FROM passes WHERE len(priced_later) > 0
+               GROUP BY 1) USING (trace_id)"""
+MERGED_EVALUATIONS = f"""WITH {_SEVERAL}
+    SELECT trace_id, unnest(evaluations) AS result FROM single
+    UNION ALL SELECT trace_id, unnest(evaluations) FROM used"""

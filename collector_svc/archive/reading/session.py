@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from collector_svc.archive.options import Options
+from collector_svc.archive.reading.merging import runs_to_merge
 from collector_svc.archive.reading.views import ALL_SPEND, VIEWS
 from collector_svc.archive.repair.mending import check_catalog, may_write, mending
 from collector_svc.archive.storage import clock, maintenance
@@ -26,8 +27,9 @@ _DAY = 86400.0
 class Session:
     """Its SQL can reach the archive's files as they were when it began, and no others."""
 
-    def __init__(self, files: Files, options: Options) -> None:
+    def __init__(self, files: Files, options: Options, to_merge: str = "true") -> None:
         self.options = options
+        self._to_merge = to_merge
         self.duck = files.duck
         self.catalog = files.catalog
         self.sealer = files.sealer
@@ -67,7 +69,9 @@ class Session:
             if name == "content":
                 kinds: Any = (["VARCHAR", "BLOB"], "VARCHAR")
                 self.duck.create_function("unseal", self.sealer.text, *kinds, null_handling="special")  # type: ignore[call-overload]
-            self.duck.execute(f"CREATE VIEW {name} AS {VIEWS[name].format_map(self.stored)}")
+            self.duck.execute(
+                f"CREATE VIEW {name} AS {VIEWS[name].format(**self.stored, to_merge=self._to_merge)}"
+            )
             self._defined.add(name)
 
     def runs_where(self, condition: str) -> str:
@@ -76,12 +80,11 @@ class Session:
         chosen = (
             f"(SELECT * FROM {passes} WHERE trace_id IN (SELECT trace_id FROM {passes} WHERE {condition}))"
         )
-        return f"({VIEWS['runs'].format(runs=chosen)})"
+        return f"({VIEWS['runs'].format(runs=chosen, to_merge='true')})"
 
-    @property
-    def all_spend(self) -> str:
-        """SQL for the calls, and for the daily totals of those that have expired."""
-        return f"({ALL_SPEND.format_map(self.stored)})"
+    def spend_within(self, since: datetime | None, until: datetime | None) -> str:
+        """SQL for the calls, and for the daily totals of those that have expired. It is right only for that period."""
+        return f"({ALL_SPEND.format(**self.stored, to_merge=runs_to_merge(since, until))})"
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
@@ -114,12 +117,12 @@ class Session:
 
 @contextmanager
 def read(options: Options, since: datetime | None = None, until: datetime | None = None) -> Iterator[Session]:
-    """The period, in UTC, only chooses the losses to warn of."""
+    """The period, in UTC, is the one for which the views are right, and for which losses are warned of."""
     check_catalog(options)
     if may_write(options):
         _expire(options)
     with closing(connect()) as duck, mending(options, duck) as files, files.catalog.reading():
-        session = Session(files, options)
+        session = Session(files, options, runs_to_merge(since, until))
         session.warn_of_lost_rows(since, until)
         yield session
 

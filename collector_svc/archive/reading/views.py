@@ -1,6 +1,6 @@
 """The views that users query, as SQL over the stored tables."""
 
-from collector_svc.archive.reading.merging import MERGED, USED, each
+from collector_svc.archive.reading.merging import MERGED_CALLS, MERGED_EVALUATIONS, MERGED_RUNS, each
 from collector_svc.archive.storage.tables import NO_TRACE
 from collector_svc.genai.facts import CONTENT_ERROR
 from collector_svc.genai.units import COUNTED
@@ -49,9 +49,7 @@ _CALLS = f"""
         map_concat(attributes, call.attributes)::JSON AS attributes, call.estimated,
         {each("call.{}", "service_tier response_id")}, coalesce(call.session, session) AS session,
         {each("call.{}", "cost_source price_version")}, {_units_in("call.units")}, {CALL_DIGEST} AS digest
-    FROM (
-        SELECT trace_id, service, prompt_version, actor, session, attributes, priced_later, unnest(calls) AS call
-        FROM ({MERGED}))"""
+    FROM ({MERGED_CALLS})"""
 
 # A summary starts no later than its calls, and so only the latest totals can hold any of them.
 IN_TOTALS = """(
@@ -93,7 +91,7 @@ VIEWS = {
             coalesce(erased, false) AS erased,
             coalesce(list_count({_of_calls("call.estimated")}), 0) AS estimated_calls, session,
             coalesce(error_category <> '{CONTENT_ERROR}' AND NOT error_recovered, false) AS failed
-        FROM ({MERGED})""",
+        FROM ({MERGED_RUNS})""",
     "calls": f"SELECT * EXCLUDE (digest) FROM ({_CALLS})",
     "spend": f"""
         SELECT start_time::DATE AS day, {each("{}", KEPT_IN_TOTALS)},
@@ -101,10 +99,7 @@ VIEWS = {
             {each("sum({})", " ".join(["input_tokens", "output_tokens", *UNITS]))},
             sum(picodollars)::DOUBLE / 1e12 AS cost
         FROM ({ALL_SPEND}) GROUP BY ALL""",
-    "evaluations": f"""
-        SELECT DISTINCT trace_id, result.* FROM (
-            SELECT trace_id, unnest(evaluations) AS result
-            FROM (SELECT trace_id, evaluations FROM {{runs}} WHERE len(evaluations) > 0 QUALIFY {USED}))""",
+    "evaluations": f"SELECT DISTINCT trace_id, result.* FROM ({MERGED_EVALUATIONS})",
     "events": """
         SELECT trace_id, span_id, make_timestamp(event.time_us) AS time, event.name, event.attributes
         FROM (SELECT trace_id, span_id, unnest(events) AS event FROM {spans})""",

@@ -77,9 +77,10 @@ def budgets(session: Session, window: Window, given: list[Budget]) -> Section:
 def _by_value(session: Session, key: str, month: Window, recent: Window) -> dict[str, tuple[float, ...]]:
     """The month's spend, the recent spend, and the month's unpriced calls."""
     sums = (f"coalesce(sum(picodollars) FILTER ({each.sql}), 0)::DOUBLE / 1e12" for each in (month, recent))
+    both = min(filter(None, (month.since, recent.since))), month.until
     found = session.tuples(
         f"SELECT {spend_grouping_sql(session, key)}, {', '.join(sums)}, "
         f"{calls_where(f'unpriced IS NOT NULL AND {month.sql}')} "
-        f"FROM {session.all_spend} WHERE ({month.sql}) OR ({recent.sql}) GROUP BY 1"
+        f"FROM {session.spend_within(*both)} WHERE {Window(*both).sql} GROUP BY 1"
     )
     return {row[0]: row[1:] for row in found}

@@ -66,7 +66,7 @@ def grouping_sql(session: Session, view: str, name: str) -> str:
 
 
 def spend_grouping_sql(session: Session, name: str) -> str:
-    """Over `Session.all_spend`, whose daily totals have only some of the groupings. It is never null."""
+    """Over `Session.spend_within`, whose daily totals have only some of the groupings. It is never null."""
     value, column = grouping_sql(session, "calls", name), _ALIASES.get(name, name)
     if name == "hour":
         return f"CASE WHEN is_total THEN {period_sql('day')} || ' (all day)' ELSE {value} END"

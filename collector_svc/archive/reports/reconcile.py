@@ -42,6 +42,8 @@ def reconcile(
 ) -> tuple[Section, bool]:
     """Also says whether the gaps are within the tolerance. Gaps of opposite sign do not cancel out."""
     warn_if_spend_is_cut(session, window)
+    for warning in bill.warnings:
+        session.warn(warning)
     assert window.since
     assert window.until
     charges = {
@@ -91,7 +93,7 @@ def _recorded(
                 {calls_where("estimated IS NOT NULL")} AS estimated_calls, {ESTIMATED_COST} AS estimated_cost,
                 coalesce(sum(input_tokens), 0) AS input, coalesce(sum(cache_read_tokens), 0) AS cached,
                 coalesce(sum(output_tokens), 0) AS output
-            FROM {session.all_spend} WHERE {window.sql} GROUP BY ALL ORDER BY ALL"""
+            FROM {session.spend_within(window.since, window.until)} WHERE {window.sql} GROUP BY ALL ORDER BY ALL"""
     )
     billed = {model for _, model in bill.charges if model}
     for row in rows:

@@ -59,7 +59,7 @@ def _usage(session: Session, window: Window, groups: list[str], file: PriceFile)
                 {edge_below("shortest_input")} AS above, {edge_below("longest_input")} AS longest_above,
                 sum(records) AS records, sum(picodollars)::DOUBLE / 1e12 AS cost,
                 [{", ".join(f"coalesce(sum({name}), 0)::DOUBLE" for name in _COUNTS)}] AS counts
-            FROM {session.all_spend} WHERE {window.sql} GROUP BY ALL"""
+            FROM {session.spend_within(window.since, window.until)} WHERE {window.sql} GROUP BY ALL"""
     )
 
 

@@ -41,7 +41,8 @@ def spend(
         *map(str, range(1, len(keys) + 1)),
     ]
     found = session.tuples(
-        f"SELECT {', '.join(columns)}, {ESTIMATED_COST} FROM {session.all_spend} WHERE {window.sql} "
+        f"SELECT {', '.join(columns)}, {ESTIMATED_COST} "
+        f"FROM {session.spend_within(window.since, window.until)} WHERE {window.sql} "
         f"GROUP BY ALL ORDER BY {', '.join(order)} LIMIT {MAX_ROWS + 1}"
     )
     rows = [row[:-1] for row in found]

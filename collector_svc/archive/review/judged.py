@@ -1,5 +1,6 @@
 """Finds the question and answer that a review is about."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,19 +14,23 @@ from collector_svc.archive.reading.exchanges import (
 )
 from collector_svc.archive.reading.stored_run import StoredRun
 from collector_svc.archive.storage.files import Row
+from collector_svc.calls.evaluations import is_negative
 from collector_svc.dialects.dialect import Dialect
-from collector_svc.genai.coerce import as_data, as_text
-from collector_svc.genai.facts import MODEL
+from collector_svc.genai.coerce import as_data, as_number, as_text
+from collector_svc.genai.facts import MODEL, OTHER
+from collector_svc.processors.errors.signatures import SAFETY_ERROR
 
 _MOST_CALLS_SEARCHED = 50
+_RESPONSE_ID = "gen_ai.response.id"
+
+
+_is_evaluator = re.compile(r"evaluat|\beval|judg|grad(?:e|ing)|scor(?:e|ing)", re.IGNORECASE).search
 
 
 def judged_exchange(run: StoredRun, dialect: Dialect) -> Exchange | None:
-    """That of the span with the worst score, or with the user's feedback. The run's last call may only label it."""
+    """That of the span for which the run was queued. The run's last call may only label it."""
     by_id = {span["span_id"]: span for span in run.spans}
-    scored = next((by_id[id_] for id_ in run.scored_spans if id_ in by_id), None) or _with_feedback(
-        run, dialect
-    )
+    scored = _span_at_issue(run, by_id, dialect)
     children = defaultdict(list)
     for span in run.spans:
         children[span["parent_span_id"]].append(span)
@@ -33,7 +38,9 @@ def judged_exchange(run: StoredRun, dialect: Dialect) -> Exchange | None:
     # A score is often on a small span of its own, beneath the work that it is about.
     while scored and scored["span_id"] not in seen:
         calls = [each for each in _beneath(scored, children, seen) if each["kind"] == MODEL]
-        if exchange := _of_step(run, scored, sorted(calls, key=lambda each: each["start_time"]), dialect):
+        calls.sort(key=lambda each: each["start_time"])
+        is_a_judge = scored["parent_span_id"] in by_id and _only_evaluates(scored, dialect)
+        if not is_a_judge and (exchange := _of_step(run, scored, calls, dialect)):
             return exchange
         scored = by_id.get(scored["parent_span_id"])
     root = next((span for span in run.spans if span["parent_span_id"] not in by_id), None)
@@ -42,15 +49,43 @@ def judged_exchange(run: StoredRun, dialect: Dialect) -> Exchange | None:
     return answering or last_exchange(run, dialect) or own or None
 
 
-def _with_feedback(run: StoredRun, dialect: Dialect) -> Row | None:
-    if "negative_feedback" not in (run.summary.get("review_reasons") or ()):
-        return None
-    spans = (
-        each
-        for each in run.spans
-        if "user_feedback" in stored_fields(each["attributes"], each["scope"], dialect)
+def _span_at_issue(run: StoredRun, by_id: dict[str, Row], dialect: Dialect) -> Row | None:
+    reasons = run.summary.get("review_reasons") or ()
+    scored = next((by_id[id_] for id_ in run.scored_spans if id_ in by_id), None)
+    if scored:
+        scored = _call_named_by(run, scored) or scored
+    if scored and "evaluation" in reasons:
+        return scored
+    for span in run.spans if "negative_feedback" in reasons else ():
+        for holder in (span, *_records_of(run, span)):
+            if is_negative(stored_fields(holder["attributes"], span["scope"], dialect).read("user_feedback")):
+                return span
+    return next((span for span in run.spans if span["error_category"] == SAFETY_ERROR), scored)
+
+
+def _records_of(run: StoredRun, span: Row) -> list[Row]:
+    return [*(span["events"] or ()), *(log for log in run.logs if log["span_id"] == span["span_id"])]
+
+
+def _call_named_by(run: StoredRun, scored: Row) -> Row | None:
+    """An evaluation's event may say which response it is about."""
+    results = [
+        each["attributes"] for each in _records_of(run, scored) if "evaluation" in (each["name"] or "")
+    ]
+    results.sort(key=lambda each: as_number(each.get("gen_ai.evaluation.score.value")) or 0)
+    named = results[0].get(_RESPONSE_ID) if results else None
+    return next(
+        (call for call in run.model_calls if named and call["attributes"].get(_RESPONSE_ID) == named), None
     )
-    return next(spans, None)
+
+
+def _only_evaluates(span: Row, dialect: Dialect) -> bool:
+    """The calls beneath such a span are a judge's, and not the application's."""
+    fields = stored_fields(span["attributes"], span["scope"], dialect)
+    kinds = (span["attributes"].get(key) for key in fields.keys("kind"))
+    return any(map(_is_evaluator, map(as_text, kinds))) or (
+        span["kind"] == OTHER and bool(_is_evaluator(span["name"]))
+    )
 
 
 def _beneath(top: Row, children: dict[str, list[Row]], seen: set[str]) -> Iterator[Row]:

@@ -39,7 +39,7 @@ def write_totals(files: Files, options: Options, parts: list[Part], cutoff: int)
             f"CREATE OR REPLACE TEMP TABLE expiring AS SELECT * FROM {passes} "
             f"WHERE trace_id IN (SELECT trace_id FROM due WHERE hash(trace_id) % {rounds} = {number})"
         )
-        stored = {"runs": "expiring", "spend": files.scan(TOTALS)}
+        stored = {"runs": "expiring", "spend": files.scan(TOTALS), "to_merge": "true"}
         for rows in (_sums(UNTOTALLED.format_map(stored), keys), _repeats(IN_TOTALS.format_map(stored))):
             duck.execute(f"INSERT INTO totals BY NAME SELECT *, {ids}, {at} FROM ({rows})")
     written = files.write(TOTALS, first.day, "totals", era=first.era)

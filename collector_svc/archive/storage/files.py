@@ -127,6 +127,8 @@ def explaining_faults(options: Options) -> Iterator[None]:
 def _explain(error: duckdb.Error, directory: Path) -> str:
     if "No space left" in str(error):
         return f"cannot write to the archive in {directory}: the disk is full"
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return f"not enough memory for the archive in {directory}; choose a shorter period, or give it more"
     if found := re.search(r"\w+/day=[\d-]+/[0-9a-f]{16}\.parquet", str(error)):
         return f"cannot use {directory / found[0]}; if it is damaged, a command that may write there sets it aside"
     return f"cannot use the archive in {directory}: {type(error).__name__}"

@@ -77,7 +77,11 @@ def _expire_set_aside(catalog: Catalog, options: Options) -> None:
     for damage in catalog.damage():
         if not damage.expired and is_overdue(damage.part, catalog.clock, options):
             disk.delete(damage.kept_at(catalog.directory))
-            if damage.part.newest < _cutoff(damage.part, catalog.clock, options):
+            # Lost summaries are missing from the daily totals too, for as long as those last.
+            lasting = (
+                damage.part._replace(table=TOTALS.name) if damage.part.table == PASSES.name else damage.part
+            )
+            if lasting.newest < _cutoff(lasting, catalog.clock, options):
                 damage.expired = True
                 catalog.note_damage(damage)
 

@@ -59,7 +59,7 @@ def report(
     model_column: Annotated[str | None, _column_option("models")] = None,
     cost_column: Annotated[str | None, _column_option("costs")] = None,
     date_order: Annotated[
-        Literal["dmy", "mdy"] | None,
+        Literal["dmy", "mdy", "ymd"] | None,
         typer.Option(case_sensitive=False, help=f"{_BILL}whether 01/02/2026 has the day or the month first."),
     ] = None,
     decimal_mark: Annotated[

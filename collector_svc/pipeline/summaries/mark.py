@@ -10,7 +10,7 @@ from collector_svc.settings.keys import Keys
 
 class SummarisedMark:
     def __init__(self, keys: Keys, sends_summaries: bool) -> None:
-        # From the secret, so that an application cannot keep its own spend out of the metrics.
+        # From the secret, so that the spans of another fleet, whose metrics are elsewhere, still count here.
         self._valid = [key.derive("summarised")[:8].hex() for key in keys.all]
         self._sends_summaries = sends_summaries
 
