@@ -11,7 +11,7 @@ from pathlib import Path
 
 import grpc
 
-from bench.sink import Sink, check_output
+from bench.sink import Sink, check_other_signals, check_output
 from bench.subjects import Job, Ours, Subject
 from bench.workloads import Workload
 from collector_svc.otlp.envelope import write_groups
@@ -55,23 +55,23 @@ async def running(kind: type[Subject], job: Job) -> AsyncIterator[tuple[Subject,
 
 
 async def send(
-    port: int, requests: Iterable[bytes], per_second: float | None = None, retry: bool = True
+    port: int, requests: Iterable[tuple[Signal, bytes]], per_second: float | None = None, retry: bool = True
 ) -> tuple[list[float], int]:
     """Latencies and refusals. At a set pace, a latency counts from when the request was due to go."""
     latencies, refusals = [], 0
     async with grpc.aio.insecure_channel(f"127.0.0.1:{port}", [("grpc.enable_http_proxy", 0)]) as channel:
-        export = channel.unary_unary(f"/{Signal.TRACES.grpc_service}/Export")
+        exports = {signal: channel.unary_unary(f"/{signal.grpc_service}/Export") for signal in Signal}
         await channel.channel_ready()
         start, waiting = time.perf_counter(), iter(enumerate(requests))
 
         async def connection() -> None:
             nonlocal refusals
-            for number, request in waiting:
+            for number, (signal, request) in waiting:
                 due = start + number / per_second if per_second else time.perf_counter()
                 await asyncio.sleep(max(due - time.perf_counter(), 0))
                 while time.perf_counter() - start < GIVE_UP_SECONDS:
                     try:
-                        await export(request)
+                        await exports[signal](request)
                         latencies.append(time.perf_counter() - due)
                         break
                     except grpc.aio.AioRpcError as error:
@@ -107,10 +107,10 @@ async def measure(
 ) -> Measurement:
     pace = spans_per_second and spans_per_second * len(workload.requests) / workload.spans
     async with running(kind, job) as (subject, sink):
-        await send(subject.port, warm_up.requests)
+        await send(subject.port, warm_up.in_order())
         await settle(subject, sink, job.wait)
         before, start = subject.cpu_seconds(), time.perf_counter()
-        latencies, refusals = await send(subject.port, workload.requests, pace)
+        latencies, refusals = await send(subject.port, workload.in_order(), pace)
         end = await settle(subject, sink, job.wait)
         cpu = [after - earlier for after, earlier in zip(subject.cpu_seconds(), before, strict=True)]
         hit_rate = None
@@ -120,6 +120,9 @@ async def measure(
             )
         received = _read_back(subject.output) if isinstance(subject, Ours) and job.to_file else sink.bodies
         check_output(warm_up.requests + workload.requests, received, job.probability)
+        check_other_signals([*warm_up.in_order(), *workload.in_order()], sink.others)
+        if isinstance(subject, Ours) and job.archive:
+            subject.check_archive(warm_up.spans + workload.spans)
         return Measurement(
             workload.spans, cpu, end - start, latencies, subject.memory("VmHWM"), refusals, hit_rate
         )

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from bench import workloads
 from bench.measure import running, send
 from bench.subjects import Job, Ours
+from collector_svc.otlp.signals import Signal
 
 MEMORY_LIMIT = 512 * 2**20
 
@@ -35,7 +36,8 @@ async def overload(seconds: float) -> Overload:
                 if time.monotonic() > deadline:
                     return
                 offered += workload.spans / len(workload.requests)
-                yield request.replace(workloads.ID_PREFIX, (1 + number // len(workload.requests)).to_bytes(6))
+                renewed = (1 + number // len(workload.requests)).to_bytes(6)
+                yield Signal.TRACES, request.replace(workloads.ID_PREFIX, renewed)
 
         load = asyncio.ensure_future(send(subject.port, requests(), retry=False))
         while not load.done():

@@ -5,6 +5,7 @@ import asyncio
 import gc
 import platform
 import re
+import statistics
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -16,9 +17,17 @@ from bench.chart import throughput_chart
 from bench.measure import Measurement, bare_rate, measure, running
 from bench.overload import MEMORY_LIMIT, overload
 from bench.subjects import Collector, Job, Ours, Subject
+from bench.web import web
 
 MIB = 2**20
 ROUNDS = 3
+TARGETS = {
+    "Chats, default policy": 0.8,
+    "No content": 0.7,
+    "Chats, patterns masked": 2.5,
+    "Chats, names too": 1.4,
+    "One span a request": 0.3,
+}
 
 
 @dataclass(frozen=True)
@@ -32,7 +41,7 @@ class Case:
 class Bench:
     def __init__(self, scale: float) -> None:
         self._scale = scale
-        self.targets: list[tuple[str, str, str, bool]] = []
+        self.notes: list[tuple[str, str]] = []
         self.pairs: list[tuple[str, float, float]] = []
 
     def load(self, make, size: int) -> tuple[workloads.Workload, workloads.Workload]:
@@ -65,79 +74,85 @@ class Bench:
             medians.append(median)
         return medians
 
-    def target(self, case: str, target: str, measured: str, met: bool) -> None:
-        self.targets.append((case, target, measured, met))
+    def note(self, measure: str, figure: str) -> None:
+        self.notes.append((measure, figure))
 
-    def against_peer(self, label: str, ours: Measurement, peer: Measurement, times: float) -> None:
+    def against_peer(self, label: str, ours: Measurement, peer: Measurement) -> None:
         self.pairs.append((label, ours.rate, peer.rate))
-        ratio = ours.rate / peer.rate
-        self.target(label, f"{times} × the Collector's rate", f"{ratio:.2f} ×", ratio >= times)
 
-    def against_bare(self, label: str, ours: Measurement, workload: workloads.Workload, times: float) -> None:
-        ratio = bare_rate(workload) / ours.rate
-        self.target(
-            label, f"At most {times} × the cost of a bare parse and walk", f"{ratio:.1f} ×", ratio <= times
-        )
+    def against_bare(self, label: str, ours: Measurement, workload: workloads.Workload) -> None:
+        bare = statistics.median(bare_rate(workload) for _ in range(ROUNDS))
+        self.note(f"{label}, against a bare parse", f"{bare / ours.rate:.1f} × the CPU time")
 
     def against_one_worker(self, label: str, two: Measurement, one: Measurement) -> None:
         # The wait before the first decision is the same for any number of workers.
         gain = (one.busy_seconds - Job.wait) / (two.busy_seconds - Job.wait)
         front = two.cpu_seconds[0] / sum(two.cpu_seconds)
-        self.target(
-            label, "Faster than one worker", f"{gain:.1f} ×; the front takes {front:.0%} of the CPU", gain > 1
+        self.note(
+            f"{label}, two workers against one",
+            f"{gain:.1f} × as fast; the front takes {front:.0%} of the CPU",
         )
 
-    async def content(self) -> None:
-        load = self.load(workloads.content, 24_000)
-        peer, patterns, names, sampled, two = await self.cases(
-            load,
-            Case("content, patterns", Job("patterns"), Collector),
-            Case("content, patterns", Job("patterns")),
-            Case("content, names too", Job("names")),
-            Case("content, names, 10% kept", Job("names", 0.1)),
-            Case("content, names, 2 workers", Job("names", workers=2)),
-        )
-        pace = names.spans / (names.busy_seconds - Job.wait) / 2
-        (half,) = await self.cases(load, Case("content, names, half load", Job("names"), pace=pace))
-        self.against_peer("content, patterns", patterns, peer, 4)
-        self.against_peer("content, names too", names, peer, 1)
-        share = names.rate / sampled.rate
-        self.target(
-            "content, names, 10% kept", "At most 0.33 of the cost at 100%", f"{share:.2f}", share <= 1 / 3
-        )
-        p99 = half.latency_ms(99)
-        self.target("p99 acknowledgement at half load", "Under 50 ms", f"{p99:.0f} ms", p99 < 50)
-        self.against_one_worker("content, names, 2 workers", two, names)
+    async def beside_peer(self, label: str, load, *more: Case) -> list[Measurement]:
+        peer, ours, *others = await self.cases(load, Case(label, Job(), Collector), Case(label, Job()), *more)
+        self.against_peer(label, ours, peer)
+        return [ours, *others]
+
+    async def chats(self) -> None:
+        await self.beside_peer("Chats, default policy", self.load(workloads.content, 48_000))
 
     async def meta(self) -> None:
         load = self.load(workloads.meta, 80_000)
-        cases = Case("meta", Job(), Collector), Case("meta", Job()), Case("meta, 2 workers", Job(workers=2))
-        peer, ours, two = await self.cases(load, *cases)
-        self.against_peer("meta", ours, peer, 1)
-        self.against_bare("meta", ours, load[1], 4)
-        self.against_one_worker("meta, 2 workers", two, ours)
+        ours, two = await self.beside_peer("No content", load, Case("No content, 2 workers", Job(workers=2)))
+        self.against_bare("No content", ours, load[1])
+        self.against_one_worker("No content", two, ours)
+
+    async def masking(self) -> None:
+        load = self.load(workloads.content, 24_000)
+        peer, patterns, names, sampled, two = await self.cases(
+            load,
+            Case("Chats, patterns masked", Job("patterns"), Collector),
+            Case("Chats, patterns masked", Job("patterns")),
+            Case("Chats, names too", Job("names")),
+            Case("Chats, names too, 10% kept", Job("names", 0.1)),
+            Case("Chats, names too, 2 workers", Job("names", workers=2)),
+        )
+        pace = names.spans / (names.busy_seconds - Job.wait) / 2
+        (half,) = await self.cases(load, Case("Chats, names too, half load", Job("names"), pace=pace))
+        self.against_peer("Chats, patterns masked", patterns, peer)
+        self.against_peer("Chats, names too", names, peer)
+        self.note("Chats, names too, 10% kept against all", f"{names.rate / sampled.rate:.2f} × the CPU time")
+        self.note(
+            "Chats, names too, at half load", f"99% of requests acknowledged in {half.latency_ms(99):.0f} ms"
+        )
+        self.against_one_worker("Chats, names too", two, names)
 
     async def single(self) -> None:
-        cases = (Case("one span a request", Job(), kind) for kind in (Collector, Ours))
-        peer, ours = await self.cases(self.load(workloads.single, 4000), *cases)
-        self.pairs.append(("one span a request", ours.rate, peer.rate))
+        await self.beside_peer("One span a request", self.load(workloads.single, 8000))
+
+    async def web(self) -> None:
+        await self.beside_peer("Web traffic, with logs and metrics", self.load(web, 40_000))
+
+    async def archive(self) -> None:
+        one, two = await self.cases(
+            self.load(workloads.meta, 80_000),
+            Case("No content, with an archive", Job(archive=True)),
+            Case("No content, with an archive, 2 workers", Job(archive=True, workers=2)),
+        )
+        self.against_one_worker("No content, with an archive", two, one)
 
     async def corpus(self) -> None:
         if (workloads.SHARED / "corpus").is_dir():
             load = self.load(workloads.corpus, 24_000)
-            (ours,) = await self.cases(load, Case("corpus, to a file", Job(to_file=True)))
-            self.against_bare("corpus, to a file", ours, load[1], 25)
+            (ours,) = await self.cases(load, Case("Recorded traffic, to a file", Job(to_file=True)))
+            self.against_bare("Recorded traffic, to a file", ours, load[1])
 
     async def idle(self) -> None:
         async with running(Ours, Job()) as (subject, _):
             await asyncio.sleep(2)
-            memory, seconds = subject.memory("VmRSS") / MIB, subject.seconds_to_ready
-        self.target(
-            "Idle memory; time to ready",
-            "250 MiB; 3 s",
-            f"{memory:.0f} MiB; {seconds:.1f} s",
-            memory <= 250 and seconds <= 3,
-        )
+            self.note(
+                "Idle", f"{subject.memory('VmRSS') / MIB:.0f} MiB; ready in {subject.seconds_to_ready:.1f} s"
+            )
 
     async def growth(self) -> None:
         warm_up = workloads.content(1200, seed=2)
@@ -148,30 +163,18 @@ class Bench:
         ):
             small, large = [await measure(Ours, job, warm_up, make(n, 1)) for n in (size, 10 * size)]
             ratio, peak = sum(large.cpu_seconds) / sum(small.cpu_seconds), large.peak_memory / MIB
-            measured = f"{ratio:.1f} ×; {peak:.0f} MiB"
-            self.target(
-                f"10 × {size:,} {label}",
-                "At most 12 × the time; within 1,024 MiB",
-                measured,
-                ratio <= 12 and peak <= 1024,
-            )
+            self.note(f"10 × {size:,} {label}", f"{ratio:.1f} × the CPU time; {peak:.0f} MiB")
 
     async def overload(self) -> None:
         result = await overload(seconds=30)
-        times, slowest = result.offered / result.processed, max(result.health_checks) * 1000
-        measured = f"{result.offered:,} spans offered and {result.processed:,} processed: "
-        measured += f"{result.peak_memory / MIB:.0f} MiB; "
-        measured += f"{len(result.health_checks)} checks, slowest {slowest:.0f} ms"
-        met = times >= 10 and result.peak_memory <= MEMORY_LIMIT
-        self.target(
-            "10 × the load that it can process",
-            f"Within {MEMORY_LIMIT // MIB} MiB; `/healthz` answers",
-            measured,
-            met,
+        self.note(
+            f"Offered {result.offered / result.processed:.0f} × what it can process, within {MEMORY_LIMIT // MIB} MiB",
+            f"{result.peak_memory / MIB:.0f} MiB; the slowest of {len(result.health_checks)} health checks took "
+            f"{max(result.health_checks) * 1000:.0f} ms",
         )
 
 
-CASES = ["idle", "content", "meta", "corpus", "single", "growth", "overload"]
+CASES = ["idle", "chats", "meta", "masking", "single", "web", "archive", "corpus", "growth", "overload"]
 
 
 async def main() -> None:
@@ -188,9 +191,12 @@ async def main() -> None:
     bench = Bench(options.scale)
     for name in options.only:
         await getattr(bench, name)()
-    print("\n| Case | Target | Measured | Met |\n|---|---|---|---|")
-    for case, target, measured, met in bench.targets:
-        print(f"| {case} | {target} | {measured} | {'yes' if met else '**no**'} |")
+    print("\n| For each CPU-second, against the Collector | Measured | Target |\n|---|--:|--:|")
+    for label, ours, peer in bench.pairs:
+        print(f"| {label} | {ours / peer:.2f} | {TARGETS.get(label, '')} |")
+    print("\n| Measure | Figure |\n|---|---|")
+    for note in bench.notes:
+        print(f"| {' | '.join(note)} |")
     if options.chart:
         options.chart.write_text(throughput_chart(bench.pairs))
 

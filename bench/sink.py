@@ -4,12 +4,15 @@ from aiohttp import web
 
 from bench.workloads import CANARIES
 from collector_svc.otlp.envelope import count_items, read_groups
+from collector_svc.otlp.fragments import split_request
+from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.views import SpanView
 
 
 class Sink:
     def __init__(self) -> None:
         self.bodies: list[bytes] = []
+        self.others: list[tuple[Signal, bytes]] = []
         self.spans = 0
         self._runner = web.ServerRunner(web.Server(self._take, access_log=None))
 
@@ -22,8 +25,12 @@ class Sink:
         await self._runner.cleanup()
 
     async def _take(self, request: web.BaseRequest) -> web.Response:
-        self.bodies.append(await request.content.read())
-        self.spans += count_items(read_groups(self.bodies[-1]))
+        signal, body = Signal(request.path.rpartition("/")[2]), await request.content.read()
+        if signal is Signal.TRACES:
+            self.bodies.append(body)
+            self.spans += count_items(read_groups(body))
+        else:
+            self.others.append((signal, body))
         return web.Response(content_type="application/x-protobuf")
 
 
@@ -34,6 +41,18 @@ def spans_by_run(requests: list[bytes]) -> dict[bytes, set[bytes]]:
             for view in map(SpanView.FromString, group.items):
                 runs.setdefault(view.trace_id, set()).add(view.span_id)
     return runs
+
+
+def check_other_signals(sent: list[tuple[Signal, bytes]], received: list[tuple[Signal, bytes]]) -> None:
+    for signal in (Signal.LOGS, Signal.METRICS):
+        expected, got = (
+            sum(split_request(signal, body).accepted for kind, body in each if kind is signal)
+            for each in (sent, received)
+        )
+        if got != expected:
+            raise SystemExit(f"{got:,} of {expected:,} {signal.items_name} reached the backend")
+    if any(canary in body for _, body in received for canary in CANARIES):
+        raise SystemExit("planted personal data reached the backend")
 
 
 def check_output(sent: list[bytes], received: list[bytes], probability: float) -> None:

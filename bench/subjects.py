@@ -31,6 +31,7 @@ class Job:
     content: str = "redact"  # or "patterns", or "names" for every detector
     probability: float = 1.0
     to_file: bool = False
+    archive: bool = False  # beside the backend
     workers: int = 1
     wait: int = 2  # seconds before a run is decided
     config: dict | None = None  # more of our own config
@@ -104,6 +105,7 @@ class Ours(Subject):
                 "metrics": {"endpoint": f"127.0.0.1:{self.status_port}"},
             },
         }
+        config["exporters"] |= {"archive": {}} if job.archive else {}
         super().__init__(
             directory,
             [sys.executable, "-m", "collector_svc", "run"],
@@ -122,6 +124,10 @@ class Ours(Subject):
             for line in self.get("/metrics").splitlines()
             if line.startswith(prefix)
         )
+
+    def check_archive(self, spans: int) -> None:
+        if (archived := self.metric('collector_spans_exported_total{exporter="archive"')) != spans:
+            raise SystemExit(f"{archived:,.0f} of {spans:,} spans were archived")
 
     def _is_ready(self) -> bool:
         try:

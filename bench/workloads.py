@@ -4,7 +4,7 @@ import json
 import random
 import re
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from collector_svc.otlp.envelope import Group, write_groups
@@ -30,10 +30,13 @@ _NAMES = ["Maria Keller", "Tom Okafor", "Priya Nair", "Lucas Moreau", "Hannah Be
 class Workload:
     requests: list[bytes]
     spans: int
+    # Requests of other signals, by the position of the request of spans that they follow.
+    beside: dict[int, list[tuple[Signal, bytes]]] = field(default_factory=dict)
 
-    @property
-    def bytes_per_span(self) -> float:
-        return sum(map(len, self.requests)) / self.spans
+    def in_order(self) -> Iterator[tuple[Signal, bytes]]:
+        for position, encoded in enumerate(self.requests):
+            yield Signal.TRACES, encoded
+            yield from self.beside.get(position, ())
 
 
 def _batched(runs: Iterator[list[Span]], spans: int, per_request: int = SPANS_PER_REQUEST) -> Workload:

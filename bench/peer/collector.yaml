@@ -23,8 +23,9 @@ processors:
       gen_ai.workflow.name, gen_ai.tool.name, gen_ai.tool.type, gen_ai.tool.call.id, prompt.version, prompt.sha,
       prompt.template, server.address, server.port, code.function.name, code.line.number, code.namespace,
       thread.name, thread.id, network.transport, rpc.system, service.name, service.version, host.name,
-      deployment.environment.name]
-    blocked_key_patterns: ['^(user\.id|session\.id|app\.feature)$']
+      deployment.environment.name, http.request.method, http.route, http.response.status_code, url.scheme,
+      network.protocol.version, db.system.name, db.namespace]
+    blocked_key_patterns: ['^(user\.id|session\.id|app\.feature|client\.address)$']
     hash_function: hmac-sha256
     hmac_key: a key for benchmarks, long enough for it
     # The same seven entities as ours, each in its simplest form and with no checksum.
@@ -54,3 +55,5 @@ service:
     logs: {level: warn}
   pipelines:
     traces: {receivers: [otlp], processors: [tail_sampling, redaction, batch], exporters: [otlp_http]}
+    logs: {receivers: [otlp], processors: [redaction, batch], exporters: [otlp_http]}
+    metrics: {receivers: [otlp], processors: [redaction, batch], exporters: [otlp_http]}
