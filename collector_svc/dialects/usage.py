@@ -25,6 +25,8 @@ Counts = dict[str, float]  # as they were reported, by the names of `count_names
 # Their own APIs leave the cache out of the input, and thinking out of the output.
 _CACHES_APART = re.compile(rf"(.*/)?({BEDROCK_MODEL.pattern})|.*claude", re.IGNORECASE).match
 _THINKS_APART = re.compile(r"gemini|grok", re.IGNORECASE).search
+_WHOLES = frozenset({"input", "output"})
+_OF_TEXT = _WHOLES | {"cache_read", "cache_write", "reasoning"}
 _MEDIA = ("audio", "image", "video")
 
 
@@ -67,14 +69,15 @@ def settle(counts: Counts, known: Habits, implied: Habits, model: str) -> Readin
         tokens_out = max(total - tokens_in, 0)
     lacks_cache = known.omits_cache and "cache_read" not in counts and tokens_in >= LEAST_CACHED
     counts["input"], counts["output"] = tokens_in, tokens_out or 0
-    parts = {name: count for name, count in counts.items() if count > 0}
+    parts = {name for name, count in counts.items() if count > 0}
     doubt = ""
-    if parts.keys() <= {"input", "output"} and total <= tokens_in + counts["output"]:
+    if parts <= _WHOLES and total <= tokens_in + counts["output"]:
         usage = Usage(int(tokens_in), int(counts["output"])) if parts else None
     else:
-        counts = {name: max(count, 0) for name, count in counts.items()}
+        if INVALID in counts.values():
+            counts = {name: max(count, 0) for name, count in counts.items()}
         doubt = _make_whole(counts, total, known, implied, model)
-        if _fit_media(counts):
+        if not parts <= _OF_TEXT and _fit_media(counts):
             doubt = doubt or CACHED_MEDIA
         usage = Usage.of(counts) if any(counts.values()) else None
     return Reading(usage, COUNT_MISSING if is_partial else doubt or (CACHE_MISSING if lacks_cache else ""))

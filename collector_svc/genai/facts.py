@@ -1,5 +1,6 @@
 """What is known of a span and of a run, without content. Both are stored for the sake of late spans."""
 
+from itertools import compress
 from typing import Final, Literal
 
 import msgspec
@@ -64,12 +65,18 @@ class Usage(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
     @classmethod
     def of(cls, counts: dict[str, float]) -> "Usage":
-        others = {name: n for name, n in counts.items() if n and name not in _COMMON_COUNTS}
-        return cls(**{name: int(counts.get(name, 0)) for name in _COMMON_COUNTS}, others=others or None)
+        usage = cls()
+        for name, count in counts.items():
+            if count and name in _COMMON_COUNTS:
+                setattr(usage, name, int(count))
+            elif count:
+                usage.others = (usage.others or {}) | {name: count}
+        return usage
 
     def counts(self) -> dict[str, float]:
         """Those that are not zero."""
-        common = {name: n for name, n in zip(_COMMON_COUNTS, astuple(self), strict=False) if n}
+        values = astuple(self)
+        common = dict(compress(zip(_COMMON_COUNTS, values, strict=False), values))
         return common | self.others if self.others else common
 
     def billed(self) -> tuple[int, int]:

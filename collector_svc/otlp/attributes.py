@@ -53,12 +53,15 @@ class Attributes(msgspec.Struct, frozen=True, gc=False):
 
 
 def split_pair(pair: Pair) -> tuple[str, EncodedValue]:
-    # Most pairs are a short key and then one short value, which slicing reads four times as fast.
+    # Nearly every pair is a short key and then one value, which slicing reads four times as fast.
     size = len(pair)
-    if 3 < size < 128 and pair[0] == 0x0A:
-        end = pair[1] + 2
-        if end + 1 < size and pair[end] == 0x12 and pair[end + 1] == size - end - 2:
-            return pair[2:end].decode(), pair[end + 2 :]
+    if size > 3 and pair[0] == 0x0A and (end := pair[1] + 2) < 130 and end + 1 < size and pair[end] == 0x12:
+        length = pair[end + 1]
+        if length < 0x80:
+            if length == size - end - 2:
+                return pair[2:end].decode(), pair[end + 2 :]
+        elif size > end + 2 and length - 0x80 + (pair[end + 2] << 7) == size - end - 3 < 0x4000:
+            return pair[2:end].decode(), pair[end + 3 :]
     view = PairView.FromString(pair)
     return view.key, b"".join(view.value)
 

@@ -48,7 +48,9 @@ def text_bytes(encoded: bytes) -> bytes | None:
         return None
     if encoded[1] < 0x80:
         return encoded[2:] if encoded[1] == size - 2 else None
-    start = 3 if encoded[2] < 0x80 else 4 if encoded[3] < 0x80 else 5
+    if encoded[2] < 0x80:
+        return encoded[3:] if encoded[1] - 0x80 + (encoded[2] << 7) == size - 3 else None
+    start = 4 if encoded[3] < 0x80 else 5
     return encoded[start:] if encoded[1:start] == varint(size - start) else None
 
 
@@ -99,5 +101,5 @@ def encode_pair(key: str, value: EncodedValue) -> Pair:
 
 def listed_pair(start: bytes, value: EncodedValue) -> bytes:
     """A pair after its length, which is how a list of them holds it."""
-    pair = start + varint(len(value)) + value
-    return varint(len(pair)) + pair
+    length = varint(size := len(value))
+    return b"".join((varint(len(start) + len(length) + size), start, length, value))

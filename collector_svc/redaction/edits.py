@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from collector_svc.cache import Cache
+from collector_svc.dialects.chat.plain import with_texts_changed
 from collector_svc.genai import tags
 from collector_svc.genai.json_size import is_too_large_to_parse
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, split_pair
@@ -21,6 +22,7 @@ from collector_svc.otlp.values import (
     pair_start,
     text_bytes,
 )
+from collector_svc.pii.keys import entity_of
 from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import is_glob
@@ -35,6 +37,7 @@ _REPEATING_NUMBER_BYTES = 4  # integers under 16,384
 
 _KEEPS_NUMBERS = KEEP_NUMBERS | {tags.RETAIN}
 _HOLDS_MESSAGES = frozenset({tags.MESSAGES, tags.TOOLS})
+_EDITED_CONTENT = (tags.MASK, tags.REDACT)
 _is_providers_id = re.compile(
     rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-][A-Za-z0-9]{1,100}"
     rb"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -61,8 +64,12 @@ class Editor:
     The first two give an encoded pair (empty if it is dropped), and the others a value and a key.
     """
 
-    def __init__(self, policy: Policy, context: Context) -> None:
-        """An editor whose context tells of one run is used for that run alone."""
+    def __init__(self, policy: Policy, context: Context, usual: "Editor | None" = None) -> None:
+        """An editor whose context tells of one run is used for that run alone.
+
+        It takes from `usual`, which has no context, whatever that run does not change.
+        """
+        self._usual = usual
         self._policy = policy
         self._schema = policy.schema
         self._context = context
@@ -98,33 +105,48 @@ class Editor:
             notes.untagged.append(in_the_log.key(key, own_segments))
         return Edit(shown, notes)
 
-    def _attribute_key(self, key: str) -> tuple[bytes, Notes, KeyTag, bool]:
+    def _attribute_key(self, key: str) -> tuple[bytes, Notes, KeyTag, bool, bool]:
         """All that an attribute needs of its key, in one lookup."""
         edit, tagged = self.keys[key], self._schema.tag_of(key)
-        return pair_start(edit.result), edit.notes, tagged, tagged.tag in _KEEPS_NUMBERS
+        is_a_chat = (
+            tagged.tag in _HOLDS_MESSAGES and not tagged.paths and self._schema.content in _EDITED_CONTENT
+        )
+        return pair_start(edit.result), edit.notes, tagged, tagged.tag in _KEEPS_NUMBERS, is_a_chat
 
     def _attribute(self, pair: Pair | tuple[str, EncodedValue | str], routes: Routes = ()) -> Edit:
+        if self._usual and not routes and self._is_unaffected(usual := self._usual.attributes[pair]):
+            return usual
         name, raw = pair if isinstance(pair, tuple) else split_pair(pair)
         raw = encode_value(raw) if isinstance(raw, str) else raw
-        start, of_key, tagged, keeps_numbers = self._attribute_keys[name]
+        start, of_key, tagged, keeps_numbers, is_a_chat = self._attribute_keys[name]
         # The first two are new in every span, and their form shows that they need no scan.
         if keeps_numbers and is_small_number(raw):
             return Edit(listed_pair(start, raw), of_key, len(raw) < _REPEATING_NUMBER_BYTES)
         tag, edit = tagged.tag, None
         if tag is tags.ID and _is_providers_id(text := text_bytes(raw) or b"") and not self._context.known:
-            edit = Edit(raw, Notes(visible=[text.decode()]), repeats=False)
-        elif tag in _HOLDS_MESSAGES and not tagged.paths:
+            edit = Edit(raw, Notes(visible=[text.decode()]), False)
+        elif is_a_chat:
             edit = self._message_list(name, text_bytes(raw) or b"")
         if edit is None:
-            edit = self._place((name, raw, routes))
+            edit = self._edited((name, raw, routes))
             edit.result = None if edit.result is DROPPED else encode_value(edit.result)
             edit.is_url = tag is tags.URL
         if of_key.visible or of_key.untagged:
-            edit.notes = Notes.joined([(edit.notes, 1), (of_key, 1)])
+            edit.notes = Notes.joined([edit.notes, of_key])
         edit.result = b"" if edit.result is None else listed_pair(start, edit.result)
         return edit
 
     def _place(self, given: Given) -> Edit:
+        if self._usual and self._is_unaffected(usual := self._usual.places[given]):
+            return usual
+        return self._edited(given)
+
+    def _is_unaffected(self, usual: Edit) -> bool:
+        """Whether nothing that is known of this run could change it."""
+        notes, (known, echoes, _) = usual.notes, self._context
+        return not (echoes and notes.phrases) and not (known and notes.shows_any_of(known))
+
+    def _edited(self, given: Given) -> Edit:
         key, raw, routes = given
         notes, may_be_personal = Notes(), key not in self._never_personal
         context = self._context if may_be_personal else Context(is_label=self._context.is_label)
@@ -137,24 +159,39 @@ class Editor:
 
     def _message_list(self, key: str, text: bytes) -> Edit | None:
         """A JSON list of messages is taken one by one, since each turn of a chat repeats those before it."""
-        if self._schema.content not in (tags.MASK, tags.REDACT) or not _is_list_of_objects(text):
+        if not _is_list_of_objects(text) or is_too_large_to_parse(text):
             return None
-        if is_too_large_to_parse(text):
-            return None
+        # Hiding plain messages is quicker than looking them up.
+        if self._schema.content is tags.REDACT and (plain := self._plain_messages(key, text)):
+            return Edit(encode_text(plain.result), plain.notes, False)
         try:
             edits = [self._messages[key, bytes(message)] for message in _split_list(text)]
         except (msgspec.DecodeError, RecursionError):
             return None
         self._messages_given += len(edits)
-        notes = Notes.joined([(edit.notes, 1) for edit in edits])
-        return Edit(encode_text(b"[%b]" % b",".join([edit.result for edit in edits])), notes, repeats=False)
+        notes = Notes.joined([edit.notes for edit in edits])
+        return Edit(encode_text(b"[%b]" % b",".join([edit.result for edit in edits])), notes, False)
 
     def _message(self, given: tuple[str, bytes]) -> Edit:
-        (key, message), notes = given, Notes()
+        key, message = given
+        if plain := self._plain_messages(key, b"[%b]" % message):
+            return Edit(plain.result[1:-1], plain.notes)
+        notes = Notes()
         result = ValueRedactor(self._policy, self._context, notes).message(
             self._schema.tag_of(key), key, msgspec.json.decode(message)
         )
         return Edit(msgspec.json.encode(result), notes)
+
+    def _plain_messages(self, key: str, messages: bytes) -> Edit | None:
+        """What the walk over a value would give, for a fraction of its cost."""
+        if entity_of(key):  # the key then says what each text is
+            return None
+        notes = Notes()
+        scalars = ScalarRedactor(self._policy, self._context, notes)
+        result = with_texts_changed(
+            messages, scalars.mask if self._schema.content is tags.MASK else scalars.hide
+        )
+        return None if result is None else Edit(result, notes)
 
 
 def _size(given: Any, edit: Edit) -> float:

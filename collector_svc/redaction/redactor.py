@@ -20,7 +20,7 @@ from collector_svc.pii import KnownValues
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.redaction.edits import Edit, Editor
 from collector_svc.redaction.hidden_content import HiddenContent
-from collector_svc.redaction.notes import NOT_KEPT, Notes, Personal
+from collector_svc.redaction.notes import Notes, Personal
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import step
 from collector_svc.redaction.series import SeriesRedactor
@@ -76,8 +76,8 @@ class Redactor:
             personal = sorted(dict.fromkeys(personal + notes.personal), key=lambda pair: pair[1] != IDENTITY)
         known, echoes = KnownValues(personal), self.echoes(run, notes.phrases)
         # What is hidden in one place may be readable in another, and then the run is walked again.
-        if echoes or (known and (NOT_KEPT in notes.visible or known.occur_in(set(notes.visible)))):
-            groups, notes = self._walk(run, self.editor(Context(known, echoes)))
+        if echoes or (known and notes.shows_any_of(known)):
+            groups, notes = self._walk(run, Editor(self._policy, Context(known, echoes), self._editor))
         return RedactedRun(groups, personal, notes.counts, notes.untagged)
 
     def echoes(self, run: Run, phrases: Collection[str]) -> Echoes:

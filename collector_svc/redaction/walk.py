@@ -2,7 +2,6 @@
 
 import logging
 import re
-from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
@@ -128,7 +127,7 @@ class Walk:
 
     def notes(self) -> Notes:
         """Of everything walked so far."""
-        return Notes.joined(zip(map(_notes, times := Counter(self.edits)), times.values(), strict=True))
+        return Notes.joined(map(_notes, self.edits))
 
     def _event(self, event: Event) -> bytes:
         return writing.write_event(

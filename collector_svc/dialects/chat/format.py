@@ -17,6 +17,7 @@ ROLES: dict[str, str] = _DATA["roles"]
 PART_KINDS: dict[str, PartKind] = {
     word: kind for kind, words in _DATA["part_types"].items() for word in words
 }
+FINISH_REASONS: list[str] = _DATA["words"]["finish_reason"]
 _KNOWN_WORDS = {"role": ROLES, "type": ROLES | PART_KINDS, "block_type": PART_KINDS, **_DATA["words"]}
 
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
+from collector_svc.cache import Cache
 from collector_svc.genai.tags import REDACTED
 from collector_svc.redaction.wording.words import joined
 
@@ -11,6 +13,7 @@ Echoes = frozenset[tuple[str, str, str]]  # three words in a row, in lower case
 _WORD = re.compile(r"<[A-Z_]+>|\w+(?:[-./'’]\w+)*")
 _ESCAPED_SPACE = re.compile(r"\\{1,8}[ntr]")
 _WORTH_A_FIRST_LOOK = 32
+_CACHED_BYTES = 2 * 1024 * 1024
 _PAGE = 256 * 1024
 _OVERLAP = 16 * 1024  # longer than any three words that can leave
 
@@ -23,11 +26,16 @@ def _words(text: str) -> list[str]:
     return _WORD.findall(_ESCAPED_SPACE.sub("  ", text.lower()))
 
 
+_triples_of = Cache[str, list[tuple[str, str, str]]](
+    lambda phrase: [triple for part in phrase.split(REDACTED) for triple in _triples(_words(part))],
+    _CACHED_BYTES,
+    lambda phrase, triples: len(phrase) + 150 * (1 + len(triples)),
+)
+
+
 def find_echoes(phrases: Iterable[str], hidden: Iterable[str]) -> Echoes:
     """`hidden` is read only if a phrase has three words."""
-    wanted = {
-        triple for phrase in phrases for part in phrase.split(REDACTED) for triple in _triples(_words(part))
-    }
+    wanted = set(chain.from_iterable(map(_triples_of.__getitem__, set(phrases))))
     found: set[tuple[str, str, str]] = set()
     for page in map(str.lower, _pages(hidden)) if wanted else ():
         sought = wanted - found

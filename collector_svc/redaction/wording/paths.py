@@ -14,6 +14,7 @@ _HOST = re.compile(rf"(?:(?:[\w.-]|{PLACEHOLDER})*+|\[[0-9A-Fa-f:.]+\])(?::\d{{1
 _SEGMENT = re.compile(rf"(?:{PLACEHOLDER}|[^/\\:])+")
 _TOPIC_SEGMENT = re.compile(rf"(?:{PLACEHOLDER}|[^/\\:.])+")
 _PORT_OR_COUNTRY = re.compile(r"(?:\.[a-z]{2})?(?::\d+)?$")
+_may_be_an_address = re.compile(r"[][0-9A-Fa-f:.]*[:.]").match
 _BRACKETS = re.compile(r"[\[\]]")
 _is_parameter = re.compile(r"\{[\w:*?=.]+\}|<(?:\w+:)?\w+>|:\w+\??|\*+\w*|\[+[\w.]+\]+|\(.*\)\$?").fullmatch
 _HOME = re.compile(r"(?i)(/home/|/users/|\\{1,4}users\\{1,4})(?:[^/\\\"\n<]{1,64}(?=[/\\])|[\w.@-]+)")
@@ -107,6 +108,8 @@ def clean_host(host: str, words: Words) -> str:
 
 
 def is_address(text: str) -> bool:
+    if not _may_be_an_address(text):
+        return False
     host, colon, port = text.rpartition(":")
     for candidate in (text, host.strip("[]") if colon and port.isdigit() else ""):
         try:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import msgspec
 from sqlparse import lexer, tokens
 
+from collector_svc.cache import Cache
 from collector_svc.redaction.wording.words import LISTS, PRONOUNS, Words, fold
 
 MAX_STATEMENT = 16 * 1024  # the rest is hidden
@@ -15,6 +16,8 @@ SQL_VERBS = frozenset(LISTS["sql_verbs"])
 
 _SQL = {name: frozenset(words) for name, words in LISTS["sql"].items()}
 _FIRST_WORD = re.compile(r"(?:[\s(]|--[^\n]*\n|/\*.*?\*/)*+([A-Za-z_.]{1,32}(?![^\s(;*]))?", re.DOTALL)
+_CACHED_BYTES = 2 * 1024 * 1024
+_WHOLE_NUMBER = re.compile(r"(?<=[ =(,<>])[0-9]+(?![\w.$#-])")
 _UUID = re.compile(r"(?i)\b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b")
 # Databases disagree on where a string with one of these ends, so nothing after it can be told apart.
 _AMBIGUOUS = re.compile(r"""\\['"]|(?i:\bn?q')""")
@@ -45,6 +48,16 @@ def clean_statement(statement: str, words: Words) -> str:
     text = statement[:MAX_STATEMENT]
     if text.lstrip().startswith(("{", "[")):
         return _clean_document(text, words)
+    # Numbers go in any case, so statements that differ only in those are read once.
+    return _commands[_WHOLE_NUMBER.sub("0", text), words]
+
+
+_commands = Cache[tuple[str, Words], str](
+    lambda given: _clean_command(*given), _CACHED_BYTES, lambda given, _: 2 * len(given[0]) + 200
+)
+
+
+def _clean_command(text: str, words: Words) -> str:
     first = _FIRST_WORD.match(text)
     assert first, "every part is optional"
     verb, rest = first[1] or "", text[first.end() :].strip()

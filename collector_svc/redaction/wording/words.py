@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+from collector_svc.cache import Cache
 from collector_svc.genai.tags import REDACTED
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
 from collector_svc.pii.names.vocabulary import SOFTWARE
@@ -18,6 +19,7 @@ _MODEL_FAMILIES, _OWNERS = frozenset(LISTS["model_families"]), frozenset(LISTS["
 PLACEHOLDER = r"<[A-Z][A-Z0-9_]{1,40}(?::[0-9a-f]{8})?>|" + PSEUDONYM.pattern
 MAX_IDENTIFIER = 200
 WORDS_BEFORE_A_CUT = 2  # three in a row could be a piece of someone's sentence
+_CACHED_BYTES = 1024 * 1024
 _MAX_WORDS_IN_A_SLUG = 6
 _RUN = re.compile(rf"({PLACEHOLDER})|[^\W_]+")
 _REPEATS = re.compile(rf"{REDACTED}(?:[\s,.:;!?|=-]*{REDACTED})+")
@@ -47,10 +49,16 @@ def fold(word: str) -> str:
     return word.lower().replace("’", "'")
 
 
+def _size(identifier: str, _: bool) -> int:
+    return len(identifier) + 100
+
+
 class Words:
     def __init__(self, added: Iterable[str] = ()) -> None:
         self._added = frozenset(map(fold, added))
         self._known = technical_words() | self._added
+        # Hosts, tables and the segments of paths come again and again.
+        self.is_plain = Cache(self._is_plain, _CACHED_BYTES, _size).__getitem__
 
     def knows(self, word: str) -> bool:
         word = fold(word)
@@ -68,7 +76,7 @@ class Words:
         entry = load_lexicon().get(fold(word), UNKNOWN)
         return entry.listed > 0 and entry.likeness >= 4
 
-    def is_plain(self, identifier: str) -> bool:
+    def _is_plain(self, identifier: str) -> bool:
         """Whether it is made of known words alone, as `max_tokens`, `v2` and `gpt-4o-mini` are."""
         if not _is_slug(identifier):
             return False
