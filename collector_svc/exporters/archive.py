@@ -1,7 +1,9 @@
 """The archive as an exporter. The package behind it, and DuckDB, load when one is opened."""
 
 import asyncio
+import functools
 import logging
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -12,6 +14,7 @@ from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.row_work import MakeRows, RowResult
 from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.errors import UserError
@@ -128,6 +131,12 @@ class ArchiveSettings(ExporterSettings):
 
         return ArchiveExporter(Writer(self.options(keys)))
 
+    def row_maker(self, keys: Keys) -> Callable[[], MakeRows]:
+        """It is pickled, and called in each worker."""
+        from collector_svc.archive.writing.encoding import RowEncoder
+
+        return functools.partial(RowEncoder, self.options(keys))
+
     @property
     def _content_seconds(self) -> float:
         return self.content_retention or min(_CONTENT_RETENTION, self.retention)
@@ -138,6 +147,8 @@ class ArchiveSettings(ExporterSettings):
 
 
 class ArchiveExporter:
+    make_rows: Callable[[Redacted], Awaitable[RowResult]]  # the service gives it its workers
+
     def __init__(self, writer: "Writer") -> None:
         self._writer = writer
         self.batch_bytes = 8 * MIB
@@ -148,7 +159,9 @@ class ArchiveExporter:
         from collector_svc.archive.storage.files import Unstorable
 
         try:
-            await asyncio.to_thread(self._writer.write, batch)
+            if (rows := await self.make_rows(batch)) is None:
+                raise Unstorable
+            await asyncio.to_thread(self._writer.write_rows, batch.payload, rows)
         except Unstorable:
             # Only OTLP can be halved in search of the bad item.
             raise Invalid("not storable") from None

@@ -28,7 +28,7 @@ class Task(msgspec.Struct, array_like=True, gc=False):
     may_wait: bool = False  # no limit has been reached, so it can be left open if it is visibly unfinished
 
 
-class Job(msgspec.Struct, array_like=True):
+class Job(msgspec.Struct, array_like=True, tag=True):
     tasks: list[Task]
     now: float
     deployments: dict[bytes, int] = {}  # how many runs each has had, for `first_per_deployment`

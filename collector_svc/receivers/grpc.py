@@ -1,10 +1,10 @@
 """OTLP over gRPC, with the standard health service."""
 
 import asyncio
-import functools
 import logging
 import math
 import time
+from collections.abc import Awaitable, Callable
 from typing import Any
 
 import grpc
@@ -62,7 +62,7 @@ class GrpcReceiver:
 
     async def start(self) -> Address:
         # Declared as streams, the methods start before their one message has been taken into memory.
-        exports = {signal.grpc_service: functools.partial(self._export, signal) for signal in Signal}
+        exports = {signal.grpc_service: self._method_for(signal) for signal in Signal}
         for service, export in (exports | dict.fromkeys(_OTHER_SERVICES, self._unsupported)).items():
             methods: dict[str, Any] = {"Export": grpc.stream_unary_rpc_method_handler(export)}
             self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(service, methods)])
@@ -98,7 +98,15 @@ class GrpcReceiver:
         await self._server.stop(2)
         await self._relay.close()
 
-    async def _export(self, signal: Signal, _: Any, context: Any) -> bytes:
+    def _method_for(self, signal: Signal) -> Callable[[Any, Any], Awaitable[bytes]]:
+        """gRPC inspects its handler at every call, which is slow for a `partial`."""
+
+        async def export(_: Any, context: Any) -> bytes:
+            return await self._export(signal, context)
+
+        return export
+
+    async def _export(self, signal: Signal, context: Any) -> bytes:
         if self._settings.auth:
             header = next(
                 (value for key, value in context.invocation_metadata() if key == "authorization"), ""
@@ -165,7 +173,7 @@ class GrpcReceiver:
 
     async def _unsupported(self, _: Any, context: Any) -> bytes:
         return self._refuse(
-            context, Code.UNIMPLEMENTED, "unsupported", "this service takes traces and logs only"
+            context, Code.UNIMPLEMENTED, "unsupported", "this service takes traces, logs and metrics only"
         )
 
     def _refuse(self, context: Any, code: grpc.StatusCode, reason: str, message: str) -> bytes:

@@ -139,6 +139,12 @@ class Editor:
     def _place(self, given: Given) -> Edit:
         if self._usual and self._is_unaffected(usual := self._usual.places[given]):
             return usual
+        key, raw, _ = given
+        is_an_id = (
+            isinstance(raw, str) and self._schema.tag_of(key).tag is tags.ID and not self._context.known
+        )
+        if is_an_id and _is_providers_id(str(raw).encode(errors="replace")):
+            return Edit(raw, Notes(visible=[str(raw)]), False)
         return self._edited(given)
 
     def _is_unaffected(self, usual: Edit) -> bool:

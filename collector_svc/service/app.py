@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import gc
 import logging
 import signal
@@ -11,6 +12,7 @@ from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
 from collector_svc.allocator import return_large_buffers
+from collector_svc.exporters.archive import ArchiveExporter
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.exporters.protocol import Exporter
 from collector_svc.exporters.run_events import RunEvents
@@ -33,7 +35,7 @@ from collector_svc.service.reloading import ConfigSource, check_reloadable
 from collector_svc.service.spawn import Spawned
 from collector_svc.service.status import StatusServer
 from collector_svc.service.summary import listener_lines, pipeline_lines
-from collector_svc.service.supervisor import Supervisor
+from collector_svc.service.supervisor import Supervisor, make_rows_among
 from collector_svc.service.worker_handle import Worker
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
@@ -111,7 +113,7 @@ class Service:
         stack.callback(self.registry.stop_measuring)
         self._admission = Admission(store, committer, self.registry, config.event_reader())
 
-        for name, exporter in (await _open_exporters(config, self._store.instance_id)).items():
+        for name, exporter in (await self._open_exporters(config)).items():
             self._deliveries.append(
                 Delivery(name, exporter, config.exporters[name], store, committer, self.registry)
             )
@@ -127,7 +129,7 @@ class Service:
         await asyncio.wait([opening], timeout=1)
         if stranded := store.for_removed_exporters():
             await committer.write_with_retry(lambda: store.make_dead_letters(stranded))
-        self._supervisors = [Supervisor(worker, self._new_worker, self.registry) for worker in workers]
+        self._supervisors += [Supervisor(worker, self._new_worker, self.registry) for worker in workers]
         for transport, protocol in config.protocols.items():
             receiver = (GrpcReceiver if transport == "grpc" else HttpReceiver)(protocol, self._admission)
             self.addresses[transport] = await receiver.start()
@@ -172,12 +174,29 @@ class Service:
     async def _prepare(workers: list[Worker], config: Config) -> list[Worker]:
         try:
             for worker in workers:
-                await worker.prepare(config.pipeline_config(), config.service.logs)
+                await worker.prepare(config)
         except BaseException:
             for worker in workers:
                 worker.stop()
             raise
         return workers
+
+    async def _open_exporters(self, config: Config) -> dict[str, Exporter]:
+        exporters: dict[str, Exporter] = {}
+        try:
+            for name, settings in config.exporters.items():
+                exporter = exporters[name] = settings.open(config.service.keys)
+                if isinstance(exporter, ArchiveExporter):
+                    exporter.make_rows = functools.partial(make_rows_among, self._supervisors, name)
+                elif settings.sends_events:
+                    exporters[name] = RunEvents(
+                        exporter, config.service.keys.current, self._store.instance_id
+                    )
+        except UserError:
+            for exporter in exporters.values():
+                await exporter.close()
+            raise
+        return exporters
 
     async def _new_worker(self) -> Worker:
         return (await self._prepare([Worker()], self.config))[0]
@@ -247,7 +266,7 @@ class Service:
         async with contextlib.AsyncExitStack() as undo:
             for worker in workers:
                 undo.callback(worker.stop)
-            exporters = await _open_exporters(config, self._store.instance_id)
+            exporters = await self._open_exporters(config)
             for exporter in exporters.values():
                 undo.push_async_callback(exporter.close)
             # Last, since nothing may fail once the store is under the new secret.
@@ -295,20 +314,6 @@ class Service:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
-
-
-async def _open_exporters(config: Config, sender: str) -> dict[str, Exporter]:
-    exporters: dict[str, Exporter] = {}
-    try:
-        for name, settings in config.exporters.items():
-            exporters[name] = settings.open(config.service.keys)
-            if settings.sends_events:
-                exporters[name] = RunEvents(exporters[name], config.service.keys.current, sender)
-    except UserError:
-        for exporter in exporters.values():
-            await exporter.close()
-        raise
-    return exporters
 
 
 async def serve(source: ConfigSource, config: Config, first_worker: Spawned) -> None:

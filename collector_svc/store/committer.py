@@ -17,6 +17,7 @@ T = TypeVar("T")
 _Change = tuple[Callable[[], Any], asyncio.Future[Any]]
 
 _RETRY_SECONDS = 0.25
+_GATHER_SECONDS = 0.003
 _MAX_SHRINK_STEPS = 64
 _STATEMENT_FAULTS = (
     sqlite3.SQLITE_ERROR,
@@ -50,6 +51,8 @@ class Committer:
     def __init__(self, database: Database, reserve_bytes: int) -> None:
         self._db = database
         self._queue: list[_Change] = []
+        self._expected = 0  # how many writers the last commit met
+        self._gathered = asyncio.Event()
         self._busy = asyncio.Lock()
         self._flushing: asyncio.Task[None] | None = None
         self._disk = ThreadPoolExecutor(1, "store")
@@ -64,6 +67,8 @@ class Committer:
         """Resolves once the change is on disk. It is made even if the caller stops waiting."""
         future: asyncio.Future[T] = asyncio.get_running_loop().create_future()
         self._queue.append((change, future))
+        if len(self._queue) >= self._expected:
+            self._gathered.set()
         if self._flushing is None:
             self._flushing = asyncio.create_task(self._flush())
         return future
@@ -100,11 +105,21 @@ class Committer:
     async def _flush(self) -> None:
         try:
             while self._queue:
+                await self._gather()
                 async with self._busy:
                     group, self._queue = self._queue, []
                     await self._commit(group)
+                self._expected = len(group) + len(self._queue)
         finally:
             self._flushing = None
+
+    async def _gather(self) -> None:
+        """A commit costs more than a small request does, so it waits briefly for the writers that were just active."""
+        if len(self._queue) < self._expected:
+            self._gathered.clear()
+            timer = asyncio.get_running_loop().call_later(_GATHER_SECONDS, self._gathered.set)
+            await self._gathered.wait()
+            timer.cancel()
 
     async def _commit(self, group: list[_Change]) -> None:
         try:

@@ -110,6 +110,7 @@ class Database:
         self.directory = directory
         self.path = directory / FILE_NAME
         self._committed: list[Callable[[], object]] = []
+        self._committed_once: dict[Callable[[], object], None] = {}
         self._held: Counter[tuple[str, str]] = Counter()
         with ExitStack() as self._opened:
             try:
@@ -225,6 +226,10 @@ class Database:
         """What is in memory follows the disk: `effect` runs only if this transaction commits."""
         self._committed.append(effect)
 
+    def once_after_commit(self, effect: Callable[[], object]) -> None:
+        """As `after_commit`, but after all of those, and once however many changes ask for it."""
+        self._committed_once[effect] = None
+
     def begin(self) -> None:
         self.writer.execute("BEGIN IMMEDIATE")
 
@@ -240,12 +245,13 @@ class Database:
             self.writer.executemany(upsert, changes)
 
     def run_effects(self) -> None:
-        effects, self._committed = self._committed, []
+        effects = [*self._committed, *self._committed_once]
+        self._committed, self._committed_once = [], {}
         for effect in effects:
             effect()
 
     def roll_back(self) -> None:
-        self._committed, self._held = [], Counter()
+        self._committed, self._committed_once, self._held = [], {}, Counter()
         if self.writer.in_transaction:
             self.writer.execute("ROLLBACK")
 

@@ -7,6 +7,7 @@ tests all drive the same code.
 import hashlib
 import itertools
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 import msgspec
 
@@ -118,7 +119,7 @@ class Store:
         losses = recount(self.database)
         if self.receipts:
             losses += self.receipts.missing(self._all_pending())
-            self.database.after_commit(self.write_receipts)
+            self.database.once_after_commit(self.write_receipts)
         for (holder, payload), lost in losses.items():
             wanting = [route.exporter for route in self.routes if payload in route.payloads]
             for exporter in wanting if holder == INTAKE else [holder]:
@@ -170,7 +171,7 @@ class Store:
         self._take_in(received.fragments, now)
         if self.receipts:
             self.receipts.count(received.signal, received.accepted)
-            self.database.after_commit(self.write_receipts)
+            self.database.once_after_commit(self.write_receipts)
 
     def accept_summaries(self, batches: list[Redacted], transport: str, now: float) -> None:
         """Those of other instances. They have been redacted, so they go straight to the outboxes."""
@@ -184,7 +185,7 @@ class Store:
                 self.accounts.record_undelivered(route.exporter, RUNS, accounts.NOT_ROUTED, count)
         if self.receipts:
             self.receipts.count(RUNS, count)
-            self.database.after_commit(self.write_receipts)
+            self.database.once_after_commit(self.write_receipts)
 
     def _take_in(self, fragments: list[Fragment], now: float) -> None:
         added = self.intake.add(fragments, now)
@@ -198,10 +199,8 @@ class Store:
         self.database.after_commit(open_runs)
 
     def _count_held(self, fragments: list[StoredFragment], sign: int) -> None:
-        for signal in Signal:
-            self.database.count_held(
-                INTAKE, signal, sign * sum(f.items for f in fragments if f.signal is signal)
-            )
+        for signal, alike in itertools.groupby(fragments, attrgetter("signal")):
+            self.database.count_held(INTAKE, signal, sign * sum(each.items for each in alike))
 
     def advance(self, now: float) -> None:
         self.assembler.advance(now)

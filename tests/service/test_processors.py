@@ -104,7 +104,7 @@ def test_a_worker_that_hangs_is_killed(how, tmp_path, monkeypatch):
 
     async def hang():
         worker = worker_handle.Worker()
-        await worker.prepare(config.pipeline_config(), config.service.logs)
+        await worker.prepare(config)
         if how == "stopped":
             os.kill(worker.pid, signal.SIGSTOP)
         with pytest.raises(WorkerDied):

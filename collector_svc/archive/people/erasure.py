@@ -13,10 +13,12 @@ import msgspec
 from collector_svc.archive.options import Options
 from collector_svc.archive.people.anonymous import make_anonymous
 from collector_svc.archive.storage import erasure_copy
-from collector_svc.archive.storage.files import Files, Row, listed
+from collector_svc.archive.storage.files import Files, listed
 from collector_svc.archive.storage.records import Part
-from collector_svc.archive.storage.tables import PASSES, SPANS, TABLES, Table
+from collector_svc.archive.storage.tables import PASSES, SPANS, TABLES, Row, Table
+from collector_svc.archive.writing.encoding import ready
 from collector_svc.archive.writing.rows import summary_row
+from collector_svc.pipeline.row_work import ReadyRow
 from collector_svc.pipeline.summaries.record import Summary
 from collector_svc.redaction.hashing import Hasher
 from collector_svc.settings.errors import UserError
@@ -61,39 +63,36 @@ class Erasures:
     def has_erased(self, trace_id: str) -> bool:
         return bool(self._when("erased_runs", trace_id))
 
-    def without_erased(self, table: Table, rows: list[Row]) -> list[Row]:
+    def without_erased(self, table: Table, rows: list[ReadyRow]) -> list[ReadyRow]:
         """The rows that may be stored. A run that only now names an erased person loses its earlier rows too."""
         if not self._db.execute("SELECT 1 FROM erased_people LIMIT 1").fetchone():
             return rows
-        erased = {id_ for id_ in {row["trace_id"] for row in rows} if self.has_erased(id_)}
+        erased = {id_ for id_ in {row.trace_id for row in rows} if self.has_erased(id_)}
         hashers = [Hasher(key) for key in self._options.keys.all]
         until = {
             identity: max(self._when("erased_people", hasher.identity(identity)) for hasher in hashers)
-            for identity in {identity for row in rows for identity in row["identities"] or ()}
+            for identity in {identity for row in rows for identity in row.identities or ()}
         }
         caught = {
-            row["trace_id"]
+            row.trace_id
             for row in rows
-            for identity in row["identities"] or ()
-            if until[identity] and row["start_time"] / 1e6 <= until[identity] + CLOCK_ALLOWANCE
+            for identity in row.identities or ()
+            if until[identity] and row.start_time / 1e6 <= until[identity] + CLOCK_ALLOWANCE
         }
         if caught - erased:
             self._erase_runs(caught - erased)
             self._files.catalog.sweep()
         erased |= caught | self._possibly_erased(rows)
-        kept = [row for row in rows if row["trace_id"] not in erased]
+        kept = [row for row in rows if row.trace_id not in erased]
         if table is PASSES:
-            kept += self._anonymous([row for row in rows if row["trace_id"] in erased])
+            theirs = [msgspec.json.decode(row.line) for row in rows if row.trace_id in erased]
+            kept += [ready(PASSES, row) for row in self._anonymous(theirs)]
         return kept
 
-    def _possibly_erased(self, rows: list[Row]) -> set[str]:
+    def _possibly_erased(self, rows: list[ReadyRow]) -> set[str]:
         """The runs that a lost record of erasures might have turned away. One that is archived was not erased."""
         lost = self._db.execute("SELECT at FROM erased_people WHERE digest = ?", (EVERYONE,)).fetchone()
-        runs = {
-            row["trace_id"]
-            for row in rows
-            if lost and row["identities"] and row["start_time"] / 1e6 <= lost[0]
-        }
+        runs = {row.trace_id for row in rows if lost and row.identities and row.start_time / 1e6 <= lost[0]}
         for table in (PASSES, SPANS) if runs else ():
             query = f"""SELECT DISTINCT trace_id FROM {self._files.scan(table)}
                         WHERE len(identities) > 0 AND trace_id IN (SELECT unnest({listed(runs)}))"""
@@ -132,7 +131,7 @@ class Erasures:
             by_day_and_era[part.day, part.era].append(part)
         for (day, era), parts in by_day_and_era.items():
             rows = self._anonymous(self._passes(parts, doomed))
-            new += files.write(PASSES, day, files.load(PASSES, rows), era=era)
+            new += files.write(PASSES, day, files.load(PASSES, list(map(msgspec.json.encode, rows))), era=era)
         self._db.executemany(
             "REPLACE INTO erased_runs VALUES (?, ?)", [(_digest(id_), now) for id_ in trace_ids]
         )
@@ -151,7 +150,7 @@ class Erasures:
     def _anonymous(self, rows: list[Row]) -> list[Row]:
         anonymous = []
         for row in rows:
-            run = msgspec.convert(msgspec.to_builtins(row), Summary)
+            run = msgspec.convert(row, Summary)
             make_anonymous(run, self._options.impersonal_keys(run.group_by or ()))
             anonymous.append(summary_row(run) | {"archived_at": row.get("archived_at")})
         # Two summaries may have differed only in what is now gone.

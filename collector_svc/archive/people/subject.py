@@ -13,8 +13,8 @@ from collector_svc.archive.people.lookup import list_their_runs, reading
 from collector_svc.archive.reading.session import read
 from collector_svc.archive.reading.stored_run import load_runs
 from collector_svc.archive.repair.mending import check_catalog, may_write, mend, mending
-from collector_svc.archive.storage.files import Files, Row, connect_for_writing, listed, quoted
-from collector_svc.archive.storage.tables import CONTENT, LOGS, NO_TRACE, PASSES, SPANS
+from collector_svc.archive.storage.files import Files, connect_for_writing, listed, quoted
+from collector_svc.archive.storage.tables import CONTENT, LOGS, NO_TRACE, PASSES, SPANS, Row
 from collector_svc.genai.tags import REDACTED
 from collector_svc.redaction.hashing import PSEUDONYM, Hasher, canonical
 from collector_svc.settings.errors import UserError

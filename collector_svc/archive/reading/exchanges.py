@@ -8,7 +8,7 @@ import msgspec
 
 from collector_svc.archive.reading.openai_format import ChatMessage, chat_messages, chat_tools
 from collector_svc.archive.reading.stored_run import StoredRun
-from collector_svc.archive.storage.files import Row
+from collector_svc.archive.storage.tables import Row
 from collector_svc.archive.writing.rows import ENCRYPTED
 from collector_svc.dialects.chat.answers import answer_text, tool_calls
 from collector_svc.dialects.chat.format import part_kind

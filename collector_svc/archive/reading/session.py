@@ -12,9 +12,9 @@ from collector_svc.archive.reading.merging import runs_to_merge
 from collector_svc.archive.reading.views import ALL_SPEND, VIEWS
 from collector_svc.archive.repair.mending import check_catalog, may_write, mending
 from collector_svc.archive.storage import clock, maintenance
-from collector_svc.archive.storage.files import Files, Row, connect, connect_for_writing, listed
+from collector_svc.archive.storage.files import Files, connect, connect_for_writing, listed
 from collector_svc.archive.storage.records import CATALOG, Part
-from collector_svc.archive.storage.tables import TABLES, TOTALS
+from collector_svc.archive.storage.tables import TABLES, TOTALS, Row
 from collector_svc.settings.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.storage.files import Row, listed
-from collector_svc.archive.storage.tables import LOGS, SPANS
+from collector_svc.archive.storage.files import listed
+from collector_svc.archive.storage.tables import LOGS, SPANS, Row
 from collector_svc.archive.writing.rows import ENCRYPTED
 
 MAX_SPANS = 20_000

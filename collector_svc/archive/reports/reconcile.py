@@ -12,7 +12,7 @@ from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut
 from collector_svc.archive.reports.model import NONE, Section, Unit, Window, show
 from collector_svc.archive.reports.spend import COST, ESTIMATED_COST, calls_where
-from collector_svc.archive.storage.files import Row
+from collector_svc.archive.storage.tables import Row
 from collector_svc.settings.errors import UserError
 
 _COLUMNS: dict[str, Unit] = {

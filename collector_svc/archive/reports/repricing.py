@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reading.views import UNITS
 from collector_svc.archive.reports.model import Section, Window, show
-from collector_svc.archive.storage.files import Row
+from collector_svc.archive.storage.tables import Row
 from collector_svc.genai.facts import Usage
 from collector_svc.genai.units import COMPACTION, COUNTED
 from collector_svc.processors.cost.price_book import spellings

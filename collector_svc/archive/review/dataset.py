@@ -10,7 +10,7 @@ import msgspec
 from collector_svc.archive.reading.openai_format import ChatMessage
 from collector_svc.archive.review.chat_api import Refusal
 from collector_svc.archive.review.replay import request_for
-from collector_svc.archive.storage.files import Row
+from collector_svc.archive.storage.tables import Row
 from collector_svc.genai.coerce import as_text
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB

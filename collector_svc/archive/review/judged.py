@@ -13,7 +13,7 @@ from collector_svc.archive.reading.exchanges import (
     stored_fields,
 )
 from collector_svc.archive.reading.stored_run import StoredRun
-from collector_svc.archive.storage.files import Row
+from collector_svc.archive.storage.tables import Row
 from collector_svc.calls.evaluations import is_negative
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data, as_number, as_text

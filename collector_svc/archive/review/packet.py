@@ -7,7 +7,7 @@ from typing import Any
 from collector_svc.archive.reading.exchanges import stored_fields
 from collector_svc.archive.reading.stored_run import StoredRun
 from collector_svc.archive.review.judged import judged_exchange
-from collector_svc.archive.storage.files import Row
+from collector_svc.archive.storage.tables import Row
 from collector_svc.dialects.chat.parser import schema_in
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.settings import DialectSettings

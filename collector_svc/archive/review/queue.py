@@ -15,7 +15,8 @@ from collector_svc.archive.repair.mending import mending
 from collector_svc.archive.reports.model import Window
 from collector_svc.archive.review.judged import judged_exchange
 from collector_svc.archive.storage.encryption import Sealer
-from collector_svc.archive.storage.files import Row, connect_for_writing, listed, quoted
+from collector_svc.archive.storage.files import connect_for_writing, listed, quoted
+from collector_svc.archive.storage.tables import Row
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data
 from collector_svc.settings.errors import UserError

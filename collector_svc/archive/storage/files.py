@@ -10,7 +10,6 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
-import msgspec
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.storage import disk
@@ -20,8 +19,6 @@ from collector_svc.archive.storage.fingerprint import Fingerprint
 from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import Table
 from collector_svc.settings.errors import UserError
-
-Row = dict[str, Any]
 
 WRITER_MEMORY = "1GiB"
 _PARQUET = (
@@ -159,9 +156,8 @@ class Files:
                 raise FileChanged(part.path)
         return self.scan(table, parts)
 
-    def load(self, table: Table, rows: list[Row]) -> str:
-        """Puts rows in a temporary table, and returns its name. A file is the fastest way in."""
-        lines = [msgspec.json.encode(row) for row in rows]
+    def load(self, table: Table, lines: list[bytes]) -> str:
+        """Puts rows of JSON in a temporary table, and returns its name. A file is the fastest way in."""
         scratch = self.catalog.directory / SCRATCH
         disk.write_private(scratch, b"\n".join(lines))
         sent = {name: _AS_SENT.get(kind, (kind, "")) for name, kind in table.columns.items()}

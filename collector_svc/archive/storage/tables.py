@@ -1,8 +1,11 @@
 """The tables of `tables.yaml`."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from collector_svc.settings.yaml_file import read_packaged
+
+Row = dict[str, Any]
 
 # A log record outside any trace is filed as a run of its own, under this prefix.
 NO_TRACE = "log:"

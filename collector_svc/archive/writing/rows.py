@@ -4,14 +4,14 @@ import functools
 import hashlib
 import itertools
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Iterator
 
 import msgspec
 
 from collector_svc.archive.options import Options
-from collector_svc.archive.storage.files import Row
-from collector_svc.archive.storage.tables import NO_TRACE
+from collector_svc.archive.storage.tables import NO_TRACE, Row
 from collector_svc.cache import Cache
 from collector_svc.calls.index import index_run
 from collector_svc.dialects.content import actor
@@ -25,6 +25,7 @@ from collector_svc.otlp.envelope import Group, read_groups
 from collector_svc.otlp.records import Origin, read_log, read_origin
 from collector_svc.otlp.tracestate import NEVER, threshold_in
 from collector_svc.otlp.values import Value, decode_value
+from collector_svc.otlp.views import SpanView
 from collector_svc.pipeline.summaries.fields import CONTENT_TAGS, names_a_person
 from collector_svc.pipeline.summaries.record import Summary
 from collector_svc.redaction.hashing import ARGS_HASH, PSEUDONYM, canonical
@@ -50,11 +51,14 @@ class RowMaker:
             functools.partial(names_a_person, self._schema), MAX_CACHED_KEY_BYTES, key_size
         )
 
-    def spans(self, request: bytes) -> Iterator[Row]:
+    def spans(self, request: bytes, share: int, shares: int) -> Iterator[Row]:
+        """Those of one share of the runs."""
         runs: defaultdict[bytes, dict[bytes, tuple[Span, bytes, _Resource]]] = defaultdict(dict)
         for group in read_groups(request):
             origin, resource = self._origin(group)
             for encoded in group.items:
+                if shares > 1 and zlib.crc32(SpanView.FromString(encoded).trace_id) % shares != share:
+                    continue
                 span = self._reader.span(encoded, origin)
                 runs[span.trace_id][span.span_id] = span, encoded, resource
         for trace_id, by_id in runs.items():
@@ -131,11 +135,13 @@ class RowMaker:
             CONTENT: {place: value for place, value in content.items() if value},
         }
 
-    def logs(self, request: bytes) -> Iterator[Row]:
+    def logs(self, request: bytes, share: int, shares: int) -> Iterator[Row]:
         positions = itertools.count()
         for group in read_groups(request):
             origin, (resource, sealed_resource, in_resource) = self._origin(group)
             for encoded in group.items:
+                if (position := next(positions)) % shares != share:
+                    continue
                 log, identities = read_log(encoded), {*in_resource, *_pseudonyms(encoded)}
                 log_id = hashlib.blake2b(group.resource + encoded, digest_size=12).hexdigest()
                 attributes, sealed = self._split(log.attributes, identities)
@@ -148,7 +154,7 @@ class RowMaker:
                 yield {
                     "trace_id": log.trace_id.hex() or NO_TRACE + log_id,
                     "log_id": log_id,
-                    "position": next(positions),
+                    "position": position,
                     "span_id": log.span_id.hex() or None,
                     "start_time": log.time // 1000,
                     "name": log.event_name or _text(attributes.get("event.name")),

@@ -6,21 +6,19 @@ A row that is there already is left out here, so that queries need not look for 
 import threading
 import time
 from collections.abc import Callable
-from typing import assert_never
+from functools import cached_property
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.people.erasure import Erasures
 from collector_svc.archive.repair.mending import Mended, check_catalog, mend, mending
 from collector_svc.archive.storage import maintenance
-from collector_svc.archive.storage.encryption import Sealer
-from collector_svc.archive.storage.files import Files, Row, Unstorable, connect_for_writing, day_of, opened
+from collector_svc.archive.storage.files import Files, Unstorable, connect_for_writing, day_of, opened
 from collector_svc.archive.storage.records import Damage, Part
 from collector_svc.archive.storage.tables import CONTENT as CONTENT_TABLE
-from collector_svc.archive.storage.tables import LOGS, PASSES, SPANS, Table
-from collector_svc.archive.writing.rows import CONTENT, RowMaker, summary_row
-from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.summaries.record import decode_lines
-from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.archive.storage.tables import Table
+from collector_svc.archive.writing.encoding import TABLE_FOR, RowEncoder
+from collector_svc.pipeline.row_work import ReadyRow, RowJob
+from collector_svc.redaction.output import Redacted
 from collector_svc.settings.errors import UserError
 
 _PATROL_SECONDS = 86400.0
@@ -33,8 +31,6 @@ class Writer:
 
     def __init__(self, options: Options) -> None:
         self._options = options
-        self._rows = RowMaker(options)
-        self._sealer = Sealer(options.keys)
         self._duck = connect_for_writing()
         self._turn = threading.Lock()
         self._unpatrolled: set[str] = set()
@@ -51,8 +47,18 @@ class Writer:
             self._duck.close()
 
     def write(self, batch: Redacted) -> None:
+        """For a command, which has no workers to make the rows."""
+        if (rows := self._encoder(RowJob("", batch))) is None:
+            raise Unstorable
+        self.write_rows(batch.payload, rows)
+
+    def write_rows(self, payload: str, rows: list[ReadyRow]) -> None:
         with self._turn:
-            self._despite_damage(lambda files: self._add(files, batch))
+            self._despite_damage(lambda files: self._add(files, TABLE_FOR[payload], rows))
+
+    @cached_property
+    def _encoder(self) -> RowEncoder:
+        return RowEncoder(self._options)
 
     def clean_up(self) -> None:
         with self._turn:
@@ -77,24 +83,20 @@ class Writer:
                 if not tries_left:
                     raise
 
-    def _add(self, files: Files, batch: Redacted) -> None:
+    def _add(self, files: Files, table: Table, rows: list[ReadyRow]) -> None:
         if files.catalog.size() >= self._options.max_size:
             raise UserError(
                 f"the archive in {self._options.path} has reached its max_size; "
                 "raise that, or shorten its retention"
             )
-        try:
-            table, rows = self._read(batch)
-        except (ValueError, RecursionError):
-            raise Unstorable from None
         rows = Erasures(files, self._options).without_erased(table, rows)
         archived_at = int(files.catalog.clock.now * 1e6)
         if rows := _not_yet_stored(files, table, rows):
-            contents = [self._content_row(table, row) for row in rows if row.get(CONTENT)]
+            contents = [row for row in rows if row.content_line]
             if files.catalog.damage():  # a lost row's content may still be there
                 contents = _not_yet_stored(files, CONTENT_TABLE, contents)
-            parts = _store(files, table, rows, archived_at)
-            parts += _store(files, CONTENT_TABLE, contents, archived_at) if contents else []
+            parts = _store(files, table, [row.line for row in rows], archived_at)
+            parts += _store(files, CONTENT_TABLE, [row.content_line for row in contents], archived_at)
             files.catalog.swap([], parts)
 
     def _clean_up(self, files: Files) -> None:
@@ -112,36 +114,13 @@ class Writer:
         if self._unpatrolled:
             mend(files, self._options, [parts[self._unpatrolled.pop()]])
 
-    def _read(self, batch: Redacted) -> tuple[Table, list[Row]]:
-        if batch.payload == RUNS:
-            return PASSES, list(map(summary_row, decode_lines(batch.data)))
-        match signal := Signal(batch.payload):
-            case Signal.TRACES:
-                return SPANS, list(self._rows.spans(batch.data))
-            case Signal.LOGS:
-                return LOGS, list(self._rows.logs(batch.data))
-            case Signal.METRICS:
-                raise ValueError("an archive takes no metrics")  # its settings see to that
-            case _:
-                assert_never(signal)
 
-    def _content_row(self, table: Table, row: Row) -> Row:
-        return {
-            "trace_id": row["trace_id"],
-            "item_id": row[table.id],
-            "span_id": row["span_id"],
-            "start_time": row["start_time"],
-            "key_id": self._sealer.key_id,
-            "sealed": self._sealer.seal(row.pop(CONTENT)),
-        }
-
-
-def _not_yet_stored(files: Files, table: Table, rows: list[Row]) -> list[Row]:
-    new = {row["trace_id"] + row[table.id]: row for row in rows}
+def _not_yet_stored(files: Files, table: Table, rows: list[ReadyRow]) -> list[ReadyRow]:
+    new = {row.trace_id + row.id: row for row in rows}
     if not new:
         return []
     # A copy has its original's start time, which rules out nearly every file and row group.
-    first, last = min(row["start_time"] for row in rows), max(row["start_time"] for row in rows)
+    first, last = min(row.start_time for row in rows), max(row.start_time for row in rows)
     parts = [
         part
         for part in files.catalog.parts(table.name)
@@ -159,7 +138,10 @@ def _not_yet_stored(files: Files, table: Table, rows: list[Row]) -> list[Row]:
     return list(new.values())
 
 
-def _store(files: Files, table: Table, rows: list[Row], archived_at: int) -> list[Part]:
-    for row in rows:
-        row["archived_at"] = archived_at
-    return files.write(table, day_of(archived_at), files.load(table, rows))
+def _store(files: Files, table: Table, lines: list[bytes], archived_at: int) -> list[Part]:
+    if not lines:
+        return []
+    stamped = (
+        f"(SELECT * REPLACE (make_timestamp({archived_at}) AS archived_at) FROM {files.load(table, lines)})"
+    )
+    return files.write(table, day_of(archived_at), stamped)

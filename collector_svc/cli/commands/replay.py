@@ -13,7 +13,7 @@ from collector_svc.settings.errors import UserError
 
 if TYPE_CHECKING:
     from collector_svc.archive.reading.exchanges import Exchange
-    from collector_svc.archive.storage.files import Row
+    from collector_svc.archive.storage.tables import Row
 
 
 def replay(

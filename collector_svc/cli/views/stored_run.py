@@ -10,7 +10,7 @@ from rich.console import Console
 from collector_svc.archive.reading.exchanges import why_no_content
 from collector_svc.archive.reading.stored_run import StoredRun
 from collector_svc.archive.review.queue import Case
-from collector_svc.archive.storage.files import Row
+from collector_svc.archive.storage.tables import Row
 from collector_svc.cli.views.run import span_table
 from collector_svc.cli.views.tabular import in_utc
 from collector_svc.cli.views.terminal import dollars, text
