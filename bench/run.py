@@ -151,7 +151,9 @@ class Bench:
         async with running(Ours, Job()) as (subject, _):
             await asyncio.sleep(2)
             self.note(
-                "Idle", f"{subject.memory('VmRSS') / MIB:.0f} MiB; ready in {subject.seconds_to_ready:.1f} s"
+                "Idle",
+                f"{subject.memory('VmRSS') / MIB:.0f} MiB resident, {subject.memory_counted_once() / MIB:.0f} MiB "
+                f"with shared pages divided; ready in {subject.seconds_to_ready:.1f} s",
             )
 
     async def growth(self) -> None:

@@ -74,6 +74,10 @@ class Subject:
         ]
         return sum(int(line.split()[1]) * 1024 for line in lines if line.startswith(field))
 
+    def memory_counted_once(self) -> int:
+        """The present size, with each page that processes share divided among them."""
+        return sum(each.memory_full_info().pss for each in self.processes)
+
     def stop(self) -> None:
         self.process.kill()
         self.process.wait()

@@ -5,6 +5,8 @@ from typing import Literal
 
 Labels = tuple[str, ...]
 
+MAX_VALUES_PER_LABEL = 500
+
 
 @dataclass(frozen=True, eq=False)
 class Family:

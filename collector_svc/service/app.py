@@ -11,7 +11,7 @@ import time
 from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
-from collector_svc.allocator import return_large_buffers
+from collector_svc.allocator import return_free_memory, return_large_buffers
 from collector_svc.exporters.archive import ArchiveExporter
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.exporters.protocol import Exporter
@@ -161,6 +161,7 @@ class Service:
             logger.info("%s", line)
         if spans := assembler.items[Signal.TRACES]:
             logger.info("recovered %d spans of %d open runs", spans, len(assembler))
+        return_free_memory()
         logger.info("ready")
 
     def _describe(self, worker: Worker) -> list[str]:

@@ -54,6 +54,8 @@ def _serve(connection: socket.socket) -> None:
     _send(connection, Started(pipeline.stages.describe()))
     return_large_buffers()
     # Jobs make many short-lived objects and few cycles.
+    gc.collect()
+    return_free_memory()
     gc.freeze()
     gc.set_threshold(250_000, 4, 20)
     decode = msgspec.msgpack.Decoder(Job | RowJob).decode

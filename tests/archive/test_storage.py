@@ -30,7 +30,7 @@ def test_importing_a_file_twice_changes_nothing(shop, shop_copy, tmp_path):
 
 
 def test_sigkill_while_writing_loses_and_repeats_nothing(start_service):
-    service = start_service(processors=PROCESSORS, exporters=ARCHIVE)
+    service = start_service(processors=PROCESSORS, exporters=ARCHIVE, service={"workers": 2})
     commands = Commands(service.config_path)
     service.send(request(*(each for _ in range(300) for each in run())))
     wait_until(lambda: commands.files("spans"), "the first file")

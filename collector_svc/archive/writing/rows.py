@@ -20,7 +20,7 @@ from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.metrics.meter import Meter
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes
+from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, value_of
 from collector_svc.otlp.envelope import Group, read_groups
 from collector_svc.otlp.records import Origin, read_log, read_origin
 from collector_svc.otlp.tracestate import NEVER, threshold_in
@@ -37,6 +37,7 @@ CONTENT = "content"  # a row's member that no table has: what is to be sealed
 _PSEUDONYMS = re.compile(PSEUDONYM.pattern.encode())
 _STATUSES = {1: "ok", 2: "error"}
 _COUNTS = ("input", "output", "cache_read", "cache_write", "reasoning")
+_CACHED_BYTES, _LONGEST_CACHED = 4 * 1024 * 1024, 512
 _MAX_COUNT = 2**53
 
 _Resource = tuple[msgspec.Raw, Row, set[str]]  # what is in the clear, what is sealed, and whom it names
@@ -46,6 +47,9 @@ class RowMaker:
     def __init__(self, options: Options) -> None:
         self._reader = Reader(options.dialect)
         self._schema = Schema(options.policy)
+        self._value_of = Cache(
+            value_of, _CACHED_BYTES, lambda pair, _: 2 * len(pair) + 150, _LONGEST_CACHED
+        ).__getitem__
         self._is_text = Cache(self._may_be_free_text, MAX_CACHED_KEY_BYTES, key_size)
         self._is_identity = Cache(
             functools.partial(names_a_person, self._schema), MAX_CACHED_KEY_BYTES, key_size
@@ -173,7 +177,10 @@ class RowMaker:
 
     def _split(self, attributes: Attributes, identities: set[str]) -> tuple[Row, Row]:
         """What is stored in the clear, and what is sealed. Adds whom they name to `identities`."""
-        clear, sealed = attributes.to_dict(), {}
+        clear, sealed = (
+            dict(zip(attributes.shape.keys, map(self._value_of, attributes.pairs), strict=True)),
+            {},
+        )
         for key in filter(self._is_identity.__getitem__, clear):
             if isinstance(value := clear[key], str | int | float) and value != "":
                 identities.add(canonical(value))
