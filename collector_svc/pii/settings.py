@@ -98,7 +98,7 @@ class NameSettings(Section):
         if self.engine != "builtin" and not self.model:
             raise ValueError(f"engine {self.engine} needs a model: the name or folder of an installed one")
         if self.engine == "transformers" and not importlib.util.find_spec("transformers"):
-            raise ValueError("engine transformers needs: pip install 'collector-svc[transformers]'")
+            raise ValueError("engine transformers needs, in the checkout: pip install '.[transformers]'")
         return self
 
 
