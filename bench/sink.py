@@ -51,8 +51,7 @@ def check_other_signals(sent: list[tuple[Signal, bytes]], received: list[tuple[S
         )
         if got != expected:
             raise SystemExit(f"{got:,} of {expected:,} {signal.items_name} reached the backend")
-    if any(canary in body for _, body in received for canary in CANARIES):
-        raise SystemExit("planted personal data reached the backend")
+    _check_nothing_planted([body for _, body in received])
 
 
 def check_output(sent: list[bytes], received: list[bytes], probability: float) -> None:
@@ -63,5 +62,9 @@ def check_output(sent: list[bytes], received: list[bytes], probability: float) -
     share = len(got) / len(expected)
     if not (share == 1 if probability == 1 else 0.7 * probability < share < 2 * probability):
         raise SystemExit(f"{share:.2%} of the runs reached the backend, at a probability of {probability}")
+    _check_nothing_planted(received)
+
+
+def _check_nothing_planted(received: list[bytes]) -> None:
     if any(canary in body for body in received for canary in CANARIES):
         raise SystemExit("planted personal data reached the backend")

@@ -195,7 +195,8 @@ class Editor:
         notes = Notes()
         scalars = ScalarRedactor(self._policy, self._context, notes)
         result = with_texts_changed(
-            messages, scalars.mask if self._schema.content is tags.MASK else scalars.hide
+            messages,
+            scalars.mask if self._schema.content is tags.MASK else lambda text, name: scalars.hidden(),
         )
         return None if result is None else Edit(result, notes)
 

@@ -23,7 +23,6 @@ from collector_svc.redaction.wording.words import is_identifier
 
 DROPPED: Any = object()
 
-_HIDDEN = ("redact", "")
 
 KEEP_NUMBERS = frozenset({tags.CHECKED, tags.ID, tags.NUMBER, tags.SETTING, tags.HOST})
 _NAMES = frozenset({tags.NAME, tags.TOKEN, tags.LABEL})
@@ -162,11 +161,6 @@ class ScalarRedactor:
         if is_personal and not isinstance(value, bytes) and pseudonym != value:
             self._notes.personal.append((canonical(value), IDENTITY))
         return pseudonym
-
-    def hide(self, text: str, key: str) -> str:
-        """As `hidden`, in the form of `mask`."""
-        self._notes.counts.append(_HIDDEN)
-        return REDACTED
 
     def hidden(self, cause: str = "") -> str:
         self._notes.counts.append(("redact", cause))

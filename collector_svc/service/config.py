@@ -104,12 +104,15 @@ class Config:
             for name, usd in by_name.items()
         ]
 
+    @property
+    def group_by(self) -> tuple[str, ...]:
+        return tuple(key for step in self.steps for key in getattr(step.settings, "group_by", ()))
+
     def groups_hidden_from(self, exporter: str) -> dict[str, KeyTag]:
         """The `group_by` keys that its run summaries would lack."""
         settings = self.exporters[exporter]
         schema = Schema(self.redactions[settings.redaction])
-        keys = [key for step in self.steps for key in getattr(step.settings, "group_by", ())]
-        tags = {key: schema.tag_of(key) for key in keys if RUNS in settings.payloads}
+        tags = {key: schema.tag_of(key) for key in self.group_by if RUNS in settings.payloads}
         return {
             key: tagged
             for key, tagged in tags.items()
@@ -152,9 +155,8 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
     _check_destinations(config, file)
     _check_group_by(config, file)
     _check_summarised_groups(config, file)
-    group_by = tuple(key for step in config.steps for key in getattr(step.settings, "group_by", ()))
     for archive in config.archives.values():
-        archive.attach(config.redactions[archive.redaction], config.dialect, group_by)
+        archive.attach(config.redactions[archive.redaction], config.dialect, config.group_by)
     return config
 
 

@@ -169,9 +169,7 @@ class Store:
             self.database.after_commit(lambda: self._registry.add(POINTS_UNWANTED, amount=received.accepted))
             return
         self._take_in(received.fragments, now)
-        if self.receipts:
-            self.receipts.count(received.signal, received.accepted)
-            self.database.once_after_commit(self.write_receipts)
+        self._note_receipt(received.signal, received.accepted)
 
     def accept_summaries(self, batches: list[Redacted], transport: str, now: float) -> None:
         """Those of other instances. They have been redacted, so they go straight to the outboxes."""
@@ -183,8 +181,11 @@ class Store:
                 self.outboxes[route.exporter].add(batches, now)
             elif RUNS in route.payloads:
                 self.accounts.record_undelivered(route.exporter, RUNS, accounts.NOT_ROUTED, count)
+        self._note_receipt(RUNS, count)
+
+    def _note_receipt(self, payload: str, count: int) -> None:
         if self.receipts:
-            self.receipts.count(RUNS, count)
+            self.receipts.count(payload, count)
             self.database.once_after_commit(self.write_receipts)
 
     def _take_in(self, fragments: list[Fragment], now: float) -> None:

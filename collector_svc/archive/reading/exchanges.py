@@ -42,7 +42,7 @@ class Exchange:
 
 def exchange_of(run: StoredRun, span: Row, dialect: Dialect) -> Exchange | None:
     """None if the call's messages are not there to read."""
-    records = [*(span["events"] or ()), *(log for log in run.logs if log["span_id"] == span["span_id"])]
+    records = run.records_of(span)
     merged = {key: value for holder in (*records, span) for key, value in holder["attributes"].items()}
     attributes = {key: value for key, value in merged.items() if is_readable(value)}
     spoken = []

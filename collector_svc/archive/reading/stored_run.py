@@ -30,6 +30,10 @@ class StoredRun:
     def model_calls(self) -> list[Row]:
         return [span for span in self.spans if span["kind"] == "model"]
 
+    def records_of(self, span: Row) -> list[Row]:
+        """Its events and its log records."""
+        return [*(span["events"] or ()), *(log for log in self.logs if log["span_id"] == span["span_id"])]
+
 
 def load_runs(session: Session, trace_ids: list[str], whole: bool = False) -> Iterator[StoredRun]:
     """Unless `whole`, a run has only its first MAX_SPANS spans and log records."""

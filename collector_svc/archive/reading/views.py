@@ -12,6 +12,7 @@ UNITS = [name for name in COUNTED if name not in ("input_tokens", "output_tokens
 # What daily totals keep of a call, beside its day and its `group_by` attributes.
 KEPT_IN_TOTALS = """operation provider model request_model service agent prompt_version service_tier cost_source
     price_version unpriced estimated"""
+TOTAL_COST = "sum(picodollars)::DOUBLE / 1e12"  # over rows of `ALL_SPEND`
 CALL_DIGEST = "coalesce(call.digest, md5_number_lower(trace_id || call.span_id))"
 
 
@@ -97,7 +98,7 @@ VIEWS = {
         SELECT start_time::DATE AS day, {each("{}", KEPT_IN_TOTALS)},
             coalesce(sum(records) FILTER (is_call), 0)::BIGINT AS calls,
             {each("sum({})", " ".join(["input_tokens", "output_tokens", *UNITS]))},
-            sum(picodollars)::DOUBLE / 1e12 AS cost
+            {TOTAL_COST} AS cost
         FROM ({ALL_SPEND}) GROUP BY ALL""",
     "evaluations": f"SELECT DISTINCT trace_id, result.* FROM ({MERGED_EVALUATIONS})",
     "events": """

@@ -4,10 +4,10 @@ from datetime import datetime, time, timedelta
 from typing import Any
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reports.coverage import DAY, extent_of_spend, now, warn_if_spend_is_cut
+from collector_svc.archive.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut
 from collector_svc.archive.reports.groupings import spend_grouping_sql
-from collector_svc.archive.reports.model import EXPIRED, Chart, Section, Unit, Window, show
-from collector_svc.archive.reports.spend import calls_where
+from collector_svc.archive.reports.model import EXPIRED, Chart, Section, Unit, Window, now, show
+from collector_svc.archive.reports.spend import calls_where, cost_where
 from collector_svc.processors.cost.settings import Budget
 from collector_svc.redaction.hashing import Hasher
 
@@ -76,10 +76,9 @@ def budgets(session: Session, window: Window, given: list[Budget]) -> Section:
 
 def _by_value(session: Session, key: str, month: Window, recent: Window) -> dict[str, tuple[float, ...]]:
     """The month's spend, the recent spend, and the month's unpriced calls."""
-    sums = (f"coalesce(sum(picodollars) FILTER ({each.sql}), 0)::DOUBLE / 1e12" for each in (month, recent))
     both = min(filter(None, (month.since, recent.since))), month.until
     found = session.tuples(
-        f"SELECT {spend_grouping_sql(session, key)}, {', '.join(sums)}, "
+        f"SELECT {spend_grouping_sql(session, key)}, {cost_where(month.sql)}, {cost_where(recent.sql)}, "
         f"{calls_where(f'unpriced IS NOT NULL AND {month.sql}')} "
         f"FROM {session.spend_within(*both)} WHERE {Window(*both).sql} GROUP BY 1"
     )

@@ -1,9 +1,9 @@
 """Says when a report's period reaches past what the archive holds."""
 
-from datetime import UTC, datetime, time, timedelta
+from datetime import datetime, time, timedelta
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reports.model import Window
+from collector_svc.archive.reports.model import Window, now
 from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import PASSES, TOTALS
 
@@ -18,10 +18,6 @@ def _extent(parts: list[Part]) -> tuple[datetime, datetime] | None:
     if not parts:
         return None
     return _moment(min(part.first_start for part in parts)), _moment(max(part.last_start for part in parts))
-
-
-def now() -> datetime:
-    return datetime.now(UTC).replace(tzinfo=None)
 
 
 def extent_of_spend(session: Session) -> tuple[datetime, datetime] | None:

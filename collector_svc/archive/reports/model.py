@@ -104,6 +104,10 @@ class Window:
         return " ".join(f"{word} {at:%Y-%m-%d %H:%M}" for word, at in bounds if at) or "the whole archive"
 
 
+def now() -> datetime:
+    return datetime.now(UTC).replace(tzinfo=None)
+
+
 def _moment(option: str, given: str | None) -> datetime | None:
     if given is None:
         return None
@@ -112,7 +116,7 @@ def _moment(option: str, given: str | None) -> datetime | None:
             text = given.strip()
             moment = datetime.fromisoformat(f"{text}-01" if re.fullmatch(r"\d{4}-\d\d", text) else text)
             return moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-        return datetime.now(UTC).replace(tzinfo=None) - timedelta(seconds=parse_duration(given))
+        return now() - timedelta(seconds=parse_duration(given))
     except (ValueError, OverflowError):
         raise UserError(
             f"{option} takes a time ago, such as 24h or 7d, or a date, such as 2026-03-01"

@@ -9,9 +9,10 @@ from collector_svc.archive.bills.bill import Bill
 from collector_svc.archive.bills.causes import Pair, Recorded, cause_of
 from collector_svc.archive.bills.model_names import model_key
 from collector_svc.archive.reading.session import Session
+from collector_svc.archive.reading.views import TOTAL_COST
 from collector_svc.archive.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut
 from collector_svc.archive.reports.model import NONE, Section, Unit, Window, show
-from collector_svc.archive.reports.spend import COST, ESTIMATED_COST, calls_where
+from collector_svc.archive.reports.spend import ESTIMATED_COST, calls_where
 from collector_svc.archive.storage.tables import Row
 from collector_svc.settings.errors import UserError
 
@@ -88,7 +89,7 @@ def _recorded(
 ) -> tuple[dict[tuple[date, str], Recorded], list[str]]:
     rows = session.rows(
         f"""SELECT start_time::DATE AS day, coalesce(provider, '{NONE}') AS provider, coalesce(model, '') AS model,
-                coalesce(request_model, '') AS request_model, coalesce({COST}, 0) AS cost,
+                coalesce(request_model, '') AS request_model, coalesce({TOTAL_COST}, 0) AS cost,
                 {calls_where("is_call")} AS calls, {calls_where("unpriced IS NOT NULL")} AS unpriced_calls,
                 {calls_where("estimated IS NOT NULL")} AS estimated_calls, {ESTIMATED_COST} AS estimated_cost,
                 coalesce(sum(input_tokens), 0) AS input, coalesce(sum(cache_read_tokens), 0) AS cached,

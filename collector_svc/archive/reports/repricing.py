@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reading.views import UNITS
+from collector_svc.archive.reading.views import TOTAL_COST, UNITS
 from collector_svc.archive.reports.model import Section, Window, show
 from collector_svc.archive.storage.tables import Row
 from collector_svc.genai.facts import Usage
@@ -57,7 +57,7 @@ def _usage(session: Session, window: Window, groups: list[str], file: PriceFile)
         f"""SELECT [{", ".join(groups)}] AS keys, start_time::DATE AS day, provider, model, request_model,
                 service_tier, is_call, input_tokens IS NOT NULL AS has_usage, {UNITS[0]} IS NOT NULL AS has_units,
                 {edge_below("shortest_input")} AS above, {edge_below("longest_input")} AS longest_above,
-                sum(records) AS records, sum(picodollars)::DOUBLE / 1e12 AS cost,
+                sum(records) AS records, {TOTAL_COST} AS cost,
                 [{", ".join(f"coalesce(sum({name}), 0)::DOUBLE" for name in _COUNTS)}] AS counts
             FROM {session.spend_within(window.since, window.until)} WHERE {window.sql} GROUP BY ALL"""
     )

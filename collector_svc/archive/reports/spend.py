@@ -3,26 +3,29 @@
 import math
 
 from collector_svc.archive.reading.session import Session
+from collector_svc.archive.reading.views import TOTAL_COST
 from collector_svc.archive.reports.groupings import spend_grouping_sql
 from collector_svc.archive.reports.model import EXPIRED, MAX_ROWS, PERIODS, Chart, Section, Unit, Window, show
 from collector_svc.archive.reports.repricing import add_other_prices
 from collector_svc.processors.cost.price_file import PriceFile
 
-COST = "sum(picodollars)::DOUBLE / 1e12"
-ESTIMATED_COST = "coalesce(sum(picodollars) FILTER (estimated IS NOT NULL), 0)::DOUBLE / 1e12"
+
+def cost_where(condition: str) -> str:
+    return f"coalesce(sum(picodollars) FILTER ({condition}), 0)::DOUBLE / 1e12"
 
 
 def calls_where(condition: str) -> str:
     return f"coalesce(sum(records) FILTER ({condition}), 0)"
 
 
+ESTIMATED_COST = cost_where("estimated IS NOT NULL")
 _MEASURES: dict[str, tuple[Unit, str]] = {
     "runs": ("count", "list_unique(flatten(list(run_digests)))"),
     "calls": ("count", calls_where("is_call")),
     "unpriced_calls": ("count", calls_where("unpriced IS NOT NULL")),
     "input_tokens": ("count", "coalesce(sum(input_tokens), 0)"),
     "output_tokens": ("count", "coalesce(sum(output_tokens), 0)"),
-    "cost": ("usd", COST),
+    "cost": ("usd", TOTAL_COST),
     "estimated_calls": ("count", calls_where("estimated IS NOT NULL")),
 }
 

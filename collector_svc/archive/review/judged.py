@@ -57,21 +57,15 @@ def _span_at_issue(run: StoredRun, by_id: dict[str, Row], dialect: Dialect) -> R
     if scored and "evaluation" in reasons:
         return scored
     for span in run.spans if "negative_feedback" in reasons else ():
-        for holder in (span, *_records_of(run, span)):
+        for holder in (span, *run.records_of(span)):
             if is_negative(stored_fields(holder["attributes"], span["scope"], dialect).read("user_feedback")):
                 return span
     return next((span for span in run.spans if span["error_category"] == SAFETY_ERROR), scored)
 
 
-def _records_of(run: StoredRun, span: Row) -> list[Row]:
-    return [*(span["events"] or ()), *(log for log in run.logs if log["span_id"] == span["span_id"])]
-
-
 def _call_named_by(run: StoredRun, scored: Row) -> Row | None:
     """An evaluation's event may say which response it is about."""
-    results = [
-        each["attributes"] for each in _records_of(run, scored) if "evaluation" in (each["name"] or "")
-    ]
+    results = [each["attributes"] for each in run.records_of(scored) if "evaluation" in (each["name"] or "")]
     results.sort(key=lambda each: as_number(each.get("gen_ai.evaluation.score.value")) or 0)
     named = results[0].get(_RESPONSE_ID) if results else None
     return next(

@@ -177,10 +177,8 @@ class RowMaker:
 
     def _split(self, attributes: Attributes, identities: set[str]) -> tuple[Row, Row]:
         """What is stored in the clear, and what is sealed. Adds whom they name to `identities`."""
-        clear, sealed = (
-            dict(zip(attributes.shape.keys, map(self._value_of, attributes.pairs), strict=True)),
-            {},
-        )
+        clear = dict(zip(attributes.shape.keys, map(self._value_of, attributes.pairs), strict=True))
+        sealed = {}
         for key in filter(self._is_identity.__getitem__, clear):
             if isinstance(value := clear[key], str | int | float) and value != "":
                 identities.add(canonical(value))

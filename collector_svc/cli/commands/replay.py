@@ -100,7 +100,7 @@ def _replay_dataset(
     path: Path, output: Path | None, ask: Callable[["Row"], str], model: str | None, system: str | None
 ) -> None:
     from collector_svc.archive.review.dataset import read_dataset, replay_all
-    from collector_svc.cli.views.tabular import as_json, destination, write_csv_row
+    from collector_svc.cli.views.tabular import as_json, destination, write_csv_rows
 
     examples, outcomes = read_dataset(path, model), Counter[str]()
     if output and output.exists() and output.samefile(path):
@@ -110,10 +110,8 @@ def _replay_dataset(
         for number, (example, row) in enumerate(
             zip(examples, replay_all(examples, ask, model, system), strict=True), 1
         ):
-            if is_csv and number == 1:
-                write_csv_row(out, list(row))
             if is_csv:
-                write_csv_row(out, list(row.values()))
+                write_csv_rows(out, [row.keys(), row.values()] if number == 1 else [row.values()])
             else:
                 print(as_json(row), file=out)
             out.flush()  # what has been paid for survives an interruption

@@ -25,8 +25,8 @@ app = typer.Typer()
 REVIEWER_VARIABLE = "COLLECTOR_REVIEWER"
 
 
-def _only(what: str, metavar: str = "NAME") -> Any:
-    return typer.Option(metavar=metavar, help=f"Only runs {what}.")
+def _only(what: str) -> Any:
+    return typer.Option(metavar="NAME", help=f"Only runs {what}.")
 
 
 NoteOption = Annotated[str, typer.Option(metavar="TEXT", help="Goes into the golden dataset.")]

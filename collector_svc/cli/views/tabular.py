@@ -66,12 +66,11 @@ def write_json(out: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]
 
 
 def write_csv(out: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    for row in itertools.chain([columns], rows):
-        write_csv_row(out, row)
+    write_csv_rows(out, itertools.chain([columns], rows))
 
 
-def write_csv_row(out: TextIO, row: Sequence[Any]) -> None:
-    csv.writer(out, lineterminator="\n").writerow(map(_csv_cell, row))
+def write_csv_rows(out: TextIO, rows: Iterable[Iterable[Any]]) -> None:
+    csv.writer(out, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
 
 
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
