@@ -9,7 +9,7 @@ from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import DEFAULT_POLICY
 from collector_svc.processors.review import ReviewSettings
-from collector_svc.processors.rules import Expression
+from collector_svc.processors.rules import ExpressionOrOtherwise
 from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
@@ -111,8 +111,8 @@ class ExporterSettings(Section):
     """The redaction policy that applies, by its id under `processors`."""
     signals: Payloads = Field(["traces", "logs", "metrics"], min_length=1)
     """What it is sent. `runs` is a signed summary of every run, sampled out or not, in a log record."""
-    when: Expression | None = None
-    """A CEL rule over `run`, which chooses the runs that it is sent. By default it gets every one."""
+    when: ExpressionOrOtherwise | None = None
+    """A CEL rule that chooses its runs, or `otherwise` for those that no rule chose. By default it gets all."""
     spans: Annotated[Literal["all", "genai"], AnyCase] = "all"
     """With `genai` it gets only a run's GenAI spans and its root."""
     outbox_size: Size | None = None

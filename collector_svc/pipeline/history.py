@@ -29,6 +29,8 @@ class Decision(msgspec.Struct, array_like=True, gc=False):
     logged_calls: int = 0
     chosen: dict[str, bool] = {}  # for each exporter with a rule, whether it gets the run
     had_plain_root: bool = False  # its root left before any GenAI span had come
+    missing_keys: dict[str, str] = {}  # for an exporter, what its rule named and the run lacked
+    first_at: float = 0.0  # when it was first decided, in seconds since the epoch
 
 
 class History(msgspec.Struct, array_like=True, gc=False):

@@ -34,6 +34,7 @@ class RunPass:
         self._reader = reader
         self._now = now
         self.chosen: dict[str, bool] = {}
+        self.missing_keys: dict[str, str] = {}
         self.stage_failed = False
         self._verdict = verdict
         self._origins: dict[tuple[bytes, bytes], Origin] = {}
@@ -184,10 +185,14 @@ class RunPass:
         assert run.verdict
         if not (run.trace_id or self._other_ids):
             return Outcome(True, b"", b"")
-        before = self.before or Decision(run.verdict, run.totals, 0)
+        before = self.before or Decision(run.verdict, run.totals, 0, first_at=run.now)
         spans, logged = before.spans + len(run.spans), before.logged_calls + len(run.records) - len(run.spans)
         decision = Decision(run.verdict, run.totals, spans, missed=self.missed, logged_calls=logged)
-        decision.chosen = self.chosen
+        decision.chosen, decision.missing_keys, decision.first_at = (
+            self.chosen,
+            self.missing_keys,
+            before.first_at,
+        )
         is_plain = run.root is not None and not any(each.facts.genai for each in run.spans)
         is_plain = is_plain and not any(facts.genai and facts.evidence != LOGGED for facts in run.earlier)
         decision.had_plain_root = self.keep and (is_plain or (before.had_plain_root and not self.is_revived))

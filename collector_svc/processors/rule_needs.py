@@ -14,7 +14,8 @@ _MEMBER = r'\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*"(\d+)"\s*\])'
 _RUN = re.compile(rf"(?<![\w.])run\b(?:{_MEMBER})?")
 _SPAN_LOOP = re.compile(r"\brun\s*\.\s*spans\s*\.\s*(?:all|exists|exists_one|filter|map)\s*\(\s*(\w+)\s*,")
 _ANY_LOOP = r"\(\s*{}\s*,"
-_MAP_USE = re.compile(rf'(?:"(\d+)"\s+in\s+\w+\s*\.\s*)?\b(?:attributes|resource)\b(?:{_MEMBER})?')
+_MAPS = ("attributes", "all_attributes", "resource")
+_MAP_USE = re.compile(rf'(?:"(\d+)"\s+in\s+\w+\s*\.\s*)?\b(?:{"|".join(_MAPS)})\b(?:{_MEMBER})?')
 
 
 class Needs(NamedTuple):
@@ -62,4 +63,4 @@ def _keys(code: str, strings: list[str]) -> Keys:
             return None
         keys.add(name or strings[int(number or tested)])
     plain = keys and not any(set(key) & set("\\\"'") for key in keys)
-    return frozenset(keys) if plain and not {"attributes", "resource"} & set(strings) else None
+    return frozenset(keys) if plain and set(strings).isdisjoint(_MAPS) else None

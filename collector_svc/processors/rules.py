@@ -1,9 +1,9 @@
-"""CEL rules over the `run` object, for invariants and for sampling."""
+"""CEL rules over the `run` object."""
 
 import functools
 import re
 from collections.abc import Container
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator
 
@@ -15,6 +15,8 @@ from collector_svc.processors import run_object
 from collector_svc.processors.rule_needs import needs_of
 
 RULE_FAILURES = FAMILIES["collector_rule_failures_total"]
+
+OTHERWISE = "otherwise"  # in place of an exporter's rule
 
 _MISSING_KEY = "NOT_FOUND"
 _MIXED_COMPARISON = re.compile(r"'_[<>=!]=?_' applied to '\((u?int, double|double, u?int)\)'")
@@ -50,18 +52,33 @@ def _compile(expression: str) -> Any:
     raise ValueError(f"not a valid CEL expression, at column {column}: {problem}")
 
 
+class Judgement(NamedTuple):
+    matches: bool
+    has_failed: bool = False  # for a cause other than a missing key
+    missing: str = ""  # the field or key that it lacked, if the rule's own text names it
+
+
 class CelRule:
     def __init__(self, expression: str) -> None:
         self._program = _compile(expression)
         self._needs = needs = needs_of(expression)
         self._totals = [(field, read) for field, read in run_object.TOTALS.items() if field in needs.fields]
 
-    def matches(self, run: Run, known: Container[str] = run_object.RUN_FIELDS) -> bool:
+    def matches(self, run: Run) -> bool:
+        return self.judge(run).matches
+
+    def judge(self, run: Run, known: Container[str] = run_object.RUN_FIELDS) -> Judgement:
         """A rule that cannot be evaluated, as when it reads a missing key or an unknown field, does not match."""
         outcome = self.evaluate(run, known)
-        if not isinstance(outcome, bool) and not str(outcome).startswith(_MISSING_KEY):
+        if isinstance(outcome, bool):
+            return Judgement(outcome)
+        if not str(outcome).startswith(_MISSING_KEY):
             run.meter.add(RULE_FAILURES)
-        return outcome is True
+            return Judgement(False, has_failed=True)
+        # CEL's text may quote span data, so only a name that the rule itself spells is passed on.
+        name = str(outcome).rpartition(" : ")[2].strip('"')
+        is_spelled = name in self._needs.fields or name in (self._needs.keys or ())
+        return Judgement(False, missing=name if is_spelled else "")
 
     def evaluate(self, run: Run, known: Container[str] = run_object.RUN_FIELDS) -> object:
         """The expression's value, or CEL's text for its error, which may quote span data."""
@@ -71,6 +88,8 @@ class CelRule:
             values["attributes"] = run_object.root_attributes(run, keys)
         if "resource" in fields:
             values["resource"] = run_object.resource_attributes(run, keys)
+        if "all_attributes" in fields:
+            values["all_attributes"] = run_object.all_attributes(run, keys)
         if "spans" in fields and "spans" in known:
             values["spans"] = run_object.span_objects(run, span_fields, keys)
         try:
@@ -95,8 +114,13 @@ def _check(expression: str) -> str:
     return expression
 
 
+def _check_unless_otherwise(text: str) -> str:
+    return OTHERWISE if text.strip().lower() == OTHERWISE else _check(text)
+
+
 def _as_text(given: object) -> object:
     return str(given).lower() if isinstance(given, bool) else given
 
 
 Expression = Annotated[str, BeforeValidator(_as_text), AfterValidator(_check)]
+ExpressionOrOtherwise = Annotated[str, BeforeValidator(_as_text), AfterValidator(_check_unless_otherwise)]

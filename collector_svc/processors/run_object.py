@@ -77,7 +77,7 @@ SPAN_FACTS: dict[str, Callable[[Facts], Any]] = {
     "error_reason": lambda facts: facts.error_reason,
 }
 
-RUN_FIELDS = (*TOTALS, "attributes", "resource", "spans")
+RUN_FIELDS = (*TOTALS, "attributes", "resource", "all_attributes", "spans")
 SPAN_FIELDS = (*SPAN_FACTS, "name", "events", "attributes")
 
 
@@ -90,6 +90,17 @@ def resource_attributes(run: Run, keys: Keys) -> dict[str, Any]:
     items: Sequence[Span | Log | Point] = run.spans or run.logs or run.points
     item = run.head or next(iter(items), None)
     return _decode(item.origin.resource, keys) if item else {}
+
+
+def all_attributes(run: Run, keys: Keys) -> dict[str, Any]:
+    """For each key, the root's value, else that of the earliest span which has it, else a resource's."""
+    values: dict[str, Any] = {}
+    for origin in reversed(dict.fromkeys(span.origin for span in run.spans)):
+        values |= _decode(origin.resource, keys)
+    values |= resource_attributes(run, keys)
+    for span in reversed(run.spans):
+        values |= _span_attributes(span, keys)
+    return values | root_attributes(run, keys)
 
 
 def span_objects(run: Run, fields: frozenset[str], keys: Keys) -> list[dict[str, Any]]:

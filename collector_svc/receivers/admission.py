@@ -56,6 +56,13 @@ _BUSY = {
     "shutting_down": "the service is shutting down",
 }
 
+_FOR_WRONG_PROTOCOL = {
+    "http": "A sender spoke something other than HTTP/1 to the HTTP port. If its SDK sends gRPC, as Python's does by "
+    "default, set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf or use the gRPC port. Check also that both sides or "
+    "neither use TLS",
+    "grpc": "A sender spoke HTTP/1 to the gRPC port. Set OTEL_EXPORTER_OTLP_PROTOCOL=grpc, or use the HTTP port",
+}
+
 
 class Busy(Exception):
     def __init__(self, reason: str) -> None:
@@ -111,7 +118,7 @@ def interrupt(deadline: asyncio.Timeout) -> None:
 class Admission:
     def __init__(self, store: Store, committer: Committer, registry: Registry, events: EventReader) -> None:
         self.events = events
-        self._warn_of_secrets_at = 0.0
+        self._next_warnings: dict[str, float] = {}
         self._store = store
         self._committer = committer
         self._registry = registry
@@ -141,6 +148,16 @@ class Admission:
 
     def count_refusal(self, transport: str, reason: str) -> None:
         self._registry.add(REQUESTS_REFUSED, (transport, reason))
+
+    def note_wrong_protocol(self, transport: str) -> None:
+        self.count_refusal(transport, "wrong_protocol")
+        self.warn_now_and_then(_FOR_WRONG_PROTOCOL[transport])
+
+    def warn_now_and_then(self, message: str, *arguments: str) -> None:
+        """For what a sender repeats with every retry."""
+        if time.monotonic() >= self._next_warnings.get(message, 0):
+            self._next_warnings[message] = time.monotonic() + _WARNING_SECONDS
+            logger.warning(message, *arguments)
 
     async def admit(self, upload: Upload, claim: Claim, transport: str) -> Any:
         """Returns the OTLP response once the request is on disk. Raises BadRequest or Busy."""
@@ -195,9 +212,8 @@ class Admission:
             summaries = await asyncio.to_thread(self.events.take_from, received)
         else:
             summaries = self.events.take_from(received)
-        if received.foreign_key_id and time.monotonic() >= self._warn_of_secrets_at:
-            self._warn_of_secrets_at = time.monotonic() + _WARNING_SECONDS
-            logger.warning(
+        if received.foreign_key_id:
+            self.warn_now_and_then(
                 "Run summaries are refused, because secrets differ: the sender's has key id %s, and ours has %s. "
                 "Give both the same service.secret, or list the sender's under service.previous_secrets",
                 received.foreign_key_id,

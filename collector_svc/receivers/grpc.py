@@ -1,9 +1,6 @@
 """OTLP over gRPC, with the standard health service."""
 
 import asyncio
-import logging
-import math
-import time
 from collections.abc import Awaitable, Callable
 from typing import Any
 
@@ -31,20 +28,18 @@ from collector_svc.receivers.settings import Protocol, ServerTls
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
 
-logger = logging.getLogger(__name__)
-
 Code = grpc.StatusCode
 
-_WARNING_SECONDS = 600
 _OTHER_SERVICES = ("opentelemetry.proto.collector.profiles.v1development.ProfilesService",)
 
 
 class GrpcReceiver:
     def __init__(self, settings: Protocol, admission: Admission) -> None:
         self._admission = admission
-        self._relay = Relay(admission.room, admission.most_connections)
+        self._relay = Relay(
+            admission.room, admission.most_connections, lambda: admission.note_wrong_protocol("grpc")
+        )
         self._reading = Seats(admission.most_connections)
-        self._warned_at = -math.inf
         self._is_stopping = False
         self._health = health.aio.HealthServicer()
         self._server = grpc.aio.server(
@@ -163,13 +158,11 @@ class GrpcReceiver:
 
     def _warn_of_unreadable(self) -> None:
         """gRPC answers such a call itself, and does not tell us why."""
-        if time.monotonic() - self._warned_at > _WARNING_SECONDS:
-            self._warned_at = time.monotonic()
-            logger.warning(
-                "A gRPC call ended before its message could be read: it was cancelled, too large, or compressed "
-                "with zstd or snappy. If a sender reports \"Error parsing 'grpc-encoding' metadata\", set its "
-                "compression to gzip or none, or send zstd over HTTP"
-            )
+        self._admission.warn_now_and_then(
+            "A gRPC call ended before its message could be read: it was cancelled, too large, or compressed "
+            "with zstd or snappy. If a sender reports \"Error parsing 'grpc-encoding' metadata\", set its "
+            "compression to gzip or none, or send zstd over HTTP"
+        )
 
     async def _unsupported(self, _: Any, context: Any) -> bytes:
         return self._refuse(

@@ -47,10 +47,38 @@ _EXTRA_HEADERS = {
 }
 
 
+class _Connection(web.RequestHandler):
+    def __init__(self, server: web.Server, admission: Admission) -> None:
+        options: dict[str, Any] = {"auto_decompress": False, "access_log": None}
+        super().__init__(server, loop=asyncio.get_running_loop(), **options)
+        self._admission = admission
+
+    def handle_error(
+        self,
+        request: web.BaseRequest,
+        status: int = 500,
+        exc: BaseException | None = None,
+        message: str | None = None,
+    ) -> web.StreamResponse:
+        if not isinstance(exc, HttpProcessingError):
+            return super().handle_error(request, status, exc, message)
+        # The library's own reply and log line quote the request.
+        self._admission.note_wrong_protocol("http")
+        response = web.Response(
+            status=400, text="this port takes OTLP over HTTP/1, and the request is not that"
+        )
+        response.force_close()
+        return response
+
+
 class _SeatedServer(web.Server):
-    def __init__(self, handle: Any, seats: Seats) -> None:
-        super().__init__(handle, auto_decompress=False, access_log=None)
+    def __init__(self, handle: Any, seats: Seats, admission: Admission) -> None:
+        super().__init__(handle)
         self._seats = seats
+        self._admission = admission
+
+    def __call__(self) -> web.RequestHandler:
+        return _Connection(self, self._admission)
 
     def connection_made(self, handler: Any, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
@@ -67,7 +95,9 @@ class HttpReceiver:
         self._admission = admission
         self._tls = settings.tls.context() if settings.tls else None
         self._seats = Seats(admission.most_connections)
-        self._runner = web.ServerRunner(_SeatedServer(self._handle, self._seats), shutdown_timeout=2)
+        self._runner = web.ServerRunner(
+            _SeatedServer(self._handle, self._seats, admission), shutdown_timeout=2
+        )
 
     async def start(self) -> Address:
         if self._tls:

@@ -13,6 +13,7 @@ import shutil
 import socket
 import sys
 import tempfile
+from collections.abc import Callable
 from typing import Any
 
 from collector_svc.receivers.admission import interrupt
@@ -58,7 +59,7 @@ class Connection(_End):
         self._reads: list[asyncio.Timeout] = []  # oldest first
         self._claim = Claim(relay.room, self._interrupt_reads)
         self._early: list[bytes] = []  # what came before the other end was open
-        self._is_joined = False
+        self._is_joined = self._has_spoken = False
         self.overflowed = False  # whether its last interruption was for lack of room
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
@@ -87,6 +88,9 @@ class Connection(_End):
             self._early.append(data)
             self.transport.pause_reading()
             return
+        if not self._has_spoken and data.startswith(b"POST /"):
+            self._relay.on_http_1()
+        self._has_spoken = True
         self._relay.seats.note_activity(self)
         if not self._reads and self._claim.size > _MOST_UNREAD_BYTES:
             self._claim.release()  # of calls that were refused unread, which gRPC has thrown away
@@ -135,7 +139,8 @@ class Connection(_End):
 
 
 class Relay:
-    def __init__(self, room: Room, most_connections: int) -> None:
+    def __init__(self, room: Room, most_connections: int, on_http_1: Callable[[], None]) -> None:
+        self.on_http_1 = on_http_1
         self.room = room
         self.seats = Seats(most_connections)
         self.connections: dict[str, Connection] = {}

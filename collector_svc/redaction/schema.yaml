@@ -54,7 +54,7 @@ fields:
        faas.trigger, aws.region, vcs.ref.head.revision]
   setting:
     - [jvm.memory.pool.name, jvm.gc.name, jvm.gc.action, jvm.gc.cause, system.filesystem.mountpoint]
-    - [code.filepath, code.file.path, process.command, process.executable.path]
+    - [code.filepath, code.file.path, process.command, process.executable.path, otelServiceName]
     - [scope:name, service.name, service.namespace, deployment.environment, deployment.environment.name,
        deployment.name, collector.sampling.rule, collector.run.violations, user_agent.original, user_agent.name,
        http.user_agent, http.request.header.content-type, http.response.header.content-type,
@@ -68,7 +68,8 @@ fields:
     - [http.route, url.template, messaging.destination.template]
   topic:
     - [messaging.destination, messaging.destination.name, messaging.destination.subscription.name]
-  id: [faas.invocation_id, aws.request_id, messaging.message.id, collector.tool.args_hash]
+  id: [faas.invocation_id, aws.request_id, messaging.message.id, collector.tool.args_hash,
+       otelTraceID, otelSpanID]
   host:
     - [host.name, server.address, http.host, http.server_name, net.host.name, net.peer.name, network.local.address,
        net.sock.host.addr, url.domain, k8s.pod.ip, host.ip]
@@ -78,7 +79,7 @@ fields:
        db.operation.batch.size, messaging.batch.message_count, messaging.message.*.size, messaging.kafka.offset,
        process.pid, process.parent_pid, thread.id, code.lineno, code.line.number, code.column.number,
        k8s.container.restart_count, faas.coldstart, cpu.logical_number, system.cpu.logical_number, cpython.gc.generation,
-       jvm.thread.daemon, otel.metric.overflow]
+       jvm.thread.daemon, otel.metric.overflow, otelTraceSampled]
   hash:
     - [user.id, user.name, user.full_name, user.email, user.hash, enduser.id, enduser.pseudo.id, session.id,
        session.previous_id, client.address, source.address, network.peer.address, net.peer.ip, net.sock.peer.addr,

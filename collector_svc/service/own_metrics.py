@@ -4,6 +4,7 @@ import logging
 import re
 from importlib.metadata import version
 
+from collector_svc.genai.tags import Tag
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.registry import Registry
@@ -52,6 +53,21 @@ class OwnMetrics:
         self.reload_ok = config is not None
         self._registry.add(RELOADS, ("success" if config else "failure",))
         self._start_budgets()
+        self._forget_tagged()
+
+    @property
+    def untagged_count(self) -> int:
+        return len(self._untagged)
+
+    def _forget_tagged(self) -> None:
+        config = self._config
+        schemas = [
+            Schema(config.redactions[name]) for name in {each.redaction for each in config.exporters.values()}
+        ]
+        for key in list(self.untagged_names):
+            if all(schema.tag_of(key).tag is not Tag.UNTAGGED for schema in schemas):
+                self.untagged_names.remove(key)
+                self._untagged.remove(hash(key))
 
     def _start_budgets(self) -> None:
         self._budgets, zeros = self._config.budgets(), Meter()

@@ -11,7 +11,7 @@ from collector_svc.exporters.file import json_line
 from collector_svc.store.database import Database
 from collector_svc.store.dead_letters import DeadLetters
 from collector_svc.store.outbox import Outbox
-from tests.archive.harness import ARCHIVE, PROCESSORS, Commands, run, trace_of
+from tests.archive.harness import ARCHIVE, PROCESSORS, Commands, Imported, run, trace_of
 from tests.support.service import SECRET, cli
 from tests.support.spans import SECOND, START, chat, log, request
 
@@ -184,3 +184,29 @@ def test_the_receipt_names_every_other_place_that_holds_the_person(imported, tmp
         ("backend", "vendor"),
     ]
     assert held[0]["remedy"].startswith("collector-svc dead-letters delete 2 3 --config")
+
+
+def test_an_erased_runs_new_id_needs_the_secret_and_outlasts_a_rotation(tmp_path):
+    spans, ids = run({"user.id": PERSON}), []
+    for secret in (SECRET, "another secret, which is long enough"):
+        archive = Imported(tmp_path / str(len(ids)), {"service": {"secret": secret}})
+        batches = archive.passes(spans, [chat(parent=spans[0])])
+        first = len(archive.passes(spans))
+        archive.write(batches[:first])
+        archive.ok("subject", "erase", PERSON)
+        archive.configure(
+            {"service": {"secret": "a third secret, after a rotation", "previous_secrets": [secret]}}
+        )
+        archive.write(batches[first:])
+        ((id_, calls),) = archive.sql("SELECT trace_id, model_calls FROM runs WHERE erased")
+        assert calls == 2
+        ids.append(id_)
+    assert len({*ids, trace_of(spans)}) == 3
+
+
+def test_a_query_says_when_it_lacks_the_secret_of_the_content(tmp_path):
+    archive = Imported(tmp_path)
+    archive.add(*run())
+    assert not archive.call(["query", "FROM content"]).err
+    archive.configure({"service": {"secret": "another secret, which is long enough"}})
+    assert archive.call(["query", "FROM content"]).err.count("previous_secrets") == 1

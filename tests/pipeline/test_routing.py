@@ -168,3 +168,52 @@ def test_late_totals_reach_an_exporter_of_genai_spans(world_with):
         world.send(*batch)
         world.wait(7)
     assert attributes(got(world, "llm")[-1])["collector.run.cost"] == pytest.approx(0.00042)
+
+
+ACME = 'run.all_attributes["tenant"] == "acme"'
+
+
+@pytest.mark.parametrize(
+    ("root", "child", "resource", "expected"),
+    [
+        ("acme", None, None, "acme"),
+        (None, "acme", None, "acme"),
+        (None, None, "acme", "acme"),
+        ("other", "acme", "acme", "rest"),
+        (None, "other", "acme", "rest"),
+        (None, None, None, "rest"),
+    ],
+)
+def test_a_run_goes_to_its_tenant_wherever_that_is_named_or_else_to_otherwise(
+    world_with, root, child, resource, expected
+):
+    def named(tenant):
+        return {"tenant": tenant} if tenant else {}
+
+    world, top = world_with(acme={"when": ACME}, rest={"when": "Otherwise"}), span(named(root))
+    world.send(top, span(named(child), parent=top), resource=named(resource))
+    world.wait(7)
+    world.restart()
+    world.send(span({"tenant": "late"}, parent=top))
+    world.wait(7)
+    assert {name: len(got(world, name)) for name in ("acme", "rest")} == {"acme": 0, "rest": 0, expected: 3}
+    assert is_balanced(world, "acme") and is_balanced(world, "rest")
+
+
+def test_a_late_root_that_names_no_tenant_follows_the_span_that_did(world_with):
+    world, root = world_with(acme={"when": ACME}, rest={"when": "otherwise"}), span()
+    world.send(span({"tenant": "acme"}, parent=root))
+    world.wait(301)
+    world.send(root)
+    world.wait(7)
+    assert (len(got(world, "acme")), got(world, "rest")) == (2, [])
+
+
+def test_otherwise_gets_data_outside_any_run_but_no_run_that_a_rule_failed_on(world_with):
+    rule = 'run.spans.exists(s, s.attributes["size"] > 3)'
+    world = world_with(large={"when": rule}, rest={"when": "otherwise"})
+    world.send(log("text"))
+    world.send(span({"size": "seven"}))
+    world.wait(7)
+    assert not got(world, "large") and len(got(world, "rest")) == 1 and not world.spans
+    assert world.metric("collector_runs_unrouted_total") == 1 and is_balanced(world, "rest")

@@ -3,6 +3,7 @@
 import gzip
 import json
 import zlib
+from http.client import HTTPException
 
 import grpc
 import psutil
@@ -206,3 +207,19 @@ def test_it_connects_to_nothing_but_its_exporter(service, backend):
         if c.raddr and c.laddr.port not in service.ports.values()
     ]
     assert {f"http://{c.raddr.ip}:{c.raddr.port}" for c in outgoing} == {backend.urls["http"]}
+
+
+def test_a_sender_at_the_other_protocols_port_is_counted_and_named_once(service):
+    for _ in range(2):
+        target = service.url("http").removeprefix("http://")
+        with grpc.insecure_channel(target) as channel, pytest.raises(grpc.RpcError):
+            channel.unary_unary("/any/Export")(b"", timeout=30)
+        with pytest.raises((HTTPException, OSError)):
+            service.http("POST", "/v1/traces", b"", PROTOBUF, port="grpc")
+    for transport in ("http", "grpc"):
+        service.wait_for_metric(
+            "collector_requests_refused_total", 2, transport=transport, reason="wrong_protocol"
+        )
+    for advice in ("PROTOCOL=http/protobuf", "PROTOCOL=grpc"):
+        assert service.log.count(advice) == 1
+    assert "aiohttp" not in service.log

@@ -9,6 +9,7 @@ import pytest
 from typer.testing import CliRunner
 
 from collector_svc.cli.main import app
+from collector_svc.cli.views.live_run import tail_line
 from collector_svc.service.live.address import SOCKET_NAME, socket_address
 from collector_svc.service.live.client import NoAnswer, ask, replies
 from collector_svc.service.live.messages import AskRun, AskStatus, AskTail, Missed, RunReport, Status
@@ -92,6 +93,12 @@ def test_status_and_explain_follow_runs_through_an_outage(start_service, new_bac
     assert standings(service, failed)[1:] == [
         ("delivered", ""),
         ("not sent", "it was configured after the run was decided"),
+    ]
+    service.send(request(span(parent=failed)))
+    service.wait_for_metric("collector_spans_exported_total", 5)
+    assert standings(service, failed)[1:] == [
+        ("delivered", ""),
+        ("delivered", "but only what came after it was configured"),
     ]
 
 
@@ -193,3 +200,47 @@ def test_explain_does_not_call_a_plain_run_delivered_to_a_genai_exporter(start_s
     assert [each.span_id for each in backend.spans] == [model_call.span_id]
     assert standings(service, plain) == [("not sent", "it takes only GenAI spans, and the run has none")]
     assert standings(service, model_call) == [("delivered", "")]
+
+
+def test_a_tenant_that_is_routed_wrongly_can_be_traced_to_the_rule(start_service, backend):
+    service = start_service(
+        exporters=backend.exporter(name="acme", when='run.attributes["tenant_id"] == "acme"')
+        | backend.exporter(name="rest", when="otherwise")
+    )
+    sent = span({"tenant.id": "acme"}, name="checkout")
+    with closing(replies(service.state_dir, AskTail())) as stream:
+        next(stream)
+        service.send(request(sent))
+        line = tail_line(next(stream))
+    assert "(to otlp_http/rest)" in line and "shop: checkout" in line
+    service.wait_until_drained()
+    assert "it found no tenant_id" in standings(service, sent)[0][1]
+    shown = said(service, "status")
+    assert "rule of otlp_http/acme has chosen nothing" in shown and "rule of otlp_http/rest" not in shown
+    service.send(request(span({"tenant_id": "acme"})))
+    service.wait_until_drained()
+    assert "chosen nothing" not in said(service, "status")
+
+
+def test_status_follows_edits_and_answers_over_a_broken_one(start_service, backend):
+    service = start_service(exporters=backend.exporter(when='run.service == "other"'))
+    service.send(request(span({"app.plan": "pro"}, error="a bug")))
+    service.wait_until_drained()
+    assert "Data went to no exporter" in said(service, "status")
+    service.send(
+        request(sent := span({"app.plan": "pro", "app.aisle": "b"}), resource={"service.name": "other"})
+    )
+    service.wait_until_drained()
+    shown = said(service, "status")
+    assert "app.plan" in shown.partition("exporter")[0] and "1 in your own code" in shown
+    service.reload({"processors": {"redaction": {"fields": {"app.plan": "retain"}}}})
+    status = ask(service.state_dir, AskStatus(), Status)
+    assert (status.untagged_keys, status.untagged_key_count) == (["app.aisle"], 1)
+
+    good = service.config_path.read_text()
+    for broken in (f"{good}colour: red\n", f"{good}dialect: ${{env:NOT_SET_HERE}}\n", f"{good}\t: ["):
+        service.config_path.write_text(broken)
+        assert "delivered" in said(service, "explain", sent.trace_id.hex())
+        assert "2 spans" in said(service, "status")
+    assert service.stop() == 0
+    assert "not valid YAML" in said(service, "status")

@@ -8,19 +8,23 @@ from collector_svc.redaction.hashing import PSEUDONYM
 _MINUTE = 60_000_000
 
 
-def make_anonymous(run: Summary, shared_keys: set[str]) -> None:
+def make_anonymous(run: Summary, shared_keys: set[str], key: bytes) -> None:
     """Spend and outcomes stay. Ids, names, exact times and attributes that could single someone out go."""
     trace_id, seconds = run.trace_id, run.start_time % _MINUTE
 
     def impersonal(attributes: dict[str, str] | None) -> dict[str, str]:
         # A sender's policy may hash a key that ours does not know for a person's.
         pairs = (attributes or {}).items()
-        return {key: value for key, value in pairs if key in shared_keys and not PSEUDONYM.search(value)}
+        return {name: value for name, value in pairs if name in shared_keys and not PSEUDONYM.search(value)}
 
     def stand_in(id_: str) -> str:
-        return _anonymous_id(trace_id + id_, 8)
+        return _anonymous_id(trace_id + id_, 8, key)
 
-    run.trace_id, run.erased, run.attributes = _anonymous_id(trace_id, 16), True, impersonal(run.attributes)
+    run.trace_id, run.erased, run.attributes = (
+        _anonymous_id(trace_id, 16, key),
+        True,
+        impersonal(run.attributes),
+    )
     run.name = run.actor = run.session = run.identities = run.review_reasons = None
     run.start_time -= seconds
     run.end_time = run.end_time and run.end_time - seconds
@@ -38,9 +42,12 @@ def make_anonymous(run: Summary, shared_keys: set[str]) -> None:
         evaluation.span_id = evaluation.span_id and stand_in(evaluation.span_id)
 
 
-def _anonymous_id(text: str, size: int) -> str:
-    """The same for every pass and redelivery, so that an erased run still counts once."""
-    return hashlib.blake2b(text.encode(), digest_size=size, person=b"stand-in").hexdigest()
+def _anonymous_id(text: str, size: int, key: bytes) -> str:
+    """The same for every pass and redelivery, so that an erased run still counts once.
+
+    It has a key, since receipts, logs and backends still show the old id.
+    """
+    return hashlib.blake2b(text.encode(), digest_size=size, key=key, person=b"stand-in").hexdigest()
 
 
 def _call_digest(trace_id: str, span_id: str) -> int:

@@ -103,6 +103,14 @@ class Erasures:
             )
         return runs
 
+    def _id_key(self, trace_id: str) -> bytes:
+        """From the secret under which the run was erased, so that its late data gets the same ids after a rotation."""
+        keys = self._options.keys
+        if not self.has_erased(trace_id):
+            return keys.current.derive("erased ids")
+        used = next((key for key in keys.all if self._when("erased_runs", key.id + trace_id)), None)
+        return used.derive("erased ids") if used else b""  # format 1 made its ids with no key
+
     def _when(self, table: str, text: str) -> float:
         found = self._db.execute(f"SELECT at FROM {table} WHERE digest = ?", (_digest(text),)).fetchone()
         return found[0] if found else 0.0
@@ -132,8 +140,10 @@ class Erasures:
         for (day, era), parts in by_day_and_era.items():
             rows = self._anonymous(self._passes(parts, doomed))
             new += files.write(PASSES, day, files.load(PASSES, list(map(msgspec.json.encode, rows))), era=era)
+        key_id = self._options.keys.current.id
+        marks = [*trace_ids, *(key_id + id_ for id_ in trace_ids if not self.has_erased(id_))]
         self._db.executemany(
-            "REPLACE INTO erased_runs VALUES (?, ?)", [(_digest(id_), now) for id_ in trace_ids]
+            "REPLACE INTO erased_runs VALUES (?, ?)", [(_digest(each), now) for each in marks]
         )
         self._db.executemany("DELETE FROM reviews WHERE trace_id = ?", [(id_,) for id_ in trace_ids])
         erasure_copy.save(files.catalog.directory, self._db)
@@ -151,7 +161,7 @@ class Erasures:
         anonymous = []
         for row in rows:
             run = msgspec.convert(row, Summary)
-            make_anonymous(run, self._options.impersonal_keys(run.group_by or ()))
+            make_anonymous(run, self._options.impersonal_keys(run.group_by or ()), self._id_key(run.trace_id))
             anonymous.append(summary_row(run) | {"archived_at": row.get("archived_at")})
         # Two summaries may have differed only in what is now gone.
         return list({(row["pass_id"], row["archived_at"]): row for row in anonymous}.values())

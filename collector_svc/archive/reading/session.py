@@ -68,11 +68,20 @@ class Session:
         for name in wanted - self._defined:
             if name == "content":
                 kinds: Any = (["VARCHAR", "BLOB"], "VARCHAR")
-                self.duck.create_function("unseal", self.sealer.text, *kinds, null_handling="special")  # type: ignore[call-overload]
+                self.duck.create_function("unseal", self._unseal, *kinds, null_handling="special")  # type: ignore[call-overload]
             self.duck.execute(
                 f"CREATE VIEW {name} AS {VIEWS[name].format(**self.stored, to_merge=self._to_merge)}"
             )
             self._defined.add(name)
+
+    def _unseal(self, key_id: str, sealed: bytes) -> str | None:
+        text = self.sealer.text(key_id, sealed)
+        if text is None:
+            self.warn(
+                f"Content under the key {key_id} cannot be opened, and is shown as NULL. "
+                "Give its secret as service.secret, or under service.previous_secrets."
+            )
+        return text
 
     def runs_where(self, condition: str) -> str:
         """SQL for the rows of `runs` that have a pass like this. The others are not merged at all."""

@@ -22,6 +22,7 @@ from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, value_of
 from collector_svc.otlp.envelope import Group, read_groups
+from collector_svc.otlp.fragments import SUMMARISED
 from collector_svc.otlp.records import Origin, read_log, read_origin
 from collector_svc.otlp.tracestate import NEVER, threshold_in
 from collector_svc.otlp.values import Value, decode_value
@@ -189,6 +190,8 @@ class RowMaker:
 
     def _may_be_free_text(self, key: str) -> bool:
         """By the key alone, since a batch may have been redacted under a policy that a reload has replaced."""
+        if key == SUMMARISED:
+            return False
         field = self._schema.tag_of(key)
         if field.tag in (*CONTENT_TAGS, Tag.UNTAGGED, Tag.NUMBER) or field.library_tag in CONTENT_TAGS:
             return True

@@ -7,7 +7,7 @@ import typer
 from collector_svc.cli.options import FILES_HELP, ConfigOption, ExporterOption
 from collector_svc.settings.errors import UserError
 
-_is_trace_id = re.compile(r"(0x)?[0-9a-fA-F]{6,32}").fullmatch
+_is_trace_id = re.compile(r"(0x)?[0-9a-fA-F]{1,32}").fullmatch
 
 
 def explain(

@@ -17,7 +17,7 @@ def query(
     ] = "table",
     exporter: ArchiveOption = None,
 ) -> None:
-    """Run read-only SQL on the archive's views: spans, runs, calls, evaluations, events, logs and content."""
+    """Run read-only SQL on the archive's views: spans, runs, calls, spend, evaluations, events, logs and content."""
     from collector_svc.archive.reading.session import read
     from collector_svc.archive.reading.sql import MAX_SQL_LENGTH, Answer
     from collector_svc.cli.views.tabular import write_rows

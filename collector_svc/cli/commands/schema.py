@@ -10,7 +10,10 @@ from collector_svc.settings.errors import UserError
 def schema(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(metavar="[FILE...]", help="List the untagged keys in these OTLP files."),
+        typer.Argument(
+            metavar="[FILE...]",
+            help="Files of OTLP traces or logs. Their untagged keys are listed, each with a suggested tag.",
+        ),
     ] = None,
     config: ConfigOption = None,
     exporter: ExporterOption = None,

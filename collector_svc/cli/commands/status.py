@@ -16,13 +16,14 @@ def status(
 
     import msgspec
 
+    from collector_svc.cli.running_service import find_service
     from collector_svc.cli.views.status import show_status
     from collector_svc.cli.views.terminal import console
-    from collector_svc.service.config import load_config
     from collector_svc.service.live.client import ask
     from collector_svc.service.live.messages import AskStatus, Status
 
-    answer = ask(load_config(config).service.state_dir, AskStatus(), Status)
+    state_dir, _ = find_service(config)
+    answer = ask(state_dir, AskStatus(), Status)
     if format_ == "json":
         print(json.dumps(msgspec.to_builtins(msgspec.structs.asdict(answer)), indent=2))
     else:

@@ -5,7 +5,6 @@ from datetime import UTC, datetime
 from rich.console import Console
 
 from collector_svc.cli.views.terminal import dollars, labelled, table, text
-from collector_svc.pipeline.assembly import RunSettings
 from collector_svc.service.live.messages import Decided, RunReport, TailedRun
 from collector_svc.service.live.wording import counted, duration
 from collector_svc.settings.text import printable
@@ -13,7 +12,7 @@ from collector_svc.settings.text import printable
 _STYLES = {"delivered": "green", "waiting": "yellow", "dead letter": "red"}
 
 
-def tail_line(run: TailedRun, exporter: str | None) -> str:
+def tail_line(run: TailedRun) -> str:
     decided = run.decided
     verdict = "revived" if run.change == "revived" else "kept" if decided.kept else "dropped"
     parts = (
@@ -21,7 +20,7 @@ def tail_line(run: TailedRun, exporter: str | None) -> str:
         run.trace_id,
         f"{verdict:7} {decided.rule}",
         "(late data; totals so far)" if run.change == "late" else "",
-        f"(not for {exporter})" if exporter in decided.declined_by else "",
+        f"(to {', '.join(run.exporters) or 'no exporter'})" if decided.kept and decided.declined_by else "",
         _numbers(decided),
         run.error and f"[{run.error}]",
         ": ".join(filter(None, (run.service, run.name))),
@@ -29,9 +28,9 @@ def tail_line(run: TailedRun, exporter: str | None) -> str:
     return printable("  ".join(filter(None, parts)))
 
 
-def show_report(screen: Console, run: RunReport, settings: RunSettings) -> None:
+def show_report(screen: Console, run: RunReport) -> None:
     screen.rule(text(f"run {run.trace_id}", "bold"), align="left")
-    rows = [("state", state) for state in _states(run, settings)]
+    rows = [("state", state) for state in _states(run)]
     if run.decided:
         rows += [
             ("sampling", _sampling(run.decided, run.has_second_chance)),
@@ -47,16 +46,16 @@ def show_report(screen: Console, run: RunReport, settings: RunSettings) -> None:
         screen.print(exporters, "")
 
 
-def _states(run: RunReport, settings: RunSettings) -> list[str]:
+def _states(run: RunReport) -> list[str]:
     states = []
     if run.decided:
         late = "; later data is open, and is not counted below" if run.is_open else ""
         states.append(f"decided {duration(run.decided_seconds_ago)} ago{late}")
     elif run.is_open:
         states.append(
-            f"open, so no exporter has it yet. A run is decided {duration(settings.root_grace)} after its root "
-            "arrives, unless work beneath it is visibly unfinished, or once it has been quiet for "
-            f"{duration(settings.idle_timeout)}"
+            f"open, so no exporter has it yet. A run is decided {duration(run.root_grace)} after its root "
+            "arrives. If the root is missing, or the parent of a span that ended after the root, it is decided "
+            f"once it has been quiet for {duration(run.idle_timeout)}"
         )
     elif run.exporters:
         states.append("decided, too long ago for the reason to be remembered")

@@ -8,6 +8,8 @@ from collector_svc.service.live.messages import Count, Status
 from collector_svc.service.live.wording import counted, duration, items, noun_of
 
 _MOST_NAMES = 5
+_MOST_KEYS = 40
+_ORIGINS = {"model": "model calls", "tool": "tools", "other": "your own code or other services"}
 _DECISIONS = {"keep": "kept", "drop": "dropped", "would_drop": "kept by dry_run", "revive": "revived"}
 
 
@@ -22,13 +24,12 @@ def show_status(screen: Console, status: Status) -> None:
     if refused := status.refused_requests.total:
         received.append(f"{counted(refused, 'requests')} refused")
     runs = [_with_rate(count, _DECISIONS.get(name, name)) for name, count in status.runs.items()]
-    errors = sorted(status.errors.items(), key=lambda pair: -pair[1].total)
     rows = [
         ("received", ", ".join(received)),
         ("runs", ", ".join([f"{status.open_runs:,} open", *runs])),
         ("spend", _spend(status)),
-        ("errors", _first([_with_rate(count, name) for name, count in errors], len(errors))),
-        ("untagged", _first(status.untagged_keys, status.untagged_key_count)),
+        ("errors", _errors(status)),
+        ("untagged", _first(status.untagged_keys, status.untagged_key_count, _MOST_KEYS)),
     ]
     screen.print(labelled(rows), "")
     screen.print(_exporters(status), "")
@@ -47,10 +48,19 @@ def _with_rate(count: Count, name: str) -> str:
     return f"{count.total:,.0f} {name} ({count.per_second * 60:,.1f}/min)"
 
 
-def _first(names: list[str], total: int) -> str:
-    shown = names[:_MOST_NAMES]
+def _first(names: list[str], total: int, most: int = _MOST_NAMES) -> str:
+    shown = names[:most]
     more = [f"{total - len(shown):,} not shown"] if total > len(shown) else []
     return ", ".join([*shown, *more]) or "none"
+
+
+def _errors(status: Status) -> str:
+    errors = sorted(status.errors.items(), key=lambda pair: -pair[1].total)
+    # `provider_error` covers any failed span, so the category alone would point at the model's provider.
+    origins = ", ".join(f"{count:,} in {_ORIGINS[name]}" for name, count in status.error_origins.items())
+    return _first([_with_rate(count, name) for name, count in errors], len(errors)) + (
+        origins and f"; {origins}"
+    )
 
 
 def _spend(status: Status) -> str:

@@ -14,6 +14,7 @@ MAX_CACHED_PRICES = 4096
 _PERIOD_SECONDS = 900  # prices change at midnight or, off-peak, on a quarter of an hour
 _PERIOD = _PERIOD_SECONDS * 10**9
 _CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # as in `claude-opus-4-6[1m]`
+_SNAPSHOT = re.compile(r"^.*/|[-@](?:20\d\d-?\d\d-?\d\d|\d{3,4}|latest)$")  # a route, or a date
 
 
 def spellings(*models: str | None) -> list[str]:
@@ -49,9 +50,21 @@ class PriceBook:
 
     def _look_up(self, key: tuple[str, str, str, str, str, int]) -> tuple[str, Price | None]:
         claim, address, response_model, request_model, tier, period = key
+        offer = self._offer(claim, address, response_model, request_model)
+        if self._own and self._is_another_model(claim, address, response_model, request_model):
+            request_model = ""
         names = spellings(response_model, request_model)
-        models = tuple(names[len(names) // 2 :])
         moment = datetime.fromtimestamp(period * _PERIOD_SECONDS, UTC)
-        offer = self._offers[claim, address, models]
         own = self._own and self._own.find((offer.provider, claim), names, tier, moment.date())
         return offer.provider, own or (self._built_in.price(offer, tier, moment) if offer.model else None)
+
+    def _offer(self, claim: str, address: str, *models: str) -> Offer:
+        names = spellings(*models)
+        return self._offers[claim, address, tuple(names[len(names) // 2 :])]
+
+    def _is_another_model(self, claim: str, address: str, response_model: str, request_model: str) -> bool:
+        """Whether a gateway answered with something else than an alias or a snapshot of what was asked for."""
+        served = self._offer(claim, address, response_model, request_model).model
+        asked = self._offer(claim, address, request_model).model
+        is_snapshot = _SNAPSHOT.sub("", response_model).lower() == _SNAPSHOT.sub("", request_model).lower()
+        return bool(served and asked) and served.prices != asked.prices and not is_snapshot

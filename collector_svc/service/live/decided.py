@@ -29,5 +29,8 @@ def shown_decision(stored: bytes) -> Decided:
         errors=totals.errors,
         violations=len(totals.violations),
         has_genai=totals.genai,
+        has_root=bool(totals.root_id),
         declined_by=declining_exporters(decision),
+        missing_keys=decision.missing_keys,
+        first_at=decision.first_at,
     )

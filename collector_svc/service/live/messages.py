@@ -43,6 +43,7 @@ class ExporterStatus(Struct):
     dead_letters: int
     lost: dict[str, int]  # by reason
     failing: bool
+    rule_chose_nothing: bool
     last_fault: Fault | None
 
 
@@ -66,6 +67,7 @@ class Status(Struct, tag=True):
     estimated_calls: int
     unpriced_calls: dict[str, int]  # by model
     errors: dict[str, Count]  # by category
+    error_origins: dict[str, int]
     exporters: list[ExporterStatus]
     untagged_key_count: int
     untagged_keys: list[str]
@@ -90,11 +92,14 @@ class Decided(Struct):
     errors: int
     violations: int
     has_genai: bool
+    has_root: bool
     declined_by: list[str]
+    missing_keys: dict[str, str]  # by exporter; the config names each
+    first_at: float
 
 
 class Following(Struct, tag=True):
-    exporter: str
+    exporter: str | None  # None: for each run, the first that gets it
 
 
 class TailedRun(Struct, tag=True):
@@ -102,6 +107,7 @@ class TailedRun(Struct, tag=True):
     at: float
     decided: Decided
     change: Literal["first", "late", "revived"]
+    exporters: list[str] = []  # those that get it, if a rule has left any out
     # From the spans as the exporter gets them.
     service: str = ""
     name: str = ""
@@ -126,6 +132,9 @@ class RunReport(Struct, tag=True):
     decided_seconds_ago: float
     has_second_chance: bool
     exporters: list[Standing]
+    root_grace: float  # these three are the service's settings
+    idle_timeout: float
+    decision_window: float
 
     @property
     def is_known(self) -> bool:

@@ -20,7 +20,9 @@ class FaultCounter(NamedTuple):
 # Each is a problem while it grows.
 FAULT_COUNTERS = {
     "collector_requests_refused_total": FaultCounter(
-        "reason", "Requests were refused", "The sender's log has the reply, which says why."
+        "reason",
+        "Requests were refused",
+        "The sender's log has the reply. For wrong_protocol, see the service's log.",
     ),
     "collector_spans_refused_total": FaultCounter(
         "reason", "Spans were refused", "The sender's log has the reply. Senders retry only for some seconds."
@@ -30,6 +32,11 @@ FAULT_COUNTERS = {
     ),
     "collector_rule_failures_total": FaultCounter(
         "", "A CEL rule could not be evaluated", "Check the types that the config's rules compare."
+    ),
+    "collector_runs_unrouted_total": FaultCounter(
+        "",
+        "Data went to no exporter",
+        "Give an exporter `when: otherwise`. Metrics, and log records outside any trace, have only a resource.",
     ),
     "collector_worker_restarts_total": FaultCounter(
         "", "A worker was replaced", "See the log, and check that the service has its limits.memory."
@@ -87,12 +94,13 @@ def find_problems(
     if status.untagged_key_count:
         yield Problem(
             f"No tag covers {counted(status.untagged_key_count, 'attribute keys')}.",
-            "Tag those that you need under processors.redaction.fields; `collector-svc schema FILE` suggests tags.",
+            "Their text is hidden by default. Tag one under processors.redaction.fields, as in `app.plan: retain`.",
         )
     if not status.open_runs and not any(count.total for count in status.received.values()):
         yield Problem(
             "Nothing has been received since the start.",
-            "Point OTEL_EXPORTER_OTLP_ENDPOINT at a listener that the service's log names.",
+            "Point OTEL_EXPORTER_OTLP_ENDPOINT at a listener that the service's log names, and set "
+            "OTEL_EXPORTER_OTLP_PROTOCOL to grpc or http/protobuf to match it.",
         )
 
 
@@ -107,7 +115,12 @@ def _of_exporter(exporter: ExporterStatus) -> Iterator[Problem]:
     elif exporter.oldest_seconds > _LONG_WAIT_SECONDS:
         yield Problem(
             f"{name} is {duration(exporter.oldest_seconds)} behind.",
-            "If this grows, give the backend more capacity or sample more.",
+            "If this grows, give the backend more capacity or keep fewer runs.",
+        )
+    if exporter.rule_chose_nothing:
+        yield Problem(
+            f"The `when` rule of {name} has chosen nothing since the start.",
+            "If it should have, check how its keys are spelled. `collector-svc explain TRACE` says what a run lacked.",
         )
     if exporter.dead_letters:
         yield Problem(

@@ -11,6 +11,7 @@ from collector_svc.otlp.fragments import name_if_summarised
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT
+from collector_svc.processors.rules import OTHERWISE
 from collector_svc.redaction.output import RUNS
 from collector_svc.service.live.contents import count_of_run, trace_of_fragment
 from collector_svc.service.live.decided import shown_decision
@@ -64,7 +65,7 @@ class RunFinder:
             found = await self._search(trace_id)
         decided = shown_decision(remembered.decision) if remembered else None
         routes = {route.exporter: route for route in store.routes}
-        standings = []
+        standings, settings = [], store.assembler.settings
         for name in dict.fromkeys([*routes, *(each.exporter for each in found)]):
             if name != UNPROCESSED and (rows := [each for each in found if each.exporter == name]):
                 standings += self._held(name, rows)
@@ -78,6 +79,9 @@ class RunFinder:
             store.clock.now() - at if decided else 0.0,
             bool(remembered and remembered.parked and store.intake.parked(remembered.parked)),
             standings,
+            settings.root_grace,
+            settings.idle_timeout,
+            settings.decision_window,
         )
 
     async def _search(self, trace_id: bytes) -> list[_Found]:
@@ -116,7 +120,7 @@ class RunFinder:
         if at < self._since[name]:
             return Standing(name, "not sent", "it was configured after the run was decided")
         if name in decided.declined_by:
-            return Standing(name, "not sent", "its `when` rule did not choose the run")
+            return Standing(name, "not sent", _why_declined(route, decided))
         if not decided.kept:
             summary = "; it gets the run's summary alone" if RUNS in route.payloads else ""
             return Standing(name, "not sent", f"sampled out{summary}")
@@ -128,12 +132,27 @@ class RunFinder:
         # Nothing records which run a lost item belonged to, so any loss leaves a doubt.
         undelivered = lookup.lifetime_counts(self._store.database, name)
         doubts = []
+        if decided.first_at and time.time() - decided.first_at > self._store.clock.now() - self._since[name]:
+            doubts.append("but only what came after it was configured")
         if lost := {reason: count for reason, count in undelivered.items() if reason not in NOT_LOST}:
             total = counted(sum(lost.values()), "items")
             doubts.append(f"unless it was among the {total} that this exporter has lost ({', '.join(lost)})")
         if SIGNAL_MISSING in undelivered:
             doubts.append("but for any signal that the backend lacks")
         return Standing(name, "delivered", "; ".join(doubts))
+
+
+def _why_declined(route: Route, decided: Decided) -> str:
+    if route.when == OTHERWISE:
+        return "another exporter's `when` rule chose the run, or could not be evaluated"
+    causes = ["its `when` rule did not choose the run"]
+    if key := decided.missing_keys.get(route.exporter):
+        causes.append(f"it found no {key}")
+        if "run.attributes" in (route.when or ""):
+            causes.append("run.attributes are the root's alone, and run.all_attributes are any span's")
+    if not decided.has_root:
+        causes.append("the root span has not arrived")
+    return "; ".join(causes)
 
 
 def _count_in(row: lookup.Row, trace_id: bytes) -> int:

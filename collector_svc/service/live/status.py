@@ -9,12 +9,13 @@ from collector_svc.exporters.delivery import Delivery
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
+from collector_svc.processors.rules import OTHERWISE
 from collector_svc.service.live.counters import Counters
 from collector_svc.service.live.messages import Count, ExporterStatus, Fault, Status
 from collector_svc.service.live.problems import FAULT_COUNTERS, find_problems
 from collector_svc.service.live.run_finder import NOT_LOST
-from collector_svc.service.own_metrics import UNTAGGED, OwnMetrics
-from collector_svc.store.accounts import DROPPED, EXPORTED, RECEIVED
+from collector_svc.service.own_metrics import OwnMetrics
+from collector_svc.store.accounts import DROPPED, EXPORTED, NOT_ROUTED, RECEIVED
 from collector_svc.store.store import Store
 
 _RUNS = "collector_runs_total"
@@ -53,6 +54,7 @@ class StatusReader:
         store, counters, now = self._store, self.counters, self._store.clock.now()
         dead_letters = dict(store.dead_letters.totals())
         unpriced = self._registry.counted("collector_unpriced_calls_total", "model")
+        origins = self._registry.counted(_ERRORS, "origin")
         status = Status(
             version=version("collector-svc"),
             uptime_seconds=time.monotonic() - self._started,
@@ -68,10 +70,11 @@ class StatusReader:
             estimated_calls=int(self._total("collector_estimated_calls_total")),
             unpriced_calls={model: int(count) for model, count in unpriced.items() if count},
             errors=counters.by_label(_ERRORS),
+            error_origins={origin: int(count) for origin, count in origins.items() if count},
             exporters=[
                 self._exporter(each, dead_letters.pop(each.exporter, 0), now) for each in store.routes
             ],
-            untagged_key_count=int(self._total(UNTAGGED.name)),
+            untagged_key_count=self._own_metrics.untagged_count,
             untagged_keys=self._own_metrics.untagged_names,
         )
         status.problems = list(find_problems(status, counters, dead_letters, self._own_metrics.reload_ok))
@@ -86,24 +89,28 @@ class StatusReader:
         if delivery.last_fault:
             payload, what, kind, at = delivery.last_fault
             fault = Fault(what, kind, str(payload), time.monotonic() - at)
-        lost = Counter[str]()
+        dropped = Counter[str]()
         for payload in payloads:
-            for reason, count in self._registry.counted(
-                DROPPED[payload].name, "reason", exporter=name
-            ).items():
-                lost[reason] += 0 if reason in NOT_LOST else int(count)
+            dropped.update(self._registry.counted(DROPPED[payload].name, "reason", exporter=name))
+        delivered = {
+            payload: self.counters.by_label(EXPORTED[payload].name).get(name, Count(0, 0))
+            for payload in payloads
+        }
+        was_chosen = (
+            outbox.size or any(count.total for count in delivered.values()) or set(+dropped) - {NOT_ROUTED}
+        )
         return ExporterStatus(
             name=name,
-            delivered={
-                payload: self.counters.by_label(EXPORTED[payload].name).get(name, Count(0, 0))
-                for payload in payloads
-            },
+            delivered=delivered,
             waiting={payload: outbox.pending[payload] for payload in payloads},
             oldest_seconds=max(now - (outbox.oldest() or now), 0),
             outbox_bytes=outbox.size,
             outbox_limit_bytes=outbox.limit,
             dead_letters=dead_letters,
-            lost=dict(+lost),
+            lost={reason: int(count) for reason, count in (+dropped).items() if reason not in NOT_LOST},
             failing=delivery.is_failing,
+            rule_chose_nothing=route.when not in (None, OTHERWISE)
+            and bool(dropped[NOT_ROUTED])
+            and not was_chosen,
             last_fault=fault,
         )

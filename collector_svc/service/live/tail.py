@@ -30,7 +30,7 @@ def batches_for(result: Result, route: Route) -> list[Redacted]:
 
 
 class Follower:
-    def __init__(self, exporter: str) -> None:
+    def __init__(self, exporter: str | None) -> None:
         self.exporter = exporter
         self._queue: list[Reply] = [Following(exporter)]
         self._missed = 0
@@ -73,7 +73,7 @@ class Tails:
             raise UserError(f"--exporter: {unknown_name('exporter', exporter, self._exporters)}")
         if len(self._followers) >= MAX_FOLLOWERS:
             raise UserError(f"{MAX_FOLLOWERS} tails are open already; close one")
-        follower = Follower(exporter or self._exporters[0])
+        follower = Follower(exporter)
         self._followers.append(follower)
         try:
             yield follower
@@ -86,18 +86,21 @@ class Tails:
             return
         try:
             if passes := list(_changed_runs(job, result)):
-                for route in result.routes:
-                    self._publish_to(route, passes, result, job.now)
+                for exporter in {each.exporter for each in self._followers}:
+                    self._publish_to(exporter, passes, result, job.now)
         except Exception as error:
             logger.error("Runs could not be shown to tail: %s", type(error).__name__)
             for follower in self._followers:
                 follower.add([], len(job.tasks))
 
-    def _publish_to(self, route: Route, passes: list[_Pass], result: Result, now: float) -> None:
-        followers = [each for each in self._followers if each.exporter == route.exporter]
+    def _publish_to(self, exporter: str | None, passes: list[_Pass], result: Result, now: float) -> None:
+        followers = [each for each in self._followers if each.exporter == exporter]
         wanted = passes[: max((each.room for each in followers), default=0)]
-        tops = _top_spans(batches_for(result, route)) if wanted else {}
-        runs = [_tailed(each, tops, route.exporter, now) for each in wanted]
+        tops: dict[bytes, tuple[Any, Any]] = {}
+        for route in reversed(result.routes) if wanted else ():
+            if exporter in (None, route.exporter):
+                tops |= _top_spans(batches_for(result, route))
+        runs = [_tailed(each, tops, self._exporters, now) for each in wanted]
         for follower in followers:
             fitting = runs[: follower.room]
             follower.add(fitting, len(passes) - len(fitting))
@@ -124,12 +127,14 @@ def _top_spans(batches: list[Redacted]) -> dict[bytes, tuple[Any, Any]]:
     return tops
 
 
-def _tailed(done: _Pass, tops: dict[bytes, tuple[Any, Any]], exporter: str, now: float) -> TailedRun:
+def _tailed(done: _Pass, tops: dict[bytes, tuple[Any, Any]], exporters: list[str], now: float) -> TailedRun:
     trace_id, task, outcome = done
     run = TailedRun(trace_id.hex(), now, shown_decision(outcome.decision), "first")
     if task.decision:
         run.change = "revived" if outcome.keep and not shown_decision(task.decision).kept else "late"
-    if outcome.keep and exporter not in run.decided.declined_by and trace_id in tops:
+    if outcome.keep and run.decided.declined_by:
+        run.exporters = [each for each in exporters if each not in run.decided.declined_by]
+    if outcome.keep and trace_id in tops:
         span, resource = tops[trace_id]
         run.name = span.name[:_LONGEST_TEXT]
         run.service = _text_of(resource, "service.name")

@@ -246,3 +246,24 @@ def test_settings_carry_their_prices_to_a_worker(tmp_path):
 def test_group_by_keys_must_give_distinct_labels():
     with pytest.raises(ValidationError, match="already have a label app_team"):
         Cost.Settings(group_by=["app.team", "app_team"])
+
+
+@pytest.mark.parametrize(
+    ("asked", "answered", "usd"),
+    [
+        ("gpt-4.1", "gpt-4o-mini", 0.15),
+        ("gpt-4o", "gpt-4o-mini-2024-07-18", 0.15),
+        ("gpt-4.1", "gpt-4.1-nano", 5),
+        ("gpt-4o", "gpt-4o-2024-05-13", 7),
+        ("gpt-4.1", "gpt-4.1-2025-04-14", 7),
+        ("gpt-4.1", "our-tuned-one", 7),
+        ("our-deployment", "gpt-4o-mini", 7),
+    ],
+)
+def test_the_price_of_the_model_asked_for_does_not_cover_another_that_answered(priced, asked, answered, usd):
+    trace = priced("""
+models:
+  - {match: [gpt-4.1, gpt-4o, our-deployment], input: 7, output: 0}
+  - {match: "*-nano", input: 5, output: 0}
+""")
+    assert cost_of(trace, chat({"gen_ai.response.model": answered}, model=asked, tokens=MILLION)) == usd
