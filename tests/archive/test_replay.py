@@ -1,3 +1,4 @@
+import csv
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -155,3 +156,10 @@ def test_a_dataset_stops_at_once_on_a_wrong_key_and_is_checked_before_anything_i
     dataset.write_text(dataset.read_text() + "{cut")
     assert "golden.jsonl:4" in imported.fails("replay", "--dataset", dataset, "--endpoint", api.url)
     assert len(api.asked) == 1
+
+
+def test_a_dataset_is_replayed_into_a_spreadsheet(imported, dataset, api, tmp_path):
+    imported.ok("replay", "--dataset", dataset, "--endpoint", api.url, "-o", tmp_path / "answers.csv")
+    with (tmp_path / "answers.csv").open(newline="", encoding="utf-8-sig") as file:
+        rows = [(row["expected"], row["new_answer"]) for row in csv.DictReader(file)]
+    assert rows == [("No.", "No."), ("Yes.", "No."), ("", "No.")]
