@@ -18,6 +18,15 @@ MAX_PERSONAL_LENGTH = 256
 _ID_BYTES = 8
 
 
+class Routing(msgspec.Struct, array_like=True, gc=False):
+    """How the exporters' `when` rules judged a run."""
+
+    chosen: dict[str, bool] = {}  # by exporter
+    missing_keys: dict[str, str] = {}  # by exporter: what its rule named and the run lacked
+    values: dict[str, str] = {}  # of the keys that rules look for in any span
+    is_claimed: bool = False  # a rule chose it or failed on it, so it is not for `otherwise`
+
+
 class Decision(msgspec.Struct, array_like=True, gc=False):
     """Small, and remembered for long."""
 
@@ -27,10 +36,16 @@ class Decision(msgspec.Struct, array_like=True, gc=False):
     unused: bool = False  # fields are stored by position
     missed: bool = False  # it would have been kept, but too late
     logged_calls: int = 0
-    chosen: dict[str, bool] = {}  # for each exporter with a rule, whether it gets the run
+    routing: Routing | None = None  # if any exporter has a rule
     had_plain_root: bool = False  # its root left before any GenAI span had come
-    missing_keys: dict[str, str] = {}  # for an exporter, what its rule named and the run lacked
     first_at: float = 0.0  # when it was first decided, in seconds since the epoch
+
+    @property
+    def declined_by(self) -> list[str]:
+        """The exporters whose `when` left the run out."""
+        return (
+            [name for name, is_chosen in self.routing.chosen.items() if not is_chosen] if self.routing else []
+        )
 
 
 class History(msgspec.Struct, array_like=True, gc=False):

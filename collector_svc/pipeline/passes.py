@@ -18,7 +18,7 @@ from collector_svc.otlp.records import Origin, read_origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline import history
 from collector_svc.pipeline.allowance import SMALL_RUN_BYTES, Allowance
-from collector_svc.pipeline.history import Decision, History
+from collector_svc.pipeline.history import Decision, History, Routing
 from collector_svc.pipeline.untraced import NO_TRACE, runs_of_calls
 from collector_svc.pipeline.work import Outcome, Task
 from collector_svc.redaction.notes import Personal
@@ -33,8 +33,7 @@ class RunPass:
         self.task = task
         self._reader = reader
         self._now = now
-        self.chosen: dict[str, bool] = {}
-        self.missing_keys: dict[str, str] = {}
+        self.routing: Routing | None = None
         self.stage_failed = False
         self._verdict = verdict
         self._origins: dict[tuple[bytes, bytes], Origin] = {}
@@ -188,11 +187,7 @@ class RunPass:
         before = self.before or Decision(run.verdict, run.totals, 0, first_at=run.now)
         spans, logged = before.spans + len(run.spans), before.logged_calls + len(run.records) - len(run.spans)
         decision = Decision(run.verdict, run.totals, spans, missed=self.missed, logged_calls=logged)
-        decision.chosen, decision.missing_keys, decision.first_at = (
-            self.chosen,
-            self.missing_keys,
-            before.first_at,
-        )
+        decision.routing, decision.first_at = self.routing, before.first_at
         is_plain = run.root is not None and not any(each.facts.genai for each in run.spans)
         is_plain = is_plain and not any(facts.genai and facts.evidence != LOGGED for facts in run.earlier)
         decision.had_plain_root = self.keep and (is_plain or (before.had_plain_root and not self.is_revived))

@@ -87,7 +87,7 @@ class Router:
         personal = {policy: done.history.personal_for(policy) for policy in self._policies} if served else {}
         # An exporter that is chosen only now has had no summary of the earlier passes.
         was_declined = done.before and any(
-            done.before.chosen.get(each.exporter) is False for each in served if RUNS in each.payloads
+            each.exporter in done.before.declined_by for each in served if RUNS in each.payloads
         )
         summed = leaving if was_declined else done.run
         for policy in dict.fromkeys([route.policy for route in served]):

@@ -15,13 +15,18 @@ _RUN = re.compile(rf"(?<![\w.])run\b(?:{_MEMBER})?")
 _SPAN_LOOP = re.compile(r"\brun\s*\.\s*spans\s*\.\s*(?:all|exists|exists_one|filter|map)\s*\(\s*(\w+)\s*,")
 _ANY_LOOP = r"\(\s*{}\s*,"
 _MAPS = ("attributes", "all_attributes", "resource")
-_MAP_USE = re.compile(rf'(?:"(\d+)"\s+in\s+\w+\s*\.\s*)?\b(?:{"|".join(_MAPS)})\b(?:{_MEMBER})?')
+_MAP_USE = re.compile(rf'(?:"(\d+)"\s+in\s+\w+\s*\.\s*)?\b({"|".join(_MAPS)})\b(?:{_MEMBER})?')
+_TEXT_BESIDE_ANOTHER_TYPE = re.compile(
+    rf"\ball_attributes{_MEMBER}\s*(?:[=!<>]=?|in\s*\[)\s*(?:-?\d|true\b|false\b)"
+    r"|(?:\d|\btrue|\bfalse)\s*[=!<>]=?\s*run\s*\.\s*all_attributes\b"
+)
 
 
 class Needs(NamedTuple):
     fields: frozenset[str]
     span_fields: frozenset[str]
     keys: Keys
+    keys_of_any_span: frozenset[str]  # those that it spells out for `run.all_attributes`
 
 
 def needs_of(expression: str) -> Needs:
@@ -42,8 +47,14 @@ def needs_of(expression: str) -> Needs:
             raise ValueError(f"run.{field}: {unknown_name('field', field, RUN_FIELDS)}")
         fields.update([field] if field else RUN_FIELDS)
     _check_span_fields(code)
+    if _TEXT_BESIDE_ANOTHER_TYPE.search(code):
+        raise ValueError(
+            'the values of run.all_attributes are text; write "42" for 42, or use int(...) or double(...)'
+        )
     words = {*re.findall(r"\w+", code), *strings}
-    return Needs(frozenset(fields), frozenset(words.intersection(SPAN_FIELDS)), _keys(code, strings))
+    of_any_span = {_key(use, strings) for use in _MAP_USE.finditer(code) if use[2] == "all_attributes"}
+    span_fields = frozenset(words.intersection(SPAN_FIELDS))
+    return Needs(frozenset(fields), span_fields, _keys(code, strings), frozenset(filter(None, of_any_span)))
 
 
 def _check_span_fields(code: str) -> None:
@@ -56,11 +67,13 @@ def _check_span_fields(code: str) -> None:
                 raise ValueError(f"{variable}.{field}: {unknown_name('span field', field, SPAN_FIELDS)}")
 
 
+def _key(use: re.Match[str], strings: list[str]) -> str:
+    """Empty if the map is used whole."""
+    tested, _, name, number = use.groups()
+    return name or (strings[int(number or tested)] if number or tested else "")
+
+
 def _keys(code: str, strings: list[str]) -> Keys:
-    keys = set()
-    for tested, name, number in _MAP_USE.findall(code):
-        if not (tested or name or number):
-            return None
-        keys.add(name or strings[int(number or tested)])
-    plain = keys and not any(set(key) & set("\\\"'") for key in keys)
+    keys = {_key(use, strings) for use in _MAP_USE.finditer(code)}
+    plain = keys and "" not in keys and not any(set(key) & set("\\\"'") for key in keys)
     return frozenset(keys) if plain and set(strings).isdisjoint(_MAPS) else None

@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator
@@ -62,14 +62,17 @@ class CelRule:
     def __init__(self, expression: str) -> None:
         self._program = _compile(expression)
         self._needs = needs = needs_of(expression)
+        self.keys_of_any_span = needs.keys_of_any_span
         self._totals = [(field, read) for field, read in run_object.TOTALS.items() if field in needs.fields]
 
     def matches(self, run: Run) -> bool:
         return self.judge(run).matches
 
-    def judge(self, run: Run, known: Container[str] = run_object.RUN_FIELDS) -> Judgement:
+    def judge(
+        self, run: Run, known: Container[str] = run_object.RUN_FIELDS, earlier: Mapping[str, str] = {}
+    ) -> Judgement:
         """A rule that cannot be evaluated, as when it reads a missing key or an unknown field, does not match."""
-        outcome = self.evaluate(run, known)
+        outcome = self.evaluate(run, known, earlier)
         if isinstance(outcome, bool):
             return Judgement(outcome)
         if not str(outcome).startswith(_MISSING_KEY):
@@ -80,16 +83,21 @@ class CelRule:
         is_spelled = name in self._needs.fields or name in (self._needs.keys or ())
         return Judgement(False, missing=name if is_spelled else "")
 
-    def evaluate(self, run: Run, known: Container[str] = run_object.RUN_FIELDS) -> object:
-        """The expression's value, or CEL's text for its error, which may quote span data."""
-        fields, span_fields, keys = self._needs
+    def evaluate(
+        self, run: Run, known: Container[str] = run_object.RUN_FIELDS, earlier: Mapping[str, str] = {}
+    ) -> object:
+        """The expression's value, or CEL's text for its error, which may quote span data.
+
+        `earlier` is what earlier passes had of `run.all_attributes`.
+        """
+        fields, span_fields, keys, _ = self._needs
         values = {field: read(run) for field, read in self._totals if field in known}
         if "attributes" in fields:
             values["attributes"] = run_object.root_attributes(run, keys)
         if "resource" in fields:
             values["resource"] = run_object.resource_attributes(run, keys)
         if "all_attributes" in fields:
-            values["all_attributes"] = run_object.all_attributes(run, keys)
+            values["all_attributes"] = run_object.all_attributes(run, keys, earlier)
         if "spans" in fields and "spans" in known:
             values["spans"] = run_object.span_objects(run, span_fields, keys)
         try:
@@ -115,7 +123,10 @@ def _check(expression: str) -> str:
 
 
 def _check_unless_otherwise(text: str) -> str:
-    return OTHERWISE if text.strip().lower() == OTHERWISE else _check(text)
+    word = text.strip().lower()
+    if word != OTHERWISE and word.isalpha() and word not in ("true", "false"):
+        raise ValueError(f"expected a rule, such as run.cost > 1, or the word {OTHERWISE}")
+    return OTHERWISE if word == OTHERWISE else _check(text)
 
 
 def _as_text(given: object) -> object:

@@ -1,6 +1,6 @@
 """The `run` object that CEL rules see."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from collector_svc.genai.coerce import as_name
@@ -92,15 +92,33 @@ def resource_attributes(run: Run, keys: Keys) -> dict[str, Any]:
     return _decode(item.origin.resource, keys) if item else {}
 
 
-def all_attributes(run: Run, keys: Keys) -> dict[str, Any]:
-    """For each key, the root's value, else that of the earliest span which has it, else a resource's."""
-    values: dict[str, Any] = {}
-    for origin in reversed(dict.fromkeys(span.origin for span in run.spans)):
-        values |= _decode(origin.resource, keys)
-    values |= resource_attributes(run, keys)
-    for span in reversed(run.spans):
-        values |= _span_attributes(span, keys)
-    return values | root_attributes(run, keys)
+def all_attributes(run: Run, keys: Keys, earlier: Mapping[str, str]) -> dict[str, str]:
+    """For each key, the first of: the root's value, that of `earlier` passes, a span's, a log record's, a resource's.
+
+    Each is text, since one service sends an id as a number and the next as a string.
+    """
+    # Log records outside a trace share a run only because they shared a request.
+    logs = [log for log in run.logs if log.trace_id]
+    places = [
+        root_attributes(run, keys),
+        earlier,
+        *(_span_attributes(span, keys) for span in run.spans),
+        *(_decode(log.attributes, keys) for log in logs),
+        resource_attributes(run, keys),
+        *(_decode(origin.resource, keys) for origin in dict.fromkeys(span.origin for span in run.spans)),
+    ]
+    return {
+        key: _as_text(value)
+        for place in reversed(places)
+        for key, value in place.items()
+        if isinstance(value, str | int | float) and value != ""
+    }
+
+
+def _as_text(value: str | int | float) -> str:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def span_objects(run: Run, fields: frozenset[str], keys: Keys) -> list[dict[str, Any]]:

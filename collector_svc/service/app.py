@@ -139,7 +139,7 @@ class Service:
         )
         self.addresses["metrics"] = await status.start(service.metrics.endpoint)
         stack.push_async_callback(status.stop)
-        live_status = StatusReader(
+        self._live_status = live_status = StatusReader(
             store, self.registry, self._deliveries, self._own_metrics, self._admission.refusal
         )
         runs = RunFinder(store, self._deliveries)
@@ -276,6 +276,8 @@ class Service:
         self.config = config
         self._admission.events = config.event_reader()
         self._store.assembler.settings = config.service.runs
+        self._store.routes = [each.route for each in config.destinations()]
+        self._live_status.note_rules()
         for supervisor, worker in zip(self._supervisors, workers, strict=True):
             supervisor.replace(worker)
         for delivery in self._deliveries:

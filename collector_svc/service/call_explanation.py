@@ -26,6 +26,7 @@ _GUESSES = {
     "cumulative": "the counts may include those of earlier rounds",
     "inferred": "the usage was found on a record that may be repeating another call's",
     "provider_unknown": "nothing says who served this open model, so it has its maker's price",
+    "other_model": "another model answered, and the price file has only the one that was asked for",
     "tier_unpriced": "there is no price for its service tier, so it has the standard one",
     "fee_unpriced": "there is no price for its searches; add per_web_search or per_file_search to your price file",
 }

@@ -201,6 +201,9 @@ def test_an_erased_runs_new_id_needs_the_secret_and_outlasts_a_rotation(tmp_path
         ((id_, calls),) = archive.sql("SELECT trace_id, model_calls FROM runs WHERE erased")
         assert calls == 2
         ids.append(id_)
+        archive.configure({"service": {"previous_secrets": []}})
+        archive.write(batches)
+        assert archive.sql("SELECT trace_id, model_calls FROM runs") == [(id_, 2)]
     assert len({*ids, trace_of(spans)}) == 3
 
 

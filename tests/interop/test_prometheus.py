@@ -107,8 +107,13 @@ def test_every_dashboard_and_runbook_query_returns_data(service, ask):
         send_some_of_everything(service)
         time.sleep(1)
     print(f"{len(dashboard_queries())} dashboard and {len(runbook_queries())} runbook queries returned data")
-    rules = [rule for group in ask("rules")["groups"] for rule in group["rules"]]
-    assert [rule["name"] for rule in rules if rule["health"] != "ok"] == []
+
+    def health():
+        return {rule["name"]: rule["health"] for group in ask("rules")["groups"] for rule in group["rules"]}
+
+    # The budget rules run every 2 minutes.
+    wait_until(lambda: "unknown" not in health().values(), "every rule to have run", seconds=180)
+    assert [name for name, state in health().items() if state != "ok"] == []
     expected = {"InvariantViolated", "UnpricedCalls", "CollectorRefusing", "CollectorRunsUnrouted"}
     assert expected <= set(firing(ask))
     assert "CollectorDropping" not in firing(ask)

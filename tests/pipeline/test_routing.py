@@ -1,8 +1,10 @@
 import random
+from itertools import permutations
 
 import pytest
 
 from collector_svc.otlp.signals import Signal
+from collector_svc.settings.errors import UserError
 from tests.support.offline import config_from
 from tests.support.spans import attributes, chat, log, pairs, span
 from tests.support.world import World
@@ -182,13 +184,14 @@ ACME = 'run.all_attributes["tenant"] == "acme"'
         ("other", "acme", "acme", "rest"),
         (None, "other", "acme", "rest"),
         (None, None, None, "rest"),
+        ("", "acme", None, "acme"),
     ],
 )
 def test_a_run_goes_to_its_tenant_wherever_that_is_named_or_else_to_otherwise(
     world_with, root, child, resource, expected
 ):
     def named(tenant):
-        return {"tenant": tenant} if tenant else {}
+        return {} if tenant is None else {"tenant": tenant}
 
     world, top = world_with(acme={"when": ACME}, rest={"when": "Otherwise"}), span(named(root))
     world.send(top, span(named(child), parent=top), resource=named(resource))
@@ -200,13 +203,66 @@ def test_a_run_goes_to_its_tenant_wherever_that_is_named_or_else_to_otherwise(
     assert is_balanced(world, "acme") and is_balanced(world, "rest")
 
 
-def test_a_late_root_that_names_no_tenant_follows_the_span_that_did(world_with):
-    world, root = world_with(acme={"when": ACME}, rest={"when": "otherwise"}), span()
-    world.send(span({"tenant": "acme"}, parent=root))
-    world.wait(301)
-    world.send(root)
+@pytest.mark.parametrize(
+    "rule", [ACME, f'"tenant" in run.all_attributes && {ACME}', f"{ACME} && size(run.resource) > 0"]
+)
+@pytest.mark.parametrize("order", list(permutations(["root", "named", "plain"])))
+def test_once_a_span_has_named_the_tenant_nothing_more_goes_to_another(world_with, rule, order):
+    world, root = world_with(acme={"when": rule}, rest={"when": "otherwise"}), span()
+    spans = {"root": root, "named": span({"tenant": "acme"}, parent=root), "plain": span(parent=root)}
+    for name in order:
+        world.send(spans[name])
+        world.wait(301)
+    ids, first = [spans[name].span_id for name in order], order.index("named")
+    assert [[each.span_id for each in got(world, name)] for name in ("rest", "acme")] == [
+        ids[:first],
+        ids[first:],
+    ]
+    assert is_balanced(world, "acme") and is_balanced(world, "rest")
+
+
+def test_a_tenant_is_found_as_a_number_and_on_a_log_record(world_with):
+    world = world_with(acme={"when": 'run.all_attributes["tenant"] == "42"'}, rest={"when": "otherwise"})
+    world.send(span({"tenant": 42}), span({"tenant": 42.0}), root := span())
+    world.send(log("text", {"tenant": "42"}, of=root))
     world.wait(7)
-    assert (len(got(world, "acme")), got(world, "rest")) == (2, [])
+    assert (len(got(world, "acme")), got(world, "rest")) == (4, [])
+
+
+@pytest.mark.parametrize(
+    "rule",
+    ['run.all_attributes["t"] == 42', "7 != run.all_attributes.t", 'run.all_attributes["t"] in [1, 2]'],
+)
+def test_a_rule_that_could_never_equal_its_text_is_refused(world_with, rule):
+    with pytest.raises(UserError, match="are text"):
+        world_with(acme={"when": rule})
+
+
+def test_an_exporter_that_takes_no_spans_takes_no_run_from_otherwise(world_with):
+    world = world_with(counts={"when": "true", "signals": ["metrics"]}, rest={"when": "otherwise"})
+    world.send(span())
+    world.wait(7)
+    assert len(got(world, "rest")) == 1
+
+
+@pytest.mark.parametrize(
+    ("after", "expected"),
+    [
+        ({"new": {"when": ACME}, "others": {"when": "otherwise"}}, {"new": ["acme"], "others": ["other"]}),
+        ({"rest": {"when": "otherwise"}}, {"rest": ["other"]}),
+    ],
+)
+def test_late_spans_keep_apart_when_exporters_are_renamed_or_removed(world_with, after, expected):
+    world = world_with(acme={"when": ACME}, rest={"when": "otherwise"})
+    roots = {tenant: span({"tenant": tenant}) for tenant in ("acme", "other")}
+    world.send(*roots.values())
+    world.wait(7)
+    world.database.close()
+    world = world_with(**after)
+    world.send(*(span(name=tenant, parent=root) for tenant, root in roots.items()))
+    world.wait(7)
+    assert {name: [each.name for each in got(world, name)] for name in after} == expected
+    assert world.metric("collector_runs_unrouted_total") == 2 - len(expected)
 
 
 def test_otherwise_gets_data_outside_any_run_but_no_run_that_a_rule_failed_on(world_with):

@@ -220,6 +220,13 @@ def test_a_tenant_that_is_routed_wrongly_can_be_traced_to_the_rule(start_service
     service.send(request(span({"tenant_id": "acme"})))
     service.wait_until_drained()
     assert "chosen nothing" not in said(service, "status")
+    assert service.reload(
+        {"exporters": {"otlp_http/acme": {"when": 'run.all_attributes["tennant"] == "acme"'}}}
+    )
+    assert "chosen nothing" not in said(service, "status")
+    service.send(request(span({"tenant_id": "acme"})))
+    service.wait_until_drained()
+    assert "chosen nothing" in said(service, "status")
 
 
 def test_status_follows_edits_and_answers_over_a_broken_one(start_service, backend):

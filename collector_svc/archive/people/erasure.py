@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 EVERYONE = b"everyone"
 # A run that starts this long after an erasure is the person's new business. Senders' clocks may be ahead.
 CLOCK_ALLOWANCE = 300.0
+_ID_KEY = "erased ids"
 
 
 def _digest(text: str) -> bytes:
@@ -85,6 +86,13 @@ class Erasures:
         erased |= caught | self._possibly_erased(rows)
         kept = [row for row in rows if row.trace_id not in erased]
         if table is PASSES:
+            if unmatched := {id_ for id_ in erased if self._id_key(id_) is None}:
+                logger.warning(
+                    "The archive turned away summaries of %d runs that were erased under a secret which "
+                    "service.previous_secrets lacks, since it cannot tell whether it has counted them",
+                    len(unmatched),
+                )
+            erased -= unmatched
             theirs = [msgspec.json.decode(row.line) for row in rows if row.trace_id in erased]
             kept += [ready(PASSES, row) for row in self._anonymous(theirs)]
         return kept
@@ -103,13 +111,17 @@ class Erasures:
             )
         return runs
 
-    def _id_key(self, trace_id: str) -> bytes:
-        """From the secret under which the run was erased, so that its late data gets the same ids after a rotation."""
-        keys = self._options.keys
+    def _id_key(self, trace_id: str) -> bytes | None:
+        """From the secret under which the run was erased, so that its late data gets the same ids after a rotation.
+
+        None if the config lacks that secret.
+        """
         if not self.has_erased(trace_id):
-            return keys.current.derive("erased ids")
-        used = next((key for key in keys.all if self._when("erased_runs", key.id + trace_id)), None)
-        return used.derive("erased ids") if used else b""  # format 1 made its ids with no key
+            return self._options.keys.current.derive(_ID_KEY)
+        if not self._when("erased_runs", _ID_KEY + trace_id):
+            return b""  # format 1 made its ids with no key
+        used = (key for key in self._options.keys.all if self._when("erased_runs", key.id + trace_id))
+        return next((key.derive(_ID_KEY) for key in used), None)
 
     def _when(self, table: str, text: str) -> float:
         found = self._db.execute(f"SELECT at FROM {table} WHERE digest = ?", (_digest(text),)).fetchone()
@@ -140,8 +152,12 @@ class Erasures:
         for (day, era), parts in by_day_and_era.items():
             rows = self._anonymous(self._passes(parts, doomed))
             new += files.write(PASSES, day, files.load(PASSES, list(map(msgspec.json.encode, rows))), era=era)
-        key_id = self._options.keys.current.id
-        marks = [*trace_ids, *(key_id + id_ for id_ in trace_ids if not self.has_erased(id_))]
+        # Two more digests tell `_id_key` that a run's new ids have a key, and which.
+        prefixes = (_ID_KEY, self._options.keys.current.id)
+        marks = [
+            *trace_ids,
+            *(each + id_ for id_ in trace_ids if not self.has_erased(id_) for each in prefixes),
+        ]
         self._db.executemany(
             "REPLACE INTO erased_runs VALUES (?, ?)", [(_digest(each), now) for each in marks]
         )
@@ -161,7 +177,9 @@ class Erasures:
         anonymous = []
         for row in rows:
             run = msgspec.convert(row, Summary)
-            make_anonymous(run, self._options.impersonal_keys(run.group_by or ()), self._id_key(run.trace_id))
+            key = self._id_key(run.trace_id)
+            key = self._options.keys.current.derive(_ID_KEY) if key is None else key
+            make_anonymous(run, self._options.impersonal_keys(run.group_by or ()), key)
             anonymous.append(summary_row(run) | {"archived_at": row.get("archived_at")})
         # Two summaries may have differed only in what is now gone.
         return list({(row["pass_id"], row["archived_at"]): row for row in anonymous}.values())

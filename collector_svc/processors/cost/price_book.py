@@ -3,8 +3,10 @@
 import re
 from datetime import UTC, datetime
 
+from msgspec.structs import replace
+
 from collector_svc.cache import Cache
-from collector_svc.genai.facts import Facts
+from collector_svc.genai.facts import OTHER_MODEL, Facts
 from collector_svc.processors.cost.built_in import BuiltInPrices
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import Price
@@ -50,12 +52,18 @@ class PriceBook:
 
     def _look_up(self, key: tuple[str, str, str, str, str, int]) -> tuple[str, Price | None]:
         claim, address, response_model, request_model, tier, period = key
-        offer = self._offer(claim, address, response_model, request_model)
-        if self._own and self._is_another_model(claim, address, response_model, request_model):
-            request_model = ""
-        names = spellings(response_model, request_model)
         moment = datetime.fromtimestamp(period * _PERIOD_SECONDS, UTC)
-        own = self._own and self._own.find((offer.provider, claim), names, tier, moment.date())
+        offer = self._offer(claim, address, response_model, request_model)
+
+        def own_price(*models: str) -> Price | None:
+            if self._own is None:
+                return None
+            return self._own.find((offer.provider, claim), spellings(*models), tier, moment.date())
+
+        own = own_price(response_model, request_model)
+        if own and self._is_another_model(claim, address, response_model, request_model):
+            # A gateway's fallback looks the same as a deployment that is named after another model.
+            own = own_price(response_model) or replace(own, doubt=OTHER_MODEL)
         return offer.provider, own or (self._built_in.price(offer, tier, moment) if offer.model else None)
 
     def _offer(self, claim: str, address: str, *models: str) -> Offer:
@@ -63,8 +71,10 @@ class PriceBook:
         return self._offers[claim, address, tuple(names[len(names) // 2 :])]
 
     def _is_another_model(self, claim: str, address: str, response_model: str, request_model: str) -> bool:
-        """Whether a gateway answered with something else than an alias or a snapshot of what was asked for."""
-        served = self._offer(claim, address, response_model, request_model).model
-        asked = self._offer(claim, address, request_model).model
-        is_snapshot = _SNAPSHOT.sub("", response_model).lower() == _SNAPSHOT.sub("", request_model).lower()
-        return bool(served and asked) and served.prices != asked.prices and not is_snapshot
+        """Whether a listed model was asked for, and the answer names neither it nor one at its price."""
+        answered, asked = (_SNAPSHOT.sub("", name).lower() for name in (response_model, request_model))
+        # A fine-tune's name holds that of its base, and a Bedrock id that of its model.
+        if re.search(rf"{re.escape(answered)}(?!-[a-z])", asked):
+            return False
+        served, listed = (self._offer(claim, address, name).model for name in (response_model, request_model))
+        return bool(listed) and not (served and served.prices == listed.prices)

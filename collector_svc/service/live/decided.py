@@ -1,13 +1,8 @@
 """What may be shown of a stored decision. Its names have not passed redaction, so none is copied."""
 
 from collector_svc.otlp.tracestate import NEVER
-from collector_svc.pipeline.history import Decision, decode_decision
+from collector_svc.pipeline.history import decode_decision
 from collector_svc.service.live.messages import Decided
-
-
-def declining_exporters(decision: Decision) -> list[str]:
-    """Those whose rule turned the run down."""
-    return [name for name, is_chosen in decision.chosen.items() if not is_chosen]
 
 
 def shown_decision(stored: bytes) -> Decided:
@@ -30,7 +25,7 @@ def shown_decision(stored: bytes) -> Decided:
         violations=len(totals.violations),
         has_genai=totals.genai,
         has_root=bool(totals.root_id),
-        declined_by=declining_exporters(decision),
-        missing_keys=decision.missing_keys,
+        declined_by=decision.declined_by,
+        missing_keys=decision.routing.missing_keys if decision.routing else {},
         first_at=decision.first_at,
     )

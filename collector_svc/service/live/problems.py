@@ -119,7 +119,7 @@ def _of_exporter(exporter: ExporterStatus) -> Iterator[Problem]:
         )
     if exporter.rule_chose_nothing:
         yield Problem(
-            f"The `when` rule of {name} has chosen nothing since the start.",
+            f"The `when` rule of {name} has chosen nothing so far.",
             "If it should have, check how its keys are spelled. `collector-svc explain TRACE` says what a run lacked.",
         )
     if exporter.dead_letters:

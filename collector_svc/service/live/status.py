@@ -49,6 +49,14 @@ class StatusReader:
         self._refusal = refusal
         self._started = time.monotonic()
         self.counters = Counters(registry, _WATCHED)
+        # For each exporter, its rule and what `_routed` gave when that was set.
+        self._when_set: dict[str, tuple[str | None, float, float]] = {}
+        self.note_rules()
+
+    def note_rules(self) -> None:
+        for route in self._store.routes:
+            if route.exporter not in self._when_set or self._when_set[route.exporter][0] != route.when:
+                self._when_set[route.exporter] = (route.when, *self._routed(route))
 
     def read(self) -> Status:
         store, counters, now = self._store, self.counters, self._store.clock.now()
@@ -83,34 +91,49 @@ class StatusReader:
     def _total(self, name: str) -> float:
         return sum(self._registry.counted(name).values())
 
+    def _dropped(self, route: Route) -> Counter[str]:
+        """By reason."""
+        dropped = Counter[str]()
+        for payload in route.payloads:
+            dropped.update(self._registry.counted(DROPPED[payload].name, "reason", exporter=route.exporter))
+        return +dropped
+
+    def _routed(self, route: Route) -> tuple[float, float]:
+        """How many items were meant for the exporter, and how many were not."""
+        dropped, outbox = self._dropped(route), self._store.outboxes[route.exporter]
+        declined = dropped.pop(NOT_ROUTED, 0)
+        sent = (
+            self._registry.counted(EXPORTED[each].name, exporter=route.exporter) for each in route.payloads
+        )
+        return sum(sum(each.values()) for each in sent) + sum(
+            outbox.pending.values()
+        ) + dropped.total(), declined
+
     def _exporter(self, route: Route, dead_letters: int, now: float) -> ExporterStatus:
         name, payloads = route.exporter, [payload for payload in EXPORTED if payload in route.payloads]
         outbox, delivery, fault = self._store.outboxes[name], self._deliveries[name], None
         if delivery.last_fault:
             payload, what, kind, at = delivery.last_fault
             fault = Fault(what, kind, str(payload), time.monotonic() - at)
-        dropped = Counter[str]()
-        for payload in payloads:
-            dropped.update(self._registry.counted(DROPPED[payload].name, "reason", exporter=name))
-        delivered = {
-            payload: self.counters.by_label(EXPORTED[payload].name).get(name, Count(0, 0))
-            for payload in payloads
-        }
-        was_chosen = (
-            outbox.size or any(count.total for count in delivered.values()) or set(+dropped) - {NOT_ROUTED}
-        )
+        _, chosen_before, declined_before = self._when_set[name]
+        chosen, declined = self._routed(route)
         return ExporterStatus(
             name=name,
-            delivered=delivered,
+            delivered={
+                payload: self.counters.by_label(EXPORTED[payload].name).get(name, Count(0, 0))
+                for payload in payloads
+            },
             waiting={payload: outbox.pending[payload] for payload in payloads},
             oldest_seconds=max(now - (outbox.oldest() or now), 0),
             outbox_bytes=outbox.size,
             outbox_limit_bytes=outbox.limit,
             dead_letters=dead_letters,
-            lost={reason: int(count) for reason, count in (+dropped).items() if reason not in NOT_LOST},
+            lost={
+                reason: int(count) for reason, count in self._dropped(route).items() if reason not in NOT_LOST
+            },
             failing=delivery.is_failing,
             rule_chose_nothing=route.when not in (None, OTHERWISE)
-            and bool(dropped[NOT_ROUTED])
-            and not was_chosen,
+            and declined > declined_before
+            and chosen == chosen_before,
             last_fault=fault,
         )

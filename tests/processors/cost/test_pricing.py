@@ -249,21 +249,25 @@ def test_group_by_keys_must_give_distinct_labels():
 
 
 @pytest.mark.parametrize(
-    ("asked", "answered", "usd"),
+    ("asked", "answered", "usd", "mark"),
     [
-        ("gpt-4.1", "gpt-4o-mini", 0.15),
-        ("gpt-4o", "gpt-4o-mini-2024-07-18", 0.15),
-        ("gpt-4.1", "gpt-4.1-nano", 5),
-        ("gpt-4o", "gpt-4o-2024-05-13", 7),
-        ("gpt-4.1", "gpt-4.1-2025-04-14", 7),
-        ("gpt-4.1", "our-tuned-one", 7),
-        ("our-deployment", "gpt-4o-mini", 7),
+        ("gpt-4.1", "gpt-4o-mini", 7, "other_model"),
+        ("gpt-4o", "gpt-4o-mini-2024-07-18", 7, "other_model"),
+        ("gpt-4.1-mini", "gpt-4.1-2025-04-14", 7, "other_model"),
+        ("gpt-4o", "llama-local", 7, "other_model"),
+        ("gpt-4.1", "gpt-4.1-nano", 5, None),
+        ("gpt-4o", "gpt-4o-2024-05-13", 7, None),
+        ("gpt-4.1", "", 7, None),
+        ("ft:gpt-4o-mini-2024-07-18:org::abc", "gpt-4o-mini-2024-07-18", 7, None),
+        ("our-deployment", "gpt-4o-mini", 7, None),
     ],
 )
-def test_the_price_of_the_model_asked_for_does_not_cover_another_that_answered(priced, asked, answered, usd):
+def test_a_price_of_the_model_asked_for_is_a_guess_if_another_answered(priced, asked, answered, usd, mark):
+    built = chat({"gen_ai.response.model": answered}, model=asked, tokens=MILLION)
     trace = priced("""
 models:
-  - {match: [gpt-4.1, gpt-4o, our-deployment], input: 7, output: 0}
+  - {match: [gpt-4.1, gpt-4.1-mini, gpt-4o, our-deployment, "ft:*"], input: 7, output: 0}
   - {match: "*-nano", input: 5, output: 0}
 """)
-    assert cost_of(trace, chat({"gen_ai.response.model": answered}, model=asked, tokens=MILLION)) == usd
+    added = trace.send(built).added(built)
+    assert (added[COST], added.get("collector.cost.estimated")) == (usd, mark)
