@@ -139,9 +139,10 @@ class Service:
         )
         self.addresses["metrics"] = await status.start(service.metrics.endpoint)
         stack.push_async_callback(status.stop)
-        self._live_status = live_status = StatusReader(
+        live_status = StatusReader(
             store, self.registry, self._deliveries, self._own_metrics, self._admission.refusal
         )
+        self._rule_watch = live_status.rules
         runs = RunFinder(store, self._deliveries)
         stack.callback(asyncio.create_task(committer.write_with_retry(runs.note_exporters)).cancel)
         await stack.enter_async_context(
@@ -277,7 +278,7 @@ class Service:
         self._admission.events = config.event_reader()
         self._store.assembler.settings = config.service.runs
         self._store.routes = [each.route for each in config.destinations()]
-        self._live_status.note_rules()
+        self._rule_watch.note_reload()
         for supervisor, worker in zip(self._supervisors, workers, strict=True):
             supervisor.replace(worker)
         for delivery in self._deliveries:

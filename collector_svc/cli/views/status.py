@@ -57,7 +57,9 @@ def _first(names: list[str], total: int, most: int = _MOST_NAMES) -> str:
 def _errors(status: Status) -> str:
     errors = sorted(status.errors.items(), key=lambda pair: -pair[1].total)
     # `provider_error` covers any failed span, so the category alone would point at the model's provider.
-    origins = ", ".join(f"{count:,} in {_ORIGINS[name]}" for name, count in status.error_origins.items())
+    origins = ", ".join(
+        f"{count:,} in {_ORIGINS.get(name, name)}" for name, count in status.error_origins.items()
+    )
     return _first([_with_rate(count, name) for name, count in errors], len(errors)) + (
         origins and f"; {origins}"
     )

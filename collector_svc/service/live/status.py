@@ -9,13 +9,13 @@ from collector_svc.exporters.delivery import Delivery
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
-from collector_svc.processors.rules import OTHERWISE
 from collector_svc.service.live.counters import Counters
 from collector_svc.service.live.messages import Count, ExporterStatus, Fault, Status
 from collector_svc.service.live.problems import FAULT_COUNTERS, find_problems
+from collector_svc.service.live.rule_watch import RuleWatch
 from collector_svc.service.live.run_finder import NOT_LOST
 from collector_svc.service.own_metrics import OwnMetrics
-from collector_svc.store.accounts import DROPPED, EXPORTED, NOT_ROUTED, RECEIVED
+from collector_svc.store.accounts import DROPPED, EXPORTED, RECEIVED
 from collector_svc.store.store import Store
 
 _RUNS = "collector_runs_total"
@@ -49,14 +49,7 @@ class StatusReader:
         self._refusal = refusal
         self._started = time.monotonic()
         self.counters = Counters(registry, _WATCHED)
-        # For each exporter, its rule and what `_routed` gave when that was set.
-        self._when_set: dict[str, tuple[str | None, float, float]] = {}
-        self.note_rules()
-
-    def note_rules(self) -> None:
-        for route in self._store.routes:
-            if route.exporter not in self._when_set or self._when_set[route.exporter][0] != route.when:
-                self._when_set[route.exporter] = (route.when, *self._routed(route))
+        self.rules = RuleWatch(store, registry)
 
     def read(self) -> Status:
         store, counters, now = self._store, self.counters, self._store.clock.now()
@@ -91,32 +84,18 @@ class StatusReader:
     def _total(self, name: str) -> float:
         return sum(self._registry.counted(name).values())
 
-    def _dropped(self, route: Route) -> Counter[str]:
-        """By reason."""
-        dropped = Counter[str]()
-        for payload in route.payloads:
-            dropped.update(self._registry.counted(DROPPED[payload].name, "reason", exporter=route.exporter))
-        return +dropped
-
-    def _routed(self, route: Route) -> tuple[float, float]:
-        """How many items were meant for the exporter, and how many were not."""
-        dropped, outbox = self._dropped(route), self._store.outboxes[route.exporter]
-        declined = dropped.pop(NOT_ROUTED, 0)
-        sent = (
-            self._registry.counted(EXPORTED[each].name, exporter=route.exporter) for each in route.payloads
-        )
-        return sum(sum(each.values()) for each in sent) + sum(
-            outbox.pending.values()
-        ) + dropped.total(), declined
-
     def _exporter(self, route: Route, dead_letters: int, now: float) -> ExporterStatus:
         name, payloads = route.exporter, [payload for payload in EXPORTED if payload in route.payloads]
         outbox, delivery, fault = self._store.outboxes[name], self._deliveries[name], None
         if delivery.last_fault:
             payload, what, kind, at = delivery.last_fault
             fault = Fault(what, kind, str(payload), time.monotonic() - at)
-        _, chosen_before, declined_before = self._when_set[name]
-        chosen, declined = self._routed(route)
+        lost = Counter[str]()
+        for payload in payloads:
+            for reason, count in self._registry.counted(
+                DROPPED[payload].name, "reason", exporter=name
+            ).items():
+                lost[reason] += 0 if reason in NOT_LOST else int(count)
         return ExporterStatus(
             name=name,
             delivered={
@@ -128,12 +107,8 @@ class StatusReader:
             outbox_bytes=outbox.size,
             outbox_limit_bytes=outbox.limit,
             dead_letters=dead_letters,
-            lost={
-                reason: int(count) for reason, count in self._dropped(route).items() if reason not in NOT_LOST
-            },
+            lost=dict(+lost),
             failing=delivery.is_failing,
-            rule_chose_nothing=route.when not in (None, OTHERWISE)
-            and declined > declined_before
-            and chosen == chosen_before,
+            rule_chose_nothing=self.rules.has_chosen_nothing(route),
             last_fault=fault,
         )
