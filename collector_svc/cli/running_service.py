@@ -24,9 +24,15 @@ def find_service(path: Path | None) -> tuple[Path, Config | None]:
         config = load_config(path)
     except UserError as error:
         state_dir = _state_dir_in(path) if path and path.is_file() else None
-        if not state_dir or not (state_dir / SOCKET_NAME).exists():
+        if not state_dir:
             raise
-        logger.warning("%s. Asking the service in %s all the same", str(error).rstrip("."), state_dir)
+        if not (state_dir / SOCKET_NAME).exists():
+            raise UserError(
+                f"no service is running in {state_dir}, and the config cannot be loaded here:\n{error}"
+            ) from None
+        logger.warning(
+            "Asking the service in %s, although the config cannot be loaded here: %s", state_dir, error
+        )
         return state_dir, None
     return config.service.state_dir, config
 

@@ -217,8 +217,9 @@ def test_a_tenant_that_is_routed_wrongly_can_be_traced_to_the_rule(start_service
     assert "it found no tenant_id" in standings(service, sent)[0][1]
     shown = said(service, "status")
     assert "rule of otlp_http/acme has chosen nothing" in shown and "rule of otlp_http/rest" not in shown
-    service.send(request(span({"tenant_id": "acme"})))
+    service.send(request(sent := span({"tenant_id": "acme"})))
     service.wait_until_drained()
+    assert standings(service, sent)[1] == ("not sent", "the `when` rule of otlp_http/acme chose the run")
     assert "chosen nothing" not in said(service, "status")
     assert service.reload(
         {"exporters": {"otlp_http/acme": {"when": 'run.all_attributes["tennant"] == "acme"'}}}
@@ -250,4 +251,5 @@ def test_status_follows_edits_and_answers_over_a_broken_one(start_service, backe
         assert "delivered" in said(service, "explain", sent.trace_id.hex())
         assert "2 spans" in said(service, "status")
     assert service.stop() == 0
-    assert "not valid YAML" in said(service, "status")
+    shown = said(service, "status")
+    assert "no service is running" in shown and "not valid YAML" in shown

@@ -51,7 +51,7 @@ _FOR_REFUSAL = {
     "disk_full": "Free some of the disk under the state directory. The service then recovers by itself.",
 }
 _FOR_FAULT = {
-    "unauthorized": "Correct its credential in the config, which is reloaded.",
+    "unauthorized": "Correct its credential in the config, which is reloaded. A changed variable needs a restart.",
     "unsupported": "Check its endpoint and its signals.",
     "too_large": "Raise the backend's limit on requests.",
     "refused": "The backend's log should say why.",
@@ -94,7 +94,7 @@ def find_problems(
     if status.untagged_key_count:
         yield Problem(
             f"No tag covers {counted(status.untagged_key_count, 'attribute keys')}.",
-            "Their text is hidden by default. Tag one under processors.redaction.fields, as in `app.plan: retain`.",
+            "Most such values are hidden. Tag one under processors.redaction.fields, as in `app.plan: retain`.",
         )
     if not status.open_runs and not any(count.total for count in status.received.values()):
         yield Problem(
@@ -119,8 +119,8 @@ def _of_exporter(exporter: ExporterStatus) -> Iterator[Problem]:
         )
     if exporter.rule_chose_nothing:
         yield Problem(
-            f"The `when` rule of {name} has chosen nothing so far.",
-            "If it should have, check how its keys are spelled. `collector-svc explain TRACE` says what a run lacked.",
+            f"The `when` rule of {name} has chosen nothing since it was set.",
+            "Check its keys and values. `collector-svc explain TRACE` names a key that a run lacked.",
         )
     if exporter.dead_letters:
         yield Problem(

@@ -120,7 +120,7 @@ class RunFinder:
         if at < self._since[name]:
             return Standing(name, "not sent", "it was configured after the run was decided")
         if name in decided.declined_by:
-            return Standing(name, "not sent", _why_declined(route, decided))
+            return Standing(name, "not sent", _why_declined(route, decided, self._store.routes))
         if not decided.kept:
             summary = "; it gets the run's summary alone" if RUNS in route.payloads else ""
             return Standing(name, "not sent", f"sampled out{summary}")
@@ -142,9 +142,12 @@ class RunFinder:
         return Standing(name, "delivered", "; ".join(doubts))
 
 
-def _why_declined(route: Route, decided: Decided) -> str:
+def _why_declined(route: Route, decided: Decided, routes: list[Route]) -> str:
     if route.when == OTHERWISE:
-        return "another exporter's `when` rule chose the run, or could not be evaluated"
+        ruled = [each.exporter for each in routes if each.when and each.exporter not in decided.declined_by]
+        if ruled:
+            return f"the `when` rule of {', '.join(ruled)} chose the run"
+        return "another exporter's `when` rule failed on the run, or chose it and has since been removed"
     causes = ["its `when` rule did not choose the run"]
     if key := decided.missing_keys.get(route.exporter):
         causes.append(f"it found no {key}")
