@@ -58,7 +58,7 @@ class Choice:
             if is_bound and rule.keys_of_any_span.isdisjoint(new_keys):
                 matches, has_failed, missing = was_chosen, False, earlier.missing_keys.get(name, "")
             else:
-                matches, has_failed, missing = rule.judge(run, known, earlier.values)
+                matches, has_failed, missing = rule.judge(run, known, values)
                 has_failed |= is_traced and missing in RUN_FIELDS
             # A late root that lacks a key says nothing against the span which had it.
             routing.chosen[name] = was_chosen if missing else matches

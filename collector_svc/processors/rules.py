@@ -2,7 +2,7 @@
 
 import functools
 import re
-from collections.abc import Container, Mapping
+from collections.abc import Container
 from typing import Annotated, Any, NamedTuple
 
 from pydantic import AfterValidator, BeforeValidator
@@ -69,10 +69,10 @@ class CelRule:
         return self.judge(run).matches
 
     def judge(
-        self, run: Run, known: Container[str] = run_object.RUN_FIELDS, earlier: Mapping[str, str] = {}
+        self, run: Run, known: Container[str] = run_object.RUN_FIELDS, found: dict[str, str] | None = None
     ) -> Judgement:
         """A rule that cannot be evaluated, as when it reads a missing key or an unknown field, does not match."""
-        outcome = self.evaluate(run, known, earlier)
+        outcome = self.evaluate(run, known, found)
         if isinstance(outcome, bool):
             return Judgement(outcome)
         if not str(outcome).startswith(_MISSING_KEY):
@@ -84,11 +84,11 @@ class CelRule:
         return Judgement(False, missing=name if is_spelled else "")
 
     def evaluate(
-        self, run: Run, known: Container[str] = run_object.RUN_FIELDS, earlier: Mapping[str, str] = {}
+        self, run: Run, known: Container[str] = run_object.RUN_FIELDS, found: dict[str, str] | None = None
     ) -> object:
         """The expression's value, or CEL's text for its error, which may quote span data.
 
-        `earlier` is what earlier passes had of `run.all_attributes`.
+        `found` is `run.all_attributes` for `keys_of_any_span` at least, so that many rules need one walk over the run.
         """
         fields, span_fields, keys, _ = self._needs
         values = {field: read(run) for field, read in self._totals if field in known}
@@ -97,7 +97,9 @@ class CelRule:
         if "resource" in fields:
             values["resource"] = run_object.resource_attributes(run, keys)
         if "all_attributes" in fields:
-            values["all_attributes"] = run_object.all_attributes(run, keys, earlier)
+            if found is None or keys is None:
+                found = run_object.all_attributes(run, keys, found or {})
+            values["all_attributes"] = found
         if "spans" in fields and "spans" in known:
             values["spans"] = run_object.span_objects(run, span_fields, keys)
         try:

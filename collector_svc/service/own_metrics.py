@@ -53,14 +53,14 @@ class OwnMetrics:
         self.reload_ok = config is not None
         self._registry.add(RELOADS, ("success" if config else "failure",))
         self._start_budgets()
-        self._forget_tagged()
+        if config:
+            self._forget_tagged(config)
 
     @property
     def untagged_count(self) -> int:
         return len(self._untagged)
 
-    def _forget_tagged(self) -> None:
-        config = self._config
+    def _forget_tagged(self, config: Config) -> None:
         schemas = [
             Schema(config.redactions[name]) for name in {each.redaction for each in config.exporters.values()}
         ]

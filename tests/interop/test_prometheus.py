@@ -108,12 +108,14 @@ def test_every_dashboard_and_runbook_query_returns_data(service, ask):
         time.sleep(1)
     print(f"{len(dashboard_queries())} dashboard and {len(runbook_queries())} runbook queries returned data")
 
-    def health():
-        return {rule["name"]: rule["health"] for group in ask("rules")["groups"] for rule in group["rules"]}
+    def rules():
+        return [rule for group in ask("rules")["groups"] for rule in group["rules"]]
 
     # The budget rules run every 2 minutes.
-    wait_until(lambda: "unknown" not in health().values(), "every rule to have run", seconds=180)
-    assert [name for name, state in health().items() if state != "ok"] == []
+    wait_until(
+        lambda: all(rule["health"] != "unknown" for rule in rules()), "every rule to have run", seconds=180
+    )
+    assert [rule["name"] for rule in rules() if rule["health"] != "ok"] == []
     expected = {"InvariantViolated", "UnpricedCalls", "CollectorRefusing", "CollectorRunsUnrouted"}
     assert expected <= set(firing(ask))
     assert "CollectorDropping" not in firing(ask)

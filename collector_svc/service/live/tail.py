@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from typing import Any
 
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.work import Job, Outcome, Result, Task
 from collector_svc.redaction.output import Redacted
 from collector_svc.service.live.contents import trace_of_fragment, traced_items
@@ -23,10 +22,6 @@ MAX_QUEUED_RUNS = 1000
 _LONGEST_TEXT = 120
 
 _Pass = tuple[bytes, Task, Outcome]
-
-
-def batches_for(result: Result, route: Route) -> list[Redacted]:
-    return [batch for batch in result.batches.get(route.stream, []) if batch.payload in route.payloads]
 
 
 class Follower:
@@ -96,10 +91,15 @@ class Tails:
     def _publish_to(self, exporter: str | None, passes: list[_Pass], result: Result, now: float) -> None:
         followers = [each for each in self._followers if each.exporter == exporter]
         wanted = passes[: max((each.room for each in followers), default=0)]
+        shown = [
+            route
+            for route in result.routes
+            if exporter in (None, route.exporter) and Signal.TRACES in route.payloads
+        ]
         tops: dict[bytes, tuple[Any, Any]] = {}
-        for route in reversed(result.routes) if wanted else ():
-            if exporter in (None, route.exporter):
-                tops |= _top_spans(batches_for(result, route))
+        # Exporters may share a stream, which is then read once.
+        for stream in reversed(dict.fromkeys(route.stream for route in shown)) if wanted else ():
+            tops |= _top_spans(result.batches.get(stream, []))
         runs = [_tailed(each, tops, self._exporters, now) for each in wanted]
         for follower in followers:
             fitting = runs[: follower.room]
