@@ -3,20 +3,18 @@
 import asyncio
 import contextlib
 import logging
-import random
 import time
-from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
+from collector_svc.exporters.backlog import Backlog, Piece
 from collector_svc.exporters.batch_size import SMALLEST_FOR_A_LIMIT, BatchSize
-from collector_svc.exporters.blame import Blame, Part, Source
 from collector_svc.exporters.missing_signals import MissingSignals
 from collector_svc.exporters.protocol import (
     Exporter,
     ExporterSettings,
     Measured,
+    Refused,
     SendFailure,
-    Throttled,
     TimedOut,
     TooLarge,
     TryAgain,
@@ -27,10 +25,10 @@ from collector_svc.exporters.splitting import cut, halve
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.registry import Registry
-from collector_svc.redaction.output import Redacted
+from collector_svc.redaction.output import PAYLOADS, Redacted
 from collector_svc.store.accounts import EXPORTED, SIGNAL_MISSING
 from collector_svc.store.committer import Committer, WriteFailed
-from collector_svc.store.outbox import Lease
+from collector_svc.store.outbox import Row
 from collector_svc.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -39,7 +37,6 @@ EXPORT_FAILURES = FAMILIES["collector_export_failures_total"]
 TRUNCATED = FAMILIES["collector_truncated_total"]
 
 _IDLE_SECONDS = 1.0
-_NEVER_FAILED = float("inf")
 
 
 class Delivery:
@@ -58,7 +55,7 @@ class Delivery:
         self._committer = committer
         self._registry = registry
         self._work = asyncio.Event()
-        self._blames: defaultdict[str, Blame] = defaultdict(Blame)
+        self._backlogs = {payload: Backlog(self._outbox, payload) for payload in PAYLOADS}
         self._faults: dict[str, SendFailure] = {}  # of the payloads whose last request failed
         self.last_fault: tuple[str, str, str, float] | None = None  # payload, text, kind and monotonic time
         self._replaced: list[Exporter] = []
@@ -75,14 +72,15 @@ class Delivery:
         """Whether a shutdown has nothing to gain by waiting. A backend that is down may yet come back."""
         return all(
             isinstance(self._faults.get(payload), Unauthorized | Unsupported)
-            or count <= len(self._blames[payload].rows(suspects_only=True))
+            or count
+            <= sum(issubclass(each.answer or Refused, Refused) for each in self._backlogs[payload].singles)
             for payload, count in self._outbox.pending.items()
         )
 
     def retry_now(self) -> None:
         self._faults.clear()
-        for blame in self._blames.values():
-            blame.hurry()
+        for backlog in self._backlogs.values():
+            backlog.hurry()
         self.wake()
 
     def measure(self, meter: Meter) -> None:
@@ -103,7 +101,9 @@ class Delivery:
             payloads = [payload for payload, count in self._outbox.pending.items() if count]
             if not any([await self._step(payload) for payload in payloads]):
                 now = time.monotonic()
-                until = min([now + _IDLE_SECONDS, *(self._blames[each].next_time(now) for each in payloads)])
+                until = min(
+                    [now + _IDLE_SECONDS, *(self._backlogs[each].next_time(now) for each in payloads)]
+                )
                 with contextlib.suppress(TimeoutError):
                     async with asyncio.timeout(until - now):
                         await self._work.wait()
@@ -122,68 +122,75 @@ class Delivery:
         """Returns whether there was anything to do."""
         try:
             if self._missing.is_skipped(payload, time.monotonic()):
-                return await self._skip(payload)
-            blame = self._blames[payload]
-            for choice in blame.choices(time.monotonic()):
-                if lease := self._lease(payload, choice):
-                    await self._deliver(lease, choice, blame)
-                    return True
-                if isinstance(choice, Part):
-                    blame.forget(choice.row)  # `drop_oldest` has taken it
+                self._backlogs[payload] = Backlog(self._outbox, payload)
+                self._faults.pop(payload, None)
+                return await self._remove(self._outbox.rows(payload), payload, SIGNAL_MISSING)
+            if piece := self._backlogs[payload].next(time.monotonic(), self._size.bytes):
+                await self._deliver(piece, payload)
+                return True
         except WriteFailed:
             await asyncio.sleep(_IDLE_SECONDS)
         finally:
             self._outbox.leased = []
         return False
 
-    def _lease(self, payload: str, choice: Part | Source) -> Lease | None:
-        outbox, blame = self._outbox, self._blames[payload]
-        if isinstance(choice, Part):
-            return outbox.lease_row(choice.row)
-        if choice is Source.PROBE:
-            return outbox.lease_any(payload, blame.rows(suspects_only=True))
-        first = blame.good_from if choice is Source.NEWER else None
-        return outbox.lease(self._size.bytes, payload, blame.rows(), first or 0)
+    async def _deliver(self, piece: Piece, payload: str) -> None:
+        backlog, began = self._backlogs[payload], time.monotonic()
+        batch, unreadable = self._outbox.lease(payload, piece.rows)
+        is_too_large = batch.count > 1 and len(batch.data) > self._size.bytes and not piece.overtakes
+        if not batch.count:
+            await self._remove(piece.rows, payload, "store_damaged")
+            backlog.forget(piece)
+        elif unreadable or is_too_large or backlog.must_wait(piece, batch):
+            await self._set_aside(piece, batch)
+        else:
+            try:
+                await self._on_success(piece, batch, await self._send_cut_to_fit(batch))
+            except SendFailure as failure:
+                await self._on_failure(piece, batch, failure, began)
 
-    async def _skip(self, payload: str) -> bool:
-        self._blames.pop(payload, None)
-        self._faults.pop(payload, None)
-        if lease := self._outbox.lease(self._exporter.batch_bytes, payload):
-            await self._settle(lease, [], lambda count: self._undelivered(payload, SIGNAL_MISSING, count))
-        return lease is not None
+    async def _on_success(self, piece: Piece, batch: Redacted, rejected: int) -> None:
+        payload, backlog = batch.payload, self._backlogs[batch.payload]
 
-    async def _deliver(self, lease: Lease, choice: Part | Source, blame: Blame) -> None:
-        batch, rest = lease.batch, list[Redacted]()
-        failed_at = choice.failed_at if isinstance(choice, Part) else _NEVER_FAILED
-        if lease.unreadable or (
-            batch.count > 1 and len(batch.data) > self._size.bytes and choice is not Source.PROBE
-        ):
-            await self._take_apart(lease, blame, failed_at)
-            return
-        while choice is Source.PROBE and batch.count > 1:
-            batch, other = random.sample(await asyncio.to_thread(halve, batch), 2)
-            rest.append(other)
-        try:
-            rejected = await self._send_cut_to_fit(batch)
-        except SendFailure as failure:
-            await self._on_failure(lease, choice, failure)
-            return
+        def count() -> None:
+            self._store.accounts.count(EXPORTED, payload, self.name, batch.count - rejected)
+            self._store.accounts.record_undelivered(self.name, payload, "rejected_by_backend", rejected)
+            if payload not in self._taken:
+                self._outbox.note_taken(self._backend, self._taken | {payload})
 
-        def count(_: int) -> None:
-            self._store.accounts.count(EXPORTED, batch.payload, self.name, batch.count - rejected)
-            self._undelivered(batch.payload, "rejected_by_backend", rejected)
-            if batch.payload not in self._taken:
-                self._outbox.note_taken(self._backend, self._taken | {batch.payload})
+        await self._remove(piece.rows, payload, also=count)
+        self._taken |= {payload}
+        backlog.passed(piece, time.monotonic())
+        self._outbox.note_passed(payload)
+        for other in self._missing.passed(payload):
+            self._backlogs[other].hurry()
+        if not backlog.singles and self._faults.pop(payload, None):
+            logger.info("%s: delivering %s again", self.name, payload)
 
-        await self._settle(lease, rest, count)
-        self._on_success(lease, choice, blame)
+    async def _on_failure(self, piece: Piece, batch: Redacted, failure: SendFailure, began: float) -> None:
+        backlog, now = self._backlogs[batch.payload], time.monotonic()
+        is_full = self._store.is_full(self._outbox)
+        self._report(batch.payload, failure, now)
 
-    async def _take_apart(self, lease: Lease, blame: Blame, failed_at: float) -> None:
-        batch = lease.batch
-        parts = await asyncio.to_thread(halve, batch) if batch.count > 1 else [batch] * batch.count
-        rows = await self._settle(lease, parts)
-        blame.forget(lease.ids[0])
-        blame.set_apart(rows, failed_at)
+        def keep_as_dead_letter() -> None:
+            self._store.dead_letters.add(self.name, batch, str(failure), time.time())
+            self._store.trim_dead_letters()
+
+        if backlog.failed(piece, failure, began, now, is_full):
+            await self._remove(piece.rows, batch.payload, "dead_letter", keep_as_dead_letter)
+            backlog.forget(piece)
+        else:
+            await self._set_aside(piece, batch)
+        if is_full and isinstance(failure, Refused) and backlog.refuses_all:
+            self._outbox.ask_for_newer(batch.payload, now)
+
+    async def _set_aside(self, piece: Piece, batch: Redacted) -> None:
+        rows = piece.rows
+        if len(rows) == 1 and batch.count > 1:
+            halves = await asyncio.to_thread(halve, batch)
+            rows = await self._committer.write_with_retry(lambda: self._outbox.cut(piece.rows[0], halves))
+        middle = len(rows) // 2
+        self._backlogs[batch.payload].set_aside(piece, [rows[:middle], rows[middle:]] if middle else [])
 
     async def _send_cut_to_fit(self, batch: Redacted) -> int:
         """An item that is cut stays whole in the outbox until the backend has taken it so."""
@@ -208,9 +215,8 @@ class Delivery:
             rejected = await self._exporter.send(batch)
         except SendFailure as failure:
             self._registry.add(EXPORT_FAILURES, (self.name, failure.kind))
-            failure.seconds = time.monotonic() - began
             if isinstance(failure, TimedOut) and batch.count > 1:
-                self._size.timed_out(size, failure.seconds, time.monotonic())
+                self._size.timed_out(size, time.monotonic() - began, time.monotonic())
             elif isinstance(failure, TooLarge):
                 self._size.too_large(size, time.monotonic())
             raise
@@ -220,31 +226,6 @@ class Delivery:
             raise TryAgain("an internal error") from None
         self._size.passed(size, time.monotonic() - began, time.monotonic())
         return rejected
-
-    def _on_success(self, lease: Lease, choice: Part | Source, blame: Blame) -> None:
-        payload = lease.batch.payload
-        self._taken |= {payload}
-        blame.passed(choice, lease.ids[0], time.monotonic())
-        for other in self._missing.passed(payload):
-            self._blames[other].hurry()
-        if not blame.rows() and payload in self._faults:
-            del self._faults[payload]
-            logger.info("%s: delivering %s again", self.name, payload)
-
-    async def _on_failure(self, lease: Lease, choice: Part | Source, failure: SendFailure) -> None:
-        batch, now = lease.batch, time.monotonic()
-        blame = self._blames[batch.payload]
-        self._report(batch.payload, failure, now)
-        if isinstance(choice, Part) and choice.is_suspect:
-            if blame.is_at_fault(choice, failure, now):
-                await self._settle(lease, [], lambda _: self._make_dead_letter(batch, failure))
-        elif (failed_at := blame.failed(choice, lease.ids[0], failure, now)) is not None:
-            if batch.count > 1:
-                if isinstance(failure, Throttled):  # smaller requests pass, so this is more than its burst
-                    self._size.too_large(len(batch.data), now)
-                await self._take_apart(lease, blame, failed_at)
-            else:
-                blame.suspect(lease.ids[0], failed_at, now)
 
     def _report(self, payload: str, failure: SendFailure, now: float) -> None:
         if self._missing.failed(payload, failure, now):
@@ -262,23 +243,15 @@ class Delivery:
         if not self._missing.was_missing(payload):
             self.last_fault = payload, str(failure), failure.kind, now
 
-    def _make_dead_letter(self, batch: Redacted, failure: SendFailure) -> None:
-        self._undelivered(batch.payload, "dead_letter", batch.count)
-        self._store.dead_letters.add(self.name, batch, str(failure), time.time())
-        self._store.trim_dead_letters()
+    async def _remove(
+        self, rows: list[Row], payload: str, reason: str = "", also: Callable[[], None] = lambda: None
+    ) -> bool:
+        """`reason` is why they were not delivered. `also` is done in the same transaction."""
 
-    def _undelivered(self, payload: str, reason: str, count: int) -> None:
-        self._store.accounts.record_undelivered(self.name, payload, reason, count)
-
-    async def _settle(
-        self, lease: Lease, rest: Sequence[Redacted], account: Callable[[int], object] = lambda count: None
-    ) -> list[int]:
-        """Puts `rest` in place of the leased rows, and returns its rows. `account` is given how many items left."""
-
-        def change() -> list[int]:
-            self._outbox.remove(lease.ids)
-            self._undelivered(lease.batch.payload, "store_damaged", lease.unreadable)
-            account(lease.batch.count - sum(each.count for each in rest))
-            return self._outbox.add(rest, lease.at)
+        def change() -> bool:
+            count = self._outbox.remove([row.id for row in rows])[payload]
+            self._store.accounts.record_undelivered(self.name, payload, reason, count if reason else 0)
+            also()
+            return count > 0
 
         return await self._committer.write_with_retry(change)

@@ -24,7 +24,6 @@ class SendFailure(Exception):
     kind = "retryable"  # its label in `collector_export_failures_total`
     # How often one item must fail alone, while other data passes, before the fault is taken for its own.
     patience: float = 40
-    seconds = 0.0  # that the request took
     after: float | None = None  # how long the backend asks us to wait
 
 
@@ -116,7 +115,7 @@ class ExporterSettings(Section):
     spans: Annotated[Literal["all", "genai"], AnyCase] = "all"
     """With `genai` it gets only a run's GenAI spans and its root."""
     outbox_size: Size | None = None
-    """The limit of its outbox. By default the exporters share 30% of `service.limits.disk` equally."""
+    """The limit of its outbox. By default an equal part of 30% of `service.limits.disk`, and any spare room."""
     on_full: Annotated[Literal["block", "drop_oldest"], AnyCase] = "block"
     """At that limit, refuse new requests until there is room, or lose this exporter's oldest data."""
     review: ReviewSettings = Field(default_factory=ReviewSettings)

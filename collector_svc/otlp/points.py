@@ -119,6 +119,16 @@ def join_points(request: bytes) -> bytes:
     return write_groups(groups)
 
 
+def series_in(request: bytes) -> set[int]:
+    """A number for each series that has a point here. It holds only within this process."""
+    found = set()
+    for group in read_groups(request):
+        for metric in map(Metric.FromString, group.items):
+            labels = frozenset(pair.SerializeToString() for pair in _point_of(metric).attributes)
+            found.add(hash((group.resource, metric.name, labels)))
+    return found
+
+
 def _point_of(metric: Any) -> Any:
     return getattr(metric, metric.WhichOneof("data")).data_points[0]
 

@@ -62,10 +62,12 @@ class InProcess:
 
     def take_output(self, exporter: str) -> Iterator[Redacted]:
         outbox = self.store.outboxes[exporter]
-        while lease := outbox.lease(0):
+        while firsts := [(row, each) for each in +outbox.pending for row in outbox.rows(each, most=1)]:
+            row, payload = min(firsts)
+            batch, _ = outbox.lease(payload, [row])
             with self.database.transaction():
-                outbox.remove(lease.ids)
-            yield lease.batch
+                outbox.remove([row.id])
+            yield batch
 
     async def _process(self, job: Job) -> Result:
         return self.pipeline.process(job)

@@ -67,7 +67,8 @@ class Accounts:
         if not amount:
             return
         self._db.writer.execute(
-            "INSERT INTO ledger VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count",
+            "INSERT INTO ledger VALUES (?, ?, ?, ?) "
+            "ON CONFLICT (exporter, payload, reason) DO UPDATE SET count = count + excluded.count",
             (exporter, str(payload), reason, amount),
         )
         self._db.after_commit(lambda: self._announce(exporter, payload, reason, amount))

@@ -6,7 +6,7 @@ import os
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,15 +16,23 @@ from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 from collector_svc.store.cipher import Cipher, Unreadable
 
-FORMAT = 2
+FORMAT = 3
+OLDEST_SQLITE = (3, 25)  # for upserts and window functions
 FILE_NAME = "store.db"
 KEY_FILE = "store.key"  # a copy of the sealed data key, without which one bad page could lose everything
 PAGE_SIZE = 16384
 # Charged for each row beside its data: its other columns, its index entries and half-empty pages.
 ROW_BYTES = 100
 
+# A row's position in its outbox. Each id has a place for every item, so that a row can be cut where it stands.
+PLACE = "coalesce(place, id << 20)"
+
+_SINCE_FORMAT_3 = f"""
+CREATE INDEX outbox_in_order ON outbox (exporter, payload, {PLACE});
+CREATE TABLE IF NOT EXISTS held (exporter TEXT, payload TEXT, count INTEGER NOT NULL, PRIMARY KEY (exporter, payload));
+"""
+
 _TABLES = f"""
-BEGIN;
 CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 CREATE TABLE intake (
     id INTEGER PRIMARY KEY, run INTEGER NOT NULL, at REAL NOT NULL,
@@ -36,7 +44,7 @@ CREATE TABLE decisions (
 CREATE TABLE histories (id INTEGER PRIMARY KEY, at REAL NOT NULL, data BLOB NOT NULL);
 CREATE TABLE outbox (
     id INTEGER PRIMARY KEY AUTOINCREMENT, exporter TEXT NOT NULL, payload TEXT NOT NULL,
-    count INTEGER NOT NULL, at REAL NOT NULL, data BLOB NOT NULL);
+    count INTEGER NOT NULL, at REAL NOT NULL, data BLOB NOT NULL, place INTEGER);
 CREATE INDEX outbox_by_exporter ON outbox (exporter);
 CREATE TABLE dead_letters (
     id INTEGER PRIMARY KEY AUTOINCREMENT, exporter TEXT NOT NULL, payload TEXT NOT NULL,
@@ -44,17 +52,14 @@ CREATE TABLE dead_letters (
 CREATE TABLE retries (id INTEGER PRIMARY KEY);
 CREATE TABLE ledger (
     exporter TEXT, payload TEXT, reason TEXT, count INTEGER NOT NULL, PRIMARY KEY (exporter, payload, reason));
-PRAGMA user_version = {FORMAT};
+{_SINCE_FORMAT_3}
 """
 
 # What brings a store to each format from the one before.
-_MIGRATIONS = {2: "ALTER TABLE intake ADD COLUMN points INTEGER NOT NULL DEFAULT 0"}
-
-# An earlier version has no use for these, and is not disturbed by them.
-_ADDITIONS = """
-CREATE INDEX IF NOT EXISTS outbox_by_payload ON outbox (exporter, payload);
-CREATE TABLE IF NOT EXISTS held (exporter TEXT, payload TEXT, count INTEGER NOT NULL, PRIMARY KEY (exporter, payload));
-"""
+_MIGRATIONS = {
+    2: "ALTER TABLE intake ADD COLUMN points INTEGER NOT NULL DEFAULT 0",
+    3: f"ALTER TABLE outbox ADD COLUMN place INTEGER; DROP INDEX IF EXISTS outbox_by_payload; {_SINCE_FORMAT_3}",
+}
 
 # The members of a JSON array that is bound as one parameter.
 IN_LIST = "IN (SELECT value FROM json_each(?))"
@@ -62,6 +67,21 @@ IN_LIST = "IN (SELECT value FROM json_each(?))"
 
 def as_list(ids: Iterable[int]) -> tuple[str]:
     return (msgspec.json.encode(list(ids)).decode(),)
+
+
+def check_sqlite() -> None:
+    with closing(sqlite3.connect(":memory:")) as db, suppress(sqlite3.OperationalError):
+        if sqlite3.sqlite_version_info >= OLDEST_SQLITE and db.execute(f"SELECT 0 {IN_LIST}", as_list([])):
+            return
+    raise UserError(
+        f"the store needs SQLite {'.'.join(map(str, OLDEST_SQLITE))} or newer with its JSON functions, "
+        f"and this Python has {sqlite3.sqlite_version}"
+    )
+
+
+def _noting_format(number: int) -> str:
+    """In the header and in a row, so that damage to one is not taken for another format."""
+    return f"PRAGMA user_version = {number}; REPLACE INTO settings VALUES ('format', x'{number:08x}')"
 
 
 class StoreDamaged(Exception):
@@ -107,6 +127,7 @@ class Database:
 
         `checked` reads every page, and raises StoreDamaged. `wrapped_key` is the data key for a new store.
         """
+        check_sqlite()
         self.directory = directory
         self.path = directory / FILE_NAME
         self._committed: list[Callable[[], object]] = []
@@ -127,7 +148,6 @@ class Database:
                 self._data_key = self._open(keys, durable, wrapped_key)
                 if exclusive:
                     self._migrate()
-                    self.writer.executescript(_ADDITIONS)
                     with self.transaction():
                         self.wrap_key(keys)
                 self.reader = self._connect()
@@ -155,12 +175,7 @@ class Database:
 
     def _open(self, keys: Keys, durable: bool, wrapped_key: bytes | None) -> bytes:
         """The data key, which is stored under the service secret so that the secret can be rotated."""
-        (version,) = self.writer.execute("PRAGMA user_version").fetchone()
-        if version > FORMAT:
-            raise UserError(
-                f"the store in {self.directory} has format {version}, and this version reads up to {FORMAT}; "
-                "run a newer collector-svc. Nothing was deleted"
-            )
+        version = self._format()
         if version == 0:
             self.writer.executescript(f"PRAGMA page_size = {PAGE_SIZE}; PRAGMA auto_vacuum = INCREMENTAL")
         self.writer.executescript(f"""
@@ -168,7 +183,7 @@ class Database:
             PRAGMA secure_delete = FAST; PRAGMA cache_size = -16384; PRAGMA temp_store = MEMORY;
             PRAGMA wal_autocheckpoint = 1000; PRAGMA journal_size_limit = 33554432""")
         if version == 0:
-            self.writer.executescript(_TABLES)
+            self.writer.executescript(f"BEGIN; {_TABLES}; {_noting_format(FORMAT)}")
             self._data_key = self._unwrap(keys, wrapped_key) if wrapped_key else os.urandom(64)
             self.wrap_key(keys)
             self.writer.execute("COMMIT")
@@ -176,11 +191,25 @@ class Database:
             raise StoreDamaged("its key is missing")
         return self._unwrap(keys, stored)
 
+    def _format(self) -> int:
+        """0 for a new file."""
+        if not (columns := {row[1] for row in self.writer.execute("PRAGMA table_info(intake)")}):
+            return 0
+        header = int(self.one("PRAGMA user_version"))
+        noted = int.from_bytes(self.setting("format") or b"") or (2 if "points" in columns else 1)
+        # Where one flipped bit cannot explain a higher number, a repair might destroy a newer version's data.
+        if header > FORMAT and (noted > FORMAT or (header ^ noted).bit_count() > 1):
+            raise UserError(
+                f"the store in {self.directory} has format {header}, and this version reads up to {FORMAT}; "
+                "run a newer collector-svc. Nothing was deleted"
+            )
+        if header != noted:
+            raise StoreDamaged("its format number is wrong")
+        return header
+
     def _migrate(self) -> None:
         for format_ in range(self.one("PRAGMA user_version") + 1, FORMAT + 1):
-            self.writer.executescript(
-                f"BEGIN; {_MIGRATIONS[format_]}; PRAGMA user_version = {format_}; COMMIT"
-            )
+            self.writer.executescript(f"BEGIN; {_MIGRATIONS[format_]}; {_noting_format(format_)}; COMMIT")
 
     def _unwrap(self, keys: Keys, wrapped: bytes) -> bytes:
         for key in keys.all:
@@ -240,7 +269,8 @@ class Database:
 
     def write_held(self) -> None:
         changes, self._held = [(*key, change) for key, change in self._held.items() if change], Counter()
-        upsert = "INSERT INTO held VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET count = count + excluded.count"
+        upsert = """INSERT INTO held VALUES (?, ?, ?)
+                    ON CONFLICT (exporter, payload) DO UPDATE SET count = count + excluded.count"""
         if changes:
             self.writer.executemany(upsert, changes)
 

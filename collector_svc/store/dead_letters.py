@@ -68,7 +68,7 @@ class DeadLetters:
         query = f"""SELECT id, count FROM (
                         SELECT id, count, reason = ? AS is_stranded,
                             sum(length(data) + {ROW_BYTES}) OVER (PARTITION BY reason = ? ORDER BY id DESC) AS size
-                        FROM dead_letters) WHERE size > iif(is_stranded, ?, ?)"""
+                        FROM dead_letters) WHERE size > CASE WHEN is_stranded THEN ? ELSE ? END"""
         doomed = dict(self._db.writer.execute(query, (STRANDED, STRANDED, max_stranded, max_size)))
         self.delete(list(doomed), EVICTED)
         return sum(doomed.values())

@@ -24,7 +24,7 @@ def measure(store: Store, meter: Meter, now: float) -> None:
     for route in store.routes:
         outbox, labels = store.outboxes[route.exporter], (route.exporter,)
         meter.add(FAMILIES["collector_outbox_bytes"], labels, outbox.size)
-        meter.add(FAMILIES["collector_outbox_limit_bytes"], labels, outbox.limit)
+        meter.add(FAMILIES["collector_outbox_limit_bytes"], labels, store.limit_of(outbox))
         meter.add(FAMILIES["collector_outbox_age_seconds"], labels, max(now - (outbox.oldest() or now), 0))
         meter.add(FAMILIES["collector_dead_letters"], labels, dead.pop(route.exporter, 0))
         for payload in route.payloads:

@@ -82,9 +82,8 @@ class Intake:
         """
         ids = range(self.next_parked, self.next_parked + len(runs))
         rows, added = [], 0
-        query = f"DELETE FROM parked WHERE id {IN_LIST} RETURNING fragments, size"
         for id_, (fragments, earlier_ids) in zip(ids, runs, strict=True):
-            earlier = self._db.writer.execute(query, as_list(earlier_ids)).fetchall() if earlier_ids else []
+            earlier = self._take_parked(earlier_ids) if earlier_ids else []
             members = [each for encoded, _ in earlier for each in _decode_ids(encoded)]
             added += (size := sum(stored.size for stored in fragments))
             size += sum(each for _, each in earlier)
@@ -110,8 +109,7 @@ class Intake:
         return [id_ for fragments, _ in rows for id_ in _decode_ids(fragments)], sum(size for _, size in rows)
 
     def unpark(self, ids: list[int]) -> None:
-        query = f"DELETE FROM parked WHERE id {IN_LIST} RETURNING fragments, size"
-        rows = self._db.writer.execute(query, as_list(ids)).fetchall()
+        rows = self._take_parked(ids)
         self.delete([id_ for fragments, _ in rows for id_ in _decode_ids(fragments)])
         self._resize_parked(-sum(size for _, size in rows))
 
@@ -127,6 +125,12 @@ class Intake:
         if expired:
             self.unpark(expired)
         return len(expired)
+
+    def _take_parked(self, ids: list[int]) -> list[tuple[bytes, int]]:
+        run = self._db.writer.execute
+        rows = run(f"SELECT fragments, size FROM parked WHERE id {IN_LIST}", as_list(ids)).fetchall()
+        run(f"DELETE FROM parked WHERE id {IN_LIST}", as_list(ids))
+        return rows
 
     def _resize_parked(self, change: int) -> None:
         def apply() -> None:

@@ -58,6 +58,16 @@ class Limits(Section):
         return self.disk * 30 // 100
 
     @property
+    def in_transit(self) -> int:
+        """Open runs and outboxes together. An outbox may borrow what the others do not use."""
+        return self.intake + self.outboxes
+
+    @property
+    def headroom(self) -> int:
+        """The part of `in_transit` that is not lent, so that data can still move when an outbox is full."""
+        return self.disk * 5 // 100
+
+    @property
     def histories(self) -> int:
         return self.disk * 10 // 100
 

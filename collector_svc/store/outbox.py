@@ -1,89 +1,120 @@
 """Redacted data on its way to one exporter."""
 
 import hashlib
-import random
+import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from contextlib import closing
+from typing import NamedTuple
 
-from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.output import Redacted
 from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable
-from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
+from collector_svc.store.database import IN_LIST, PLACE, ROW_BYTES, Database, as_list
 
 _MAX_ROWS_AT_ONCE = 1000
-_LATEST_ROWS = 4
-_SELECT = "SELECT id, payload, count, at, length(data) FROM outbox"
-_Row = tuple[int, str, int, float, int]
+_FIRST_ASKING_GAP = 2.0
 
 
-@dataclass(frozen=True)
-class Lease:
-    """Rows of one payload, joined. They stay in the store until they are released."""
-
-    ids: list[int]
+class Row(NamedTuple):
+    place: int
+    id: int
+    items: int
     at: float
-    batch: Redacted
-    unreadable: int  # items in rows that are damaged
+    size: int
 
 
 class Outbox:
     def __init__(
-        self, database: Database, accounts: Accounts, exporter: str, limit: int, drop_oldest: bool
+        self, database: Database, accounts: Accounts, exporter: str, share: int, drop_oldest: bool
     ) -> None:
+        """`share` is the size that it can always have."""
         self._db = database
         self._accounts = accounts
         self.exporter = exporter
-        self.limit = limit
+        self.share = share
         self.drop_oldest = drop_oldest
         self.leased: list[int] = []
+        # Payloads of which one more batch is let in past the limit, to show whether the backend takes newer data.
+        self.wanted: set[str] = set()
+        self._asking_gaps: dict[
+            str, tuple[float, float]
+        ] = {}  # when each was last wanted, and the wait after
         query = f"SELECT payload, sum(count), sum(length(data) + {ROW_BYTES}) FROM outbox WHERE exporter = ? GROUP BY 1"
         rows = database.writer.execute(query, (exporter,)).fetchall()
         self.pending: Counter[str] = Counter({payload: count for payload, count, _ in rows})
         self.size: int = sum(size for *_, size in rows)
 
-    @property
-    def blocks(self) -> bool:
-        return self.size >= self.limit and not self.drop_oldest
-
-    @property
-    def has_room_for_traces(self) -> bool:
-        """While the outbox is full of other signals alone."""
-        return not self.pending[Signal.TRACES]
-
     def oldest(self) -> float | None:
-        query = "SELECT at FROM outbox WHERE exporter = ? ORDER BY id LIMIT 1"
-        row = self._db.reader.execute(query, (self.exporter,)).fetchone()
-        return row[0] if row else None
+        return min((row.at for payload in +self.pending for row in self.rows(payload, most=1)), default=None)
 
-    def add(self, batches: Iterable[Redacted], now: float) -> list[int]:
-        """Returns their rows."""
-        rows = [(self.exporter, str(b.payload), b.count, now, self._db.cipher.seal(b.data)) for b in batches]
-        insert = "INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?)"
-        ids = [self._db.writer.execute(insert, row).lastrowid or 0 for row in rows]
-        self._resize([(payload, count, len(data)) for _, payload, count, _, data in rows], +1)
-        return ids
+    def add(self, batches: Iterable[Redacted], now: float) -> None:
+        for batch in batches:
+            self._insert(batch, now, None)
+            self.wanted.discard(batch.payload)
 
-    def lease(
-        self, max_bytes: int, payload: str | None = None, skipped: Iterable[int] = (), first: int = 0
-    ) -> Lease | None:
-        """The oldest rows of one payload, and at least one. By default, of the payload that has waited longest."""
-        if payload is None:
-            query = "SELECT payload FROM outbox WHERE exporter = ? ORDER BY id LIMIT 1"
-            (payload,) = self._db.reader.execute(query, (self.exporter,)).fetchone() or ("",)
-        return self._lease(self._rows(payload, skipped, first, _MAX_ROWS_AT_ONCE), max_bytes)
+    def note_passed(self, payload: str) -> None:
+        self.wanted.discard(payload)
+        self._asking_gaps.pop(payload, None)
 
-    def lease_row(self, id_: int) -> Lease | None:
-        return self._lease(self._db.reader.execute(f"{_SELECT} WHERE id = ?", (id_,)).fetchall(), 0)
+    def ask_for_newer(self, payload: str, now: float) -> None:
+        """Ever more rarely until some passes, so that a backend which takes nothing cannot fill the disk."""
+        asked_at, gap = self._asking_gaps.get(payload, (-math.inf, _FIRST_ASKING_GAP))
+        if now >= asked_at + gap and payload not in self.wanted:
+            self.wanted.add(payload)
+            self._asking_gaps[payload] = now, 1.25 * gap
 
-    def lease_any(self, payload: str, skipped: list[int]) -> Lease | None:
-        """One row by chance, and half the time among the latest."""
-        if not (first := self._rows(payload, skipped, 0, 1)):
-            return None
-        (last,) = self._db.reader.execute("SELECT max(id) FROM outbox").fetchone()
-        start = max(first[0][0], random.choice([0, last - _LATEST_ROWS]))
-        return self._lease(self._rows(payload, skipped, random.randint(start, last), 1) or first, 0)
+    def cut(self, whole: Row, parts: list[Redacted]) -> list[Row]:
+        """Puts the parts of a row in its place."""
+        self.remove([whole.id])
+        rows, place = [], whole.place
+        for part in parts:
+            rows.append(Row(place, self._insert(part, whole.at, place), part.count, whole.at, len(part.data)))
+            place += part.count
+        return rows
+
+    def _insert(self, batch: Redacted, at: float, place: int | None) -> int:
+        payload, data = str(batch.payload), self._db.cipher.seal(batch.data)
+        self._resize([(payload, batch.count, len(data))], +1)
+        row = self.exporter, payload, batch.count, at, data, place
+        return (
+            self._db.writer.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
+        )
+
+    def rows(
+        self,
+        payload: str,
+        first: float = 0,
+        skipped: Iterable[int] = (),
+        max_bytes: float = math.inf,
+        most: int = _MAX_ROWS_AT_ONCE,
+        newest_first: bool = False,
+    ) -> list[Row]:
+        """From the place `first` on, without the `skipped` ids. One row is given whatever its size."""
+        query = f"""SELECT {PLACE}, id, count, at, length(data) FROM outbox
+                    WHERE exporter = ? AND payload = ? AND {PLACE} >= ? AND id NOT {IN_LIST}
+                    ORDER BY {PLACE} {"DESC" * newest_first} LIMIT ?"""
+        given = self.exporter, str(payload), first, *as_list(skipped), most
+        rows: list[Row] = []
+        with closing(self._db.reader.execute(query, given)) as found:
+            for row in map(Row._make, found):
+                if (max_bytes := max_bytes - row.size) < 0 and rows:
+                    break
+                rows.append(row)
+        return rows
+
+    def lease(self, payload: str, rows: list[Row]) -> tuple[Redacted, int]:
+        """What is left of these rows, joined, and how many of their items are damaged. `trim` now spares them."""
+        self.leased = [row.id for row in rows]
+        query = f"SELECT count, data FROM outbox WHERE id {IN_LIST} ORDER BY {PLACE}"
+        parts, items, unreadable = [], 0, 0
+        for count, data in self._db.reader.execute(query, as_list(self.leased)).fetchall():
+            try:
+                parts.append(self._db.cipher.open(data))
+                items += count
+            except Unreadable:
+                unreadable += count
+        return Redacted(payload, items, b"".join(parts)), unreadable
 
     def taken_by(self, backend: str) -> frozenset[str]:
         """The payloads that this backend has ever taken."""
@@ -95,33 +126,6 @@ class Outbox:
     def _taken_key(self, backend: str) -> str:
         return f"taken {hashlib.blake2b(backend.encode(), key=self._db.index_key, digest_size=8).hexdigest()}"
 
-    def _rows(self, payload: str, skipped: Iterable[int], first: int, most: int) -> list[_Row]:
-        query = f"{_SELECT} WHERE exporter = ? AND payload = ? AND id >= ? AND id NOT {IN_LIST} ORDER BY id LIMIT ?"
-        given = self.exporter, str(payload), first, *as_list(skipped), most
-        return self._db.reader.execute(query, given).fetchall()
-
-    def _lease(self, rows: list[_Row], max_bytes: int) -> Lease | None:
-        if not rows:
-            return None
-        _, first_payload, _, at, _ = rows[0]
-        counts: dict[int, int] = {}
-        for id_, _, count, _, size in rows:
-            if counts and size > max_bytes:
-                break
-            counts[id_], max_bytes = count, max_bytes - size
-        parts, unreadable = [], 0
-        sealed = self._db.reader.execute(
-            f"SELECT id, data FROM outbox WHERE id {IN_LIST} ORDER BY id", as_list(counts)
-        )
-        for id_, data in sealed.fetchall():
-            try:
-                parts.append(self._db.cipher.open(data))
-            except Unreadable:
-                unreadable += counts[id_]
-        self.leased = list(counts)
-        batch = Redacted(first_payload, sum(counts.values()) - unreadable, b"".join(parts))
-        return Lease(self.leased, at, batch, unreadable)
-
     def remove(self, ids: list[int]) -> Counter[str]:
         """How many items of each payload were still there."""
         query = f"SELECT payload, count, length(data) FROM outbox WHERE id {IN_LIST}"
@@ -132,7 +136,7 @@ class Outbox:
 
     def trim(self) -> None:
         """Under `on_full: drop_oldest`, brings the outbox back within its limit."""
-        excess, doomed = self.size - self.limit, list[int]()
+        excess, doomed = self.size - self.share, list[int]()
         if not self.drop_oldest or excess <= 0:
             return
         # A run's spans may lie in several rows of one job, which share their time; they go together.

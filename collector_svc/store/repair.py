@@ -39,19 +39,22 @@ _DAMAGED, _DRAFT, _FINISHED = "damaged-", "repairing", "repaired.db"
 # A page does not say which table it is of, but the tables' columns differ. A whole number can stand for a time.
 _TABLES = {
     "sb": "settings",
-    "-nnnnnb": "intake",  # a row that was written in format 1
+    "-nnnnnb": "intake",
     "-nnnnnbn": "intake",
     "-nnb": "parked",
     "-nn-b": "decisions",
     "-nnbb": "decisions",
     "-nb": "histories",
     "-ssnnb": "outbox",
+    "-ssnnb-": "outbox",
+    "-ssnnbn": "outbox",
     "-ssnnsb": "dead_letters",
     "-": "retries",
     "sssn": "ledger",
     "ssn": "held",
 }
-_INTAKE_COLUMNS = 8
+# A row that was written in an earlier format lacks the last column.
+_LAST_COLUMNS: dict[str, list[Any]] = {"-nnnnnb": [0], "-ssnnb": [None]}
 _IN_OUTBOXES = "SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2"
 _LETTERS = {type(None): "-", int: "n", float: "n", str: "s", bytes: "b"}
 _SEALED = ("intake", "decisions", "histories", "outbox", "dead_letters")
@@ -161,8 +164,9 @@ def _opened(path: Path) -> Iterator[Pages]:
 
 def _rows(pages: Pages) -> Iterator[tuple[str, int, list[Any]]]:
     for row_id, values in pages.rows():
-        if table := _TABLES.get("".join(_LETTERS[type(value)] for value in values)):
-            yield table, row_id, [*values, 0][:_INTAKE_COLUMNS] if table == "intake" else values
+        letters = "".join(_LETTERS[type(value)] for value in values)
+        if table := _TABLES.get(letters):
+            yield table, row_id, values + _LAST_COLUMNS.get(letters, [])
 
 
 def _copy_rows(pages: Pages, new: Database) -> Counter[str]:
@@ -180,7 +184,7 @@ def _is_sound(table: str, values: list[Any], new: Database) -> bool:
     """Sealed values show any damage. The others must at least be such as the service can read."""
     try:
         if table in _SEALED or values[0] == "deployments":
-            new.cipher.open(values[-2 if table == "intake" else -1])
+            new.cipher.open(values[-2 if table in ("intake", "outbox") else -1])
         if table == "parked" or (table == "decisions" and values[3]):
             msgspec.msgpack.decode(values[3], type=list[int])
         elif table == "intake":

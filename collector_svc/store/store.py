@@ -46,7 +46,7 @@ _MAX_REVIVED_SIZES = 4  # times `runs.max_size`
 @dataclass(frozen=True)
 class Destination:
     route: Route
-    max_size: int | None = None  # None: an equal part of the outboxes' share
+    max_size: int | None = None  # None: an equal part of the outboxes' share, and any spare room
     drop_oldest: bool = False
 
 
@@ -94,6 +94,9 @@ class Store:
         self.clock = SteadyClock(database)
         self.receipts: Receipts | None = None  # the service keeps them
         share = limits.outboxes // max(len(destinations), 1)
+        self._may_borrow = {
+            each.route.exporter for each in destinations if not (each.max_size or each.drop_oldest)
+        }
         self.outboxes = {
             each.route.exporter: Outbox(
                 database, self.accounts, each.route.exporter, each.max_size or share, each.drop_oldest
@@ -152,11 +155,31 @@ class Store:
     def pending(self, route: Route, payload: str) -> int:
         return self.outboxes[route.exporter].pending[payload] + self.assembler.items[payload]
 
+    def limit_of(self, outbox: Outbox) -> int:
+        if outbox.exporter not in self._may_borrow:
+            return outbox.share
+        others = (each for each in self.outboxes.values() if each is not outbox)
+        used = sum(each.size if each.exporter in self._may_borrow else each.share for each in others)
+        # Open runs count twice, since they may grow on their way into the outbox.
+        return max(
+            outbox.share, self.limits.in_transit - self.limits.headroom - used - 2 * self.assembler.size
+        )
+
+    def is_full(self, outbox: Outbox) -> bool:
+        """Whether it stops new requests."""
+        return outbox.size >= outbox.share and not outbox.drop_oldest and outbox.size >= self.limit_of(outbox)
+
+    def _lets_in(self, full: Outbox, signal: Signal | None) -> bool:
+        # Only traces can show that a backend which refuses another signal merely lacks it.
+        if signal is Signal.TRACES and not full.pending[Signal.TRACES]:
+            return True
+        return not full.wanted.isdisjoint((signal, RUNS)) and self.assembler.size < self.limits.headroom // 4
+
     def refusal(self, signal: Signal | None = None) -> str | None:
         """Why no more can be accepted just now."""
-        # Only traces can show that a backend which refuses another signal merely lacks it, so they are let in.
-        full = [outbox for outbox in self.outboxes.values() if outbox.blocks]
-        if any(signal is not Signal.TRACES or not outbox.has_room_for_traces for outbox in full):
+        if any(
+            self.is_full(outbox) and not self._lets_in(outbox, signal) for outbox in self.outboxes.values()
+        ):
             return "outbox_full"
         if self.assembler.size >= self.limits.intake:
             return "intake_full"
@@ -213,10 +236,11 @@ class Store:
 
     def has_room_to_decide(self) -> bool:
         """A full outbox stops new requests. What was acknowledged still moves on, into the room it frees."""
-        if not any(outbox.blocks for outbox in self.outboxes.values()):
-            return True
-        queued = sum(outbox.size for outbox in self.outboxes.values())
-        return queued + self.assembler.size < self.limits.outboxes + self.limits.intake
+        is_blocked = any(self.is_full(outbox) and not outbox.wanted for outbox in self.outboxes.values())
+        return not is_blocked or self._in_transit() < self.limits.in_transit
+
+    def _in_transit(self) -> int:
+        return self.assembler.size + sum(outbox.size for outbox in self.outboxes.values())
 
     def dispatch(self, runs: list[OpenRun], now: float) -> Dispatched:
         """Reads only."""
@@ -354,7 +378,8 @@ class Store:
     def clean_up(self, now: float, disk_is_full: bool = False) -> bool:
         """Deletes some of what is too old or over its share. True if there is more to do."""
         runs, limits = self.assembler.settings, self.limits
-        room = 0 if disk_is_full else limits.intake - self.assembler.size
+        spare = min(limits.intake - self.assembler.size, limits.in_transit - self._in_transit())
+        room = 0 if disk_is_full else spare
         expired = (
             self.intake.expire_parked(now - runs.second_chance, max(room, 0), _EXPIRED_AT_ONCE),
             self.decisions.expire("histories", now - runs.resend_window, limits.histories, _EXPIRED_AT_ONCE),
@@ -364,7 +389,7 @@ class Store:
         )
         for outbox in self.outboxes.values():
             outbox.trim()
-            if outbox.size < outbox.limit:
+            if outbox.size < self.limit_of(outbox):
                 retried = list(self.dead_letters.take_retries(outbox.exporter))
                 outbox.add(retried, now)
                 for batch in retried:
@@ -387,7 +412,5 @@ class Store:
         return [] if self.has_room_to_decide() else self.assembler.take_older(now - self.limits.raw_age)
 
     def trim_dead_letters(self) -> None:
-        if evicted := self.dead_letters.trim(
-            self.limits.dead_letters, self.limits.outboxes + self.limits.intake
-        ):
+        if evicted := self.dead_letters.trim(self.limits.dead_letters, self.limits.in_transit):
             self.database.after_commit(lambda: self._registry.add(DEAD_LETTERS_EVICTED, amount=evicted))

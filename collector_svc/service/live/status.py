@@ -105,7 +105,7 @@ class StatusReader:
             waiting={payload: outbox.pending[payload] for payload in payloads},
             oldest_seconds=max(now - (outbox.oldest() or now), 0),
             outbox_bytes=outbox.size,
-            outbox_limit_bytes=outbox.limit,
+            outbox_limit_bytes=self._store.limit_of(outbox),
             dead_letters=dead_letters,
             lost=dict(+lost),
             failing=delivery.is_failing,

@@ -5,8 +5,9 @@ import random
 from unittest import mock
 
 import pytest
+from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
-from collector_svc.exporters import blame, delivery
+from collector_svc.exporters import delivery
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.exporters.protocol import (
     ExporterSettings,
@@ -23,6 +24,8 @@ from collector_svc.exporters.protocol import (
 from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.output import Redacted
 from tests.support.offline import config_from
+from tests.support.points import metrics_in, metrics_request
+from tests.support.service import signal_of
 from tests.support.spans import log, logs_in, request, span, spans_in
 from tests.support.world import World
 
@@ -49,8 +52,8 @@ class Script:
 
     batch_bytes, max_bytes = 4 * 2**20, None
 
-    def __init__(self, directory, **settings):
-        self.world = World(directory, config_from({}))
+    def __init__(self, directory, config=None, **settings):
+        self.world = World(directory, config_from(config))
         self.store, self.settings = self.world.store, Settings(**settings)
         ((self.name, self.outbox),) = self.store.outboxes.items()
         self.now, self.requests, self.taken = 0.0, 0, []
@@ -61,9 +64,9 @@ class Script:
         self.delivery = Delivery(self.name, self, self.settings, self.store, self, self.world.registry)
 
     def add(self, *items):
-        payload = Signal.TRACES if hasattr(items[0], "name") else Signal.LOGS
+        message = metrics_request(*items) if hasattr(items[0], "gauge") else request(*items)
         with self.store.database.transaction():
-            self.outbox.add([Redacted(payload, len(items), request(*items).SerializeToString())], 0)
+            self.outbox.add([Redacted(signal_of(message), len(items), message.SerializeToString())], 0)
 
     def play(self, seconds):
         async def steps():
@@ -78,7 +81,7 @@ class Script:
     async def send(self, batch):
         self.requests += 1
         message = Signal(batch.payload).request.FromString(batch.data)
-        items = spans_in(message) if batch.payload == Signal.TRACES else logs_in(message)
+        items = {"traces": spans_in, "logs": logs_in, "metrics": metrics_in}[batch.payload](message)
         self.answer(batch.payload, items)
         self.taken += items
         return 0
@@ -93,7 +96,7 @@ class Script:
 
 @pytest.fixture
 def script(tmp_path):
-    blame.random.seed(1)
+    random.seed(1)
     return Script(tmp_path)
 
 
@@ -327,3 +330,100 @@ def test_a_backend_that_takes_only_the_odd_request_makes_no_dead_letter(script, 
         script.add(*spans(3))
         script.play(2)
     assert script.lost("dead_letter") == 0
+
+
+def point(series, time):
+    return Metric(name=series, gauge={"data_points": [{"as_int": time, "time_unix_nano": time}]})
+
+
+def time_of(metric):
+    return metric.gauge.data_points[0].time_unix_nano
+
+
+class Series:
+    """Sends a point of each series every second, to a backend that refuses one older than the last that it took."""
+
+    def __init__(self, script, *names):
+        self.script, self.names, self.time, self.latest = script, names, 0, {}
+        self.answer = lambda payload, items: None
+        script.answer = self._answer
+
+    def _answer(self, payload, items):
+        self.answer(payload, items)
+        latest = dict(self.latest)
+        for each in items:
+            if time_of(each) <= latest.get(each.name, 0):
+                raise Invalid("out of order")
+            latest[each.name] = time_of(each)
+        self.latest = latest
+
+    def play(self, seconds, answer=lambda *_: None):
+        self.answer = answer
+        for _ in range(seconds):
+            self.time += 1
+            self.script.add(*(point(name, self.time) for name in self.names))
+            self.script.play(1)
+
+    def missing(self):
+        self.answer = lambda *_: None
+        self.script.play(20)
+        taken = {(each.name, time_of(each)) for each in self.script.taken}
+        return {(name, time + 1) for name in self.names for time in range(self.time)} - taken
+
+
+@pytest.mark.parametrize("failure", EVERY_FAILURE)
+@pytest.mark.parametrize("names", ["a", "abcde"])
+def test_points_arrive_in_order_through_outages_and_restarts(script, failure, names):
+    series = Series(script, *names)
+    for seconds in (1, 15, 64):
+        series.play(seconds, fail(failure))
+        if seconds == 15:
+            script.restart()
+        series.play(20)
+    assert not series.missing()
+
+
+@pytest.mark.parametrize("share", [0.2, 0.5, 0.8])
+@pytest.mark.parametrize("failure", [TryAgain, Refused, Invalid])
+def test_points_arrive_in_order_at_a_backend_that_fails_by_chance(script, share, failure):
+    series, chance = Series(script, *"abc"), random.Random(3)
+    series.play(100, fail(failure, lambda *_: chance.random() < share))
+    assert not series.missing()
+
+
+@pytest.mark.parametrize("failure", [Invalid, Refused, Unauthorized])
+def test_a_series_that_is_always_refused_holds_up_no_other(script, failure):
+    series = Series(script, "a", "bad", "c", "d")
+    series.play(60, fail(failure, has_bad))
+    assert series.latest == dict.fromkeys("acd", 60) and len(script.taken) == 180
+    assert script.lost("dead_letter", "data_points") >= 50
+
+
+@pytest.mark.parametrize("names", ["a", "abc"])
+def test_one_refused_point_is_given_up_and_the_rest_of_its_series_follows(script, names):
+    series = Series(script, *names)
+    series.play(40, fail(Invalid, lambda _, items: point("a", 5) in items))
+    assert script.lost("dead_letter", "data_points") == 1 and series.missing() == {("a", 5)}
+
+
+@pytest.mark.parametrize("names", ["a", "abcdefgh"])
+def test_points_that_have_become_too_old_cost_few_of_those_that_have_not(script, names):
+    series = Series(script, *names)
+    series.play(120, fail(TryAgain))
+    series.play(120, fail(Invalid, lambda _, items: any(time_of(each) <= 40 for each in items)))
+    missing = series.missing()
+    assert max(time for _, time in missing) <= 44
+    assert script.lost("dead_letter", "data_points") == len(missing) and not script.outbox.size
+
+
+@pytest.mark.parametrize("failure", [Invalid, TryAgain])
+def test_a_full_outbox_lets_little_more_in_however_long_its_backend_takes_nothing(tmp_path, failure):
+    script = Script(tmp_path, {"exporters": {"file": {"outbox_size": "10KiB"}}})
+    script.answer, let_in = fail(failure), 0
+    script.add(*spans(300))
+    for _ in range(400):
+        script.play(2)
+        if not script.store.refusal(Signal.TRACES):
+            script.add(span())
+            let_in += 1
+    assert let_in == 0 if failure is TryAgain else 10 < let_in < 25
