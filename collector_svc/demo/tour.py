@@ -105,7 +105,12 @@ def _config() -> dict[str, object]:
             "file/redacted": {"path": "redacted.jsonl"},
             "file/masked": {"path": "masked.jsonl", "redaction": "redaction/masked"},
         },
-        "service": {"secret": secrets.token_hex(), "metrics": any_port, "limits": {"disk": "64MiB"}},
+        "service": {
+            "secret": secrets.token_hex(),
+            "metrics": any_port,
+            "limits": {"disk": "64MiB"},
+            "runs": {"at_shutdown": "decide"},
+        },
     }
 
 

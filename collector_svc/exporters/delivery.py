@@ -164,7 +164,8 @@ class Delivery:
         self._outbox.note_passed(payload)
         for other in self._missing.passed(payload):
             self._backlogs[other].hurry()
-        if not backlog.singles and self._faults.pop(payload, None):
+        if not backlog.singles and payload in self._faults:
+            del self._faults[payload]
             logger.info("%s: delivering %s again", self.name, payload)
 
     async def _on_failure(self, piece: Piece, batch: Redacted, failure: SendFailure, began: float) -> None:

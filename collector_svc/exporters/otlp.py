@@ -13,7 +13,7 @@ from collector_svc.exporters.protocol import Exporter, ExporterSettings
 from collector_svc.exporters.splitting import cut, split
 from collector_svc.redaction.output import Redacted
 from collector_svc.settings.network import Address, PemFile, load_certificates
-from collector_svc.settings.types import KIB, MIB, AnyCase, Duration, Section, Size
+from collector_svc.settings.types import KIB, MIB, AnyCase, Duration, NotEmpty, Section, Size
 
 _NOT_A_URL = "the endpoint must be a URL, such as https://otlp.example.com or http://127.0.0.1:4318"
 
@@ -50,7 +50,7 @@ def address_of(url: str) -> Address:
 class ClientTls(Section):
     insecure: bool = False
     """Use no TLS for a gRPC endpoint that is written without a scheme."""
-    ca_file: PemFile | None = None
+    ca_file: Annotated[PemFile | None, NotEmpty] = None
     """Trust this authority in place of the system's."""
     cert_file: PemFile | None = None
     """The client certificate, for mutual TLS."""
@@ -111,7 +111,7 @@ class OtlpSettings(ExporterSettings):
     """Sent with every request, and never logged."""
     proxy_url: Annotated[SecretStr, AfterValidator(_check_proxy)] | None = None
     """An HTTP proxy to connect through, such as `http://proxy.example:3128`. It may hold a user and password."""
-    tls: ClientTls = ClientTls()
+    tls: Annotated[ClientTls, NotEmpty] = ClientTls()
     timeout: Annotated[Duration, Field(gt=0)] = 30.0
     """For one request."""
     max_request_size: Annotated[Size, Field(ge=16 * KIB)] = 4 * MIB

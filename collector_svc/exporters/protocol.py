@@ -13,7 +13,7 @@ from collector_svc.processors.rules import ExpressionOrOtherwise
 from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
-from collector_svc.settings.types import AnyCase, OneOrMany, Section, Size
+from collector_svc.settings.types import AnyCase, NotEmpty, OneOrMany, Section, Size
 
 Payloads = Annotated[list[Annotated[Literal["traces", "logs", "metrics", "runs"], AnyCase]], OneOrMany]
 
@@ -106,11 +106,11 @@ class Measured(Protocol):
 
 
 class ExporterSettings(Section):
-    redaction: str = DEFAULT_POLICY
+    redaction: Annotated[str, NotEmpty] = DEFAULT_POLICY
     """The redaction policy that applies, by its id under `processors`."""
     signals: Payloads = Field(["traces", "logs", "metrics"], min_length=1)
     """What it is sent. `runs` is a signed summary of every run, sampled out or not, in a log record."""
-    when: ExpressionOrOtherwise | None = None
+    when: Annotated[ExpressionOrOtherwise | None, NotEmpty] = None
     """A CEL rule that chooses its runs, or `otherwise` for those that no rule chose. By default it gets all."""
     spans: Annotated[Literal["all", "genai"], AnyCase] = "all"
     """With `genai` it gets only a run's GenAI spans and its root."""

@@ -4,6 +4,10 @@ from enum import StrEnum
 from typing import Final
 
 REDACTED = "<REDACTED>"
+# What redaction writes in place of a value or of a part of one, as regular expressions.
+REPLACEMENT = r"<[A-Z][A-Z0-9_]{1,40}(?::[0-9a-f]{8})?>"
+PSEUDONYM_FORM = r"hash:[0-9a-f]{8}:[0-9a-f]{32}"
+TOKEN_FORM = r"opaque_[0-9a-f]{32}"
 
 
 class Tag(StrEnum):

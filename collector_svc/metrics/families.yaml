@@ -133,6 +133,10 @@ families:
     kind: counter
     help: Requests refused whole, including those whose spans could not be counted.
     labels: [transport, reason]
+  collector_routing_choices_total:
+    kind: counter
+    help: "What each exporter's `when` rule made of a run: chosen, declined, missing_key, hidden_value, run_not_whole or failed, with the key that it lacked."
+    labels: [exporter, outcome, key]
   collector_rule_failures_total:
     kind: counter
     help: CEL rules that could not be evaluated, for a cause other than a missing key, and so did not match.

@@ -2,6 +2,7 @@
 
 import base64
 import functools
+import json
 import re
 import struct
 from collections.abc import Callable
@@ -52,13 +53,15 @@ def parse_json(text: bytes) -> dict[str, Any]:
 def parse_any_json(text: bytes) -> Any:
     try:
         try:
-            document = msgspec.json.decode(text)
-        except msgspec.DecodeError:
-            document = msgspec.json.decode(mend_halves(bytearray(text)))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            return msgspec.json.decode(text)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            mended = mend_halves(bytearray(text))
+            msgspec.json.decode(mended, type=msgspec.Raw)  # checks the syntax, and not the characters
+            # Bytes that are not UTF-8 cannot be encoded again, so only the item that holds them is rejected.
+            return json.loads(mended.decode(errors="surrogateescape"))
+    except (ValueError, msgspec.DecodeError, RecursionError) as error:
         offset = re.search(r"\(byte (\d+)\)", str(error))
         raise BadJson(text.count(b"\n", 0, int(offset[1])) if offset else 0) from None
-    return document
 
 
 def mend_halves(text: bytearray) -> bytearray:

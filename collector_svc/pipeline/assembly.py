@@ -4,18 +4,21 @@ It holds no span data, so an open run costs the same little memory whatever its 
 """
 
 from collections import Counter, OrderedDict, deque
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from pydantic import Field
 
 from collector_svc.otlp.fragments import Root
 from collector_svc.otlp.signals import Signal
-from collector_svc.settings.types import MIB, Duration, Section, Size
+from collector_svc.settings.types import MIB, AnyCase, Duration, Section, Size
 
 # Measured cost of the bookkeeping below.
 RUN_MEMORY = 700
 FRAGMENT_MEMORY = 150
+
+SHUTDOWN = "shutdown"
+EARLY_CAUSES = ("size", "age", "pressure", SHUTDOWN)
 
 
 class RunSettings(Section):
@@ -37,6 +40,8 @@ class RunSettings(Section):
     """How long after its run's last activity a resent span is recognised."""
     decision_window: Duration = 86400.0
     """How long after its run's last activity a late span follows the decision."""
+    at_shutdown: Annotated[Literal["wait", "decide"], AnyCase] = "wait"
+    """A run whose fate depends on spans that have not come waits in the store. Use `decide` if the store is lost."""
 
 
 class StoredFragment(msgspec.Struct, gc=False):
@@ -78,6 +83,11 @@ class Assembler:
 
     def __len__(self) -> int:
         return len(self._open) + len(self._taken)
+
+    @property
+    def is_deciding(self) -> bool:
+        """Whether any run is due, or is with a worker."""
+        return bool(self._taken) or any(self._ready)
 
     def keys(self) -> list[int]:
         return [*self._open, *self._taken]
@@ -174,7 +184,8 @@ class Assembler:
         del self._taken[run.key]
         if (later := self._open.get(run.key)) is None:
             later = self._open[run.key] = OpenRun(run.key, run.opened)
-            self._idle[run.key] = now
+            if run.cause != SHUTDOWN:  # else it waits for the next start
+                self._idle[run.key] = now
             self.waiting_memory += RUN_MEMORY
         else:
             self.memory -= RUN_MEMORY

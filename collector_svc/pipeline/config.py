@@ -77,6 +77,11 @@ class PipelineConfig:
     keys: Keys
     reviews: tuple[ReviewSettings, ...] = ()  # a run that meets any of these is always kept
     sends_summaries: bool = False  # to another program, as events
+    only_for: str | None = None  # the one exporter whose output is wanted; the others' rules still apply
+
+    @property
+    def served(self) -> list[Route]:
+        return [route for route in self.routes if self.only_for in (None, route.exporter)]
 
     def settings_of(self, processor: str) -> BaseModel | None:
         return next((step.settings for step in self.steps if step.name == processor), None)

@@ -24,7 +24,9 @@ class Routing(msgspec.Struct, array_like=True, gc=False):
     chosen: dict[str, bool] = {}  # by exporter
     missing_keys: dict[str, str] = {}  # by exporter: what its rule named and the run lacked
     values: dict[str, str] = {}  # of the keys that rules look for in any span
-    is_claimed: bool = False  # a rule chose it or failed on it, so it is not for `otherwise`
+    is_claimed: bool = False  # a rule chose it, or could not be applied to it, so it is not for `otherwise`
+    awaited: list[str] = []  # the exporters whose choice waits for the rest of the run
+    hidden_keys: dict[str, str] = {}  # by exporter: what its rule named and was redacted upstream
 
 
 class Decision(msgspec.Struct, array_like=True, gc=False):

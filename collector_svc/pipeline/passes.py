@@ -25,6 +25,7 @@ from collector_svc.redaction.notes import Personal
 
 _decode_fragment = msgspec.msgpack.Decoder(Fragment).decode
 _NO_ITEMS = dict.fromkeys(Signal, 0)
+SAMPLED = 1  # among a log record's trace flags
 
 
 class RunPass:
@@ -35,6 +36,7 @@ class RunPass:
         self._now = now
         self.routing: Routing | None = None
         self.stage_failed = False
+        self.may_find_route = False  # an exporter's choice has waited for what this pass brings
         self._verdict = verdict
         self._origins: dict[tuple[bytes, bytes], Origin] = {}
         self.read()
@@ -102,8 +104,11 @@ class RunPass:
         self.resent[fragment.signal] += len(items) - count
 
     def _add_log(self, item: bytes, origin: Origin, group: Group, id_: bytes) -> bool:
-        """Returns whether it is new. Outside a trace only calls are remembered, and only if they have a time."""
+        """Returns whether it is new. Only its time shows a record to be a resend, and outside a trace only a call's."""
         log, is_traced = self._reader.log(item, origin, id_), bool(self.run.trace_id)
+        if is_traced and not log.time and id_ in self.seen:
+            (id_,) = history.content_ids([id_ + len(self.seen).to_bytes(8)])
+            log = self._reader.log(item, origin, id_)
         if is_traced or (log.call and log.time):
             if not self._is_new(id_):
                 return False
@@ -158,17 +163,29 @@ class RunPass:
     @property
     def is_unfinished(self) -> bool:
         """Whether work goes on after the root's end, beneath a span that has not come yet."""
-        root, seen = self.run.root, self.seen
-        return (
-            self.task.may_wait
-            and root is not None
-            and any(
-                span.end > root.end
-                and span.parent_id not in seen
-                and span.parent_id
-                and not span.remote_parent
-                for span in self.run.spans
-            )
+        return self.task.may_wait and self.run.root is not None and self._lacks_a_parent(self.run.root.end)
+
+    @property
+    def looks_whole(self) -> bool:
+        """Whether nothing shows that more of the run is to come."""
+        run, is_early = self.run, self.task.is_early
+        if not run.trace_id or self.is_an_untraced_call:
+            return True
+        if run.root:
+            return not (self._lacks_a_parent(run.root.end) or (is_early and run.root.parent_id))
+        if self.had_root:
+            return bool(run.spans) and not self._lacks_a_parent(0)
+        # Log records of a trace that its application did not sample never get spans.
+        return not (is_early or run.spans or run.late or any(log.flags & SAMPLED for log in run.logs))
+
+    def _lacks_a_parent(self, ending_after: int) -> bool:
+        seen = self.seen
+        return any(
+            span.end > ending_after
+            and span.parent_id not in seen
+            and span.parent_id
+            and not span.remote_parent
+            for span in self.run.spans
         )
 
     @property
@@ -177,7 +194,7 @@ class RunPass:
 
     @property
     def needs_parked(self) -> bool:
-        return self.is_revived and self.task.has_parked and self.task.parked is None
+        return (self.is_revived or self.may_find_route) and self.task.has_parked and self.task.parked is None
 
     def outcome(self, personal: dict[str, Personal]) -> Outcome:
         run = self.run
@@ -192,4 +209,5 @@ class RunPass:
         is_plain = is_plain and not any(facts.genai and facts.evidence != LOGGED for facts in run.earlier)
         decision.had_plain_root = self.keep and (is_plain or (before.had_plain_root and not self.is_revived))
         remembered = self.history.after(run, self._other_ids, personal)
-        return Outcome(self.keep, history.encode(decision), history.encode(remembered))
+        awaits_route = bool(self.routing and self.routing.awaited)
+        return Outcome(self.keep, history.encode(decision), history.encode(remembered), awaits_route)

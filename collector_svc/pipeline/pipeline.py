@@ -7,7 +7,7 @@ from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.report import by_series, report
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.choice import UNROUTED
+from collector_svc.pipeline.choice import CHOICES, UNROUTED
 from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.readings import readings_of
@@ -31,7 +31,7 @@ _OF_THIS_INSTANCE = {
 
 class Pipeline:
     def __init__(self, config: PipelineConfig) -> None:
-        self._routes = config.routes
+        self._routes = config.served
         self.reader = Reader(config.dialect)
         self.stages = Stages(config)
         self.router = Router(config, self.reader.dialect, self.stages.log_failure)
@@ -40,14 +40,18 @@ class Pipeline:
     def process(self, job: Job) -> Result:
         claimed = self.stages.start_job(job.deployments)
         read = [RunPass(task, self.reader, job.now) for task in job.tasks]
-        unfinished = [at for at, each in enumerate(read) if each.is_unfinished]
-        passes = [each for at, each in enumerate(read) if at not in unfinished]
+        passes = [each for each in read if not each.is_unfinished]
         parts = [part for each in passes for part in each.parts]
         self.stages.apply(passes + parts)
+        passes = [each for each in passes if not each.task.is_stopping or self._is_settled(each, job)]
+        for each in passes:
+            each.may_find_route = self.router.choice.has_news(each)
         output, tally = JobOutput(), Counter[tuple[Signal, str]]()
-        outcomes = [None if each.needs_parked else self._finish(each, output, tally) for each in passes]
-        for at in unfinished:
-            outcomes.insert(at, None)
+        done = {each: None if each.needs_parked else self._finish(each, output, tally) for each in passes}
+        outcomes, unfinished = (
+            list(map(done.get, read)),
+            [at for at, each in enumerate(read) if each not in done],
+        )
         for part in parts:
             self.router.route(part, part.run, output)
         finished = [each.run for each in passes + parts if not each.needs_parked]
@@ -57,12 +61,25 @@ class Pipeline:
         self._count_scans(output.meter)
         for labels, count in output.hidden.items():
             output.meter.add(REDACTIONS, labels, count)
+        for choice, count in output.choices.items():
+            output.meter.add(CHOICES, choice, count)
         readings += report(by_series([output.meter]))
         result = Result(
-            outcomes, self._routes, output.batches(), +tally, readings, claimed, sorted(output.untagged)
+            outcomes, self._routes, output.batches(), +tally, readings, +claimed, sorted(output.untagged)
         )
-        result.withheld, result.unfinished = +output.withheld, unfinished
+        result.withheld, result.released, result.unfinished = +output.withheld, +output.released, unfinished
         return result
+
+    def _is_settled(self, done: RunPass, job: Job) -> bool:
+        """At a shutdown. A run that is not stays open, and gives back any place among its deployment's first."""
+        run, sampling = done.run, self.stages.sampling
+        if not (run.trace_id and done.is_for_stages):
+            return True
+        was_kept = done.before is not None and done.before.verdict.keep and bool(done.before.spans)
+        is_settled = was_kept or sampling is None or sampling.is_settled(run, job.has_second_chance)
+        if not (is_settled := is_settled and self.router.is_settled(done)) and sampling:
+            sampling.release(run)
+        return is_settled
 
     def _finish(self, done: RunPass, output: JobOutput, tally: Counter[tuple[Signal, str]]) -> Outcome:
         leaving = self._second_chance(done) if done.is_revived else done
@@ -70,6 +87,8 @@ class Pipeline:
             tally[signal, DUPLICATE] += done.resent[signal]
             tally[signal, REVIVED] += leaving.new[signal] - new
             tally[signal, SAMPLED_OUT] += 0 if done.keep else new
+        if leaving is done and done.may_find_route and done.task.parked:
+            leaving = self._read_whole(done)
         if done.run.trace_id:
             return done.outcome(self.router.route(done, leaving.run, output))
         for run in done.by_request():
@@ -88,8 +107,12 @@ class Pipeline:
             return late
         if before.spans:
             run.meter.add(RUNS_DECIDED, ("revive", run.verdict.rule))
-        # The whole run is annotated afresh. Its parts have been counted already, so its meter is never read.
-        whole = RunPass(Task(task.parked + task.fragments), self.reader, run.now, run.verdict)
+        return self._read_whole(late)
+
+    def _read_whole(self, late: RunPass) -> RunPass:
+        """The run is annotated afresh. Its parts have been counted already, so its meter is never read."""
+        fragments = [*(late.task.parked or ()), *late.task.fragments]
+        whole = RunPass(Task(fragments), self.reader, late.run.now, late.run.verdict)
         self.stages.apply([whole])
         return whole
 

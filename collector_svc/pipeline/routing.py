@@ -10,7 +10,7 @@ from collector_svc.genai.run import Run
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.envelope import Group, count_items
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.choice import Choice
+from collector_svc.pipeline.choice import Choice, Choices
 from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig, Route
 from collector_svc.pipeline.genai_spans import narrowed, parents_of_genai_spans
 from collector_svc.pipeline.passes import RunPass
@@ -34,14 +34,11 @@ class JobOutput:
         self.summaries: defaultdict[str, list[Summary]] = defaultdict(list)
         # Items that are not for an exporter, by it and payload.
         self.withheld: Counter[tuple[str, str]] = Counter()
+        self.released: Counter[tuple[str, str]] = Counter()  # those of earlier passes that now leave
+        self.choices = Choices()
         self.untagged: set[str] = set()
         self.hidden: Counter[tuple[str, str]] = Counter()  # by action and entity
         self.meter = Meter()
-
-    def withhold(self, run: Run, routes: list[Route]) -> None:
-        for signal, count in run.counts().items():
-            for route in routes:
-                self.withheld[route.exporter, signal] += count if signal in route.payloads else 0
 
     def batches(self) -> dict[str, list[Redacted]]:
         by_stream: dict[str, list[Redacted]] = {}
@@ -52,15 +49,22 @@ class JobOutput:
         return by_stream
 
 
+def _count(counts: Counter[tuple[str, str]], routes: list[Route], run: Run, sign: int = 1) -> None:
+    for signal, count in run.counts().items():
+        for route in routes:
+            counts[route.exporter, signal] += sign * count if signal in route.payloads else 0
+
+
 class Router:
     def __init__(
         self, config: PipelineConfig, dialect: Dialect, log_failure: Callable[[str, Exception], None]
     ) -> None:
         self._log_failure = log_failure
         self.mark = SummarisedMark(config.keys, config.sends_summaries)
-        self._policies = list(dict.fromkeys(route.policy for route in config.routes))
+        self._routes, self.choice = config.served, Choice(config.routes)
+        self._policies = list(dict.fromkeys(route.policy for route in self._routes))
         self._payloads: defaultdict[str, set[str]] = defaultdict(set)  # by stream
-        for route in config.routes:
+        for route in self._routes:
             self._payloads[route.stream] |= route.payloads
         self.redactors = {
             name: Redactor(config.policies[name], config.keys.current, self.mark.for_resource)
@@ -69,21 +73,43 @@ class Router:
         group_by = tuple(getattr(config.settings_of("cost"), "group_by", ()))
         self._summarisers = {
             policy: Summariser(self.redactors[policy], dialect, group_by)
-            for policy in {route.policy for route in config.routes if RUNS in route.payloads}
+            for policy in {route.policy for route in self._routes if RUNS in route.payloads}
         }
         self._hasher = Hasher(config.keys.current)
-        self._routes, self._choice = config.routes, Choice(config.routes)
+        self._serves_all = config.only_for is None
 
-    def route(self, done: RunPass, leaving: Run, output: JobOutput) -> dict[str, Personal]:
-        """Returns what each policy now knows to be personal. `leaving` is the whole run if it was revived."""
-        routes = self._choice.routes_for(done, leaving)
+    def route(self, done: RunPass, whole: Run, output: JobOutput) -> dict[str, Personal]:
+        """Returns what each policy now knows to be personal. `whole` has the parked parts too, if any are to leave."""
+        routes = self.choice.routes_for(done, whole, output.choices)
+        routes = routes if self._serves_all else [each for each in routes if each in self._routes]
+        leaving = done.run if done.may_find_route and not done.is_revived else whole
+        if done.keep and len(routes) < len(self._routes):
+            _count(output.withheld, [route for route in self._routes if route not in routes], leaving)
+        personal: dict[str, Personal] = {}
+        if leaving is not whole and done.before and done.before.routing:
+            awaited = [each for each in routes if each.exporter in done.before.routing.awaited]
+            routes = [each for each in routes if each not in awaited]
+            personal = self.serve(awaited, done, whole, output)
+            if done.keep:
+                _count(output.released, awaited, whole)
+                _count(output.released, awaited, leaving, -1)
+        return self.serve(routes, done, leaving, output) | personal
+
+    def is_settled(self, done: RunPass) -> bool:
+        """Whether each exporter would get the same spans if the rest of the run were here."""
+        totals = done.run.totals
+        is_narrowed = done.keep and any(route.genai_only for route in self._routes)
+        knows_tree = totals.genai and totals.root_id and not (totals.remote_root or totals.missing_parents)
+        return bool(knows_tree or not is_narrowed) and self.choice.is_settled(done)
+
+    def serve(
+        self, routes: list[Route], done: RunPass, leaving: Run, output: JobOutput
+    ) -> dict[str, Personal]:
         is_summarised = bool(self._summarisers) and self._needs_summary(done)
         # A dropped run is redacted too if it is summarised, since its names may be in the summary's labels.
         served = routes if done.keep else [each for each in routes if is_summarised and RUNS in each.payloads]
         if done.keep:
             self._add_argument_hashes(leaving)
-            if len(routes) < len(self._routes):
-                output.withhold(leaving, [route for route in self._routes if route not in routes])
         personal = {policy: done.history.personal_for(policy) for policy in self._policies} if served else {}
         # An exporter that is chosen only now has had no summary of the earlier passes.
         was_declined = done.before and any(

@@ -30,6 +30,8 @@ Stage = tuple[str, Callable[[Run], None]]
 class Stages:
     def __init__(self, config: PipelineConfig) -> None:
         self._processors = {step.name: step.type(step.settings) for step in config.steps}
+        sampling = self._processors.get(_SAMPLING)
+        self.sampling = sampling if isinstance(sampling, Sampling) else None
         stages: list[Stage] = []
         set_later: dict[str, str] = {}  # for each fact or total, the processor that sets it
         for name, processor in reversed(self._processors.items()):
@@ -60,8 +62,7 @@ class Stages:
 
     def start_job(self, deployments: dict[bytes, int]) -> Counter[bytes]:
         """As `Sampling.start_job`."""
-        sampling = self._processors.get(_SAMPLING)
-        return sampling.start_job(deployments) if isinstance(sampling, Sampling) else Counter()
+        return self.sampling.start_job(deployments) if self.sampling else Counter()
 
     def apply(self, passes: list[RunPass], failed: tuple[str, ...] = ()) -> None:
         """Gives every pass a verdict. If a stage raises, its run is read again and done without that stage."""

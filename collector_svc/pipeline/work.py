@@ -22,22 +22,28 @@ class Task(msgspec.Struct, array_like=True, gc=False):
     fragments: list[bytes]
     decision: bytes | None = None
     history: bytes | None = None
-    has_parked: bool = False  # everything that was dropped of this run is still in the store
+    has_parked: bool = False  # everything that was dropped or withheld of this run is still in the store
     parked: list[bytes] | None = None  # those fragments, sent only when an outcome asks for them
     redact_only: bool = False  # it has crashed a worker, so the processors are skipped
     may_wait: bool = False  # no limit has been reached, so it can be left open if it is visibly unfinished
+    is_early: bool = False  # a limit or a shutdown has made it due
+    is_stopping: bool = (
+        False  # it is to be left open unless nothing that is yet to come could change its fate
+    )
 
 
 class Job(msgspec.Struct, array_like=True, tag=True):
     tasks: list[Task]
     now: float
     deployments: dict[bytes, int] = {}  # how many runs each has had, for `first_per_deployment`
+    has_second_chance: bool = False  # for long enough to outlast a restart
 
 
 class Outcome(msgspec.Struct, array_like=True, gc=False):
     keep: bool
     decision: bytes  # empty for log records outside any trace
     history: bytes
+    awaits_route: bool = False  # its fragments are to be parked, as a dropped run's are
 
 
 class Result(msgspec.Struct, array_like=True):
@@ -50,6 +56,7 @@ class Result(msgspec.Struct, array_like=True):
     claimed: dict[bytes, int]  # runs counted toward each deployment's first
     untagged: list[str]
     withheld: dict[tuple[str, str], int] = {}  # items that are not for an exporter, by it and payload
+    released: dict[tuple[str, str], int] = {}  # items that were withheld earlier and now leave, likewise
     unfinished: list[int] = []  # the positions of tasks that are to stay open; they have no outcome
 
 

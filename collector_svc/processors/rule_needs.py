@@ -15,7 +15,11 @@ _RUN = re.compile(rf"(?<![\w.])run\b(?:{_MEMBER})?")
 _SPAN_LOOP = re.compile(r"\brun\s*\.\s*spans\s*\.\s*(?:all|exists|exists_one|filter|map)\s*\(\s*(\w+)\s*,")
 _ANY_LOOP = r"\(\s*{}\s*,"
 _MAPS = ("attributes", "all_attributes", "resource")
-_MAP_USE = re.compile(rf'(?:"(\d+)"\s+in\s+\w+\s*\.\s*)?\b({"|".join(_MAPS)})\b(?:{_MEMBER})?')
+_MAP_USE, _GROUPS_USE = (
+    re.compile(rf'(?:"(\d+)"\s+in\s+\w+\s*\.\s*)?\b({names})\b(?:{_MEMBER})?')
+    for names in ("|".join(_MAPS), "groups")
+)
+_COMPUTED_INDEX = re.compile(rf'\b(?:{"|".join(_MAPS)}|groups)\s*\[(?!\s*"\d+"\s*\])')
 _TEXT_BESIDE_ANOTHER_TYPE = re.compile(
     rf"\ball_attributes{_MEMBER}\s*(?:[=!<>]=?|in\s*\[)\s*(?:-?\d|true\b|false\b)"
     r"|(?:\d|\btrue|\bfalse)\s*[=!<>]=?\s*run\s*\.\s*all_attributes\b"
@@ -27,6 +31,9 @@ class Needs(NamedTuple):
     span_fields: frozenset[str]
     keys: Keys
     keys_of_any_span: frozenset[str]  # those that it spells out for `run.all_attributes`
+    spelled: frozenset[str]  # the keys that it spells out for any map
+    compared: Keys  # those of them whose values it reads; None if it works out which key to read
+    sees_absence: bool  # it can be true or false because a key is not there
 
 
 def needs_of(expression: str) -> Needs:
@@ -54,7 +61,17 @@ def needs_of(expression: str) -> Needs:
     words = {*re.findall(r"\w+", code), *strings}
     of_any_span = {_key(use, strings) for use in _MAP_USE.finditer(code) if use[2] == "all_attributes"}
     span_fields = frozenset(words.intersection(SPAN_FIELDS))
-    return Needs(frozenset(fields), span_fields, _keys(code, strings), frozenset(filter(None, of_any_span)))
+    uses = [*_MAP_USE.finditer(code), *_GROUPS_USE.finditer(code)]
+    read = {_key(use, strings) for use in uses if use[3] or use[4]}
+    return Needs(
+        frozenset(fields),
+        span_fields,
+        _keys(code, strings),
+        frozenset(filter(None, of_any_span)),
+        frozenset(filter(None, (_key(use, strings) for use in uses))),
+        None if _COMPUTED_INDEX.search(code) or not set(strings).isdisjoint(_MAPS) else frozenset(read),
+        "has" in words or not all(use[3] or use[4] for use in uses),
+    )
 
 
 def _check_span_fields(code: str) -> None:

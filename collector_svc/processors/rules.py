@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from collector_svc.genai.facts import Facts
 from collector_svc.genai.run import Run
+from collector_svc.genai.tags import PSEUDONYM_FORM, REPLACEMENT, TOKEN_FORM
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.processors import run_object
@@ -18,6 +19,9 @@ RULE_FAILURES = FAMILIES["collector_rule_failures_total"]
 
 OTHERWISE = "otherwise"  # in place of an exporter's rule
 
+MISSING, HIDDEN, FAILED = "missing_key", "hidden_value", "failed"
+
+_MAPS = ("attributes", "resource", "all_attributes", "groups")
 _MISSING_KEY = "NOT_FOUND"
 _MIXED_COMPARISON = re.compile(r"'_[<>=!]=?_' applied to '\((u?int, double|double, u?int)\)'")
 _MIXED_ARITHMETIC = re.compile(r"_[-+*/]_.*\((u?int(64)?, double|double, u?int(64)?)\)")
@@ -54,54 +58,110 @@ def _compile(expression: str) -> Any:
 
 class Judgement(NamedTuple):
     matches: bool
-    has_failed: bool = False  # for a cause other than a missing key
-    missing: str = ""  # the field or key that it lacked, if the rule's own text names it
+    doubt: str = ""  # why it is neither true nor false: MISSING, HIDDEN or FAILED
+    key: str = ""  # the field or key that is missing or hidden, if the rule's own text names it
 
 
 class CelRule:
-    def __init__(self, expression: str) -> None:
+    def __init__(self, expression: str, distrusts_parts: bool = False) -> None:
+        """With `distrusts_parts`, an attribute counts as hidden if any part of it is."""
         self._program = _compile(expression)
-        self._needs = needs = needs_of(expression)
-        self.keys_of_any_span = needs.keys_of_any_span
+        self.needs = needs = needs_of(expression)
         self._totals = [(field, read) for field, read in run_object.TOTALS.items() if field in needs.fields]
+        # A rule that spells out a pseudonym is meant to compare pseudonyms.
+        forms = [form for form in (PSEUDONYM_FORM, TOKEN_FORM) if not re.search(form, expression)]
+        hidden = re.compile("|".join([REPLACEMENT, *forms]))
+        self._is_hidden_whole = hidden.fullmatch
+        self._is_hidden = hidden.search if distrusts_parts else hidden.fullmatch
 
     def matches(self, run: Run) -> bool:
         return self.judge(run).matches
 
     def judge(
-        self, run: Run, known: Container[str] = run_object.RUN_FIELDS, found: dict[str, str] | None = None
+        self,
+        run: Run,
+        known: Container[str] = run_object.RUN_FIELDS,
+        found: dict[str, str] | None = None,
+        is_whole: bool = True,
     ) -> Judgement:
-        """A rule that cannot be evaluated, as when it reads a missing key or an unknown field, does not match."""
-        outcome = self.evaluate(run, known, found)
-        if isinstance(outcome, bool):
-            return Judgement(outcome)
-        if not str(outcome).startswith(_MISSING_KEY):
-            run.meter.add(RULE_FAILURES)
-            return Judgement(False, has_failed=True)
-        # CEL's text may quote span data, so only a name that the rule itself spells is passed on.
-        name = str(outcome).rpartition(" : ")[2].strip('"')
-        is_spelled = name in self._needs.fields or name in (self._needs.keys or ())
-        return Judgement(False, missing=name if is_spelled else "")
-
-    def evaluate(
-        self, run: Run, known: Container[str] = run_object.RUN_FIELDS, found: dict[str, str] | None = None
-    ) -> object:
-        """The expression's value, or CEL's text for its error, which may quote span data.
+        """A rule does not match if it needs a value that is missing, was redacted upstream, or may be yet to come.
 
         `found` is `run.all_attributes` for `keys_of_any_span` at least, so that many rules need one walk over the run.
         """
-        fields, span_fields, keys, _ = self._needs
+        needs, values = self.needs, self._values(run, known, found)
+        maps = [values[field] for field in _MAPS if field in values]
+        maps += [span["attributes"] for span in values.get("spans", ()) if "attributes" in span]
+        hidden = self._take_hidden(values, maps)
+        outcome = self._evaluate(values)
+        if not isinstance(outcome, bool) and not str(outcome).startswith(_MISSING_KEY):
+            run.meter.add(RULE_FAILURES)
+            return Judgement(False, FAILED)
+        if hidden and (needs.sees_absence or not isinstance(outcome, bool)):
+            return Judgement(False, HIDDEN, min(hidden & (needs.spelled | needs.fields), default=""))
+        if not isinstance(outcome, bool):
+            # CEL's text may quote span data, so only a name that the rule itself spells is passed on.
+            name = str(outcome).rpartition(" : ")[2].strip('"')
+            return Judgement(False, MISSING, name if name in needs.fields or name in needs.spelled else "")
+        if needs.sees_absence and not (outcome and is_whole):
+            absent = needs.spelled.difference(*maps)
+            if absent or not (needs.spelled or is_whole):
+                return Judgement(False, MISSING, min(absent, default=""))
+        return Judgement(outcome)
+
+    def is_settled(self, run: Run) -> bool:
+        """Whether no span that is yet to come could change what it says of the run."""
+        known, keys = {"trace_id"}, self.needs.keys
+        if run.root and not run.root.parent_id:
+            known |= {"name", "service", "has_root", "groups", "resource"}
+            if keys is not None and not any(key.startswith("collector.") for key in keys):  # those are totals
+                on_root = run_object.as_texts(run_object.root_attributes(run, keys))
+                known |= {"attributes", *["all_attributes"] * (self.needs.keys_of_any_span <= on_root.keys())}
+        return self.needs.fields <= known or isinstance(self.evaluate(run, known), bool)
+
+    def evaluate(self, run: Run, known: Container[str] = run_object.RUN_FIELDS) -> object:
+        """The expression's value, or CEL's text for its error, which may quote span data."""
+        return self._evaluate(self._values(run, known, None))
+
+    def _values(self, run: Run, known: Container[str], found: dict[str, str] | None) -> dict[str, Any]:
+        fields, keys = self.needs.fields, self.needs.keys
         values = {field: read(run) for field, read in self._totals if field in known}
-        if "attributes" in fields:
+        if "groups" in values:
+            values["groups"] = dict(values["groups"])
+        if "attributes" in fields and "attributes" in known:
             values["attributes"] = run_object.root_attributes(run, keys)
-        if "resource" in fields:
+        if "resource" in fields and "resource" in known:
             values["resource"] = run_object.resource_attributes(run, keys)
-        if "all_attributes" in fields:
-            if found is None or keys is None:
-                found = run_object.all_attributes(run, keys, found or {})
-            values["all_attributes"] = found
+        if "all_attributes" in fields and "all_attributes" in known:
+            is_enough = found is not None and keys is not None
+            values["all_attributes"] = (
+                dict(found or {}) if is_enough else run_object.all_attributes(run, keys, found or {})
+            )
         if "spans" in fields and "spans" in known:
-            values["spans"] = run_object.span_objects(run, span_fields, keys)
+            values["spans"] = run_object.span_objects(run, self.needs.span_fields, keys)
+        return values
+
+    def _take_hidden(self, values: dict[str, Any], maps: list[dict[str, Any]]) -> set[str]:
+        """Removes the values that were redacted upstream, and returns their names."""
+        names = {
+            field for field, value in values.items() if type(value) is str and self._is_hidden_whole(value)
+        }
+        for name in names:
+            del values[name]
+        compared = self.needs.compared
+        for each in maps:
+            for key in list(each) if compared is None else compared:
+                if self._holds_hidden(each.get(key)):
+                    names.add(key)
+                    del each[key]
+        return names
+
+    def _holds_hidden(self, value: object) -> bool:
+        if isinstance(value, str):
+            return bool(self._is_hidden(value))
+        inner = [*value, *value.values()] if isinstance(value, dict) else value
+        return isinstance(inner, list) and any(map(self._holds_hidden, inner))
+
+    def _evaluate(self, values: dict[str, Any]) -> object:
         try:
             return self._program.eval(data={"run": values}).value()
         except (RuntimeError, UnicodeError) as error:  # such as CEL's limit on iterations

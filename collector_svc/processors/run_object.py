@@ -107,6 +107,10 @@ def all_attributes(run: Run, keys: Keys, earlier: Mapping[str, str]) -> dict[str
         resource_attributes(run, keys),
         *(_decode(origin.resource, keys) for origin in dict.fromkeys(span.origin for span in run.spans)),
     ]
+    return as_texts(*places)
+
+
+def as_texts(*places: Mapping[str, Any]) -> dict[str, str]:
     return {
         key: _as_text(value)
         for place in reversed(places)

@@ -77,8 +77,10 @@ class Sampling:
     def __init__(self, settings: SamplingSettings) -> None:
         self._settings = settings
         rules = {name: (matches, 0) for name, matches in _BUILT_IN.items()}
+        self._own = {rule.name: CelRule(rule.when) for rule in settings.keep}
         rules |= {
-            rule.name: (CelRule(rule.when).matches, threshold_for(rule.probability)) for rule in settings.keep
+            rule.name: (self._own[rule.name].matches, threshold_for(rule.probability))
+            for rule in settings.keep
         }
         # The config cannot replace this one: a run in the review queue needs its spans.
         review: tuple[str, tuple[Callable[[Run], object], int]] = (
@@ -87,7 +89,7 @@ class Sampling:
         )
         # The surest first, so that the first match is the one that keeps the most.
         self._keep = sorted([*rules.items(), review], key=lambda rule: rule[1][1])
-        self._drop = [(rule.name, CelRule(rule.when).matches) for rule in settings.drop]
+        self._drop = [(rule.name, CelRule(rule.when)) for rule in settings.drop]
         self._threshold = threshold_for(settings.probability)
         self._services = Cache(_service_of, MAX_CACHED_ORIGIN_BYTES, lambda origin, _: origin.size)
         self.start_job({})
@@ -95,7 +97,38 @@ class Sampling:
     def start_job(self, counted: dict[bytes, int]) -> Counter[bytes]:
         """Takes how many runs each deployment has had. Returns a counter of the ones that this job adds."""
         self._counted, self._claimed = counted, Counter[bytes]()
+        self._claims: dict[bytes, bytes] = {}  # the deployment of each trace that was counted
         return self._claimed
+
+    def release(self, run: Run) -> None:
+        """For a run that is not decided after all."""
+        if deployment := self._claims.pop(run.trace_id, None):
+            self._claimed[deployment] -= 1
+
+    def is_settled(self, run: Run, has_second_chance: bool) -> bool:
+        """After `process`: whether the run would end up kept or dropped alike if the rest of it were here."""
+        settings, verdict, root = self._settings, run.verdict, run.root
+        strictest = max(self._threshold, self._keep[-1][1][1])
+        if settings.dry_run or not (strictest or self._drop):
+            return True
+        assert verdict
+        has_root, own = bool(run.totals.root_id) and not run.totals.remote_root, self._own.get(verdict.rule)
+        # The approval that an invariant misses may still come, but an error stays one.
+        is_lasting = (
+            own.is_settled(run) if own else has_root and verdict.rule in _BUILT_IN.keys() - {"violations"}
+        )
+        if verdict.keep and not verdict.threshold and is_lasting:
+            return True
+        knows_chance = (
+            settings.unit == "run" or not strictest or (has_root and root and "session" in root.fields)
+        )
+        knows_deployment = has_root or not settings.first_per_deployment
+        if not (knows_chance and knows_deployment and all(rule.is_settled(run) for _, rule in self._drop)):
+            return False
+        if not verdict.keep:
+            return has_root and has_second_chance and all(rule.is_settled(run) for rule in self._own.values())
+        is_lucky = run.trace_id in self._claims or self._by_chance(run, "", strictest).keep
+        return is_lucky and not any(rule.matches(run) for _, rule in self._drop)
 
     def process(self, run: Run) -> None:
         before = run.verdict
@@ -126,8 +159,8 @@ class Sampling:
 
     def _otherwise(self, run: Run, by_rule: Verdict | None) -> Verdict:
         if by_rule is None:
-            for name, matches in self._drop:
-                if matches(run):
+            for name, rule in self._drop:
+                if rule.matches(run):
                     return Verdict(False, name, NEVER)
         if self._claim_first(run):
             return Verdict(True, FIRST_PER_DEPLOYMENT)
@@ -144,6 +177,7 @@ class Sampling:
         ):
             return False
         self._claimed[deployment] += 1
+        self._claims[run.trace_id] = deployment
         return True
 
     def _by_chance(self, run: Run, rule: str, threshold: int) -> Verdict:

@@ -6,7 +6,7 @@ from typing import Annotated, Self
 from pydantic import Field, SecretStr, model_validator
 
 from collector_svc.settings.network import Address, Listener, PemFile, load_certificates
-from collector_svc.settings.types import GIB, MIB, Section, Size
+from collector_svc.settings.types import GIB, MIB, NotEmpty, Section, Size
 
 
 class ServerTls(Section):
@@ -14,7 +14,7 @@ class ServerTls(Section):
     """The server's certificate chain."""
     key_file: PemFile
     """Its key."""
-    client_ca_file: PemFile | None = None
+    client_ca_file: Annotated[PemFile | None, NotEmpty] = None
     """Require a client certificate from this authority."""
 
     @model_validator(mode="after")
@@ -42,8 +42,8 @@ class Auth(Section):
 
 class Protocol(Section):
     endpoint: Listener
-    tls: ServerTls | None = None
-    auth: Auth | None = None
+    tls: Annotated[ServerTls | None, NotEmpty] = None
+    auth: Annotated[Auth | None, NotEmpty] = None
     max_request_size: Annotated[Size, Field(le=1 * GIB)] = 64 * MIB
     """The largest request, before and after decompression. A twelfth of `limits.memory` caps it."""
 

@@ -7,10 +7,11 @@ import unicodedata
 
 import msgspec
 
+from collector_svc.genai.tags import PSEUDONYM_FORM
 from collector_svc.settings.keys import Key
 
 ARGS_HASH = "collector.tool.args_hash"
-PSEUDONYM = re.compile(r"hash:[0-9a-f]{8}:[0-9a-f]{32}")
+PSEUDONYM = re.compile(PSEUDONYM_FORM)
 
 
 def canonical(value: str | int | float) -> str:

@@ -18,7 +18,7 @@ from collector_svc.exporters.protocol import Exporter
 from collector_svc.exporters.run_events import RunEvents
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.assembly import Assembler
+from collector_svc.pipeline.assembly import SHUTDOWN, Assembler
 from collector_svc.pipeline.work import Job, Result
 from collector_svc.receivers.admission import Admission
 from collector_svc.receivers.grpc import GrpcReceiver
@@ -75,8 +75,8 @@ class Service:
         self._supervisors: list[Supervisor] = []
         self._tasks: list[asyncio.Task[None]] = []
 
-    async def run(self, until: Callable[[], Awaitable[object]]) -> None:
-        """Serves until `until` returns, then drains."""
+    async def run(self, until: Callable[[], Awaitable[object]]) -> bool:
+        """Serves until `until` returns, then drains. Returns whether all that could leave has left."""
         async with contextlib.AsyncExitStack() as stack:
             await self._start(stack)
             waiting = asyncio.ensure_future(until())
@@ -84,7 +84,7 @@ class Service:
             waiting.cancel()
             for finished in done:
                 finished.result()  # a part that has failed ends the process, and a restart recovers
-            await self._drain()
+            return await self._drain()
 
     async def _start(self, stack: contextlib.AsyncExitStack) -> None:
         config, service = self.config, self.config.service
@@ -290,7 +290,7 @@ class Service:
         for line in [*self._describe(workers[0]), "reloaded"]:
             logger.info("%s", line)
 
-    async def _drain(self) -> None:
+    async def _drain(self) -> bool:
         store = self._store
         deadline = time.monotonic() + self.config.service.drain_timeout
         logger.info("shutting down: deciding %d open runs and draining", len(store.assembler))
@@ -299,15 +299,22 @@ class Service:
         for delivery in self._deliveries:
             delivery.retry_now()
         while time.monotonic() < deadline and not any(task.done() for task in self._tasks):
-            store.assembler.decide_early(0, 0, "shutdown")
-            deciding = len(store.assembler) and store.has_room_to_decide()
+            store.assembler.decide_early(0, 0, SHUTDOWN)
+            deciding = store.assembler.is_deciding and store.has_room_to_decide()
             if not deciding and all(delivery.is_done_or_stuck() for delivery in self._deliveries):
                 break
             await asyncio.sleep(0.02)
-        for route in store.routes:
-            if left := sum(store.pending(route, payload) for payload in route.payloads):
-                logger.warning("%s: %d items stay in the store for the next start", route.exporter, left)
+        is_late = store.assembler.is_deciding
+        if len(store.assembler) and not is_late:
+            logger.info(
+                "%d runs stay open in the store, to wait for the rest of their spans", len(store.assembler)
+            )
+        behind = [each for each in store.routes if is_late or store.outboxes[each.exporter].pending.total()]
+        for route in behind:
+            left = sum(store.pending(route, payload) for payload in route.payloads)
+            logger.warning("%s: %d items stay in the store for the next start", route.exporter, left)
         logger.info("stopped")
+        return not behind
 
     async def _stop_receivers(self) -> None:
         receivers, self._receivers = self._receivers, {}
@@ -320,8 +327,8 @@ class Service:
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
 
-async def serve(source: ConfigSource, config: Config, first_worker: Spawned) -> None:
-    """The service as a process of its own: signals stop it and reload it."""
+async def serve(source: ConfigSource, config: Config, first_worker: Spawned) -> bool:
+    """The service as a process of its own: signals stop it and reload it. Returns as `Service.run` does."""
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         loop.add_signal_handler(number, stop.set)

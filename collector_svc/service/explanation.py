@@ -18,6 +18,7 @@ from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value, decode_value, from_message
 from collector_svc.pii import KnownValues
+from collector_svc.pipeline.choice import Choice
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.pipeline import Pipeline
@@ -50,6 +51,7 @@ class Explanation:
     verdict: Verdict | None = None
     fields: list[FieldFate] = field(default_factory=list)
     calls: list[CallExplanation] = field(default_factory=list)
+    routed_to: list[str] | None = None  # if not to the exporter that was asked about
 
 
 def collect(
@@ -85,10 +87,12 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
         replace(config.pipeline_config(), routes=[Route(exporter, policy, frozenset(Signal))])
     )
     redactor = pipeline.router.redactors[policy]
+    choice = Choice(config.pipeline_config().routes)
     for fragments in runs:
         done, output = RunPass(Task(fragments), pipeline.reader, time.time()), JobOutput()
         pipeline.stages.apply([done])
         run, verdict = done.run, done.run.verdict
+        chosen = [route.exporter for route in choice.routes_for(done, run, output.choices)]
         run.verdict = Verdict(True, "")  # so that a dropped run shows what would leave of it
         editor = redactor.editor(Context(KnownValues(pipeline.router.route(done, run, output)[policy])))
         span_groups, log_groups = output.groups[policy, Signal.TRACES], output.groups[policy, Signal.LOGS]
@@ -111,7 +115,9 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
         ]
         show = functools.partial(redactor.label, editor=editor)
         calls = explain_calls(run, show, functools.partial(redactor.shown_key, editor=editor))
-        yield Explanation(run.trace_id.hex(), spans, verdict, fates, calls)
+        yield Explanation(
+            run.trace_id.hex(), spans, verdict, fates, calls, None if exporter in chosen else chosen
+        )
 
 
 def _received_values(run: Run) -> dict[str, list[Value]]:

@@ -28,8 +28,14 @@ class InProcess:
         registry: Registry,
         clock: Callable[[], float],
     ) -> None:
+        """`destinations` are all of the config's, or else the one whose output is wanted."""
+        whole, routes = config.pipeline_config(), {each.route.exporter: each.route for each in destinations}
         self.pipeline = Pipeline(
-            replace(config.pipeline_config(), routes=[each.route for each in destinations])
+            replace(
+                whole,
+                routes=[routes.get(each.exporter, each) for each in whole.routes],
+                only_for=next(iter(routes)) if len(routes) == 1 else None,
+            )
         )
         self.database = Database(directory, store_keys, durable=False)
         self.store = Store(

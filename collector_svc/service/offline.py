@@ -16,9 +16,11 @@ from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.service.config import Config
 from collector_svc.service.dispatcher import JOB_BYTES
 from collector_svc.service.in_process import InProcess
+from collector_svc.service.live.rule_watch import RuleWatch
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key, Keys
 from collector_svc.settings.types import MIB
+from collector_svc.store.accounts import EXPORTED
 from collector_svc.store.store import Destination
 
 # A file says nothing of arrival times, so the grace after a root is measured in bytes read.
@@ -34,13 +36,16 @@ class Offline:
         self._exporter, self._settings = exporter, config.exporters[exporter]
         self._key = config.service.keys.current if self._settings.sends_events and not summaries else None
         payloads = self._settings.payloads - (set() if summaries or self._key else {RUNS})
-        route = next(each.route for each in config.destinations() if each.route.exporter == exporter)
+        routes = [each.route for each in config.destinations()]
+        route = next(each for each in routes if each.exporter == exporter)
         destination = Destination(replace(route, payloads=payloads))
         self._directory = tempfile.TemporaryDirectory(prefix="collector-svc-")
         keys, now = Keys(Key("scratch", secrets.token_bytes(32))), time.time()
         self._core = InProcess(
             config, [destination], Path(self._directory.name), keys, self.registry, lambda: now
         )
+        self._rules = RuleWatch(lambda: routes, self.registry)
+        self._ruled = [each.exporter for each in routes if each.when]
 
     def __enter__(self) -> Self:
         return self
@@ -63,7 +68,7 @@ class Offline:
                 yield from self._decide_due()
         except UserError as error:
             fault = error  # what came before the fault is still given out
-        assembler.decide_early(0, 0, "shutdown")
+        assembler.decide_early(0, 0, "idle")
         yield from self._decide_due()
         if fault:
             raise fault
@@ -76,10 +81,15 @@ class Offline:
 
     def _output(self) -> Iterator[Redacted]:
         for batch in self._core.take_output(self._exporter):
+            self.registry.add(EXPORTED[batch.payload], (self._exporter,), batch.count)
             if batch.payload != RUNS:
                 yield from self._settings.as_sent(batch)
             else:
                 yield as_events(batch, self._key, _SENDER) if self._key else batch
+
+    def routing_problems(self) -> list[str]:
+        """Of every exporter's rule, since what one misses may go to another."""
+        return [problem.what for name in self._ruled for problem in self._rules.problems(name)]
 
     def summary(self) -> str:
         total = self.registry.total
@@ -108,4 +118,6 @@ class Offline:
         if duplicates := total("collector_spans_dropped_total", reason="duplicate"):
             lines.append(f"{duplicates:,.0f} spans came more than once and are given once")
         lines += [f"{count:,} rejected: {REJECTIONS[reason]}" for reason, count in self._rejected.items()]
-        return "\n".join(lines)
+        if self._ruled:
+            lines.append(f"{total('collector_spans_exported_total'):,.0f} spans are for {self._exporter}")
+        return "\n".join(lines + self.routing_problems())

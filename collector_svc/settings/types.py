@@ -18,7 +18,7 @@ _DURATION_PART = re.compile(r"(\d+(?:\.\d+)?|\.\d+)\s*(ms|min|s|m|h|d)\s*")
 
 
 class Section(BaseModel):
-    """A part of a settings file. Unknown keys are errors; a key left empty means its default."""
+    """A part of a settings file. Unknown keys are errors; an empty one means its default, unless `NotEmpty`."""
 
     model_config = ConfigDict(
         extra="forbid",
@@ -37,7 +37,12 @@ class Section(BaseModel):
             return {}
         if not isinstance(given, dict):
             return given
-        return {k: v for k, v in given.items() if v is not None or k not in cls.model_fields}
+        fields = cls.model_fields
+        return {
+            k: v
+            for k, v in given.items()
+            if v is not None or k not in fields or NotEmpty in fields[k].metadata
+        }
 
 
 def parse_duration(given: object) -> float:
@@ -80,6 +85,12 @@ def _one_or_many(given: object) -> object:
     return [given] if isinstance(given, str | int | float) else given
 
 
+def _not_empty(given: object) -> object:
+    if given in (None, {}) or not str(given).strip():
+        raise ValueError("this is empty; fill it in, or remove the key")
+    return given
+
+
 def _beside_config(path: Path, info: ValidationInfo) -> Path:
     directory: Path = (info.context or {}).get("directory", Path.cwd())
     if "\0" in str(path):
@@ -96,6 +107,7 @@ def _rule_name(given: str) -> str:
 
 AnyCase = BeforeValidator(_lower_case)
 OneOrMany = BeforeValidator(_one_or_many)
+NotEmpty = BeforeValidator(_not_empty)  # for a key whose default protects less than its writer meant to
 
 Duration = Annotated[float, BeforeValidator(parse_duration), "duration"]
 Size = Annotated[int, BeforeValidator(_parse_size), Field(gt=0), "size"]

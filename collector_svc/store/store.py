@@ -15,9 +15,9 @@ from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.assembly import Assembler, OpenRun, StoredFragment
+from collector_svc.pipeline.assembly import EARLY_CAUSES, SHUTDOWN, Assembler, OpenRun, StoredFragment
 from collector_svc.pipeline.config import Route
-from collector_svc.pipeline.work import Job, Outcome, Result, Task
+from collector_svc.pipeline.work import REVIVED, Job, Outcome, Result, Task
 from collector_svc.redaction.output import RUNS, Redacted
 from collector_svc.store import accounts
 from collector_svc.store.accounts import Accounts
@@ -61,7 +61,7 @@ class Dispatched:
     unreadable: list[StoredFragment] = field(default_factory=list)  # of the other runs
 
     def to_repeat(self, result: Result) -> list[OpenRun]:
-        """Dropped runs that are to be kept after all, and so need their parked fragments."""
+        """Runs that need their parked fragments, since those are to leave after all."""
         open_ = {self.runs[at] for at in result.unfinished}
         runs = [
             run for run, done in zip(self.runs, result.outcomes, strict=True) if not done and run not in open_
@@ -247,7 +247,9 @@ class Store:
         remembered = self.decisions.recall(run.key for run in runs)
         sealed = self.intake.read([stored.id for run in runs for stored in run.fragments])
         unseal = self.database.cipher.open
-        dispatched = Dispatched([], Job([], now, self.decisions.deployments), remembered)
+        settings = self.assembler.settings
+        job = Job([], now, self.decisions.deployments, settings.second_chance >= settings.idle_timeout)
+        dispatched = Dispatched([], job, remembered)
         for run in runs:
             task, unreadable = Task([]), []
             for stored in run.fragments:
@@ -260,6 +262,8 @@ class Store:
                 continue
             dispatched.unreadable += unreadable
             task.redact_only = run.crashes >= REDACT_ONLY_AT
+            task.is_early = run.cause in EARLY_CAUSES
+            task.is_stopping = run.cause == SHUTDOWN and settings.at_shutdown == "wait"
             if before := remembered.get(run.key):
                 self._add_earlier(task, run, before)
             else:
@@ -312,6 +316,8 @@ class Store:
                     self.accounts.record_undelivered(route.exporter, signal, outcome, count)
         for (exporter, payload), count in result.withheld.items():
             self.accounts.record_undelivered(exporter, payload, accounts.NOT_ROUTED, count)
+        for (exporter, payload), count in result.released.items():
+            self.accounts.record_undelivered(exporter, payload, REVIVED, count)
         self.abandon(dispatched.damaged, "store_damaged")
         finished = [stored for run, _, _ in done for stored in run.fragments]
         self._count_held(finished, -1)
@@ -336,13 +342,9 @@ class Store:
         decided, parking, deleted = [], [], []
         for run, task, outcome in done:
             parked = before[run.key].parked if run.key in before else []
-            is_whole = task.has_parked or not task.decision
-            if (
-                not outcome.keep
-                and is_whole
-                and self.assembler.settings.second_chance
-                and self.intake.is_parked(parked)
-            ):
+            # A dropped run comes back whole or not at all, but any part of a kept one is worth its route.
+            is_whole = (task.has_parked or not task.decision) and self.intake.is_parked(parked)
+            if self.assembler.settings.second_chance and (outcome.awaits_route if outcome.keep else is_whole):
                 parking.append((run, outcome, parked))
                 continue
             deleted += [stored.id for stored in run.fragments]

@@ -139,7 +139,7 @@ def test_a_choice_that_was_made_without_the_root_does_not_bind_it(world_with):
     for item, resource in ((span(parent=root), {}), (root, {"region": "eu"}), (span(parent=root), {})):
         world.send(item, resource=resource)
         world.wait(301)
-    assert [len(got(world, name)) for name in ("a", "rest")] == [2, 1]
+    assert [len(got(world, name)) for name in ("a", "rest")] == [3, 0]
 
 
 def test_an_exporter_that_is_added_later_gets_no_more_of_a_run(world_with):
@@ -213,10 +213,12 @@ def test_once_a_span_has_named_the_tenant_nothing_more_goes_to_another(world_wit
     for name in order:
         world.send(spans[name])
         world.wait(301)
-    ids, first = [spans[name].span_id for name in order], order.index("named")
-    assert [[each.span_id for each in got(world, name)] for name in ("rest", "acme")] == [
-        ids[:first],
-        ids[first:],
+    # Only a run that looked whole without its tenant's name has gone to the other backend.
+    ids = [spans[name].span_id for name in order]
+    first = order.index("named") if order.index("root") < order.index("named") else 0
+    assert [sorted(each.span_id for each in got(world, name)) for name in ("rest", "acme")] == [
+        sorted(ids[:first]),
+        sorted(ids[first:]),
     ]
     assert is_balanced(world, "acme") and is_balanced(world, "rest")
 

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.assembly import SHUTDOWN
 from collector_svc.pipeline.summaries.record import decode_lines
 from collector_svc.redaction.output import RUNS
 from collector_svc.service.in_process import InProcess
@@ -51,6 +52,11 @@ class World:
         """As after SIGKILL: only what was committed is left."""
         self.database.close()
         self._open()
+
+    def stop(self):
+        """What SIGTERM does before the process ends."""
+        self.store.assembler.decide_early(0, 0, SHUTDOWN)
+        self.wait(0)
 
     def send(self, *items, **origin):
         """False if it was refused."""

@@ -20,7 +20,7 @@ def check(
     tests = [test for path in files for test in read_tests(path, loaded)]
     failed = 0
     for test in tests:
-        failures = list(failures_of(test, loaded))
+        failures = failures_of(test, loaded)
         failed += bool(failures)
         print(printable(f"{'FAIL' if failures else 'ok  '} {test.name}"))
         for failure in failures:

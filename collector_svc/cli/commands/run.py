@@ -1,9 +1,10 @@
-import signal
 from typing import Annotated
 
 import typer
 
 from collector_svc.cli.options import ConfigOption
+
+UNDELIVERED = 3  # the exit status when data that was due to leave is still in the store
 
 
 def run(
@@ -18,7 +19,6 @@ def run(
     """Run the service. With no config it listens on loopback and writes collector-out.jsonl."""
     from collector_svc.service.spawn import spawn_worker
 
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload
     first_worker = spawn_worker()
 
     import uvloop
@@ -30,4 +30,5 @@ def run(
     source = ConfigSource(config, forward)
     loaded = source.load()
     set_up_logging(loaded.service.logs.level, loaded.service.logs.format)
-    uvloop.run(serve(source, loaded, first_worker))
+    if not uvloop.run(serve(source, loaded, first_worker)):
+        raise typer.Exit(UNDELIVERED)

@@ -50,6 +50,11 @@ def show_run(screen: Console, run: Explanation) -> None:
         ("sampling", f"{'dropped' if verdict and not verdict.keep else 'kept'}, by the rule {rule}"),
     ):
         screen.print(text(f"{label:11}", "bold") + text(value))
+    if run.routed_to is not None:
+        others = ", ".join(run.routed_to) or "no exporter"
+        screen.print(
+            text(f"{'routing':11}", "bold") + text(f"not sent to this exporter; it goes to {others}")
+        )
     screen.print()
     if run.spans:
         screen.print(span_table(run.spans), "")

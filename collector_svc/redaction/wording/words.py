@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable
 
 from collector_svc.cache import Cache
-from collector_svc.genai.tags import REDACTED
+from collector_svc.genai.tags import PSEUDONYM_FORM, REDACTED, REPLACEMENT
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
 from collector_svc.pii.names.vocabulary import SOFTWARE
 from collector_svc.pii.technical_words import pieces, technical_words
-from collector_svc.redaction.hashing import PSEUDONYM
 from collector_svc.settings.yaml_file import read_packaged
 
 LISTS = read_packaged(__package__, "lists.yaml")
@@ -16,7 +15,7 @@ PRONOUNS, FUNCTION_WORDS = frozenset(LISTS["pronouns"]), frozenset(LISTS["functi
 _MODEL_FAMILIES, _OWNERS = frozenset(LISTS["model_families"]), frozenset(LISTS["owners"])
 
 # What this service, or an instance before it, put in place of something.
-PLACEHOLDER = r"<[A-Z][A-Z0-9_]{1,40}(?::[0-9a-f]{8})?>|" + PSEUDONYM.pattern
+PLACEHOLDER = f"{REPLACEMENT}|{PSEUDONYM_FORM}"
 MAX_IDENTIFIER = 200
 WORDS_BEFORE_A_CUT = 2  # three in a row could be a piece of someone's sentence
 _CACHED_BYTES = 1024 * 1024

@@ -1,13 +1,14 @@
 """What may be shown of a stored decision. Its names have not passed redaction, so none is copied."""
 
 from collector_svc.otlp.tracestate import NEVER
-from collector_svc.pipeline.history import decode_decision
+from collector_svc.pipeline.history import Routing, decode_decision
 from collector_svc.service.live.messages import Decided
 
 
 def shown_decision(stored: bytes) -> Decided:
     decision = decode_decision(stored)
     verdict, totals = decision.verdict, decision.totals
+    routing = decision.routing or Routing()
     return Decided(
         kept=verdict.keep,
         rule=verdict.rule,
@@ -26,6 +27,8 @@ def shown_decision(stored: bytes) -> Decided:
         has_genai=totals.genai,
         has_root=bool(totals.root_id),
         declined_by=decision.declined_by,
-        missing_keys=decision.routing.missing_keys if decision.routing else {},
+        missing_keys=routing.missing_keys,
+        hidden_keys=routing.hidden_keys,
+        awaited_by=routing.awaited,
         first_at=decision.first_at,
     )

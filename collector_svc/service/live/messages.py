@@ -96,6 +96,8 @@ class Decided(Struct):
     declined_by: list[str]
     missing_keys: dict[str, str]  # by exporter; the config names each
     first_at: float
+    hidden_keys: dict[str, str] = {}
+    awaited_by: list[str] = []
 
 
 class Following(Struct, tag=True):

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from collector_svc.service.live.counters import Counters
 from collector_svc.service.live.messages import ExporterStatus, Problem, Status
+from collector_svc.service.live.rule_watch import RuleWatch
 from collector_svc.service.live.wording import counted, duration, noun_of
 from collector_svc.store.dead_letters import UNPROCESSED
 
@@ -59,13 +60,14 @@ _FOR_FAULT = {
 
 
 def find_problems(
-    status: Status, counters: Counters, other_dead_letters: dict[str, int], reload_ok: bool
+    status: Status, counters: Counters, rules: RuleWatch, other_dead_letters: dict[str, int], reload_ok: bool
 ) -> Iterator[Problem]:
     if status.refusing:
         advice = _FOR_REFUSAL.get(status.refusing, "Senders will retry.")
         yield Problem(f"New data is being refused: {status.refusing}.", advice)
     for exporter in status.exporters:
         yield from _of_exporter(exporter)
+        yield from rules.problems(exporter.name)
     for name, count in other_dead_letters.items():
         why = "kept killing a worker" if name == UNPROCESSED else f"were for {name}, which is not configured"
         yield Problem(
@@ -116,11 +118,6 @@ def _of_exporter(exporter: ExporterStatus) -> Iterator[Problem]:
         yield Problem(
             f"{name} is {duration(exporter.oldest_seconds)} behind.",
             "If this grows, give the backend more capacity or keep fewer runs.",
-        )
-    if exporter.rule_chose_nothing:
-        yield Problem(
-            f"The `when` rule of {name} has chosen nothing since it was set.",
-            "Check its keys and values. `collector-svc explain TRACE` names a key that a run lacked.",
         )
     if exporter.dead_letters:
         yield Problem(

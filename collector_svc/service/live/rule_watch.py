@@ -1,44 +1,66 @@
-"""Notices an exporter's `when` rule that has chosen nothing since it was set, as a mistyped key makes it."""
+"""Notices what keeps an exporter's `when` rule from choosing: a mistyped key, a hidden value or a missing root."""
 
-from typing import NamedTuple
+from collections import Counter
+from collections.abc import Callable, Iterator
 
 from collector_svc.metrics.registry import Registry
+from collector_svc.pipeline.choice import AWAITED, CHOICES, CHOSEN, DECLINED
 from collector_svc.pipeline.config import Route
-from collector_svc.processors.rules import OTHERWISE
-from collector_svc.store.accounts import DROPPED, EXPORTED, NOT_ROUTED
-from collector_svc.store.store import Store
+from collector_svc.processors.rules import FAILED, HIDDEN, MISSING
+from collector_svc.service.live.messages import Problem
+from collector_svc.service.live.wording import counted
 
-
-class _Tally(NamedTuple):
-    rule: str | None
-    chosen: float  # items, since the service started
-    declined: float
+_Tally = dict[str, Counter[str]]  # by outcome, then by key
 
 
 class RuleWatch:
-    def __init__(self, store: Store, registry: Registry) -> None:
-        self._store = store
+    """It looks at each rule's choices since that rule was set."""
+
+    def __init__(self, routes: Callable[[], list[Route]], registry: Registry) -> None:
+        self._routes = routes
         self._registry = registry
-        self._when_set = {route.exporter: self._tally(route) for route in store.routes}
+        self._when_set = {each.exporter: (each.when, self._counts(each.exporter)) for each in routes()}
 
     def note_reload(self) -> None:
-        for route in self._store.routes:
-            if self._when_set[route.exporter].rule != route.when:
-                self._when_set[route.exporter] = self._tally(route)
+        for route in self._routes():
+            if self._when_set[route.exporter][0] != route.when:
+                self._when_set[route.exporter] = route.when, self._counts(route.exporter)
 
-    def has_chosen_nothing(self, route: Route) -> bool:
-        then, now = self._when_set[route.exporter], self._tally(route)
-        return (
-            route.when not in (None, OTHERWISE) and now.declined > then.declined and now.chosen == then.chosen
-        )
+    def has_chosen_nothing(self, exporter: str) -> bool:
+        tally = self._tally(exporter)
+        return any(tally.values()) and not tally[CHOSEN]
 
-    def _tally(self, route: Route) -> _Tally:
-        name = route.exporter
-        chosen: float = sum(self._store.outboxes[name].pending.values())
-        declined = 0.0
-        for payload in route.payloads:
-            dropped = self._registry.counted(DROPPED[payload].name, "reason", exporter=name)
-            exported = self._registry.counted(EXPORTED[payload].name, exporter=name)
-            declined += dropped.get(NOT_ROUTED, 0)
-            chosen += sum(exported.values()) + sum(dropped.values()) - dropped.get(NOT_ROUTED, 0)
-        return _Tally(route.when, chosen, declined)
+    def problems(self, exporter: str) -> Iterator[Problem]:
+        tally, rule = self._tally(exporter), f"The `when` rule of {exporter}"
+        if hidden := tally[HIDDEN]:
+            yield Problem(
+                f"{rule} could not judge {counted(hidden.total(), 'runs')}, since "
+                f"{_named(hidden) or 'a value'} came already redacted. `otherwise` does not take them.",
+                "Tag it `retain` in the instance that sends to this one, or route there.",
+            )
+        elif self.has_chosen_nothing(exporter):
+            keys = _named(tally[MISSING] + tally[AWAITED]) if not tally[DECLINED] else ""
+            yield Problem(
+                f"{rule} has chosen nothing since it was set{f': no run had {keys}' if keys else ''}.",
+                "Check its keys and values. `collector-svc explain TRACE` names a key that a run lacked.",
+            )
+        if awaited := tally[AWAITED]:
+            yield Problem(
+                f"{rule} could not judge {counted(awaited.total(), 'parts')} of runs that were not whole and lacked "
+                f"{_named(awaited) or 'a value'}. Those leave only if their rest comes within `second_chance`.",
+                "Put the key on the resource or on every span, or raise the limits under service.runs.",
+            )
+
+    def _tally(self, exporter: str) -> _Tally:
+        then = self._when_set[exporter][1]
+        return {outcome: keys - then[outcome] for outcome, keys in self._counts(exporter).items()}
+
+    def _counts(self, exporter: str) -> _Tally:
+        return {
+            outcome: Counter(self._registry.counted(CHOICES.name, "key", exporter=exporter, outcome=outcome))
+            for outcome in (CHOSEN, DECLINED, MISSING, HIDDEN, AWAITED, FAILED)
+        }
+
+
+def _named(keys: Counter[str]) -> str:
+    return " or ".join(sorted(filter(None, keys)))

@@ -143,6 +143,13 @@ class RunFinder:
 
 
 def _why_declined(route: Route, decided: Decided, routes: list[Route]) -> str:
+    if route.exporter in decided.awaited_by:
+        keys = " or ".join(sorted(set(decided.missing_keys.values()))) or "a value that a rule reads"
+        return f"the run is not whole and lacks {keys}; it can still leave if its rest comes within `second_chance`"
+    if hidden := [
+        key for name, key in decided.hidden_keys.items() if route.when == OTHERWISE or name == route.exporter
+    ]:
+        return f"{hidden[0] or 'a value that a rule reads'} came already redacted, so no rule can compare it"
     if route.when == OTHERWISE:
         ruled = [each.exporter for each in routes if each.when and each.exporter not in decided.declined_by]
         if ruled:

@@ -49,7 +49,7 @@ class StatusReader:
         self._refusal = refusal
         self._started = time.monotonic()
         self.counters = Counters(registry, _WATCHED)
-        self.rules = RuleWatch(store, registry)
+        self.rules = RuleWatch(lambda: store.routes, registry)
 
     def read(self) -> Status:
         store, counters, now = self._store, self.counters, self._store.clock.now()
@@ -78,7 +78,9 @@ class StatusReader:
             untagged_key_count=self._own_metrics.untagged_count,
             untagged_keys=self._own_metrics.untagged_names,
         )
-        status.problems = list(find_problems(status, counters, dead_letters, self._own_metrics.reload_ok))
+        status.problems = list(
+            find_problems(status, counters, self.rules, dead_letters, self._own_metrics.reload_ok)
+        )
         return status
 
     def _total(self, name: str) -> float:
@@ -109,6 +111,6 @@ class StatusReader:
             dead_letters=dead_letters,
             lost=dict(+lost),
             failing=delivery.is_failing,
-            rule_chose_nothing=self.rules.has_chosen_nothing(route),
+            rule_chose_nothing=self.rules.has_chosen_nothing(name),
             last_fault=fault,
         )

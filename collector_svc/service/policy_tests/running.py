@@ -11,6 +11,7 @@ from collector_svc.otlp.envelope import write_groups
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import from_message
 from collector_svc.pii.escapes import Decoded
+from collector_svc.pipeline.choice import CHOICES
 from collector_svc.redaction.hashing import PSEUDONYM, Hasher
 from collector_svc.redaction.output import RUNS
 from collector_svc.service.config import Config
@@ -22,7 +23,14 @@ Texts = dict[str, str]  # each text with its escapes undone, and the first place
 _METRICS = "a metric label"
 
 
-def failures_of(test: PolicyTest, config: Config) -> Iterator[str]:
+def failures_of(test: PolicyTest, config: Config) -> list[str]:
+    """With what may explain them."""
+    notes: dict[str, None] = {}
+    failures = list(_failures(test, config, notes))
+    return failures and [*failures, *notes]
+
+
+def _failures(test: PolicyTest, config: Config, notes: dict[str, None]) -> Iterator[str]:
     given = test.given
     came = _texts(
         each
@@ -40,7 +48,10 @@ def failures_of(test: PolicyTest, config: Config) -> Iterator[str]:
             yield f'{test.where(kind, index)}: "{value}" is not in the input, so this could never fail'
     hasher = Hasher(config.service.keys.current)
     for exporter in test.exporters:
-        left = _texts(_output(test, config, exporter))
+        # Nothing is sampled out, since a run that was dropped would pass any test of absence.
+        with Offline(config.without_sampling(), exporter, summaries=True) as offline:
+            left = _texts(_output(test, offline))
+            notes.update(dict.fromkeys(offline.routing_problems()))
         for kind, index, value in secret:
             if place := _place_of(value, left):
                 yield f'{test.where(kind, index)}: {exporter} gets "{value}", in {place}'
@@ -54,19 +65,17 @@ def failures_of(test: PolicyTest, config: Config) -> Iterator[str]:
                 yield f'{test.where("hashed", index)}: {exporter} gets no pseudonym of "{value}"'
 
 
-def _output(test: PolicyTest, config: Config, exporter: str) -> Iterator[tuple[str, str]]:
-    """Nothing is sampled out, since a run that was dropped would pass any test of absence."""
-    with Offline(config.without_sampling(), exporter, summaries=True) as offline:
-        for batch in offline.process(test.requests()):
-            if batch.payload == RUNS:
-                for summary in msgspec.json.Decoder().decode_lines(batch.data):
-                    yield from ((text, "a run's summary") for text in _in_value(summary, numbers=False))
-            else:
-                yield from _in_message(Signal(batch.payload).request.FromString(batch.data))
-        samples = (sample for metric in offline.registry.collect() for sample in metric.samples)
-        yield from (
-            (text, _METRICS) for each in samples for name, text in each.labels.items() if name != "le"
-        )
+def _output(test: PolicyTest, offline: Offline) -> Iterator[tuple[str, str]]:
+    for batch in offline.process(test.requests()):
+        if batch.payload == RUNS:
+            for summary in msgspec.json.Decoder().decode_lines(batch.data):
+                yield from ((text, "a run's summary") for text in _in_value(summary, numbers=False))
+        else:
+            yield from _in_message(Signal(batch.payload).request.FromString(batch.data))
+    # The labels of that family come from the config.
+    metrics = (each for each in offline.registry.collect() if not CHOICES.name.startswith(each.name))
+    samples = (sample for metric in metrics for sample in metric.samples)
+    yield from ((text, _METRICS) for each in samples for name, text in each.labels.items() if name != "le")
 
 
 def _texts(found: Iterable[tuple[str, str]]) -> Texts:

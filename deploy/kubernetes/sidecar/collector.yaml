@@ -7,6 +7,7 @@ exporters:
 
 service:
   state_dir: /var/lib/collector-svc/state
+  runs: {at_shutdown: decide} # the store goes with the pod, so no run can wait in it
   limits: {memory: 512MiB, disk: 512MiB}
   metrics: {endpoint: "0.0.0.0:9464"} # for the kubelet and Prometheus
   logs: {format: json}
