@@ -54,6 +54,7 @@ class Masked(msgspec.Struct, frozen=True, gc=False):
     """One for each replacement, in order."""
     personal: tuple[tuple[str, str], ...] = ()
     """Decoded (value, entity) pairs to mask elsewhere in the run."""
+    effort: int = 0
 
     def __repr__(self) -> str:
         # `personal` holds the very values that must stay out of logs and tracebacks.

@@ -5,6 +5,7 @@ import sys
 from functools import partial
 
 from collector_svc.cache import Cache
+from collector_svc.effort import EFFORT
 from collector_svc.genai.tags import REDACTED
 from collector_svc.pii import keys
 from collector_svc.pii.blobs import blob_interiors
@@ -78,15 +79,18 @@ class Masker:
     def _look_up(self, text: str, cache: Cache[str, Masked]) -> Masked:
         self.texts_given += 1
         try:
-            return cache[text]
+            return EFFORT.look_up(cache, text)
         except Exception as error:
             self._log_failure(error)
             return _FAILED
 
     def _scan(self, text: str, names: bool) -> Masked:
+        before = EFFORT.used
+        EFFORT.spend(10 + len(text) // 16)
         source = self._decode(text)
         found = self._detector.find(source, names)
-        return self._masked(source, found) if found else Masked(text)
+        effort = EFFORT.used - before
+        return self._masked(source, found, effort) if found else Masked(text, effort=effort)
 
     def _mask_whole(self, text: str, entity: str) -> Masked:
         try:
@@ -103,9 +107,11 @@ class Masker:
             raise ValueTooLongError
         return Decoded(text, blob_interiors(text), MAX_ESCAPES)
 
-    def _masked(self, source: Decoded, found: list[Finding]) -> Masked:
+    def _masked(self, source: Decoded, found: list[Finding], effort: int = 0) -> Masked:
         entities = tuple([finding.type for finding in found])
-        return Masked(rewrite(source, found), entities, self._detector.personal_values(source.text, found))
+        return Masked(
+            rewrite(source, found), entities, self._detector.personal_values(source.text, found), effort
+        )
 
     def _log_failure(self, error: Exception) -> None:
         # The type alone: an exception's message may quote the text.

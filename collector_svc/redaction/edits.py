@@ -8,6 +8,7 @@ import msgspec
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.chat.plain import with_texts_changed
+from collector_svc.effort import EFFORT
 from collector_svc.genai import tags
 from collector_svc.genai.json_size import is_too_large_to_parse
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, split_pair
@@ -56,6 +57,7 @@ class Edit(msgspec.Struct, eq=False, gc=False):
     notes: Notes
     repeats: bool = True  # whether the same value is likely to come again
     is_url: bool = False
+    effort: int = 0
 
 
 class Editor:
@@ -73,6 +75,7 @@ class Editor:
         self._policy = policy
         self._schema = policy.schema
         self._context = context
+        self.work_limit = policy.work_limit
         self.hidden_captions = policy.schema.hidden_captions
         self._never_personal = built_in().never_personal
         largest = 4 * MAX_CACHED_VALUE
@@ -81,7 +84,7 @@ class Editor:
             lambda given: self._attribute(*given), MAX_CACHED_BYTES // 8, _size, largest
         )
         self.places = Cache(self._place, MAX_CACHED_BYTES // 4, _size, largest)
-        self.keys = Cache(self._key, MAX_CACHED_KEY_BYTES, key_size)
+        self.keys = Cache(EFFORT.uncounted(self._key), MAX_CACHED_KEY_BYTES, key_size)
         self._attribute_keys = Cache(self._attribute_key, MAX_CACHED_KEY_BYTES, key_size)
         self._messages = Cache(self._message, MAX_CACHED_BYTES, _size, largest)
         self._messages_given = 0
@@ -102,7 +105,8 @@ class Editor:
         shown = ScalarRedactor(self._policy, self._context, notes).key(key, own_segments)
         if tagged.tag is tags.UNTAGGED:
             in_the_log = ScalarRedactor(self._policy, self._context._replace(is_label=True), Notes())
-            notes.untagged.append(in_the_log.key(key, own_segments))
+            is_lax = self._schema.unknown in (tags.RETAIN, tags.MASK)
+            notes.untagged.append(in_the_log.key(key, own_segments) if is_lax else shown)
         return Edit(shown, notes)
 
     def _attribute_key(self, key: str) -> tuple[bytes, Notes, KeyTag, bool, bool]:
@@ -154,14 +158,14 @@ class Editor:
 
     def _edited(self, given: Given) -> Edit:
         key, raw, routes = given
-        notes, may_be_personal = Notes(), key not in self._never_personal
+        notes, may_be_personal, before = Notes(), key not in self._never_personal, EFFORT.used
         context = self._context if may_be_personal else Context(is_label=self._context.is_label)
         result = ValueRedactor(self._policy, context, notes, routes).redact(
             self._schema.tag_of(key), key, raw if isinstance(raw, str) else decode_value(raw)
         )
         if not may_be_personal:
             notes.visible.clear()
-        return Edit(result, notes)
+        return Edit(result, notes, effort=EFFORT.used - before)
 
     def _message_list(self, key: str, text: bytes) -> Edit | None:
         """A JSON list of messages is taken one by one, since each turn of a chat repeats those before it."""
@@ -170,23 +174,26 @@ class Editor:
         # Hiding plain messages is quicker than looking them up.
         if self._schema.content is tags.REDACT and (plain := self._plain_messages(key, text)):
             return Edit(encode_text(plain.result), plain.notes, False)
+        before = EFFORT.used
         try:
-            edits = [self._messages[key, bytes(message)] for message in _split_list(text)]
+            edits = [EFFORT.look_up(self._messages, (key, bytes(message))) for message in _split_list(text)]
         except (msgspec.DecodeError, RecursionError):
             return None
         self._messages_given += len(edits)
         notes = Notes.joined([edit.notes for edit in edits])
-        return Edit(encode_text(b"[%b]" % b",".join([edit.result for edit in edits])), notes, False)
+        joined = encode_text(b"[%b]" % b",".join([edit.result for edit in edits]))
+        return Edit(joined, notes, False, effort=EFFORT.used - before)
 
     def _message(self, given: tuple[str, bytes]) -> Edit:
-        key, message = given
+        (key, message), before = given, EFFORT.used
+        EFFORT.spend(10)
         if plain := self._plain_messages(key, b"[%b]" % message):
-            return Edit(plain.result[1:-1], plain.notes)
+            return Edit(plain.result[1:-1], plain.notes, effort=EFFORT.used - before)
         notes = Notes()
         result = ValueRedactor(self._policy, self._context, notes).message(
             self._schema.tag_of(key), key, msgspec.json.decode(message)
         )
-        return Edit(msgspec.json.encode(result), notes)
+        return Edit(msgspec.json.encode(result), notes, effort=EFFORT.used - before)
 
     def _plain_messages(self, key: str, messages: bytes) -> Edit | None:
         """What the walk over a value would give, for a fraction of its cost."""

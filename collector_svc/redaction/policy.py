@@ -20,6 +20,7 @@ class Policy:
         self.masker = Masker(settings)
         self.hasher = Hasher(key)
         self.words = Words(settings.known_words)
+        self.work_limit = int(settings.work_limit * 1e6)
         self._max_scan_size = settings.max_scan_size
 
     @cached_property

@@ -70,14 +70,16 @@ class Redactor:
         if run.points:
             series, notes = self._series.redact(run.points)
             return RedactedRun({Signal.METRICS: series}, personal, notes.counts, notes.untagged)
-        groups, notes = self._walk(run, self._editor)
+        first = Walk(self._editor, mark := _sampling_mark(run), routes := routes_in(run.spans))
+        groups, notes = self._walk(run, self._editor, first)
         if notes.personal:
             # Only so many are used, so identities go first.
             personal = sorted(dict.fromkeys(personal + notes.personal), key=lambda pair: pair[1] != IDENTITY)
         known, echoes = KnownValues(personal), self.echoes(run, notes.phrases)
         # What is hidden in one place may be readable in another, and then the run is walked again.
         if echoes or (known and notes.shows_any_of(known)):
-            groups, notes = self._walk(run, Editor(self._policy, Context(known, echoes), self._editor))
+            editor = Editor(self._policy, Context(known, echoes), self._editor)
+            groups, notes = self._walk(run, editor, Walk(editor, mark, routes, first))
         return RedactedRun(groups, personal, notes.counts, notes.untagged)
 
     def echoes(self, run: Run, phrases: Collection[str]) -> Echoes:
@@ -101,8 +103,7 @@ class Redactor:
         scanned = masker.texts_scanned
         return Counter(cached=masker.texts_given - scanned + self._editor.cached_messages, scanned=scanned)
 
-    def _walk(self, run: Run, editor: Editor) -> tuple[dict[Signal, list[Group]], Notes]:
-        walk = Walk(editor, _sampling_mark(run), routes_in(run.spans))
+    def _walk(self, run: Run, editor: Editor, walk: Walk) -> tuple[dict[Signal, list[Group]], Notes]:
         encoded = {
             Signal.TRACES: [(span.origin, walk.span(span, self._added(span))) for span in run.spans],
             Signal.LOGS: [

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from collector_svc.effort import EFFORT
 from collector_svc.genai import tags
 from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.pii import DETECTOR_FAILURE, Masked
@@ -18,11 +19,11 @@ from collector_svc.redaction.wording.echoes import without_echoes
 from collector_svc.redaction.wording.keys import clean_key, is_measure
 from collector_svc.redaction.wording.outline import MAX_TEXT, error_type_alone, outline
 from collector_svc.redaction.wording.stacks import clean_stack
-from collector_svc.redaction.wording.statements import clean_statement
+from collector_svc.redaction.wording.statements import MAX_STATEMENT, clean_statement
 from collector_svc.redaction.wording.words import is_identifier
 
 DROPPED: Any = object()
-
+KEY_EFFORT = 50
 
 KEEP_NUMBERS = frozenset({tags.CHECKED, tags.ID, tags.NUMBER, tags.SETTING, tags.HOST})
 _NAMES = frozenset({tags.NAME, tags.TOKEN, tags.LABEL})
@@ -47,6 +48,7 @@ class ScalarRedactor:
 
     def key(self, key: str, own_segments: int = 0) -> str:
         """A key that may have been built from data. It follows `unknown:`, apart from its first segments."""
+        EFFORT.spend(KEY_EFFORT)
         if self._schema.unknown in (tags.RETAIN, tags.MASK) and not self._context.is_label:
             return self.masked_key(key)
         shown = (
@@ -99,10 +101,12 @@ class ScalarRedactor:
             case tags.STATE:
                 return self._cleaned(text, names.clean_state(self.check(text), words))
             case tags.SQL:
+                EFFORT.spend(6 * min(len(text), MAX_STATEMENT))
                 return self._cleaned(text, self.check(clean_statement(text, words)))
             case tags.OUTLINE:
                 return self._cleaned(text, self._outline(text))
             case tags.STACK:
+                EFFORT.spend(len(text) // 8)
                 around = self._outline if self._schema.errors is tags.OUTLINE else self._error_type
                 return self._cleaned(text, clean_stack(text, words, self.check, around))
             case tags.NO_CREDENTIALS:
@@ -176,6 +180,7 @@ class ScalarRedactor:
     def _name(self, text: str, clean: Callable[[str], str]) -> str:
         if len(text) > 2 and text[0] == text[-1] == '"':  # some libraries write every value as JSON
             return f'"{self._name(text[1:-1].strip(chr(34)) or REDACTED, clean)}"'
+        EFFORT.spend(20 + 2 * min(len(text), names.MAX_NAME))
         checked = self.check(text[: names.MAX_NAME + 1])
         shown = clean(checked)
         if " " not in text:
@@ -195,6 +200,7 @@ class ScalarRedactor:
         )
 
     def _url(self, url: str) -> str:
+        EFFORT.spend(20 + 2 * min(len(url), paths.MAX_URL))
         start = _UP_TO_THE_PATH.match(url)
         assert start, "it is optional"
         # The host stays even if it is an address.
@@ -204,6 +210,7 @@ class ScalarRedactor:
         )
 
     def _outline(self, text: str) -> str:
+        EFFORT.spend(20 + 2 * min(len(text), MAX_TEXT))
         return self._phrase(outline(self.check(text[: MAX_TEXT + 1]), self._words))
 
     def _error_type(self, text: str) -> str:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from collector_svc.dialects.library import Library
 from collector_svc.genai.members import PATH_MARK
 from collector_svc.pii import DetectionSettings
-from collector_svc.settings.types import AnyCase, ConfigPath, OneOrMany, Section
+from collector_svc.settings.types import AnyCase, ConfigPath, Duration, OneOrMany, Section
 from collector_svc.settings.validation import load_file
 
 Action = Annotated[Literal["retain", "hash", "redact", "mask", "drop"], AnyCase]
@@ -58,6 +58,8 @@ class RedactionSettings(DetectionSettings):
     """Tags by key, glob or `key#path`. These go before the schema file's."""
     schema_path: ConfigPath | None = Field(default=None, alias="schema")
     """A file of your own with a `version` and `fields`."""
+    work_limit: Annotated[Duration, Field(ge=0.1)] = 1.0
+    """The most work on one span or log record, counted from its data. Its largest values past that are hidden whole."""
 
     _file: SchemaFile | None = PrivateAttr(None)
     _libraries: tuple[Library, ...] = PrivateAttr(())

@@ -6,6 +6,7 @@ from typing import Any
 import msgspec
 
 from collector_svc.dialects.chat import format as chat
+from collector_svc.effort import EFFORT
 from collector_svc.genai import tags
 from collector_svc.genai.json_size import TOO_LARGE, is_too_large_to_parse
 from collector_svc.genai.tags import REDACTED, Tag
@@ -16,7 +17,7 @@ from collector_svc.redaction.hashing import canonical
 from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import Paths, is_glob, step
-from collector_svc.redaction.scalars import DROPPED, ScalarRedactor
+from collector_svc.redaction.scalars import DROPPED, KEY_EFFORT, ScalarRedactor
 from collector_svc.redaction.schema import KeyTag, is_credential
 from collector_svc.redaction.wording.bodies import CODES, MESSAGES
 from collector_svc.redaction.wording.keys import is_about_a_person, is_measure
@@ -96,6 +97,7 @@ class ValueRedactor:
     def _json(self, tag: Tag, text: str, key: str, paths: Paths) -> Any:
         if is_too_large_to_parse(text):
             return self._scalars.hidden(TOO_LARGE)
+        EFFORT.spend(len(text) // 128)
         try:
             document = msgspec.json.decode(text)
         except msgspec.DecodeError:
@@ -115,6 +117,7 @@ class ValueRedactor:
             is_untagged = tag in (tags.UNTAGGED, tags.BAG) and not is_measure(key, self._words)
             if (self._schema.unknown if is_untagged else tag) in (tags.REDACT, tags.MESSAGES):
                 return [self._scalars.hidden()]
+        EFFORT.spend(2 * len(items))
         if (
             len(items) == 2
             and type(items[0]) is str
@@ -126,6 +129,9 @@ class ValueRedactor:
         return [kept for item in items if (kept := self._value(tag, item, key, paths, whole)) is not DROPPED]
 
     def _object(self, tag: Tag, members: dict[str, Any], key: str, paths: Paths) -> dict[str, Any]:
+        EFFORT.spend(5 * len(members))
+        if tag in _HAVE_KNOWN_MEMBERS:
+            EFFORT.expect(KEY_EFFORT * (len(members) - len(self._schema.bag_tags)))
         if tag is tags.MASK and not paths and json_schemas.is_schema(members):
             return dict(self._json_schema(members, key))
         redacted: dict[str, Any] = {}

@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
 from operator import attrgetter
+from typing import Any
 
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp import writing
@@ -12,7 +13,8 @@ from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.records import Entity, Event, Link, LogRecord, Origin, SpanRecord
 from collector_svc.otlp.values import EncodedValue, Value, encode_value, listed_pair, pair_start
 from collector_svc.pii import DETECTOR_FAILURE
-from collector_svc.redaction.edits import Edit, Editor, Routes
+from collector_svc.redaction.edits import Edit, Editor, Given, Routes
+from collector_svc.redaction.large_items import ENTRY_BYTES, LARGE_BYTES, Edits, edit_within_limit, past_limit
 from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.scalars import DROPPED
 from collector_svc.redaction.schema import EVENT_BODY, LOG_BODY
@@ -50,20 +52,34 @@ def is_genai_event(log: LogRecord) -> bool:
 class Walk:
     """Each public method encodes a record as it may leave. If that fails, only its ids and times do."""
 
-    def __init__(self, editor: Editor, mark: Callable[[str], str] = str, routes: Routes = ()) -> None:
+    def __init__(
+        self,
+        editor: Editor,
+        mark: Callable[[str], str] = str,
+        routes: Routes = (),
+        earlier: "Walk | None" = None,
+    ) -> None:
         """`mark` writes how the run was sampled into a trace state.
 
         `routes` are the URL templates of the whole run, since a span's children repeat its name.
+        `earlier` is the first walk over the same records, which has found what is past the limit on work.
         """
         self.edits: list[Edit] = []  # every one that was used
         self._editor = editor
-        self._edit_of = editor.attributes.__getitem__
+        self._edit_of: Callable[[Any], Edit] = editor.attributes.__getitem__
+        self._made: Edits = {}  # for the large record that is being walked
+        self._past_limit: dict[int, Edits] = (
+            earlier._past_limit if earlier else {}
+        )  # by the record's identity
         self._routes = routes
         self._mark = mark
         self._empty_state = mark("")
 
     def span(self, span: SpanRecord, added: dict[str, Value]) -> bytes:
         try:
+            size = sum(map(len, span.attributes.pairs)) + len(span.name) + len(span.status_message)
+            if size > LARGE_BYTES or span.events or span.links or self._made:
+                self._begin_span(span, size)
             own = _routes_of(span) if self._routes else ()
             routes = (own or self._routes) if self._routes and has_target(span.name) else ()
             name = self._text("span:name", span.name, routes)
@@ -91,9 +107,12 @@ class Walk:
 
     def log(self, log: LogRecord, added: dict[str, Value] | None) -> bytes:
         try:
+            body = EVENT_BODY if is_genai_event(log) else LOG_BODY
+            is_large = sum(map(len, log.attributes.pairs)) + len(log.body) > LARGE_BYTES
+            self._begin(log, [log.attributes] * is_large, [(body, log.body, ())])
             return writing.write_log(
                 log,
-                self._value(EVENT_BODY if is_genai_event(log) else LOG_BODY, log.body),
+                self._value(body, log.body),
                 self._text("log:severity_text", log.severity_text),
                 self._text("log:event_name", log.event_name),
                 self._attributes(log.attributes, added),
@@ -129,6 +148,28 @@ class Walk:
         """Of everything walked so far."""
         return Notes.joined(map(_notes, self.edits))
 
+    def _begin_span(self, span: SpanRecord, size: int) -> None:
+        inner = [each.attributes for each in span.events] + [each.attributes for each in span.links]
+        size += sum(ENTRY_BYTES + sum(map(len, each.pairs)) for each in inner)
+        places = chain(
+            [("span:name", span.name, ()), ("span:status_message", span.status_message, ())],
+            (("event:name", event.name, ()) for event in span.events),
+        )
+        self._begin(span, [span.attributes, *inner] if size > LARGE_BYTES else [], places)
+
+    def _begin(self, record: object, attributes: list[Attributes], places: Iterable[Given]) -> None:
+        """`attributes` is empty unless the record is large."""
+        editor = self._editor
+        if (made := self._past_limit.get(id(record)) if attributes else {}) is None:
+            made = edit_within_limit(editor, editor.work_limit, attributes, places)
+            self._past_limit[id(record)] = past_limit(made)
+        self._made = made
+        self._edit_of = (
+            (lambda given: made.get(given) or editor.attributes[given])
+            if made
+            else editor.attributes.__getitem__
+        )
+
     def _event(self, event: Event) -> bytes:
         return writing.write_event(
             event, self._text("event:name", event.name), self._attributes(event.attributes)
@@ -158,7 +199,8 @@ class Walk:
         return filter(None, map(_result, edits))
 
     def _value(self, place: str, value: EncodedValue | str, routes: Routes = ()) -> Value:
-        edit = self._editor.places[place, value, routes]
+        given = place, value, routes
+        edit = (self._made and self._made.get(given)) or self._editor.places[given]
         self.edits.append(edit)
         result: Value = None if edit.result is DROPPED else edit.result
         return result

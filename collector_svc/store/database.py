@@ -28,6 +28,7 @@ ROW_BYTES = 100
 PLACE = "coalesce(place, id << 20)"
 
 _SINCE_FORMAT_3 = f"""
+CREATE INDEX parked_by_kind ON parked (kept);
 CREATE INDEX outbox_in_order ON outbox (exporter, payload, {PLACE});
 CREATE TABLE IF NOT EXISTS held (exporter TEXT, payload TEXT, count INTEGER NOT NULL, PRIMARY KEY (exporter, payload));
 """
@@ -38,7 +39,9 @@ CREATE TABLE intake (
     id INTEGER PRIMARY KEY, run INTEGER NOT NULL, at REAL NOT NULL,
     spans INTEGER NOT NULL, logs INTEGER NOT NULL, root INTEGER NOT NULL, data BLOB NOT NULL,
     points INTEGER NOT NULL DEFAULT 0);
-CREATE TABLE parked (id INTEGER PRIMARY KEY, at REAL NOT NULL, size INTEGER NOT NULL, fragments BLOB NOT NULL);
+CREATE TABLE parked (
+    id INTEGER PRIMARY KEY, at REAL NOT NULL, size INTEGER NOT NULL, fragments BLOB NOT NULL,
+    kept INTEGER NOT NULL DEFAULT 0);
 CREATE TABLE decisions (
     id INTEGER PRIMARY KEY, run INTEGER NOT NULL UNIQUE, at REAL NOT NULL, parked BLOB, data BLOB NOT NULL);
 CREATE TABLE histories (id INTEGER PRIMARY KEY, at REAL NOT NULL, data BLOB NOT NULL);
@@ -58,7 +61,8 @@ CREATE TABLE ledger (
 # What brings a store to each format from the one before.
 _MIGRATIONS = {
     2: "ALTER TABLE intake ADD COLUMN points INTEGER NOT NULL DEFAULT 0",
-    3: f"ALTER TABLE outbox ADD COLUMN place INTEGER; DROP INDEX IF EXISTS outbox_by_payload; {_SINCE_FORMAT_3}",
+    3: f"""ALTER TABLE outbox ADD COLUMN place INTEGER; ALTER TABLE parked ADD COLUMN kept INTEGER NOT NULL DEFAULT 0;
+           DROP INDEX IF EXISTS outbox_by_payload; {_SINCE_FORMAT_3}""",
 }
 
 # The members of a JSON array that is bound as one parameter.

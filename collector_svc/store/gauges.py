@@ -14,7 +14,7 @@ def measure(store: Store, meter: Meter, now: float) -> None:
     )
     for part, size, limit in (
         ("intake", store.assembler.size, limits.intake),
-        ("parked", store.intake.parked_size, limits.intake),
+        ("parked", store.intake.parked_sizes.total(), limits.intake),
         ("decisions", store.decisions.sizes["decisions"], limits.decisions),
         ("histories", store.decisions.sizes["histories"], limits.histories),
     ):

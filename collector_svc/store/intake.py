@@ -1,4 +1,4 @@
-"""Raw fragments: those of open runs, and those of dropped runs that still have a second chance."""
+"""Raw fragments: those of open runs, and the parked ones of runs that were dropped or that await their route."""
 
 import hashlib
 import itertools
@@ -30,7 +30,8 @@ class Intake:
         self._ids = itertools.count(database.one("SELECT coalesce(max(id), 0) + 1 FROM intake"))
         # Decisions outlive the parked rows that they point to, so these ids are never used twice.
         self.next_parked = int(database.setting("next_parked") or b"1")
-        self.parked_size: int = database.one("SELECT coalesce(sum(size), 0) FROM parked")
+        sizes = database.writer.execute("SELECT kept, sum(size) FROM parked GROUP BY 1").fetchall()
+        self.parked_sizes = Counter[bool](dict(sizes))  # by whether the run was kept
         self._run_hash = hashlib.blake2b(key=database.index_key, digest_size=8)
 
     def run_key(self, name: bytes) -> int:
@@ -75,24 +76,24 @@ class Intake:
     def delete(self, ids: list[int]) -> None:
         self._db.writer.execute(f"DELETE FROM intake WHERE id {IN_LIST}", as_list(ids))
 
-    def park(self, runs: list[tuple[list[StoredFragment], list[int]]], now: float) -> range:
+    def park(self, runs: list[tuple[list[StoredFragment], list[int], bool]], now: float) -> range:
         """Leaves each run's fragments where they are, and gives an id to find them by.
 
         A run's earlier ids are given up for the new one, so that all of it stays for as long as its latest part.
+        With them comes whether the run was kept.
         """
         ids = range(self.next_parked, self.next_parked + len(runs))
-        rows, added = [], 0
-        for id_, (fragments, earlier_ids) in zip(ids, runs, strict=True):
+        rows = []
+        for id_, (fragments, earlier_ids, kept) in zip(ids, runs, strict=True):
             earlier = self._take_parked(earlier_ids) if earlier_ids else []
-            members = [each for encoded, _ in earlier for each in _decode_ids(encoded)]
-            added += (size := sum(stored.size for stored in fragments))
-            size += sum(each for _, each in earlier)
-            rows.append((id_, now, size, _encode(members + [stored.id for stored in fragments])))
+            members = [each for encoded, _, _ in earlier for each in _decode_ids(encoded)]
+            size = sum(stored.size for stored in fragments) + sum(each for _, each, _ in earlier)
+            rows.append((id_, now, size, _encode(members + [stored.id for stored in fragments]), kept))
         if rows:
             self.next_parked = ids.stop
-            self._db.writer.executemany("INSERT INTO parked VALUES (?, ?, ?, ?)", rows)
+            self._db.writer.executemany("INSERT INTO parked VALUES (?, ?, ?, ?, ?)", rows)
             self._db.set_setting("next_parked", b"%d" % ids.stop)
-            self._resize_parked(added)
+            self._resize_parked([(size, kept) for _, _, size, _, kept in rows])
         return ids
 
     def is_parked(self, ids: list[int]) -> bool:
@@ -110,12 +111,13 @@ class Intake:
 
     def unpark(self, ids: list[int]) -> None:
         rows = self._take_parked(ids)
-        self.delete([id_ for fragments, _ in rows for id_ in _decode_ids(fragments)])
-        self._resize_parked(-sum(size for _, size in rows))
+        self.delete([id_ for fragments, _, _ in rows for id_ in _decode_ids(fragments)])
 
-    def expire_parked(self, before: float, max_size: int, most: int) -> int:
-        excess, expired = self.parked_size - max_size, []
-        oldest = self._db.writer.execute("SELECT id, at, size FROM parked ORDER BY id LIMIT ?", (most,))
+    def expire_parked(self, kept: bool, before: float, max_size: int, most: int) -> int:
+        excess, expired = self.parked_sizes[kept] - max_size, []
+        oldest = self._db.writer.execute(
+            "SELECT id, at, size FROM parked WHERE kept = ? ORDER BY id LIMIT ?", (kept, most)
+        )
         for id_, at, size in oldest:
             if at > before and excess <= 0:
                 break
@@ -126,15 +128,17 @@ class Intake:
             self.unpark(expired)
         return len(expired)
 
-    def _take_parked(self, ids: list[int]) -> list[tuple[bytes, int]]:
+    def _take_parked(self, ids: list[int]) -> list[tuple[bytes, int, bool]]:
         run = self._db.writer.execute
-        rows = run(f"SELECT fragments, size FROM parked WHERE id {IN_LIST}", as_list(ids)).fetchall()
+        rows = run(f"SELECT fragments, size, kept FROM parked WHERE id {IN_LIST}", as_list(ids)).fetchall()
         run(f"DELETE FROM parked WHERE id {IN_LIST}", as_list(ids))
+        self._resize_parked([(-size, kept) for _, size, kept in rows])
         return rows
 
-    def _resize_parked(self, change: int) -> None:
+    def _resize_parked(self, changes: list[tuple[int, bool]]) -> None:
         def apply() -> None:
-            self.parked_size += change
+            for size, kept in changes:
+                self.parked_sizes[kept] += size
 
         self._db.after_commit(apply)
 

@@ -42,6 +42,7 @@ _TABLES = {
     "-nnnnnb": "intake",
     "-nnnnnbn": "intake",
     "-nnb": "parked",
+    "-nnbn": "parked",
     "-nn-b": "decisions",
     "-nnbb": "decisions",
     "-nb": "histories",
@@ -54,7 +55,7 @@ _TABLES = {
     "ssn": "held",
 }
 # A row that was written in an earlier format lacks the last column.
-_LAST_COLUMNS: dict[str, list[Any]] = {"-nnnnnb": [0], "-ssnnb": [None]}
+_LAST_COLUMNS: dict[str, list[Any]] = {"-nnnnnb": [0], "-nnb": [0], "-ssnnb": [None]}
 _IN_OUTBOXES = "SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2"
 _LETTERS = {type(None): "-", int: "n", float: "n", str: "s", bytes: "b"}
 _SEALED = ("intake", "decisions", "histories", "outbox", "dead_letters")

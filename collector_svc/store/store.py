@@ -344,7 +344,7 @@ class Store:
             parked = before[run.key].parked if run.key in before else []
             # A dropped run comes back whole or not at all, but any part of a kept one is worth its route.
             is_whole = (task.has_parked or not task.decision) and self.intake.is_parked(parked)
-            if self.assembler.settings.second_chance and (outcome.awaits_route if outcome.keep else is_whole):
+            if outcome.awaits_route if outcome.keep else (is_whole and self.assembler.settings.second_chance):
                 parking.append((run, outcome, parked))
                 continue
             deleted += [stored.id for stored in run.fragments]
@@ -352,7 +352,9 @@ class Store:
                 self.intake.unpark(parked)
             if outcome.decision:
                 decided.append((run.key, outcome, list[int]()))
-        ids = self.intake.park([(run.fragments, parked) for run, _, parked in parking], now)
+        ids = self.intake.park(
+            [(run.fragments, parked, outcome.keep) for run, outcome, parked in parking], now
+        )
         decided += [(run.key, outcome, [id_]) for (run, outcome, _), id_ in zip(parking, ids, strict=True)]
         self.intake.delete(deleted)
         self.decisions.record(decided, [run.key for run, task, _ in done if task.decision], now)
@@ -381,9 +383,14 @@ class Store:
         """Deletes some of what is too old or over its share. True if there is more to do."""
         runs, limits = self.assembler.settings, self.limits
         spare = min(limits.intake - self.assembler.size, limits.in_transit - self._in_transit())
-        room = 0 if disk_is_full else spare
+        # A kept run that awaits its route has not been delivered, so it stays for longer than a dropped one.
+        room = 0 if disk_is_full else spare - self.intake.parked_sizes[True]
+        awaited = min(runs.decision_window, limits.raw_age)
         expired = (
-            self.intake.expire_parked(now - runs.second_chance, max(room, 0), _EXPIRED_AT_ONCE),
+            self.intake.expire_parked(
+                True, now - awaited, min(max(spare, 0), limits.intake // 2), _EXPIRED_AT_ONCE
+            ),
+            self.intake.expire_parked(False, now - runs.second_chance, max(room, 0), _EXPIRED_AT_ONCE),
             self.decisions.expire("histories", now - runs.resend_window, limits.histories, _EXPIRED_AT_ONCE),
             self.decisions.expire(
                 "decisions", now - runs.decision_window, limits.decisions, _EXPIRED_AT_ONCE

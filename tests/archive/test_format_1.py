@@ -12,7 +12,7 @@ import pytest
 
 from collector_svc.archive.reading.views import VIEWS
 from tests.archive.harness import DAY, HOUR, run
-from tests.support.spans import span
+from tests.support.spans import span, trace_id
 
 WRITTEN = Path(__file__).with_name("format-1")
 TABLES_OF_FORMAT_1 = ("spans", "logs", "content", "runs")
@@ -70,6 +70,8 @@ def test_every_table_and_view_is_the_same_before_and_after_compaction(old):
 def test_its_erasures_still_turn_runs_away_and_new_rows_join_the_old(old):
     late = span()
     late.trace_id = bytes.fromhex(ANSWERS["erased_run"])
+    for _ in range(100):
+        trace_id()  # the first seeded ids are those that the archive was written with
     old.add(late, *run({"user.id": "customer-4"}), *run())
     assert old.sql("SELECT count(*) FROM spans") == [(len(ANSWERS["spans"]) + 2,)]
     assert old.json("subject", "erase", "customer-1")["review_items"] == 1
@@ -94,5 +96,35 @@ def test_its_rows_outlast_a_wrong_clock_and_then_expire(old, machine):
 def test_a_damaged_file_of_it_is_set_aside(old):
     path = old.files("logs")[0]
     path.write_bytes(b"PAR1" + bytes(100) + path.read_bytes()[104:])
+    assert "collector-svc migrate" in old.fails("query", "FROM logs")
+    old.ok("migrate")
     assert "rows, which started from" in old.call(["query", "FROM logs"]).err
     assert 0 < len(old.sql("FROM logs")) < len(ANSWERS["logs"])
+
+
+def contents(archive):
+    files = (path for path in archive.directory.rglob("*") if path.is_file() and path.suffix != ".lock")
+    return {path: path.read_bytes() for path in files}
+
+
+def test_commands_that_read_change_nothing_in_either_format(old, machine):
+    reading = (
+        ["query", "FROM runs"],
+        ["report", "spend"],
+        ["review", "list"],
+        ["explain"],
+        ["subject", "export", "customer-1"],
+        ["subject", "erase", "customer-1", "--dry-run"],
+    )
+    before = contents(old)
+    for arguments in reading:
+        old.ok(*arguments)
+    assert contents(old) == before
+    assert old.json("subject", "erase", "customer-1")["review_items"] == 1
+    machine.wait(HOUR)
+    old.clean_up()
+    before = contents(old)
+    for arguments in reading[:4]:
+        machine.wait(60)
+        old.ok(*arguments)
+    assert contents(old) == before

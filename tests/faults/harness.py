@@ -1,4 +1,4 @@
-"""Drives a real service through crashes, outages, damage, clock steps and reloads, and audits every span.
+"""Drives a real service through crashes, restarts, outages, damage, clock steps and reloads, and audits every item.
 
 The long round: python -m tests.faults.harness --kills 200 --spans 2000000
 """
@@ -20,7 +20,7 @@ from collections import Counter
 import psutil
 
 from collector_svc.store.database import PAGE_SIZE
-from tests.faults.ledger import CANARY, PROBABILITY, LedgerBackend, Sender, audit
+from tests.faults.ledger import CANARY, PROBABILITY, TENANTS, LedgerBackend, Sender, audit
 from tests.support.clock import WallClock
 from tests.support.service import RunningService
 from tests.support.waiting import wait_until
@@ -31,6 +31,7 @@ MOODS = [
     "throttling",
     "unauthorized",
     "hanging up",
+    "400",
     "404",
     "500",
     "sign-in page",
@@ -38,7 +39,8 @@ MOODS = [
 ]
 FAULTS = [*MOODS, "full disk", "reload", "bad reload", "worker kill", "huge span", "clock step"]
 KILLS_FOR_A_DAMAGED_PAGE = 10
-_PENDING = ("collector_spans_pending", "collector_log_records_pending")
+_PAYLOADS = {"spans": "traces", "log_records": "logs", "data_points": "metrics"}
+_PENDING = ("collector_spans_pending", "collector_log_records_pending", "collector_data_points_pending")
 
 
 class Round:
@@ -47,15 +49,27 @@ class Round:
         self.clock = WallClock(directory)
         self.rng = random.Random(seed)
         self.backends = {transport: LedgerBackend(seed) for transport in ("grpc", "http")}
-        exporters = self.backends["grpc"].exporter("grpc", timeout="1s", outbox_size="4MiB")
-        exporters |= self.backends["http"].exporter("http", timeout="1s", redaction="redaction/masked")
+        exporters = self.backends["grpc"].exporter(
+            "grpc",
+            timeout="1s",
+            outbox_size="4MiB",
+            when=f'run.all_attributes["tenant"] == "{TENANTS["grpc"]}"',
+        )
+        exporters |= self.backends["http"].exporter(
+            "http", timeout="1s", redaction="redaction/masked", when="otherwise"
+        )
         sampling = {"probability": PROBABILITY, "first_per_deployment": 0}
+        readable = {"fields": {"tenant": "retain", "series": "retain"}}
         self.service = RunningService(
             directory,
             {
-                "processors": {"sampling": sampling, "redaction/masked": {"content": "mask"}},
+                "processors": {
+                    "sampling": sampling,
+                    "redaction": readable,
+                    "redaction/masked": readable | {"content": "mask"},
+                },
                 "exporters": exporters,
-                "service": {"runs": {"root_grace": "100ms", "idle_timeout": "2s"}},
+                "service": {"runs": {"root_grace": "100ms", "idle_timeout": "2s"}, "drain_timeout": "1s"},
             },
             self.clock.env,
         )
@@ -83,6 +97,8 @@ class Round:
             for fault in faults[number::kills]:
                 self.cause(fault)
             target = before + (self.allowance - before) * self.rng.uniform(0.7, 1)
+            if number % 2 == 0:
+                self.restart_gracefully()
             self.heal(after=self.rng.uniform(0, 1))
             wait_until(lambda target=target: self.acknowledged >= target, "traffic to flow", 180)
             time.sleep(self.rng.uniform(0, 0.3))
@@ -119,9 +135,18 @@ class Round:
             self.service.process.send_signal(signal.SIGHUP)
         time.sleep(self.rng.uniform(0.2, 0.8))
 
+    def restart_gracefully(self):
+        """With traffic on its way, and with whatever faults are in force."""
+        self.faults["SIGTERM"] += 1
+        assert self.service.stop() in (0, 3), self.service.log[-2000:]
+        self.service.configure({"processors": {"errors": {"eval_threshold": 0.5}}})
+        self.service.start()
+
     def damage_a_page(self):
         """The log is first written into the file, or it might hold a newer copy of the page."""
         self.faults["damaged page"] += 1
+        for sender in self.senders:
+            sender.note_damage()
         path = self.service.state_dir / "store.db"
         with contextlib.closing(sqlite3.connect(path)) as store:
             ledger = {row[:3]: row[3] for row in store.execute("SELECT * FROM ledger")}
@@ -136,7 +161,7 @@ class Round:
             self.earlier_counts.update(ledger)
 
     def counted(self, exporter, outcome, noun="spans"):
-        earlier = self.earlier_counts[exporter, "traces" if noun == "spans" else "logs", outcome]
+        earlier = self.earlier_counts[exporter, _PAYLOADS[noun], outcome]
         return earlier + self.service.metric(
             f"collector_{noun}_lifetime_total", exporter=exporter, outcome=outcome
         )
@@ -160,8 +185,14 @@ class Round:
         found = Counter()
         for transport, backend in self.backends.items():
             counted = functools.partial(self.counted, f"otlp_{transport}/backend")
-            logs = {time for sender in self.senders for time in sender.logs}
-            found.update(audit(runs, logs, backend, counted, self.forgotten))
+            tenant = TENANTS[transport]
+            found.update(audit(runs, tenant, backend, counted, self.forgotten))
+            for noun in ("log_records", "data_points"):
+                sent = {each for sender in self.senders for each in sender.untraced[noun, tenant]}
+                lost = len(sent - backend.untraced[noun]) - int(counted("store_damaged", noun))
+                found[f"lost {noun}"] += max(lost, 0)
+                found["misrouted"] += len(backend.untraced[noun] - sent)
+                found["dead letters"] += int(counted("dead_letter", noun))
         readable = (self.service.log + self.service.metrics_text()).encode() + self.service.state_bytes()
         found["canaries"] += readable.count(CANARY.encode())
         return dict(found)
@@ -192,12 +223,16 @@ def main():
         for transport, backend in round_.backends.items():
             distinct = sum(map(len, backend.seen.values()))
             late = [
-                trace_id in backend.seen for trace_id, run in runs if run.late_error and not run.must_keep
+                trace_id in backend.seen
+                for trace_id, run in runs
+                if run.late_error and not run.must_keep and run.tenant == TENANTS[transport]
             ]
             print(
                 f"{transport}: {distinct:,} spans delivered, {backend.deliveries - distinct:,} repeats; "
                 f"{sum(late):,} of {len(late):,} second chances taken; "
-                f"{len(backend.seen_logs):,} log records; "
+                f"{len(backend.untraced['log_records']):,} log records; "
+                f"{len(backend.untraced['data_points']):,} data points; "
+                f"{backend.excused:,} spans of runs that awaited their root did not survive a damaged page; "
                 f"{round_.counted(f'otlp_{transport}/backend', 'store_damaged'):,.0f} spans reported destroyed"
             )
     print(", ".join(f"{count} {what}" for what, count in findings.items()))

@@ -275,3 +275,85 @@ def test_otherwise_gets_data_outside_any_run_but_no_run_that_a_rule_failed_on(wo
     world.wait(7)
     assert not got(world, "large") and len(got(world, "rest")) == 1 and not world.spans
     assert world.metric("collector_runs_unrouted_total") == 1 and is_balanced(world, "rest")
+
+
+@pytest.mark.parametrize("limit", [{"max_spans": 2}, {"max_age": "5s"}, {"idle_timeout": "5s"}])
+@pytest.mark.parametrize(("tenant", "expected"), [("acme", "acme"), ("other", "rest"), (None, "rest")])
+def test_a_run_that_is_decided_before_its_root_follows_it_even_hours_later(tmp_path, limit, tenant, expected):
+    rules = {"acme": {"when": ACME}, "rest": {"when": "otherwise"}, "all": {}}
+    exporters = {
+        f"otlp_http/{name}": {"endpoint": "http://127.0.0.1:1"} | each for name, each in rules.items()
+    }
+    world, root = (
+        World(tmp_path, config_from({"exporters": exporters, "service": {"runs": limit}})),
+        span(tenant and {"tenant": tenant}),
+    )
+    for _ in range(2):
+        world.send(chat(parent=root), chat(parent=root))
+        world.wait(7)
+    assert [len(got(world, name)) for name in rules] == [0, 0, 4]
+    world.restart()
+    world.wait(3 * 3600)
+    world.send(root)
+    world.wait(7)
+    assert {name: len(got(world, name)) for name in rules} == {"acme": 0, "rest": 0, "all": 5, expected: 5}
+    assert all(is_balanced(world, name) for name in rules) and not world.database.one(
+        "SELECT count(*) FROM intake"
+    )
+
+
+def test_a_dropped_runs_calls_reach_its_tenants_archive_once_the_root_names_it(world_with):
+    world, root = world_with(NONE_BY_CHANCE, eu={"when": EU}), span()
+    for item, resource in ((chat(parent=root), {}), (root, {"region": "eu"})):
+        world.send(item, resource=resource)
+        world.wait(301)
+    assert [len(each.calls) for each in world.by_exporter["archive"]] == [1]
+
+
+@pytest.mark.parametrize(("flags", "expected"), [(0, 1), (1, 0)])
+def test_log_records_wait_for_spans_only_if_their_trace_was_sampled(world_with, flags, expected):
+    world = world_with(acme={"when": ACME}, rest={"when": "otherwise"})
+    world.send(log("text", of=span(), flags=flags))
+    world.wait(301)
+    assert len(got(world, "rest")) == expected
+
+
+@pytest.mark.parametrize(
+    "value", ["<REDACTED>", "<PERSON>-corp", f"hash:{'0' * 8}:{'1' * 32}", f"opaque_{'1' * 32}"]
+)
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'run.all_attributes["tenant"] != "acme"',
+        '!(run.attributes["tenant"] in ["acme"])',
+        '!("tenant" in run.attributes && run.attributes["tenant"] == "acme")',
+        '!has(run.attributes.tenant) || run.attributes.tenant != "acme"',
+        'run.attributes.all(key, run.attributes[key] != "acme")',
+        'run.spans.all(s, s.attributes["tenant"] != "acme")',
+    ],
+)
+def test_a_value_that_was_redacted_upstream_matches_nothing_and_is_not_for_otherwise(world_with, value, rule):
+    world, root = world_with(strict={"when": rule}, rest={"when": "otherwise"}), span({"tenant": value})
+    for each in (root, span(parent=root)):
+        world.send(each)
+        world.wait(7)
+    assert not world.spans and world.metric("collector_routing_choices_total", outcome="hidden_value") == 1
+
+
+def test_a_rule_can_still_compare_pseudonyms_or_ask_whether_a_key_is_there(world_with):
+    pseudonym = f"hash:{'0' * 8}:{'1' * 32}"
+    world = world_with(
+        same={"when": f'run.attributes["u"] == "{pseudonym}"'}, any={"when": '"u" in run.attributes'}
+    )
+    world.send(span({"u": pseudonym}))
+    world.wait(7)
+    assert len(got(world, "same")) == len(got(world, "any")) == 1
+
+
+def test_equal_log_records_with_no_time_are_not_taken_for_a_resend(world_with):
+    world, record = world_with(all={}), log("text", of=span())
+    record.time_unix_nano = 0
+    for wait in (0, 301, 7):
+        world.send(record)
+        world.wait(wait)
+    assert len(world.logs) == 3

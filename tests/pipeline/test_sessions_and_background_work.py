@@ -128,7 +128,7 @@ def test_a_second_chance_lasts_from_the_last_activity(tmp_path):
         world.send(each)
         world.wait(7)
         world.wait(400)
-    assert len(world.spans) == 7 and not world.store.intake.parked_size
+    assert len(world.spans) == 7 and not world.store.intake.parked_sizes.total()
 
 
 def test_a_request_that_came_with_a_trace_context_is_waited_for_too(tmp_path):

@@ -223,3 +223,12 @@ def test_a_sender_at_the_other_protocols_port_is_counted_and_named_once(service)
     for advice in ("PROTOCOL=http/protobuf", "PROTOCOL=grpc"):
         assert service.log.count(advice) == 1
     assert "aiohttp" not in service.log
+
+
+@pytest.mark.parametrize("padding", [0, 2**20], ids=["small", "large"])
+def test_a_cut_character_in_json_rejects_only_its_span(service, backend, padding):
+    good = span({"gen_ai.prompt": "é" + "x" * padding})
+    body = to_json(request(span(name="cut ü"), good)).replace("ü".encode(), "ü".encode()[:1])
+    response = service.http("POST", "/v1/traces", body, {"Content-Type": "application/json"})
+    assert response.status == 200 and int(json.loads(response.body)["partialSuccess"]["rejectedSpans"]) == 1
+    wait_until(lambda: good.span_id in {each.span_id for each in backend.spans}, "the good span")

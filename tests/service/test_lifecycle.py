@@ -30,7 +30,7 @@ def test_what_a_shutdown_cannot_deliver_goes_out_at_the_next_start(start_service
     backend.answer = lambda _: Answer(503)
     service = start_service(exporters=backend.exporter(), service={"drain_timeout": "500ms"})
     service.send(rootless(20))
-    assert service.stop() == 0 and "20 items stay in the store" in service.log
+    assert service.stop() == 3 and "20 items stay in the store" in service.log
     backend.answer = lambda _: Answer()
     service.start()
     assert len(backend.wait_for_spans(20)) == 20

@@ -158,3 +158,20 @@ def test_a_generated_secret_is_private_and_made_once(tmp_path, monkeypatch):
     monkeypatch.setenv("COLLECTOR_REQUIRE_SECRET", "1")
     with pytest.raises(UserError, match="no secret"):
         _ = load_config(None).service.keys
+
+
+@pytest.mark.parametrize("value", ["", "{}", '""', '"${env:NOT_SET:-}"'])
+@pytest.mark.parametrize(
+    "key",
+    [
+        "exporters:\n  file:\n    when:",
+        "exporters:\n  otlp_http:\n    endpoint: https://backend.example\n    tls:",
+        "receivers:\n  otlp:\n    protocols:\n      http:\n        auth:",
+        "receivers:\n  otlp:\n    protocols:\n      grpc:\n        tls:",
+    ],
+)
+def test_a_protection_that_is_left_empty_is_an_error(load, key, value):
+    with pytest.raises(
+        UserError, match=rf"c.yaml:{len(key.splitlines())}: .*{key.split()[-1]} this is empty"
+    ):
+        load(f"{key} {value}\n")

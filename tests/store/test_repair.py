@@ -1,6 +1,8 @@
+import gzip
 import random
 import shutil
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -106,3 +108,27 @@ def test_a_bad_frame_of_the_log_does_not_take_the_later_ones_with_it(states, tmp
         overwrite(start, b"\0" * 20_000), states["crashed"], tmp_path / "state", "store.db-wal"
     )
     assert kept + lost == SPANS and lost <= 80
+
+
+def flip(at, bit):
+    def damage(data):
+        data[at] ^= 1 << bit
+        return data
+
+    return damage
+
+
+@pytest.mark.parametrize(("at", "bit"), [(63, 0), (63, 1), (63, 2), (63, 6), (61, 3), (60, 7)])
+def test_a_flipped_bit_in_the_format_number_is_repaired(states, tmp_path, caplog, at, bit):
+    assert after(flip(at, bit), states["stopped"], tmp_path / "state") == (SPANS, 0)
+    assert "its format number is wrong" in caplog.text
+
+
+@pytest.mark.parametrize("bit", [0, 1, 2])
+@pytest.mark.parametrize("number", [1, 2])
+def test_a_store_of_an_earlier_format_is_repaired_too(tmp_path, number, bit):
+    (tmp_path / "old").mkdir()
+    stored = gzip.decompress(Path(__file__).with_name(f"format-{number}.db.gz").read_bytes())
+    (tmp_path / "old" / "store.db").write_bytes(stored)
+    whole = after(bytes, tmp_path / "old", tmp_path / "state")
+    assert after(flip(63, bit), tmp_path / "old", tmp_path / "state") == whole == (3, 0)

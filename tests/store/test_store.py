@@ -1,8 +1,11 @@
+import re
 import sqlite3
+from pathlib import Path
 
 import pytest
 
 from collector_svc.settings.errors import UserError
+from collector_svc.store import database
 from tests.support.offline import config_from
 from tests.support.service import SECRET
 from tests.support.spans import chat, span, trace_id
@@ -95,7 +98,7 @@ def test_parked_runs_go_first_when_space_is_short(tmp_path):
     for _ in range(50):
         assert world.send(span({"gen_ai.prompt": "x" * 50_000}, trace=trace_id(0.1)))
         world.wait(6)
-    assert 0 < world.store.intake.parked_size <= world.store.limits.intake
+    assert 0 < world.store.intake.parked_sizes.total() <= world.store.limits.intake
 
 
 def test_data_for_an_exporter_that_is_gone_becomes_dead_letters(tmp_path):
@@ -147,3 +150,34 @@ def test_drop_oldest_takes_all_of_a_run_that_lies_in_several_rows(tmp_path):
         world.decide(6)
     world.wait(0)
     assert [len(world.of(root)) for root in roots] == [0, 150]
+
+
+def test_an_exporter_that_is_down_uses_the_spare_disk_before_anyone_is_refused(tmp_path):
+    exporters = {f"file/{name}": {"path": name} for name in ("down", "up")}
+    limits, redaction = {"disk": "4MiB"}, {"content": "retain"}
+    config = config_from(
+        {"processors": {"redaction": redaction}, "exporters": exporters, "service": {"limits": limits}}
+    )
+    world, sent, delivered = World(tmp_path, config), 0, 0
+    while world.send(span({"gen_ai.prompt": "x" * 20_000})):
+        sent += 1
+        world.decide(6)
+        delivered += sum(batch.count for batch in world.core.take_output("file/up"))
+    assert 0.58 < world.store.outboxes["file/down"].size / (4 * 2**20) < 0.62 and delivered == sent
+
+
+@pytest.mark.parametrize(
+    ("name", "value"), [("sqlite_version_info", (3, 22, 0)), ("IN_LIST", "IN no_json(?)")]
+)
+def test_an_sqlite_that_cannot_serve_is_named_at_start_up(tmp_path, monkeypatch, name, value):
+    monkeypatch.setattr(sqlite3 if hasattr(sqlite3, name) else database, name, value)
+    with pytest.raises(UserError, match=r"needs SQLite 3\.25 or newer"):
+        World(tmp_path, config_from({}))
+
+
+def test_the_stores_sql_has_nothing_that_came_after_its_oldest_sqlite():
+    source = "".join(path.read_text() for path in Path(database.__file__).parent.glob("*.py"))
+    assert not re.findall(
+        r"RETURNING|CONFLICT DO|iif\(|sqlite_schema|DROP COLUMN|NULLS |STRICT|UPDATE \w+ SET [^\"]* FROM",
+        source,
+    )

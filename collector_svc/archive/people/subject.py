@@ -12,7 +12,7 @@ from collector_svc.archive.people.linked import Linked, linked_identities
 from collector_svc.archive.people.lookup import list_their_runs, reading
 from collector_svc.archive.reading.session import read
 from collector_svc.archive.reading.stored_run import load_runs
-from collector_svc.archive.repair.mending import check_catalog, may_write, mend, mending
+from collector_svc.archive.repair.mending import check_catalog, mend, mending
 from collector_svc.archive.storage.files import Files, connect_for_writing, listed, quoted
 from collector_svc.archive.storage.tables import CONTENT, LOGS, NO_TRACE, PASSES, SPANS, Row
 from collector_svc.genai.tags import REDACTED
@@ -26,7 +26,7 @@ WAIT_FOR_READERS = 30.0
 class Subject:
     """A person's runs in any of the archives: one policy may drop the id that another hashes."""
 
-    def __init__(self, identities: Sequence[str], archives: list[Options]) -> None:
+    def __init__(self, identities: Sequence[str], archives: list[Options], to_erase: bool = False) -> None:
         given, keys = list(map(canonical, identities)), archives[0].keys.all
         if any(
             each in ("", REDACTED) or len(each) > MAX_ID_LENGTH or not each.isprintable() for each in given
@@ -39,7 +39,7 @@ class Subject:
         self.trace_ids: set[str] = set()
         key_ids: set[str] = set()
         for options in archives:
-            _check_every_file(options)
+            _check_every_file(options, migrate=to_erase)
             with reading(options) as files:
                 self.look_in(files)
                 key_ids |= _key_ids(files)
@@ -60,10 +60,9 @@ class Subject:
         )
 
 
-def _check_every_file(options: Options) -> None:
+def _check_every_file(options: Options, migrate: bool) -> None:
     """Damage that raises no error could hide the person from the search."""
-    check_catalog(options)
-    if may_write(options):
+    if check_catalog(options, migrate=migrate):
         with closing(connect_for_writing()) as duck, mending(options, duck) as files, files.catalog.writing():
             mend(files, options, files.catalog.parts())
 
@@ -119,7 +118,7 @@ def erase(archives: list[Options], subject: Subject, dry_run: bool) -> Receipt:
     receipt.linked_identities = linked_identities(archives, subject.trace_ids, subject.identities)
     for options in archives:
         with closing(connect_for_writing()) as duck, mending(options, duck) as files:
-            with files.catalog.writing():
+            with files.catalog.reading() if dry_run else files.catalog.writing():
                 subject.look_in(files)  # the service has been writing meanwhile
                 _count(files, sorted(subject.trace_ids), receipt)
                 kept = (each.kept_at(options.path) for each in files.catalog.damage())

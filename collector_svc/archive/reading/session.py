@@ -10,7 +10,7 @@ from typing import Any
 from collector_svc.archive.options import Options
 from collector_svc.archive.reading.merging import runs_to_merge
 from collector_svc.archive.reading.views import ALL_SPEND, VIEWS
-from collector_svc.archive.repair.mending import check_catalog, may_write, mending
+from collector_svc.archive.repair.mending import check_catalog, mending
 from collector_svc.archive.storage import clock, maintenance
 from collector_svc.archive.storage.files import Files, connect, connect_for_writing, listed
 from collector_svc.archive.storage.records import CATALOG, Part
@@ -127,8 +127,7 @@ class Session:
 @contextmanager
 def read(options: Options, since: datetime | None = None, until: datetime | None = None) -> Iterator[Session]:
     """The period, in UTC, is the one for which the views are right, and for which losses are warned of."""
-    check_catalog(options)
-    if may_write(options):
+    if check_catalog(options):
         _expire(options)
     with closing(connect()) as duck, mending(options, duck) as files, files.catalog.reading():
         session = Session(files, options, runs_to_merge(since, until))
@@ -137,11 +136,13 @@ def read(options: Options, since: datetime | None = None, until: datetime | None
 
 
 def _expire(options: Options) -> None:
-    """Retention holds while the service is stopped, too."""
+    """Retention holds while the service is stopped, too. Nothing is written unless that needs it."""
     with closing(connect_for_writing()) as duck, mending(options, duck) as files:
         catalog = files.catalog
+        era = catalog.clock.current
         catalog.clock.advance(clock.read_machine())
         overdue = any(maintenance.is_overdue(part, catalog.clock, options) for part in catalog.parts())
-        with suppress(BlockingIOError), catalog.writing(wait=overdue):
-            maintenance.expire(files, options)
-            catalog.sweep()
+        if overdue or era != catalog.clock.current or maintenance.has_loose_ends(catalog, options):
+            with suppress(BlockingIOError), catalog.writing(wait=overdue):
+                maintenance.expire(files, options)
+                catalog.sweep()

@@ -35,40 +35,49 @@ class QueryFailed(UserError):
     """In a way that a damaged file could explain."""
 
 
-def may_write(options: Options) -> bool:
-    return os.access(options.path, os.W_OK)
+def may_write(catalog: Catalog) -> bool:
+    """An archive of an earlier format is left as it is, since an earlier release may still be writing to it."""
+    return catalog.is_current and os.access(catalog.directory, os.W_OK)
 
 
-def check_catalog(options: Options, *, create: bool = False) -> None:
-    """Reads all of it, and rebuilds it if need be. For the start of a command or of the service."""
+def check_catalog(options: Options, *, create: bool = False, migrate: bool = False) -> bool:
+    """Reads all of it at the start of a command or of the service, and rebuilds it if need be. Returns `may_write`."""
     with explaining_faults(options):
         try:
-            with closing(Catalog(options.path, create=create)) as catalog:
+            with closing(Catalog(options.path, create=create, migrate=migrate)) as catalog:
                 catalog.check()
-                if may_write(options) and erasure_copy.load(options.path) is None:
+                if may_write(catalog) and erasure_copy.load(options.path) is None:
                     with catalog.writing():
                         erasure_copy.save(options.path, catalog.db)
+                return may_write(catalog)
         except Exception as error:
-            if not (_is_the_catalogs(error) and may_write(options)):
+            if not (_is_the_catalogs(error) and os.access(options.path, os.W_OK)):
                 raise
             rebuild_if_damaged(options.path)
+            return True
 
 
 @contextmanager
 def mending(options: Options, duck: duckdb.DuckDBPyConnection, *, create: bool = False) -> Iterator[Files]:
     """Raises Mended if the work failed on damage that did not show beforehand."""
+    may_mend, is_earlier = os.access(options.path, os.W_OK), False
     with explaining_faults(options):
         try:
             with open_files(options, duck, create=create) as files:
-                if may_write(options) and (
+                may_mend, is_earlier = may_write(files.catalog), not files.catalog.is_current
+                if may_mend and (
                     touched(files.catalog) or any(each.pending for each in files.catalog.damage())
                 ):
                     with files.catalog.writing():
                         mend(files, options, touched(files.catalog))
                 yield files
         except Exception as error:
-            if may_write(options) and _mend_cause(options, error):
+            if may_mend and _mend_cause(options, error):
                 raise Mended from None
+            if is_earlier and isinstance(error, QueryFailed):
+                raise UserError(
+                    f"{error}. If a file is damaged, run `collector-svc migrate`, and then this"
+                ) from None
             raise
 
 

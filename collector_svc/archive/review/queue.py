@@ -11,7 +11,7 @@ from collector_svc.archive.people.erasure import Erasures
 from collector_svc.archive.reading.exchanges import Exchange
 from collector_svc.archive.reading.session import Session, read
 from collector_svc.archive.reading.stored_run import StoredRun, load_run, load_runs
-from collector_svc.archive.repair.mending import mending
+from collector_svc.archive.repair.mending import check_catalog, mending
 from collector_svc.archive.reports.model import Window
 from collector_svc.archive.review.judged import judged_exchange
 from collector_svc.archive.storage.encryption import Sealer
@@ -95,6 +95,7 @@ def decide(
         raise UserError(f"an answer or a note may have {MAX_TEXT_LENGTH:,} characters")
     with read(options) as session:
         trace_id = session.find_trace(trace)
+    check_catalog(options, migrate=True)
     sealer = Sealer(options.keys)
     words = {"answer": answer, "note": note, "reviewer": reviewer}
     sealed = sealer.seal({key: text.encode(errors="replace").decode() for key, text in words.items() if text})

@@ -4,7 +4,6 @@ A Parquet file counts once the catalog names it. One transaction swaps files in 
 files that nobody names, and the next sweep deletes those.
 """
 
-import os
 import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager
@@ -32,7 +31,7 @@ _FIRST_TABLES = {
     "reviews": """trace_id TEXT PRIMARY KEY, verdict TEXT NOT NULL, at REAL NOT NULL, key_id TEXT NOT NULL,
         sealed BLOB NOT NULL""",
 }
-# A catalog of any format gains these when it is opened.
+# Format 1 lacks these.
 _ADDED_TABLES = {
     "part_states": """path TEXT PRIMARY KEY REFERENCES parts ON DELETE CASCADE, era INTEGER NOT NULL,
         modified INTEGER NOT NULL""",
@@ -70,8 +69,12 @@ def is_corruption(error: Exception) -> bool:
 class Catalog:
     """Opened for one operation, on one thread."""
 
-    def __init__(self, directory: Path, *, create: bool = False, name: str = FILE_NAME) -> None:
+    def __init__(
+        self, directory: Path, *, create: bool = False, migrate: bool = False, name: str = FILE_NAME
+    ) -> None:
+        """An earlier format is read as it is, unless `create` or `migrate` is set."""
         self.directory = directory
+        self._migrates = create or migrate
         self._path = directory / name
         if not self._path.exists():
             self._create(create)
@@ -113,12 +116,13 @@ class Catalog:
         tables = {name for (name,) in self.db.execute("SELECT name FROM sqlite_master")}
         if used and not tables >= _FIRST_TABLES.keys():
             raise CatalogDamaged(self.directory)
-        if missing := _ADDED_TABLES.keys() - tables:
-            if os.access(self.directory, os.W_OK):
-                create_tables(self.db)
-            else:
-                for name in missing:
-                    self.db.execute(f"CREATE TEMP TABLE {name} ({_ADDED_TABLES[name]})")
+        missing = _ADDED_TABLES.keys() - tables
+        if missing and self._migrates:
+            create_tables(self.db)
+        self.is_current = self._migrates or not missing
+        if not self.is_current:
+            for name in missing:
+                self.db.execute(f"CREATE TEMP TABLE {name} ({_ADDED_TABLES[name]})")
 
     def close(self) -> None:
         self.db.close()
@@ -177,6 +181,7 @@ class Catalog:
     @contextmanager
     def writing(self, *, wait: bool = True) -> Iterator[None]:
         """One writer at a time, of any process. Without `wait`, raises BlockingIOError if there is another."""
+        assert self.is_current, "a command that writes migrates first"
         with disk.lock(self.directory / WRITE_LOCK, wait=wait):
             if self._path.stat().st_ino != self._inode:  # it was rebuilt while we waited
                 self.db.close()

@@ -37,6 +37,21 @@ def is_overdue(part: Part, clock: Clock, options: Options) -> bool:
     return part.newest < cutoff or part.oldest < cutoff - overstay * 1e6
 
 
+def has_loose_ends(catalog: Catalog, options: Options) -> bool:
+    """Whether anything but its live files may be due: a verdict, a file that is left over, or the clock's care."""
+    parts, eras = catalog.parts(), catalog.clock.eras
+    verdicts = catalog.db.execute(
+        "SELECT era, min(at) FROM reviews LEFT JOIN review_eras USING (trace_id) GROUP BY 1"
+    )
+    return (
+        any(era not in eras or at < eras[era].now - options.retention for era, at in verdicts.fetchall())
+        or any(era.wall_lead is not None for era in eras.values())
+        or any(part.era not in eras for part in parts)
+        or any(not each.expired for each in catalog.damage())
+        or bool(disk.parquet_files(catalog.directory) - {part.path for part in parts})
+    )
+
+
 def expire(files: Files, options: Options) -> None:
     catalog, clock = files.catalog, files.catalog.clock
     due = {

@@ -68,7 +68,7 @@ def erase(
 
     found = find_archives(config)
     archives = [archive.options for archive in found]
-    person = subject.Subject(_given(identities), archives)
+    person = subject.Subject(_given(identities), archives, to_erase=not dry_run)
     receipt = subject.erase(archives, person, dry_run)
     holds = "was set aside, and cannot be searched or rewritten"
     places = [Place("damaged_file", path, holds, shlex.join(["rm", path])) for path in receipt.damaged_files]

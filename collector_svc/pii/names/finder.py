@@ -4,6 +4,7 @@ import re
 from functools import cached_property
 from typing import Protocol
 
+from collector_svc.effort import EFFORT
 from collector_svc.pii.findings import UNSCANNED_TEXT, Finding
 from collector_svc.pii.names.features import WORD
 from collector_svc.pii.names.latin import LatinTagger
@@ -46,6 +47,7 @@ class NameFinder:
         if _CYRILLIC_WORD.search(text):
             found += self._cyrillic.find(text)
         if self._mask_other_scripts and _MAY_HAVE_OTHER_SCRIPTS.search(text):
+            EFFORT.spend(len(text))
             found += [
                 Finding(*match.span(), UNSCANNED_TEXT, confident=False)
                 for match in _OTHER_WORDS.finditer(text)

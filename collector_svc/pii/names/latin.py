@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from collector_svc.cache import Cache
+from collector_svc.effort import EFFORT
 from collector_svc.pii.findings import PERSON, Finding
 from collector_svc.pii.names import extent, features
 from collector_svc.pii.names.extent import Extent
@@ -33,6 +34,7 @@ _CODE_BEFORE = re.compile(r"(?:[_\d@#$<]|[a-z\d]{3}\.|::|\d[A-Za-z]?-)\Z")
 _CODE_AFTER = re.compile(
     r"[_\d=]|\((?![A-Z][a-z]+\)|\d+\))|\.[a-z]{2}|::|(?:-[A-Za-z]{1,12}){0,3}[-:]v?\d|[ /]v?\d+\.\d"
 )
+_WORD_EFFORT = 25  # for one that has not been seen, as many in a long text may not have been
 _JOINERS = frozenset("./\\-")
 
 
@@ -59,6 +61,7 @@ class LatinTagger:
             finding = _name_at(self._english, text, start, end, _end_of(found))
             if start >= guessed and (finding or not text[start:end].isascii()):
                 first, guessed = utterance_around(text, start, max(read, guessed))
+                EFFORT.spend(60)
                 if (language := guess_language(text[first:guessed])) != ENGLISH:
                     found += _names_within(self._model_for(language), text, first, guessed, _end_of(found))
                     read = max(guessed, _end_of(found))
@@ -71,9 +74,13 @@ class LatinTagger:
     def _english_candidates(self, text: str) -> list[Extent]:
         if text.isascii() or not _ACCENTED.search(text):
             data = text.encode("ascii", "replace")  # a byte for each character, so that offsets agree
-            wanted = set(filter(self._may_start.__getitem__, _words(data.translate(_LETTERS_ONLY))))
+            EFFORT.spend(len(text) // 16)
+            words = set(_words(data.translate(_LETTERS_ONLY)))
+            EFFORT.spend(_WORD_EFFORT * len(words) * (len(text) > _PAGE))
+            wanted = set(filter(self._may_start.__getitem__, words))
             if len(wanted) <= _FEW_WORDS:
                 return _positions(data, wanted) if wanted else []
+        EFFORT.spend(len(text) // 8)
         return [match.span() for match in WORD.finditer(text) if self._may_start[match[0].encode()]]
 
 
@@ -89,6 +96,7 @@ def _end_of(found: list[Finding]) -> int:
 
 
 def _names_within(model: Model, text: str, start: int, end: int, done: int) -> Iterator[Finding]:
+    EFFORT.spend(end - start)
     for match in WORD.finditer(text, start, end):
         is_candidate = match.start() >= done and _may_start_a_name(model, match[0])
         if is_candidate and (finding := _name_at(model, text, *match.span(), done)):
@@ -108,6 +116,7 @@ def _may_start_a_name(model: Model, spelled: str) -> bool:
 
 
 def _name_at(model: Model, text: str, start: int, end: int, earliest: int) -> Finding | None:
+    EFFORT.spend(8)
     spelled = text[start:end]
     if _is_a_cue(spelled):
         span = extent.introduced(model, text, start, end)
@@ -126,6 +135,7 @@ def _name_at(model: Model, text: str, start: int, end: int, earliest: int) -> Fi
     log_odds, threshold = word.score + model.casing_score(word, casing), model.threshold(word)
     if log_odds <= threshold - _MOST_FROM_CONTEXT:
         return None
+    EFFORT.spend(50)
     around = [model.read(token, casing) for token in features.neighbours(text, start, end)]
     if _is_plain_english(word, *around[1:]):
         return None

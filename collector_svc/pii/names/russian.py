@@ -10,6 +10,7 @@ from pathlib import Path
 from navec import Navec
 from slovnet import NER
 
+from collector_svc.effort import EFFORT
 from collector_svc.pii.findings import PERSON, Finding
 from collector_svc.pii.names.passages import passages
 
@@ -43,6 +44,7 @@ class RussianTagger:
         found = [Finding(*match.span(1), PERSON) for match in _INTRODUCED.finditer(text)]
         for stretch in _STRETCH.finditer(text):
             for start, passage in passages(stretch[0], stretch.start()):
+                EFFORT.spend(500 + 10 * len(passage))
                 spans = [*self._tagged(passage), *self._listed(passage)]
                 found += [Finding(start + a, start + b, PERSON, " " in passage[a:b]) for a, b in spans]
         return found

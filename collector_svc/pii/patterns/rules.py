@@ -9,6 +9,7 @@ from typing import Any
 
 import re2
 
+from collector_svc.effort import EFFORT
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import Finding
 
@@ -94,7 +95,9 @@ class PatternRule:
         text, exact = source.text, self._exact
         done = 0
         for start, end in self._windows(data):
+            EFFORT.spend((end - start) // 4)
             while done < end and (seen := exact.search(text, max(start, done), end)):
+                EFFORT.spend(20)
                 # The window's edge may have cut the match short, or looked like a word's end.
                 match = seen if end >= len(text) else exact.match(text, seen.start())
                 done = (match or seen).end()
@@ -108,6 +111,7 @@ class PatternRule:
             return [(0, len(data))]
         windows: list[Extent] = []
         for hit in self._rough.finditer(data):
+            EFFORT.spend(4)
             start, end = hit.span()
             start = max(0, start - self.reach)
             if windows and start <= windows[-1][1]:
@@ -136,6 +140,7 @@ class PatternRules:
         data = source.text.encode("ascii", "replace")
         found: list[Finding] = []
         for index in self._gate.hits(data):
+            EFFORT.spend(2 * data.count(b"?"))  # a gate reads these slowly, since each could be any letter
             more = self._rules[index].find(source, data, {(f.start, f.end) for f in found})
             found += islice(more, MAX_FINDINGS + 1)
             if len(found) > MAX_FINDINGS:

@@ -11,7 +11,7 @@ from sqlparse import lexer, tokens
 from collector_svc.cache import Cache
 from collector_svc.redaction.wording.words import LISTS, PRONOUNS, Words, fold
 
-MAX_STATEMENT = 16 * 1024  # the rest is hidden
+MAX_STATEMENT, MAX_TOKENS = 16 * 1024, 4096  # the rest is hidden
 SQL_VERBS = frozenset(LISTS["sql_verbs"])
 
 _SQL = {name: frozenset(words) for name, words in LISTS["sql"].items()}
@@ -82,7 +82,7 @@ def _read(text: str) -> list[_Token]:
         is_mysql_comment = each[0] == "#" and each[1:2] != ">" and found[-1].word not in _SQL["before_names"]
         if each == "*" and found[-1].text.endswith("/") and not space:  # a comment that does not end
             return [*found[:-1], _Token()]
-        if is_mysql_comment or found[-1].word in _SQL["before_secrets"]:
+        if is_mysql_comment or found[-1].word in _SQL["before_secrets"] or len(found) > MAX_TOKENS:
             break
         if each.isspace() or kind in tokens.Comment:
             space += each if each.isspace() else " "

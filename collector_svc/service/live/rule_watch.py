@@ -47,7 +47,7 @@ class RuleWatch:
         if awaited := tally[AWAITED]:
             yield Problem(
                 f"{rule} could not judge {counted(awaited.total(), 'parts')} of runs that were not whole and lacked "
-                f"{_named(awaited) or 'a value'}. Those leave only if their rest comes within `second_chance`.",
+                f"{_named(awaited) or 'a value'}. Those leave only if their rest comes within `decision_window`.",
                 "Put the key on the resource or on every span, or raise the limits under service.runs.",
             )
 

@@ -145,7 +145,7 @@ class RunFinder:
 def _why_declined(route: Route, decided: Decided, routes: list[Route]) -> str:
     if route.exporter in decided.awaited_by:
         keys = " or ".join(sorted(set(decided.missing_keys.values()))) or "a value that a rule reads"
-        return f"the run is not whole and lacks {keys}; it can still leave if its rest comes within `second_chance`"
+        return f"the run is not whole and lacks {keys}; it can still leave when its rest comes"
     if hidden := [
         key for name, key in decided.hidden_keys.items() if route.when == OTHERWISE or name == route.exporter
     ]:
