@@ -1,7 +1,5 @@
 """The commands that take files apply every exporter's rule, as the service does."""
 
-import json
-
 import pytest
 
 from collector_svc.otlp.json_writer import to_json
@@ -35,9 +33,7 @@ def test_otherwise_gets_no_run_that_another_rule_chose_or_may_yet_choose(configu
     printed = commands.process("process", traffic, "--exporter", "archive")
     assert printed.count('"spanId"') == 1 and "globex" in printed
     commands.ok("process", traffic, "--archive")
-    assert [
-        json.loads(row[0]) for row in commands.sql("SELECT attributes->'app.tenant' || '' FROM spans")
-    ] == ["globex"]
+    assert commands.sql("SELECT attributes->>'app.tenant' FROM spans") == [("globex",)]
     assert "1 passed" in commands.ok("check", tmp_path / "t.yaml")
     assert "not sent to this exporter; it goes to file/acme" in commands.ok(
         "explain", traffic, "--exporter", "archive"
