@@ -1,15 +1,17 @@
 """Chooses what to send next of one payload, by one rule.
 
 A batch that fails steps aside in halves, and an item is given up only when it keeps failing alone while the backend
-takes other data. A data point also waits for the earlier points of its series. All of this is forgotten at a restart.
+takes other data. A data point also waits for the earlier points of its series, and a metric with a failing point goes
+after the others. All of this is forgotten at a restart.
 """
 
 import math
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from collector_svc.exporters.protocol import Invalid, Refused, SendFailure
-from collector_svc.otlp.points import series_in
+from collector_svc.exporters.splitting import items_of
+from collector_svc.otlp.points import Series, series_of
 from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.output import Redacted
 from collector_svc.store.outbox import Outbox, Row
@@ -18,6 +20,8 @@ FIRST_DELAY, LONGEST_DELAY, LONGEST_REQUESTED_DELAY = 0.25, 15.0, 300.0
 QUICK_REFUSALS = 12  # come with hardly a pause, which is enough to find one item among 4,096
 WELL_SECONDS = 5.0  # for which a success shows that the backend is well
 DOUBT_SECONDS = 60.0  # for which an answer is not believed, once the backend has taken what it answered so
+REFUSED_SECONDS = 600.0  # for which a metric counts as refused, once a point of it has been given up
+FREE, SUSPECT, HELD = range(3)  # a series' turn: it is well, its metric is failing, or it has a point aside
 MAX_HALVES, MAX_SINGLES, _FEW = 64, 1000, 8
 
 
@@ -29,8 +33,9 @@ class Piece:
     failed_at: float = math.inf  # when its items first failed
     is_new: bool = False
     overtakes: bool = False  # it is sent ahead of the earlier points of its series
+    turns: dict[Series, int] = field(default_factory=dict)  # known only while some metric is failing
     # For a single item:
-    series: int | None = None
+    series: Series | None = None
     answer: type[SendFailure] | None = None  # what it has been failing with
     answered_at: float = math.inf  # since when
     strikes: int = 0  # how often it has failed so while other data passed
@@ -48,14 +53,15 @@ def _back_off(failures: int) -> float:
 class Backlog:
     def __init__(self, outbox: Outbox, payload: str) -> None:
         self._outbox, self._payload = outbox, payload
-        self._halves: list[Piece] = []  # both are in order of place
-        self.singles: list[Piece] = []
+        self._halves: list[Piece] = []
+        self.singles: list[Piece] = []  # in order of place
         self._keeps_order = payload == Signal.METRICS
         self._passed_at, self._passed_place = -math.inf, 0
         self._ordered_from = 0 if self._keeps_order else math.inf
         self._failures = 0  # since the last success, of those that the data does not explain
         self._new_due = self._old_due = 0.0
         self._doubted: dict[type[SendFailure] | None, float] = {}
+        self._refused: dict[str, tuple[type[SendFailure], float]] = {}  # by metric, the answer and its time
         self._may_overtake, self._overtakings, self._overtaken_to = False, 0, 0
 
     @property
@@ -77,14 +83,16 @@ class Backlog:
         for each in self.singles:
             each.due = 0
 
-    def must_wait(self, piece: Piece, batch: Redacted) -> bool:
-        """Whether it has a point whose series has an earlier one set aside."""
-        if piece.place < self._ordered_from or piece.overtakes:
-            return False
-        if batch.count == 1:
-            (piece.series,) = series_in(batch.data)
-        held = {each.series for each in self.singles if self._ordered_from <= each.place < piece.place}
-        return bool(held) and not held.isdisjoint(series_in(batch.data))
+    def find_turns(self, piece: Piece, batch: Redacted) -> set[int]:
+        """Notes in the piece when each of its series may go."""
+        piece.turns = {}
+        if self._keeps_order and (self.singles or self._refused or batch.count == 1):
+            held = {each.series for each in self.singles if self._ordered_from <= each.place < piece.place}
+            suspect = {each.series.metric for each in self.singles if each.series} | self._refused.keys()
+            for each in map(series_of, items_of(batch)):
+                piece.turns[each] = HELD if each in held else SUSPECT if each.metric in suspect else FREE
+                piece.series = each if batch.count == 1 else None
+        return set() if piece.overtakes else set(piece.turns.values())
 
     def set_aside(self, piece: Piece, halves: list[list[Row]]) -> None:
         """A single item has no halves. Past a limit, rows go back among those that have not been tried."""
@@ -92,11 +100,14 @@ class Backlog:
         if piece.overtakes:
             return
         if halves:
-            self._halves += [Piece(rows, piece.failed_at) for rows in halves]
-            self._halves = sorted(self._halves, key=lambda each: each.place)[-MAX_HALVES:]
+            self._halves[:0] = (Piece(rows, piece.failed_at) for rows in halves)
+            self._halves.sort(key=lambda each: min(each.place, self._ordered_from))  # points stay as they are
+            del self._halves[:-MAX_HALVES]
         else:
             piece.is_new = False
             self.singles = sorted([*self.singles, piece], key=lambda each: each.place)[:MAX_SINGLES]
+            if FREE in piece.turns.values():
+                self._halves = []  # so that they are taken up together, and the other metrics go first
 
     def forget(self, piece: Piece) -> None:
         self._halves = [each for each in self._halves if each is not piece]
@@ -110,7 +121,12 @@ class Backlog:
         if piece.overtakes:
             self._ordered_from = piece.place
         for each in self.singles:
-            each.due *= each.answered_at <= self._passed_at  # the first success since it failed ends its wait
+            if each.answered_at > self._passed_at:
+                each.due = 0  # the first success since it failed ends its wait
+        taken = {series.metric for series in piece.turns}
+        for metric, (_, refused_at) in list(self._refused.items()):
+            if metric in taken or now > refused_at + REFUSED_SECONDS:
+                del self._refused[metric]
         self._passed_at, self._passed_place = now, max(self._passed_place, piece.place)
         self._failures = self._overtakings = self._overtaken_to = 0
         self._new_due, self._old_due = min(self._new_due, now + FIRST_DELAY), 0
@@ -119,8 +135,11 @@ class Backlog:
         """Returns whether it is one item that is now to be given up."""
         is_recent = began < self._passed_at + WELL_SECONDS
         was_passed_by = piece.failed_at <= self._passed_at or piece.place < self._passed_place
-        is_explained = is_recent and was_passed_by and not self._failures
         is_believed = now >= self._doubted.get(type(failure), 0)
+        answers = {self._refused.get(series.metric, [None])[0] for series in piece.turns}
+        is_refused = answers == {type(failure)} and is_believed and began < self._passed_at + DOUBT_SECONDS
+        is_suspect = was_passed_by or SUSPECT in piece.turns.values()
+        is_explained = (is_refused or (is_recent and is_suspect)) and not self._failures
         piece.failed_at = min(piece.failed_at, now)
         if not is_explained:
             quick = QUICK_REFUSALS if isinstance(failure, Refused) else 0
@@ -141,7 +160,11 @@ class Backlog:
             self._old_due = now + 2 * FIRST_DELAY
         if piece.overtakes or sum(row.items for row in piece.rows) > 1:
             return False
-        return self._strike(piece, failure, began, now, is_explained and is_believed)
+        is_fair = is_explained and is_believed
+        is_given_up = (is_fair and is_refused) or self._strike(piece, failure, began, now, is_fair)
+        if is_given_up and piece.series:
+            self._refused[piece.series.metric] = type(failure), now
+        return is_given_up
 
     def _strike(self, piece: Piece, failure: SendFailure, began: float, now: float, is_fair: bool) -> bool:
         if piece.answer is not type(failure):
@@ -155,46 +178,36 @@ class Backlog:
         else:
             delay = 0 if self._failures else min(max(now - piece.answered_at, FIRST_DELAY), LONGEST_DELAY)
         piece.due = now + max(delay, 4 * (now - began))  # one that hangs the backend leaves time for the rest
-        if piece.strikes < failure.patience:
-            return False
-        for each in self.singles:
-            if (
-                each.series == piece.series is not None
-            ):  # a refused series must not drain more slowly than it grows
-                each.answer, each.answered_at, each.strikes = piece.answer, piece.failed_at, piece.strikes
-        return True
+        return piece.strikes >= failure.patience
 
     def _untried(self, first: float, max_bytes: int, newest: bool = False) -> list[Row]:
         aside = (row.id for each in (*self._halves, *self.singles) for row in each.rows)
         return self._outbox.rows(self._payload, first, aside, max_bytes, newest_first=newest)
 
     def _new(self, max_bytes: int) -> Piece | None:
-        if not self._keeps_order:
-            rows = (
-                self._untried(0, 0, newest=True)
-                if self._failures
-                else self._untried(self._passed_place, max_bytes)
-            )
-        elif len(self.singles) == MAX_SINGLES or any(
-            each.place >= self._ordered_from for each in self._halves
-        ):
-            return None
-        else:
+        if self._keeps_order:
+            has_halves = any(each.place >= self._ordered_from for each in self._halves)
+            if has_halves or len(self.singles) == MAX_SINGLES:
+                return None
             rows = self._untried(self._ordered_from, max_bytes)
+        elif self._failures:
+            rows = self._untried(0, 0, newest=True)
+        else:
+            rows = self._untried(self._passed_place, max_bytes)
         return Piece(rows, is_new=True) if rows else None
 
     def _old(self, now: float, max_bytes: int) -> Piece | None:
         firsts: dict[object, Piece] = {}
         for each in self.singles:
             firsts.setdefault(each.series if each.place >= self._ordered_from else each, each)
-        single = min(
-            (each for each in firsts.values() if each.due <= now), key=lambda each: each.due, default=None
-        )
+        due = (each for each in firsts.values() if each.due <= now)
+        single = min(due, key=lambda each: (-each.strikes, each.due), default=None)
         # While nothing passes, data that has not failed alone is the likeliest to.
         if len(self.singles) == MAX_SINGLES or (single and not self._failures):
             return single
-        if self._halves:
-            return next((each for each in self._halves if each.place >= self._ordered_from), self._halves[-1])
+        for each in self._halves:
+            if each.place >= self._ordered_from or each.failed_at == math.inf or each is self._halves[-1]:
+                return each
         rows = [row for row in self._untried(0, max_bytes) if row.place < self._ordered_from]
         return single or (Piece(rows) if rows else None)
 

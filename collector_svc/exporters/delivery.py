@@ -5,8 +5,9 @@ import contextlib
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 
-from collector_svc.exporters.backlog import Backlog, Piece
+from collector_svc.exporters.backlog import HELD, Backlog, Piece
 from collector_svc.exporters.batch_size import SMALLEST_FOR_A_LIMIT, BatchSize
 from collector_svc.exporters.missing_signals import MissingSignals
 from collector_svc.exporters.protocol import (
@@ -21,7 +22,7 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
     Unsupported,
 )
-from collector_svc.exporters.splitting import cut, halve
+from collector_svc.exporters.splitting import cut, halve, separate
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.registry import Registry
@@ -101,11 +102,9 @@ class Delivery:
             payloads = [payload for payload, count in self._outbox.pending.items() if count]
             if not any([await self._step(payload) for payload in payloads]):
                 now = time.monotonic()
-                until = min(
-                    [now + _IDLE_SECONDS, *(self._backlogs[each].next_time(now) for each in payloads)]
-                )
+                waits = (self._backlogs[each].next_time(now) - now for each in payloads)
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(until - now):
+                    async with asyncio.timeout(min([_IDLE_SECONDS, *waits])):
                         await self._work.wait()
 
     async def close(self) -> None:
@@ -141,8 +140,10 @@ class Delivery:
         if not batch.count:
             await self._remove(piece.rows, payload, "store_damaged")
             backlog.forget(piece)
-        elif unreadable or is_too_large or backlog.must_wait(piece, batch):
+        elif unreadable or is_too_large or (turns := backlog.find_turns(piece, batch)) == {HELD}:
             await self._set_aside(piece, batch)
+        elif len(turns) > 1:
+            await self._separate(piece, payload, min(turns))
         else:
             try:
                 await self._on_success(piece, batch, await self._send_cut_to_fit(batch))
@@ -193,6 +194,20 @@ class Delivery:
         middle = len(rows) // 2
         self._backlogs[batch.payload].set_aside(piece, [rows[:middle], rows[middle:]] if middle else [])
 
+    async def _separate(self, piece: Piece, payload: str, turn: int) -> None:
+        """The points whose turn it is are set aside ahead of the others."""
+        sides: list[list[Row]] = [[], []]
+        for row in piece.rows:
+            batch, _ = self._outbox.lease(payload, [row])
+            parts = await asyncio.to_thread(separate, batch, lambda series: piece.turns[series] == turn)
+            if all(part.count for part in parts):
+                first, rest = await self._committer.write_with_retry(partial(self._outbox.cut, row, parts))
+                sides[0].append(first)
+                sides[1].append(rest)
+            else:
+                sides[0 if parts[0].count else 1].append(row)
+        self._backlogs[payload].set_aside(piece, [rows for rows in sides if rows])
+
     async def _send_cut_to_fit(self, batch: Redacted) -> int:
         """An item that is cut stays whole in the outbox until the backend has taken it so."""
         sent, limit = batch, self._exporter.max_bytes or len(batch.data)
@@ -230,12 +245,8 @@ class Delivery:
 
     def _report(self, payload: str, failure: SendFailure, now: float) -> None:
         if self._missing.failed(payload, failure, now):
-            logger.info(
-                "%s: the backend takes traces but no %s (%s), so they are skipped",
-                self.name,
-                payload,
-                failure,
-            )
+            message = "%s: the backend takes traces but no %s (%s), so they are skipped"
+            logger.info(message, self.name, payload, failure)
         elif str(failure) != str(self._faults.get(payload)) and not self._missing.was_missing(payload):
             until = "until the credential is fixed" if isinstance(failure, Unauthorized) else "and retried"
             hint = "; check its endpoint and signals" if isinstance(failure, Unsupported) else ""

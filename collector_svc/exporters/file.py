@@ -75,11 +75,8 @@ class FileExporter:
         if self._path.exists() and not self._path.is_file():  # a pipe, or /dev/stdout
             self._path.write_bytes(line)
             return
-        if (
-            line
-            and self._path.exists()
-            and 0 < self._path.stat().st_size > self._settings.max_size - len(line)
-        ):
+        size = self._path.stat().st_size if self._path.exists() else 0
+        if line and size and size + len(line) > self._settings.max_size:
             self._rotate()
         with open(os.open(self._path, os.O_CREAT | os.O_RDWR | os.O_APPEND, 0o600), "ab") as file:
             if self._may_be_torn and line:

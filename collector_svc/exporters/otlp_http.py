@@ -129,7 +129,8 @@ class HttpExporter:
                 proxy=self._settings.proxy,
                 server_hostname=self._settings.tls.server_name_override,
             ) as response:
-                if response.status == 503 and signal is Signal.LOGS and await _says_secrets_differ(response):
+                may_be_ours = response.status == 503 and signal is Signal.LOGS
+                if may_be_ours and SECRETS_DIFFER.encode() in await _read_some(response):
                     raise SecretsDiffer
                 _raise_for(response)
                 reply = await _read_some(response)
@@ -168,10 +169,6 @@ def _raise_for(response: aiohttp.ClientResponse) -> None:
     if status == 429 or (after is not None and status >= 400):
         raise Throttled(reason, after)
     raise (Unsupported if status < 400 else _FAILURES.get(status, Refused))(reason)
-
-
-async def _says_secrets_differ(response: aiohttp.ClientResponse) -> bool:
-    return SECRETS_DIFFER.encode() in await _read_some(response)
 
 
 def _retry_after(header: str) -> float | None:

@@ -24,15 +24,14 @@ class SendFailure(Exception):
     kind = "retryable"  # its label in `collector_export_failures_total`
     # How often one item must fail alone, while other data passes, before the fault is taken for its own.
     patience: float = 40
-    after: float | None = None  # how long the backend asks us to wait
+
+    def __init__(self, reason: str, after: float | None = None) -> None:
+        super().__init__(reason)
+        self.after = after  # how long the backend asks us to wait
 
 
 class TryAgain(SendFailure):
     """The backend says that the fault is its own."""
-
-    def __init__(self, reason: str, after: float | None = None) -> None:
-        super().__init__(reason)
-        self.after = after
 
 
 class Throttled(TryAgain):

@@ -1,11 +1,12 @@
 """Makes redacted batches smaller: by splitting them, and as a last resort by cutting one item's text."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
 from collector_svc.otlp.envelope import Group, count_items, read_groups, split_groups, write_groups
+from collector_svc.otlp.points import Series, series_of
 from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.output import RUNS, Redacted
 
@@ -25,13 +26,20 @@ def halve(batch: Redacted) -> list[Redacted]:
     if batch.payload == RUNS:
         lines, middle = batch.data.splitlines(keepends=True), batch.count // 2
         return [Redacted(RUNS, len(part), b"".join(part)) for part in (lines[:middle], lines[middle:])]
-    singles = [
-        Group(group.resource, group.scope, [item])
-        for group in read_groups(batch.data)
-        for item in group.items
+    items, middle = items_of(batch), batch.count // 2
+    return [_join(batch, items[:middle]), _join(batch, items[middle:])]
+
+
+def separate(batch: Redacted, is_first: Callable[[Series], bool]) -> list[Redacted]:
+    """The points of some series, and then the rest. Either may have none."""
+    points = [(is_first(series_of(point)), point) for point in items_of(batch)]
+    return [_join(batch, [point for first, point in points if first == side]) for side in (True, False)]
+
+
+def items_of(batch: Redacted) -> list[Group]:
+    return [
+        Group(each.resource, each.scope, [item]) for each in read_groups(batch.data) for item in each.items
     ]
-    middle = len(singles) // 2
-    return [_join(batch, singles[:middle]), _join(batch, singles[middle:])]
 
 
 def _join(batch: Redacted, groups: list[Group]) -> Redacted:
@@ -67,11 +75,8 @@ def _inner(message: Any) -> Iterator[tuple[Any, Any, Any]]:
 
 def _texts(item: Any) -> Iterator[tuple[int, Any, str]]:
     for holder, field, value in _inner(item):
-        if (
-            isinstance(value, str | bytes)
-            and len(value) > _SHORTEST_CUT
-            and field.name not in ("key", "trace_state")
-        ):
+        is_cuttable = isinstance(value, str | bytes) and field.name not in ("key", "trace_state")
+        if is_cuttable and len(value) > _SHORTEST_CUT:
             yield len(value.encode() if isinstance(value, str) else value), holder, field.name
 
 
@@ -96,15 +101,8 @@ def _cut_texts(texts: list[tuple[int, Any, str]], excess: int) -> None:
 
 def _cut_lists(item: Any) -> None:
     for holder, field, value in _inner(item):
-        # The item's own attributes hold its metadata and the mark.
-        if (
-            field.is_repeated
-            and len(value) > _LONGEST_LIST
-            and not (holder is item and field.name == "attributes")
-        ):
-            counter = f"dropped_{field.name}_count"
-            if hasattr(holder, counter):
-                setattr(
-                    holder, counter, min(getattr(holder, counter) + len(value) - _LONGEST_LIST, 2**32 - 1)
-                )
+        holds_the_mark = holder is item and field.name == "attributes"  # and the item's metadata
+        if field.is_repeated and not holds_the_mark and (excess := len(value) - _LONGEST_LIST) > 0:
+            if hasattr(holder, counter := f"dropped_{field.name}_count"):
+                setattr(holder, counter, min(getattr(holder, counter) + excess, 2**32 - 1))
             del value[_LONGEST_LIST:]

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 from google.protobuf.message import DecodeError
@@ -119,14 +119,15 @@ def join_points(request: bytes) -> bytes:
     return write_groups(groups)
 
 
-def series_in(request: bytes) -> set[int]:
-    """A number for each series that has a point here. It holds only within this process."""
-    found = set()
-    for group in read_groups(request):
-        for metric in map(Metric.FromString, group.items):
-            labels = frozenset(pair.SerializeToString() for pair in _point_of(metric).attributes)
-            found.add(hash((group.resource, metric.name, labels)))
-    return found
+class Series(NamedTuple):
+    metric: str
+    identity: int  # holds only within this process
+
+
+def series_of(point: Group) -> Series:
+    (metric,) = map(Metric.FromString, point.items)
+    labels = frozenset(pair.SerializeToString() for pair in _point_of(metric).attributes)
+    return Series(metric.name, hash((point.resource, labels)))
 
 
 def _point_of(metric: Any) -> Any:

@@ -26,7 +26,7 @@ from collector_svc.redaction.output import Redacted
 from tests.support.offline import config_from
 from tests.support.points import metrics_in, metrics_request
 from tests.support.service import signal_of
-from tests.support.spans import log, logs_in, request, span, spans_in
+from tests.support.spans import log, logs_in, pairs, request, span, spans_in
 from tests.support.world import World
 
 EVERY_FAILURE = [
@@ -427,3 +427,45 @@ def test_a_full_outbox_lets_little_more_in_however_long_its_backend_takes_nothin
             script.add(span())
             let_in += 1
     assert let_in == 0 if failure is TryAgain else 10 < let_in < 25
+
+
+def export(script, time, **series_by_metric):
+    script.add(
+        *(
+            Metric(
+                name=name, gauge={"data_points": [{"attributes": pairs({"i": at}), "time_unix_nano": time}]}
+            )
+            for name, count in series_by_metric.items()
+            for at in range(count)
+        )
+    )
+
+
+@pytest.mark.parametrize("refused", [30, 300])
+@pytest.mark.parametrize("metrics", [("a", "bad", "z"), ("bad", "a", "z"), ("a", "z", "bad")])
+def test_a_refused_metric_of_many_series_does_not_hold_up_the_rest_at_a_distant_backend(
+    script, refused, metrics
+):
+    def answer(payload, items):
+        script.now += 0.05
+        fail(Invalid, has_bad)(payload, items)
+
+    script.answer = answer
+    for time in range(1, 5):
+        export(script, time, **{name: refused if name == "bad" else 50 for name in metrics})
+        script.play(60)
+        assert len(script.taken) == 100 * time
+    assert script.lost("dead_letter", "data_points") == 4 * refused
+
+
+def test_refused_series_do_not_hold_up_the_rest_of_their_metric(script):
+    def answer(payload, items):
+        script.now += 0.05
+        if any(40 <= each.gauge.data_points[0].attributes[0].value.int_value < 70 for each in items):
+            raise Invalid("scripted")
+
+    script.answer = answer
+    for time in range(1, 7):
+        export(script, time, a=130)
+        script.play(60)
+    assert len(script.taken) == 600 and script.lost("dead_letter", "data_points") >= 150
