@@ -19,6 +19,8 @@ CHOSEN, DECLINED, AWAITED = "chosen", "declined", "run_not_whole"
 _WITHOUT_PROCESSORS = frozenset({"resource", "service", "attributes", "all_attributes"})
 _WITH_ROOT = frozenset(RUN_FIELDS)
 _WITHOUT_ROOT = _WITH_ROOT - {"name"}
+# Until a run is whole, these come from whichever span is at hand, and may say otherwise later.
+_PROVISIONAL = frozenset({"service", "resource", "attributes", "groups", "prompt_version", "spans"})
 
 MAX_REMEMBERED_LENGTH = 1024  # of a value that a rule looks for
 
@@ -97,7 +99,10 @@ class Choice:
                     doubt = FAILED
                 # A late root that lacks a key says nothing against the span which had it.
                 matches = matches if doubt == MISSING else is_true
-                doubt = "" if matches else AWAITED if doubt == MISSING and not is_final else doubt
+                may_change = doubt == MISSING or (
+                    not doubt and not _PROVISIONAL.isdisjoint(rule.needs.fields)
+                )
+                doubt = "" if matches else AWAITED if may_change and not is_final else doubt
                 choices[name, doubt or (CHOSEN if matches else DECLINED), key if doubt else ""] += 1
             elif name in earlier.hidden_keys:
                 doubt, key = HIDDEN, earlier.hidden_keys[name]
@@ -110,5 +115,6 @@ class Choice:
                 routing.missing_keys[name] = key
             if Signal.TRACES in route.payloads or not is_traced:
                 routing.is_claimed |= matches or doubt in (FAILED, HIDDEN)
-                routing.awaited += [name] * (doubt == AWAITED)
+                if doubt == AWAITED:
+                    routing.awaited.append(name)
         return routing

@@ -14,7 +14,7 @@ from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.points import read_point
-from collector_svc.otlp.records import Origin, read_origin
+from collector_svc.otlp.records import SERVER_KIND, Origin, read_origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline import history
 from collector_svc.pipeline.allowance import SMALL_RUN_BYTES, Allowance
@@ -175,8 +175,13 @@ class RunPass:
             return not (self._lacks_a_parent(run.root.end) or (is_early and run.root.parent_id))
         if self.had_root:
             return bool(run.spans) and not self._lacks_a_parent(0)
+        if run.spans and not is_early:
+            # A server's caller is in another process, though older SDKs do not say so.
+            seen = self.seen
+            inner = [*run.earlier, *(span.facts for span in run.spans if span.kind != SERVER_KIND)]
+            return all(each.parent_id in seen for each in inner)
         # Log records of a trace that its application did not sample never get spans.
-        return not (is_early or run.spans or run.late or any(log.flags & SAMPLED for log in run.logs))
+        return not (is_early or run.late or any(log.flags & SAMPLED for log in run.logs))
 
     def _lacks_a_parent(self, ending_after: int) -> bool:
         seen = self.seen

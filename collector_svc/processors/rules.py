@@ -64,14 +64,13 @@ class Judgement(NamedTuple):
 
 class CelRule:
     def __init__(self, expression: str, distrusts_parts: bool = False) -> None:
-        """With `distrusts_parts`, an attribute counts as hidden if any part of it is."""
+        """With `distrusts_parts`, a value counts as hidden if any part of it is."""
         self._program = _compile(expression)
         self.needs = needs = needs_of(expression)
         self._totals = [(field, read) for field, read in run_object.TOTALS.items() if field in needs.fields]
         # A rule that spells out a pseudonym is meant to compare pseudonyms.
         forms = [form for form in (PSEUDONYM_FORM, TOKEN_FORM) if not re.search(form, expression)]
         hidden = re.compile("|".join([REPLACEMENT, *forms]))
-        self._is_hidden_whole = hidden.fullmatch
         self._is_hidden = hidden.search if distrusts_parts else hidden.fullmatch
 
     def matches(self, run: Run) -> bool:
@@ -115,7 +114,9 @@ class CelRule:
             known |= {"name", "service", "has_root", "groups", "resource"}
             if keys is not None and not any(key.startswith("collector.") for key in keys):  # those are totals
                 on_root = run_object.as_texts(run_object.root_attributes(run, keys))
-                known |= {"attributes", *["all_attributes"] * (self.needs.keys_of_any_span <= on_root.keys())}
+                known.add("attributes")
+                if self.needs.keys_of_any_span <= on_root.keys():
+                    known.add("all_attributes")
         return self.needs.fields <= known or isinstance(self.evaluate(run, known), bool)
 
     def evaluate(self, run: Run, known: Container[str] = run_object.RUN_FIELDS) -> object:
@@ -142,9 +143,7 @@ class CelRule:
 
     def _take_hidden(self, values: dict[str, Any], maps: list[dict[str, Any]]) -> set[str]:
         """Removes the values that were redacted upstream, and returns their names."""
-        names = {
-            field for field, value in values.items() if type(value) is str and self._is_hidden_whole(value)
-        }
+        names = {field for field, value in values.items() if type(value) is str and self._is_hidden(value)}
         for name in names:
             del values[name]
         compared = self.needs.compared

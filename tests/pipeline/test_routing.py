@@ -302,6 +302,50 @@ def test_a_run_that_is_decided_before_its_root_follows_it_even_hours_later(tmp_p
     )
 
 
+@pytest.mark.parametrize(
+    "rule",
+    [
+        'run.groups["tenant"] == "acme"',
+        'run.attributes["region"] == "eu"',
+        'run.service == "acme"',
+        'run.resource["service.name"] == "acme"',
+        'run.prompt_version == "v1"',
+        'run.spans.exists(s, s.name == "checkout")',
+    ],
+)
+def test_a_rule_that_the_root_may_yet_satisfy_has_not_declined(world_with, rule):
+    processors = {"cost": {"group_by": ["tenant"]}, "redaction": {"fields": {"tenant": "retain"}}}
+    world = world_with(processors, acme={"when": rule}, rest={"when": "otherwise"})
+    root = span({"tenant": "acme", "region": "eu", "gen_ai.prompt.version": "v1"}, name="checkout")
+    world.send(chat({"region": "us"}, parent=root))
+    world.wait(301)
+    world.send(root, resource={"service.name": "acme"})
+    world.wait(7)
+    assert (len(got(world, "acme")), len(got(world, "rest"))) == (2, 0)
+
+
+def test_a_server_span_whose_caller_is_not_traced_does_not_wait_for_good(world_with):
+    world, top = world_with(acme={"when": ACME}, rest={"when": "otherwise"}), span(parent=span(), kind=2)
+    world.send(top, chat(parent=top))
+    world.wait(301)
+    assert len(got(world, "rest")) == 2
+
+
+def test_a_part_that_hangs_from_an_earlier_orphan_waits_with_it(world_with):
+    world, child = world_with(acme={"when": ACME}, rest={"when": "otherwise"}), span(parent=span())
+    for each in (child, span(parent=child)):
+        world.send(each)
+        world.wait(301)
+    assert not world.spans
+
+
+def test_a_name_that_was_redacted_in_part_matches_nothing(world_with):
+    world = world_with(acme={"when": 'run.name.startsWith("POST /t/acme")'}, rest={"when": "otherwise"})
+    world.send(span(name="POST /t/<REDACTED>/chat"))
+    world.wait(7)
+    assert not world.spans
+
+
 def test_a_dropped_runs_calls_reach_its_tenants_archive_once_the_root_names_it(world_with):
     world, root = world_with(NONE_BY_CHANCE, eu={"when": EU}), span()
     for item, resource in ((chat(parent=root), {}), (root, {"region": "eu"})):
