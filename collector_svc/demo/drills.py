@@ -70,8 +70,9 @@ def _reach(endpoint: str) -> HttpSettings:
         "endpoint": endpoint if "://" in endpoint else f"http://{endpoint}",
         "signals": "traces",
         "headers": parse_env_headers(os.environ.get(_HEADERS_VARIABLE, ""), liberal=True),
-        "tls": {"ca_file": os.environ.get(_CA_VARIABLE) or None},
     }
+    if ca_file := os.environ.get(_CA_VARIABLE):
+        given["tls"] = {"ca_file": ca_file}
     target = validate(HttpSettings, given, YamlFile(Path("--endpoint")))
     if fault := asyncio.run(diagnose(target)):
         raise UserError(
