@@ -13,6 +13,7 @@ from collector_svc.otlp.values import Value
 DEFAULT_THRESHOLD = 0.5
 MAX_SCORE = 1e9  # beyond it, one score would swamp a histogram's sum
 UNNAMED = "eval_score"
+MAX_NAMES = 500  # in one run, since each is redacted as a label; results under further ones count as unnamed
 
 
 def read_evaluations(run: Run) -> None:
@@ -22,7 +23,7 @@ def read_evaluations(run: Run) -> None:
             records.append(("span", span.span_id, span.fields))
         records += [("event", span.span_id, fields) for fields in span.event_fields]
     records += [("log", log.span_id, log.fields) for log in run.logs]
-    carriers: dict[object, str] = {}
+    carriers, names = dict[object, str](), set[str]()
     for carrier, span_id, fields in records:
         if fields.layout.has_error_signs:
             if is_negative(fields.read("user_feedback")):
@@ -30,6 +31,10 @@ def read_evaluations(run: Run) -> None:
             result = _evaluation(span_id, fields)
             # Some libraries send one result both as an event and as a log record.
             if result and carriers.setdefault(msgspec.structs.astuple(result), carrier) == carrier:
+                if len(names) < MAX_NAMES:
+                    names.add(result.name)
+                elif result.name not in names:
+                    result = msgspec.structs.replace(result, name=UNNAMED)
                 run.index.evaluations.append(result)
 
 

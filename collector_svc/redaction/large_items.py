@@ -14,7 +14,7 @@ from collector_svc.redaction.notes import Notes
 
 LARGE_BYTES = 32 * 1024  # less than this takes well under a second, whatever it holds
 ENTRY_BYTES = 32  # counted for each event and link
-_KEY, _NEW_SEGMENT = 20, 100
+_KEY, _NEW_SEGMENT = 60, 100
 
 Edits = dict[Any, Edit]  # by pair or by place
 
@@ -22,15 +22,15 @@ Edits = dict[Any, Edit]  # by pair or by place
 def edit_within_limit(
     editor: Editor, limit: int, attributes: list[Attributes], places: Iterable[Given]
 ) -> Edits:
-    """A value past the limit is hidden whole. Keys have their own limit, past which attributes are dropped."""
-    keys = set(_affordable(dict.fromkeys(key for each in attributes for key in each.shape.keys), limit // 2))
+    """A value past the limit is hidden whole. Keys may take half of it, past which attributes are dropped."""
+    keys = dict(_affordable(dict.fromkeys(key for each in attributes for key in each.shape.keys), limit // 2))
     pairs = {pair: key for each in attributes for key, pair in zip(each.shape.keys, each.pairs, strict=True)}
     edits: Edits = {
         pair: Edit(b"", Notes([("drop", TOO_LARGE)])) for pair, key in pairs.items() if key not in keys
     }
     values: list[Any] = [pair for pair in pairs if pair not in edits]
     values += dict.fromkeys(places)
-    EFFORT.used, EFFORT.limit = 0, limit
+    EFFORT.used, EFFORT.limit = sum(keys.values()), limit
     try:
         for given in sorted(values, key=lambda each: len(each[1] if isinstance(each, tuple) else each)):
             cache: Any = editor.places if isinstance(given, tuple) else editor.attributes
@@ -52,15 +52,15 @@ def past_limit(edits: Edits) -> Edits:
     }
 
 
-def _affordable(keys: Iterable[str], limit: int) -> Iterator[str]:
-    """Keys that differ only in an index, as those of flattened messages do, cost little."""
+def _affordable(keys: Iterable[str], limit: int) -> Iterator[tuple[str, int]]:
+    """Each with its cost. Keys that differ only in an index, as those of flattened messages do, cost little."""
     seen: set[str] = set()
     for key in keys:
-        new = {segment for segment in key.split(".") if segment not in seen and not segment.isdigit()}
+        new = {each for each in key.split(".") if each not in seen and not (each.isdigit() and len(each) < 6)}
         if (cost := _KEY + _NEW_SEGMENT * len(new)) <= limit:
             limit -= cost
             seen |= new
-            yield key
+            yield key, cost
 
 
 def _hidden(editor: Editor, given: Pair | Given) -> Edit:

@@ -109,7 +109,7 @@ class Walk:
         try:
             body = EVENT_BODY if is_genai_event(log) else LOG_BODY
             is_large = sum(map(len, log.attributes.pairs)) + len(log.body) > LARGE_BYTES
-            self._begin(log, [log.attributes] * is_large, [(body, log.body, ())])
+            self._begin(log, [log.attributes] if is_large else [], [(body, log.body, ())])
             return writing.write_log(
                 log,
                 self._value(body, log.body),

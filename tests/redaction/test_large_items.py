@@ -5,7 +5,7 @@ import json
 import pytest
 
 from tests.support.offline import Processed, processed
-from tests.support.spans import attributes, chat, log, plain, request, span
+from tests.support.spans import attributes, chat, log, pairs, plain, request, span
 
 MASK = {"content": "mask", "work_limit": "200ms"}
 PROSE = "The parcel left the depot this morning, and it should be with you soon. "
@@ -70,7 +70,23 @@ def test_a_value_that_takes_no_work_is_never_past_the_limit(tag):
 def test_keys_that_differ_in_an_index_all_stay_and_a_flood_of_others_is_cut():
     flattened = chat({f"llm.input_messages.{number}.message.role": "user" for number in range(3000)})
     flood = chat({f"k{number}x.y{number}": 1 for number in range(3000)})
-    result = processed(flattened, flood, redaction={"work_limit": "200ms"})
+    result = processed(flattened, flood, redaction={"work_limit": "500ms"})
     assert sum(key.startswith("llm.") for key in result.of(flattened)) == 3000
     dropped = result.metric("collector_redactions_total", action="drop", entity="TOO_LARGE")
     assert 2000 < dropped < 3000 and result.of(flood)["gen_ai.usage.input_tokens"] == 1000
+
+
+def test_an_id_in_a_key_is_not_taken_for_an_index():
+    sent = span({f"app.order.{10**9 + number}.status": "ok" for number in range(3000)})
+    result = processed(sent, redaction={"work_limit": "500ms"})
+    assert result.metric("collector_redactions_total", action="drop", entity="TOO_LARGE") > 1000
+
+
+def test_a_flood_of_evaluation_names_is_still_counted():
+    sent = chat()
+    for name in ["eval_score", *(f"check_{number}" for number in range(599))]:
+        result = {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.value": 1.0}
+        sent.events.add(name="gen_ai.evaluation.result", attributes=pairs(result))
+    total = processed(sent).metric
+    assert total("collector_evaluations_total") == 600
+    assert total("collector_evaluations_total", name="eval_score") == 101
