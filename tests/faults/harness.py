@@ -220,6 +220,8 @@ def main():
         )
         repairs = round_.service.log.count("The damaged store is kept")
         print(f"{repairs} repairs, which forgot {round_.forgotten:,} decided runs")
+        for failure in set(re.findall(r"The \w+ processor failed.*", round_.service.log)):
+            print(failure)
         for transport, backend in round_.backends.items():
             distinct = sum(map(len, backend.seen.values()))
             late = [

@@ -142,6 +142,7 @@ class LedgerBackend(Backend):
         super().__init__()
         self.mood = "well"
         self.seen = {}
+        self.kept_by = {}  # the sampling rule of each run that neither chance nor an error kept
         self.untraced = defaultdict(set)
         self._latest = {}  # the time of each series
         self.deliveries = self.canaries = self.reordered = self.excused = 0
@@ -182,6 +183,9 @@ class LedgerBackend(Backend):
             for each in spans_in(call.request):
                 self.seen.setdefault(each.trace_id, set()).add(each.span_id)
                 self.deliveries += 1
+                rule = None if each.parent_span_id else attributes(each).get("collector.sampling.rule")
+                if rule not in (None, "probability", "errors"):
+                    self.kept_by[each.trace_id] = rule
                 if each.name == UNWANTED:
                     self.rejected.add(each.span_id)
 
@@ -221,7 +225,9 @@ def audit(runs, tenant, backend, counted, forgotten):
         found["lost"] += missing if run.must_keep else 0
         found["invented"] += len(seen - run.span_ids)
         found["half-present runs"] += bool(seen and missing)
-        found["wrongly kept runs"] += bool(seen) and not (run.must_keep or run.late_error)
+        if seen and not (run.must_keep or run.late_error):
+            found["wrongly kept runs"] += 1
+            found[f"of them by the rule {backend.kept_by.get(trace_id, 'of chance or errors')}"] += 1
     found["invented"] += sum(len(ids) for trace_id, ids in backend.seen.items() if trace_id not in runs)
     damaged = int(counted("store_damaged"))
     found["lost"] = max(found["lost"] - damaged, 0)
