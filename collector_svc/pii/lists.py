@@ -1,7 +1,10 @@
 """The user's allow list and deny list."""
 
+import functools
 import re
+import unicodedata
 from bisect import bisect_right
+from collections import defaultdict
 from itertools import accumulate
 
 import re2
@@ -12,6 +15,10 @@ from collector_svc.pii.patterns.rules import PatternRule
 _MATCH_SECONDS = 1.0
 # Scripts written without spaces have no word boundaries to respect.
 _WORD_CHARACTER = r"[^\W_\u0e00-\U0010ffff]"
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_GAP_CHARACTER = r"[\s'’‘ʼ`´_\u200b\u2010-\u2015-]"
+_GAP = re.compile(f"{_GAP_CHARACTER}+")
+_PIECES = re.compile(rf"(?<=.){_GAP_CHARACTER}+(?=.)|.")
 
 
 def _any_phrase(phrases: list[str]) -> str:
@@ -20,16 +27,46 @@ def _any_phrase(phrases: list[str]) -> str:
     return f"(?i)(?<!{_WORD_CHARACTER})(?:{choices})(?!{_WORD_CHARACTER})"
 
 
+@functools.cache
+def _accented_forms() -> dict[str, str]:
+    forms: defaultdict[str, str] = defaultdict(str)
+    for letter in map(chr, (*range(0xC0, 0x530), *range(0x1E00, 0x2000))):
+        if (bare := _bare(letter)) != letter and len(bare) == 1:
+            forms[bare] += letter
+    return forms
+
+
+def _bare(text: str) -> str:
+    return _ACCENTS.sub("", unicodedata.normalize("NFD", text))
+
+
+def _loosely(phrase: str, for_gate: bool) -> str:
+    """A pattern for the phrase however it is spaced, accented or apostrophised."""
+    parts = []
+    for piece in _PIECES.findall(unicodedata.normalize("NFC", _bare(phrase.lower()))):
+        if _GAP.fullmatch(piece):
+            parts.append(r"[\s'`?_-]*" if for_gate else f"{_GAP_CHARACTER}*")
+        elif for_gate:
+            has_accents = piece in _accented_forms()
+            parts.append(
+                rf"[{piece}?]\??"
+                if has_accents and piece.isascii()
+                else re2.escape(piece)
+                if piece.isascii()
+                else r"\?+"
+            )
+        else:
+            parts.append(f"[{re.escape(piece)}{_accented_forms().get(piece, '')}]{_ACCENTS.pattern}*")
+    return "".join(parts)
+
+
 def deny_rules(phrases: list[str]) -> list[PatternRule]:
     if not phrases:
         return []
-    as_gated = (phrase.encode("ascii", "replace").decode().split() for phrase in phrases)
-    gate = "|".join(r"\s+".join(map(re2.escape, words)) for words in as_gated)
-    return [
-        PatternRule(
-            DENY_LIST, f"(?i){gate}", _any_phrase(phrases), reach=max(map(len, phrases)), confident=False
-        )
-    ]
+    longest_first = sorted(phrases, key=len, reverse=True)
+    gate, exact = ("|".join(_loosely(each, for_gate) for each in longest_first) for for_gate in (True, False))
+    pattern = f"(?i)(?<!{_WORD_CHARACTER})(?:{exact})(?!{_WORD_CHARACTER})"
+    return [PatternRule(DENY_LIST, f"(?i){gate}", pattern, reach=len(longest_first[0]), confident=False)]
 
 
 class AllowList:

@@ -19,7 +19,13 @@ _OTHER_LETTER = (
 )
 # Vowel signs and joiners, which are part of a word without being letters.
 _MARK = r"[\u0591-\u05c7\u064b-\u065f\u0900-\u0dff\u0e31-\u0ecd\u102b-\u103e\u17b6-\u17d3\u200c\u200d]"
-_OTHER_WORDS = re.compile(rf"{_OTHER_LETTER}(?:{_MARK}| ?{_OTHER_LETTER})*")
+# The words that would say what a number is were not read, so a number beside them goes too.
+_IN_A_NUMBER = "[0-9A-Za-z+#*./_-]"
+_HAS_FOUR_DIGITS = rf"(?={_IN_A_NUMBER}{{0,32}}?[0-9](?:[ -]?[0-9]){{3}})"
+_NUMBER = rf"{_HAS_FOUR_DIGITS}{_IN_A_NUMBER}{{1,64}}(?<![.])(?:[ -][0-9]{{2,8}}){{0,5}}"
+_OTHER_WORDS = re.compile(
+    rf"(?:(?<!{_IN_A_NUMBER}){_NUMBER} ?)?{_OTHER_LETTER}(?:{_MARK}|(?:[:：= ]{{0,2}}{_NUMBER})| ?{_OTHER_LETTER})*"
+)
 _MAY_HAVE_OTHER_SCRIPTS = re.compile(
     "[\u0370-\u03ff\u0530-\u1fff\u2c00-\ufdff\ufe70-\U0001d3ff\U0001e000-\U0001efff\U00020000-\U0003ffff]"
 )

@@ -12,6 +12,7 @@ from collector_svc.pii.patterns import (
     network,
     phones,
 )
+from collector_svc.pii.patterns.columns import column_rules
 from collector_svc.pii.patterns.keyed import keyed_rules
 from collector_svc.pii.patterns.rules import PatternRule
 
@@ -24,6 +25,11 @@ _RULES = (
     *phones.RULES,
     *addresses.RULES,
 )
+
+
+def content_rules(entities: Collection[str]) -> list[PatternRule]:
+    """For text that someone wrote, and not for a name or an id."""
+    return [*(rule for rule in credentials.CONTENT_RULES if rule.entity in entities), *column_rules(entities)]
 
 
 def built_in_rules(entities: Collection[str]) -> list[PatternRule]:

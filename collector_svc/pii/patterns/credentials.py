@@ -6,6 +6,7 @@ from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import could_be
 from collector_svc.pii.patterns.cues import UNSPACED, cue_anywhere, cue_gate
 from collector_svc.pii.patterns.rules import Match, PatternRule, only_if
+from collector_svc.pii.technical_words import pieces
 from collector_svc.pii.wordlists import any_of
 
 _VENDOR_KEY = any_of(r"""
@@ -30,6 +31,14 @@ def _looks_random(match: Match) -> bool:
     return (
         any(character.isdigit() or character.isupper() for character in match[0]) or match[0].count("-") < 3
     )
+
+
+def _is_random(match: Match) -> bool:
+    """Capitals, small letters and digits take turns, as they do in no name from code."""
+    token = match[0]
+    return all(any(map(kind, token)) for kind in (str.isupper, str.islower, str.isdigit)) and len(
+        token
+    ) < 2.8 * len(pieces(token))
 
 
 def _looks_secret(match: Match) -> bool:
@@ -89,8 +98,8 @@ RULES = (
     ),
     PatternRule(
         CREDENTIAL,
-        r"hooks\.slack\.com/services/|discord\.com/api/webhooks/",
-        r"(?:hooks\.slack\.com/services|discord\.com/api/webhooks)/(?P<value>[\w/-]{16,})",
+        r"(?i)hooks\.\w+\.com/|/(?:incoming)?webhook\w{0,4}/",
+        r"(?i)(?:hooks\.\w+\.com/\w+|/(?:incoming)?webhook\w{0,4})/(?P<value>(?=[\w/@-]*\d)[\w/@-]{16,})",
     ),
     PatternRule(CREDENTIAL, r"\d:AA[\w-]{4}", r"(?a)(?<!\d)\d{8,12}:AA[\w-]{30,}"),  # a Telegram bot
     PatternRule(CREDENTIAL, r"(?i);jsessionid=", r"(?i);jsessionid=(?P<value>[\w.!-]{8,})"),
@@ -114,5 +123,28 @@ RULES = (
         only_if(_is_a_spoken_secret),
         reach=32,
         hint=f"(?i){cue_gate('password')}",
+    ),
+)
+
+# Ids of calls look like these, so they are looked for only in content.
+_CODE = (
+    r"(?:(?:verification|security|confirmation|auth(?:entication|orization)?|access|login|sign-?in|sms|reset|recovery|backup|door"
+    r"|one.?time|two.?factor|2fa|mfa|otp) ?(?:pass)?code|passcode|otp|cvv2?|cvc2?)"
+)
+CONTENT_RULES = (
+    PatternRule(
+        CREDENTIAL,
+        r"[A-Za-z0-9_-]{32}",
+        r"(?a)(?<![\w-])(?!(?:chatcmpl|msg|resp|call|fc|toolu|tooluse|req)[_-])[\w-]{32,512}(?![\w-])={0,2}",
+        only_if(_is_random),
+        reach=32,
+        confident=False,
+    ),
+    PatternRule(
+        CREDENTIAL,
+        rf"(?i){_CODE}",
+        rf"(?i)\b{_CODE}(?: \w{{1,12}}){{0,5}}?[\s:=#-]{{1,3}}(?P<value>\d{{3,4}}(?:[ -]?\d{{1,4}})?)\b",
+        reach=96,
+        confident=False,
     ),
 )
