@@ -17,18 +17,9 @@ from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tree import Tree
+from collector_svc.otlp.records import ERROR
 
 # For a record that gives its severity only as a word.
-_SEVERITIES = {
-    "TRACE": 1,
-    "DEBUG": 5,
-    "INFO": 9,
-    "WARN": 13,
-    "WARNING": 13,
-    "ERROR": 17,
-    "FATAL": 21,
-    "CRITICAL": 21,
-}
 
 
 def index_run(run: Run) -> None:
@@ -49,9 +40,9 @@ def index_run(run: Run) -> None:
         if steps:
             index.duplicates += count_tool_calls(steps, index.tree, parent_ids, run)
     for log in run.logs:
-        severity = log.severity or _SEVERITIES.get(log.severity_text.strip().upper(), 0)
+        severity = log.level
         totals.max_severity = max(totals.max_severity, severity)
-        totals.error_logs += severity >= _SEVERITIES["ERROR"]
+        totals.error_logs += severity >= ERROR
     if index.with_error_signs or run.logs:
         read_evaluations(run)
 

@@ -14,7 +14,7 @@ from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
 
 _COMMANDS = """run status tail demo process explain validate doctor query report replay scan schema
-               check hash review subject dead-letters migrate"""
+               check phrases hash review subject dead-letters migrate"""
 
 app = typer.Typer(
     add_completion=False,

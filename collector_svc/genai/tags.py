@@ -24,6 +24,7 @@ class Tag(StrEnum):
         "checked"  # one token, such as a model or a version, stays after a pattern check; a phrase is a name
     )
     ID = "id"  # checked, but a UUID or a provider's own kind of id needs no scan
+    LISTED = "listed"  # a value that the conventions list for its key stays, and any other is untagged
     NAME = "name"  # stays if it is shaped like a name from code, and loses any person's name or id
     TOKEN = "token"  # a name if it is one token, and otherwise content
     LABEL = "label"  # a name, but after `:` or `=` only plain words stay
@@ -60,6 +61,7 @@ OUTLINE: Final = Tag.OUTLINE
 CONTENT: Final = Tag.CONTENT
 CHECKED: Final = Tag.CHECKED
 ID: Final = Tag.ID
+LISTED: Final = Tag.LISTED
 NAME: Final = Tag.NAME
 TOKEN: Final = Tag.TOKEN
 LABEL: Final = Tag.LABEL

@@ -57,6 +57,20 @@ class SpanRecord(msgspec.Struct, frozen=True, gc=False):
         return self.flags & REMOTE_PARENT == REMOTE_PARENT
 
 
+WARN, ERROR = 13, 17
+# For a record that gives its severity only as a word.
+_SEVERITIES = {
+    "TRACE": 1,
+    "DEBUG": 5,
+    "INFO": 9,
+    "WARN": 13,
+    "WARNING": 13,
+    "ERROR": 17,
+    "FATAL": 21,
+    "CRITICAL": 21,
+}
+
+
 class LogRecord(msgspec.Struct, frozen=True, gc=False):
     trace_id: bytes
     span_id: bytes
@@ -73,6 +87,10 @@ class LogRecord(msgspec.Struct, frozen=True, gc=False):
     @property
     def time(self) -> int:
         return self.event_time or self.observed_time
+
+    @property
+    def level(self) -> int:
+        return self.severity or _SEVERITIES.get(self.severity_text.strip().upper(), 0)
 
 
 class Entity(NamedTuple):

@@ -40,7 +40,7 @@ _KEEPS_NUMBERS = KEEP_NUMBERS | {tags.RETAIN}
 _HOLDS_MESSAGES = frozenset({tags.MESSAGES, tags.TOOLS})
 _EDITED_CONTENT = (tags.MASK, tags.REDACT)
 _is_providers_id = re.compile(
-    rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-][A-Za-z0-9]{1,100}"
+    rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-](?=[A-Za-z]*[0-9])[A-Za-z0-9]{16,100}"
     rb"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 ).fullmatch
 _is_list_of_objects = re.compile(rb"\s*\[\s*\{").match
@@ -123,11 +123,11 @@ class Editor:
         name, raw = pair if isinstance(pair, tuple) else split_pair(pair)
         raw = encode_value(raw) if isinstance(raw, str) else raw
         start, of_key, tagged, keeps_numbers, is_a_chat = self._attribute_keys[name]
-        # The first two are new in every span, and their form shows that they need no scan.
+        # Counts and ids are new in every span, so no cache helps them, and their form shows that they stay.
         if keeps_numbers and is_small_number(raw):
             return Edit(listed_pair(start, raw), of_key, len(raw) < _REPEATING_NUMBER_BYTES)
         tag, edit = tagged.tag, None
-        if tag is tags.ID and _is_providers_id(text := text_bytes(raw) or b"") and not self._context.known:
+        if tag is tags.ID and self._is_a_plain_id(text := text_bytes(raw) or b""):
             edit = Edit(raw, Notes(visible=[text.decode()]), False)
         elif is_a_chat:
             edit = self._message_list(name, text_bytes(raw) or b"")
@@ -144,12 +144,21 @@ class Editor:
         if self._usual and self._is_unaffected(usual := self._usual.places[given]):
             return usual
         key, raw, _ = given
-        is_an_id = (
-            isinstance(raw, str) and self._schema.tag_of(key).tag is tags.ID and not self._context.known
-        )
-        if is_an_id and _is_providers_id(str(raw).encode(errors="replace")):
-            return Edit(raw, Notes(visible=[str(raw)]), False)
+        if (
+            isinstance(raw, str)
+            and self._schema.tag_of(key).tag is tags.ID
+            and self._is_a_plain_id(raw.encode(errors="replace"))
+        ):
+            return Edit(raw, Notes(visible=[raw]), False)
         return self._edited(given)
+
+    def _is_a_plain_id(self, text: bytes) -> bool:
+        """Whether the general path would leave it as it is."""
+        return (
+            bool(_is_providers_id(text))
+            and not self._context.known
+            and self._policy.masker.finds_nothing(text)
+        )
 
     def _is_unaffected(self, usual: Edit) -> bool:
         """Whether nothing that is known of this run could change it."""

@@ -26,7 +26,7 @@ from collector_svc.redaction.rules import step
 from collector_svc.redaction.series import SeriesRedactor
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.walk import Walk, routes_in
-from collector_svc.redaction.wording.echoes import Echoes, find_echoes
+from collector_svc.redaction.wording.echoes import Echoes
 from collector_svc.settings.keys import Key
 
 
@@ -84,7 +84,7 @@ class Redactor:
 
     def echoes(self, run: Run, phrases: Collection[str]) -> Echoes:
         """Where these repeat what the policy hides of the run."""
-        return find_echoes(phrases, self._hidden.texts(run)) if phrases else frozenset()
+        return self._hidden.echoes(run, phrases) if phrases else frozenset()
 
     def editor(self, context: Context) -> Editor:
         return Editor(self._policy, context)

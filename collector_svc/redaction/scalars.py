@@ -12,23 +12,28 @@ from collector_svc.pii.findings import IDENTITY
 from collector_svc.redaction.hashing import canonical
 from collector_svc.redaction.notes import LONGEST_KEPT, NOT_KEPT, Notes
 from collector_svc.redaction.policy import Context, Policy
-from collector_svc.redaction.schema import MAX_KEY_LENGTH
+from collector_svc.redaction.schema import MAX_KEY_LENGTH, built_in
 from collector_svc.redaction.wording import names, paths
 from collector_svc.redaction.wording.bodies import CODES, could_be_a_code
 from collector_svc.redaction.wording.echoes import without_echoes
 from collector_svc.redaction.wording.keys import clean_key, is_measure
 from collector_svc.redaction.wording.outline import MAX_TEXT, error_type_alone, outline
-from collector_svc.redaction.wording.stacks import clean_stack
+from collector_svc.redaction.wording.stacks import clean_stack, has_frames
 from collector_svc.redaction.wording.statements import MAX_STATEMENT, clean_statement
 from collector_svc.redaction.wording.words import is_identifier
 
 DROPPED: Any = object()
 KEY_EFFORT = 50
+UNKNOWN_WORDING = "UNKNOWN_WORDING"  # the entity under which a log body that was cut short is counted
 
 KEEP_NUMBERS = frozenset({tags.CHECKED, tags.ID, tags.NUMBER, tags.SETTING, tags.HOST})
 _NAMES = frozenset({tags.NAME, tags.TOKEN, tags.LABEL})
 _is_number = re.compile(
     r"-?\d{1,12}(?:\.\d{1,20})?(?:[eE][+-]?\d{1,3})?|[Tt]rue|[Ff]alse", re.ASCII
+).fullmatch
+# LangSmith's path from a run's root: for each step a time and a UUID.
+_is_dotted_order = re.compile(
+    r"(?:\d{8}T\d{12}Z[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}(?:\.|$))+"
 ).fullmatch
 _is_lower_case_key = re.compile(r"[a-z0-9_.-]*").fullmatch
 _FIRST_REPLACEMENT = re.compile(r"(<[A-Z][A-Z0-9_]*)>")
@@ -37,7 +42,8 @@ _UP_TO_THE_PATH = re.compile(r"(?:[A-Za-z][\w+.-]{0,31}://[^/?#]*)?")
 
 class ScalarRedactor:
     def __init__(self, policy: Policy, context: Context, notes: Notes, routes: tuple[str, ...] = ()) -> None:
-        """`routes` are URL templates that the value may fit."""
+        """`routes` are templates that the value may fit: of URLs, or for a log body the record's own."""
+        self.opening_only = False  # for a log body below WARN
         self._policy = policy
         self._schema = policy.schema
         self._masker = policy.masker
@@ -75,16 +81,20 @@ class ScalarRedactor:
                 return self.mask(text, key)
             case tags.REDACT | tags.MESSAGES:
                 return self.hidden()
+            case tags.ID if _is_dotted_order(text):
+                return text
             case tags.CHECKED | tags.ID:
-                return self._name(text, lambda each: names.clean_value(each, words))
+                return self._name(text, lambda each: names.clean_value(each, words, key))
+            case tags.NAME | tags.TOKEN if "agent" in key and names.is_a_role(text, words):
+                return self.check(text)
             case tags.NAME | tags.TOKEN:
                 return self._name(text, lambda each: names.clean_name(each, words, self._routes))
             case tags.LABEL:
                 return self._name(text, lambda each: names.clean_label(each, words))
             case tags.SETTING:
+                checked = paths.without_login_names(self.check(text[: names.MAX_NAME]))
                 return self._cleaned(
-                    text,
-                    names.clean_setting(paths.without_login_names(self.check(text[: names.MAX_NAME])), words),
+                    text, names.clean_setting(checked, words, key not in built_in().never_personal)
                 )
             case tags.HOST if paths.is_address(text):
                 return text
@@ -103,11 +113,11 @@ class ScalarRedactor:
             case tags.SQL:
                 EFFORT.spend(6 * min(len(text), MAX_STATEMENT))
                 return self._cleaned(text, self.check(clean_statement(text, words)))
-            case tags.OUTLINE:
+            case tags.OUTLINE if not has_frames(text):
                 return self._cleaned(text, self._outline(text))
-            case tags.STACK:
+            case tags.OUTLINE | tags.STACK:
                 EFFORT.spend(len(text) // 8)
-                around = self._outline if self._schema.errors is tags.OUTLINE else self._error_type
+                around = self._outline if tags.OUTLINE in (tag, self._schema.errors) else self._error_type
                 return self._cleaned(text, clean_stack(text, words, self.check, around))
             case tags.NO_CREDENTIALS:
                 masked = self._policy.credentials.mask_patterns(text)
@@ -119,6 +129,8 @@ class ScalarRedactor:
                 return text
             case tags.DROP:
                 return self.dropped()
+            case tags.LISTED:
+                return text if text in built_in().listed.get(key, ()) else None
             case tags.NUMBER | tags.UNTAGGED | tags.BAG:
                 # Micrometer sends every value as text.
                 is_kept = _is_number(text) and (tag is tags.NUMBER or is_measure(key, words))
@@ -126,7 +138,7 @@ class ScalarRedactor:
         return self.hidden()
 
     def number(self, tag: Tag, number: int | float, key: str) -> Any:
-        if tag is tags.UNTAGGED or tag is tags.BAG:
+        if tag is tags.UNTAGGED or tag is tags.BAG or tag is tags.LISTED:
             if not is_measure(key, self._words):
                 return self.number(self._schema.unknown, number, key)
         elif tag is tags.RETAIN or tag is tags.NO_CREDENTIALS:
@@ -211,7 +223,13 @@ class ScalarRedactor:
 
     def _outline(self, text: str) -> str:
         EFFORT.spend(20 + 2 * min(len(text), MAX_TEXT))
-        return self._phrase(outline(self.check(text[: MAX_TEXT + 1]), self._words))
+        checked = self.check(text[: MAX_TEXT + 1])
+        if (shown := self._policy.templates.outline(checked, self._words, self._routes)) is not None:
+            return shown
+        shown = outline(checked, self._words, self.opening_only)
+        if self.opening_only and shown != checked:
+            self._notes.counts.append(("redact", UNKNOWN_WORDING))
+        return self._phrase(shown)
 
     def _error_type(self, text: str) -> str:
         return self.check(error_type_alone(text, self._words))

@@ -20,8 +20,8 @@ from collector_svc.settings.yaml_file import read_packaged
 
 MAX_KEY_LENGTH = 512  # a longer key is data, not a name
 
-# A GenAI event's body is content, where any other follows `logs:`. A user's rule for `log:body` covers both.
-LOG_BODY, EVENT_BODY = "log:body", "log:body of an event"
+# A GenAI event's body is content, where any other follows `logs:`. A user's rule for `log:body` covers all.
+LOG_BODY, EVENT_BODY, ROUTINE_BODY = "log:body", "log:body of an event", "log:body below WARN"
 STANDARD_LABEL = "metric:standard_label"
 
 _RETAINED = (
@@ -58,6 +58,7 @@ class BuiltIn:
     never_personal: frozenset[str]
     notes: dict[Tag, str]
     metric_labels: dict[str, TagRules]  # by key, the metrics in which it is a standard label
+    listed: dict[str, frozenset[str]]  # by key, the values that the conventions list
 
 
 @functools.cache
@@ -69,14 +70,19 @@ def built_in() -> BuiltIn:
             yield from item if isinstance(item, list) else [item]
 
     general = [TagRule(key, Tag(tag)) for tag, keys in data["fields"].items() for key in flat(keys)]
+    tagged = TagRules([*general, *_rules_of(built_in_libraries())])
+    listed = {
+        key: frozenset(values) for key, values in read_packaged(__package__, "listed_values.yaml").items()
+    }
     return BuiltIn(
         data["version"],
-        TagRules([*general, *_rules_of(built_in_libraries())]),
+        TagRules([*tagged.rules, *(TagRule(key, Tag.LISTED) for key in listed if not tagged.find(key))]),
         {key: Tag(tag) for tag, keys in data["bag_keys"].items() for key in flat(keys)}
         | {key: tag for library in built_in_libraries() for key, tag in library.bag_tags.items()},
         frozenset(flat(data["never_personal"])),
         {Tag(tag): note for note, tags in data["notes"].items() for tag in tags},
         _by_label(data["metric_labels"]),
+        listed,
     )
 
 
@@ -135,7 +141,7 @@ class Schema:
             return self.content
         if tag in (Tag.ERROR_TEXT, Tag.STACK, Tag.LOG_TEXT):
             return self.logs if tag is Tag.LOG_TEXT else self.errors
-        if tag in (Tag.BAG, Tag.UNTAGGED):
+        if tag in (Tag.BAG, Tag.UNTAGGED, Tag.LISTED):
             return self.unknown
         return (
             Tag.RETAIN if tag in _RETAINED else Tag.OUTLINE if tag in _OUTLINED else _AS_OUTCOME.get(tag, tag)
@@ -159,6 +165,8 @@ class Schema:
         return STRICTNESS[self.outcome(tag)]
 
     def _tag_of(self, key: str) -> KeyTag:
+        if key == ROUTINE_BODY:
+            return self.tag_of(LOG_BODY)
         if key == EVENT_BODY:
             body = self.tag_of(LOG_BODY)
             return replace(body, tag=Tag.MESSAGES) if body.tag is Tag.LOG_TEXT else body
@@ -238,6 +246,7 @@ def _version(settings: RedactionSettings) -> str:
             ("inline", sorted(settings.fields.items())),
             ("dialects", of_files),
             ("words", sorted(settings.vocabulary)),
+            ("phrases", settings.templates),
         )
         if tags
     )

@@ -2,7 +2,7 @@
 # genai/tags.py says what each tag does, and a key with no tag is untagged.
 # Raise the version whenever a tag changes, here or there: it goes out on each resource.
 # Under `checked`, name keys exactly, since a glob would also let out keys that nobody has looked at.
-version: "3"
+version: "4"
 
 fields:
   checked:
@@ -14,8 +14,10 @@ fields:
        collector.error.category, collector.error.reason, collector.run.error_category, collector.run.error_reason, collector.output.outcome]
     # RPC
     - [jsonrpc.protocol.version, jsonrpc.request.id, rpc.system, rpc.system.name, rpc.service, rpc.method,
-       rpc.response.status_code, rpc.grpc.status_code, rpc.jsonrpc.version, rpc.jsonrpc.request_id, rpc.message.type,
+       rpc.status_code, rpc.response.status_code, rpc.grpc.status_code, rpc.jsonrpc.version, rpc.jsonrpc.request_id, rpc.message.type,
        graphql.operation.type]
+    # What backends build their traces by
+    - [weave.span.kind, langfuse.prompt.version]
     # HTTP and network
     - [http.request.method, http.request.method_original, http.method, http.scheme, http.flavor, http.status_text,
        url.scheme, network.protocol.name, network.protocol.version, network.transport, network.type, net.transport,
@@ -53,6 +55,7 @@ fields:
        cloud.availability_zone, cloud.account.id, cloud.resource_id, faas.name, faas.version, faas.instance,
        faas.trigger, aws.region, vcs.ref.head.revision]
   setting:
+    - [ml_app]
     - [jvm.memory.pool.name, jvm.gc.name, jvm.gc.action, jvm.gc.cause, system.filesystem.mountpoint]
     - [code.filepath, code.file.path, process.command, process.executable.path, otelServiceName]
     - [scope:name, service.name, service.namespace, deployment.environment, deployment.environment.name,
@@ -62,8 +65,10 @@ fields:
        process.runtime.description, os.name, os.description, thread.name, peer.service, service.peer.name]
   name:
     - [span:name, event:name, log:event_name, metric:name, metric:unit]
+    - [wandb.display_name, langfuse.prompt.name]
     - [event.name, error.type, exception.type, db.collection.name, db.sql.table, db.mongodb.collection,
        db.query.summary, graphql.operation.name, feature_flag.key, feature_flag.result.variant]
+  label: [ai.telemetry.metadata.tags]
   route:
     - [http.route, url.template, messaging.destination.template]
   topic:
@@ -74,6 +79,7 @@ fields:
     - [host.name, server.address, http.host, http.server_name, net.host.name, net.peer.name, network.local.address,
        net.sock.host.addr, url.domain, k8s.pod.ip, host.ip]
   number:
+    - [dd_llmobs_enabled]
     - [collector.*, server.port, client.port, net.*.port, network.*.port, http.status_code, http.response.status_code,
        http.request.resend_count, http.*.size, http.*_content_length, db.response.returned_rows,
        db.operation.batch.size, messaging.batch.message_count, messaging.message.*.size, messaging.kafka.offset,
@@ -81,6 +87,7 @@ fields:
        k8s.container.restart_count, faas.coldstart, cpu.logical_number, system.cpu.logical_number, cpython.gc.generation,
        jvm.thread.daemon, otel.metric.overflow, otelTraceSampled]
   hash:
+    - [wandb.thread_id]
     - [user.id, user.name, user.full_name, user.email, user.hash, enduser.id, enduser.pseudo.id, session.id,
        session.previous_id, client.address, source.address, network.peer.address, net.peer.ip, net.sock.peer.addr,
        http.client_ip, device.id, "http.request.header.x?forwarded?for", "http.request.header.x?real?ip"]
@@ -109,6 +116,8 @@ fields:
 never_personal:
   - [service.name, service.namespace, k8s.namespace.name, deployment.environment.name, gen_ai.operation.name,
      gen_ai.provider.name, collector.sampling.rule]
+  # Software names these itself, as in `G1 Eden Space`.
+  - [jvm.memory.pool.name, jvm.gc.name, process.runtime.name, process.runtime.description, os.name, scope:name]
 
 # Keys too general to have a tag everywhere. As labels of these metrics they follow `metric:standard_label`.
 metric_labels:
@@ -145,9 +154,9 @@ bag_keys:
 
 # What the `schema` command says beside the outcome of each of these tags.
 notes:
-  one token: [checked, id]
+  one token, no person: [checked, id]
   "no sentence, person or id": [name, token, label, route]
-  no sentence: [setting]
+  no sentence or person: [setting]
   no person: [host]
   numbers only: [number]
   content: [content]
@@ -160,4 +169,5 @@ notes:
   plain words: [topic, state]
   no values: [query, sql]
   known keys stay: [bag]
+  listed values stay: [listed]
   measures stay: [untagged]

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from collector_svc.dialects.library import Library
 from collector_svc.genai.members import PATH_MARK
 from collector_svc.pii import DetectionSettings
+from collector_svc.settings.sources import read_source
 from collector_svc.settings.types import AnyCase, ConfigPath, Duration, OneOrMany, Section
 from collector_svc.settings.validation import load_file
 
@@ -54,6 +55,8 @@ class RedactionSettings(DetectionSettings):
         default_factory=list
     )
     """Your own words, such as product and agent names, which outlines, names and paths then keep."""
+    phrases: Annotated[list[ConfigPath], OneOrMany] = Field(default_factory=list)
+    """Files of your application's log and error templates, one a line, as `collector-svc phrases` writes them."""
     fields: Fields = Field(default_factory=dict)
     """Tags by key, glob or `key#path`. These go before the schema file's."""
     schema_path: ConfigPath | None = Field(default=None, alias="schema")
@@ -62,6 +65,7 @@ class RedactionSettings(DetectionSettings):
     """The most work on one span or log record, counted from its data. Its largest values past that are hidden whole."""
 
     _file: SchemaFile | None = PrivateAttr(None)
+    _templates: tuple[str, ...] = PrivateAttr(())
     _libraries: tuple[Library, ...] = PrivateAttr(())
 
     @model_validator(mode="after")
@@ -69,6 +73,19 @@ class RedactionSettings(DetectionSettings):
         if self.schema_path:
             self._file = load_file(self.schema_path, SchemaFile)
         return self
+
+    @model_validator(mode="after")
+    def _load_phrases(self) -> Self:
+        for path in self.phrases:
+            try:
+                self._templates += tuple(read_source(path).decode("utf-8-sig").splitlines())
+            except UnicodeDecodeError:
+                raise ValueError(f"{path} is not UTF-8 text; save it as UTF-8") from None
+        return self
+
+    @property
+    def templates(self) -> list[str]:
+        return sorted({line.strip() for line in self._templates} - {""})
 
     def with_libraries(self, libraries: tuple[Library, ...]) -> Self:
         """The user's dialect files give tags to every policy."""

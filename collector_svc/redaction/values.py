@@ -18,7 +18,7 @@ from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import Paths, is_glob, step
 from collector_svc.redaction.scalars import DROPPED, KEY_EFFORT, ScalarRedactor
-from collector_svc.redaction.schema import KeyTag, is_credential
+from collector_svc.redaction.schema import ROUTINE_BODY, KeyTag, is_credential
 from collector_svc.redaction.wording.bodies import CODES, MESSAGES
 from collector_svc.redaction.wording.keys import is_about_a_person, is_measure
 from collector_svc.redaction.wording.words import is_identifier
@@ -47,6 +47,7 @@ class ValueRedactor:
             and isinstance(value, str | int)
         ):
             self._notes.personal.append((canonical(value), IDENTITY))
+        self._scalars.opening_only = key == ROUTINE_BODY and tagged.tag is tags.LOG_TEXT
         try:
             return self._value(tagged.tag, value, key, tagged.paths, whole=True)
         except RecursionError:

@@ -10,14 +10,14 @@ from typing import Any
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp import writing
 from collector_svc.otlp.attributes import Attributes
-from collector_svc.otlp.records import Entity, Event, Link, LogRecord, Origin, SpanRecord
+from collector_svc.otlp.records import WARN, Entity, Event, Link, LogRecord, Origin, SpanRecord
 from collector_svc.otlp.values import EncodedValue, Value, encode_value, listed_pair, pair_start
 from collector_svc.pii import DETECTOR_FAILURE
 from collector_svc.redaction.edits import Edit, Editor, Given, Routes
 from collector_svc.redaction.large_items import ENTRY_BYTES, LARGE_BYTES, Edits, edit_within_limit, past_limit
 from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.scalars import DROPPED
-from collector_svc.redaction.schema import EVENT_BODY, LOG_BODY
+from collector_svc.redaction.schema import EVENT_BODY, LOG_BODY, ROUTINE_BODY
 from collector_svc.redaction.wording.names import has_target
 
 logger = logging.getLogger(__name__)
@@ -26,6 +26,14 @@ _is_state_entry = re.compile(r"[a-z0-9][a-z0-9_*/@-]{0,255}=[ -+\--<>-~]{1,256}"
 _is_sampling_state = re.compile(r"ot=(?:(?:th|rv):[0-9a-f]{1,14};?)+").fullmatch
 _result, _notes = attrgetter("result"), attrgetter("notes")
 _ROUTE_KEYS = ("http.route", "url.template")
+# Where .NET, Serilog, Logback, Logfire and Sentry send the template of a log record's body.
+_TEMPLATE_KEYS = (
+    "{OriginalFormat}",
+    "message_template.text",
+    "log.body.template",
+    "logfire.msg_template",
+    "sentry.message.template",
+)
 _MAX_ROUTE = 512
 MAX_ROUTES = 16  # of one run; a span's own always counts
 
@@ -38,8 +46,15 @@ def routes_in(spans: Sequence[SpanRecord]) -> Routes:
 
 
 def _routes_of(span: SpanRecord) -> Routes:
-    routes = map(span.attributes.get, _ROUTE_KEYS)
-    return tuple(each for each in routes if isinstance(each, str) and 0 < len(each) <= _MAX_ROUTE)
+    return _texts_under(_ROUTE_KEYS, span.attributes)
+
+
+def _texts_under(keys: tuple[str, ...], attributes: Attributes) -> Routes:
+    if attributes.shape.positions.keys().isdisjoint(keys):
+        return ()
+    return tuple(
+        each for each in map(attributes.get, keys) if isinstance(each, str) and 0 < len(each) <= _MAX_ROUTE
+    )
 
 
 def is_genai_event(log: LogRecord) -> bool:
@@ -107,12 +122,13 @@ class Walk:
 
     def log(self, log: LogRecord, added: dict[str, Value] | None) -> bytes:
         try:
-            body = EVENT_BODY if is_genai_event(log) else LOG_BODY
+            body = EVENT_BODY if is_genai_event(log) else LOG_BODY if log.level >= WARN else ROUTINE_BODY
+            templates = _texts_under(_TEMPLATE_KEYS, log.attributes)
             is_large = sum(map(len, log.attributes.pairs)) + len(log.body) > LARGE_BYTES
-            self._begin(log, [log.attributes] if is_large else [], [(body, log.body, ())])
+            self._begin(log, [log.attributes] if is_large else [], [(body, log.body, templates)])
             return writing.write_log(
                 log,
-                self._value(body, log.body),
+                self._value(body, log.body, templates),
                 self._text("log:severity_text", log.severity_text),
                 self._text("log:event_name", log.event_name),
                 self._attributes(log.attributes, added),

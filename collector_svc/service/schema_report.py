@@ -99,11 +99,18 @@ def changes(old: Policies, new: Policies) -> Iterator[Change]:
             if getattr(previous, name) != getattr(policy, name):
                 # The lists hold personal data themselves, and any change to detection deserves a look.
                 yield Change(destination, f"(masking: {name})", "", "changed", exposes=True)
-        if set(previous.vocabulary) != set(policy.vocabulary):
-            is_larger = not set(policy.vocabulary) <= set(previous.vocabulary)
-            yield Change(
-                destination, "(vocabulary)", "", "more words" if is_larger else "fewer words", is_larger
-            )
+        for name, had, has in (
+            ("vocabulary", set(previous.vocabulary), set(policy.vocabulary)),
+            ("phrases", set(previous.templates), set(policy.templates)),
+        ):
+            if had != has:
+                yield Change(
+                    destination,
+                    f"({name})",
+                    "",
+                    "more words" if has - had else "fewer words",
+                    bool(has - had),
+                )
 
 
 def _rank(schema: Schema, tag: Tag) -> float:

@@ -37,3 +37,11 @@ def test_logs_are_readable_without_prompts_and_an_error_keeps_its_run(case):
     found["present"] = [text for text in expect.get("present", ()) if text.encode() in result.bytes]
     found["absent"] = [text for text in expect.get("absent", ()) if text.encode() not in result.bytes]
     assert {key: found[key] for key in expect} == expect
+
+
+@pytest.mark.parametrize("case", cases("privacy"), ids=lambda case: case["name"])
+def test_what_is_personal_goes_and_what_is_harmless_stays(case):
+    (records, result), expect = records_of(case), case["expect"]
+    text = result.bytes.decode(errors="ignore") + str([*records, *map(str, result.sent_on)])
+    assert [each for each in expect.get("absent", ()) if each.lower() in text.lower()] == []
+    assert [each for each in expect.get("present", ()) if each not in text] == []

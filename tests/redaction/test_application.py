@@ -98,7 +98,7 @@ def test_what_repeats_the_runs_hidden_content_goes(holder):
     assert "came back" not in (repr(hiding.bytes) + labels(hiding)).lower()
     assert hiding.span(failed).status.message == f"ValueError: cannot parse: {R}"
     control, _ = run("something else")
-    assert control.bytes.lower().count(NOTE.encode()) == 4 and NOTE in labels(control)
+    assert control.bytes.lower().count(NOTE.encode()) == 2 and NOTE in labels(control)
 
 
 def test_an_agent_keeps_the_name_that_its_prompt_gives_it():
@@ -114,7 +114,7 @@ SECRET_ERROR = "biopsy of ada@example.org refused key sk-proj-" + "a1B2" * 10
 @pytest.mark.parametrize(
     ("policy", "left"),
     [
-        ({}, R),
+        ({}, f"{R} <EMAIL_ADDRESS> {R} <CREDENTIAL>"),
         ({"errors": "redact", "logs": "redact", "content": "retain"}, R),
         ({"errors": "mask", "logs": "mask"}, "biopsy of <EMAIL_ADDRESS> refused key <CREDENTIAL>"),
         ({"content": "mask"}, "biopsy of <EMAIL_ADDRESS> refused key <CREDENTIAL>"),
@@ -125,7 +125,8 @@ SECRET_ERROR = "biopsy of ada@example.org refused key sk-proj-" + "a1B2" * 10
 def test_errors_and_logs_follow_their_settings(policy, left):
     sent = span(error=SECRET_ERROR)
     result = Processed(
-        [request(sent), request(log(SECRET_ERROR, of=sent))], {"processors": {"redaction": policy}}
+        [request(sent), request(log(SECRET_ERROR, of=sent, severity_number=17))],
+        {"processors": {"redaction": policy}},
     )
     assert [result.span(sent).status.message, result.logs[0].body.string_value] == [left, left]
 
@@ -133,7 +134,7 @@ def test_errors_and_logs_follow_their_settings(policy, left):
 def test_the_body_of_a_genai_event_is_content_and_a_rule_for_log_bodies_covers_both():
     def bodies(**policy):
         records = [
-            log(NOTE),
+            log(NOTE, severity_number=13),
             log(NOTE, event_name="gen_ai.choice"),
             log(NOTE, {"event.name": "gen_ai.user.message"}),
         ]

@@ -59,7 +59,7 @@ def test_a_trace_stays_useful_under_the_defaults():
     )
     assert attributes(result.requests[0].resource_spans[0].resource) == {
         "service.name": "shop",
-        "collector.schema.version": "3",
+        "collector.schema.version": "4",
     }
 
 

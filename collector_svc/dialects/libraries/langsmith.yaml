@@ -44,11 +44,18 @@ tags:
   langsmith.metadata.usage_metadata: number
   langsmith.request.headers: redact
   langsmith.request.streaming: number
+  langsmith.is_root: number
+  langsmith.span.dotted_order: id
+  langsmith.span.id: id
+  langsmith.span.is_root: number
   langsmith.span.kind: checked
+  langsmith.span.parent_id: id
   langsmith.span.tags: label
+  langsmith.trace.id: id
   langsmith.trace.name: name
   langsmith.trace.session_id: id   # a project, which LangSmith routes by; not a user's session
   langsmith.trace.session_name: setting
+  langsmith.usage_metadata: number
 bag_tags:
   checkpoint_ns: id
   is_langchain_root: number

@@ -15,14 +15,19 @@ _is_index = re.compile(r"\d{1,4}").fullmatch
 
 def clean_key(key: str, words: Words, own_segments: int) -> str:
     """The first `own_segments` are the developer's, as is one that ends in a unit. Others must be plain words."""
-    seen = 0
+    seen, first = 0, key.partition(".")[0]
+    is_collection = not words.knows(first) and (first.endswith("s") or words.is_everyday(first))
 
     def clean(match: re.Match[str]) -> str:
         nonlocal seen
         seen, segment = seen + 1, match[0]
         if _is_index(segment) or words.is_plain(segment):
             return segment
-        is_own = seen <= own_segments or segment.lower().endswith(("tokens", "_ms", "_bytes"))
+        # Under an everyday word that is none of software's, as in `allergies.nuts`, a bare word is one of many.
+        is_member = seen == own_segments == 2 and segment.isalpha() and segment.islower() and is_collection
+        is_own = (seen <= own_segments and not is_member) or segment.lower().endswith(
+            ("tokens", "_ms", "_bytes")
+        )
         return words.without_people(segment) if is_own and is_identifier(segment) else REDACTED
 
     return _SEGMENT.sub(clean, key)

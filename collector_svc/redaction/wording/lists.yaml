@@ -17,22 +17,46 @@ model_families: [claude, codestral, command, dall, deepseek, embed, embedding, g
 
 # A number after one of these in an identifier is someone's id: `user-42`.
 owners: [account, acct, booking, chat, client, conversation, cust, customer, employee, id, invoice, member, order,
-  patient, person, session, thread, ticket, uid, user, usr]
+  otp, patient, person, pin, session, thread, ticket, uid, user, usr]
 
-# In an outline, a number stays after or before one of these.
-before_a_status: [answered, code, got, http, received, responded, response, returned, status, statuscode, with]
-before_a_quantity: [allowed, attempt, char, character, col, column, count, errno, error, exit, expected, index, length, limit,
-  line, max, maximum, min, minimum, offset, port, position, requested, retries, retry, signal, size, sqlstate, step,
-  timeout, tokens, turns, used, winerror]
-units: [arguments, argument, attempts, byte, bytes, characters, chars, chunks, columns, completion, connections,
-  dimensions, documents, error, errors, gb, gib, input, items, iterations, kb, kib, maximum, mb, mib, milliseconds,
-  minutes, ms, output, positional, records, requests, required, results, retries, rows, s, sec, seconds, steps, tokens, tool,
-  tries, turns, validation]
+# What follows one of these, in a sentence or in a path, is likely to be someone's name. Plurals count too.
+people: [account, applicant, author, buyer, by, candidate, caller, child, client, contact, customer, doctor, driver, employee,
+  for, friend, guest, inbox, manager, member, named, owner, patient, people, person, profile, recipient, resident, seller,
+  sender, staff, student, subscriber, surname, teacher, tenant, user, username]
+# In a path, these are no one's id.
+nobody: [me, self, current, search, list, all, count, create, new, login, logout, register, batch, bulk, export, import, v1, v2]
+# Given names that software uses as words of its own.
+not_names: [bert, cassandra, claude, del, dot, gemma, geo, haskell, len, loki, lon, mac, max, neo, nova, ora, org, phoenix, rand,
+  sha, singleton, star, val]
 
-# A single word in quotes or after `=` stays beside one of these, because it then names a piece of code.
-names_code: [argument, attribute, class, code, collection, column, constraint, desc, field, function, header, key, keyerror,
-  level, method, model, module, named, object, operation, option, param, parameter, property, provider, reading,
-  reason, relation, role, status, table, tool, type]
+# All that follows one of these and a colon was said or typed by someone, even if it tells of a failure.
+before_content: [answer, args, arguments, asked, asks, comment, completion, content, feedback, input, note, notes, outcome,
+  output, parameters, passphrase, passwd, password, phrase, pin, prompt, query, question, reply, result, said, says, search,
+  secret, subject, summary, text, title, transcribed, transcript, utterance, wrote]
+# What follows one of these and a colon is a message, as what follows an error's type is.
+levels: [by, critical, debug, detail, err, error, failed, failure, fatal, hint, info, notice, panic, trace, warn, warning]
+
+# A number stays after or before one of these.
+before_a_status: [answered, code, http, responded, response, returned, status, statuscode]
+before_a_measure: [attempt, char, col, column, errno, exit, line, port, position, retries, retry, signal, sqlstate, step, timeout,
+  winerror]
+units: [arguments, argument, attempts, byte, bytes, chars, chunks, connections, dimensions, gb, gib, iterations, kb, kib, mb,
+  mib, milliseconds, ms, positional, requests, retries, rows, sec, seconds, tokens, tries, validation]
+# Money, ages and doses have limits too, so a number stays beside one of these only in a text with a word of `about_software`.
+before_any_amount: [allowed, character, count, error, expected, got, index, length, limit, max, maximum, min, minimum, offset,
+  requested, size, tokens, turns, used]
+any_units: [characters, columns, completion, documents, error, errors, input, items, maximum, minutes, output, records, required,
+  results, steps, tool, turns]
+about_software: [argument, array, batch, buffer, bytes, characters, chunks, completion, connection, context, dimension, dimensions,
+  embedding, index, iteration, iterations, json, memory, model, pool, queue, recursion, retries, retry, rpm, string,
+  timed, timeout, token, tokens, tpm, tuple, turns, unpack]
+
+# A known word in quotes stays beside one of these, because it then names a piece of code.
+names_code: [argument, attribute, class, collection, column, constraint, field, function, header, import, key, keyerror, method, model,
+  module, object, operation, param, parameter, property, provider, reading, relation, table, tool]
+# After one of these it stays only if it is shaped like code, since people have kinds and states too.
+names_a_kind: [code, desc, event, level, name, option, reason, role, status, type]
+constants: [None, "null", nil, undefined, NaN, int, str, float, bool, dict, list, string, object, array]
 
 # In a path or a topic, a small number stays after one of these.
 numbered: [attempt, page, partition, shard, step, version, versions]
@@ -40,14 +64,14 @@ numbered: [attempt, page, partition, shard, step, version, versions]
 # These stay in quotes wherever they stand, as a provider's complaint names them.
 parameters: [dimensions, functions, input, instructions, logprobs, messages, model, n, prompt, reasoning, seed, stop,
   stream, system, temperature, thinking, tools]
-# What follows one of these and a colon is no wording, even if it is a known word.
-secrets: [password, passwd, passphrase, pin, secret]
 
-# A clause that is cut keeps more than its first two words only if they include one of these.
-failures: [aborted, cannot, corrupt, denied, deprecated, duplicate, exceeded, exceeds, exhausted, expected, failed,
-  failure, forbidden, illegal, incompatible, invalid, malformed, mismatch, missing, must, reached, refused, rejected,
-  required, requires, skipping, timed, timeout, unable, unauthorized, unavailable, undefined, unexpected, unknown,
-  unrecognized, unsupported, supported, violates, found, exist, exists, allowed, could, retrying]
+# These say that something failed. After a label's colon, only a clause with one is taken for a cause and not for data.
+failures: [aborted, incomplete, allowed, broken, canceled, cancelled, cannot, "can't", closed, conflict, corrupt, could, "couldn't", deadline,
+  deadlock, denied, deprecated, disconnected, duplicate, econnrefused, econnreset, enotfound, eof, etimedout, exceeded, exceeds,
+  exhausted, exist, exists, expected, expecting, expired, fail, failed, failure, forbidden, found, illegal, incompatible,
+  incorrect, insufficient, invalid, malformed, mismatch, missing, must, overloaded, reached, refused, rejected, required,
+  requires, reserved, reset, retrying, skipping, such, supported, throttled, timed, timeout, too, unable, unauthorized, unavailable,
+  undefined, unexpected, unknown, unreachable, unrecognized, unsupported, violated, violates]
 
 # The members of a provider's error body, or of a structured log record, that are outlined.
 messages: [message, msg, desc, err, error, errors, error_description, detail, details, body, event, exception]
@@ -84,9 +108,9 @@ measures:
     lng, loan, location, lon, longitude, member, mobile, order, patient, payment, people, person, phone, price, profile,
     purchase, refund, salary, sale, saving, ssn, tax, transfer, uid, user, wallet, weight, zip]
 
-# In an error or a log line with one of these words, a limit or an expected number is likely to be a sum of money.
-money: [account, amount, balance, bid, charge, credit, debit, deposit, fee, funds, invoice, loan, order, payment, price,
-  refund, salary, total, transaction, transfer, withdrawal]
+# A file of one of these kinds is someone's, and so is its name.
+documents: [csv, doc, docx, eml, gif, heic, jpeg, jpg, m4a, md, mov, mp3, mp4, odt, ogg, pdf, png, ppt, pptx, rtf, tiff, txt, wav, webm,
+  webp, xls, xlsx, zip]
 
 # Text under a key that ends in one of these repeats errors and names, and so is not content that they could echo.
 not_content: [err, error, exception, log, msg, name, path, reason, route, status, str, template, title, type]

@@ -4,11 +4,18 @@ import re
 from urllib.parse import unquote_plus
 
 from collector_svc.genai.tags import REDACTED
-from collector_svc.redaction.wording.paths import clean_path, clean_template, clean_topic, clean_url
+from collector_svc.redaction.wording.paths import (
+    clean_path,
+    clean_template,
+    clean_topic,
+    clean_url,
+    is_document,
+)
 from collector_svc.redaction.wording.statements import SQL_VERBS, clean_statement
 from collector_svc.redaction.wording.words import (
     FUNCTION_WORDS,
     LISTS,
+    PEOPLE,
     PLACEHOLDER,
     PRONOUNS,
     WORDS_BEFORE_A_CUT,
@@ -17,6 +24,7 @@ from collector_svc.redaction.wording.words import (
     is_code_shaped,
     is_identifier,
     is_placeholder,
+    word_list,
 )
 
 MAX_NAME = 1024
@@ -24,7 +32,16 @@ _MAX_WORDS = 8
 _OPERATIONS, _HTTP_METHODS, _QUESTION_WORDS = (
     frozenset(LISTS[name]) for name in ("operations", "http_methods", "question_words")
 )
+_OF_A_MODEL = ("chat", "embeddings", "generate_content", "text_completion")
 _PART = re.compile(rf"(?:{PLACEHOLDER}|::|[^/:=,;])+")
+_OF_PLACES = ("region", "zone")  # clouds name them after cities, and people are named so too
+_names_a_model = re.compile("(?i)model|provider|system").search
+_BEFORE_CONTENT = word_list("before_content") | {"ask"}
+_ARGUMENTS = re.compile(r"(?<=[\w>][(\[])(?!\d{1,3}\])[^()\[\]]+")
+_AFTER_A_LABEL = re.compile(
+    rf"(?i)((?<![^\W_])(?:{'|'.join(sorted(PEOPLE))})[:=])(?:{PLACEHOLDER}|[^/:=,;()])+"
+)
+_is_a_class_name = re.compile(r"(?:[A-Z][a-z]+){2,}").fullmatch
 _AROUND = re.compile(r"([(\[]*)(.*?)([)\]:,]*)")
 _is_field = re.compile(r"\{[A-Za-z_][\w.\[\]]*=?(?:![rsa])?(?::[\w.,<>^%]{1,10})?\}[a-z%]{0,2}").fullmatch
 _is_source_line = re.compile(r"[\w./-]+\.(?:rs|py|go|js|ts|java|kt|rb|cs):\d{1,4}", re.ASCII).fullmatch
@@ -46,10 +63,25 @@ def clean_name(name: str, words: Words, routes: tuple[str, ...] = ()) -> str:
         target, *more = rest[0].split(None, 1)
         return " ".join([first, _target(target, words, routes), *(_phrase(each, words) for each in more)])
     if first in _OPERATIONS:
+        if first.endswith("_agent") and is_a_role(rest[0], words):
+            return name
+        if first in _OF_A_MODEL and " " not in rest[0] and words.is_model(rest[0]):
+            return f"{first} {words.model_without_people(rest[0])}"
         return f"{first} {clean_name(rest[0], words) if ' ' not in rest[0] else _phrase(rest[0], words)}"
     if _is_statement(name):
         return clean_statement(name, words)
     return words.without_people(name) if _is_class(name) else _phrase(name[:MAX_NAME], words)
+
+
+def is_a_role(name: str, words: Words) -> bool:
+    """An agent is named for its job, in everyday words with capitals: `Math Tutor`."""
+    parts = name.split(" ")
+    return (
+        name.istitle()
+        and 1 < len(parts) <= 4
+        and all(map(words.is_everyday, parts))
+        and not _has_pronoun(parts)
+    )
 
 
 def is_phrase(name: str) -> bool:
@@ -68,19 +100,27 @@ def has_target(name: str) -> bool:
     return name.startswith("/") or name.partition(" ")[0] in _HTTP_METHODS
 
 
-def clean_value(value: str, words: Words) -> str:
+def clean_value(value: str, words: Words, key: str) -> str:
     """For a model's name, a version or an id, where any one token may stand."""
-    return value if is_identifier(value) or _is_class(value) else _phrase(value[:MAX_NAME], words)
+    if not (is_identifier(value) or _is_class(value)):
+        return _phrase(value[:MAX_NAME], words)
+    if key.endswith(_OF_PLACES):
+        return value
+    return (
+        words.model_without_people(value) if _names_a_model(key) else words.without_people(value, ids=False)
+    )
 
 
-def clean_setting(value: str, words: Words) -> str:
+def clean_setting(value: str, words: Words, may_name_someone: bool) -> str:
     """For what an operator or a program wrote, such as a service's name or a user agent: all but a sentence."""
     text = unquote_plus(value[:MAX_NAME])
     tokens, runs = text.split(), (run.split() for run in _LOWER_CASE_WORDS.findall(text))
     is_sentence = (len(tokens) > 3 and _has_pronoun(tokens)) or not all(
         all(map(words.knows, run)) for run in runs
     )
-    return REDACTED if is_sentence or not (_is_short_text(value) or len(value) <= 12) else value
+    if is_sentence or not (_is_short_text(value) or len(value) <= 12):
+        return REDACTED
+    return words.without_people(value, ids=False) if may_name_someone else value
 
 
 def clean_label(label: str, words: Words) -> str:
@@ -115,7 +155,11 @@ def _identifier(name: str, words: Words, routes: tuple[str, ...] = ()) -> str:
     if not is_identifier(name):
         return name if not name or words.knows(name) else REDACTED
     first, *others = re.split(r"[_-]", name.lower())
-    if len(others) > 2 and first in PRONOUNS and not FUNCTION_WORDS.isdisjoint(others):
+    if (
+        len(others) > 2
+        and (first in PRONOUNS or first in _QUESTION_WORDS)
+        and not FUNCTION_WORDS.isdisjoint(others)
+    ):
         return REDACTED  # a sentence with its spaces filled in
 
     def part(match: re.Match[str]) -> str:
@@ -124,9 +168,12 @@ def _identifier(name: str, words: Words, routes: tuple[str, ...] = ()) -> str:
         is_code = (
             not match.start() or is_code_shaped(text) or (text.istitle() and "." in name[: match.start()])
         )
-        return words.without_people(text) if is_code else clean_path(text, words)
+        return words.without_people(text) if is_code and not is_document(text) else clean_path(text, words)
 
-    return _PART.sub(part, name)
+    def argument(match: re.Match[str]) -> str:
+        return match[0] if _is_a_class_name(match[0]) and words.is_plain(match[0]) else REDACTED
+
+    return _PART.sub(part, _AFTER_A_LABEL.sub(rf"\1{REDACTED}", _ARGUMENTS.sub(argument, name)))
 
 
 def _phrase(phrase: str, words: Words) -> str:
@@ -135,11 +182,22 @@ def _phrase(phrase: str, words: Words) -> str:
     if asks or _has_pronoun(tokens) or (len(tokens) > _MAX_WORDS) or phrase.rstrip().endswith(("?", "!")):
         return REDACTED
     shown: list[str] = []
-    for token in tokens:
+    for at, token in enumerate(tokens):
+        # Several words after a label are someone's, and so are those after a word like `search`.
+        label, rest = fold(tokens[at - 1]) if at else "", len(tokens) - at
+        is_labelled = label[-1:] == ":" and (
+            rest > 1 or label[:-1] in _BEFORE_CONTENT or label[:-1] in PEOPLE
+        )
+        if (is_labelled and not is_code_shaped(token) and not _is_field(token)) or (
+            at == 1 and rest > 2 and label in _BEFORE_CONTENT
+        ):
+            return " ".join([*shown, REDACTED])
         opening, core, closing = _AROUND.fullmatch(token).groups()  # type: ignore[union-attr]
         if _is_field(token) or _is_source_line(token):
             shown.append(words.without_people(token))
-        elif _is_known(core, words, is_first=not shown):
+        elif _is_known(
+            core, words, is_a_verb=not at and tokens[1:2] != [] and tokens[1].islower() and "'" not in core
+        ):
             shown.append(token)
         elif token.startswith("/"):
             shown.append(_identifier(token, words))
@@ -156,9 +214,9 @@ def _phrase(phrase: str, words: Words) -> str:
     return phrase if shown == tokens else " ".join(shown)
 
 
-def _is_known(core: str, words: Words, is_first: bool) -> bool:
+def _is_known(core: str, words: Words, is_a_verb: bool) -> bool:
     if words.knows(core.rstrip(".")):
-        return is_first or not words.is_given_name(core)
+        return is_a_verb or not words.is_given_name(core)
     return not core or bool(_is_small_number(core) or is_placeholder(core)) or words.is_plain(core)
 
 

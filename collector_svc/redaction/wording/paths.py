@@ -5,7 +5,15 @@ import re
 from collections.abc import Iterable
 
 from collector_svc.genai.tags import REDACTED
-from collector_svc.redaction.wording.words import LISTS, PLACEHOLDER, Words, is_identifier
+from collector_svc.redaction.wording.words import (
+    LISTS,
+    PEOPLE,
+    PLACEHOLDER,
+    Words,
+    is_identifier,
+    is_placeholder,
+    word_list,
+)
 
 MAX_URL = 4096  # the rest is hidden
 
@@ -13,11 +21,13 @@ _URL = re.compile(r"(?:([A-Za-z][A-Za-z0-9+.-]{0,31}://)([^/?#]*))?([^?#]*)(?:\?
 _HOST = re.compile(rf"(?:(?:[\w.-]|{PLACEHOLDER})*+|\[[0-9A-Fa-f:.]+\])(?::\d{{1,5}})?", re.ASCII)
 _SEGMENT = re.compile(rf"(?:{PLACEHOLDER}|[^/\\:])+")
 _TOPIC_SEGMENT = re.compile(rf"(?:{PLACEHOLDER}|[^/\\:.])+")
-_PORT_OR_COUNTRY = re.compile(r"(?:\.[a-z]{2})?(?::\d+)?$")
+_COUNTRY = re.compile(r"\.[a-z]{2}$")
 _may_be_an_address = re.compile(r"[][0-9A-Fa-f:.]*[:.]").match
 _BRACKETS = re.compile(r"[\[\]]")
 _is_parameter = re.compile(r"\{[\w:*?=.]+\}|<(?:\w+:)?\w+>|:\w+\??|\*+\w*|\[+[\w.]+\]+|\(.*\)\$?").fullmatch
 _HOME = re.compile(r"(?i)(/home/|/users/|\\{1,4}users\\{1,4})(?:[^/\\\"\n<]{1,64}(?=[/\\])|[\w.@-]+)")
+_HOME_DIRECTORY = re.compile(r"^(?:/home/|/Users/|~/|[A-Z]:\\+Users\\)")
+_DOCUMENTS, _NOBODY = word_list("documents"), word_list("nobody")
 _QUERY_IN_TEXT = re.compile(r"""(?<=[\w/])\?[^\s"'\\#?=]{1,256}=[^\s"'\\#]*""")
 _NUMBERED = tuple(LISTS["numbered"])
 _ON_THE_WEB = ("http://", "https://", "ws://", "wss://", "grpc://")
@@ -38,11 +48,9 @@ def clean_url(url: str, words: Words, templates: Iterable[str] = (), any_host: b
         is_machine = scheme.lower() in _ON_THE_WEB or ":" in host
         if is_machine and any_host:
             host = clean_host(host, words)
-        elif not words.is_plain(_PORT_OR_COUNTRY.sub("", host)) and host.partition(":")[0] not in (
-            "",
-            "127.0.0.1",
-        ):
-            host = REDACTED
+        elif host:
+            name, colon, port = host.rpartition(":") if host[-1].isdigit() and ":" in host else (host, "", "")
+            host = clean_quoted_host(name, words) + colon + port
         cleaned = scheme + (REDACTED + at if at else "") + host
     template = next((each for each in templates if _matches(each, path)), None)
     cleaned += clean_template(template, words) if template else clean_path(path, words)
@@ -60,18 +68,31 @@ def clean_topic(topic: str, words: Words) -> str:
 
 
 def _clean_segments(segments: re.Pattern[str], text: str, words: Words) -> str:
+    """A segment is data after a collection of people, below a home directory, and as a document's name."""
+    before, home = "", _HOME_DIRECTORY.search(text)
+
     def clean(match: re.Match[str]) -> str:
-        segment, start = match[0], match.start()
-        is_counted = (
-            len(segment) <= 3 and segment.isdigit() and text.endswith(_NUMBERED, 0, max(start - 1, 0))
+        nonlocal before
+        segment, collection, before = match[0], before, match[0].lower()
+        is_data = (
+            _is_theirs(collection, segment) or (home and match.start() >= home.end()) or is_document(segment)
         )
-        return (
-            segment
-            if is_counted or words.is_plain(segment) or _is_named_parameter(segment, words)
-            else REDACTED
-        )
+        is_counted = len(segment) <= 3 and segment.isdigit() and collection.endswith(_NUMBERED)
+        is_kept = is_placeholder(segment) or _is_named_parameter(segment, words)
+        return segment if is_kept or (not is_data and (is_counted or words.is_plain(segment))) else REDACTED
 
     return segments.sub(clean, text)
+
+
+def _is_theirs(collection: str, segment: str) -> bool:
+    is_of_people = collection in ("people", "staff", "inbox") or (
+        collection[-1:] == "s" and collection[:-1] in PEOPLE
+    )
+    return is_of_people and segment not in _NOBODY
+
+
+def is_document(name: str) -> bool:
+    return "." in name and name.rpartition(".")[2].lower() in _DOCUMENTS
 
 
 def _is_named_parameter(segment: str, words: Words) -> bool:
@@ -80,9 +101,13 @@ def _is_named_parameter(segment: str, words: Words) -> bool:
 
 def clean_template(template: str, words: Words) -> str:
     """A developer wrote it, so unknown words stay. Some libraries put the raw path there, so ids do not."""
+    segments = template[:MAX_URL].split("/")
     return "/".join(
-        words.without_people(each) if is_identifier(each) else each and REDACTED
-        for each in template[:MAX_URL].split("/")
+        words.without_people(each)
+        if is_identifier(each)
+        and (_is_parameter(each) or not _is_theirs(before, each) or words.is_plain(each))
+        else each and REDACTED
+        for before, each in zip(["", *segments], segments, strict=False)
     )
 
 
@@ -105,6 +130,11 @@ def clean_query(query: str, words: Words) -> str:
 
 def clean_host(host: str, words: Words) -> str:
     return host if is_address(host) else words.without_people(host, ids=False)
+
+
+def clean_quoted_host(host: str, words: Words) -> str:
+    """A host that a text quotes may be one that a user typed."""
+    return host if host in ("127.0.0.1", "0.0.0.0") or words.is_plain(_COUNTRY.sub("", host)) else REDACTED
 
 
 def is_address(text: str) -> bool:

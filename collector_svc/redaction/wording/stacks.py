@@ -28,9 +28,14 @@ _FRAME = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _WEB_ADDRESS = re.compile(r"https?://\S*?(?=(?::\d+){1,2}\)?\s*$|\")")
+_FIRST_LINES = 50
 _SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".jsx", ".tsx")
 # In a Python exception group, each line starts with a bar.
 _is_indented = re.compile(r"(?:\s*\| )?+\s(?!\s*(?:Suppressed:|--->))").match
+
+
+def has_frames(text: str) -> bool:
+    return "\n" in text and any(map(_FRAME.fullmatch, text.splitlines()[:_FIRST_LINES]))
 
 
 def clean_stack(stack: str, words: Words, check: Callable[[str], str], outline: Callable[[str], str]) -> str:

@@ -1,5 +1,6 @@
 """Judges single words and identifiers."""
 
+import functools
 import re
 from collections.abc import Iterable
 
@@ -11,8 +12,14 @@ from collector_svc.pii.technical_words import pieces, technical_words
 from collector_svc.settings.yaml_file import read_packaged
 
 LISTS = read_packaged(__package__, "lists.yaml")
-PRONOUNS, FUNCTION_WORDS = frozenset(LISTS["pronouns"]), frozenset(LISTS["function_words"])
-_MODEL_FAMILIES, _OWNERS = frozenset(LISTS["model_families"]), frozenset(LISTS["owners"])
+
+
+def word_list(name: str) -> frozenset[str]:
+    return frozenset(LISTS[name])
+
+
+PRONOUNS, FUNCTION_WORDS, PEOPLE = map(word_list, ("pronouns", "function_words", "people"))
+_MODEL_FAMILIES, _OWNERS, _NOT_NAMES = map(word_list, ("model_families", "owners", "not_names"))
 
 # What this service, or an instance before it, put in place of something.
 PLACEHOLDER = f"{REPLACEMENT}|{PSEUDONYM_FORM}"
@@ -31,6 +38,10 @@ _is_version_or_duration = re.compile(r"v\d{1,2}(?:(?:alpha|beta)\d?)?|\d{1,2}[sm
 _is_date = re.compile(_DATE).match
 _is_model_number = re.compile(rf"\d{{1,5}}|{_DATE}").fullmatch
 _is_qualified_type = re.compile(r"(?:[a-z_]\w*+\.)+[A-Z]\w*(?:Error|Exception)", re.ASCII).fullmatch
+_is_spelled_as_a_word = re.compile(
+    r"(?![0-9a-f]{4}$)(?=.*[aeiouyAEIOUY\x80-\uffff])"  # a UUID has the first, and a pod's suffix no vowel
+    r"(?:[^\W\d_A-Z]+|(?:[^\W\d_a-z][^\W\d_A-Z]{2,}){1,3}|[A-Z]+)\d{0,4}"
+).fullmatch
 _is_hex = re.compile(r"(?=.*\d)[0-9a-fA-F]{8,}").fullmatch
 # Latin letters only: other scripts write whole sentences without spaces, and the lexicon has none of their names.
 is_identifier = re.compile(rf"(?!.*[a-z]\+[a-z]+\+)[!-$&-~À-ɏ]{{1,{MAX_IDENTIFIER}}}").fullmatch
@@ -48,6 +59,19 @@ def fold(word: str) -> str:
     return word.lower().replace("’", "'")
 
 
+def _is_random(run: str) -> bool:
+    parts = len(pieces(run))
+    return bool(_is_hex(run)) or (parts >= 4 and 5 < len(run) < 2.5 * parts)
+
+
+@functools.cache
+def _words_of_listed_models() -> frozenset[str]:
+    from genai_prices.data import providers
+
+    names = " ".join(f"{provider.id} {model.id}" for provider in providers for model in provider.models)
+    return frozenset(re.findall("[a-z]+", names.lower()))
+
+
 def _size(identifier: str, _: bool) -> int:
     return len(identifier) + 100
 
@@ -55,7 +79,7 @@ def _size(identifier: str, _: bool) -> int:
 class Words:
     def __init__(self, added: Iterable[str] = ()) -> None:
         self._added = frozenset(map(fold, added))
-        self._known = technical_words() | self._added
+        self._known = technical_words() | SOFTWARE | word_list("failures") | self._added
         # Hosts, tables and the segments of paths come again and again.
         self.is_plain = Cache(self._is_plain, _CACHED_BYTES, _size).__getitem__
 
@@ -70,10 +94,31 @@ class Words:
 
     def is_given_name(self, word: str) -> bool:
         """A capitalised word of the vocabulary that people are also called: `Mark`, `Grant`."""
-        if not word.istitle() or fold(word) in self._added:
+        name = fold(word).removesuffix("'s")
+        if not word[:1].isupper() or not word[1:].islower() or name in self._added or name in SOFTWARE:
             return False
-        entry = load_lexicon().get(fold(word), UNKNOWN)
-        return entry.listed > 0 and entry.likeness >= 4
+        entry = load_lexicon().get(name, UNKNOWN)
+        return entry.listed > 0 and (entry.likeness >= 4 or name in ("will", "may"))
+
+    def could_be_a_name(self, word: str) -> bool:
+        """For a word that stands where a person's name may."""
+        return fold(word) not in _NOT_NAMES and self.is_given_name(word.title())
+
+    def is_everyday(self, word: str) -> bool:
+        is_known = self.knows(word) or load_lexicon().get(fold(word), UNKNOWN).is_ordinary
+        return is_known and not self.is_given_name(word)
+
+    def is_surname(self, word: str) -> bool:
+        return fold(word) not in self._added and bool(load_lexicon().get(fold(word), UNKNOWN).listed % 2)
+
+    def is_model(self, identifier: str) -> bool:
+        runs = [match[0] for match in _RUN.finditer(identifier) if not match[1]]
+        return len(runs) > 1 and self._is_model(runs)
+
+    def _full_names(self, runs: list[str]) -> set[int]:
+        """Where known words make up someone's name, as in `mark.price`."""
+        surnames = (at for at, run in enumerate(runs[1:], 1) if self.is_surname(run))
+        return {each for at in surnames if self.could_be_a_name(runs[at - 1]) for each in (at - 1, at)}
 
     def _is_plain(self, identifier: str) -> bool:
         """Whether it is made of known words alone, as `max_tokens`, `v2` and `gpt-4o-mini` are."""
@@ -83,7 +128,7 @@ class Words:
             return True
         runs = [match[0] for match in _RUN.finditer(identifier) if not match[1]]
         if len(runs) <= _MAX_WORDS_IN_A_SLUG and all(map(self._is_plain_run, runs)):
-            return not any(map(self.is_given_name, runs))
+            return not (any(map(self.is_given_name, runs)) or self._full_names(runs))
         return self._is_model(runs)
 
     def without_people(self, identifier: str, ids: bool = True) -> str:
@@ -94,18 +139,31 @@ class Words:
             identifier = _LONG_NUMBER.sub(lambda match: match[1] or REDACTED, identifier)
         runs = [match for match in _RUN.finditer(identifier) if not match[1]]
         is_code = _is_qualified_type(identifier)
-        people = [not is_code and any(map(self._is_person, self._unknown(run[0]))) for run in runs]
+        # Where ids stay, a part of one is not read as a word, since it spells a short name now and then.
+        unknown = [self._unknown(run[0]) if ids or _is_spelled_as_a_word(run[0]) else [] for run in runs]
+        people = [not is_code and any(map(self._is_person, each)) for each in unknown]
         parts, end, before = list[str](), 0, ""
+        named = self._full_names([run[0] for run in runs])
         for index, run in enumerate(runs):
             text = run[0]
-            if ids and not _is_date(identifier, run.start()) and self._is_id(text, before):
+            if index in named:
+                text = "<PERSON>"
+            elif ids and not _is_date(identifier, run.start()) and self._is_id(text, before):
                 text = REDACTED
-            elif any(people[max(index - 1, 0) : index + 2]) and self._unknown(text):
+            elif any(people[max(index - 1, 0) : index + 2]) and unknown[index]:
                 # Beside a name, an unknown word is likely to be the rest of it.
                 text = "".join("<PERSON>" if self._unknown(piece) else piece for piece in pieces(text))
             parts += identifier[end : run.start()], text
             end, before = run.end(), fold(run[0])
         return "".join(parts) + identifier[end:]
+
+    def model_without_people(self, model: str) -> str:
+        """Makers give models people's names. In a fine-tuned model's id, the names are a customer's."""
+        shown = self.without_people(model, ids=False)
+        if shown == model or model.startswith("ft:"):
+            return shown
+        unknown = {word for word in re.findall(r"[^\W\d_]{3,}", model.lower()) if not self.knows(word)}
+        return model if unknown and unknown <= _words_of_listed_models() else shown
 
     def _is_plain_run(self, run: str) -> bool:
         if (
@@ -134,7 +192,7 @@ class Words:
         lexicon, word = load_lexicon(), fold(word)
         # As it is, as a possessive, and after an initial.
         forms = (
-            (word, word.removesuffix("s"), word[1:] if len(word) > 6 else word)
+            (word, word.removesuffix("s"), word[1:] if len(word) > 5 else word)
             if word not in lexicon
             else (word,)
         )
@@ -149,7 +207,7 @@ class Words:
         if self._is_plain_run(run):
             return False
         parts = pieces(run)
-        if _is_hex(run) or (len(parts) >= 4 and len(run) > 5 and len(run) < 2.5 * len(parts)):
+        if _is_random(run):
             return True
         for word, part in zip([before, *parts], parts, strict=False):
             follows_a_handle = word is not before and len(word) > 4 and len(part) > 1 and not self.knows(word)

@@ -71,6 +71,7 @@ class Status(Struct, tag=True):
     exporters: list[ExporterStatus]
     untagged_key_count: int
     untagged_keys: list[str]
+    shortened_log_bodies: int = 0
     problems: list[Problem] = []
 
 

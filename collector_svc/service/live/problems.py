@@ -98,6 +98,19 @@ def find_problems(
             f"No tag covers {counted(status.untagged_key_count, 'attribute keys')}.",
             "Most such values are hidden. Tag one under processors.redaction.fields, as in `app.plan: retain`.",
         )
+    logs = max(
+        (
+            each.delivered["logs"].total + each.waiting["logs"]
+            for each in status.exporters
+            if "logs" in each.delivered
+        ),
+        default=0,
+    )
+    if status.shortened_log_bodies > logs / 2 > 0:
+        yield Problem(
+            "Most log bodies leave with only their opening words, since their templates are not known.",
+            "Run `collector-svc phrases DIRECTORY -o phrases.txt`, and name it under processors.redaction.phrases.",
+        )
     if not status.open_runs and not any(count.total for count in status.received.values()):
         yield Problem(
             "Nothing has been received since the start.",

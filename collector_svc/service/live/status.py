@@ -9,6 +9,7 @@ from collector_svc.exporters.delivery import Delivery
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
+from collector_svc.redaction.scalars import UNKNOWN_WORDING
 from collector_svc.service.live.counters import Counters
 from collector_svc.service.live.messages import Count, ExporterStatus, Fault, Status
 from collector_svc.service.live.problems import FAULT_COUNTERS, find_problems
@@ -77,6 +78,9 @@ class StatusReader:
             ],
             untagged_key_count=self._own_metrics.untagged_count,
             untagged_keys=self._own_metrics.untagged_names,
+            shortened_log_bodies=int(
+                self._registry.counted("collector_redactions_total", "entity").get(UNKNOWN_WORDING, 0)
+            ),
         )
         status.problems = list(
             find_problems(status, counters, self.rules, dead_letters, self._own_metrics.reload_ok)

@@ -1,0 +1,24 @@
+# Messages that well-known libraries log below WARN. An access log's request line and status stay without a template.
+- Retrying request to {} in {} seconds
+- Started server process [{}]
+- Finished server process [{}]
+- Waiting for application startup.
+- Waiting for application shutdown.
+- Application startup complete.
+- Application shutdown complete.
+- Uvicorn running on {} (Press CTRL+C to quit)
+- "Booting worker with pid: {}"
+- "Listening at: {}"
+- "Handling signal: {}"
+- "Starting new HTTP connection ({}): {}"
+- "Starting new HTTPS connection ({}): {}"
+- "Task {} succeeded in {}: {}"
+- Task {} received
+- "Processing request of type {}"
+- Tomcat started on port {} (http) with context path {}
+- Started {} in {} seconds (process running for {})
+- "No active profile set, falling back to {} default profile: {}"
+- "Now listening on: {}"
+- Application started. Press Ctrl+C to shut down.
+- Application is shutting down...
+- "Hosting environment: {}"
