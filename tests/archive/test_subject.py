@@ -5,6 +5,8 @@ from contextlib import closing
 from datetime import datetime
 from pathlib import Path
 
+import pytest
+
 from collector_svc.archive.people import subject
 from collector_svc.archive.reading.session import read
 from collector_svc.exporters.file import json_line
@@ -158,6 +160,23 @@ def test_the_receipt_lists_linked_identities_with_a_command_that_erases_them(imp
     )
     assert cli(*shlex.split(command)[1:]).returncode == 0
     assert imported.sql("SELECT count(DISTINCT trace_id) FROM spans") == [(1,)]
+
+
+@pytest.mark.parametrize(
+    ("shared", "other"),
+    [({"client.address": "203.0.113.7"}, {}), ({"session.id": "s-1"}, {"user.id": "u-2"})],
+)
+def test_an_id_that_other_peoples_runs_have_is_not_offered(imported, shared, other):
+    imported.add(*run(shared | {"user.id": "u-1"}))
+    imported.add(*run(shared | other))
+    receipt = imported.ok("subject", "erase", "u-1")
+    assert "may be other people's" in receipt and "subject erase" not in receipt
+
+
+def test_a_mistyped_id_is_not_said_to_be_erased(imported):
+    imported.add(*run({"user.id": "u-1"}))
+    receipt = imported.ok("subject", "erase", "u-l")
+    assert "Nobody was found" in receipt and "Erased" not in receipt
 
 
 def test_the_receipt_names_every_other_place_that_holds_the_person(imported, tmp_path):

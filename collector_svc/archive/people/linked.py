@@ -1,5 +1,6 @@
 """The other identities that a person's runs name, such as an email or a session."""
 
+import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
@@ -8,12 +9,15 @@ from collector_svc.archive.people.lookup import list_their_runs, reading
 from collector_svc.archive.storage.files import Files, listed
 from collector_svc.archive.storage.tables import LOGS, PASSES, SPANS
 
+_names_a_machine = re.compile(r"(?i)addr|device|forwarded|(?<![a-z])(?:ip|mac|host)(?![a-z])").search
+
 
 @dataclass(frozen=True)
 class Linked:
     identity: str
     fields: list[str]
-    other_runs: int  # that name it and are not erased. An address or a device may be someone else's too
+    other_runs: int  # that name it and are not erased
+    is_shared: bool  # it is an address or a device, or one of those runs has another user
 
 
 def linked_identities(
@@ -34,14 +38,17 @@ def linked_identities(
                 if value in fields:
                     fields[value].add(key)
     others: dict[str, set[str]] = {identity: set() for identity in fields if identity not in own}
+    shared = {identity for identity in others if any(map(_names_a_machine, fields[identity]))}
     for options in archives if others else ():
         with reading(options) as files:
             list_their_runs(files, trace_ids)
-            query = f"""SELECT DISTINCT id, trace_id FROM {_named(files)} ANTI JOIN theirs USING (trace_id)
-                        WHERE id IN (SELECT unnest({listed(others)}))"""
-            for identity, trace_id in files.duck.execute(query).fetchall():
+            query = f"""SELECT DISTINCT id, trace_id, actor FROM {_named(files)} ANTI JOIN theirs USING (trace_id)
+                        LEFT JOIN {files.scan(PASSES)} USING (trace_id) WHERE id IN (SELECT unnest({listed(others)}))"""
+            for identity, trace_id, actor in files.duck.execute(query).fetchall():
                 others[identity].add(trace_id)
-    found = (Linked(identity, sorted(fields[identity]), len(runs)) for identity, runs in others.items())
+                if actor and actor not in fields:
+                    shared.add(identity)
+    found = (Linked(each, sorted(fields[each]), len(runs), each in shared) for each, runs in others.items())
     return sorted(found, key=lambda each: (-each.other_runs, each.identity))
 
 

@@ -11,18 +11,24 @@ _COUNTS = ("runs", "spans", "log_records", "content_records", "review_items")
 
 
 def receipt_lines(receipt: Receipt, places: list[Place], config: Path | None) -> Iterator[str]:
-    done = "Erased, except from damaged files:" if receipt.damaged_files else "Erased:"
-    yield "Dry run; nothing was changed. Would erase:" if receipt.dry_run else done
-    yield from (f"  {name.replace('_', ' '):16}{getattr(receipt, name):>8,}" for name in _COUNTS)
+    if receipt.spans or receipt.log_records or receipt.runs:
+        done = "Erased, except from damaged files:" if receipt.damaged_files else "Erased:"
+        yield "Dry run; nothing was changed. Would erase:" if receipt.dry_run else done
+        yield from (f"  {name.replace('_', ' '):16}{getattr(receipt, name):>8,}" for name in _COUNTS)
+        yield "Their cost stays in the totals, with no identity or trace id."
+    else:
+        yield "Nobody was found, so nothing was erased. Is the id spelled as the application sends it?"
     yield f"Time: {receipt.time:%Y-%m-%d %H:%M:%S} UTC"
-    yield "Their cost stays in the totals, with no identity or trace id."
     if receipt.linked_identities:
         yield "Their runs also name these identities:"
     for each in receipt.linked_identities:
         fields = f" ({', '.join(each.fields)})" if each.fields else ""
-        yield f"  {each.identity}{fields}: other runs that stay: {each.other_runs:,}"
-    if remaining := [each.identity for each in receipt.linked_identities if each.other_runs]:
-        yield "To erase those runs too, leave out any identity that others share, such as an office's address, and run:"
+        shared = "; they may be other people's" if each.other_runs and each.is_shared else ""
+        yield f"  {each.identity}{fields}: other runs that stay: {each.other_runs:,}{shared}"
+    if remaining := [
+        each.identity for each in receipt.linked_identities if each.other_runs and not each.is_shared
+    ]:
+        yield "To erase the runs that name nobody else, run:"
         options = ["--config", str(config)] if config else []
         yield "  " + shlex.join(["collector-svc", "subject", "erase", *options, "--", *remaining])
     if places:
