@@ -10,7 +10,7 @@ from collector_svc.dialects.library import Library
 from collector_svc.genai.members import PATH_MARK
 from collector_svc.pii import DetectionSettings
 from collector_svc.settings.sources import read_source
-from collector_svc.settings.types import AnyCase, ConfigPath, Duration, OneOrMany, Section
+from collector_svc.settings.types import AnyCase, ConfigPath, Duration, NotEmpty, OneOrMany, Section
 from collector_svc.settings.validation import load_file
 
 Action = Annotated[Literal["retain", "hash", "redact", "mask", "drop"], AnyCase]
@@ -43,6 +43,8 @@ class SchemaFile(Section):
 
 
 class RedactionSettings(DetectionSettings):
+    extends: Annotated[str | None, NotEmpty] = None
+    """Another policy to start from. This one adds to its `fields` and lists, except `entities`."""
     content: Action = "redact"
     """What happens to prompts, completions, tool input and output, and documents."""
     unknown: Action = "redact"
@@ -86,6 +88,15 @@ class RedactionSettings(DetectionSettings):
     @property
     def templates(self) -> list[str]:
         return sorted({line.strip() for line in self._templates} - {""})
+
+    def laid_over(self, base: Self) -> Self:
+        changed = {name: getattr(self, name) for name in self.model_fields_set}
+        for name, value in changed.items():
+            if isinstance(value, list) and name != "entities":
+                changed[name] = getattr(base, name) + value
+        policy = base.model_copy(update=changed | {"fields": base.fields | self.fields})
+        policy._file, policy._templates = self._file or base._file, base._templates + self._templates
+        return policy
 
     def with_libraries(self, libraries: tuple[Library, ...]) -> Self:
         """The user's dialect files give tags to every policy."""

@@ -27,6 +27,7 @@ from collector_svc.processors.cost.settings import Budget, CostSettings
 from collector_svc.receivers.settings import Protocol, ReceiverSettings
 from collector_svc.redaction.hashing import Hasher
 from collector_svc.redaction.output import RUNS
+from collector_svc.redaction.policies import read_policies
 from collector_svc.redaction.schema import KeyTag, Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.service.settings import ServiceSettings
@@ -142,13 +143,7 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
         sections.receivers.otlp.protocols.enabled(),
         sections.dialect,
         _steps(sections, file),
-        {
-            name: validate(RedactionSettings, data, file, ("processors", name)).with_libraries(
-                sections.dialect.libraries
-            )
-            for name, data in ({DEFAULT_POLICY: None} | sections.processors).items()
-            if _type_of(name) == DEFAULT_POLICY
-        },
+        _policies(sections, file),
         _exporters(sections, file, forward, default_exporter),
         sections.service,
     )
@@ -162,6 +157,12 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
 
 def _type_of(name: str) -> str:
     return name.partition("/")[0]
+
+
+def _policies(sections: Sections, file: YamlFile) -> dict[str, RedactionSettings]:
+    named = {name: data for name, data in sections.processors.items() if _type_of(name) == DEFAULT_POLICY}
+    policies = read_policies({DEFAULT_POLICY: None} | named, file)
+    return {name: each.with_libraries(sections.dialect.libraries) for name, each in policies.items()}
 
 
 def _steps(sections: Sections, file: YamlFile) -> list[Step]:
