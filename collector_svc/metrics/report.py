@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 import msgspec
 
 from collector_svc.metrics.meter import Family, Labels, Meter
+from collector_svc.settings.text import printable
 
 MAX_LABEL_LENGTH = 128
 
@@ -43,7 +44,7 @@ def report(series: Series, redact: Callable[[str, str], str] | None = None) -> l
             )
         if family.sources and redact:
             labels = tuple(
-                redact(family.sources[name], value)[:MAX_LABEL_LENGTH]
+                printable(redact(family.sources[name], value))[:MAX_LABEL_LENGTH]
                 if value and name in family.sources
                 else value
                 for name, value in zip(family.labels, labels, strict=True)

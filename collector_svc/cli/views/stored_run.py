@@ -15,6 +15,7 @@ from collector_svc.cli.views.run import span_table
 from collector_svc.cli.views.tabular import in_utc
 from collector_svc.cli.views.terminal import dollars, text
 from collector_svc.otlp.values import encode_value
+from collector_svc.settings.text import printable
 
 LONGEST_TEXT = 4000
 _IN_SPAN_TABLE = ("gen_ai.usage.", "collector.")
@@ -68,9 +69,13 @@ class _PacketDumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """Only within double quotes does YAML read an escape, such as those that `printable` writes."""
+        return super().represent_scalar(tag, value, style if value.replace("\n", "").isprintable() else '"')
+
 
 def packet_yaml(packet: Row) -> str:
-    return yaml.dump(
+    dumped = yaml.dump(
         in_utc(packet),
         Dumper=_PacketDumper,
         sort_keys=False,
@@ -78,6 +83,7 @@ def packet_yaml(packet: Row) -> str:
         explicit_start=True,
         width=110,
     )
+    return "\n".join(map(printable, dumped.split("\n")))
 
 
 def _as_span(row: Row) -> Span:
