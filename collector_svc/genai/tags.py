@@ -23,7 +23,7 @@ class Tag(StrEnum):
     CHECKED = (
         "checked"  # one token, such as a model or a version, stays after a pattern check; a phrase is a name
     )
-    ID = "id"  # checked, but a UUID or a provider's own kind of id needs no scan
+    ID = "id"  # checked, but a UUID or a provider's random id is known by its form
     LISTED = "listed"  # a value that the conventions list for its key stays, and any other is untagged
     NAME = "name"  # stays if it is shaped like a name from code, and loses any person's name or id
     TOKEN = "token"  # a name if it is one token, and otherwise content

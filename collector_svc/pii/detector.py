@@ -45,9 +45,6 @@ class Detector:
             found.append(Finding(max(gap - _AROUND_A_GAP, 0), end, BINARY_DATA, confident=False))
         return without_overlaps(found) if found else found
 
-    def may_find(self, ascii_text: bytes) -> bool:
-        return self._presidio is not None or self._rules.may_find(ascii_text)
-
     def personal_values(self, text: str, found: list[Finding]) -> tuple[tuple[str, str], ...]:
         values: dict[str, str] = {}
         for finding in found:

@@ -54,10 +54,6 @@ class Masker:
         """Mask an identifier, such as a tool's name: as `mask`, but without looking for names."""
         return self._look_up(text, self._identifiers)
 
-    def finds_nothing(self, ascii_text: bytes) -> bool:
-        """True if one quick look shows that `mask_patterns` would leave a text with no escapes as it is."""
-        return not self._detector.may_find(ascii_text)
-
     def find(self, text: str) -> list[Finding]:
         """What `mask` would replace, in order, as character offsets into the text as given."""
         try:

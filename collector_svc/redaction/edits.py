@@ -39,8 +39,10 @@ _REPEATING_NUMBER_BYTES = 4  # integers under 16,384
 _KEEPS_NUMBERS = KEEP_NUMBERS | {tags.RETAIN}
 _HOLDS_MESSAGES = frozenset({tags.MESSAGES, tags.TOOLS})
 _EDITED_CONTENT = (tags.MASK, tags.REDACT)
+# A random id: it spells no name, and is too mixed to be a card's number, an IBAN or a key in capitals.
 _is_providers_id = re.compile(
-    rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-](?=[A-Za-z]*[0-9])[A-Za-z0-9]{16,100}"
+    rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-]"
+    rb"(?=.*[0-9][A-Za-z])(?=.*[a-z])(?!.*[0-9]{13}|[A-Z]{2}[0-9]{2})[A-Za-z0-9]{16,100}"
     rb"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 ).fullmatch
 _is_list_of_objects = re.compile(rb"\s*\[\s*\{").match
@@ -153,12 +155,7 @@ class Editor:
         return self._edited(given)
 
     def _is_a_plain_id(self, text: bytes) -> bool:
-        """Whether the general path would leave it as it is."""
-        return (
-            bool(_is_providers_id(text))
-            and not self._context.known
-            and self._policy.masker.finds_nothing(text)
-        )
+        return bool(_is_providers_id(text)) and not self._context.known
 
     def _is_unaffected(self, usual: Edit) -> bool:
         """Whether nothing that is known of this run could change it."""

@@ -11,7 +11,7 @@ from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shap
 from collector_svc.otlp.records import STATUS_ERROR
 from collector_svc.otlp.values import Pair, decode_value
 from collector_svc.redaction.schema import EVENT_BODY, Schema
-from collector_svc.redaction.walk import is_genai_event
+from collector_svc.redaction.walk import TEMPLATE_KEYS, is_genai_event
 from collector_svc.redaction.wording.echoes import Echoes, find_echoes
 from collector_svc.redaction.wording.keys import could_hold_content, holds_output
 
@@ -74,5 +74,6 @@ class HiddenContent:
 
     def _is_hidden(self, key: str) -> bool:
         tagged = self._schema.tag_of(key)
-        is_text = tagged.tag is Tag.UNTAGGED or tagged.hidden_by_user or tagged.tag in CONTENT_KINDS
+        is_untagged = tagged.tag is Tag.UNTAGGED and key not in TEMPLATE_KEYS
+        is_text = is_untagged or tagged.hidden_by_user or tagged.tag in CONTENT_KINDS
         return is_text and self._schema.outcome(tagged.tag) in (Tag.HASH, Tag.REDACT, Tag.DROP)

@@ -224,11 +224,11 @@ class ScalarRedactor:
     def _outline(self, text: str) -> str:
         EFFORT.spend(20 + 2 * min(len(text), MAX_TEXT))
         checked = self.check(text[: MAX_TEXT + 1])
-        if (shown := self._policy.templates.outline(checked, self._words, self._routes)) is not None:
-            return shown
-        shown = outline(checked, self._words, self.opening_only)
-        if self.opening_only and shown != checked:
-            self._notes.counts.append(("redact", UNKNOWN_WORDING))
+        shown = self._policy.templates.outline(checked, self._words, self._routes, self.opening_only)
+        if shown is None:
+            shown = outline(checked, self._words, self.opening_only)
+            if self.opening_only and shown != checked:
+                self._notes.counts.append(("redact", UNKNOWN_WORDING))
         return self._phrase(shown)
 
     def _error_type(self, text: str) -> str:

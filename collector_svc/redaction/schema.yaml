@@ -117,7 +117,8 @@ never_personal:
   - [service.name, service.namespace, k8s.namespace.name, deployment.environment.name, gen_ai.operation.name,
      gen_ai.provider.name, collector.sampling.rule]
   # Software names these itself, as in `G1 Eden Space`.
-  - [jvm.memory.pool.name, jvm.gc.name, process.runtime.name, process.runtime.description, os.name, scope:name]
+  - [jvm.memory.pool.name, jvm.gc.name, process.runtime.name, process.runtime.description, os.name,
+     os.description, scope:name]
 
 # Keys too general to have a tag everywhere. As labels of these metrics they follow `metric:standard_label`.
 metric_labels:

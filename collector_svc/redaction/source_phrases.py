@@ -33,8 +33,8 @@ _takes_a_message = re.compile(
     r"(?:f|ln|w|context)?|log[f]?|logattrs|msgf?|print(?:f|ln)?|writeline|wrapf?|abort|add_?event|loggermessage)"
     r"|\w*(?:Error|Exception)"
 ).fullmatch
-_names_a_message = re.compile(r"(?i)(?:\w*_)?(?:msg|err|error|errmsg|errormessage|error_message)").fullmatch
-_LITERAL = re.compile(r'''(?s)([A-Za-z$@]{0,3})("""|\'\'\'|["'`])((?:\\.|.)*?)\2''')
+_names_a_message = re.compile(r"(?i)(?:err(?:or)?_?)?(?:msg|message)|err|error").fullmatch
+_LITERAL = re.compile(r'''(?s)([A-Za-z$@]{0,3})("""|\'\'\'|["'`])((?:\\.|[^\\])*?)\2''')
 _ESCAPES = re.compile(r"\\(?:u([0-9a-fA-F]{4})|([nrt])|(.))", re.DOTALL)
 
 _CLOSING = {"(": ")", "[": "]", "{": "}"}
@@ -53,15 +53,24 @@ def source_files(directory: Path) -> Iterator[Path]:
 
 def phrases_in(path: Path) -> Iterator[str]:
     tokens = list(_tokens(path))
-    for at, ((_, name), (_, following)) in enumerate(pairwise(tokens)):
+    code = [each for _, each in tokens]
+    for at, (name, following) in enumerate(pairwise(code)):
         is_call = following == "(" and (
-            _takes_a_message(name) or (name == "New" and tokens[at - 2][1] == "errors")
+            _takes_a_message(name) or (name == "New" and code[at - 2] == "errors")
         )
-        if is_call or (following in ("=", ":=") and _names_a_message(name)):
+        if is_call or (following in ("=", ":=") and _is_passed_on(name, code[at : at + _MAX_CALL_TOKENS])):
             arguments = _arguments(iter(tokens[at + 2 : at + _MAX_CALL_TOKENS]), ")" if is_call else "\n);")
             template = next(filter(None, map(as_template, arguments)), None)
             if template and len(phrase := HOLE.join(template)) <= MAX_PHRASE:
                 yield phrase
+
+
+def _is_passed_on(name: str, code: list[str]) -> bool:
+    """As in `msg = "…"` and then `raise ValueError(msg)`."""
+    return bool(_names_a_message(name)) and any(
+        _takes_a_message(called) and (bracket, argument) == ("(", name)
+        for called, bracket, argument in zip(code, code[1:], code[2:], strict=False)
+    )
 
 
 def _tokens(path: Path) -> Iterator[_Token]:

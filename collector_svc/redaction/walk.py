@@ -27,7 +27,7 @@ _is_sampling_state = re.compile(r"ot=(?:(?:th|rv):[0-9a-f]{1,14};?)+").fullmatch
 _result, _notes = attrgetter("result"), attrgetter("notes")
 _ROUTE_KEYS = ("http.route", "url.template")
 # Where .NET, Serilog, Logback, Logfire and Sentry send the template of a log record's body.
-_TEMPLATE_KEYS = (
+TEMPLATE_KEYS = (
     "{OriginalFormat}",
     "message_template.text",
     "log.body.template",
@@ -123,7 +123,7 @@ class Walk:
     def log(self, log: LogRecord, added: dict[str, Value] | None) -> bytes:
         try:
             body = EVENT_BODY if is_genai_event(log) else LOG_BODY if log.level >= WARN else ROUTINE_BODY
-            templates = _texts_under(_TEMPLATE_KEYS, log.attributes)
+            templates = _texts_under(TEMPLATE_KEYS, log.attributes)
             is_large = sum(map(len, log.attributes.pairs)) + len(log.body) > LARGE_BYTES
             self._begin(log, [log.attributes] if is_large else [], [(body, log.body, templates)])
             return writing.write_log(

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support.cases import cases, records_of
+from tests.support.spans import attributes
 
 
 def values(records, key):
@@ -42,6 +43,7 @@ def test_logs_are_readable_without_prompts_and_an_error_keeps_its_run(case):
 @pytest.mark.parametrize("case", cases("privacy"), ids=lambda case: case["name"])
 def test_what_is_personal_goes_and_what_is_harmless_stays(case):
     (records, result), expect = records_of(case), case["expect"]
-    text = result.bytes.decode(errors="ignore") + str([*records, *map(str, result.sent_on)])
+    resources = [attributes(each.resource) for request in result.requests for each in request.resource_spans]
+    text = result.bytes.decode(errors="ignore") + str(records + resources)
     assert [each for each in expect.get("absent", ()) if each.lower() in text.lower()] == []
     assert [each for each in expect.get("present", ()) if each not in text] == []

@@ -4,8 +4,11 @@ import json
 from pathlib import Path
 
 import pytest
+import yaml
 
+from collector_svc.cli.views.stored_run import packet_yaml
 from collector_svc.otlp.json_writer import to_json
+from collector_svc.settings.text import printable
 from tests.support.corpus import CORPUS, canaries_in, parse_line
 from tests.support.offline import Processed, processed
 from tests.support.spans import attributes, chat, log, plain, request, span, spans_in
@@ -114,7 +117,7 @@ SECRET_ERROR = "biopsy of ada@example.org refused key sk-proj-" + "a1B2" * 10
 @pytest.mark.parametrize(
     ("policy", "left"),
     [
-        ({}, f"{R} <EMAIL_ADDRESS> {R} <CREDENTIAL>"),
+        ({}, f"{R} of <EMAIL_ADDRESS> refused key <CREDENTIAL>"),
         ({"errors": "redact", "logs": "redact", "content": "retain"}, R),
         ({"errors": "mask", "logs": "mask"}, "biopsy of <EMAIL_ADDRESS> refused key <CREDENTIAL>"),
         ({"content": "mask"}, "biopsy of <EMAIL_ADDRESS> refused key <CREDENTIAL>"),
@@ -292,3 +295,21 @@ def test_the_services_own_names_stay_but_a_sentence_does_not():
 )
 def test_common_words_never_become_known_values(first, second):
     assert leaving({"input.value": first, "output.value": second}, content="mask")["output.value"] == second
+
+
+def test_control_characters_in_a_retained_value_stay_text_in_labels_and_packets():
+    model = "gpt\x1b[2J\u202e4\u2028\x85o"
+    retained = dict.fromkeys(("gen_ai.request.model", "gen_ai.response.model"), "retain")
+    metrics = processed(chat(model=model), redaction={"fields": retained}).registry.collect()
+    shown = [each for metric in metrics for sample in metric.samples for each in sample.labels.values()]
+    assert all(map(str.isprintable, shown)) and printable(model) in shown
+    packet = packet_yaml({"model": model, "lines": "one\ntwo \u202e", "name": "Zoë"})
+    assert packet.replace("\n", "").isprintable() and "Zoë" in packet
+    assert yaml.safe_load(packet) == {"model": model, "lines": "one\ntwo \u202e", "name": "Zoë"}
+
+
+def test_the_data_in_an_untagged_key_is_hidden_in_the_log_as_in_exports(start_service, backend):
+    service = start_service(exporters=backend.exporter())
+    service.send(request(span({"allergies.penicillin": True})))
+    (key,) = [each for each in attributes(backend.wait_for_spans(1)[0]) if each.startswith("allergies.")]
+    assert "new key with no tag" in service.log and "penicillin" not in key + service.log

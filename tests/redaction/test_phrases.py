@@ -5,8 +5,8 @@ from typer.testing import CliRunner
 
 from collector_svc.cli.main import app
 from collector_svc.settings.errors import UserError
-from tests.support.offline import Processed
-from tests.support.spans import log, plain, request
+from tests.support.offline import Processed, processed
+from tests.support.spans import log, plain, request, span
 
 SOURCES = {
     "app.py": """
@@ -109,3 +109,38 @@ def test_a_body_of_unknown_wording_keeps_its_opening_words_below_warn():
     body = "Cache entry was removed from the shared index on request"
     assert left(body) == "Cache entry was removed <REDACTED>"
     assert left(body, severity=13) == left(body, fields={"log:body": "outline"}) == body
+
+
+@pytest.mark.parametrize(
+    ("template", "body"),
+    [
+        ("Tool result for someone: {'diagnosis': 'herpes'}", None),
+        ("Fetching https://x.example/search?q=herpes%20clinic%20near%20me", None),
+        ("Order { Id = 5, Diagnosis = herpes } created", None),
+        ("Rated the herpes clinic 100%better", None),
+        ("Ada Nowak has herpes, retry {N}", "Ada Nowak has herpes, retry 2"),
+    ],
+)
+def test_a_template_that_was_filled_in_already_vouches_for_nothing(template, body):
+    assert "herpes" not in left(body or template, {"{OriginalFormat}": template})
+
+
+def test_an_error_with_a_phrase_is_still_compared_with_hidden_content(tmp_path):
+    (path := tmp_path / "phrases.txt").write_text("The search failed: {}")
+    root = span({"input.value": "why was my account blocked after failed payment"})
+    failed = span(parent=root, error="The search failed: account blocked after failed payment")
+    assert b"blocked" not in processed(root, failed, redaction={"phrases": str(path)}).bytes
+
+
+def test_a_short_phrase_claims_no_error(tmp_path):
+    (path := tmp_path / "phrases.txt").write_text("User {}\n{} failed")
+    for body in ("User not found", "Connection to database failed"):
+        assert left(body, severity=17, phrases=str(path)) == body
+
+
+def test_a_variable_is_gathered_only_if_it_is_raised_or_logged(tmp_path):
+    (tmp_path / "a.py").write_text(
+        'msg = "You are kind"\nchat(msg)\nerr = "No such ledger"\nraise KeyError(err)'
+    )
+    (tmp_path / "b.js").write_text("const spaces = /['" + r"\u2000" * 64 + "]/g;")
+    assert CliRunner().invoke(app, ["phrases", str(tmp_path)]).stdout == "No such ledger\n"

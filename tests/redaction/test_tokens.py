@@ -41,3 +41,25 @@ def test_a_name_in_a_token_reaches_no_export_and_no_metric(key, value):
     call = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o", "gen_ai.usage.input_tokens": 5}
     result = processed(span(call | {key: value}))
     assert "kowalczyk" not in (repr(result.bytes) + repr(list(result.registry.collect()))).lower()
+
+
+@pytest.mark.parametrize(
+    ("key", "values"),
+    [
+        ("gen_ai.request.model", ["jina-embeddings-v3", "facebook/bart-large-cnn", "aura-2-thalia-en"]),
+        ("gen_ai.request.model", ["roberta-base", "colbert-v2", "cross-encoder/ms-marco-MiniLM-L-6-v2"]),
+        ("os.description", ["Darwin Kernel Version 23.2.0"]),
+        ("telemetry.sdk.name", ["pino"]),
+        ("user_agent.original", ["Shop/3 CFNetwork/1490 Darwin/23.2.0"]),
+        ("http.route", ["/webhooks/v1/payment-succeeded", "/api/webhooks/auth0/user-created"]),
+        ("exception.message", ["Command failed with exit code 137", "No module named 'numpy'"]),
+        ("exception.message", ["Max turns (10) exceeded"]),
+    ],
+)
+def test_what_software_is_called_stays(key, values):
+    assert changed(key, values) == []
+
+
+@pytest.mark.parametrize("line", ["at Oncology/Dr.Nowak:10:30", 'File "/srv/uploads/Nowak/hiv.py", line 3'])
+def test_one_line_like_a_frame_does_not_make_a_message_a_stack(line):
+    assert b"Nowak" not in processed(span({"exception.message": f"Booking failed\n  {line}"})).bytes

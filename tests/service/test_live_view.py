@@ -16,7 +16,7 @@ from collector_svc.service.live.messages import AskRun, AskStatus, AskTail, Miss
 from collector_svc.service.live.server import MAX_CONNECTIONS
 from tests.support.backend import Answer
 from tests.support.service import COMMAND, RunningService
-from tests.support.spans import chat, request, span, spans_in
+from tests.support.spans import chat, log, request, span, spans_in
 from tests.support.waiting import wait_until
 
 EMAIL = "canary.person@example.com"
@@ -228,6 +228,16 @@ def test_a_tenant_that_is_routed_wrongly_can_be_traced_to_the_rule(start_service
     service.send(request(span({"tenant_id": "acme"})))
     service.wait_until_drained()
     assert "chosen nothing" in said(service, "status")
+
+
+def test_status_says_what_to_run_when_most_log_bodies_are_cut_short(start_service, backend):
+    service = start_service(exporters=backend.exporter())
+    service.send(request(log("Application startup complete.")))
+    service.wait_until_drained()
+    assert "phrases" not in said(service, "status")
+    service.send(request(*(log("Cache entry was removed from the shared index") for _ in range(3))))
+    service.wait_until_drained()
+    assert "collector-svc phrases DIRECTORY" in said(service, "status")
 
 
 def test_status_follows_edits_and_answers_over_a_broken_one(start_service, backend):

@@ -12,9 +12,10 @@ from collector_svc.pii.patterns.rules import Extent, Match, PatternRule
 
 _HEADING = r"[^\n|,;\t]{1,40}"
 _CELLS = {sign: re.compile(rf'(?:"[^"\n]*"|[^{sign}\n])*') for sign in "|,;\t"}
-_SQL_ROW = re.compile(r"""\s*,?\s*\(((?:'(?:[^']|'')*+'|"[^"]*+"|\([^()]*+\)|[^'"()])*+)\)""")
+_SQL_ROW = re.compile(r"""[\s,]*+\(((?:'(?:[^']|'')*+'|"[^"]*+"|\([^()]*+\)|[^'"()])*+)\)""")
 _SQL_VALUE = re.compile(r"""(?:'(?:[^']|'')*+'|"[^"]*+"|\([^()]*+\)|[^'"(),])*+""")
 _LINE = re.compile(r"\r?\n([^\r\n]+)")
+_is_a_parameter = re.compile(r"[$:@]\w+|%(?:\(\w+\))?s|\?").fullmatch
 _AROUND_A_CELL = " \t\"'`*[]"
 
 Rows = Iterator[list[Extent]]
@@ -28,17 +29,18 @@ class _ColumnRule(PatternRule):
         text, sign = source.text, match.groupdict().get("sign")
         cell = _CELLS[sign] if sign else _SQL_VALUE
         entities = [keys.entity_of(text[start:end]) for start, end in _cells(text, match.span("keys"), cell)]
+        if sign in (",", ";") and match["keys"].endswith(sign):
+            return []  # a list in code, which goes on in the next line
         found = []
         position = match.end()
         while any(entities) and (row := (_LINE if sign else _SQL_ROW).match(text, position)):
             cells, position = _cells(text, row.span(1), cell), row.end()
             if sign and len(cells) != len(entities):
                 break
-            found += [
-                Finding(start, end, entity)
-                for entity, (start, end) in zip(entities, cells, strict=False)
-                if entity and entity in self.selected and keys.could_be(entity, text[start:end])
-            ]
+            for entity, (start, end) in zip(entities, cells, strict=False):
+                is_wanted = entity in self.selected and not _is_a_parameter(text, start, end)
+                if entity and is_wanted and keys.could_be(entity, text[start:end]):
+                    found.append(Finding(start, end, entity))
         return found
 
 

@@ -98,8 +98,14 @@ RULES = (
     ),
     PatternRule(
         CREDENTIAL,
-        r"(?i)hooks\.\w+\.com/|/(?:incoming)?webhook\w{0,4}/",
-        r"(?i)(?:hooks\.\w+\.com/\w+|/(?:incoming)?webhook\w{0,4})/(?P<value>(?=[\w/@-]*\d)[\w/@-]{16,})",
+        r"hooks\.\w+\.com/",
+        r"hooks\.\w+\.com/\w+/(?P<value>[\w/-]{16,})",
+    ),
+    PatternRule(
+        CREDENTIAL,
+        r"(?i)/(?:incoming)?webhook\w{0,4}/",
+        # An application's own routes have words there, and no long run of letters and digits.
+        r"(?i)/(?:incoming)?webhook\w{0,4}/(?P<value>(?=[\w/@-]{0,200}?(?=[a-z]{0,32}\d)[a-z\d]{16})[\w/@-]+)",
     ),
     PatternRule(CREDENTIAL, r"\d:AA[\w-]{4}", r"(?a)(?<!\d)\d{8,12}:AA[\w-]{30,}"),  # a Telegram bot
     PatternRule(CREDENTIAL, r"(?i);jsessionid=", r"(?i);jsessionid=(?P<value>[\w.!-]{8,})"),
@@ -143,7 +149,8 @@ CONTENT_RULES = (
     PatternRule(
         CREDENTIAL,
         rf"(?i){_CODE}",
-        rf"(?i)\b{_CODE}(?: \w{{1,12}}){{0,5}}?[\s:=#-]{{1,3}}(?P<value>\d{{3,4}}(?:[ -]?\d{{1,4}})?)\b",
+        rf"(?i)\b{_CODE}(?: \w{{1,12}}){{0,5}}?[\s:=#-]{{1,3}}(?P<value>\d{{3,4}}(?:[ -]?\d{{1,4}})?)\b"
+        r"(?! ?(?:ms|seconds?|minutes?|errors?|times|characters|digits)\b)",
         reach=96,
         confident=False,
     ),

@@ -135,9 +135,6 @@ class PatternRules:
         self._rules = rules
         self._gate = Gate([rule.hint or rule.gate for rule in rules])
 
-    def may_find(self, data: bytes) -> bool:
-        return bool(self._gate.hits(data))
-
     def find(self, source: Decoded) -> list[Finding]:
         # One byte for each character, so that the gate's offsets are the text's.
         data = source.text.encode("ascii", "replace")

@@ -34,7 +34,9 @@ _OPERATIONS, _HTTP_METHODS, _QUESTION_WORDS = (
 )
 _OF_A_MODEL = ("chat", "embeddings", "generate_content", "text_completion")
 _PART = re.compile(rf"(?:{PLACEHOLDER}|::|[^/:=,;])+")
-_OF_PLACES = ("region", "zone")  # clouds name them after cities, and people are named so too
+_PRODUCT = re.compile(r"((?<![^\s(])[A-Za-z]{1,40}/\d)")  # of a user agent: `Darwin/23.2`
+# Clouds name regions after cities, and software goes by people's names.
+_is_of_infrastructure = re.compile(r"(?:os|telemetry)\.|.*(?:region|zone)$").match
 _names_a_model = re.compile("(?i)model|provider|system").search
 _BEFORE_CONTENT = word_list("before_content") | {"ask"}
 _ARGUMENTS = re.compile(r"(?<=[\w>][(\[])(?!\d{1,3}\])[^()\[\]]+")
@@ -104,7 +106,7 @@ def clean_value(value: str, words: Words, key: str) -> str:
     """For a model's name, a version or an id, where any one token may stand."""
     if not (is_identifier(value) or _is_class(value)):
         return _phrase(value[:MAX_NAME], words)
-    if key.endswith(_OF_PLACES):
+    if _is_of_infrastructure(key):
         return value
     return (
         words.model_without_people(value) if _names_a_model(key) else words.without_people(value, ids=False)
@@ -120,7 +122,10 @@ def clean_setting(value: str, words: Words, may_name_someone: bool) -> str:
     )
     if is_sentence or not (_is_short_text(value) or len(value) <= 12):
         return REDACTED
-    return words.without_people(value, ids=False) if may_name_someone else value
+    if not may_name_someone:
+        return value
+    parts = _PRODUCT.split(value)
+    return "".join(each if at % 2 else words.without_people(each, ids=False) for at, each in enumerate(parts))
 
 
 def clean_label(label: str, words: Words) -> str:

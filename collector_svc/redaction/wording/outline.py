@@ -104,6 +104,9 @@ class Outliner:
         # Around a word that is not known, the others may be a person's too, unless they say that something failed.
         if unknown and (is_prose or failure == end):
             end = min(unknown[0], WORDS_BEFORE_A_CUT + (failure == 0))
+        if failure == len(tokens):  # `for query …` and `with text …` are labels too
+            labels = (at for at in range(1, end) if clause.word_at(at - 1) in ("for", "with"))
+            end = next((at + 1 for at in labels if clause.word_at(at) in BEFORE_CONTENT), end)
         if opening_only:
             values = (at for at, each in enumerate(tokens) if each.kind not in ("word", "type"))
             end = min(end, OPENING_WORDS, *values)
@@ -149,7 +152,7 @@ class Outliner:
                 return f"{clean_quoted_host(host, words)}:{port}"
             case "request":
                 return _TARGET.sub(lambda target: clean_url(target[0], words, any_host=False), text)
-            case "url" if is_alone or at == len(clause.tokens) - 1 <= OPENING_WORDS:
+            case "url" if is_alone or self._ends_short_wording(clause, at):
                 return clean_url(text, words, any_host=False)
             case "number" if (in_wording and (after == "s" or (not at and text in STATUSES))) or (
                 technical.is_a_measure(text, before, after, is_assigned or not at, self._of_software, words)
@@ -164,6 +167,12 @@ class Outliner:
             case "bracket" if not is_assigned and text[0] != "<" and before not in BEFORE_CONTENT:
                 return self._brackets(clause, at, in_wording) if self._depth < _MAX_DEPTH else REDACTED
         return REDACTED
+
+    def _ends_short_wording(self, clause: Clause, at: int) -> bool:
+        before = (each for each in range(at) if clause.tokens[each].kind == "word")
+        return at == len(clause.tokens) - 1 <= OPENING_WORDS and all(
+            self._is_known(clause, each) for each in before
+        )
 
     def _quotation(self, text: str, before: str, after: str, is_assigned: bool) -> str | None:
         inner, is_raised = text[1:-1], before.endswith(("error", "exception")) and before != "keyerror"
@@ -195,7 +204,7 @@ class Outliner:
         elif in_wording and technical.is_code(inner.strip(), before, not is_call, self._words):
             shown = inner
         else:
-            shown = self.data(inner)
+            shown = self.data(inner, after=before if inner.isdigit() else "")
         self._depth -= 1
         return text[0] + shown + text[-1]
 

@@ -14,7 +14,7 @@ _FRAME = re.compile(
         \((?:(?:(?=\S*[./])\S{1,700}|(?:/|\w:\\|file:).{1,500}|node:\w+|<anonymous>):\d+(?::\d+)?
           |[\w$]+\.\w+|Native\ Method|Unknown\ Source|<anonymous>|<generated>|native|index\ \d+)\)
         (?:\ ~?\[[\w.!/?+-]{1,200}:[\w.?+-]{0,60}\])?
-      | at\ (?:async\ )?\S{1,500}:\d+:\d+
+      | at\ (?:async\ )?(?:node:\S{1,500}|\S{1,500}\.[a-z]{1,6}(?:\?\S{0,500})?|\w+://\S{1,500}):\d+:\d+
       | at\ (?=\w*[._])[\w.<>`+|$\[\],]{1,300}\((?:[\w.`\[\]&<>]++(?:\ \w*+)?+(?:,\ |(?=\)))){0,30}+\)  # .NET
         (?:\ in\ [^\n]{1,500}:line\ \d+)?
       | ---\ End\ of\ (?:inner\ exception\ stack\ trace|stack\ trace\ from\ previous\ location)\ ---
@@ -35,7 +35,8 @@ _is_indented = re.compile(r"(?:\s*\| )?+\s(?!\s*(?:Suppressed:|--->))").match
 
 
 def has_frames(text: str) -> bool:
-    return "\n" in text and any(map(_FRAME.fullmatch, text.splitlines()[:_FIRST_LINES]))
+    """One line may look like a frame by chance."""
+    return "\n" in text and sum(bool(_FRAME.fullmatch(line)) for line in text.splitlines()[:_FIRST_LINES]) > 1
 
 
 def clean_stack(stack: str, words: Words, check: Callable[[str], str], outline: Callable[[str], str]) -> str:

@@ -14,6 +14,10 @@ HOLE = "{}"
 _HOLES = re.compile(
     r"\$?\{[^{}]{0,200}\}|%(?:\(\w+\)|\[\d\]|\d\$)?[-+#0]*\d*(?:\.\d+)?[sdrfvqwxXiojOtTegcbp]"
 )
+# In a record's own template, anything else in braces or after a percent sign shows that it was filled in already.
+_PLAIN_HOLES = re.compile(r"\{[@$]?[\w.]{0,64}(?:,-?\d+)?(?::[\w.#-]{1,12})?\}|%(?:\(\w+\))?[sd](?![^\W_])")
+_is_filled_in = re.compile(r"[{}%@]|://|\d{4}").search
+_LEAST_WORDS = 3  # of a template that may claim an error; `User {}` would fit any library's
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _LAST_WORD = re.compile(r"([A-Za-z_][\w.]*)[\s:='\"(\[]*$")
 _FIRST_WORD = re.compile(r"\s*([A-Za-z]*)")
@@ -34,15 +38,21 @@ class Templates:
         for template in dict.fromkeys(filter(None, map(as_template, spelled))):
             self._by_word[max(_WORD.findall(" ".join(template)), key=len)].append(template)
 
-    def outline(self, message: str, words: Words, own: Iterable[str] = ()) -> str | None:
-        """`own` came with the record. One with no hole shows nothing, since an f-string looks the same."""
-        templates = [each for each in map(as_template, own) if each and len(each) > 1]
-        if not (templates or self._by_word) or len(message) > MAX_TEXT:
+    def outline(self, message: str, words: Words, own: Iterable[str], is_routine: bool) -> str | None:
+        """`own` came with the record, and `is_routine` says that it is below WARN."""
+        own = [each for each in own if _is_unfilled(each, words)]
+        templates = list(filter(None, map(as_template, own)))
+        if len(message) > MAX_TEXT:
             return None
-        if message in own and templates:  # .NET sends the template itself, unless it is told to fill it in
+        if message in own:  # .NET sends the template itself, unless it is told to fill it in
             return message
         text = " ".join(message.split())
-        templates += (each for word in set(_WORD.findall(text)) for each in self._by_word.get(word, ()))
+        templates += (
+            each
+            for word in set(_WORD.findall(text))
+            for each in self._by_word.get(word, ())
+            if is_routine or len(each) == 1 or len(_WORD.findall(" ".join(each))) >= _LEAST_WORDS
+        )
         templates.sort(key=lambda each: (sum(map(len, each)), each), reverse=True)
         for start in {0, *([found.end() + 2] if (found := starts_with_a_type(text)) else [])}:
             for template in templates:
@@ -53,6 +63,16 @@ class Templates:
                         + _shown(*filled, Outliner(words, text))
                     )
         return None
+
+
+def _is_unfilled(own: str, words: Words) -> bool:
+    """An application may pass its logger a text that it has formatted, wholly or in part."""
+    wording, holes = _PLAIN_HOLES.subn(" ", own)
+    return (
+        holes > 0
+        and not _is_filled_in(wording)
+        and all(words.without_people(word, ids=False) == word for word in _WORD.findall(wording))
+    )
 
 
 def _fit(template: Template, text: str) -> tuple[Template, list[str]] | None:

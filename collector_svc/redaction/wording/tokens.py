@@ -71,8 +71,12 @@ class Clause(NamedTuple):
 
     def before(self, at: int) -> str:
         """The word that says what a value is: `limit` in `limit: 5`, in `limit=5` and in `limit of 5`."""
-        is_linked = (
-            at > 1 and self.tokens[at].kind == "number" and self.word_at(at - 1) in ("of", "is", "was")
+        link = self.word_at(at - 1) if at > 1 else ""
+        is_linked = link == "named" or (
+            self.tokens[at].kind == "number"
+            and (
+                link in ("of", "is", "was") or (link in ("code", "status") and self.word_at(at - 2) == "exit")
+            )
         )
         return self.word_at(at - 1 - (is_linked or (at > 1 and self.is_assigned(at)))) if at else self.label
 

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections.abc import Iterable
+from itertools import pairwise
 
 from collector_svc.cache import Cache
 from collector_svc.genai.tags import PSEUDONYM_FORM, REDACTED, REPLACEMENT
@@ -38,6 +39,7 @@ _is_version_or_duration = re.compile(r"v\d{1,2}(?:(?:alpha|beta)\d?)?|\d{1,2}[sm
 _is_date = re.compile(_DATE).match
 _is_model_number = re.compile(rf"\d{{1,5}}|{_DATE}").fullmatch
 _is_qualified_type = re.compile(r"(?:[a-z_]\w*+\.)+[A-Z]\w*(?:Error|Exception)", re.ASCII).fullmatch
+_is_fine_tuned = re.compile(r"(?i)(?<![a-z])(?:ft|lora|custom|tuned|fine.?tune)").search
 _is_spelled_as_a_word = re.compile(
     r"(?![0-9a-f]{4}$)(?=.*[aeiouyAEIOUY\x80-\uffff])"  # a UUID has the first, and a pod's suffix no vowel
     r"(?:[^\W\d_A-Z]+|(?:[^\W\d_a-z][^\W\d_A-Z]{2,}){1,3}|[A-Z]+)\d{0,4}"
@@ -158,12 +160,15 @@ class Words:
         return "".join(parts) + identifier[end:]
 
     def model_without_people(self, model: str) -> str:
-        """Makers give models people's names. In a fine-tuned model's id, the names are a customer's."""
+        """Makers give a model one name of a person. A full name, or any in a fine-tuned model's id, is a customer's."""
         shown = self.without_people(model, ids=False)
-        if shown == model or model.startswith("ft:"):
+        if shown == model or _is_fine_tuned(model):
             return shown
-        unknown = {word for word in re.findall(r"[^\W\d_]{3,}", model.lower()) if not self.knows(word)}
-        return model if unknown and unknown <= _words_of_listed_models() else shown
+        own = [
+            word not in _words_of_listed_models() and (self._is_person(word) or self.could_be_a_name(word))
+            for word in map(fold, pieces(model))
+        ]
+        return shown if any(map(all, pairwise(own))) else model
 
     def _is_plain_run(self, run: str) -> bool:
         if (
