@@ -10,6 +10,7 @@ from collector_svc.redaction.hashing import Hasher
 from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.wording.echoes import Echoes
+from collector_svc.redaction.wording.outline import Outlines
 from collector_svc.redaction.wording.templates import Templates
 from collector_svc.redaction.wording.words import Words
 from collector_svc.settings.keys import Key
@@ -22,6 +23,7 @@ class Policy:
         self.masker = Masker(settings)
         self.hasher = Hasher(key)
         self.words = Words(settings.known_words)
+        self.outlines = Outlines(self.words)
         self.templates = Templates([*read_packaged(__package__, "phrases.yaml"), *settings.templates])
         self.work_limit = int(settings.work_limit * 1e6)
         self._max_scan_size = settings.max_scan_size

@@ -17,7 +17,7 @@ from collector_svc.redaction.wording import names, paths
 from collector_svc.redaction.wording.bodies import CODES, could_be_a_code
 from collector_svc.redaction.wording.echoes import without_echoes
 from collector_svc.redaction.wording.keys import clean_key, is_measure
-from collector_svc.redaction.wording.outline import MAX_TEXT, error_type_alone, outline
+from collector_svc.redaction.wording.outline import MAX_TEXT, error_type_alone
 from collector_svc.redaction.wording.stacks import clean_stack, has_frames
 from collector_svc.redaction.wording.statements import MAX_STATEMENT, clean_statement
 from collector_svc.redaction.wording.words import is_identifier
@@ -226,7 +226,7 @@ class ScalarRedactor:
         checked = self.check(text[: MAX_TEXT + 1])
         shown = self._policy.templates.outline(checked, self._words, self._routes, self.opening_only)
         if shown is None:
-            shown = outline(checked, self._words, self.opening_only)
+            shown = self._policy.outlines.of(checked, self.opening_only)
             if self.opening_only and shown != checked:
                 self._notes.counts.append(("redact", UNKNOWN_WORDING))
         return self._phrase(shown)

@@ -1,11 +1,14 @@
 """Values of one token lose a person's name, and nothing else."""
 
 import random
+import re
 import uuid
 
 import pytest
 from genai_prices.data import providers
 
+from collector_svc.redaction.wording.outline import Outlines, outline
+from collector_svc.redaction.wording.words import Words
 from tests.support.offline import processed
 from tests.support.spans import attributes, span
 
@@ -63,3 +66,13 @@ def test_what_software_is_called_stays(key, values):
 @pytest.mark.parametrize("line", ["at Oncology/Dr.Nowak:10:30", 'File "/srv/uploads/Nowak/hiv.py", line 3'])
 def test_one_line_like_a_frame_does_not_make_a_message_a_stack(line):
     assert b"Nowak" not in processed(span({"exception.message": f"Booking failed\n  {line}"})).bytes
+
+
+def test_an_outline_that_is_reused_for_another_number_is_that_numbers_own():
+    chance, words = random.Random(1), Words()
+    parts = re.findall(r"\S+", "row failed port line timeout of tokens ms limit code gpt for : = ( ) ' error")
+    outlines = Outlines(words)
+    for _ in range(3000):
+        numbers = [str(chance.randrange(10 ** chance.randrange(1, 9))) for _ in range(8)]
+        text, is_routine = " ".join(chance.choices(parts + numbers, k=5)), chance.random() < 0.5
+        assert outlines.of(text, is_routine) == outline(text, words, is_routine)

@@ -74,12 +74,14 @@ def _clean_segments(segments: re.Pattern[str], text: str, words: Words) -> str:
     def clean(match: re.Match[str]) -> str:
         nonlocal before
         segment, collection, before = match[0], before, match[0].lower()
+        if segment.isdigit():
+            return segment if len(segment) <= 3 and collection.endswith(_NUMBERED) and not home else REDACTED
+        if is_placeholder(segment) or _is_named_parameter(segment, words):
+            return segment
         is_data = (
-            _is_theirs(collection, segment) or (home and match.start() >= home.end()) or is_document(segment)
+            _is_theirs(collection, segment) or is_document(segment) or (home and match.start() >= home.end())
         )
-        is_counted = len(segment) <= 3 and segment.isdigit() and collection.endswith(_NUMBERED)
-        is_kept = is_placeholder(segment) or _is_named_parameter(segment, words)
-        return segment if is_kept or (not is_data and (is_counted or words.is_plain(segment))) else REDACTED
+        return REDACTED if is_data or not words.is_plain(segment) else segment
 
     return segments.sub(clean, text)
 
