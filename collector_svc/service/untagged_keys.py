@@ -60,7 +60,9 @@ class UntaggedKeys:
         return "\n".join(lines) + "\n"
 
 
-def find_untagged(policy: RedactionSettings, requests: Iterable[Received]) -> UntaggedKeys:
+def find_untagged(
+    policy: RedactionSettings, requests: Iterable[Received], with_tagged: bool = False
+) -> UntaggedKeys:
     schema, masker, words = Schema(policy), Masker(policy), Words(policy.known_words)
     counts: Counter[str] = Counter()
     holding_data: set[str] = set()
@@ -76,7 +78,8 @@ def find_untagged(policy: RedactionSettings, requests: Iterable[Received]) -> Un
             (canonical(value), IDENTITY) for value in identities if isinstance(value, str | int)
         )
         for key, _ in pairs:
-            if schema.tag_of(key).tag is Tag.UNTAGGED and (key in counts or len(counts) < MAX_LISTED_KEYS):
+            is_wanted = with_tagged or schema.tag_of(key).tag is Tag.UNTAGGED
+            if is_wanted and (key in counts or len(counts) < MAX_LISTED_KEYS):
                 counts[key] += 1
                 if known.replace(key).entities:
                     holding_data.add(key)

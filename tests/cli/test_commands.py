@@ -226,6 +226,18 @@ def test_schema_exits_1_on_an_exposure_or_when_asked_on_untagged_keys(traces, co
     assert [cli("schema", traces, *each).returncode for each in flags] == [0, 1, 0]
 
 
+def test_the_page_to_sign_has_only_the_traffics_keys_and_none_of_its_data(tmp_path, config):
+    given = {"user.id": "u-1", "input.value": "biopsy", "app.plan": "pro", "score.jane@example.com": 1}
+    (path := tmp_path / "in.pb").write_bytes(request(span(given), scope="shop.web").SerializeToString())
+    exporters = {"file/apm": {"path": "a"}, "file/debug": {"path": "b", "redaction": "redaction/debug"}}
+    policies = config(exporters=exporters, processors={"redaction/debug": {"content": "mask"}})
+    page = cli("schema", path, "--page", "--config", policies).stdout
+    strict, lax = page.split("To file/debug")
+    assert "shop.web" in strict and "pseudonym: user.id" in strict and "Has no tag: app.plan" in strict
+    assert "shape: input.value" in strict and "found in it: input.value" in lax and "Approved by" in lax
+    assert not any(each in page for each in ("biopsy", "jane", "u-1", "db.query"))
+
+
 def test_schema_shows_each_field_for_each_destination(config):
     exporters = {"file/apm": {"path": "a"}, "file/debug": {"path": "b", "redaction": "redaction/debug"}}
     shown = cli(

@@ -30,6 +30,9 @@ def schema(
     fail_on_untagged: Annotated[
         bool, typer.Option("--fail-on-untagged", help="Exit 1 if the files have a key with no tag.")
     ] = False,
+    page: Annotated[
+        bool, typer.Option("--page", help="Print one page to sign, of the libraries and keys in the files.")
+    ] = False,
 ) -> None:
     """Show what each destination sees of each field."""
     from collector_svc.cli.inputs import read_files
@@ -37,13 +40,19 @@ def schema(
     from collector_svc.cli.views.terminal import console, table, text
     from collector_svc.service import schema_report
     from collector_svc.service.config import load_config
+    from collector_svc.service.schema_page import schema_page
     from collector_svc.service.untagged_keys import find_untagged
 
     if fail_on_untagged and (diff or not files):
         raise UserError("--fail-on-untagged needs OTLP files to look in, and does not go with --diff")
+    if page and (diff or fail_on_untagged or format_ != "text" or not files):
+        raise UserError("--page needs OTLP files to look in, and goes only with --config and --exporter")
     if diff:
         raise typer.Exit(_show_changes(diff, format_))
     loaded = load_config(config)
+    if page and files:
+        names = [loaded.exporter_name(exporter)] if exporter else loaded.exporters
+        return print(*schema_page(loaded, names, read_files(files)), sep="\n")
     policies = schema_report.policies_of(loaded)
     if files or exporter:
         name = loaded.exporter_name(exporter)
