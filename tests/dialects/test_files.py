@@ -69,7 +69,7 @@ def test_a_made_up_library_is_priced_classified_and_redacted_with_one_file_and_n
         "hash:",
     )
     assert tool["gen_ai.tool.name"] == "track_parcel"
-    assert b"3+dialects." in known and b"collector.run.cost" not in unknown
+    assert b"4+dialects." in known and b"collector.run.cost" not in unknown
 
 
 @pytest.mark.parametrize(

@@ -15,6 +15,7 @@ ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").glob("*.md"))]
 SECTIONS = {"receivers", "processors", "exporters", "service", "dialect"}
 FILES = {
+    "phrases.txt": "Archived ledger {} after review\n",
     "prices.yaml": "models: [{match: acme, input: 1, output: 2}]",
     "fields.yaml": "{version: 1, fields: {app.plan: retain}}",
     "loom.yaml": "{name: loom, fields: {tool: loom.tool}}",

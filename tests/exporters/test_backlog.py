@@ -235,7 +235,7 @@ def traffic(script, rounds):
 
 
 def test_a_signal_that_the_backend_lacks_is_skipped_said_once_and_tried_again(script, caplog):
-    caplog.set_level("INFO")
+    caplog.set_level("INFO", "collector_svc")
     script.answer = fail(NoSuchSignal, lacks_logs)
     traffic(script, 400)
     assert script.lost("signal_unsupported", "log_records") == 400 and script.requests < 420

@@ -17,7 +17,7 @@ from tests.support.offline import Processed, config_from, processed
 from tests.support.service import signal_of
 from tests.support.spans import chat, log, request, span, trace_id
 
-NAME = "Maria Keller"
+NAME = "Maria Brandlhuber"
 PROMPT = json.dumps([{"role": "user", "content": f"Hello, my name is {NAME} and my parcel is late."}])
 POLICIES = {"redaction": {}, "redaction/mask": {"content": "mask", "fields": {"app.note": "mask"}}}
 EXPORTERS = {
@@ -28,7 +28,7 @@ EXPORTERS = {
 # Few values in many places, so that what is personal in one run is an ordinary word in the next.
 VALUES = [
     NAME,
-    "Keller",
+    "Brandlhuber",
     "zx81fan",
     "support",
     "ada@example.org",
@@ -117,10 +117,10 @@ def test_a_policys_output_is_the_same_whatever_other_exporters_there_are(seed):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_name_that_one_policy_finds_is_masked_under_that_policy_alone(order):
-    sent = chat({"gen_ai.input.messages": PROMPT, "gen_ai.agent.id": "Keller"}, trace=trace_id(1))
+    sent = chat({"gen_ai.input.messages": PROMPT, "gen_ai.agent.id": "Brandlhuber"}, trace=trace_id(1))
     pipeline = pipeline_for(dict(list(EXPORTERS.items())[:2][::order]))
     batches = pipeline.process(Job([Task(fragments_of(request(sent)))], 0.0)).batches
-    assert {policy: b"Keller" in batch.data for policy, (batch,) in batches.items()} == {
+    assert {policy: b"Brandlhuber" in batch.data for policy, (batch,) in batches.items()} == {
         "redaction": True,
         "redaction/mask": False,
     }
@@ -130,7 +130,9 @@ def test_a_dropped_runs_summary_hides_a_name_that_an_earlier_run_showed():
     pipeline = pipeline_for({"archive": EXPORTERS["archive"]})
 
     def version_in_summary(prompt):
-        sent = chat({"gen_ai.prompt.version": "Keller", "gen_ai.input.messages": prompt}, trace=trace_id(0))
+        sent = chat(
+            {"gen_ai.prompt.version": "Brandlhuber", "gen_ai.input.messages": prompt}, trace=trace_id(0)
+        )
         (batch,) = pipeline.process(Job([Task(fragments_of(request(sent)))], 0.0)).batches["redaction/mask"]
         (summary,) = decode_lines(batch.data)
         assert not summary.kept
@@ -138,7 +140,7 @@ def test_a_dropped_runs_summary_hides_a_name_that_an_earlier_run_showed():
 
     assert [version_in_summary(each) for each in (PROMPT, "hello", PROMPT)] == [
         "<PERSON>",
-        "Keller",
+        "Brandlhuber",
         "<PERSON>",
     ]
 

@@ -141,7 +141,7 @@ def test_a_disk_that_takes_no_writes_gives_retryable_refusals_until_it_does(star
 def test_the_start_up_summary_names_what_matters_and_no_secret(start_service, backend):
     service = start_service(exporters=backend.exporter(headers={"authorization": "hunter2"}))
     key_id = cli("hash", "x", "--config", service.config_path).stdout.split(":")[1]
-    for fact in (backend.urls["http"], "content: redact", "schema 3", f"hash key id: {key_id}", "cost: "):
+    for fact in (backend.urls["http"], "content: redact", "schema 4", f"hash key id: {key_id}", "cost: "):
         assert fact in service.log
     assert "hunter2" not in service.log and SECRET not in service.log
 
