@@ -1,7 +1,7 @@
 """The tags that say what may leave of a value. Dialect files assign them, and redaction applies them."""
 
 from enum import StrEnum
-from typing import Final
+from typing import Final, Literal, NamedTuple
 
 REDACTED = "<REDACTED>"
 # What redaction writes in place of a value or of a part of one, as regular expressions.
@@ -17,37 +17,33 @@ class Tag(StrEnum):
     MASK = "mask"
     DROP = "drop"
     OUTLINE = "outline"
-    CONTENT = "content"  # follows `content:`
+    CONTENT = "content"
 
     # The built-in schema tells more kinds apart.
-    CHECKED = (
-        "checked"  # one token, such as a model or a version, stays after a pattern check; a phrase is a name
-    )
-    ID = "id"  # checked, but a UUID or a provider's random id is known by its form
-    LISTED = "listed"  # a value that the conventions list for its key stays, and any other is untagged
-    NAME = "name"  # stays if it is shaped like a name from code, and loses any person's name or id
+    CHECKED = "checked"  # a model or a version; a phrase in its place is a name
+    ID = "id"  # a UUID or a provider's random id is known by its form
+    LISTED = "listed"
+    NAME = "name"  # from code
     TOKEN = "token"  # a name if it is one token, and otherwise content
     LABEL = "label"  # a name, but after `:` or `=` only plain words stay
-    SETTING = (
-        "setting"  # written by an operator or a program, so all but a sentence stays; login names in paths go
-    )
-    HOST = "host"  # an address or a machine's name, without any person's name
-    STATE = "state"  # an entry of the trace state, which stays if it is plain words and digits
-    NUMBER = "number"  # numbers and booleans stay, in a JSON object too; text is untagged
-    MESSAGES = "messages"  # content that keeps its shape
+    SETTING = "setting"  # written by an operator or a program
+    HOST = "host"
+    STATE = "state"  # an entry of the trace state
+    NUMBER = "number"
+    MESSAGES = "messages"
     TOOLS = "tools"  # messages that are a list of tools or tool calls
-    ERROR_TEXT = "error_text"  # follows `errors:`
-    STACK = "stack"  # error text whose frames stay
-    LOG_TEXT = "log_text"  # follows `logs:`
-    ACCOUNT = "account"  # hashed, but often a machine's and a common word, so not masked elsewhere
-    TEXT = "text"  # masked, and any URL in it loses its query values
-    NO_CREDENTIALS = "no_credentials"  # retained, but credentials are masked
-    URL = "url"  # its template, or its plain words
+    ERROR_TEXT = "error_text"
+    STACK = "stack"
+    LOG_TEXT = "log_text"
+    ACCOUNT = "account"  # often a machine's and a common word, so not masked elsewhere in its run
+    TEXT = "text"
+    NO_CREDENTIALS = "no_credentials"
+    URL = "url"
     ROUTE = "route"  # a URL's template
-    TOPIC = "topic"  # its plain words
+    TOPIC = "topic"
     QUERY = "query"
     SQL = "sql"
-    BAG = "bag"  # a JSON object whose known keys have tags, and whose others are untagged
+    BAG = "bag"  # a JSON object whose known keys have tags
     UNTAGGED = "untagged"
 
 
@@ -85,7 +81,64 @@ SQL: Final = Tag.SQL
 BAG: Final = Tag.BAG
 UNTAGGED: Final = Tag.UNTAGGED
 
-CONTENT_KINDS: Final = frozenset({CONTENT, MESSAGES, TOOLS})
+
+class Meaning(NamedTuple):
+    outcome: Tag | Literal["content", "errors", "logs", "unknown"]
+    """Which of the six tags users would call it, or the setting of the policy that says."""
+    text: str = ""
+    """What more becomes of text, as the `schema` command says it. `ScalarRedactor.text` does it."""
+    numbers: Literal["stay", "codes", "measures", "hidden", "outcome"] = "outcome"
+    """Which stay: all but a card's number, those short enough to be a code, or those whose key is a measure."""
+    json: Literal["text", "values", "members", "messages"] = "text"
+    """JSON is one text, or is opened: each value has this tag, known members have their own, or it is a chat."""
+
+
+MEANINGS: Final = {
+    RETAIN: Meaning(RETAIN),
+    NO_CREDENTIALS: Meaning(RETAIN),
+    CHECKED: Meaning(RETAIN, "one token, no person", "stay", "values"),
+    ID: Meaning(RETAIN, "one token, no person", "stay"),
+    NAME: Meaning(RETAIN, "no sentence, person or id", "codes", "values"),
+    LABEL: Meaning(RETAIN, "no sentence, person or id", "codes", "values"),
+    TOKEN: Meaning(RETAIN, "no sentence, person or id", "codes"),
+    ROUTE: Meaning(RETAIN, "no sentence, person or id", "hidden"),
+    SETTING: Meaning(RETAIN, "no sentence or person", "stay"),
+    HOST: Meaning(RETAIN, "no person", "stay"),
+    NUMBER: Meaning(RETAIN, "numbers only", "stay", "members"),
+    MASK: Meaning(MASK, json="messages"),
+    TEXT: Meaning(MASK, "no query values"),
+    OUTLINE: Meaning(OUTLINE, "", "hidden", "members"),
+    URL: Meaning(OUTLINE, "template or plain words", "hidden"),
+    TOPIC: Meaning(OUTLINE, "plain words", "hidden"),
+    STATE: Meaning(OUTLINE, "plain words", "hidden"),
+    QUERY: Meaning(OUTLINE, "no values", "hidden"),
+    SQL: Meaning(OUTLINE, "no values", "hidden"),
+    HASH: Meaning(HASH),
+    ACCOUNT: Meaning(HASH),
+    REDACT: Meaning(REDACT, numbers="hidden"),
+    DROP: Meaning(DROP),
+    CONTENT: Meaning("content", "content", "hidden"),
+    MESSAGES: Meaning("content", "content, shape stays", "hidden", "messages"),
+    TOOLS: Meaning("content", "content, shape stays", "hidden"),
+    ERROR_TEXT: Meaning("errors", "errors", "hidden"),
+    STACK: Meaning("errors", "errors, frames stay", "hidden"),
+    LOG_TEXT: Meaning("logs", "logs", "hidden"),
+    LISTED: Meaning("unknown", "listed values stay", "measures"),
+    BAG: Meaning("unknown", "known keys stay", "measures", "members"),
+    UNTAGGED: Meaning("unknown", "measures stay", "measures"),
+}
+
+
+def _where(column: str, *values: str) -> frozenset[Tag]:
+    return frozenset(tag for tag, meaning in MEANINGS.items() if getattr(meaning, column) in values)
+
+
+CONTENT_KINDS: Final = _where("outcome", "content")
+ERRORS_AND_LOGS: Final = _where("outcome", "errors", "logs")
+KEEP_NUMBERS: Final = _where("numbers", "stay")
+OPEN_JSON: Final = _where("json", "values", "members", "messages")
+HAVE_KNOWN_MEMBERS: Final = _where("json", "members")
+HAVE_MESSAGES: Final = _where("json", "messages")
 
 # How much of a value each outcome hides.
 STRICTNESS = {Tag.RETAIN: 0, Tag.MASK: 1, Tag.OUTLINE: 2, Tag.HASH: 3, Tag.REDACT: 4, Tag.DROP: 5}

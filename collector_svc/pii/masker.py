@@ -11,7 +11,8 @@ from collector_svc.pii import keys
 from collector_svc.pii.blobs import blob_interiors
 from collector_svc.pii.detector import Detector
 from collector_svc.pii.escapes import Decoded
-from collector_svc.pii.findings import CREDIT_CARD, DETECTOR_FAILURE, Finding, Masked
+from collector_svc.pii.findings import CREDIT_CARD, DETECTOR_FAILURE, NATIONAL_ID, Finding, Masked
+from collector_svc.pii.patterns import named_ids
 from collector_svc.pii.patterns.financial import is_card_number
 from collector_svc.pii.rewrite import rewrite
 from collector_svc.pii.settings import DetectionSettings
@@ -46,7 +47,7 @@ class Masker:
 
     def mask(self, text: str, key: str = "") -> Masked:
         """Mask any text. `key` is the attribute or JSON key that held it."""
-        if key and (entity := self.key_entity(key)) and keys.could_be(entity, text):
+        if key and (entity := self.key_entity(key, text)):
             return self._mask_whole(text, entity)
         return self._look_up(text, self._texts)
 
@@ -66,10 +67,15 @@ class Masker:
             Finding(source.raw_offset(f.start), source.raw_offset(f.end), f.type, f.confident) for f in found
         ]
 
-    def key_entity(self, key: str) -> str | None:
+    def key_entity(self, key: str, value: str) -> str | None:
         """The entity that a key says its value is: `user.ssn` gives US_SSN, `max_tokens` nothing."""
-        entity = keys.entity_of(key)
-        return entity if entity in self._entities else None
+        if entity := keys.entity_of(key):
+            return entity if entity in self._entities and keys.could_be(entity, value) else None
+        try:
+            return named_ids.entity_by_key(key, value) if NATIONAL_ID in self._entities else None
+        except Exception as error:
+            self._log_failure(error)
+            return DETECTOR_FAILURE
 
     def is_card(self, number: int) -> bool:
         if not 10**11 <= number < 10**19 or CREDIT_CARD not in self._entities:

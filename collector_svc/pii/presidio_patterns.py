@@ -1,5 +1,6 @@
 """Presidio's pattern recognizers, the user's own and each country's, shown only short windows of text."""
 
+import functools
 import inspect
 import re
 import time
@@ -47,6 +48,20 @@ class PresidioPatterns:
                     if not is_cut or end - start >= _OVERLAP:
                         found.append(Finding(offset + start, offset + end, entity))
         return found
+
+
+def find_with(names: list[str], text: str) -> list[Finding]:
+    """What the predefined recognizers of these names match in a short text, however weakly. The surest is first."""
+    results = [result for name in names for result in _results_in_time(_predefined(name), text)]
+    results.sort(key=lambda result: (result.start - result.end, -result.score))
+    # Many countries' numbers have one form, so the country in an entity's name would be a guess.
+    return [Finding(each.start, each.end, re.sub("^[A-Z]{2}_", "", each.entity_type)) for each in results]
+
+
+@functools.cache
+def _predefined(name: str) -> EntityRecognizer:
+    recognizer: EntityRecognizer = getattr(predefined_recognizers, name)()
+    return recognizer
 
 
 def _results_in_time(recognizer: EntityRecognizer, window: str) -> list[RecognizerResult]:

@@ -27,7 +27,7 @@ from collector_svc.pii.keys import entity_of
 from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import is_glob
-from collector_svc.redaction.scalars import DROPPED, KEEP_NUMBERS, ScalarRedactor
+from collector_svc.redaction.scalars import DROPPED, ScalarRedactor
 from collector_svc.redaction.schema import KeyTag, built_in, key_size
 from collector_svc.redaction.values import ValueRedactor
 
@@ -36,7 +36,7 @@ MAX_CACHED_VALUE = 64 * 1024
 _ENTRY_BYTES = 700
 _REPEATING_NUMBER_BYTES = 4  # integers under 16,384
 
-_KEEPS_NUMBERS = KEEP_NUMBERS | {tags.RETAIN}
+_KEEPS_NUMBERS = tags.KEEP_NUMBERS | {tags.RETAIN}
 _HOLDS_MESSAGES = frozenset({tags.MESSAGES, tags.TOOLS})
 _EDITED_CONTENT = (tags.MASK, tags.REDACT)
 # A random id: it spells no name, and is too mixed to be a card's number, an IBAN or a key in capitals.

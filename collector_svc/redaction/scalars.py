@@ -26,8 +26,6 @@ DROPPED: Any = object()
 KEY_EFFORT = 50
 UNKNOWN_WORDING = "UNKNOWN_WORDING"  # the entity under which a log body that was cut short is counted
 
-KEEP_NUMBERS = frozenset({tags.CHECKED, tags.ID, tags.NUMBER, tags.SETTING, tags.HOST})
-_NAMES = frozenset({tags.NAME, tags.TOKEN, tags.LABEL})
 _is_number = re.compile(
     r"-?\d{1,12}(?:\.\d{1,20})?(?:[eE][+-]?\d{1,3})?|[Tt]rue|[Ff]alse", re.ASCII
 ).fullmatch
@@ -138,25 +136,24 @@ class ScalarRedactor:
         return self.hidden()
 
     def number(self, tag: Tag, number: int | float, key: str) -> Any:
-        if tag is tags.UNTAGGED or tag is tags.BAG or tag is tags.LISTED:
+        outcome, _, kept, _ = tags.MEANINGS[tag]
+        if kept == "measures":
             if not is_measure(key, self._words):
                 return self.number(self._schema.unknown, number, key)
-        elif tag is tags.RETAIN or tag is tags.NO_CREDENTIALS:
-            return number
-        elif tag is tags.HASH or tag is tags.ACCOUNT:
-            return self.hash(number, is_personal=tag is tags.HASH)
-        elif tag is tags.DROP:
-            return self.dropped()
-        elif tag is not tags.MASK and tag not in KEEP_NUMBERS:
-            is_a_code = tag in _NAMES or (tag is tags.OUTLINE and key in CODES)
+        elif kept == "codes" or kept == "hidden":
+            is_a_code = kept == "codes" or (tag is tags.OUTLINE and key in CODES)
             return number if is_a_code and could_be_a_code(number) else self.hidden()
+        elif kept == "outcome" and outcome is not tags.MASK:
+            if outcome is tags.HASH:
+                return self.hash(number, is_personal=tag is tags.HASH)
+            return self.dropped() if outcome is tags.DROP else number
         if isinstance(number, bool):
             return number
-        entity = self._masker.key_entity(key) if tag is tags.MASK else None
+        entity = self._masker.key_entity(key, str(number)) if tag is tags.MASK else None
         if 1e11 < number < 1e19 and number == int(number) and self._masker.is_card(int(number)):
             entity = "CREDIT_CARD"
         if entity is None:
-            if tag not in KEEP_NUMBERS and isinstance(number, int) and number > 9999:
+            if kept != "stay" and isinstance(number, int) and number > 9999:
                 digits = str(number)  # it could be the number that identifies this run's user
                 return number if (shown := self._shown(Masked(digits))) == digits else shown
             return number

@@ -9,7 +9,7 @@ from typing import Any
 from collector_svc.cache import Cache
 from collector_svc.dialects.library import Library, built_in_libraries
 from collector_svc.genai.members import PATH_MARK
-from collector_svc.genai.tags import CONTENT_KINDS, STRICTNESS, Tag
+from collector_svc.genai.tags import MEANINGS, STRICTNESS, Tag
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import entity_of
@@ -24,20 +24,7 @@ MAX_KEY_LENGTH = 512  # a longer key is data, not a name
 LOG_BODY, EVENT_BODY, ROUTINE_BODY = "log:body", "log:body of an event", "log:body below WARN"
 STANDARD_LABEL = "metric:standard_label"
 
-_RETAINED = (
-    Tag.CHECKED,
-    Tag.ID,
-    Tag.NAME,
-    Tag.TOKEN,
-    Tag.LABEL,
-    Tag.SETTING,
-    Tag.HOST,
-    Tag.ROUTE,
-    Tag.NUMBER,
-)
-_OUTLINED = (Tag.URL, Tag.TOPIC, Tag.QUERY, Tag.STATE, Tag.SQL)
 _AS_ERROR_TEXT = {Tag.MASK: Tag.TEXT, Tag.RETAIN: Tag.NO_CREDENTIALS}
-_AS_OUTCOME = {applied: outcome for outcome, applied in _AS_ERROR_TEXT.items()} | {Tag.ACCOUNT: Tag.HASH}
 
 
 def is_credential(key: str) -> bool:
@@ -54,9 +41,9 @@ def key_size(key: str, _: object) -> int:
 class BuiltIn:
     version: str
     rules: TagRules
+    path_rules: list[TagRule]
     bag_tags: dict[str, Tag]
     never_personal: frozenset[str]
-    notes: dict[Tag, str]
     metric_labels: dict[str, TagRules]  # by key, the metrics in which it is a standard label
     listed: dict[str, frozenset[str]]  # by key, the values that the conventions list
 
@@ -77,10 +64,10 @@ def built_in() -> BuiltIn:
     return BuiltIn(
         data["version"],
         TagRules([*tagged.rules, *(TagRule(key, Tag.LISTED) for key in listed if not tagged.find(key))]),
+        [TagRule(key, Tag(tag)) for key, tag in data["members"].items()],
         {key: Tag(tag) for tag, keys in data["bag_keys"].items() for key in flat(keys)}
         | {key: tag for library in built_in_libraries() for key, tag in library.bag_tags.items()},
         frozenset(flat(data["never_personal"])),
-        {Tag(tag): note for note, tags in data["notes"].items() for tag in tags},
         _by_label(data["metric_labels"]),
         listed,
     )
@@ -137,15 +124,8 @@ class Schema:
 
     def outcome(self, tag: Tag) -> Tag:
         """Which of the six tags users would call it."""
-        if tag in CONTENT_KINDS:
-            return self.content
-        if tag in (Tag.ERROR_TEXT, Tag.STACK, Tag.LOG_TEXT):
-            return self.logs if tag is Tag.LOG_TEXT else self.errors
-        if tag in (Tag.BAG, Tag.UNTAGGED, Tag.LISTED):
-            return self.unknown
-        return (
-            Tag.RETAIN if tag in _RETAINED else Tag.OUTLINE if tag in _OUTLINED else _AS_OUTCOME.get(tag, tag)
-        )
+        outcome = MEANINGS[tag].outcome
+        return outcome if isinstance(outcome, Tag) else getattr(self, outcome)
 
     def place_of_label(self, metric: str, key: str) -> str:
         """The key whose tag a label follows: its own, unless it has none and is standard in this metric."""
@@ -217,7 +197,7 @@ class Schema:
         loose = rule is None or (is_glob(rule.pattern) if rule.by_user else rule is not ours)
         if loose and is_credential(key) and self.outcome(rule.tag if rule else Tag.RETAIN) != Tag.DROP:
             rule = TagRule("(a credential's name)", Tag.REDACT)
-        paths = paths_for(key, self.path_rules)
+        paths = paths_for(key, self.path_rules) or (paths_for(key, built_in().path_rules) if rule is ours else ())
         tag = rule.tag if rule else Tag.UNTAGGED
         hidden = tag is not Tag.RETAIN and bool(
             rule and (rule.by_user or (rule is added and tag in STRICTNESS))

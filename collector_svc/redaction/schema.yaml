@@ -153,22 +153,8 @@ bag_keys:
   bag: [stream_options, extra_body]
   url: [api_base, base_url]
 
-# What the `schema` command says beside the outcome of each of these tags.
-notes:
-  one token, no person: [checked, id]
-  "no sentence, person or id": [name, token, label, route]
-  no sentence or person: [setting]
-  no person: [host]
-  numbers only: [number]
-  content: [content]
-  content, shape stays: [messages, tools]
-  errors: [error_text]
-  errors, frames stay: [stack]
-  logs: [log_text]
-  no query values: [text]
-  template or plain words: [url]
-  plain words: [topic, state]
-  no values: [query, sql]
-  known keys stay: [bag]
-  listed values stay: [listed]
-  measures stay: [untagged]
+# Members of a JSON value. Langfuse links a call to its prompt by these.
+members:
+  ai.telemetry.metadata.langfusePrompt#name: name
+  ai.telemetry.metadata.langfusePrompt#version: number
+  ai.telemetry.metadata.langfusePrompt#isFallback: number

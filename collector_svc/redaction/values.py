@@ -23,10 +23,6 @@ from collector_svc.redaction.wording.bodies import CODES, MESSAGES
 from collector_svc.redaction.wording.keys import is_about_a_person, is_measure
 from collector_svc.redaction.wording.words import is_identifier
 
-_HAVE_MESSAGES = frozenset({tags.MASK, tags.MESSAGES})
-_ERRORS_AND_LOGS = frozenset({tags.ERROR_TEXT, tags.STACK, tags.LOG_TEXT})
-_HAVE_KNOWN_MEMBERS = frozenset({tags.BAG, tags.NUMBER, tags.OUTLINE})
-_OPEN_JSON = _HAVE_MESSAGES | _HAVE_KNOWN_MEMBERS | {tags.CHECKED, tags.NAME, tags.LABEL}
 _is_member_name = re.compile(r"[A-Za-z_$][\w.$-]{0,63}", re.ASCII).fullmatch
 _is_json = re.compile(r"\s*[\[{]").match
 
@@ -67,7 +63,7 @@ class ValueRedactor:
                 key = chat.TOOL_LIST
             keeps_shape = tag is not tags.CONTENT and self._schema.content is tags.REDACT
             tag = tags.MESSAGES if keeps_shape else self._schema.content
-        elif tag in _ERRORS_AND_LOGS:
+        elif tag in tags.ERRORS_AND_LOGS:
             tag = self._schema.applied(tag)
         elif tag is tags.TOKEN and isinstance(value, str) and not is_identifier(value):
             return self._value(tags.REDACT if self._is_label else tags.CONTENT, value, key, paths, whole=True)
@@ -83,7 +79,7 @@ class ValueRedactor:
             if tag is tags.REDACT and not whole and value:
                 return self._scalars.hidden()
         if isinstance(value, str):
-            opens = paths or (whole and tag in _OPEN_JSON)
+            opens = paths or (whole and tag in tags.OPEN_JSON)
             if opens and _is_json(value):
                 return self._json(tag, value, key, paths)
             return self._text(tag, value, key) if value else value
@@ -109,7 +105,7 @@ class ValueRedactor:
         redacted = self._value(tag, document, key, paths)
         if tag is tags.MESSAGES and redacted in ({REDACTED: REDACTED}, [REDACTED]):
             return REDACTED
-        if tag not in _HAVE_MESSAGES and isinstance(document, list) and redacted == document:
+        if tag not in tags.HAVE_MESSAGES and isinstance(document, list) and redacted == document:
             return text
         return msgspec.json.encode(redacted).decode() if isinstance(redacted, dict | list) else redacted
 
@@ -131,14 +127,14 @@ class ValueRedactor:
 
     def _object(self, tag: Tag, members: dict[str, Any], key: str, paths: Paths) -> dict[str, Any]:
         EFFORT.spend(5 * len(members))
-        if tag in _HAVE_KNOWN_MEMBERS:
+        if tag in tags.HAVE_KNOWN_MEMBERS:
             EFFORT.expect(KEY_EFFORT * (len(members) - len(self._schema.bag_tags)))
         if tag is tags.MASK and not paths and json_schemas.is_schema(members):
             return dict(self._json_schema(members, key))
         redacted: dict[str, Any] = {}
         # Whatever is under `address` or `credentials` is that too.
         evidence = key if entity_of(key) else None
-        is_message = tag in _HAVE_MESSAGES
+        is_message = tag in tags.HAVE_MESSAGES
         for member, value in members.items():
             if not is_message:
                 inner, name = self._member(tag, key, member, value)
@@ -219,7 +215,7 @@ class ValueRedactor:
         is_number = isinstance(value, int | float)
         if tag is tags.NUMBER and (is_number or isinstance(value, dict)) and not is_about_a_person(member):
             return tag, self._scalars.key(member)
-        if tag in _HAVE_KNOWN_MEMBERS and member in schema.bag_tags:
+        if tag in tags.HAVE_KNOWN_MEMBERS and member in schema.bag_tags:
             return schema.bag_tags[member], member
         name = member if schema.unknown is tags.RETAIN else self._scalars.key(member)
         if tag in (tags.HASH, tags.ACCOUNT):
@@ -231,7 +227,7 @@ class ValueRedactor:
         if is_number and is_about_a_person(owner):
             return schema.unknown, name
         # Elsewhere, this is an object where a name was expected: the schema never meant these members.
-        return tags.BAG if tag in _HAVE_KNOWN_MEMBERS else tags.UNTAGGED, name
+        return tags.BAG if tag in tags.HAVE_KNOWN_MEMBERS else tags.UNTAGGED, name
 
     def _text(self, tag: Tag, text: str, key: str) -> Any:
         shown = self._scalars.text(tag, text, key)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from collector_svc.genai.members import PATH_MARK
-from collector_svc.genai.tags import STRICTNESS, Tag
+from collector_svc.genai.tags import MEANINGS, STRICTNESS, Tag
 from collector_svc.pii import DetectionSettings
 from collector_svc.redaction.schema import Schema, built_in
 from collector_svc.redaction.settings import RedactionSettings, SchemaFile
@@ -16,7 +16,7 @@ UNTAGGED = "(any other key)"
 
 Policies = dict[str, RedactionSettings]  # by destination
 
-_NOTES = built_in().notes
+_NOTES = {tag: meaning.text for tag, meaning in MEANINGS.items() if meaning.text}
 
 
 def policies_of(config: Config) -> Policies:

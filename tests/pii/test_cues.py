@@ -100,7 +100,7 @@ def test_id_after_its_documents_name(masker, template):
     ("entity", "key"), [(name, key) for name, keys in KEYS.items() for key in keys.split()]
 )
 def test_key_in_another_language(masker, entity, key):
-    assert masker.key_entity(key) == entity
+    assert masker.key_entity(key, "1234") == entity
     for ensure_ascii in (True, False):
         for rest in ("", PADDING):
             text = json.dumps({"note": rest, key: "a 17"}, ensure_ascii=ensure_ascii)

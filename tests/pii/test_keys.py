@@ -23,7 +23,7 @@ import pytest
     ],
 )
 def test_what_a_key_says(masker, key, entity):
-    assert masker.key_entity(key) == entity
+    assert masker.key_entity(key, "1234") == entity
 
 
 def test_key_is_evidence_for_a_value_that_looks_like_nothing(masker):

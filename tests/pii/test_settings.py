@@ -31,7 +31,7 @@ def test_mistake_is_explained(settings, message):
 def test_entities_select_what_is_found(masker_with):
     masker = masker_with(entities="email_address")
     assert masker.mask("Jane Miller kim@example.org pwd=x1").text == "Jane Miller <EMAIL_ADDRESS> pwd=x1"
-    assert masker.key_entity("password") is None
+    assert masker.key_entity("password", "1234") is None
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """Values of one token lose a person's name, and nothing else."""
 
+import json
 import random
 import re
 import uuid
@@ -76,3 +77,11 @@ def test_an_outline_that_is_reused_for_another_number_is_that_numbers_own():
         numbers = [str(chance.randrange(10 ** chance.randrange(1, 9))) for _ in range(8)]
         text, is_routine = " ".join(chance.choices(parts + numbers, k=5)), chance.random() < 0.5
         assert outlines.of(text, is_routine) == outline(text, words, is_routine)
+
+
+def test_langfuse_can_link_a_call_to_its_prompt_without_the_prompts_text():
+    key = "ai.telemetry.metadata.langfusePrompt"
+    prompt = {"name": "movie-critic", "version": 3, "isFallback": False, "prompt": "You advise Jane"}
+    sent = span({key: json.dumps(prompt)})
+    assert json.loads(processed(sent).of(sent)[key]) == prompt | {"prompt": "<REDACTED>"}
+    assert "critic" not in processed(sent, redaction={"fields": {key: "redact"}}).of(sent)[key]

@@ -56,6 +56,7 @@ tags:
   ai.prompt.messages: messages
   ai.prompt.toolChoice: bag
   ai.prompt.tools: tools
+  ai.telemetry.metadata.langfusePrompt: bag
   ai.request.headers.user-agent: setting
   ai.response.avg*: number
   ai.response.finishReason: checked

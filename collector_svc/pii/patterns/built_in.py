@@ -14,6 +14,7 @@ from collector_svc.pii.patterns import (
 )
 from collector_svc.pii.patterns.columns import column_rules
 from collector_svc.pii.patterns.keyed import keyed_rules
+from collector_svc.pii.patterns.named_ids import named_id_rule
 from collector_svc.pii.patterns.rules import PatternRule
 
 _RULES = (
@@ -29,7 +30,8 @@ _RULES = (
 
 def content_rules(entities: Collection[str]) -> list[PatternRule]:
     """For text that someone wrote, and not for a name or an id."""
-    return [*(rule for rule in credentials.CONTENT_RULES if rule.entity in entities), *column_rules(entities)]
+    rules = [rule for rule in (*credentials.CONTENT_RULES, named_id_rule()) if rule.entity in entities]
+    return [*rules, *column_rules(entities)]
 
 
 def built_in_rules(entities: Collection[str]) -> list[PatternRule]:

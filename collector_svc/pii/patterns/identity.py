@@ -1,4 +1,4 @@
-"""Ids and dates of birth, by the words around them. The `countries` setting adds Presidio's recognizers."""
+"""Ids and dates of birth, by the words around them. Unlike Presidio's recognizers, these run under every policy."""
 
 from collector_svc.pii.findings import DATE_OF_BIRTH, NATIONAL_ID, US_SSN
 from collector_svc.pii.patterns.cues import LINK, WORD_END, WORD_START, cue, cue_at_start, cue_gate

@@ -9,7 +9,7 @@ from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.standard_keys import FALLBACKS, KEY_OF
 from collector_svc.genai.members import PATH_MARK, attribute_or_member, holder_of
 from collector_svc.genai.span import Span
-from collector_svc.genai.tags import REDACTED, Tag
+from collector_svc.genai.tags import CONTENT_KINDS, ERRORS_AND_LOGS, REDACTED, Tag
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape
 from collector_svc.otlp.values import Value
 from collector_svc.redaction.rules import is_glob
@@ -18,9 +18,7 @@ from collector_svc.redaction.schema import Schema
 MAX_ATTRIBUTES = 32
 MAX_VALUE_LENGTH = 256
 
-CONTENT_TAGS = frozenset(
-    {Tag.CONTENT, Tag.MESSAGES, Tag.TOOLS, Tag.ERROR_TEXT, Tag.STACK, Tag.LOG_TEXT, Tag.BAG}
-)
+CONTENT_TAGS = CONTENT_KINDS | ERRORS_AND_LOGS | {Tag.BAG}
 ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template")
 
 SESSION = "session.id"

@@ -1,0 +1,35 @@
+"""Writes the words by which each of Presidio's recognizers knows its kind: python -m training.presidio_cues
+
+With this file, Presidio is imported only when a text has such a word before a number.
+"""
+
+import inspect
+from importlib.metadata import version
+from pathlib import Path
+
+import yaml
+from presidio_analyzer import PatternRecognizer, predefined_recognizers
+
+from collector_svc.pii.patterns.named_ids import words_of
+
+FILE = Path(__file__).parents[1] / "collector_svc/pii/patterns/presidio_cues.yaml"
+NOT_PERSONAL = {"DATE_TIME", "URL", "UUID"}
+# These have entities of their own, which are found with no cue and which `entities` can turn off.
+FOUND_BY_US = {"CREDIT_CARD", "EMAIL_ADDRESS", "IBAN_CODE", "IP_ADDRESS", "US_SSN"}
+
+
+def cues() -> dict[str, list[str]]:
+    found = {}
+    for name, kind in inspect.getmembers(predefined_recognizers, inspect.isclass):
+        if issubclass(kind, PatternRecognizer):
+            recognizer = kind()
+            if recognizer.supported_entities[0] not in NOT_PERSONAL | FOUND_BY_US:
+                # Numbers beside other scripts are masked anyway, and "us" or "id" names nothing.
+                phrases = {" ".join(words_of(each)) for each in recognizer.context}
+                found[name] = sorted(each for each in phrases if len(each) > 2 and max(each) < "\u0250")
+    return found
+
+
+if __name__ == "__main__":
+    heading = f"# Written by `python -m training.presidio_cues` from Presidio {version('presidio-analyzer')} (MIT).\n"
+    FILE.write_text(heading + yaml.safe_dump(cues(), default_flow_style=None, width=120, allow_unicode=True))
