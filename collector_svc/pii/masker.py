@@ -7,11 +7,10 @@ from functools import partial
 from collector_svc.cache import Cache
 from collector_svc.effort import EFFORT
 from collector_svc.genai.tags import REDACTED
-from collector_svc.pii import keys
 from collector_svc.pii.blobs import blob_interiors
 from collector_svc.pii.detector import Detector
 from collector_svc.pii.escapes import Decoded
-from collector_svc.pii.findings import CREDIT_CARD, DETECTOR_FAILURE, NATIONAL_ID, Finding, Masked
+from collector_svc.pii.findings import CREDIT_CARD, DETECTOR_FAILURE, Finding, Masked
 from collector_svc.pii.patterns import named_ids
 from collector_svc.pii.patterns.financial import is_card_number
 from collector_svc.pii.rewrite import rewrite
@@ -68,11 +67,8 @@ class Masker:
         ]
 
     def key_entity(self, key: str, value: str) -> str | None:
-        """The entity that a key says its value is: `user.ssn` gives US_SSN, `max_tokens` nothing."""
-        if entity := keys.entity_of(key):
-            return entity if entity in self._entities and keys.could_be(entity, value) else None
         try:
-            return named_ids.entity_by_key(key, value) if NATIONAL_ID in self._entities else None
+            return named_ids.entity_by_key(key, value, self._entities)
         except Exception as error:
             self._log_failure(error)
             return DETECTOR_FAILURE

@@ -94,7 +94,9 @@ class RedactionSettings(DetectionSettings):
         for name, value in changed.items():
             if isinstance(value, list) and name != "entities":
                 changed[name] = getattr(base, name) + value
-        policy = base.model_copy(update=changed | {"fields": base.fields | self.fields})
+        # The version covers `fields`, so tags from two files go there.
+        fields = base.own_fields | self.own_fields if self._file else base.fields | self.fields
+        policy = base.model_copy(update=changed | {"fields": fields})
         policy._file, policy._templates = self._file or base._file, base._templates + self._templates
         return policy
 

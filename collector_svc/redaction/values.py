@@ -12,6 +12,7 @@ from collector_svc.genai.json_size import TOO_LARGE, is_too_large_to_parse
 from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
+from collector_svc.pii.patterns.named_ids import is_a_naming_key
 from collector_svc.redaction import json_schemas
 from collector_svc.redaction.hashing import canonical
 from collector_svc.redaction.notes import Notes
@@ -151,7 +152,7 @@ class ValueRedactor:
                     inner = rule.tag
                 if name != member and (rule or deeper):
                     name = self._scalars.key(member, own_segments=len(member))
-            label = _named_by_sibling(members) if member == "value" else None
+            label = _label_of_value(key, members) if member == "value" else None
             value = self._value(inner, value, evidence or label or member, deeper)
             if value is DROPPED:
                 continue
@@ -249,7 +250,7 @@ class ValueRedactor:
         return (self._scalars.hash(data) if outcome is tags.HASH else self._scalars.hidden()).encode()
 
 
-def _named_by_sibling(members: dict[str, Any]) -> str | None:
-    """Headers and environments are often written as {"name": ..., "value": ...}."""
-    name = members.get("name") or members.get("key")
-    return name if isinstance(name, str) and entity_of(name) else None
+def _label_of_value(owner: str, members: dict[str, Any]) -> str | None:
+    """Headers, environments and identifiers are often written as {"name": ..., "value": ...}."""
+    labels = (*map(members.get, ("name", "key", "type", "system")), owner)
+    return next((each for each in labels if isinstance(each, str) and is_a_naming_key(each)), None)

@@ -164,7 +164,11 @@ def test_the_receipt_lists_linked_identities_with_a_command_that_erases_them(imp
 
 @pytest.mark.parametrize(
     ("shared", "other"),
-    [({"client.address": "203.0.113.7"}, {}), ({"session.id": "s-1"}, {"user.id": "u-2"})],
+    [
+        ({"client.address": "203.0.113.7"}, {}),
+        ({"enduser.id": "u-2"}, {}),
+        ({"session.id": "s-1"}, {"user.id": "u-2"}),
+    ],
 )
 def test_an_id_that_other_peoples_runs_have_is_not_offered(imported, shared, other):
     imported.add(*run(shared | {"user.id": "u-1"}))
@@ -177,6 +181,7 @@ def test_a_mistyped_id_is_not_said_to_be_erased(imported):
     imported.add(*run({"user.id": "u-1"}))
     receipt = imported.ok("subject", "erase", "u-l")
     assert "Nobody was found" in receipt and "Erased" not in receipt
+    assert "nobody has number 2" in imported.run("subject", "erase", "u-1", "u-l").stderr
 
 
 def test_the_receipt_names_every_other_place_that_holds_the_person(imported, tmp_path):

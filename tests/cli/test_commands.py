@@ -238,6 +238,18 @@ def test_the_page_to_sign_has_only_the_traffics_keys_and_none_of_its_data(tmp_pa
     assert not any(each in page for each in ("biopsy", "jane", "u-1", "db.query"))
 
 
+def test_the_page_lists_the_tags_of_members_and_items_as_exceptions(tmp_path, config):
+    given = {"input.value": '{"plan": "pro"}', "app.items.0.text": "a", "app.items.1.text": "b"}
+    (path := tmp_path / "in.pb").write_bytes(request(span(given)).SerializeToString())
+    fields = {"input.value#plan": "retain", "app.items.0.text": "drop", "app.items.1.text": "retain"}
+    page = cli(
+        "schema", path, "--page", "--config", config(processors={"redaction": {"fields": fields}})
+    ).stdout
+    readable = page.partition("Leaves readable:")[2].partition("  Leaves")[0]
+    assert "input.value#plan" in readable and "app.items.1.text" in readable
+    assert "Is removed: app.items.0.text" in page
+
+
 def test_schema_shows_each_field_for_each_destination(config):
     exporters = {"file/apm": {"path": "a"}, "file/debug": {"path": "b", "redaction": "redaction/debug"}}
     shown = cli(

@@ -8,6 +8,8 @@ import pytest
 import yaml
 
 from collector_svc.pii import DetectionSettings, Masker
+from tests.support.offline import processed
+from tests.support.spans import span
 from training import presidio_cues
 
 masker = Masker(DetectionSettings(entities=["NATIONAL_ID"]))
@@ -23,13 +25,18 @@ masker = Masker(DetectionSettings(entities=["NATIONAL_ID"]))
         ("member id ABC123456789", "member id <HEALTH_INSURANCE_MEMBER_ID>"),
         ("mac address aa:bb:cc:00:11:22", "mac address <MAC_ADDRESS>"),
         ("I have a bank account—184125187347", "I have a bank account—<BANK_NUMBER>"),
+        ("TFNs: 876 543 210, 123 456 782", "TFNs: <TFN>, <TFN>"),
+        (
+            "id,dept,site,tfn\n1,operations,melbourne,876543210\n2,operations,melbourne,123456782",
+            "id,dept,site,tfn\n1,operations,melbourne,<TFN>\n2,operations,melbourne,<TFN>",
+        ),
         ('{"tfn": 876543210}', '{"tfn": "<TFN>"}'),
     ],
 )
 def test_a_named_identifier_is_masked_in_short_and_long_text(text, masked):
     assert masker.mask(text).text == masked
     padding = "and so on. " * 40
-    assert masker.mask(f"{padding}{text}\n{padding}").text == f"{padding}{masked}\n{padding}"
+    assert masker.mask(f"{padding}\n{text}\n{padding}").text == f"{padding}\n{masked}\n{padding}"
 
 
 @pytest.mark.parametrize(
@@ -37,6 +44,10 @@ def test_a_named_identifier_is_masked_in_short_and_long_text(text, masked):
     [
         "the policy allows 123456789 rows",
         "order 876543210",
+        "AWS account 123456789012",
+        "health check 20240115 passed",
+        '{"document_id":"123456789"}',
+        "Die Stadt hat 85000 Einwohner",
         "my TFN is 876 543 211",
         "driver version 535.104.05",
     ],
@@ -49,6 +60,22 @@ def test_a_key_names_its_value():
     assert masker.mask("876543210", "customerTfn").text == "<TFN>"
     assert masker.mask("AB12 CDE", "license_plate").text == "<VEHICLE_REGISTRATION>"
     assert masker.mask("876543210", "order").text == "876543210"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        {"name": "tfn", "value": "876543210"},
+        {"system": "https://example.org/Id/tfn", "value": "876543210"},
+        {"tfn": {"value": "876543210"}},
+        {"tfns": [876543210.0]},
+    ],
+)
+def test_a_sibling_or_an_owner_names_a_value(content):
+    assert (
+        b"876543210"
+        not in processed(span({"input.value": json.dumps(content)}), redaction={"content": "mask"}).bytes
+    )
 
 
 def test_entities_turns_them_off():

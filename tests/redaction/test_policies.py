@@ -29,3 +29,18 @@ def test_a_base_that_cannot_be_one_is_refused(base, message):
         config_from(
             {"processors": {"redaction/a": {"extends": "redaction/b"}, "redaction/b": {"extends": base}}}
         )
+
+
+def test_both_schema_files_count_and_the_heirs_wins(tmp_path):
+    (tmp_path / "base.yaml").write_text("{version: '1', fields: {app.note: drop}}")
+    (tmp_path / "heir.yaml").write_text("{version: '2', fields: {app.plan: drop}}")
+    base = {"schema": str(tmp_path / "base.yaml"), "unknown": "retain", "fields": {"app.plan": "retain"}}
+    heir = {"extends": "redaction", "schema": str(tmp_path / "heir.yaml")}
+    config = {
+        "processors": {"redaction": base, "redaction/b": heir},
+        "exporters": {"file": {"redaction": "redaction/b"}},
+    }
+    sent = span({"app.note": "a", "app.plan": "b", "app.other": "c"})
+    assert [key for key in Processed([request(sent)], config).of(sent) if key.startswith("app.")] == [
+        "app.other"
+    ]

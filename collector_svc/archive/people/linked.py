@@ -9,7 +9,8 @@ from collector_svc.archive.people.lookup import list_their_runs, reading
 from collector_svc.archive.storage.files import Files, listed
 from collector_svc.archive.storage.tables import LOGS, PASSES, SPANS
 
-_names_a_machine = re.compile(r"(?i)addr|device|forwarded|(?<![a-z])(?:ip|mac|host)(?![a-z])").search
+# Anything else, such as a tenant, an address or a second user, may be shared.
+_is_one_persons = re.compile(r"(?i)mail|phone|session|conversation|thread").search
 
 
 @dataclass(frozen=True)
@@ -17,7 +18,7 @@ class Linked:
     identity: str
     fields: list[str]
     other_runs: int  # that name it and are not erased
-    is_shared: bool  # it is an address or a device, or one of those runs has another user
+    is_shared: bool  # it is no contact or session, or one of those runs has another user
 
 
 def linked_identities(
@@ -38,7 +39,7 @@ def linked_identities(
                 if value in fields:
                     fields[value].add(key)
     others: dict[str, set[str]] = {identity: set() for identity in fields if identity not in own}
-    shared = {identity for identity in others if any(map(_names_a_machine, fields[identity]))}
+    shared = {identity for identity in others if not all(map(_is_one_persons, fields[identity] or [""]))}
     for options in archives if others else ():
         with reading(options) as files:
             list_their_runs(files, trace_ids)
@@ -46,7 +47,7 @@ def linked_identities(
                         LEFT JOIN {files.scan(PASSES)} USING (trace_id) WHERE id IN (SELECT unnest({listed(others)}))"""
             for identity, trace_id, actor in files.duck.execute(query).fetchall():
                 others[identity].add(trace_id)
-                if actor and actor not in fields:
+                if actor and actor != identity:
                     shared.add(identity)
     found = (Linked(each, sorted(fields[each]), len(runs), each in shared) for each, runs in others.items())
     return sorted(found, key=lambda each: (-each.other_runs, each.identity))

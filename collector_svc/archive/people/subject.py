@@ -37,18 +37,26 @@ class Subject:
         self.identities = list(dict.fromkeys([*given, *self.pseudonyms]))
         self._is_named = f"list_has_any(identities, {listed(self.identities)})"
         self.trace_ids: set[str] = set()
+        self._found: set[str] = set()
         key_ids: set[str] = set()
         for options in archives:
             _check_every_file(options, migrate=to_erase)
             with reading(options) as files:
                 self.look_in(files)
                 key_ids |= _key_ids(files)
+        self.not_found = [
+            position
+            for position, each in enumerate(given, 1)
+            if self._found.isdisjoint([each, *(Hasher(key).identity(each) for key in keys)])
+        ]
         self.unknown_keys = sorted(key_ids - {each.split(":")[1] for each in self.pseudonyms})
 
     def look_in(self, files: Files) -> None:
         for table in (PASSES, SPANS, LOGS):
-            query = f"SELECT DISTINCT trace_id FROM {files.scan(table)} WHERE {self._is_named}"
-            self.trace_ids.update(trace_id for (trace_id,) in files.duck.execute(query).fetchall())
+            query = f"SELECT DISTINCT trace_id, identities FROM {files.scan(table)} WHERE {self._is_named}"
+            for trace_id, identities in files.duck.execute(query).fetchall():
+                self.trace_ids.add(trace_id)
+                self._found.update(identities)
 
     @property
     def warning(self) -> str | None:

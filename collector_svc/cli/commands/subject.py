@@ -74,6 +74,8 @@ def erase(
     places = [Place("damaged_file", path, holds, shlex.join(["rm", path])) for path in receipt.damaged_files]
     places += Copies(found[0].config, person.identities, receipt.trace_ids).places(config)
     _warn(receipt.warning)
+    if person.not_found and person.trace_ids:
+        _warn(f"of the ids given, nobody has number {', '.join(map(str, person.not_found))}")
     if format_ == "json":
         print(as_json(asdict(receipt) | {"still_held": list(map(asdict, places))}))
     else:

@@ -5,9 +5,9 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 
 from collector_svc.effort import EFFORT
-from collector_svc.pii import keys
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import Finding
+from collector_svc.pii.patterns.named_ids import entity_by_key, is_a_naming_key
 from collector_svc.pii.patterns.rules import Extent, Match, PatternRule
 
 _HEADING = r"[^\n|,;\t]{1,40}"
@@ -28,18 +28,18 @@ class _ColumnRule(PatternRule):
     def findings(self, match: Match, source: Decoded) -> list[Finding]:
         text, sign = source.text, match.groupdict().get("sign")
         cell = _CELLS[sign] if sign else _SQL_VALUE
-        entities = [keys.entity_of(text[start:end]) for start, end in _cells(text, match.span("keys"), cell)]
+        headings = [text[start:end] for start, end in _cells(text, match.span("keys"), cell)]
         if sign in (",", ";") and match["keys"].endswith(sign):
             return []  # a list in code, which goes on in the next line
         found = []
-        position = match.end()
-        while any(entities) and (row := (_LINE if sign else _SQL_ROW).match(text, position)):
+        position, has_a_key = match.end(), any(map(is_a_naming_key, headings))
+        while has_a_key and (row := (_LINE if sign else _SQL_ROW).match(text, position)):
             cells, position = _cells(text, row.span(1), cell), row.end()
-            if sign and len(cells) != len(entities):
+            if sign and len(cells) != len(headings):
                 break
-            for entity, (start, end) in zip(entities, cells, strict=False):
-                is_wanted = entity in self.selected and not _is_a_parameter(text, start, end)
-                if entity and is_wanted and keys.could_be(entity, text[start:end]):
+            for heading, (start, end) in zip(headings, cells, strict=False):
+                entity = entity_by_key(heading, text[start:end], self.selected)
+                if entity and not _is_a_parameter(text, start, end):
                     found.append(Finding(start, end, entity))
         return found
 
@@ -59,9 +59,8 @@ class _SiblingRule(PatternRule):
     selected: Collection[str] = ()
 
     def findings(self, match: Match, source: Decoded) -> list[Finding]:
-        entity = keys.entity_of(match["key"])
-        is_found = entity and entity in self.selected and keys.could_be(entity, match["value"])
-        return [Finding(*match.span("value"), str(entity))] if is_found else []
+        entity = entity_by_key(match["key"], match["value"], self.selected)
+        return [Finding(*match.span("value"), entity)] if entity else []
 
 
 def column_rules(entities: Collection[str]) -> list[PatternRule]:

@@ -1,16 +1,18 @@
 """Identifiers whose kind is named before them, as in "my TFN is 876 543 210". Presidio checks their form."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cache
 
 from collector_svc.cache import Cache
 from collector_svc.effort import EFFORT
+from collector_svc.pii import keys
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import NATIONAL_ID, Finding
 from collector_svc.pii.patterns.cues import as_gated
 from collector_svc.pii.patterns.rules import Match, PatternRule, text_before
-from collector_svc.pii.technical_words import pieces, technical_words
+from collector_svc.pii.technical_words import pieces
 from collector_svc.pii.wordlists import words
 from collector_svc.settings.yaml_file import read_packaged
 
@@ -18,13 +20,17 @@ _REACH = 40  # from a cue to its number
 _LONGEST_CUE = 64
 _AROUND = 24  # for letters that are set apart from the digits, as on a number plate
 _SHORTEST = 5
-_FILLERS = words("key_fillers") | {"card", "code", "numbers"}
-_has_a_digit = re.compile(r"\d").search
+_FILLERS = words("key_fillers") | {"card", "code", "id", "numbers"}
+# Digits that could be an identifier, or a part of one, and not merely an amount.
+_is_long_enough = re.compile(
+    r"\d(?:[ -]?\d){4}|[A-Z][ -]?\d|\d[ -]?[A-Z]|\d[a-z]+\d|[\da-f]:\d|\d\.\d+\.\d"
+).search
+_PLURAL = re.compile(r"(?<=[A-Z]{2})s\b")
 _NUMBER = r"(?<![A-Za-z\d])[A-Za-z]{0,32}+\d[A-Za-z\d]{0,64}+(?:[ .+-]\d[A-Z\d]{0,9}){0,7}"
 
 
 def words_of(text: str) -> list[str]:
-    return [each.lower() for each in pieces(text)]
+    return [each.lower() for each in pieces(_PLURAL.sub("", text))]
 
 
 @cache
@@ -36,25 +42,28 @@ def _recognizers_by_cue() -> dict[str, list[str]]:
     return by_cue
 
 
-def _named_in(before: str, reach: int) -> list[str]:
-    """A word that software also uses, such as "policy", names only what follows it directly."""
-    said = words_of(before)
-    named: list[str] = []
-    is_beside, distance = True, 0
-    for end in range(len(said), 0, -1):
-        for start in range(max(0, end - 5), end):
-            cue = " ".join(said[start:end])
-            if is_beside or cue not in technical_words():
-                named += _recognizers_by_cue().get(cue, ())
-        word = said[end - 1]
-        is_beside = is_beside and (len(word) <= 3 or word in _FILLERS) and not word.isdigit()
-        distance += len(word) + 1
-        if not is_beside and distance > reach:
-            break
-    return list(dict.fromkeys(named))
+def _named_in(said: list[str], first_end: int) -> list[str]:
+    """The recognizers of the cues, singular or plural, that have at least this many words up to their end."""
+    ends = range(len(said), max(first_end, 1) - 1, -1)
+    cues = (" ".join(said[start:end]) for end in ends for start in range(max(0, end - 5), end))
+    by_cue = _recognizers_by_cue()
+    return list(
+        dict.fromkeys(
+            name for cue in cues for name in by_cue.get(cue, []) or by_cue.get(cue.removesuffix("s"), [])
+        )
+    )
 
 
-_named_by_key: Cache[str, list[str]] = Cache(lambda key: _named_in(key, 0), 4096)
+def _named_by(key: str) -> list[str]:
+    said = words_of(key)
+    return _named_in(said, len(said) - (bool(said) and said[-1] in _FILLERS))
+
+
+_named_by_key = Cache(_named_by, 4096)
+
+
+def is_a_naming_key(key: str) -> bool:
+    return bool(keys.entity_of(key) or _named_by_key[key[-64:]])
 
 
 def _recognized(names: list[str], text: str) -> list[Finding]:
@@ -65,45 +74,35 @@ def _recognized(names: list[str], text: str) -> list[Finding]:
     return [each for each in find_with(names, text) if each.end - each.start >= _SHORTEST]
 
 
-def entity_by_key(key: str, value: str) -> str | None:
-    """The kind of identifier that a key names, if its whole value has that form."""
-    if (
-        not _SHORTEST <= len(value) <= 64
-        or not _has_a_digit(value)
-        or not (named := _named_by_key[key[-64:]])
-    ):
+def entity_by_key(key: str, value: str, selected: Collection[str]) -> str | None:
+    """The entity that a key says its value is: `user.ssn` gives US_SSN, `max_tokens` nothing."""
+    if entity := keys.entity_of(key):
+        return entity if entity in selected and keys.could_be(entity, value) else None
+    if NATIONAL_ID not in selected or len(value) > 64 or not _is_long_enough(value):
         return None
-    return next(
-        (each.type for each in _recognized(named, value) if each.end - each.start == len(value)), None
-    )
+    named, value = _named_by_key[key[-64:]], value.removesuffix(".0")
+    found = _recognized(named, value) if named else ()
+    return next((each.type for each in found if each.end - each.start == len(value)), None)
 
 
 @dataclass(frozen=True)
 class _NamedIdRule(PatternRule):
     def findings(self, match: Match, source: Decoded) -> list[Finding]:
-        EFFORT.spend(30)
-        named = _named_in(text_before(match, _REACH + _LONGEST_CUE), _REACH)
-        if not named:
-            return []
         offset = max(0, match.start() - _AROUND)
+        if not _is_long_enough(source.text, max(0, match.start() - 4), match.end() + 4):
+            return []
+        EFFORT.spend(30)
+        said = words_of(text_before(match, _REACH + _LONGEST_CUE))
+        if not (named := _named_in(said, len(said) + 1 - len(words_of(text_before(match, _REACH + 1))))):
+            return []
         return [
             Finding(offset + each.start, offset + each.end, each.type)
             for each in _recognized(named, source.text[offset : match.end() + _AROUND])
             if offset + each.start < match.end() and offset + each.end > match.start()
-        ][:1]
+        ]
 
 
 def named_id_rule() -> PatternRule:
-    def gate(cues: list[str]) -> str:
-        return as_gated(f"(?:{'|'.join(cues)})").replace(" ", "[^a-z]{0,2}")
-
-    common = gate([cue for cue in _recognizers_by_cue() if cue in technical_words()])
-    rare = gate([cue for cue in _recognizers_by_cue() if cue not in technical_words()])
-    beside = rf"{common}(?:[^a-z\d]+(?:[a-z]{{1,3}}|{'|'.join(sorted(_FILLERS))}))*[^a-z\d]+[a-z]{{0,8}}\d"
-    return _NamedIdRule(
-        NATIONAL_ID,
-        rf"(?i)(?:^|[^a-z])(?:{rare}[^a-z]\D{{0,{_REACH}}}\d|{beside})",
-        _NUMBER,
-        reach=96,
-        hint=rf"(?i)(?:^|[^a-z])(?:{rare}[^a-z]|{beside})",
-    )
+    cues = as_gated("|".join(_recognizers_by_cue())).replace(" ", "[^a-z]{0,3}")
+    cue = f"(?i)(?:^|[^a-z])(?:{cues})s?[^a-z]"
+    return _NamedIdRule(NATIONAL_ID, rf"{cue}\D{{0,{_REACH}}}\d", _NUMBER, reach=96, hint=cue)

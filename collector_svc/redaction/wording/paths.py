@@ -87,7 +87,7 @@ def _clean_segments(segments: re.Pattern[str], text: str, words: Words) -> str:
 
 
 def _is_theirs(collection: str, segment: str) -> bool:
-    is_of_people = collection in ("people", "staff", "inbox") or (
+    is_of_people = collection in ("people", "staff", "inbox", "search") or (
         collection[-1:] == "s" and collection[:-1] in PEOPLE
     )
     return is_of_people and segment not in _NOBODY
