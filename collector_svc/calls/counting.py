@@ -4,16 +4,18 @@ It sets `is_call` and `repeat` on new spans. Spans from earlier passes keep what
 """
 
 from collector_svc.calls.context import doubt_running_totals, inherit_models
-from collector_svc.calls.duplicates import merge_duplicates
-from collector_svc.calls.matching import Call, complete_record, is_metered
-from collector_svc.calls.nesting import Nesting
-from collector_svc.calls.secondary import Partners, settle_secondary_records
+from collector_svc.calls.matching import Above, Call, Matcher, complete_record
+from collector_svc.calls.nesting import find_totals, records_of
+from collector_svc.calls.same_call import is_metered
+from collector_svc.calls.secondary import name_source, settle_reports
 from collector_svc.dialects.standard_keys import add_counts
 from collector_svc.genai.facts import (
+    COUNTS_DIFFER,
     DUPLICATE,
     EMBEDDING,
     MAX_NAMES,
     MODEL_KINDS,
+    OTHER_RUN,
     ROLLUP,
     Facts,
     Totals,
@@ -23,72 +25,50 @@ from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 
 
-def count_model_calls(run: Run, parent_ids: set[bytes]) -> None:
-    has_secondary = any(span.facts.evidence for span in run.index.model_spans)
-    has_secondary = has_secondary or any(facts.evidence for facts in run.earlier)
-    partners = settle_secondary_records(run) if has_secondary else {}
-    spans = run.index.model_spans
-    if not spans:
-        return
-    if not (run.earlier or partners) and _are_distinct_calls(spans, parent_ids):
-        for span in spans:
-            span.facts.is_call = True
-    else:
-        _match_records(run, partners)
-    inherit_models(run)
-    if len(spans) + len(run.earlier) > 1 and any(
-        span.fields.layout.habits.may_be_cumulative for span in run.spans
-    ):
-        doubt_running_totals(run)
-    _add_to_totals(spans, run.totals)
-
-
-def _are_distinct_calls(spans: list[Span], parent_ids: set[bytes]) -> bool:
-    """The usual run needs no search: one library's model calls, each a leaf with an id of its own."""
-    scope, ids = spans[0].facts.scope, set()
-    for span in spans:
-        facts = span.facts
-        if (
-            facts.kind not in MODEL_KINDS
-            or facts.span_id in parent_ids
-            or facts.scope != scope
-            or facts.cache_hit
-            or facts.evidence
-        ):
-            return False
-        ids.add(facts.call_id or facts.span_id)
-    return len(ids) == len(spans)
-
-
-def _match_records(run: Run, partners: Partners) -> None:
+def count_model_calls(run: Run) -> None:
     index = run.index
-    nesting = Nesting(index.tree, run.totals.missing_parents > 0, partners.keys())
-    if partners:
-        _join_partners(nesting.calls, partners, index)
-    calls = merge_duplicates(nesting.calls, nesting.rollups)
-    for facts in nesting.rollups:
-        if facts.span_id not in index.earlier:
-            facts.repeat = ROLLUP
-    if run.earlier:
-        forgotten_before = min(facts.end for facts in run.earlier) if run.forgotten else 0
-        _LateCalls(index, nesting).mark(calls, forgotten_before)
+    reports = [span for span in index.model_spans if span.facts.evidence]
+    for span in reports:
+        name_source(span)
+    records, above = records_of(index.tree, run.totals.missing_parents > 0)
+    call_of = Matcher(records, above).call_of
+    find_totals(records, above, call_of)
+    if reports:
+        settle_reports(run, reports, records, call_of)
+    _mark_all(run, list(dict.fromkeys(call_of.values())), above)
+    for span in index.model_spans if run.responses else ():
+        _skip_if_billed_elsewhere(run, span, call_of[span.facts.span_id])
+    inherit_models(run)
+    if len(records) > 1 and any(span.fields.layout.habits.may_be_cumulative for span in index.model_spans):
+        doubt_running_totals(run)
+    _add_to_totals(index.model_spans, run.totals)
+
+
+def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
+    index = run.index
     for call in calls:
+        if call.is_total:
+            for facts in call.records:
+                facts.repeat = facts.repeat if facts.span_id in index.earlier else ROLLUP
+            continue
         if not run.earlier:
             _mark(call, call.records)
         if len(call.records) > 1:
             ids = [record.span_id for record in call.records]
             index.duplicates.append(call.records)
             index.call_ids.update(dict.fromkeys(ids, max(ids, key=index.earlier.__contains__)))
+    if run.earlier:
+        forgotten_before = min(facts.end for facts in run.earlier) if run.forgotten else 0
+        _LateCalls(index, above).mark([call for call in calls if not call.is_total], forgotten_before)
 
 
-def _join_partners(calls: list[Call], partners: Partners, index: RunIndex) -> None:
-    call_of = {facts.span_id: call for call in calls for facts in call.records}
-    for span_id, partner in partners.items():
-        facts = index.tree.by_id[span_id]
-        if partner and partner.span_id in call_of:
-            call_of[partner.span_id].join(facts)
-        elif partner and span_id not in index.earlier:
-            facts.repeat = DUPLICATE
+def _skip_if_billed_elsewhere(run: Run, span: Span, call: Call) -> None:
+    facts = span.facts
+    assert run.responses
+    if not facts.repeat and (is_alike := run.responses.claim(run.trace_id, span, call.records)) is not None:
+        facts.repeat, facts.unpriced = OTHER_RUN, "" if is_alike else COUNTS_DIFFER
+        for record in call.records:
+            record.is_call = record.is_call and record.span_id in run.index.earlier
 
 
 def _add_to_totals(spans: list[Span], totals: Totals) -> None:
@@ -111,10 +91,10 @@ def _add_to_totals(spans: list[Span], totals: Totals) -> None:
 class _LateCalls:
     """Marks new spans in a run of which some usage was counted in an earlier pass."""
 
-    def __init__(self, index: RunIndex, nesting: Nesting) -> None:
+    def __init__(self, index: RunIndex, above: Above) -> None:
         self._index = index
         self._earlier = index.earlier
-        self._above = nesting.above
+        self._above = above
         self._holders: dict[bytes, Facts | None] = {}  # for each span, the counted total above it
         self._spent: dict[bytes, int] = {}  # output tokens of the calls that each total has stood for
 
@@ -185,14 +165,13 @@ def _stands_for(total: Facts, call: Call) -> bool:
 
 
 def _mark(call: Call, new: list[Facts]) -> None:
-    lead = call.lead
+    lead, is_cached = call.lead, any(record.cache_hit for record in call.records)
     for facts in new:
-        if facts is not lead or call.covered_by or any(record.cache_hit for record in call.records[:8]):
+        if facts is not lead or call.covered_by or is_cached:
             facts.repeat = DUPLICATE
+    for facts in call.records:
         if facts is not lead:
             complete_record(facts, lead)
-    for facts in call.records if len(new) < len(call.records) else ():
-        complete_record(facts, lead)
     # Latency is the client's, where a model server's span records the call too.
     timed = lead if not lead.server else next((facts for facts in call.records if not facts.server), lead)
     if timed.kind in MODEL_KINDS and not call.stands_in and new:

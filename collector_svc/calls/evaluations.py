@@ -42,11 +42,10 @@ def _evaluation(span_id: bytes, fields: Fields) -> Evaluation | None:
     value, label = fields.read("eval_score"), as_word(fields.read("eval_label"))
     score = float(value) if isinstance(value, bool) else as_number(value)
     name = as_name(fields.read("eval_name")) or UNNAMED
-    if score is not None and abs(score) <= MAX_SCORE:
-        return Evaluation(span_id, name, score, score >= DEFAULT_THRESHOLD)
+    score = score if score is not None and abs(score) <= MAX_SCORE else None
     if VERDICTS.get(label) in ("pass", "fail"):
-        return Evaluation(span_id, name, None, VERDICTS[label] == "pass")
-    return None
+        return Evaluation(span_id, name, score, VERDICTS[label] == "pass", has_label=True)
+    return None if score is None else Evaluation(span_id, name, score, score >= DEFAULT_THRESHOLD)
 
 
 def is_negative(feedback: Value) -> bool:

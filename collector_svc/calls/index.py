@@ -19,8 +19,6 @@ from collector_svc.genai.span import Span
 from collector_svc.genai.tree import Tree
 from collector_svc.otlp.records import ERROR
 
-# For a record that gives its severity only as a word.
-
 
 def index_run(run: Run) -> None:
     records = run.records
@@ -36,7 +34,7 @@ def index_run(run: Run) -> None:
             missing = parent_ids.difference(index.tree.by_id, (b"", root.parent_id if root else b""))
             totals.missing_parents = len(missing)
         if index.model_spans:
-            count_model_calls(run, parent_ids)
+            count_model_calls(run)
         if steps:
             index.duplicates += count_tool_calls(steps, index.tree, parent_ids, run)
     for log in run.logs:

@@ -1,100 +1,172 @@
-"""One real model call, and the tests for whether two spans are records of the same one."""
+"""Joins the records of each model call, by trying `is_same_call` on the few that could pass it."""
 
-import re
+from bisect import bisect_left, insort
+from collections import defaultdict
+from collections.abc import Iterator
+from operator import attrgetter
 
-from collector_svc.dialects.agreement import complete
-from collector_svc.genai.facts import CACHE_MISSING, CACHE_UNCLEAR, INFERRED, REASONING_UNCLEAR, Facts, Usage
+from collector_svc.calls.same_call import is_echo, is_instant, is_same_call
+from collector_svc.dialects.agreement import complete, joint_doubt
+from collector_svc.genai.facts import (
+    AGENT,
+    CACHE_MISSING,
+    CACHE_UNCLEAR,
+    COUNT_MISSING,
+    FOUND,
+    INFERRED,
+    MODEL_KINDS,
+    REASONING_UNCLEAR,
+    TOOL,
+    UNREAD,
+    Facts,
+)
 
-MAX_CLOCK_SLACK = 50_000_000  # nanoseconds
-# Response ids that a framework made up, and which so cannot tell two spans' calls apart.
-_INVENTED_ID = re.compile(rb"(lc_)?run-|aitxt-|aiobj-|chatcmpl-[0-9a-f]{8}-[0-9a-f]{4}-")
-_MODEL_STEM = re.compile(r"[^a-z0-9]")
+MAX_COMPARED = 64  # of the records nearest in time, on each side
+
 _SETTLED_BY_ANOTHER = (CACHE_MISSING, CACHE_UNCLEAR, REASONING_UNCLEAR)
+_end = attrgetter("end")
+
+# For each record, the nearest one above it, and whether a tool or an agent stands between.
+Above = dict[bytes, tuple[Facts, bool]]
 
 
 class Call:
-    """The spans that record one call, the innermost first; or a lone total that stands for unseen calls."""
+    """The records of one call, the innermost first; or of a total, which may stand for unseen calls."""
 
-    __slots__ = ("covered_by", "lead", "merged", "records", "stands_in", "summed")
+    __slots__ = ("covered_by", "is_total", "lead", "records", "stands_in")
 
     def __init__(self, facts: Facts) -> None:
         self.records = [facts]
         self.lead = facts  # the innermost record with usage: the one to bill
-        self.merged = False  # into another call
-        self.summed = False  # into what its ancestors have beneath them
+        self.is_total = False  # of calls that have usage of their own
         self.stands_in = False  # for calls beneath it that have no usage
         self.covered_by: Facts | None = None  # a total that accounts for this call, which has no usage
 
-    def join(self, outer: Facts) -> None:
-        self.records.append(outer)
-        if not is_metered(self.lead) or (outer.usage and not self.lead.usage):
-            self.lead = outer if is_metered(outer) else self.lead
-
-    def absorb(self, outer: "Call") -> None:
-        for facts in outer.records:
-            self.join(facts)
-        self.covered_by = self.covered_by or outer.covered_by
-        outer.merged = True
+    def join(self, facts: Facts, is_inner: bool = False) -> None:
+        self.records.insert(0 if is_inner else len(self.records), facts)
+        if _fullness(facts) + is_inner > _fullness(self.lead):
+            self.lead = facts
 
 
-def is_metered(facts: Facts) -> bool:
-    return facts.usage is not None or facts.reported_cost is not None
+def _fullness(facts: Facts) -> int:
+    return 2 if facts.usage else facts.reported_cost is not None
 
 
-def counts_agree(usage: Usage | None, tokens_in: int, tokens_out: int) -> bool:
-    """Two libraries that watch one stream can differ by a token."""
-    return usage is not None and abs(usage.input - tokens_in) <= 1 and abs(usage.output - tokens_out) <= 1
+class Matcher:
+    def __init__(self, records: list[Facts], above: Above) -> None:
+        """`records` has parents before their children."""
+        self.call_of: dict[bytes, Call] = {}
+        self._above = above
+        self._pools: defaultdict[object, list[Facts]] = defaultdict(list)  # each in order of its end
+        self._inside: defaultdict[bytes, list[Facts]] = defaultdict(list)
+        for facts in records if above else ():
+            outer, indirect = above.get(facts.span_id, (facts, True))
+            if not indirect and outer.kind in MODEL_KINDS and facts.kind not in (AGENT, TOOL):
+                self._inside[outer.span_id].append(facts)
+        # One library records each call once, so its records can be joined only by an id or their nesting.
+        self._by_time = len({facts.scope for facts in records}) > 1 or any(map(is_instant, records))
+        spans = [facts for facts in reversed(records) if not facts.evidence]
+        reports = [facts for facts in records if facts.evidence]
+        if self._by_time:  # an echo comes after its call
+            spans.sort(key=is_instant)
+            reports.sort(key=lambda each: (each.doubt == COUNT_MISSING, each.end, -each.start, each.span_id))
+        for facts in spans + reports:
+            self._place(facts)
 
+    def _place(self, facts: Facts) -> None:
+        call = None
+        if facts.span_id in self._inside or facts.call_id in self._pools or self._by_time:
+            call = self._join(facts)
+        self.call_of[facts.span_id] = call or Call(facts)
+        keys: set[object] = {facts.call_id} if facts.call_id else set()
+        if self._by_time and (usage := facts.usage):
+            keys |= {"any", usage.output, usage.output - usage.reasoning}
+        elif self._by_time:
+            keys |= {"any", "no usage"}
+        for key in keys:
+            insort(self._pools[key], facts, key=_end)
 
-def same_counts(one: Facts, other: Facts) -> bool:
-    """Equal, or equal but for the cache, which one of the two may have left out."""
-    ours, theirs = one.usage, other.usage
-    if ours is None or theirs is None:
-        return False
-    if counts_agree(ours, theirs.input, theirs.output):
-        return True
-    less, more = (ours, theirs) if ours.input < theirs.input else (theirs, ours)
-    return one.scope != other.scope and counts_agree(
-        less, more.input - more.cache_read - more.cache_write, more.output
-    )
+    def _join(self, facts: Facts) -> Call | None:
+        partner, is_inner = next(self._partners(facts), (None, False))
+        if partner is None:
+            return None
+        call = self.call_of[partner.span_id]
+        call.join(facts, is_inner and not facts.evidence)
+        # Its id may show that two calls, which nothing linked so far, are one.
+        for other in self._near(facts, facts.call_id):
+            twin = self.call_of[other.span_id]
+            if twin is not call and is_same_call(facts, other):
+                for record in twin.records:
+                    call.join(record)
+                    self.call_of[record.span_id] = call
+        return call
 
+    def _partners(self, facts: Facts) -> Iterator[tuple[Facts, bool]]:
+        """The likeliest first, each with whether `facts` lies inside it."""
+        inner = [each for each in self._inside.get(facts.span_id, ()) if each.span_id in self.call_of]
+        yield from ((each, False) for each in inner if is_same_call(facts, each, is_nested=True))
+        others = [each for each in self._near(facts, facts.call_id) if is_same_call(facts, each)]
+        yield from ((each, self._is_inner(facts, each)) for each in others)
+        alike = {
+            self.call_of[each.span_id]: each for each in inner if bool(each.failure) == bool(facts.failure)
+        }
+        if len(alike) > 1:
+            return  # it is the frame around several
+        yield from ((each, False) for each in alike.values() if is_same_call(facts, each, True, True))
+        if self._by_time and (facts.evidence or facts.kind in MODEL_KINDS):
+            yield from ((each, self._is_inner(facts, each)) for each in self._by_counts(facts))
+        outer = self._above.get(facts.span_id, (facts,))[0]
+        is_alone = outer.span_id in self.call_of and self._inside.get(outer.span_id) == [facts]
+        if is_alone and is_same_call(outer, facts, True, True):
+            yield outer, False
 
-def ids_conflict(one: Facts, other: Facts) -> bool:
-    if not one.call_id or not other.call_id or one.call_id == other.call_id:
-        return False
-    return bool(_INVENTED_ID.match(one.call_id)) == bool(_INVENTED_ID.match(other.call_id))
+    def _by_counts(self, facts: Facts) -> Iterator[Facts]:
+        usage = facts.usage
+        keys = (
+            {usage.output - 1, usage.output, usage.output + 1, usage.output - usage.reasoning}
+            if usage
+            else ()
+        )
+        for other in self._near(facts, *keys, "no usage" if usage else "any"):
+            # A source tells of each call once, so parallel calls pair off. Any number of steps may pass one on.
+            records = self.call_of[other.span_id].records[:MAX_COMPARED]
+            may_repeat = facts.evidence == FOUND and other.usage if facts.evidence else is_echo(facts, other)
+            if (may_repeat or all(each.scope != facts.scope for each in records)) and is_same_call(
+                facts, other
+            ):
+                yield other
 
+    def _is_inner(self, facts: Facts, other: Facts) -> bool:
+        lead = self.call_of[other.span_id].lead
+        ours, theirs = (
+            (each.kind not in MODEL_KINDS, is_instant(each), each.end - each.start, each.span_id)
+            for each in (facts, lead)
+        )
+        return ours < theirs
 
-def models_conflict(one: Facts, other: Facts) -> bool:
-    """An alias, a dated name and a name with its route all contain one stem."""
-    ours, theirs = _stems(one), _stems(other)
-    return bool(ours and theirs) and not any(a in b or b in a for a in ours for b in theirs)
-
-
-def _stems(facts: Facts) -> list[str]:
-    names = (facts.request_model, facts.response_model)
-    return [_MODEL_STEM.sub("", name.lower().rpartition("/")[2]) for name in names if name]
-
-
-def lies_within(inner: Facts, outer: Facts) -> bool:
-    slack = min((outer.end - outer.start) // 10, MAX_CLOCK_SLACK)
-    return inner.start >= outer.start - slack and inner.end <= outer.end + slack
+    def _near(self, facts: Facts, *keys: object) -> list[Facts]:
+        found = []
+        for pool in filter(None, map(self._pools.get, keys)):
+            at = bisect_left(pool, facts.end, key=_end)
+            found += pool[max(at - MAX_COMPARED, 0) : at + MAX_COMPARED]
+        parent, end = facts.parent_id, facts.end
+        found.sort(
+            key=lambda it: (not it.usage, it.kind not in MODEL_KINDS, it.span_id != parent, abs(it.end - end))
+        )
+        return found
 
 
 def complete_record(record: Facts, lead: Facts) -> None:
     """Gives the billed record what only another record of the call knows."""
-    lead.provider = lead.provider or record.provider
-    lead.address = lead.address or record.address
-    lead.request_model = lead.request_model or record.request_model
-    lead.response_model = lead.response_model or record.response_model
-    lead.prompt_version = lead.prompt_version or record.prompt_version
-    lead.service_tier = lead.service_tier or record.service_tier
+    for name in ("provider", "address", "request_model", "response_model", "prompt_version", "service_tier"):
+        setattr(lead, name, getattr(lead, name) or getattr(record, name))
     lead.reported_cost = lead.reported_cost or record.reported_cost
     if lead.first_chunk is None and record.server == lead.server:
         lead.first_chunk = record.first_chunk
     if lead.usage and record.usage:
         complete(lead.usage, record.usage)
-        is_sure = record.doubt in ("", INFERRED) and record.usage.counts() == lead.usage.counts()
-        # A record that leaves the cache out in silence does not show that there was none.
-        if is_sure and lead.doubt in _SETTLED_BY_ANOTHER and (record.evidence or record.usage.cache_read):
-            lead.doubt = ""
+        theirs = "" if record.doubt == INFERRED else record.doubt
+        if theirs == UNREAD or (
+            lead.doubt in _SETTLED_BY_ANOTHER and record.usage.counts() == lead.usage.counts()
+        ):
+            lead.doubt = joint_doubt(lead.doubt, theirs)

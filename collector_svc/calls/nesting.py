@@ -1,201 +1,165 @@
-"""Tells real calls from the ancestors that wrap them or add them up."""
+"""Tells real calls from the records that wrap them or add them up."""
 
-from collections.abc import Container
+from bisect import bisect_right
 
-from collector_svc.calls.matching import (
-    Call,
-    counts_agree,
-    ids_conflict,
-    is_metered,
-    lies_within,
-    models_conflict,
-    same_counts,
-)
-from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL_KINDS, OTHER, TOOL, Facts
+from collector_svc.calls.matching import Above, Call
+from collector_svc.calls.same_call import MAX_CLOCK_SLACK, is_metered, lies_within
+from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL_KINDS, TOOL, UNREAD, Facts, Usage
 from collector_svc.genai.tree import Tree
 
-MAX_COMPARED = (
-    64  # of the calls beneath a span, or of the totals that might hold a call whose parent is missing
-)
+MAX_TOTALS = 64  # that might hold a call whose parent is missing
+MAX_ADDED = 256  # calls, in looking for a total's parts
 
 
-class Nesting:
-    """Sorts the spans that name a model call or carry usage into `calls` and `rollups`."""
+def records_of(tree: Tree, has_gaps: bool) -> tuple[list[Facts], Above]:
+    """The spans that name a model call or carry usage, parents first, and how they lie in one another."""
+    records = []
+    above: Above = {}
+    offered: Above = {}  # what each span's children have above them
+    for facts, parent in tree.links:
+        link = offered.get(parent.span_id) if offered and parent else None
+        if facts.kind in MODEL_KINDS or is_metered(facts):
+            records.append(facts)
+            offered[facts.span_id] = (facts, False)
+            if link:
+                above[facts.span_id] = link
+        elif link:
+            offered[facts.span_id] = (link[0], True) if facts.kind in (TOOL, AGENT) else link
+    return (_bridge_gaps(tree, records, above) if has_gaps else records), above
 
-    __slots__ = ("above", "calls", "rollups")
 
-    def __init__(self, tree: Tree, has_gaps: bool, left_out: Container[bytes]) -> None:
-        self.calls: list[Call] = []
-        self.rollups: list[Facts] = []
-        # For each span, the nearest such span above it, and whether a tool or an agent stands between.
-        self.above: dict[bytes, tuple[Facts, bool]] = {}
-        entries = self._link(tree, left_out)
-        if has_gaps:
-            entries = self._bridge_gaps(tree, entries)
-        beneath: dict[bytes, _Beneath] = {}
-        for facts in reversed(entries):
-            found = beneath.pop(facts.span_id, None)
-            own: Call | None
-            if found is None:
-                own = Call(facts)
-                self.calls.append(own)
-            else:
-                own = self._classify(facts, found)
-            if link := self.above.get(facts.span_id):
-                outer, indirect = link
-                gathered = beneath.get(outer.span_id)
-                if gathered is None:
-                    gathered = beneath[outer.span_id] = _Beneath()
-                gathered.add(own, found, indirect or facts.kind == AGENT)
-
-    def _link(self, tree: Tree, left_out: Container[bytes]) -> list[Facts]:
-        entries = []
-        above = self.above
-        offered: dict[bytes, tuple[Facts, bool]] = {}  # what each span's children have above them
-        for facts, parent in tree.links:
-            link = offered.get(parent.span_id) if offered and parent else None
-            kind = facts.kind
-            is_record = kind in MODEL_KINDS or facts.usage is not None or facts.reported_cost is not None
-            if is_record and facts.span_id not in left_out:
-                entries.append(facts)
-                offered[facts.span_id] = (facts, False)
-                if link:
-                    above[facts.span_id] = link
-            elif link:
-                offered[facts.span_id] = (link[0], True) if kind in (TOOL, AGENT) else link
-        return entries
-
-    def _bridge_gaps(self, tree: Tree, entries: list[Facts]) -> list[Facts]:
-        """A call cut off by a missing span belongs to the tightest total that was open all the while."""
-        gaps: dict[bytes, bytes] = {}  # the missing span above each span
-        for facts, parent in tree.links:
-            gaps[facts.span_id] = gaps[parent.span_id] if parent else facts.parent_id
-        totals = [facts for facts in entries if facts.kind not in MODEL_KINDS and facts.kind != TOOL]
-        totals = sorted(totals[:MAX_COMPARED], key=lambda facts: facts.end - facts.start)
-        rank = {facts.span_id: index for index, facts in enumerate(totals)}
-        for facts in entries if totals else ():
-            gap = gaps[facts.span_id]
-            if gap and facts.span_id not in self.above:
-                for total in totals[rank.get(facts.span_id, -1) + 1 :]:
-                    if gaps[total.span_id] != gap and lies_within(facts, total):
-                        self.above[facts.span_id] = (total, False)
-                        break
-        links = [Facts(f.span_id, self.above.get(f.span_id, (f,))[0].span_id, 0, 0) for f in entries]
-        ordered = Tree(links).links
-        for link, parent in ordered:
-            if parent is None:
-                self.above.pop(link.span_id, None)
-        return [tree.by_id[link.span_id] for link, _ in ordered]
-
-    def _classify(self, facts: Facts, found: "_Beneath") -> Call | None:
-        """Returns the call that `facts` records, or None when it adds up others."""
-        if facts.kind in MODEL_KINDS:
-            inner = [call for call in found.direct if call.lead.kind in (facts.kind, OTHER)]
-            if same := _same_call(facts, inner):
-                same.join(facts)
-                return same
-            repeats = _adds_up(facts, found) or _wraps(facts, inner)
-        elif facts.kind == TOOL and facts.usage is None:
-            repeats = found.metered > 0
-        else:
-            repeats = found.metered > found.embeddings or _adds_up(facts, found)
-            repeats = repeats or (found.embeddings > 0 and "embed" in facts.model)
-        if repeats:
-            self.rollups.append(facts)
-            return None
-        own = Call(facts)
-        self.calls.append(own)
-        if is_metered(facts):
-            _cover(own, found)
-        return own
+def _bridge_gaps(tree: Tree, records: list[Facts], above: Above) -> list[Facts]:
+    """A call cut off by a missing span belongs to the tightest total that was open all the while."""
+    gaps: dict[bytes, bytes] = {}  # the missing span above each span
+    for facts, parent in tree.links:
+        gaps[facts.span_id] = gaps[parent.span_id] if parent else facts.parent_id
+    totals = [facts for facts in records if facts.kind not in MODEL_KINDS and facts.kind != TOOL]
+    for facts in records if totals else ():
+        gap = gaps[facts.span_id]
+        if gap and facts.kind in MODEL_KINDS and facts.span_id not in above:
+            around = [
+                each for each in totals[:MAX_TOTALS] if gaps[each.span_id] != gap and lies_within(facts, each)
+            ]
+            if around:
+                above[facts.span_id] = (min(around, key=lambda each: each.end - each.start), False)
+    links = [Facts(each.span_id, above.get(each.span_id, (each,))[0].span_id, 0, 0) for each in records]
+    ordered = Tree(links).links
+    for link, parent in ordered:
+        if parent is None:
+            above.pop(link.span_id, None)
+    return [tree.by_id[link.span_id] for link, _ in ordered]
 
 
 class _Beneath:
-    """What has been found under one span."""
+    """The calls that have been found under one record. Each dict is an ordered set."""
 
-    __slots__ = ("direct", "embeddings", "input", "metered", "output", "unmetered")
+    __slots__ = ("direct", "metered", "unmetered")
 
     def __init__(self) -> None:
-        self.direct: list[Call] = []  # with no tool or agent in between
-        self.metered = self.embeddings = self.input = self.output = 0
-        self.unmetered: list[Call] = []
+        self.direct: dict[Call, None] = {}  # with no tool or agent in between
+        self.metered: dict[Call, None] = {}
+        self.unmetered: dict[Call, None] = {}
 
-    def add(self, call: Call | None, deeper: "_Beneath | None", indirect: bool) -> None:
-        if deeper:
-            self.metered += deeper.metered
-            self.embeddings += deeper.embeddings
-            self.input += deeper.input
-            self.output += deeper.output
-            # The shorter list is the one copied, which keeps deep chains linear.
-            shorter, self.unmetered = sorted((self.unmetered, deeper.unmetered), key=len)
-            self.unmetered += shorter
-        if not indirect:
-            self.direct += [call] if call else deeper.direct[:MAX_COMPARED] if deeper else []
-        if call is None:
-            return
-        if not is_metered(call.lead):
-            self.unmetered.append(call)
-        elif not call.summed:
-            call.summed = True
-            self.metered += 1
-            self.embeddings += call.lead.kind == EMBEDDING
-            if usage := call.lead.usage:
-                self.input += usage.input
-                self.output += usage.output
+    def take(self, other: "_Beneath") -> None:
+        for name in self.__slots__:
+            # The smaller is the one copied, which keeps deep chains linear.
+            smaller, larger = sorted((getattr(self, name), getattr(other, name)), key=len)
+            larger.update(smaller)
+            setattr(self, name, larger)
 
 
-def _same_call(outer: Facts, inner: list[Call]) -> Call | None:
-    """The call beneath `outer` that it is another record of."""
-    for call in inner:
-        if outer.call_id and outer.call_id == call.lead.call_id:
-            return call
-    for call in inner:
-        if same_counts(outer, call.lead) and not (
-            ids_conflict(outer, call.lead) and outer.scope == call.lead.scope
-        ):
-            return call
-    # Attempts that failed are calls of their own, unless the failure is the outer span's too.
-    alike = [call for call in inner if bool(call.lead.failure) == bool(outer.failure)]
-    if outer.call_id and outer.usage and len(alike) > 1:
-        alike = [call for call in alike if not is_metered(call.lead)]
-        return max(alike, key=lambda call: call.lead.end, default=None)
-    if len(alike) == 1 and not _differ(outer, alike[0].lead):
-        return alike[0]
-    return None
+def find_totals(records: list[Facts], above: Above, call_of: dict[bytes, Call]) -> None:
+    """Sets `is_total`, `stands_in` and `covered_by`."""
+    beneath: dict[bytes, _Beneath] = {}
+    for facts in reversed(records) if above else ():
+        call, found = call_of[facts.span_id], beneath.pop(facts.span_id, None) or _Beneath()
+        if facts is call.lead:
+            for calls in (found.direct, found.metered, found.unmetered):
+                calls.pop(call, None)
+            call.is_total = _is_total(facts, found)
+            if call.is_total and facts.doubt == UNREAD:
+                next(iter(found.metered), call).lead.doubt = UNREAD
+            if found.unmetered and is_metered(facts) and not call.is_total:
+                _cover(call, found)
+        if link := above.get(facts.span_id):
+            outer, indirect = link
+            if not call.is_total:
+                (found.metered if is_metered(call.lead) else found.unmetered)[call] = None
+                found.direct = found.direct if call_of[outer.span_id] is call else {call: None}
+            if indirect or facts.kind == AGENT:
+                found.direct = {}
+            beneath.setdefault(outer.span_id, _Beneath()).take(found)
+    if any(facts.evidence or facts.kind not in MODEL_KINDS for facts in records):
+        _find_sums(
+            [call for call in dict.fromkeys(call_of.values()) if call.lead.usage and not call.is_total]
+        )
 
 
-def _differ(outer: Facts, inner: Facts) -> bool:
-    if outer.usage and inner.usage:
-        if abs(outer.usage.output - inner.usage.output) <= 1 < outer.usage.output:
-            return ids_conflict(outer, inner) and outer.scope == inner.scope
-        # One library does not disagree with itself, and a total is not less than its part.
-        exceeds = inner.usage.input > outer.usage.input or inner.usage.output > outer.usage.output
-        if (outer.call_id and inner.call_id) or (exceeds and outer.scope == inner.scope):
+def _is_total(facts: Facts, found: _Beneath) -> bool:
+    if 0 < len(found.metered) <= MAX_ADDED and facts.usage:
+        parts = [each.lead.usage for each in found.metered if each.lead.usage]
+        if _is_sum(facts.usage, sum(each.input for each in parts), sum(each.output for each in parts)):
             return True
-    return ids_conflict(outer, inner) or models_conflict(outer, inner)
-
-
-def _adds_up(facts: Facts, found: _Beneath) -> bool:
-    return found.metered > 0 and counts_agree(facts.usage, found.input, found.output)
-
-
-def _wraps(outer: Facts, inner: list[Call]) -> bool:
-    """Whether a span that calls itself a model call is only the frame around several."""
-    if outer.call_id and is_metered(outer):
+    # A response with an id of its own is one call, whatever was called on the way to it.
+    if facts.call_id and is_metered(facts) and (facts.kind in MODEL_KINDS or facts.response_model):
         return False
-    alike = [call for call in inner if outer.failure or not call.lead.failure]
-    return len(alike) > 1 and (not is_metered(outer) or any(is_metered(call.lead) for call in alike))
+    if facts.kind in MODEL_KINDS:
+        inner = [each.lead for each in found.direct if facts.failure or not each.lead.failure]
+        inner = [each for each in inner if each.kind == facts.kind or each.kind not in MODEL_KINDS]
+        return len(inner) > 1 and (not is_metered(facts) or any(map(is_metered, inner)))
+    # A step that looks things up before it calls a model has an embedding beneath it.
+    counts_any = "embed" in facts.model or (facts.kind == TOOL and facts.usage is None)
+    return any(counts_any or not _is_embedding(each.lead) for each in found.metered)
+
+
+def _is_embedding(facts: Facts) -> bool:
+    return facts.kind == EMBEDDING or "embed" in facts.model
+
+
+def _is_sum(total: Usage, tokens_in: int, tokens_out: int) -> bool:
+    return abs(total.input - tokens_in) <= 1 and abs(total.output - tokens_out) <= 1
 
 
 def _cover(total: Call, found: _Beneath) -> None:
     """Calls with no usage of their own are paid for by the total above them."""
-    is_call = total.lead.kind in MODEL_KINDS
-    if is_call and total.lead.call_id:
+    lead = total.lead
+    if lead.kind in MODEL_KINDS and lead.call_id:
         return
-    for call in found.direct if is_call else found.unmetered:
-        if not is_metered(call.lead) and call.lead.kind != EMBEDDING:
-            call.covered_by = total.lead
-            total.stands_in = True
-            if not total.lead.model:
-                total.lead.request_model = call.lead.model
-                total.lead.provider = total.lead.provider or call.lead.provider
+    for call in list(found.direct if lead.kind in MODEL_KINDS else found.unmetered):
+        if call in found.unmetered and call.lead.kind != EMBEDDING:
+            del found.unmetered[call]
+            call.covered_by, total.stands_in = lead, True
+            if not lead.model:
+                lead.request_model, lead.provider = call.lead.model, lead.provider or call.lead.provider
+
+
+def _find_sums(calls: list[Call]) -> None:
+    """A log record, or a framework that does not pass its context on, adds up calls that are not beneath it."""
+    calls.sort(key=lambda call: call.lead.end)
+    ends = [call.lead.end for call in calls]
+    for total in calls if len({call.lead.scope for call in calls}) > 1 else ():
+        lead = total.lead
+        if lead.usage is None or not (lead.evidence or lead.kind not in MODEL_KINDS):
+            continue
+        # Clocks differ, so a report's calls are the last to have ended by then, or the last of all.
+        for last in {bisect_right(ends, lead.end + (0 if lead.evidence else MAX_CLOCK_SLACK)), len(calls)}:
+            tokens_in = tokens_out = parts = 0
+            for call in reversed(calls[max(last - MAX_ADDED, 0) : last]):
+                part, usage = call.lead, call.lead.usage
+                if (
+                    usage
+                    and part.scope != lead.scope
+                    and not call.is_total
+                    and (lead.evidence or lies_within(part, lead))
+                ):
+                    tokens_in, tokens_out, parts = (
+                        tokens_in + usage.input,
+                        tokens_out + usage.output,
+                        parts + 1,
+                    )
+                    # A report that equals one call has had its chance to be joined to it.
+                    total.is_total |= _is_sum(lead.usage, tokens_in, tokens_out) and parts > bool(
+                        lead.evidence
+                    )
+                    if tokens_in >= lead.usage.input:
+                        break

@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from itertools import accumulate
 
-from collector_svc.calls.matching import models_conflict
+from collector_svc.calls.same_call import models_conflict
 from collector_svc.genai.facts import LOG_SPAN, LOGGED, Facts
 
 MAX_MODELS = 64

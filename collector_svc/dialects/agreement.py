@@ -1,6 +1,18 @@
 """Compares two readings of a call's usage, and completes one from the other."""
 
-from collector_svc.genai.facts import Usage
+import re
+
+from collector_svc.genai.facts import INFERRED, REGION_UNPRICED, UNREAD, Usage
+
+# Ids that a framework made up.
+_is_invented = re.compile(rb"(lc_)?run-|aitxt-|aiobj-|chatcmpl-[0-9a-f]{8}-[0-9a-f]{4}-").match
+
+
+def ids_differ(one: bytes, other: bytes, by_form: bool = False) -> bool:
+    """Only ids of one issuer tell two calls apart. With `by_form`, ids that look unlike have two issuers."""
+    if not one or not other or one == other or bool(_is_invented(one)) != bool(_is_invented(other)):
+        return False
+    return not by_form or one[:3] == other[:3] or len(one) == len(other)
 
 
 def agree(one: Usage, other: Usage) -> bool:
@@ -11,6 +23,13 @@ def agree(one: Usage, other: Usage) -> bool:
     }
     outputs = {0, 1, one.reasoning, other.reasoning}  # two watchers of one stream can differ by a token
     return abs(one.input - other.input) in inputs | {1} and abs(one.output - other.output) in outputs
+
+
+def joint_doubt(ours: str, theirs: str) -> str:
+    """A reading with no doubt settles another's about its counts, but not what either has left unread."""
+    return next(
+        (each for each in (INFERRED, UNREAD, REGION_UNPRICED) if each in (ours, theirs)), theirs and ours
+    )
 
 
 def complete(ours: Usage, theirs: Usage) -> None:

@@ -2,15 +2,11 @@
 
 import re
 
-from collector_svc.dialects.agreement import agree, complete
-from collector_svc.dialects.declared_usage import (
-    believable_cost,
-    declared_objects,
-    read_reported_cost,
-    read_usage,
-)
-from collector_svc.dialects.discovery import BODY, Found, as_one, find_calls, note_extras
+from collector_svc.dialects.agreement import agree, complete, joint_doubt
+from collector_svc.dialects.declared_usage import read_reported_cost
+from collector_svc.dialects.discovery import BODY, Found, as_one, declared_call, find_calls
 from collector_svc.dialects.endings import finish_reason_in_responses
+from collector_svc.dialects.extras import note_extras
 from collector_svc.dialects.model_names import named_model
 from collector_svc.dialects.traits import counts_tokens, finish_reason_of, provider_of
 from collector_svc.dialects.vocabulary import KIND_WORDS
@@ -19,6 +15,7 @@ from collector_svc.genai.facts import (
     AGENT,
     COUNT_MISSING,
     COUNTS_DIFFER,
+    DEFAULT_TIERS,
     EMBEDDING,
     ESTIMATES,
     FOUND,
@@ -26,6 +23,7 @@ from collector_svc.genai.facts import (
     MODEL_KINDS,
     OTHER,
     OWN_COUNTS,
+    UNREAD,
     Facts,
 )
 from collector_svc.genai.span import Span
@@ -38,14 +36,13 @@ LARGEST_CALL = 4_000_000  # tokens, for a record that does not say that it is a 
 
 _NO_ID = ("None", "null", "unknown", "<not specified>", REDACTED)
 _MODEL_PARAMETER = re.compile(r'"model(?:_name|_id)?": ?"([\w./:@-]{1,200})"', re.ASCII)
-# `messages` and `responses` are common words, so they count only at the hosts that made them an API.
+# `messages` and `chat` are common words, so they count only at the hosts that made them an API.
 _MODEL_ENDPOINT = re.compile(
-    rb"(?:/chat/completions|/v1/(?:completions|embeddings|images/(?:generations|edits)|audio/(?:speech|trans\w+))"
+    rb"(?:/chat/completions|/v1/(?:completions|responses|embeddings|images/(?:generations|edits)|audio/(?:speech|trans\w+))"
     rb"|:(?:stream)?(?:[gG]enerateContent|[rR]awPredict)|:(?:embedContent|batchEmbedContents)"
     rb"|/model/[^/]+/(?:invoke|converse)[\w-]*|/openai/(?:[^?]*/)?(?:responses|embeddings)"
-    rb"|api\.(?:anthropic|openai|cohere)\.(?:com|ai)/v\d/(?:messages|responses|chat|embed|rerank))(?:$|\?)"
+    rb"|api\.(?:anthropic|openai|cohere)\.(?:com|ai)/v\d/(?:messages|chat|embed|rerank))(?:$|\?)"
 ).search
-_DEFAULT_TIERS = ("", "auto", "default", "standard")
 
 
 def as_id(value: Value) -> bytes:
@@ -61,18 +58,13 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
     if is_call and not facts.request_model:
         found = next(filter(None, map(_MODEL_PARAMETER.search, fields.texts("parameters"))), None)
         facts.request_model = found[1] if found else ""
-    objects = declared_objects(fields) if "usage" in layout.locations else []
-    if layout.has_usage:
-        facts.usage, facts.doubt = read_usage(fields, objects, _model_and_kind(facts, facts.model))
     if "cost" in layout.locations:
         facts.reported_cost = read_reported_cost(fields, span.attributes)
-    if facts.usage:
-        for _, each in objects:
-            _take_details(
-                facts,
-                "fast" * (each.details.get("speed") == "fast"),
-                believable_cost(each.details.get("cost")),
-            )
+    if layout.has_usage and (own := declared_call(fields, _model_and_kind(facts, facts.model))):
+        facts.usage, facts.doubt = own.usage, own.doubt
+        _take_details(facts, own)
+        if not is_call and is_declared and (response_id := as_id(fields.read("response_id"))):
+            facts.call_id, facts.doubt = response_id, INFERRED  # it reads a response back
     is_known = is_call or facts.usage is not None or facts.reported_cost is not None
     if (layout.may_hold_usage or span.events or body) and (is_known or facts.kind in (OTHER, AGENT)):
         _search(span, is_known, is_declared, body)
@@ -98,8 +90,10 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
 def _search(span: Span, is_known: bool, is_declared: bool, body: Value) -> None:
     facts = span.facts
     model = _model_and_kind(facts, facts.model or named_model(span, False))
-    is_settled = facts.model and not facts.doubt and facts.service_tier in _DEFAULT_TIERS
+    is_settled = facts.model and not facts.doubt and facts.service_tier in DEFAULT_TIERS
     calls = find_calls(span, model, facts.usage if is_settled else None, body)
+    if calls and not is_known and (given := "".join(span.fields.texts("input"))):
+        calls = [each for each in calls if not _is_among(each, given)]
     if not calls or not (is_known or _may_be_one_call(span, calls)):
         return
     if usage := facts.usage:
@@ -113,8 +107,10 @@ def _search(span: Span, is_known: bool, is_declared: bool, body: Value) -> None:
             # Smaller counts are those of one chunk or one round. Larger ones may only be quoted.
             if any(each.response_id and each.usage.input > usage.input for each in calls):
                 facts.doubt = COUNTS_DIFFER
+            elif any(each.doubt == UNREAD for each in calls):
+                facts.doubt = UNREAD
             return
-        facts.doubt = found.doubt and facts.doubt
+        facts.doubt = joint_doubt(facts.doubt, found.doubt)
     else:
         found = as_one(calls)
         facts.usage, facts.doubt = found.usage, found.doubt
@@ -127,7 +123,16 @@ def _search(span: Span, is_known: bool, is_declared: bool, body: Value) -> None:
             if is_declared or span.kind == SERVER_KIND or (isinstance(body, str) and _is_from_body(found)):
                 facts.doubt = INFERRED
     facts.request_model = facts.request_model or ("" if facts.model else found.model)
-    _take_details(facts, found.service_tier, found.cost)
+    _take_details(facts, found)
+
+
+def _is_among(found: Found, given: str) -> bool:
+    """An answer that a step was given is history, and not one that it asked for."""
+    if found.response_id:
+        return found.response_id in given
+    return all(
+        re.search(rf"okens\W{{1,6}}{count}\b", given) for count in (found.usage.input, found.usage.output)
+    )
 
 
 def _model_and_kind(facts: Facts, model: str) -> str:
@@ -150,15 +155,15 @@ def _is_from_body(found: Found) -> bool:
     return any(source.startswith(BODY) for source in found.sources.values())
 
 
-def _take_details(facts: Facts, tier: str, cost: float | None) -> None:
+def _take_details(facts: Facts, found: Found) -> None:
     # What was served wins over what was asked for. Fast mode is served at the standard tier.
     if (
-        tier
+        found.service_tier
         and facts.service_tier != "fast"
-        and not (tier in _DEFAULT_TIERS and facts.service_tier in _DEFAULT_TIERS)
+        and not DEFAULT_TIERS.issuperset((found.service_tier, facts.service_tier))
     ):
-        facts.service_tier = tier
-    facts.reported_cost = facts.reported_cost or cost
+        facts.service_tier = found.service_tier
+    facts.reported_cost = facts.reported_cost or found.cost
 
 
 def _looks_like_a_call(span: Span) -> bool:

@@ -2,7 +2,7 @@
 
 import re
 
-from collector_svc.dialects.count_names import CountName, Path, count_name, words_of
+from collector_svc.dialects.count_names import CountName, Path, count_name, is_usage, may_cost_more, words_of
 from collector_svc.dialects.usage_objects import detail_of
 from collector_svc.dialects.vocabulary import QUOTING_WORDS, RESPONSE_WORDS
 from collector_svc.genai.fields import ANSWER, COUNT_FIELDS, COUNTS, Clues, Location
@@ -49,7 +49,9 @@ def add_clues(shape: Shape, locations: dict[str, list[Location]]) -> Clues:
             Location(key, at) for key, at in keys.items() if _DETAILS_KEY(key) and key not in declared
         ]:
             locations.setdefault("usage", []).extend(details)
-    taken = {each.key for field in (*COUNTS, *_NOT_RESPONSES) for each in locations.get(field, ())}
+    taken = {
+        each.key for field in (*COUNTS, *_NOT_RESPONSES) for each in locations.get(field, ()) if not each.path
+    }
     responses = [each.key for each in locations.get("output", ()) if not (each.path or each.members)]
     responses += [key for key in keys if key not in names and _may_be_response(paths[key])]
     if not any(map(_TOOL_KEY, keys)):
@@ -59,8 +61,24 @@ def add_clues(shape: Shape, locations: dict[str, list[Location]]) -> Clues:
     for field, fits in (("model_hint", _MODEL_KEY), ("name_hint", _NAME_KEY), ("kind_hint", _KIND_KEY)):
         if hints := [Location(key, at) for key, at in keys.items() if fits(key)][:MAX_MODEL_KEYS]:
             locations.setdefault(field, []).extend(hints)
-    wanted = [key for key, path in paths.items() if key in names or detail_of(path[-1])] if names else []
-    return Clues([(paths[key], keys[key]) for key in wanted], bool(sized))
+    wanted = [
+        key
+        for key, path in paths.items()
+        if names and (key in names or detail_of(path[-1]) or "tokens" in words_of(path[-1]))
+    ]
+    read = {each.key for field, places in locations.items() if field != "response" for each in places}
+    unread = [
+        (keys[key], key in names and not names[key].lead)
+        for key, path in paths.items()
+        if key not in read
+        and is_usage(path[:-1])
+        and (key in names or may_cost_more(_within_usage(path), "cost" in locations))
+    ]
+    return Clues([(paths[key], keys[key]) for key in wanted], bool(sized), unread)
+
+
+def _within_usage(path: Path) -> Path:
+    return next(path[at:] for at in range(len(path)) if is_usage(path[:at]))
 
 
 def _holder(path: Path, name: CountName) -> Path:

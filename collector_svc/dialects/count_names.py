@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
-from collector_svc.dialects.vocabulary import COUNT_NAMES, COUNT_WORDS, NOT_COUNTS
+from collector_svc.dialects.vocabulary import COUNT_NAMES, COUNT_WORDS, FREE_NAMES, FREE_WORDS, NOT_COUNTS
 
 MAX_CACHED_NAMES = 8192
 MAX_STEPS = 6  # of a path, from its end
@@ -36,6 +36,25 @@ def words_of(step: str) -> tuple[str, ...]:
 
 def count_name(path: Path) -> CountName | None:
     return _names[tuple(["0" if step.isdigit() else step[:MAX_STEP_LENGTH] for step in path[-MAX_STEPS:]])]
+
+
+def is_usage(path: Path) -> bool:
+    """Whether every number under this path says what a call used."""
+    return any(
+        "usage" in words or "billed" in words or words == ("token", "count") for words in map(words_of, path)
+    )
+
+
+def may_cost_more(name: Path, has_cost: bool) -> bool:
+    """For a number in a usage object, which `count_name` does not know. `name` is its path in the object."""
+    words = {word for step in name for word in words_of(step) if not word.isdigit()}
+    if not (words.isdisjoint(FREE_WORDS) and words.isdisjoint(NOT_COUNTS - {"cost", "costs"})):
+        return False
+    if "cost" in words or "costs" in words:
+        return not has_cost
+    meanings = {COUNT_WORDS.get(word) for word in words} - {"nothing"}
+    is_part_or_total = None not in meanings and ("text" in meanings or meanings == {"tokens"})
+    return not is_part_or_total and "".join(words_of(name[-1])) not in FREE_NAMES
 
 
 def _read_name(path: Path) -> CountName | None:

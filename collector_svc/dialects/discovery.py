@@ -1,21 +1,21 @@
 """Searches a span or a log record for usage, wherever its library has put it."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from collector_svc.dialects.agreement import agree, complete
+from collector_svc.dialects.agreement import agree, complete, ids_differ, joint_doubt
 from collector_svc.dialects.clues import MAX_RESPONSES
-from collector_svc.dialects.count_names import words_of
-from collector_svc.dialects.declared_usage import believable_cost
+from collector_svc.dialects.count_names import count_name, words_of
+from collector_svc.dialects.declared_usage import TICK, believable_cost, declared_usage
 from collector_svc.dialects.model_names import MAX_EVENTS, is_well_known
 from collector_svc.dialects.usage import habits_of, settle
-from collector_svc.dialects.usage_objects import UsageObject, members_of, objects_in
+from collector_svc.dialects.usage_objects import SIGNS_OF_USAGE, UsageObject, members_of, objects_in
 from collector_svc.dialects.vocabulary import QUOTING_WORDS, RESPONSE_WORDS
-from collector_svc.genai.coerce import as_name
-from collector_svc.genai.facts import INFERRED, Usage
+from collector_svc.genai.coerce import as_flag, as_name, as_number
+from collector_svc.genai.facts import INFERRED, OWN_COUNTS, REGION_UNPRICED, UNREAD, Usage
 from collector_svc.genai.fields import Fields, Habits, Location
 from collector_svc.genai.reprs import read_printed
 from collector_svc.genai.span import Span
@@ -26,12 +26,13 @@ MAX_LOG_LINE = 16 * 1024
 BODY = "log:body"
 
 _FIRST_CHUNK = 8  # tokens
-_WINDOW = 1500  # bytes; no provider's usage object is longer
-_OF_NOTE = re.compile(
-    rb"""(?:okens|ount|cost|requests|queries|read|creation|reasoning|audio)\\*["']?[:=] ?(0\.\d+|[1-9]\d*)"""
-    rb"""|["'](fast|batch|flex|priority|AUDIO|IMAGE|VIDEO)\\*["']"""
-)
-_SEARCH_ITEM = re.compile(rb"""\btype["']?[:=] ?["'](web|file)_search_call["']""")
+_INSIDE = rb"(?:[^{}()]++|[{(]%s[})])*+"
+_USAGE_TEXT = re.compile(
+    rb"""sage(?<=[uU]sage)\w*+\\*+["']?[:=] ?[\w.]*+[{(]""" + _INSIDE % (_INSIDE % (_INSIDE % rb"[^{}()]*+"))
+).findall
+_NUMBERS = re.compile(rb"""(\w++)\\*+["']?[:=] ?([1-9][\d.]*|0\.0*[1-9]\d*)""").findall
+_OF_NOTE = re.compile(rb"""["'](?:fast|batch|flex|priority|scale|us|AUDIO|IMAGE|VIDEO)\\*["']""").search
+_USUAL_REGIONS = ("", "global", "not_available")
 
 
 class Found(msgspec.Struct, gc=False):
@@ -40,18 +41,33 @@ class Found(msgspec.Struct, gc=False):
     usage: Usage
     doubt: str
     sources: dict[str, str]  # where each count was, as a key and a path
-    model: str
-    response_id: str
-    finish_reason: str
-    service_tier: str
-    cost: float | None
+    model: str = ""
+    response_id: str = ""
+    finish_reason: str = ""
+    service_tier: str = ""
+    cost: float | None = None
+
+
+def declared_call(fields: Fields, model: str) -> Found | None:
+    """The first place to look is the one that a dialect file gives."""
+    found, implied = declared_usage(fields)
+    habits, has = fields.layout.habits, found.counts.keys()
+    if not fields.layout.counts and "input" in has and not found.is_whole and "embed" not in model:
+        return None  # the value was cut short
+    counted_itself = (
+        habits.counts_streams_itself and "cache_read" not in has and as_flag(fields.read("streaming"))
+    )
+    call = _read(found, habits, implied, model)
+    if call and counted_itself:
+        call.doubt = OWN_COUNTS
+    return call
 
 
 def find_calls(span: Span, model: str, known: Usage | None, body: Value = None) -> list[Found]:
     """Each distinct usage in a record. Given `known`, it skips values that would only repeat it."""
     calls: list[Found] = []
     for key, found in _objects(span, known, body):
-        if call := _read(key, found, span.fields.layout.habits, model):
+        if call := _read_found(key, found, span.fields.layout.habits, model):
             same = next((each for each in calls if _is_same(each, call)), None)
             if same:
                 _merge(same, call)
@@ -61,17 +77,6 @@ def find_calls(span: Span, model: str, known: Usage | None, body: Value = None) 
             # Anthropic's stream ends with the output alone.
             calls[-1].usage.output = max(calls[-1].usage.output, int(found.counts["output"]))
     return calls
-
-
-def note_extras(span: Span, usage: Usage) -> None:
-    """OpenAI lists a call's searches among its output, and shows a batch only by the id around the response."""
-    for location in span.fields.layout.locations["response"]:
-        encoded = span.fields.pairs[location.position]
-        if b"_search_call" in encoded:
-            searches = Counter(f"{kind.decode()}_searches" for kind in _SEARCH_ITEM.findall(encoded))
-            usage.others = {**searches, **(usage.others or {})} or None
-        if b'"batch_req_' in encoded:
-            span.facts.service_tier = "batch"
 
 
 def as_one(calls: list[Found]) -> Found:
@@ -115,52 +120,71 @@ def _objects_inside(
 ) -> Iterator[tuple[str, UsageObject]]:
     for location in places:
         if _is_worth_reading(pairs[location.position], known):
-            is_usage = "usage" in location.name.lower()
-            members = members_of(("usage",) * is_usage, location.read(pairs), is_usage)
+            members = members_of(("usage",) * ("usage" in location.name.lower()), location.read(pairs))
             yield from ((location.name, each) for each in objects_in(members))
 
 
 def _is_worth_reading(encoded: bytes, known: Usage | None) -> bool:
     """Most responses hold no usage, or none beyond the span's own counts. This tells so without parsing them."""
-    last = encoded.rfind(b"oken")
-    if last < 0 or known is None:
-        return last >= 0 or (known is None and (b"usage" in encoded or b"eval_count" in encoded))
-    first = encoded.find(b"oken", max(last - _WINDOW, 0))
+    if known is None or b"oken" not in encoded:
+        return known is None and any(sign.encode() in encoded for sign in SIGNS_OF_USAGE)
+    text = b"".join(_USAGE_TEXT(encoded))
     counts = {b"%d" % count for count in (known.input + known.output, *known.counts().values())}
-    numbers = _OF_NOTE.findall(encoded, first, last + 200)
-    return not numbers or not counts.issuperset(number or word for number, word in numbers)
+    numbers = _NUMBERS(text)
+    is_known = all(number in counts and _is_a_plain_count(name) for name, number in numbers)
+    return not (numbers and is_known) or bool(_OF_NOTE(encoded[-400:] + text))
 
 
-def _read(key: str, found: UsageObject, habits: Habits, model: str) -> Found | None:
-    details = {name: as_name(value) for name, value in found.details.items()}
-    own_model = details.get("model", "") if is_well_known(details.get("model", "")) else ""
+def _is_a_plain_count(name: bytes) -> bool:
+    found = count_name(("usage", name.decode()))
+    return found is not None and not found.lead
+
+
+def _read_found(key: str, found: UsageObject, habits: Habits, model: str) -> Found | None:
+    own_model = as_name(found.details.get("model"))
+    own_model = own_model if is_well_known(own_model) else ""
     model = own_model or model
     if not (found.is_whole or ("embed" in model and found.counts.keys() & {"input", "total"})):
         return None
     # A library's habits are those of its own keys, and not of a response that it passes on.
-    # Nothing shows that a library which is not known records the cache, until it does.
-    known = Habits() if key else habits._replace(omits_cache=habits.omits_cache is not False)
-    usage, doubt = settle(dict(found.counts), known, habits_of(found.spellings, bool(key)), model)
+    call = _read(
+        found, Habits(omits_cache=False) if key else habits, habits_of(found.spellings, bool(key)), model
+    )
+    if call:
+        # The members that lead to an object inside a value are data, and may be anything.
+        start = f"{key}#" if key else "".join(f"{step}." for step in found.path)
+        call.sources = {name: start + source for name, source in found.sources.items()}
+        call.model, call.cost = own_model, call.cost if key and model else None
+    return call
+
+
+def _read(found: UsageObject, known: Habits, implied: Habits, model: str) -> Found | None:
+    usage, doubt = settle(found.counts.copy(), known, implied, model)
     if usage is None:
         return None
-    # The members that lead to an object inside a value are data, and may be anything.
-    start = f"{key}#" if key else "".join(f"{step}." for step in found.path)
-    sources = {name: start + ".".join(path) for name, path in found.sources.items()}
-    tier = "fast" if details.get("speed") == "fast" else details.get("service_tier", "").lower()
-    response_id, ending = details.get("id", ""), details.get("finish_reason", "")
-    cost = believable_cost(found.details.get("cost")) if key and (own_model or model) else None
-    return Found(usage, doubt, sources, own_model, response_id, ending, tier, cost)
+    call = Found(usage, UNREAD if found.has_unread else doubt, found.sources)
+    if found.details:
+        detail = defaultdict(str, {name: as_name(value) for name, value in found.details.items()})
+        call.response_id, call.finish_reason = detail["id"], detail["finish_reason"]
+        call.service_tier = "fast" if detail["speed"] == "fast" else detail["service_tier"].lower()
+        call.doubt = call.doubt or ("" if detail["region"] in _USUAL_REGIONS else REGION_UNPRICED)
+        # With the customer's own key, a router's cost is only its fee.
+        upstream = as_number(detail["upstream"]) if found.details.get("own_key") else 0
+        cost = (as_number(detail["cost"]) or (as_number(detail["ticks"]) or 0) * TICK) + (upstream or 0)
+        call.cost = None if upstream is None else believable_cost(cost)
+    return call
 
 
 def _is_same(one: Found, other: Found) -> bool:
     """Each chunk of a stream may give the counts so far."""
-    if one.response_id and other.response_id and one.sources.keys() == other.sources.keys():
-        return one.response_id == other.response_id
-    return agree(one.usage, other.usage) or one.usage.input == other.usage.input
+    if ids_differ(one.response_id.encode(), other.response_id.encode(), by_form=True):
+        return False
+    is_same_id = bool(one.response_id) and one.response_id == other.response_id
+    return is_same_id or agree(one.usage, other.usage) or one.usage.input == other.usage.input
 
 
 def _merge(ours: Found, theirs: Found) -> None:
-    doubt = ours.doubt if ours.doubt == INFERRED else ours.doubt and theirs.doubt
+    doubt = joint_doubt(ours.doubt, theirs.doubt)
     if not agree(ours.usage, theirs.usage):
         if not ours.response_id and min(ours.usage.output, theirs.usage.output) > _FIRST_CHUNK:
             doubt = INFERRED  # or they are several answers to one prompt

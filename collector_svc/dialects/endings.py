@@ -13,6 +13,7 @@ _FINISH_IN_OUTPUT = re.compile(
     r"""["']: ?["']([\w.-]+)""",
     re.ASCII,
 )
+_GUARDRAIL_IN_OUTPUT = re.compile(r"""guardrailAction["']: ?["'](?:GUARDRAIL_)?INTERVENED""")
 _REFUSAL_IN_OUTPUT = re.compile(r'"refusal": ?"[^"]|"type": ?"refusal"')
 
 
@@ -34,6 +35,8 @@ def read_ending(span: Span) -> bool:
     facts = span.facts
     for output in span.fields.texts("output"):
         facts.finish_reason = facts.finish_reason or _finish_reason_in(output)
+        if "INTERVENED" in output and _GUARDRAIL_IN_OUTPUT.search(output):
+            facts.finish_reason = "guardrail"  # though Bedrock's own is still `end_turn`
         if '"refusal"' in output and _REFUSAL_IN_OUTPUT.search(output):
             return True
     return facts.finish_reason == "refusal"

@@ -115,7 +115,7 @@ class UsageConvention(Section):
     output_includes_reasoning: Inclusion | None = None
     """Whether the output count includes reasoning."""
     omits_cache: bool | None = None
-    """The library does not record cached tokens, so a call that may have used the cache is marked as estimated."""
+    """`false` if it records any cached tokens, so that a long prompt with no such count is not marked as estimated."""
     may_be_cumulative: bool | None = None
     """In a tool loop, a call's counts may include the earlier rounds'. Such calls are marked as estimated."""
     counts_streams_itself: bool | None = None

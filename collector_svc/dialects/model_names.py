@@ -13,6 +13,19 @@ is_token = re.compile(r"[\w./:@\[\]-]{1,200}", re.ASCII).fullmatch
 # Some models share a name with people, so a name that no key calls a model's must have a version in it.
 _has_version = re.compile(r"(?:[\w-]+/)?(?:o\d|[a-z-]+-\d)[a-z0-9.-]*").fullmatch
 _has_mark = re.compile(r"-|^o\d|^[a-z]+\d\b").search
+# What a gateway or a client adds after a name, as in `claude-opus-4-6[1m]`.
+_ADDITION = r"\[\w+\]|:completions|:responses"
+_ADDITIONS = re.compile(f"(?:{_ADDITION})+$")
+_ROUTE_AND_DATE = re.compile(rf"^.*/|(?:[-@](?:20\d\d-?\d\d-?\d\d|\d{{3,4}}|latest)|-v\d:\d|{_ADDITION})+$")
+
+
+def without_additions(name: str) -> str:
+    return _ADDITIONS.sub("", name.lower())
+
+
+def undated(name: str) -> str:
+    """The one spelling of a model's name, whatever its route and snapshot."""
+    return _ROUTE_AND_DATE.sub("", name.lower())
 
 
 def is_well_known(name: str) -> bool:

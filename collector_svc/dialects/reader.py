@@ -17,8 +17,10 @@ from collector_svc.dialects.traits import Description, read_traits, standard_att
 from collector_svc.genai.coerce import as_flag, as_name, as_number, as_word
 from collector_svc.genai.facts import LOG_SPAN, MODEL_KINDS, OTHER, TOOL, Facts
 from collector_svc.genai.fields import Fields, Layout
+from collector_svc.genai.reprs import as_object
 from collector_svc.genai.span import Log, Source, Span
 from collector_svc.otlp.records import (
+    CLIENT_KIND,
     MAX_CACHED_ORIGIN_BYTES,
     SERVER_KIND,
     STATUS_ERROR,
@@ -34,6 +36,7 @@ MAX_CACHED_TRAIT_BYTES = (
     32 * 1024 * 1024
 )  # an upper bound: entries share the layouts that each is charged for
 
+_is_a_refusal = re.compile(r"5\d\d|429").fullmatch
 _TOOL_IN_NAME = re.compile(r"(?:execute_tool |tools/call |Tool: )?([A-Za-z_][\w.-]{0,63})")
 
 
@@ -130,12 +133,21 @@ class Reader:
 def _says_it_failed(span: Span) -> bool:
     if as_word(span.fields.read("level")) == "error":
         return True
-    # A span that ends as OK has recovered from whatever error it names.
-    return span.status_code != STATUS_OK and bool(as_name(span.fields.read("error_type")))
+    if span.status_code == STATUS_OK:
+        return False  # it has recovered from whatever error it names
+    codes = span.fields.read_all("error_code") if span.kind == CLIENT_KIND else ()
+    return bool(as_name(span.fields.read("error_type"))) or any(map(_is_a_refusal, map(as_name, codes)))
 
 
 def _read_tool(span: Span) -> None:
     span.facts.call_id = as_id(span.fields.read("tool_call_id"))
+    locations, pairs = span.fields.layout.locations, span.fields.pairs
+    for each in locations.get("tool_result", []) + locations.get("output", []):
+        # MCP reports a failure in the result.
+        if b"rror" in pairs[each.position] and isinstance(result := as_object(each.read(pairs)), dict):
+            span.facts.failure = span.facts.failure or "other" * (
+                True in (result.get("isError"), result.get("is_error"))
+            )
     # A span's name is free text, so only an identifier is taken for a tool's.
     if not span.facts.tool and (found := _TOOL_IN_NAME.fullmatch(span.name)):
         span.facts.tool = found[1]

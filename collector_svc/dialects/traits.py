@@ -12,6 +12,7 @@ from collector_svc.genai.fields import Layout
 from collector_svc.otlp.values import Pair, Value
 
 _WORD = re.compile(r"[a-z_]+")
+_OF_A_CALL = ("provider", "response_model", "finish_reason", "agent")
 _VERSIONED_ENUM = "finish_reason_"
 # Providers count a prompt's tokens for nothing.
 counts_tokens = re.compile(
@@ -120,7 +121,8 @@ def _likely_kind(layout: Layout, values: _Values) -> tuple[Kind, str]:
         return TOOL, "execute_tool"
     if layout.has_usage and (names_model or values.name("plain_model") or layout.has_first_chunk):
         return MODEL, "chat"
-    if names_model and "operation" not in layout.locations:
+    # A gateway may put the requested model on each of its spans.
+    if names_model and "operation" not in layout.locations and any(map(values.name, _OF_A_CALL)):
         return (AGENT, "invoke_agent") if values.name("agent") else (MODEL, "chat")
     return OTHER, ""
 

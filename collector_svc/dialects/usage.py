@@ -67,7 +67,12 @@ def settle(counts: Counts, known: Habits, implied: Habits, model: str) -> Readin
         tokens_in = max(total - (tokens_out or 0), 0) if tokens_out is not None or "embed" in model else 0
     elif tokens_out is None:
         tokens_out = max(total - tokens_in, 0)
-    lacks_cache = known.omits_cache and "cache_read" not in counts and tokens_in >= LEAST_CACHED
+    lacks_cache = (
+        known.omits_cache is not False
+        and "embed" not in model
+        and counts.keys().isdisjoint(("cache_read", "cache_write"))
+        and tokens_in >= LEAST_CACHED
+    )
     counts["input"], counts["output"] = tokens_in, tokens_out or 0
     parts = {name for name, count in counts.items() if count > 0}
     doubt = ""

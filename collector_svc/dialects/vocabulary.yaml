@@ -27,7 +27,7 @@ kinds:
   create_agent: [create_agent]
   workflow: [invoke_workflow, workflow]
   policy: [policy.check, guardrail]
-  other: [chain, task, step, agent_step, prompt, parser, evaluator, reranker]
+  other: [chain, task, step, agent_step, prompt, parser, evaluator, reranker, fetch_response]
 
 # Any other provider keeps the name that it came with.
 providers:
@@ -64,7 +64,7 @@ model_names:
 # Models that only one seller serves, so that their price is the same behind any gateway, besides those above.
 closed_models: 'ft:|deepseek-(chat|reasoner)$|[a-z]+stral-(.*-)?latest$|mistral-(medium|embed|ocr)|codestral-\d{4}|voyage-|sonar|
   composer-|whisper-1|tts-1|eleven_|moonshot-v|command-(a|r)(-plus)?(-\d\d-\d{4})?$|embed-(v|english|multilingual)|
-  databricks-|@cf/|accounts/fireworks/|codex-|computer-use-'
+  databricks-|@cf/|accounts/fireworks/|codex-|computer-use-|rerank-'
 
 # How the names of open models start.
 open_models: 'gpt-oss|(meta-|code)?llama|gemma|qwen|qwq|[a-z]+[sx]tral|deepseek|phi-?\d|glm-|kimi|minimax|nemotron'
@@ -77,7 +77,8 @@ finish_reasons:
   content_filter: [content_filter, content_filtered, contentfilter, safety, recitation, blocklist,
     prohibited_content, spii, image_safety, image_prohibited_content, model_armor, error_toxic]
   guardrail: [guardrail_intervened]
-  malformed_tool_call: [malformed_function_call, malformed_tool_use, malformed_model_output]
+  malformed_tool_call: [malformed_function_call, malformed_tool_use, malformed_model_output, unexpected_tool_call,
+    too_many_tool_calls]
   refusal: [refusal]
   error: [error, failed]
   tool_calls: [tool_calls, tool_call, tool_use, function_call]
@@ -115,11 +116,17 @@ count_names:
   audio_seconds: [+audioseconds, +audiodurationseconds]
   characters: [+characters, +inputcharacters, +charactercount, +characterscount]
   pages: [+pagesprocessed, +pages]
+  search_units: [searchunits]
 
 # A number with one of these in its name is a limit, a rate, a guess or a running sum, and not what a call used.
 not_counts: [max, maximum, min, limit, limits, ratelimit, remaining, budget, quota, per, cost, costs, price, prices,
   pricing, estimate, estimated, expected, avg, average, mean, cumulative, accumulated, session, lifetime, daily,
   monthly, threshold, header, headers, uncached, non, "no", saved]
+
+# Any other number in a usage object marks its call, unless it has one of these words: a time, a position, or a part of
+# another count at that count's price.
+free_words: [time, duration, latency, ms, timestamp, created, index, prediction, miss, fetch]
+free_names: [requests, requestcount, numrequests]
 
 # A value under a key with one of these words may be a provider's response.
 response_words: [output, outputs, response, responses, result, results, reply, completion, generation, usage, tokens,

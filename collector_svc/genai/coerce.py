@@ -18,7 +18,16 @@ def as_name(value: Value) -> str:
         # Some libraries write every value as JSON, or as Python's `str` of it.
         name = value[:MAX_NAME_LENGTH].strip().strip('"')
         return "" if name in ("None", "null") else name
-    return str(value) if type(value) in (int, float) else ""
+    return spelled(value) if type(value) in (int, float) else ""
+
+
+def spelled(value: Value) -> str:
+    """The one spelling of an attribute as text, for groups, budgets, rules and summaries."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)  # JavaScript has no other kind of number
+    return str(value) if isinstance(value, str | int | float) else ""
 
 
 def as_word(value: Value) -> str:

@@ -18,10 +18,13 @@ MODEL_KINDS: Final = frozenset({MODEL, EMBEDDING})
 
 ORDINARY_ENDS = frozenset({"", "stop", "tool_calls"})
 
+DEFAULT_TIERS = frozenset({"", "auto", "default", "standard", "standard_only", "on_demand", "unspecified"})
+
 CONTENT_ERROR: Final = "content_error"
 
 DUPLICATE: Final = "duplicate"
 ROLLUP: Final = "rollup"
+OTHER_RUN: Final = "other_run"
 
 # Records that may tell of a call that has a span of its own.
 FOUND: Final = "found"  # a span that is not known for a call, but looks like one
@@ -42,9 +45,13 @@ PROVIDER_UNKNOWN: Final = "provider_unknown"
 TIER_UNPRICED: Final = "tier_unpriced"
 OTHER_MODEL: Final = "other_model"
 FEE_UNPRICED: Final = "fee_unpriced"
+UNREAD: Final = "unread_count"
+RATE_ASSUMED: Final = "rate_assumed"
+REGION_UNPRICED: Final = "region_unpriced"
 ESTIMATES = frozenset(
     {CACHE_UNCLEAR, REASONING_UNCLEAR, CACHE_MISSING, CACHED_MEDIA, OWN_COUNTS, CUMULATIVE, INFERRED}
     | {COUNT_MISSING, COUNTS_DIFFER, PROVIDER_UNKNOWN, TIER_UNPRICED, OTHER_MODEL, FEE_UNPRICED}
+    | {UNREAD, RATE_ASSUMED, REGION_UNPRICED}
 )
 
 MAX_NAME_LENGTH = 200
@@ -122,7 +129,7 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
     # From the `calls` stage.
     is_call: bool = False  # the one span that stands for a real model call, tool call or retrieval
-    repeat: str = ""  # DUPLICATE or ROLLUP when another span accounts for its usage
+    repeat: str = ""  # DUPLICATE, ROLLUP or OTHER_RUN when another span accounts for its usage
 
     # From the processors.
     cost: float | None = None  # USD billed on this span

@@ -36,8 +36,8 @@ LISTS = _names("input_messages output_messages tool_definitions")
 _OTHERS = _names("""
     usage response model_hint name_hint kind_hint url estimated is_log cost response_id streaming chunk_seconds
     actor session metadata parameters prompt_template
-    tool_call_id tool_arguments tool_arguments_hash tool_schema input request system_instructions output_type
-    output_schema error_code error_message level not_a_failure http_method database eval_name
+    tool_call_id tool_result tool_arguments tool_arguments_hash tool_schema input request system_instructions
+    output_type output_schema error_code error_message level not_a_failure http_method database eval_name
     duration_milliseconds""")
 FIELDS = frozenset((*TRAITS, *COUNTS, *ERROR_SIGNS, *FIRST_CHUNK, *ANSWER, *LISTS, *_OTHERS))
 
@@ -98,6 +98,9 @@ class Clues(NamedTuple):
 
     members: list[tuple[tuple[str, ...], int]]  # each key in its parts, and its position
     has_own_counts: bool  # some give an input or an output, and no dialect file names them
+    unread: list[
+        tuple[int, bool]
+    ]  # the position of each other key of its usage, and whether it may repeat a count
 
 
 class Layout:
@@ -117,14 +120,16 @@ class Layout:
         self.trait_positions = [each.position for field in TRAITS for each in locations.get(field, ())]
         self.pick_traits = _picker(self.trait_positions)
         self.counts = [
-            (name, each) for name, field in COUNT_FIELDS.items() for each in locations.get(field, ())
+            (name, each, each.name)
+            for name, field in COUNT_FIELDS.items()
+            for each in locations.get(field, ())
         ]
         self.has_usage = self._has(*COUNTS, "usage")
         self.may_hold_usage = clues.has_own_counts or "response" in locations
         self.may_be_call = (
             self.has_usage or self.may_hold_usage or self._has("model_hint", "kind_hint", "url", "cost")
         )
-        self.has_error = self._has("error_type", "level")
+        self.has_error = self._has("error_type", "level", "error_code")
         self.has_budget = self._has("token_budget", "cost_budget")
         self.has_first_chunk = self._has(*FIRST_CHUNK)
         self.has_answer = self._has(*ANSWER)

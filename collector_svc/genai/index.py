@@ -13,6 +13,7 @@ class Evaluation(msgspec.Struct, gc=False):
     score: float | None
     # By the default threshold, until the errors processor applies its own. None when nothing says.
     passed: bool | None
+    has_label: bool = False  # the evaluator has said whether it passed
 
 
 class RunIndex(msgspec.Struct, gc=False):

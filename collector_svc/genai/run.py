@@ -1,5 +1,7 @@
 """The spans of one trace id."""
 
+from typing import Protocol
+
 import msgspec
 
 from collector_svc.genai.facts import LOGGED, Facts, Totals
@@ -15,6 +17,10 @@ class Verdict(msgspec.Struct, frozen=True, array_like=True, gc=False):
     rule: str  # shown to users in collector.sampling.rule
     threshold: int = 0  # of consistent sampling; 0 for a run that was sure to be kept
     by_session: bool = False  # the chance was its session's, and not its own
+
+
+class Responses(Protocol):
+    def claim(self, trace_id: bytes, span: Span, records: list[Facts]) -> bool | None: ...
 
 
 class Run(msgspec.Struct, gc=False):
@@ -36,6 +42,7 @@ class Run(msgspec.Struct, gc=False):
     index: RunIndex = msgspec.field(default_factory=lambda: RunIndex(Tree(())))
     review_reasons: list[str] = []  # why a person should look at what this pass brought
     points: list[Point] = []  # a run that has these is in no trace, and has nothing else
+    responses: Responses | None = None  # those that any run has been billed for
 
     @property
     def records(self) -> list[Span]:

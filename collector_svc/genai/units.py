@@ -40,6 +40,7 @@ UNITS = {
     "annotated_pages": Unit(False, ("pages",)),
     "web_searches": Unit(False),
     "file_searches": Unit(False),
+    "search_units": Unit(False),
 }
 # Summing up a long conversation is a request of its own inside the call, which the call's counts leave out.
 COMPACTION = {"compaction_input": "input", "compaction_output": "output"}

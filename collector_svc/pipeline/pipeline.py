@@ -39,6 +39,7 @@ class Pipeline:
 
     def process(self, job: Job) -> Result:
         claimed = self.stages.start_job(job.deployments)
+        self.stages.responses.start_job(job.billed)
         read = [RunPass(task, self.reader, job.now) for task in job.tasks]
         passes = [each for each in read if not each.is_unfinished]
         parts = [part for each in passes for part in each.parts]
@@ -68,6 +69,7 @@ class Pipeline:
             outcomes, self._routes, output.batches(), +tally, readings, +claimed, sorted(output.untagged)
         )
         result.withheld, result.released, result.unfinished = +output.withheld, +output.released, unfinished
+        result.billed, result.sought = self.stages.responses.used, self.stages.responses.sought
         return result
 
     def _is_settled(self, done: RunPass, job: Job) -> bool:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable
 
 from collector_svc.calls.index import index_run
+from collector_svc.calls.other_runs import BilledResponses
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.pipeline.config import BUILT_IN, PipelineConfig
@@ -54,6 +55,7 @@ class Stages:
             ("late_totals", write_late_totals),
             ("run_metrics", RunMetrics().process),
         ]
+        self.responses = BilledResponses()
         self._failures_logged: set[tuple[str, type]] = set()
 
     def describe(self) -> list[str]:
@@ -67,6 +69,8 @@ class Stages:
     def apply(self, passes: list[RunPass], failed: tuple[str, ...] = ()) -> None:
         """Gives every pass a verdict. If a stage raises, its run is read again and done without that stage."""
         active = [each for each in passes if each.is_for_stages]
+        for each in active:
+            each.run.responses = self.responses
         repeated: list[tuple[RunPass, str]] = []
         # Stage by stage rather than run by run, so that a stage's code and tables stay in the CPU's cache.
         for name, process in () if _CALLS in failed else self._stages:

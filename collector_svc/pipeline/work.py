@@ -37,6 +37,7 @@ class Job(msgspec.Struct, array_like=True, tag=True):
     now: float
     deployments: dict[bytes, int] = {}  # how many runs each has had, for `first_per_deployment`
     has_second_chance: bool = False  # for long enough to outlast a restart
+    billed: dict[int, int] = {}  # the store's claims on responses, where the worker's were others
 
 
 class Outcome(msgspec.Struct, array_like=True, gc=False):
@@ -58,6 +59,8 @@ class Result(msgspec.Struct, array_like=True):
     withheld: dict[tuple[str, str], int] = {}  # items that are not for an exporter, by it and payload
     released: dict[tuple[str, str], int] = {}  # items that were withheld earlier and now leave, likewise
     unfinished: list[int] = []  # the positions of tasks that are to stay open; they have no outcome
+    billed: dict[int, int] = {}  # the claims on responses that the job made or relied on
+    sought: list[int] = []  # the other keys of responses that it looked for
 
 
 class Started(msgspec.Struct, array_like=True):

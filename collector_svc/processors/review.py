@@ -63,7 +63,7 @@ class ReviewCriteria:
 
     def _is_poor(self, result: Evaluation) -> bool:
         name = result.name.lower()
-        if result.score is None:
+        if result.score is None or (result.has_label and name not in self._settings.evaluations):
             return result.passed is False
         if name in self._lower_is_better:
             own = self._thresholds.get(name)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from collector_svc.genai.coerce import as_name
+from collector_svc.genai.coerce import as_name, spelled
 from collector_svc.genai.facts import LOGGED, Facts
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Log, Point, Span
@@ -112,17 +112,11 @@ def all_attributes(run: Run, keys: Keys, earlier: Mapping[str, str]) -> dict[str
 
 def as_texts(*places: Mapping[str, Any]) -> dict[str, str]:
     return {
-        key: _as_text(value)
+        key: spelled(value)
         for place in reversed(places)
         for key, value in place.items()
         if isinstance(value, str | int | float) and value != ""
     }
-
-
-def _as_text(value: str | int | float) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    return str(value).removesuffix(".0") if isinstance(value, float) else str(value)
 
 
 def span_objects(run: Run, fields: frozenset[str], keys: Keys) -> list[dict[str, Any]]:

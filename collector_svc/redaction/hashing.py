@@ -7,6 +7,7 @@ import unicodedata
 
 import msgspec
 
+from collector_svc.genai.coerce import spelled
 from collector_svc.genai.tags import PSEUDONYM_FORM
 from collector_svc.settings.keys import Key
 
@@ -15,11 +16,7 @@ PSEUDONYM = re.compile(PSEUDONYM_FORM)
 
 
 def canonical(value: str | int | float) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)  # JavaScript has no other kind of number
-    text = str(value).strip()
+    text = spelled(value).strip()
     if text.startswith('"'):  # some libraries write every value as JSON
         with contextlib.suppress(msgspec.DecodeError):
             text = msgspec.json.decode(text, type=str).strip()

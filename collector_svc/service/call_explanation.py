@@ -3,8 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from collector_svc.dialects.declared_usage import declared_objects, read_usage
-from collector_svc.dialects.discovery import find_calls
+from collector_svc.dialects.discovery import declared_call, find_calls
 from collector_svc.dialects.log_calls import searchable_body
 from collector_svc.dialects.model_names import is_token
 from collector_svc.genai.coerce import as_number
@@ -28,7 +27,10 @@ _GUESSES = {
     "provider_unknown": "nothing says who served this open model, so it has its maker's price",
     "other_model": "another model answered, and the price file has only the one that was asked for",
     "tier_unpriced": "there is no price for its service tier, so it has the standard one",
-    "fee_unpriced": "there is no price for its searches; add per_web_search or per_file_search to your price file",
+    "fee_unpriced": "there is no price for its searches or another of its units; add one to your price file",
+    "unread_count": "its usage has a count or a charge of an unknown kind; map it in a dialect file if it has a field",
+    "rate_assumed": "the list has no rate for some of its tokens, so they have the usual one; give it in a price file",
+    "region_unpriced": "it was served in a region that may cost more; add a multiplier to your price file",
 }
 _ELSEWHERE = "worked out, or from another record of the call"
 
@@ -68,18 +70,21 @@ def explain_calls(run: Run, show: Show, show_key: Callable[[str], str]) -> list[
 
 
 def _sources(span: Span, body: Value) -> dict[str, str]:
-    sources: dict[str, str] = {}
-    usage = read_usage(span.fields, declared_objects(span.fields), span.facts.model, sources).usage
-    counted = usage.counts() if usage else {}
-    sources = {name: place for name, place in sources.items() if name in counted}
-    for found in find_calls(span, span.facts.model, None, body):
-        sources = {name: at for name, at in found.sources.items() if name in found.usage.counts()} | sources
-    return sources
+    calls = [declared_call(span.fields, span.facts.model), *find_calls(span, span.facts.model, None, body)]
+    return {
+        name: at
+        for each in reversed(calls)
+        if each
+        for name, at in each.sources.items()
+        if name in each.usage.counts()
+    }
 
 
 def _note(span: Span, facts: Facts, show_key: Callable[[str], str]) -> str:
     if facts.estimated:
         return f"Estimated: {_GUESSES[facts.estimated]}."
+    if facts.unpriced == "counts_differ":
+        return "Unpriced: another run was billed for this call, but for less of its input."
     if facts.unpriced == "unknown_model":
         return "Unpriced: no price is known for this model from this provider. Add it to your price file."
     if not facts.unpriced:

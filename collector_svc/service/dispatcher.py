@@ -89,17 +89,17 @@ class Dispatcher:
                 self._journal.begin(runs)
             dispatched = self._store.dispatch(runs, self._wall_clock())
             try:
-                result = await self._process(dispatched.job)
+                while not self._store.claim(dispatched, result := await self._process(dispatched.job)):
+                    pass
             except WorkerDied:
                 self._after_failure(runs)
                 return
-            if self._store.claim(dispatched, result):
-                # The pipeline gets its next job while this one's result goes to the disk.
-                await self.finish_recording()
-                repeated = dispatched.to_repeat(result)
-                done = [run for run in runs if run not in repeated]
-                self._recording = asyncio.create_task(self._record(dispatched, result, done))
-                runs = repeated
+            # The pipeline gets its next job while this one's result goes to the disk.
+            await self.finish_recording()
+            repeated = dispatched.to_repeat(result)
+            done = [run for run in runs if run not in repeated]
+            self._recording = asyncio.create_task(self._record(dispatched, result, done))
+            runs = repeated
 
     async def _record(self, dispatched: Dispatched, result: Result, runs: list[OpenRun]) -> None:
         try:

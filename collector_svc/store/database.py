@@ -16,7 +16,7 @@ from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 from collector_svc.store.cipher import Cipher, Unreadable
 
-FORMAT = 3
+FORMAT = 4
 OLDEST_SQLITE = (3, 25)  # for upserts and window functions
 FILE_NAME = "store.db"
 KEY_FILE = "store.key"  # a copy of the sealed data key, without which one bad page could lose everything
@@ -32,6 +32,8 @@ CREATE INDEX parked_by_kind ON parked (kept);
 CREATE INDEX outbox_in_order ON outbox (exporter, payload, {PLACE});
 CREATE TABLE IF NOT EXISTS held (exporter TEXT, payload TEXT, count INTEGER NOT NULL, PRIMARY KEY (exporter, payload));
 """
+
+_SINCE_FORMAT_4 = "CREATE TABLE responses (id INTEGER PRIMARY KEY, data BLOB NOT NULL, at REAL NOT NULL);"
 
 _TABLES = f"""
 CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);
@@ -56,6 +58,7 @@ CREATE TABLE retries (id INTEGER PRIMARY KEY);
 CREATE TABLE ledger (
     exporter TEXT, payload TEXT, reason TEXT, count INTEGER NOT NULL, PRIMARY KEY (exporter, payload, reason));
 {_SINCE_FORMAT_3}
+{_SINCE_FORMAT_4}
 """
 
 # What brings a store to each format from the one before.
@@ -63,6 +66,7 @@ _MIGRATIONS = {
     2: "ALTER TABLE intake ADD COLUMN points INTEGER NOT NULL DEFAULT 0",
     3: f"""ALTER TABLE outbox ADD COLUMN place INTEGER; ALTER TABLE parked ADD COLUMN kept INTEGER NOT NULL DEFAULT 0;
            DROP INDEX IF EXISTS outbox_by_payload; {_SINCE_FORMAT_3}""",
+    4: _SINCE_FORMAT_4,
 }
 
 # The members of a JSON array that is bound as one parameter.

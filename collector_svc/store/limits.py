@@ -49,6 +49,11 @@ class Limits(Section):
         return self.memory // 8
 
     @property
+    def responses(self) -> int:
+        """How many are remembered as billed, at about 100 bytes each."""
+        return self.memory // 8192
+
+    @property
     def intake(self) -> int:
         """Open runs, and parked ones in whatever room those leave."""
         return self.disk * 35 // 100

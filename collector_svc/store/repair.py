@@ -50,6 +50,7 @@ _TABLES = {
     "-ssnnb-": "outbox",
     "-ssnnbn": "outbox",
     "-ssnnsb": "dead_letters",
+    "-bn": "responses",
     "-": "retries",
     "sssn": "ledger",
     "ssn": "held",

@@ -32,6 +32,7 @@ from collector_svc.store.limits import Limits
 from collector_svc.store.outbox import Outbox
 from collector_svc.store.receipts import Receipts
 from collector_svc.store.repair import expire_damaged_files, recount
+from collector_svc.store.responses import Responses
 
 DECISIONS = FAMILIES["collector_decisions_total"]
 DEAD_LETTERS_EVICTED = FAMILIES["collector_dead_letters_evicted_total"]
@@ -90,6 +91,7 @@ class Store:
         self.accounts = Accounts(database, registry)
         self.intake = Intake(database)
         self.decisions = Decisions(database)
+        self.responses = Responses(database)
         self.dead_letters = DeadLetters(database, self.accounts)
         self.clock = SteadyClock(database)
         self.receipts: Receipts | None = None  # the service keeps them
@@ -287,13 +289,16 @@ class Store:
                 task.has_parked = False
 
     def claim(self, dispatched: Dispatched, result: Result) -> bool:
-        """False if another worker counted the same deployment meanwhile: the job must be done again."""
-        current = self.decisions.deployments
-        if any(
-            current.get(deployment) != dispatched.job.deployments.get(deployment)
-            for deployment in result.claimed
-        ):
+        """False if another worker has counted the same deployment or billed the same response.
+
+        The job must then be done again, and it has been given what the store knows.
+        """
+        job, current = dispatched.job, self.decisions.deployments
+        conflicts = self.responses.conflicts(dict.fromkeys(result.sought, -1) | result.billed)
+        if conflicts or any(current.get(each) != job.deployments.get(each) for each in result.claimed):
+            job.deployments, job.billed = current, job.billed | conflicts
             return False
+        self.responses.claim(result.billed)
         if result.claimed:
             self.decisions.claim(result.claimed)
         return True
@@ -308,6 +313,8 @@ class Store:
         self._remember(done, dispatched.remembered, now)
         if result.claimed:
             self.decisions.save_deployments()
+        if result.billed:
+            self.responses.save(result.billed, now)
         for route in result.routes:
             batches = result.batches.get(route.stream, [])
             self.outboxes[route.exporter].add((b for b in batches if b.payload in route.payloads), now)
@@ -396,6 +403,7 @@ class Store:
                 "decisions", now - runs.decision_window, limits.decisions, _EXPIRED_AT_ONCE
             ),
         )
+        self.responses.expire(now - runs.decision_window, limits.responses)
         for outbox in self.outboxes.values():
             outbox.trim()
             if outbox.size < self.limit_of(outbox):

@@ -181,7 +181,7 @@ def test_a_mistyped_id_is_not_said_to_be_erased(imported):
     imported.add(*run({"user.id": "u-1"}))
     receipt = imported.ok("subject", "erase", "u-l")
     assert "Nobody was found" in receipt and "Erased" not in receipt
-    assert "nobody has number 2" in imported.run("subject", "erase", "u-1", "u-l").stderr
+    assert "nobody has number 2" in imported.call(["subject", "erase", "u-1", "u-l"]).err
 
 
 def test_the_receipt_names_every_other_place_that_holds_the_person(imported, tmp_path):

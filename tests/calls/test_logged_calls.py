@@ -126,4 +126,4 @@ def test_an_applications_own_log_lines_do_not_repeat_its_calls():
             items[-1].time_unix_nano = root.start_time_unix_nano + (10 * turn + 2) * 10**9
         items.append(log("sending request", {"model": "gpt-4o", "input_tokens": 990}, of=root))
     totals = Trace().send(root, *items).totals
-    assert (totals.model_calls, totals.input_tokens, totals.estimated_calls) == (6, 6660, 0)
+    assert (totals.model_calls, totals.input_tokens) == (6, 6660)

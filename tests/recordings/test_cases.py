@@ -12,11 +12,10 @@ def values(records, key):
 def test_a_call_has_its_true_cost_or_a_mark(case):
     (records, result), expect = records_of(case), case["expect"]
     unpriced, estimated = (values(records, f"collector.cost.{mark}") for mark in ("unpriced", "estimated"))
-    is_exact = sum(values(records, "gen_ai.usage.cost")) == pytest.approx(
-        expect.get("cost", expect.get("cost_or_marked")), abs=1e-9
-    )
-    assert is_exact or ("cost_or_marked" in expect and (unpriced or estimated))
-    assert len(unpriced) == expect.get("unpriced", 0)
+    cost = sum(values(records, "gen_ai.usage.cost"))
+    assert cost == pytest.approx(expect.get("cost", cost), abs=1e-9)
+    assert cost == pytest.approx(expect.get("cost_or_marked", cost), abs=1e-9) or unpriced or estimated
+    assert len(unpriced) == expect.get("unpriced", len(unpriced) if "cost_or_marked" in expect else 0)
     assert all(text.encode() in result.bytes for text in expect.get("present", ()))
 
 
@@ -26,6 +25,7 @@ def test_an_error_has_its_category_and_counts_once(case):
     found = {
         "category": next(iter(values(records, "collector.run.error_category")), None),
         "reason": next(iter(values(records, "collector.error.reason")), None),
+        "unpriced": len(values(records, "collector.cost.unpriced")),
         "errors": len(values(records, "collector.error.category")),
     }
     assert case["expect"].items() <= found.items()

@@ -24,6 +24,8 @@ fields:
   annotated_pages: collector.usage.annotated_pages
   web_searches: collector.usage.web_searches
   file_searches: collector.usage.file_searches
+  search_units: collector.usage.search_units
+  cache_hit: {key: collector.cost.skipped, values: {other_run: "yes"}}
   compaction_input_tokens: collector.usage.compaction_input_tokens
   compaction_output_tokens: collector.usage.compaction_output_tokens
   refusal: collector.output.refused

@@ -7,7 +7,7 @@ rank: 40
 fields:
   kind: {key: gen_ai.operation.name, values: {openai.responses.create: model}}
   response_id: gen_ai.response_id
-usage: {input_includes_cache: as_provider, omits_cache: true}
+usage: {input_includes_cache: as_provider}
 tags:
   gen_ai.response_id: id
   langtrace.sdk.name: checked

@@ -23,6 +23,7 @@ fields:
   service_tier: llm.*.service_tier
   streaming: litellm.request.streaming
   cache_hit: litellm.cache_hit
+  guardrail_triggered: {key: guardrail_status, values: {guardrail_intervened: "yes", blocked: "yes"}}
   usage: [metadata.usage_object, llm.*.usage]
   cost: [gen_ai.cost.total_cost, litellm.cost.total]
   actor: [metadata.user_api_key_end_user_id, llm.*.user, metadata.user_api_key_user_id]

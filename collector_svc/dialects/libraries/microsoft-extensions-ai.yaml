@@ -9,10 +9,6 @@ fields:
   output_tokens: gen_ai.response.output_tokens
   input_audio_tokens: gen_ai.usage.input_audio_tokens
   output_audio_tokens: gen_ai.usage.output_audio_tokens
-# Early versions, which keep their counts under `gen_ai.response.`, have none for the cache.
-usage:
-  only_for: {scope: "*Microsoft.Extensions.AI", has: gen_ai.response.input_tokens}
-  omits_cache: true
 tags:
   gen_ai.realtime.output_modalities: checked
   gen_ai.realtime.received_modalities: checked

@@ -26,6 +26,7 @@ fields:
     - gen_ai.usage.cache_read_tokens
     - gen_ai.usage.cached_tokens
     - gen_ai.usage.cached_input_tokens
+    - gen_ai.usage.cached_prompt_text_tokens
     - gen_ai.usage.input_tokens.cached
     - gen_ai.usage.input_tokens.cache_read
     - gen_ai.usage.*.cached_tokens
@@ -41,7 +42,7 @@ fields:
     - gen_ai.usage.*.reasoning_tokens
     - gen_ai.usage.thoughts_tokens
   total_tokens: gen_ai.usage.total_tokens
-  cost: [gen_ai.usage.cost, {key: gen_ai.usage.total_cost, rank: 68}]
+  cost: [gen_ai.usage.cost, gen_ai.usage.cost_in_usd_ticks, {key: gen_ai.usage.total_cost, rank: 68}]
   tool_arguments: {key: [gen_ai.tool.arguments, gen_ai.tool.args], rank: 75}
   tool_schema: gen_ai.tool.json_schema
   tool_definitions: {key: gen_ai.tool, flattened: true, rank: 90}

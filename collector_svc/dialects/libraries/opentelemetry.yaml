@@ -30,6 +30,7 @@ fields:
   tool: gen_ai.tool.name
   tool_call_id: gen_ai.tool.call.id
   tool_arguments: gen_ai.tool.call.arguments
+  tool_result: gen_ai.tool.call.result
   tool_definitions: gen_ai.tool.definitions
   agent: gen_ai.agent.name
   session: [session.id, gen_ai.conversation.id]
@@ -48,14 +49,21 @@ fields:
   eval_name: gen_ai.evaluation.name
   eval_score: gen_ai.evaluation.score.value
   eval_label: gen_ai.evaluation.score.label
-# The conventions define both counts as whole. A library's own file wins where it is known to differ.
 usage:
-  only_for:
-    has: [gen_ai.usage.cache_read.input_tokens, gen_ai.usage.cache_creation.input_tokens,
-          gen_ai.usage.cache_write.input_tokens, gen_ai.usage.reasoning.output_tokens]
-  input_includes_cache: true
-  output_includes_reasoning: true
-  rank: 99
+  # The conventions define both counts as whole. A library's own file wins where it is known to differ.
+  - only_for:
+      has: [gen_ai.usage.cache_read.input_tokens, gen_ai.usage.cache_creation.input_tokens,
+            gen_ai.usage.cache_write.input_tokens, gen_ai.usage.reasoning.output_tokens]
+    input_includes_cache: true
+    output_includes_reasoning: true
+    rank: 99
+  # Recordings show that these report the cache, and leave the count out when it is zero.
+  - only_for:
+      scope: [opentelemetry.instrumentation.genai.openai, opentelemetry.instrumentation.google_genai,
+              opentelemetry.instrumentation.anthropic, opentelemetry.instrumentation.ag2,
+              openinference.instrumentation.openai, pydantic-ai]
+    omits_cache: false
+    rank: 99
 tags:
   azure.resource_provider.namespace: checked
   gen_ai.agent.description: content

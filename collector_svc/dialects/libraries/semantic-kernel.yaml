@@ -4,9 +4,6 @@ title: Semantic Kernel
 checked: Recording of 1.45.0
 applies_to: {scope: semantic_kernel.*}
 rank: 60
-usage:
-  only_for: {has: gen_ai.usage.input_tokens}
-  omits_cache: true
 not_providers: semantic*kernel
 tags:
   CHAT_MESSAGE_INDEX: number

@@ -18,7 +18,6 @@ fields:
 usage:
   only_for: {scope: org.springframework.boot}
   input_includes_cache: as_provider
-  omits_cache: true
   may_be_cumulative: true
 not_providers: spring?ai
 tags:

@@ -7,6 +7,7 @@ from collector_svc.cache import Cache
 from collector_svc.dialects.content import actor
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.standard_keys import FALLBACKS, KEY_OF
+from collector_svc.genai.coerce import spelled
 from collector_svc.genai.members import PATH_MARK, attribute_or_member, holder_of
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import CONTENT_KINDS, ERRORS_AND_LOGS, REDACTED, Tag
@@ -118,9 +119,5 @@ def _read(attributes: Attributes, keys: list[str]) -> dict[str, str]:
 
 
 def _as_text(value: Value) -> str:
-    if isinstance(value, bool):
-        return str(value).lower()
-    if isinstance(value, float) and value.is_integer():
-        value = int(value)
-    text = str(value) if isinstance(value, str | int | float) else ""
+    text = spelled(value)
     return text if len(text) <= MAX_VALUE_LENGTH else ""

@@ -8,11 +8,10 @@ from collector_svc.genai.facts import (
     CACHED_MEDIA,
     COUNT_MISSING,
     CUMULATIVE,
-    FEE_UNPRICED,
     INFERRED,
     MODEL_KINDS,
+    OTHER_RUN,
     OWN_COUNTS,
-    Usage,
 )
 from collector_svc.genai.span import Span
 from collector_svc.genai.units import UNITS
@@ -39,10 +38,11 @@ def remove_upstream_pricing(span: Span) -> None:
 def bill(span: Span, price: Price | None) -> None:
     facts, added = span.facts, span.added
     usage, reported = facts.usage, facts.reported_cost
-    computed = price.of(usage, facts.kind in MODEL_KINDS) if price and usage else None
+    is_one_call = facts.kind in MODEL_KINDS
+    computed = price.of(usage, is_one_call) if price and usage else None
     if price and usage and computed is not None and (price.own or reported is None):
         added[COST] = facts.cost = computed
-        facts.estimated = _guess_behind(facts.doubt, price, usage)
+        facts.estimated = _doubt_that_matters(facts.doubt, price) or price.guess_about(usage, is_one_call)
         added[COST_SOURCE] = "computed"
         added[PRICE_VERSION] = price.version
         if reported is not None:
@@ -60,11 +60,14 @@ def bill(span: Span, price: Price | None) -> None:
 
 
 def _was_turned_down(span: Span) -> bool:
-    """Such a request is not billed. One that was cancelled, or whose answer had begun, is."""
+    """Such a request is not billed. One that was cancelled or timed out, or whose answer had begun, may be."""
     failure = diagnose_failure(span, (), _signatures())
     if failure is None or span.facts.first_chunk is not None or span.facts.finish_reason == "length":
         return False
-    return failure[0].category not in (NO_ERROR, FORMAT_ERROR) and failure[0].reason != "truncated"
+    return failure[0].category not in (NO_ERROR, FORMAT_ERROR) and failure[0].reason not in (
+        "truncated",
+        "timeout",
+    )
 
 
 @functools.cache
@@ -72,18 +75,16 @@ def _signatures() -> Signatures:
     return Signatures(())
 
 
-def _guess_behind(doubt: str, price: Price, usage: Usage) -> str:
-    """A doubt counts only if its answer would change the cost."""
-    if doubt and any(map(price.charges_for, _UNITS_IN_DOUBT.get(doubt, UNITS))):
-        return doubt
-    return price.doubt or (FEE_UNPRICED if usage.others and price.lacks_a_fee(usage) else "")
+def _doubt_that_matters(doubt: str, price: Price) -> str:
+    """One about the counts does only if its answer would change the cost."""
+    return doubt if doubt and any(map(price.charges_for, _UNITS_IN_DOUBT.get(doubt, UNITS))) else price.doubt
 
 
 def mark_unbilled(span: Span) -> None:
     facts, added = span.facts, span.added
     if facts.unpriced:
         added["collector.cost.unpriced"] = facts.unpriced
-    elif facts.repeat:
+    if facts.repeat and (facts.repeat == OTHER_RUN or not facts.unpriced):
         added["collector.cost.skipped"] = facts.repeat
     if COST in span.attributes:
         # Backends add this attribute up, and would take a zero for a free call.

@@ -1,14 +1,17 @@
-"""The prices that ship with genai-prices. Nothing is downloaded."""
+"""The prices that ship with genai-prices, or a newer list of theirs. Nothing is downloaded."""
 
 import datetime
+import hashlib
+import json
+import re
+from pathlib import Path
 from typing import Any
 
-from collector_svc.genai.facts import PROVIDER_UNKNOWN, TIER_UNPRICED
+from collector_svc.genai.facts import DEFAULT_TIERS, FEE_UNPRICED, PROVIDER_UNKNOWN, TIER_UNPRICED
 from collector_svc.genai.units import MILLION
 from collector_svc.processors.cost.rates import Price, make_rates
 from collector_svc.processors.cost.sellers import Offer, Sellers
-
-PRICED_TIERS = frozenset({"batch", "flex", "priority", "fast", "ultrafast"})  # never at the standard price
+from collector_svc.settings.sources import read_source
 
 # For each of the list's prices: our unit, and how many of it the price is for.
 LIST_UNITS = {
@@ -37,45 +40,75 @@ LIST_UNITS = {
     "storage_searches_kcount": ("file_searches", 1000),
 }
 _GROQ_LEAST_SECONDS = 10  # the list keeps this in its code, not its data
+_is_free = re.compile(r"free|moderation").search  # any other entry with no prices may have been delisted
+_always_searches = re.compile(r"(?<!re)search").search
+# Prices are often dated in the future, but a note of what was seen is not.
+_SEEN_ON = re.compile(
+    r"(?i)\b(?:verified|checked|released|read)\b[^.;]{0,80}?(20\d\d-[01]\d-[0-3]\d)"
+).findall
+
+
+def read_price_list(path: Path) -> bytes:
+    """Raises ValueError unless it is a list that the installed genai-prices can read."""
+    content = read_source(path)
+    try:
+        if not _providers_in(content):
+            raise ValueError
+    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+        raise ValueError(
+            f"{path} is not a price list that this genai-prices can read; expected its data.json"
+        ) from None
+    return content
+
+
+def _providers_in(content: bytes) -> list[Any]:
+    # The package reads a list only by fetching it, so this is the function that it uses then.
+    from genai_prices.types import _providers_from_raw
+    from genai_prices.units import UnitRegistry
+
+    data = json.loads(content)
+    if isinstance(data, list):
+        return _providers_from_raw(data)
+    return _providers_from_raw(data["providers"], UnitRegistry(data["units"]))
 
 
 class BuiltInPrices:
-    def __init__(self) -> None:
-        import genai_prices
-        from genai_prices.data import providers
+    def __init__(self, newer: bytes | None = None) -> None:
+        if newer:
+            self._providers, name = _providers_in(newer), hashlib.sha256(newer).hexdigest()[:8]
+        else:
+            from genai_prices import __version__ as name
+            from genai_prices.data import providers
 
-        self.version = f"genai-prices:{genai_prices.__version__}"
-        self._providers = providers
-        self.sellers = Sellers(providers)
+            self._providers = providers
+        self.version = f"genai-prices:{name}"
+        self.sellers = Sellers(self._providers)
 
-    def latest_change(self, today: datetime.date) -> datetime.date | None:
-        """The list has no date of its own; it is at least as new as its latest dated price."""
-        days = (
-            getattr(price.constraint, "start_date", None)
-            for provider in self._providers
-            for model in provider.models
-            if isinstance(model.prices, list)
-            for price in model.prices
-        )
-        return max((day for day in days if day and day <= today), default=None)
+    def day(self) -> str:
+        """The list has no date of its own, so this is the last on which it says that a price was checked."""
+        holders = (each for provider in self._providers for each in (provider, *provider.models))
+        return max((day for each in holders for day in _SEEN_ON(each.price_comments or "")), default="")
 
-    def price(self, offer: Offer, tier: str, moment: datetime.datetime) -> Price:
+    def price(self, offer: Offer, tier: str, moment: datetime.datetime) -> Price | None:
         model = offer.model
         context = {"processing": tier, "service_tier": tier, "speed": tier} if offer.is_sellers_own else {}
         prices, standard = model.get_prices(moment, context), model.get_prices(moment)
-        rates = {key: rate for key in LIST_UNITS if (rate := getattr(prices, key)) is not None}
+        given = {key: rate for key, rate in vars(prices).items() if rate is not None and key[0] != "_"}
+        if not given and not _is_free(model.id):
+            return None
+        per_call = float(given.pop("requests_kcount", 0)) / 1000
+        rates = {key: rate for key, rate in given.items() if key in LIST_UNITS}
         starts = sorted({0, *(step.start for rate in rates.values() for step in getattr(rate, "tiers", ()))})
         tiers = tuple(make_rates(start, _in_our_units(rates, start)) for start in starts)
-        doubt = TIER_UNPRICED if tier in PRICED_TIERS and prices == standard else ""
-        return Price(
-            model.id,
-            self.version,
-            False,
-            tiers,
-            float(prices.requests_kcount or 0) / 1000,
-            PROVIDER_UNKNOWN if offer.is_a_guess else doubt,
-            _GROQ_LEAST_SECONDS if offer.provider == "groq" else 0,
-        )
+        doubts = {
+            PROVIDER_UNKNOWN: offer.is_a_guess,
+            TIER_UNPRICED: tier not in DEFAULT_TIERS and prices == standard,
+            # A newer list may have a unit that is not counted here.
+            FEE_UNPRICED: len(rates) < len(given) or (_always_searches(model.id) and not per_call),
+        }
+        doubt = next((reason for reason, holds in doubts.items() if holds), "")
+        least_seconds = _GROQ_LEAST_SECONDS if offer.provider == "groq" else 0
+        return Price(model.id, self.version, False, tiers, per_call, doubt, least_seconds)
 
 
 def _in_our_units(rates: dict[str, Any], above: int) -> dict[str, float]:

@@ -2,7 +2,7 @@
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.standard_keys import KEY_OF
-from collector_svc.genai.coerce import as_name
+from collector_svc.genai.coerce import as_name, spelled
 from collector_svc.genai.members import attribute_or_member, holder_of
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
@@ -50,4 +50,4 @@ class Groups:
 
 
 def _text(value: Value) -> str:
-    return str(value).lower() if isinstance(value, bool) else as_name(value)
+    return as_name(spelled(value))

@@ -1,34 +1,39 @@
 """Finds who served a call, and the price that was in force for it."""
 
+import math
 import re
 from datetime import UTC, datetime
 
 from msgspec.structs import replace
 
 from collector_svc.cache import Cache
-from collector_svc.genai.facts import OTHER_MODEL, Facts
+from collector_svc.dialects.model_names import undated, without_additions
+from collector_svc.genai.facts import OTHER_MODEL, REGION_UNPRICED, Facts
 from collector_svc.processors.cost.built_in import BuiltInPrices
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import Price
-from collector_svc.processors.cost.sellers import Offer
+from collector_svc.processors.cost.sellers import Offer, parts_of
 
 MAX_CACHED_PRICES = 4096
 _PERIOD_SECONDS = 900  # prices change at midnight or, off-peak, on a quarter of an hour
 _PERIOD = _PERIOD_SECONDS * 10**9
-_CONTEXT_SIZE = re.compile(r"\[\d+[km]\]$")  # as in `claude-opus-4-6[1m]`
-_SNAPSHOT = re.compile(r"^.*/|[-@](?:20\d\d-?\d\d-?\d\d|\d{3,4}|latest)$")  # a route, or a date
+# Hosts that name a region. A Bedrock id names its own, and has its own entry.
+_is_regional = re.compile(
+    r"(?!api\.)[a-z]{2}\.api\.|[a-z]+-[a-z]+\d+-aiplatform\.|aiplatform\.\w+\.rep\.|.*\.residency\."
+).match
 
 
 def spellings(*models: str | None) -> list[str]:
-    """The names in lower case, and then each again without its context size."""
+    """The names in lower case, and then each again without what a client has added."""
     names = [name.lower() for name in models if name]
-    return [*names, *(_CONTEXT_SIZE.sub("", name) for name in names)]
+    return [*names, *map(without_additions, names)]
 
 
 class PriceBook:
-    def __init__(self, file: PriceFile | None) -> None:
+    def __init__(self, file: PriceFile | None, newer_list: bytes | None = None) -> None:
         self._own = OwnPrices(file) if file else None
-        self._built_in = BuiltInPrices()
+        self._multipliers = (file and file.multipliers) or []
+        self._built_in = BuiltInPrices(newer_list)
         self._offers = Cache[tuple[str, str, tuple[str, ...]], Offer](
             lambda key: self._built_in.sellers.offer(*key), MAX_CACHED_PRICES
         )
@@ -46,8 +51,8 @@ class PriceBook:
         ]
 
     def describe(self) -> str:
-        day = self._built_in.latest_change(datetime.now(UTC).date())
-        built_in = self._built_in.version + (f" (latest price change {day})" if day else "")
+        day = self._built_in.day()
+        built_in = self._built_in.version + (f" (as of {day})" if day else "")
         return f"{self._own.version}, then {built_in}" if self._own else built_in
 
     def _look_up(self, key: tuple[str, str, str, str, str, int]) -> tuple[str, Price | None]:
@@ -64,7 +69,20 @@ class PriceBook:
         if own and self._is_another_model(claim, address, response_model, request_model):
             # A gateway's fallback looks the same as a deployment that is named after another model.
             own = own_price(response_model) or replace(own, doubt=OTHER_MODEL)
-        return offer.provider, own or (self._built_in.price(offer, tier, moment) if offer.model else None)
+        listed = self._built_in.price(offer, tier, moment) if offer.model and not own else None
+        if listed is None:
+            return offer.provider, own
+        host, models = parts_of(address)[0], spellings(response_model, request_model)
+        factors = [
+            each.factor for each in self._multipliers if each.fits((offer.provider, claim), models, host)
+        ]
+        if self._own and factors:
+            return offer.provider, replace(
+                listed, factor=math.prod(factors), version=f"{listed.version}+{self._own.version}"
+            )
+        return offer.provider, replace(listed, doubt=listed.doubt or REGION_UNPRICED) if _is_regional(
+            host
+        ) else listed
 
     def _offer(self, claim: str, address: str, *models: str) -> Offer:
         names = spellings(*models)
@@ -72,7 +90,7 @@ class PriceBook:
 
     def _is_another_model(self, claim: str, address: str, response_model: str, request_model: str) -> bool:
         """Whether a listed model was asked for, and the answer names neither it nor one at its price."""
-        answered, asked = (_SNAPSHOT.sub("", name).lower() for name in (response_model, request_model))
+        answered, asked = undated(response_model), undated(request_model)
         # A fine-tune's name holds that of its base, and a Bedrock id that of its model.
         if re.search(rf"{re.escape(answered)}(?!-[a-z])", asked):
             return False

@@ -10,9 +10,8 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from collector_svc.dialects.traits import provider_of
 from collector_svc.dialects.vocabulary import PROVIDERS
-from collector_svc.genai.facts import TIER_UNPRICED
+from collector_svc.genai.facts import DEFAULT_TIERS, TIER_UNPRICED
 from collector_svc.genai.units import MILLION, UNITS
-from collector_svc.processors.cost.built_in import PRICED_TIERS
 from collector_svc.processors.cost.rates import FEES, Price, make_rates
 from collector_svc.settings.types import AnyCase, Names, Section
 
@@ -21,6 +20,7 @@ MAX_RATE = 1_000_000  # a dollar a token
 _OTHER_UNITS = {
     "per_web_search": ("web_searches", 1),
     "per_file_search": ("file_searches", 1),
+    "per_search_unit": ("search_units", 1),
     "per_text_message": ("text_messages", 1),
     "per_audio_minute": ("audio_seconds", 60),
     "per_page": ("pages", 1),
@@ -88,6 +88,8 @@ class _Rates(Section):
     """USD for each search of the web."""
     per_file_search: Rate | None = None
     """USD for each search of stored files."""
+    per_search_unit: Rate | None = None
+    """USD for each search unit of a reranker."""
     per_text_message: Rate | None = None
     """USD for each text message sent to a voice model."""
     per_audio_minute: Rate | None = None
@@ -138,13 +140,37 @@ class Entry(_Rates):
         return given
 
 
+class Multiplier(Section):
+    provider: str
+    """Whose list prices it applies to."""
+    factor: Annotated[float, BeforeValidator(_as_typed), Field(gt=0, le=100)]
+    """Such as 0.9 for a discount of 10%, or 1.1 for a regional premium."""
+    match: Names = Field(default=["*"])
+    """Only for these models."""
+    address: Names = Field(default=["*"])
+    """Only for calls to these hosts, such as `eu.*`."""
+
+    def fits(self, providers: tuple[str, str], models: list[str], host: str) -> bool:
+        return (
+            provider_of([self.provider], "") in providers
+            and any(
+                fnmatch.filter([*models, *map(_without_route, models)], _plain(each)) for each in self.match
+            )
+            and any(fnmatch.fnmatchcase(host, _plain(each)) for each in self.address)
+        )
+
+
 class PriceFile(Section):
     version: str | None = None
     """Shown in `collector.cost.price_version`; by default a digest of the prices."""
-    models: list[Entry]
+    models: list[Entry] = Field(default_factory=list)
+    multipliers: list[Multiplier] | None = None
+    """Each scales the built-in list's prices. All that fit a call apply."""
 
     @model_validator(mode="after")
     def _no_rival_prices(self) -> Self:
+        if "models" not in self.model_fields_set and not self.multipliers:
+            raise ValueError("give models, multipliers or both")
         seen: dict[object, int] = {}
         for index, entry in enumerate(self.models):
             for name in entry.match:
@@ -202,7 +228,7 @@ class OwnPrices:
         fees = {unit: rate for unit, rate in entry.given().items() if not UNITS[unit].is_tokens}
         by_length = sorted(entry.tiers, key=lambda each: each.above)
         tiers = (make_rates(0, entry.given()), *(make_rates(t.above, fees | t.given()) for t in by_length))
-        doubt = TIER_UNPRICED if tier in PRICED_TIERS and entry.service_tier is None else ""
+        doubt = TIER_UNPRICED if tier not in DEFAULT_TIERS and entry.service_tier is None else ""
         return Price(name, self.version, True, tiers, entry.per_request or 0.0, doubt)
 
 

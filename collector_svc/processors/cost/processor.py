@@ -32,7 +32,7 @@ class Cost:
         # The prompt version is always a label, and is read in any dialect.
         self._keys = tuple(key for key in settings.group_by if key != PROMPT_VERSION)
         self._by_prompt = PROMPT_VERSION in settings.group_by
-        self._book = PriceBook(settings.price_file)
+        self._book = PriceBook(settings.price_file, settings.newer_list)
         self._groups = Groups(self._keys)
         self._families = families_for(self._keys)
         self._budgets = [(key, budget_family(key), set(names)) for key, names in settings.budgets.items()]
@@ -87,7 +87,7 @@ class Cost:
         facts = span.facts
         if facts.cost is None:
             mark_unbilled(span)
-            if facts.repeat:
+            if facts.repeat and not facts.unpriced:
                 return
         model = self._models.label(facts.response_model or facts.request_model, facts)
         groups = self._groups.values(span, inherited)

@@ -2,9 +2,11 @@
 
 import msgspec
 
-from collector_svc.genai.facts import Usage
+from collector_svc.genai.facts import FEE_UNPRICED, RATE_ASSUMED, TIER_UNPRICED, Usage
 from collector_svc.genai.units import COMPACTION, UNITS
 
+# Providers charge these at the rate of the count that they are a part of, unless they say otherwise.
+_AT_THE_USUAL_RATE = frozenset({"reasoning", "input_image", "input_video", "cache_read_image"})
 FEES = ("web_searches", "file_searches")  # charged on top of a call's tokens
 
 
@@ -14,6 +16,7 @@ class Rates(msgspec.Struct, frozen=True, gc=False):
     above: int
     # USD for one of each unit, beyond what its wholes have charged for it. A cost is then a plain sum.
     extra: dict[str, float]
+    borrowed: frozenset[str]  # the units that have the rate of another
 
 
 def make_rates(above: int, given: dict[str, float]) -> Rates:
@@ -24,7 +27,11 @@ def make_rates(above: int, given: dict[str, float]) -> Rates:
         if rate is not None:
             beyond = rate - sum(extra.get(whole, 0.0) for whole in unit.wholes)
             extra[name] = 0.0 if abs(beyond) < 1e-20 else beyond
-    return Rates(above, extra)
+    return Rates(
+        above,
+        extra,
+        frozenset(each for each in extra.keys() - given.keys() - _AT_THE_USUAL_RATE if UNITS[each].is_tokens),
+    )
 
 
 class Price(msgspec.Struct, frozen=True, gc=False):
@@ -35,6 +42,7 @@ class Price(msgspec.Struct, frozen=True, gc=False):
     per_call: float = 0.0
     doubt: str = ""  # why it may not be the price that was paid
     least_seconds: float = 0.0  # of audio that a call is charged for
+    factor: float = 1.0  # from the user's multipliers
 
     def of(self, usage: Usage, one_call: bool) -> float | None:
         """None if the model is sold by units that the usage does not give."""
@@ -47,13 +55,22 @@ class Price(msgspec.Struct, frozen=True, gc=False):
         usd = self._sum(counts, one_call) + self.per_call
         if usage.others:
             usd += self._sum({unit: counts.get(name, 0) for name, unit in COMPACTION.items()}, one_call)
-        return round_usd(max(usd, 0.0))
+        return round_usd(max(usd * self.factor, 0.0))
 
     def charges_for(self, unit: str) -> bool:
         return bool(self.tiers[0].extra.get(unit))
 
-    def lacks_a_fee(self, usage: Usage) -> bool:
-        return any(fee in (usage.others or ()) and fee not in self.tiers[0].extra for fee in FEES)
+    def guess_about(self, usage: Usage, one_call: bool) -> str:
+        """What `of` has had to assume. A price file's defaults are the user's own word."""
+        rates = self.tiers[0]
+        if len(self.tiers) > 1 and not one_call and usage.input > self.tiers[1].above:
+            return TIER_UNPRICED
+        if rates.extra and any(
+            each not in rates.extra and each in UNITS and not UNITS[each].is_tokens
+            for each in usage.others or ()
+        ):
+            return FEE_UNPRICED
+        return "" if self.own or rates.borrowed.isdisjoint(usage.counts()) else RATE_ASSUMED
 
     def _sum(self, counts: dict[str, float], one_call: bool) -> float:
         """A sum over several calls says nothing of their lengths, so it gets the base rates."""

@@ -54,8 +54,7 @@ class Sellers:
         return next((offer for offer in offers if offer.model), offers[0])
 
     def _offer(self, claim: str, address: str, name: str) -> Offer:
-        parts = _ADDRESS.fullmatch(address.lower())
-        host, port, path = parts.groups() if parts else ("", None, None)
+        host, port, path = parts_of(address)
         route, _, rest = name.partition("/")
         routed = PROVIDERS.get(route, "") if rest else ""
         bare = name.rpartition("/")[2]
@@ -108,6 +107,12 @@ class Sellers:
             if model := seller.find_model(spelling, all_providers=self._all):
                 return Offer(provider, model, any(model is each for each in seller.models))
         return None
+
+
+def parts_of(address: str) -> tuple[str, ...]:
+    """The host, the port and the path."""
+    parts = _ADDRESS.fullmatch(address.lower())
+    return parts.groups("") if parts else ("", "", "")
 
 
 def _spellings(name: str) -> list[str]:

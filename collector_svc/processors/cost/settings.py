@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_
 
 from collector_svc.metrics.meter import MAX_VALUES_PER_LABEL
 from collector_svc.metrics.report import MAX_LABEL_LENGTH
+from collector_svc.processors.cost.built_in import read_price_list
 from collector_svc.processors.cost.families import DEFAULT_GROUP_BY, PROMPT_VERSION, RESERVED_LABELS, label_of
 from collector_svc.processors.cost.price_file import PriceFile
 from collector_svc.settings.types import ConfigPath, Names, Section
@@ -37,6 +38,9 @@ class CostSettings(Section):
     prices: ConfigPath | None = None
     """A YAML file of your own prices, which win over reported costs and the built-in list."""
 
+    price_list: ConfigPath | None = None
+    """A `data.json` of genai-prices, to use in place of the installed list."""
+
     group_by: Names = Field(default=list(DEFAULT_GROUP_BY))
     """Attribute keys that label spend, each taken from the span, else its ancestors, else the resource."""
 
@@ -44,6 +48,11 @@ class CostSettings(Section):
     """For a key of `group_by`, the USD that each of its values may spend in a calendar month."""
 
     _price_file: PriceFile | None = PrivateAttr(None)
+    _newer_list: bytes | None = PrivateAttr(None)
+
+    @property
+    def newer_list(self) -> bytes | None:
+        return self._newer_list
 
     @property
     def price_file(self) -> PriceFile | None:
@@ -75,4 +84,6 @@ class CostSettings(Section):
     def _load_prices(self) -> Self:
         if self.prices is not None and self._price_file is None:
             self._price_file = load_file(self.prices, PriceFile)
+        if self.price_list is not None and self._newer_list is None:
+            self._newer_list = read_price_list(self.price_list)
         return self

@@ -7,7 +7,7 @@ from collector_svc.genai.facts import CONTENT_ERROR, LOGGED, MODEL_KINDS, OTHER,
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.processors.errors.signatures import PROVIDER_ERROR, Diagnosis
-from collector_svc.processors.errors.symptoms import UNEXPLAINED, VAGUE
+from collector_svc.processors.errors.symptoms import APPLICATION, UNEXPLAINED, VAGUE
 
 _SERVER_FAULT = Diagnosis(PROVIDER_ERROR, "server")
 # Another attempt does not undo these.
@@ -125,7 +125,7 @@ def _absorb_requests(
     for request in requests:
         request.passed_on = True
         failure.counted = failure.counted or request.counted
-        if failure.diagnosis in VAGUE:
+        if failure.diagnosis in VAGUE and request.diagnosis != APPLICATION:
             failure.diagnosis = request.diagnosis
     return {diagnosis: cause for diagnosis, cause in causes.items() if not cause.passed_on}
 
@@ -145,13 +145,13 @@ def _passes_on(outer: Failure, causes: dict[Diagnosis, Failure]) -> bool:
             continue
         # The inner span may have had only a status code, where the outer one has the message.
         knows_more = (
-            cause.diagnosis == UNEXPLAINED
+            cause.diagnosis in (UNEXPLAINED, APPLICATION)
             and cause.raised
             and (not cause.explained or outer.diagnosis.category == PROVIDER_ERROR)
         )
         same_row = cause.diagnosis.category == outer.diagnosis.category
         vague = outer.diagnosis in VAGUE and (cause.raised or not outer.explained)
-        # A server answers 500 whatever went wrong inside it.
+        # A gateway answers 502 whatever went wrong behind it.
         vague = vague or (
             outer.diagnosis == _SERVER_FAULT and not outer.explained and outer.facts.kind == OTHER
         )

@@ -13,7 +13,7 @@ from collector_svc.processors.errors.findings import Findings, innermost
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
 from collector_svc.processors.errors.signatures import FORMAT_ERROR, Diagnosis, Signatures
 from collector_svc.processors.errors.structured import StructuredOutput
-from collector_svc.processors.errors.symptoms import BY_FINISH_REASON, REFUSED, UNEXPLAINED
+from collector_svc.processors.errors.symptoms import APPLICATION, BY_FINISH_REASON, REFUSED, UNEXPLAINED
 from collector_svc.processors.model_labels import ModelLabels
 
 REFUSALS = FAMILIES["collector_model_refusals_total"]
@@ -102,7 +102,8 @@ class Errors:
                 own = self._evaluations.get(result.name.lower(), self._any_evaluation)
                 threshold = self._settings.eval_threshold if own.threshold is None else own.threshold
                 worse = min if own.direction == "higher_is_better" else max
-                result.passed = worse(result.score, threshold) == threshold
+                if own.threshold is not None or not result.has_label:
+                    result.passed = worse(result.score, threshold) == threshold
                 if result.name in scores or len(scores) < MAX_NAMES:
                     scores[result.name] = worse(result.score, scores.get(result.name, result.score))
             if result.passed is False:
@@ -132,7 +133,7 @@ def _record_failures(run: Run, index: RunIndex, failures: dict[bytes, Failure]) 
                 facts,
                 diagnosis,
                 bool(facts.failure),
-                explained=diagnosis != UNEXPLAINED,
+                explained=diagnosis not in (UNEXPLAINED, APPLICATION),
                 counted=True,
                 recovered=facts.error_recovered,
             )

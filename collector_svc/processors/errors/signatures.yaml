@@ -7,8 +7,10 @@ signatures:
   - category: none
     reason: control_flow
     types: [GraphInterrupt, NodeInterrupt, GraphBubbleUp, ParentCommand, Interrupt, ApprovalRequired,
-            CallDeferred, GeneratorExit, StopIteration, StopAsyncIteration, WorkflowDone, WaitingForEvent]
-    messages: ['^[(\[]*(Graph|Node)?Interrupt\(', '^(\w+\.)*(GraphInterrupt|NodeInterrupt|ParentCommand)\b']
+            CallDeferred, GeneratorExit, StopIteration, StopAsyncIteration, WorkflowDone, WaitingForEvent,
+            NEXT_REDIRECT, NEXT_NOT_FOUND, RerunException, StopException, ContinueAsNewError, ControlFlowException]
+    messages: ['^[(\[]*(Graph|Node)?Interrupt\(', '^(\w+\.)*(GraphInterrupt|NodeInterrupt|ParentCommand)\b',
+               '^(Error: )?NEXT_(REDIRECT|NOT_FOUND|HTTP_ERROR_FALLBACK)\b']
   - category: none
     reason: refusal
     types: [ModelRefusalError, OpenAIRefusalError]
@@ -20,11 +22,12 @@ signatures:
     types: [CancelledError, CanceledError, AbortError, ABORT_ERR, ERR_CANCELED, OperationCanceledException,
             TaskCanceledException, CancellationException, JobCancellationException, APIUserAbortError, ResponseAborted,
             WorkflowCancelledByUser, KeyboardInterrupt, trio.Cancelled, "google.*.Cancelled", "*StatusCode.CANCELLED",
-            context.Canceled, "499"]
+            context.Canceled, "499", "ClientDisconnect*", ClientAbortException, WebSocketDisconnect]
     messages: ['(?m)(^|: )context canceled$', 'rpc error: code = Canceled\b', 'StatusCode(\.|=")Cancelled\b',
                '(?m)^([\w.]+: )?(1 )?(?-i:CANCELLED)(:|$)', '(?m)^([\w.]+: )?(the operation|a task) was canceled\.$',
                '(?m)^(\w+: )?((this|the) operation|request) was aborted\.?$', '(?m)^(\w+: )?the user aborted a request',
-               '^cancelled (via|by) cancel scope']
+               '^cancelled (via|by) cancel scope',
+               '(?m)^([\w.]+: )?(the )?client (has |was )?(disconnected|closed (the )?(request|connection))']
   # gRPC's status, but not an application's code that ends in the word, such as `order.cancelled`.
   - category: none
     reason: cancelled
@@ -46,6 +49,9 @@ signatures:
             "StructuredOutput*Exception", tool_use_failed]
     messages: ['\d+ validation errors? for \w', 'exceeded maximum (output )?retries \(\d+\) for (output|result) validation',
                'did not match (the )?(expected )?schema']
+  - category: format_error
+    reason: tool_arguments
+    messages: ['tool_use_failed', 'failed to call a function', 'tool call validation failed', 'malformed[ _](function|tool)[ _]call']
 
   - category: cost_error
     reason: context_overflow
@@ -72,7 +78,7 @@ signatures:
             credit_limit, "PaymentRequired*", "402"]
     messages: ['insufficient[ _](quota|credits|balance)', 'credit balance is too low', 'billing hard limit',
                'reached your specified (workspace )?api usage limits', 'requires more credits', 'more credits are required',
-               'used all available credits', 'reach(ed|ing) (its|the|your) monthly spending limit',
+               'used all available credits', 'spend(ing)?[ _-](cap|limit)', 'run out of credits', 'key limit exceeded',
                'exceeded your monthly included credits', 'limited to \d+ api calls / month', 'quota_?id\W+\w*PerDay',
                '(^|code\W{1,3}|status\W{1,3}|http )402\b']
   # OpenAI means that the money has run out. Gemini says the same of a limit for the minute.
@@ -100,7 +106,7 @@ signatures:
             moderation_blocked]
     messages: ['content[ _-](filter|policy|management policy)', 'rejected .{0,30}safety system',
                'violating our usage polic', '(block|finish)[ _]?reason\W{1,4}(\w+\.)?(safety|prohibited_content|blocklist)',
-               'blocked (due to|for|by) safety']
+               'blocked (due to|for|by) safety', 'content exists risk', 'data_?inspection_?failed']
 
   - category: provider_error
     reason: rate_limit

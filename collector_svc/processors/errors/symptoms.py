@@ -4,9 +4,10 @@ import re
 from collections.abc import Sequence
 
 from collector_svc.genai.coerce import as_flag, as_name
-from collector_svc.genai.facts import MODEL_KINDS, OTHER, TOOL
+from collector_svc.genai.facts import AGENT, MODEL_KINDS, OTHER, TOOL
 from collector_svc.genai.span import Log, Span
 from collector_svc.genai.tags import REDACTED
+from collector_svc.otlp.records import CLIENT_KIND
 from collector_svc.processors.errors.signatures import (
     CATEGORIES,
     COST_ERROR,
@@ -24,7 +25,8 @@ REFUSED = "collector.output.refused"
 
 UNEXPLAINED = Diagnosis(PROVIDER_ERROR, "other")
 TOOL_FAILED = Diagnosis(PROVIDER_ERROR, "tool")
-VAGUE = (UNEXPLAINED, TOOL_FAILED)
+APPLICATION = Diagnosis(PROVIDER_ERROR, "application")
+VAGUE = (UNEXPLAINED, TOOL_FAILED, APPLICATION)
 
 BY_FINISH_REASON = {
     "error": UNEXPLAINED,
@@ -40,7 +42,7 @@ _BY_FLAG = (
     ("injection_detected", True, Diagnosis(SAFETY_ERROR, "injection")),
 )
 # Once an earlier instance has hidden the content, only its word for these is left.
-_SEEN_IN_CONTENT = {*BY_FINISH_REASON.values(), Diagnosis(FORMAT_ERROR, "output")}
+_SEEN_IN_CONTENT = {*BY_FINISH_REASON.values(), Diagnosis(FORMAT_ERROR, "output"), TOOL_FAILED}
 
 _TYPE_IN_MESSAGE = re.compile(r"([\w.]{1,200}(?:Error|Exception|Triggered|Exceeded))[:(]")
 
@@ -69,8 +71,12 @@ def diagnose_failure(
     types += span.fields.read_all("error_code")
     if (not message or REDACTED in message) and (earlier := _earlier_diagnosis(span)):
         return earlier, True
-    diagnosis = signatures.diagnose([name for name in map(as_name, types) if name], message)
-    return diagnosis or (TOOL_FAILED if span.facts.kind == TOOL else UNEXPLAINED), bool(message)
+    kind = span.facts.kind
+    is_own_code = kind in (OTHER, AGENT) and span.kind != CLIENT_KIND
+    # A server answers 500 whatever went wrong inside it.
+    names = [name for name in map(as_name, types) if name and not (is_own_code and name == "500")]
+    vague = APPLICATION if is_own_code else TOOL_FAILED if kind == TOOL else UNEXPLAINED
+    return signatures.diagnose(names, message) or vague, bool(message)
 
 
 def is_routine(span: Span, diagnosis: Diagnosis) -> bool:
