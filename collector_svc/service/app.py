@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import faulthandler
 import functools
 import gc
 import logging
@@ -54,6 +55,7 @@ logger = logging.getLogger(__name__)
 _TICK_SECONDS = 0.05
 _CLEAN_UP_SECONDS = 1.0
 _GIVE_BACK_SECONDS = 30.0
+CLOSING_SECONDS = 30.0  # after the drain
 _MAX_RESERVE = 32 * MIB
 
 
@@ -322,16 +324,23 @@ class Service:
 
     async def _stop_tasks(self) -> None:
         await self._stop_receivers()
-        for task in self._tasks:
-            task.cancel()
+        # A library may swallow a cancellation that comes just as its own work ends.
+        while running := [task for task in self._tasks if task.cancel()]:
+            await asyncio.wait(running, timeout=1)
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
 
 async def serve(source: ConfigSource, config: Config, first_worker: Spawned) -> bool:
     """The service as a process of its own: signals stop it and reload it. Returns as `Service.run` does."""
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
+
+    def begin_to_stop() -> None:
+        # The store survives any ending, so a shutdown that hangs is cut short, with the stacks in the log.
+        faulthandler.dump_traceback_later(service.config.service.drain_timeout + CLOSING_SECONDS, exit=True)
+        stop.set()
+
     for number in (signal.SIGTERM, signal.SIGINT):
-        loop.add_signal_handler(number, stop.set)
+        loop.add_signal_handler(number, begin_to_stop)
     loop.add_signal_handler(signal.SIGHUP, source.requested.set)
     return_large_buffers()
     gc.freeze()

@@ -30,9 +30,8 @@ class ConfigSource:
         seen = self._sources
         while not self.requested.is_set():
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(
-                    self.requested.wait(), POLL_SECONDS if seen == self._sources else STILL_SECONDS
-                )
+                async with asyncio.timeout(POLL_SECONDS if seen == self._sources else STILL_SECONDS):
+                    await self.requested.wait()
             before, seen = seen, await asyncio.to_thread(digests, self._sources)
             # Half of a file that is still being written may be valid, and hide less than the whole.
             if seen != self._sources and seen == before:

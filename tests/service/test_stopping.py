@@ -2,6 +2,7 @@
 
 import signal
 import subprocess
+import sys
 import time
 from collections import Counter
 
@@ -96,3 +97,16 @@ def test_a_full_outbox_of_spans_that_are_too_old_clears_by_itself(start_service,
     wait_until(is_clear, "the old spans to become dead letters")
     service.wait_until_drained()
     assert len(backend.spans) == service.metric("collector_spans_received_total") - old > 0
+
+
+def test_a_shutdown_that_hangs_is_cut_short(tmp_path, monkeypatch):
+    program = """
+import asyncio
+from collector_svc.__main__ import main
+from collector_svc.service import app
+app.CLOSING_SECONDS, app.Service._stop_receivers = 1, lambda _: asyncio.Event().wait()
+main()
+"""
+    monkeypatch.setattr("tests.support.service.COMMAND", [sys.executable, "-c", program])
+    service = RunningService(tmp_path, {"service": {"drain_timeout": "1s"}}).start()
+    assert service.stop() == 1 and "Timeout" in service.log

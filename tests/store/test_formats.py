@@ -29,7 +29,7 @@ def run_part(run, number, **fields):
 def test_a_store_of_every_format_opens_whole(tmp_path, stored):
     """It holds parts 1 and 2 of a kept run and of a dropped one, part 2 of an open run, and a dead letter.
 
-    From format 2 on it also holds two data points.
+    From format 2 on it also holds two data points, and from format 4 on a response that has been billed.
     """
     (tmp_path / "store.db").write_bytes(gzip.decompress(stored.read_bytes()))
     world = World(tmp_path, config_from(CONFIG))
@@ -46,3 +46,6 @@ def test_a_store_of_every_format_opens_whole(tmp_path, stored):
     assert world.metric("collector_tokens_total") == 3 * 10**6  # two calls were counted before
     assert world.metric("collector_spans_lifetime_total", outcome="sampled_out") == 2
     assert [world.store.dead_letters.read(each.id).count for each in world.store.dead_letters.all()] == [2]
+    world.send(chat({"gen_ai.response.id": "chatcmpl-of-format-4"}))
+    world.wait(6)
+    assert world.metric("collector_tokens_total") == 3 * 10**6 + 1100 * (stored.name < "format-4")

@@ -243,3 +243,20 @@ def test_an_earlier_instance_s_verdict_stands_only_where_it_redacted_the_evidenc
 def test_user_feedback(feedback, negative):
     assert Trace().send(span({"user_feedback": feedback})).totals.negative_feedback is negative
     assert Trace().send(log(attributes={"user_feedback": feedback})).totals.negative_feedback is negative
+
+
+@pytest.mark.parametrize(
+    ("exception", "kind", "reason"),
+    [("KeyError", 2, "application"), ("openai.InternalServerError", 2, "server"), ("KeyError", 3, "server")],
+)
+def test_a_bug_in_a_handler_is_not_blamed_on_a_provider(exception, kind, reason):
+    raised = {"exception": {"exception.type": exception, "exception.message": "'plan'"}}
+    handler = span({"http.response.status_code": 500}, events=raised, error="", kind=kind)
+    assert verdict(Trace().send(handler), handler) == ("provider_error", reason)
+
+
+def test_a_threshold_of_its_own_wins_over_an_evaluations_label():
+    scored = chat(evaluation("toxicity", 0.4) | {"gen_ai.evaluation.score.label": "pass"})
+    own = {"evaluations": {"toxicity": {"threshold": 0.2, "direction": "lower_is_better"}}}
+    assert Trace().send(scored).totals.error_category is None
+    assert Trace(errors=own).send(scored).totals.error_category == "content_error"
