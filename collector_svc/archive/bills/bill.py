@@ -21,13 +21,14 @@ from collector_svc.archive.bills.cells import (
     read_days,
 )
 from collector_svc.archive.bills.columns import Table, find_table, plain_name
-from collector_svc.archive.bills.model_names import model_in, model_key
+from collector_svc.archive.bills.model_names import model_in, model_key, sells_models
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
 
 MAX_BYTES = 256 * MIB
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _HALF_A_CENT = Decimal("0.005")
+_MOST_LINES = 10  # that a warning names
 # The word stands first or last, as in `Total for May` and `gpt-4o Total`.
 _is_a_sum = re.compile(
     r"^(?:{0})(?:$|[ :(])|(?:^| )(?:{0}):?$".format("(?:sub-?)?totals?|sum|summe|gesamt"), re.IGNORECASE
@@ -45,6 +46,7 @@ class Reading:
     columns: dict[str, str] = field(default_factory=dict)
     date_order: str | None = None
     decimal_mark: str | None = None
+    cost_unit: str | None = None
 
 
 @dataclass
@@ -55,6 +57,8 @@ class Charge:
     lines: int = 0
     requests: int | None = None
     output_tokens: int | None = None
+    service: str = ""  # of a cloud, which sells more than models
+    empty_line: int | None = None  # the first whose cost is empty
 
     def add(self, other: "Charge", join_counts: Callable[[int, int], int]) -> None:
         self.cost, self.half_step, self.lines = (
@@ -62,6 +66,7 @@ class Charge:
             other.half_step,
             self.lines + other.lines,
         )
+        self.empty_line = self.empty_line or other.empty_line
         if other.requests is not None:
             self.requests = join_counts(self.requests or 0, other.requests)
         if other.output_tokens is not None:
@@ -72,12 +77,8 @@ class Charge:
 class Bill:
     first_day: date
     last_day: date
-    charges: dict[tuple[date, str], Charge]  # by day and `model_key`
+    charges: dict[tuple[date, str], Charge]  # by day, and by service and `model_key`
     warnings: list[str]
-
-    @property
-    def names_models(self) -> bool:
-        return any(model for _, model in self.charges)
 
 
 def read_bill(path: Path, reading: Reading) -> Bill:
@@ -111,7 +112,18 @@ def _bill(table: Table, reading: Reading, path: Path) -> Bill:
     amounts = read_amounts([*(each["cost"] for each in records), *undated], reading.decimal_mark)
     # Spreadsheets drop trailing zeros, so the longest fraction tells how the column was rounded.
     places = max([2, *(-int(each.as_tuple().exponent) for each in amounts if each)])
-    unit = Decimal("0.01") if "cents" in plain_name(heading).split("_") else Decimal(1)
+    warnings = []
+    in_cents = (
+        reading.cost_unit == "cents" if reading.cost_unit else "cents" in plain_name(heading).split("_")
+    )
+    if (
+        not reading.cost_unit
+        and heading.endswith("amount")
+        and "starting_at" in map(plain_name, table.header)
+    ):
+        in_cents = True
+        warnings.append(f"As in Anthropic's cost API, {heading} is read as cents; --cost-unit chooses.")
+    unit = Decimal("0.01") if in_cents else Decimal(1)
     half_step = Decimal(5).scaleb(-places - 1) * unit
     charges = _charges(zip(records, days, (amount * unit for amount in amounts), strict=False), half_step)
     total, slack = (
@@ -123,7 +135,11 @@ def _bill(table: Table, reading: Reading, path: Path) -> Bill:
             raise BadCell(
                 cell, "has no date, and is not the bill's total; give the line a date, or remove it"
             )
-    warnings = []
+    if empty := [str(each["cost"].line) for each in records if _lacks_its_cost(each)]:
+        more = f" and {len(empty) - _MOST_LINES:,} more" if len(empty) > _MOST_LINES else ""
+        warnings.append(
+            f"The bill's cost is empty, and counts as $0, on line {', '.join(empty[:_MOST_LINES])}{more}."
+        )
     if has_local_days(dates):
         warnings.append("The bill's days are not UTC days, so calls near midnight fall on other days in it.")
     with suppress(BadCell):
@@ -143,13 +159,12 @@ def _records(table: Table) -> tuple[list[_Record], list[Cell], list[Cell]]:
         padded = cells + [""] * (width - len(cells))
         record = {role: Cell(number, padded[at]) for role, at in table.positions.items()}
         when, cost = record["date"].text, record["cost"].text
-        if any(map(_is_a_sum, (when, record["model"].text if "model" in record else "") if when else cells)):
+        if any(map(_is_a_sum, (when, _text(record, "model") or _text(record, "service")) if when else cells)):
             sums += [record["cost"]] if _has_digit(cost) else []
             continue
         # Such as a note, or a line of units. A day with no spend still shows how far the bill reaches.
-        is_a_charge = (
-            _has_digit(cost) or (when[:1].isdigit() and len(cells) > 1) or (_has_digit(when) and cost)
-        )
+        is_dated = _has_digit(when) and (cost or _text(record, "model"))
+        is_a_charge = _has_digit(cost) or (when[:1].isdigit() and len(cells) > 1) or is_dated
         if cells[:width] == table.header or not is_a_charge:
             continue
         if any(cells[width:]) or len(cells) <= cost_at:
@@ -165,6 +180,15 @@ def _records(table: Table) -> tuple[list[_Record], list[Cell], list[Cell]]:
         else:
             undated.append(record["cost"])
     return records, undated, sums
+
+
+def _text(record: _Record, role: str) -> str:
+    return record[role].text if role in record else ""
+
+
+def _lacks_its_cost(record: _Record) -> bool:
+    """A line with only a date is a day with no spend."""
+    return not record["cost"].text and ("model" not in record or bool(record["model"].text))
 
 
 def _check_is_by_day(records: list[_Record], days: list[date], reading: Reading) -> None:
@@ -185,23 +209,27 @@ def _check_is_by_day(records: list[_Record], days: list[date], reading: Reading)
 def _charges(
     lines: Iterable[tuple[_Record, date, Decimal]], half_step: Decimal
 ) -> dict[tuple[date, str], Charge]:
-    by_item: defaultdict[tuple[date, str], Charge] = defaultdict(Charge)
+    by_item: defaultdict[tuple[date, str, str], Charge] = defaultdict(Charge)
     for record, day, amount in lines:
-        if not is_no_amount(record["cost"].text):
-            item = record["model"].text if "model" in record else ""
+        empty_line = record["cost"].line if _lacks_its_cost(record) else None
+        if empty_line or not is_no_amount(record["cost"].text):
+            item, kind = _text(record, "model"), _text(record, "kind")
+            service = f"{_text(record, 'service')} {_text(record, 'family')}".strip()
+            if kind.lower() in ("tax", "credit", "refund") and (item or service):
+                item, service = kind, "" if sells_models(f"{service} {item}") else service
             # OpenAI has a line for each kind of token, as in `gpt-4o, output`.
             output = record.get("output_tokens") or (
                 record.get("quantity") if item.endswith("output") else None
             )
-            by_item[day, item].add(
-                Charge("", amount, half_step, 1, _count(record.get("requests")), _count(output)), add
-            )
+            counts = _count(record.get("requests")), _count(output)
+            by_item[day, service, item].add(Charge("", amount, half_step, 1, *counts, "", empty_line), add)
     charges: defaultdict[tuple[date, str], Charge] = defaultdict(Charge)
-    for (day, item), part in by_item.items():
-        charge = charges[day, model_key(name := model_in(item))]
+    for (day, service, item), part in by_item.items():
+        name = model_in(item)
+        charge = charges[day, f"{service}: {name}" if service else model_key(name)]
         # The lines for a model's input and for its output tell of the same requests.
         charge.add(part, max if name == charge.name else add)
-        charge.name = charge.name or name
+        charge.name, charge.service = charge.name or name, service
     named: defaultdict[date, Decimal] = defaultdict(Decimal)
     for (day, model), charge in charges.items():
         named[day] += charge.cost if model else 0

@@ -8,6 +8,7 @@ from datetime import date, timedelta
 from collector_svc.archive.bills.bill import Charge
 
 MISSING = "traffic that never reached us"
+UNMATCHED = "a line that matches no recorded model"
 RATE = "a different rate"
 
 _is_a_fee = re.compile(
@@ -64,6 +65,8 @@ class Pair:
 def cause_of(pair: Pair, days: dict[date, Pair], is_covered: bool) -> str:
     """`days` has the same model's pairs. `is_covered` says whether the archive reaches to that day."""
     ours, billed = pair.ours, pair.billed
+    if billed and billed.empty_line and not (ours and pair.agrees):
+        return f"an empty cost on line {billed.empty_line} of the bill"
     if pair.agrees:
         return ""
     for other in filter(None, (days.get(pair.day + timedelta(days=step)) for step in (-1, 1))):
@@ -71,15 +74,14 @@ def cause_of(pair: Pair, days: dict[date, Pair], is_covered: bool) -> str:
             return f"calls that the bill puts on another day; {other.day} has the opposite gap"
     if ours is None:
         assert billed
-        if billed.cost > 0 and _is_a_fee(billed.name) and not any(each.ours for each in days.values()):
+        is_recorded = any(each.ours for each in days.values())
+        if billed.cost < 0:
+            return "a credit"
+        if _is_a_fee(billed.name) and not is_recorded:
             return "a charge that is not for a model, such as tax or a tool's fee"
-        return (
-            "a credit"
-            if billed.cost < 0
-            else MISSING
-            if is_covered
-            else "a day that the archive does not reach"
-        )
+        if not is_covered:
+            return "a day that the archive does not reach"
+        return UNMATCHED if billed.name and not is_recorded else MISSING
     if billed is None:
         return "calls that are not on this bill: another account, or another name for the model"
     by_counts = _by_counts(ours, billed, pair.gap)

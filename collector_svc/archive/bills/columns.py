@@ -20,13 +20,23 @@ _NAMES = {
     ),
     "model": (
         "model model_name model_id",
-        "model_version model_permaslug snapshot_id",
+        "model_version model_permaslug snapshot_id slug",
         "line_item",
         "sku_description meter meter_name description item",
+        "usage_type line_item_usage_type charge_description",
     ),
+    "service": (
+        "service service_name service_description meter_category product_name product_product_name",
+        "line_item_product_code",
+    ),
+    "family": ("meter_sub_category meter_subcategory",),
+    "kind": ("charge_type charge_category line_item_line_item_type cost_type",),
     "cost": (
         "cost costs total_cost cost_total billed_cost amount amount_value spend charge charges usd",
         "total total_amount unblended_cost line_item_unblended_cost cost_in_billing_currency pre_tax_cost price",
+        "cost_in unrounded_subtotal",
+        "subtotal",
+        "usage",
     ),
     "end": (
         "end_time_iso end_date usage_end_date usage_end_time ending_at charge_period_end period_end",
@@ -39,6 +49,7 @@ _NAMES = {
 REQUIRED = ("date", "model", "cost")
 
 _is_in_dollars = re.compile(r"usd|\$", re.IGNORECASE).search
+_DOLLARS = "($)"
 
 _is_a_currency = re.compile(r"(?:amount_|billing_|line_item_)?currency(?:_code)?").fullmatch
 Line = tuple[int, list[str]]  # its number, and its cells
@@ -56,7 +67,7 @@ class Table:
 def plain_name(name: str) -> str:
     """`Usage Date (UTC)`, `UsageDate` and `usage_date` are one name."""
     words = re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
-    return "_".join([word for word in words if word not in ("utc", "usd")] or words)
+    return "_".join([word for word in words if word not in ("utc", "usd", "data", "results")] or words)
 
 
 def find_table(text: str, name: str, chosen: dict[str, str]) -> Table:
@@ -66,8 +77,15 @@ def find_table(text: str, name: str, chosen: dict[str, str]) -> Table:
         lines = _lines(text, delimiter, name)
         title = ""
         for _, cells in islice(lines, MAX_TITLE_LINES):
+            if _has_a_column_for_each_item(cells) and not chosen:
+                role = "service" if _candidates("service", cells, None) else "model"
+                positions = {"date": 0, role: 1, "cost": 2}
+                return Table(list(positions), positions, [], "", _unfolded(cells, lines))
             found = {role: _candidates(role, cells, chosen.get(role)) for role in _NAMES}
             if found["date"] and found["cost"] and (found["model"] or "model" not in chosen):
+                # Beside a column of models, a service is one of the user's own.
+                if any("model" in plain_name(cells[at]) for at in found["model"]):
+                    found["service"] = []
                 positions = _one_of_each(found, cells, name)
                 currencies = [at for at, each in enumerate(cells) if _is_a_currency(plain_name(each))]
                 if _is_in_dollars(cells[positions["cost"]]):
@@ -87,6 +105,19 @@ def find_table(text: str, name: str, chosen: dict[str, str]) -> Table:
     lacking = f"no column named {chosen[role]}" if role in chosen else f"no {role} column that is known"
     known = ", ".join(each[:40] for each in cells[:40] if each)
     raise UserError(f"{name} has {lacking}; name one with --{role}-column. It has: {known}")
+
+
+def _has_a_column_for_each_item(cells: list[str]) -> bool:
+    """As in AWS Cost Explorer, whose first heading says what the others are, though dates stand below it."""
+    are_amounts = len(cells) > 2 and all(each.endswith(_DOLLARS) for each in cells[1:])
+    return are_amounts and not _candidates("date", cells, None)
+
+
+def _unfolded(header: list[str], lines: Iterator[Line]) -> Iterator[Line]:
+    for number, (day, *amounts) in lines:
+        for item, amount in zip(header[1:], amounts, strict=False):
+            if amount:
+                yield number, [day, item.removesuffix(_DOLLARS).strip(), amount]
 
 
 def _lines(text: str, delimiter: str, name: str) -> Iterator[Line]:

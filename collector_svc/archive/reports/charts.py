@@ -38,11 +38,21 @@ def _bars(figure: Element, caption: Element, chart: Chart) -> None:
     if len(chart.values) > MAX_BARS:
         add(caption, "span", f" (the first {MAX_BARS})")
     svg = add(figure, "svg", viewBox=f"0 0 {_WIDTH} {_ROW * len(bars)}", role="img", aria_label=chart.title)
-    left, longest = 290, max(chart.full_scale, *(value for *_, value in bars))
+    # On a full scale, less than nothing is an empty bar. Elsewhere it is a fall, in another colour.
+    sizes = [max(value, 0) if chart.full_scale else abs(value) for *_, value in bars]
+    left, longest = 290, max(chart.full_scale, *sizes)
     for number, (label, _, value) in enumerate(bars):
-        y, width = number * _ROW, max(value, 0) / (longest or 1) * (_WIDTH - left - 120)
+        y, width = number * _ROW, sizes[number] / (longest or 1) * (_WIDTH - left - 120)
         add(add(svg, "text", _cut(label, 38), x=left - 10, y=y + 17, text_anchor="end"), "title", label)
-        add(svg, "rect", x=left, y=y + 4, width=f"{max(width, 1):.1f}", height=_ROW - 8, fill=COLOURS[0])
+        add(
+            svg,
+            "rect",
+            x=left,
+            y=y + 4,
+            width=f"{max(width, 1):.1f}",
+            height=_ROW - 8,
+            fill=COLOURS[value < 0],
+        )
         add(svg, "text", show(value, chart.unit), x=f"{left + width + 8:.1f}", y=y + 17)
 
 

@@ -4,18 +4,20 @@ from dataclasses import dataclass
 
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reports.budgets import budgets
+from collector_svc.archive.reports.changes import changes
 from collector_svc.archive.reports.compare import compare
 from collector_svc.archive.reports.coverage import warn_if_runs_are_cut, warn_if_spend_is_cut
 from collector_svc.archive.reports.errors import errors
 from collector_svc.archive.reports.model import PERIODS, Section, Window
 from collector_svc.archive.reports.slo import Objectives, slo
 from collector_svc.archive.reports.spend import spend
+from collector_svc.processors.cost.price_book import PriceBook
 from collector_svc.processors.cost.price_file import PriceFile
 from collector_svc.processors.cost.settings import Budget
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name
 
-_KINDS = ("spend", "budgets", "errors", "slo", "compare", "reconcile")
+_KINDS = ("spend", "changes", "budgets", "errors", "slo", "compare", "reconcile")
 _ALIASES = {"cost": "spend", "slos": "slo", "budget": "budgets"}
 
 
@@ -48,6 +50,8 @@ class Request:
             raise UserError(
                 f"report {kind} takes no --by or --period; choose its time with --since and --until"
             )
+        if kind == "changes" and (period or PERIODS.keys() & by):
+            raise UserError("report changes takes no --period; choose its time with --since and --until")
         return cls(kind, values, by, period, window)
 
     def sections(
@@ -56,11 +60,13 @@ class Request:
         window, period = self.window, self.period
         if self.kind in (None, "spend"):
             warn_if_spend_is_cut(session, window)
-        if self.kind not in ("spend", "budgets"):
+        if self.kind not in ("spend", "changes", "budgets"):
             warn_if_runs_are_cut(session, window)
         match self.kind:
             case "compare":
                 return [compare(session, window, next(iter(self.by), None), *self.values)]
+            case "changes":
+                return [changes(session, window, self.by, PriceBook(prices))]
             case "errors":
                 return [errors(session, window, self.by, period)]
             case "slo":

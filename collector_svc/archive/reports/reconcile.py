@@ -3,11 +3,12 @@
 import math
 from collections import defaultdict
 from datetime import date, datetime, time
+from operator import add
 from typing import Any
 
-from collector_svc.archive.bills.bill import Bill
+from collector_svc.archive.bills.bill import Bill, Charge
 from collector_svc.archive.bills.causes import Pair, Recorded, cause_of
-from collector_svc.archive.bills.model_names import model_key
+from collector_svc.archive.bills.model_names import ModelFinder, model_key, sells_models
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reading.views import TOTAL_COST
 from collector_svc.archive.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut
@@ -16,6 +17,7 @@ from collector_svc.archive.reports.spend import ESTIMATED_COST, calls_where
 from collector_svc.archive.storage.tables import Row
 from collector_svc.settings.errors import UserError
 
+_MOST_SERVICES = 10  # that a note names
 _COLUMNS: dict[str, Unit] = {
     "day": "text",
     "model": "text",
@@ -45,12 +47,13 @@ def reconcile(
     warn_if_spend_is_cut(session, window)
     for warning in bill.warnings:
         session.warn(warning)
-    assert window.since
-    assert window.until
-    charges = {
-        key: each for key, each in bill.charges.items() if window.since.date() <= key[0] < window.until.date()
-    }
-    recorded, notes = _recorded(session, window, bill, providers)
+    calls = _calls(session, window)
+    charges, left_out = _by_model(bill, window, calls)
+    recorded, notes = _recorded(calls, charges, providers)
+    if left_out:
+        names = ", ".join(sorted(left_out)[:_MOST_SERVICES]) + ", and more" * (len(left_out) > _MOST_SERVICES)
+        notes.append(f"{show(math.fsum(left_out.values()), 'usd')} for other services is left out: {names}.")
+    unnamed = NONE if any(model for _, model in charges) else "(all)"
     by_model: defaultdict[str, dict[date, Pair]] = defaultdict(dict)
     for day, model in charges.keys() | recorded.keys():
         by_model[model][day] = Pair(day, recorded.get((day, model)), charges.get((day, model)))
@@ -59,7 +62,7 @@ def reconcile(
     for days in by_model.values():
         for pair in days.values():
             ours, billed = pair.ours or Recorded(), pair.billed
-            name = (billed and billed.name) or ours.name or (NONE if bill.names_models else "(all)")
+            name = (billed and billed.name) or ours.name or unnamed
             is_covered = extent is not None and extent[0].date() <= pair.day <= extent[1].date()
             amounts = (
                 round(ours.cost, 12),
@@ -84,10 +87,8 @@ def reconcile(
     ), is_within
 
 
-def _recorded(
-    session: Session, window: Window, bill: Bill, providers: list[str]
-) -> tuple[dict[tuple[date, str], Recorded], list[str]]:
-    rows = session.rows(
+def _calls(session: Session, window: Window) -> list[Row]:
+    return session.rows(
         f"""SELECT start_time::DATE AS day, coalesce(provider, '{NONE}') AS provider, coalesce(model, '') AS model,
                 coalesce(request_model, '') AS request_model, coalesce({TOTAL_COST}, 0) AS cost,
                 {calls_where("is_call")} AS calls, {calls_where("unpriced IS NOT NULL")} AS unpriced_calls,
@@ -96,10 +97,54 @@ def _recorded(
                 coalesce(sum(output_tokens), 0) AS output
             FROM {session.spend_within(window.since, window.until)} WHERE {window.sql} GROUP BY ALL ORDER BY ALL"""
     )
-    billed = {model for _, model in bill.charges if model}
+
+
+def _by_model(
+    bill: Bill, window: Window, calls: list[Row]
+) -> tuple[dict[tuple[date, str], Charge], dict[str, float]]:
+    """The period's charges by day and model, and the cost of each service that sells no model."""
+    assert window.since
+    assert window.until
+    names = {model_key(row[name]): row[name] for name in ("request_model", "model") for row in calls}
+    finder = ModelFinder(names)
+    found = {
+        line: finder.find(*line) for line in {(each.name, each.service) for each in bill.charges.values()}
+    }
+    # One word of a model's name may stand in any line by chance, as `v3` does in a machine's.
+    sellers = {
+        service
+        for (name, service), key in found.items()
+        if " " in (key or "") or sells_models(f"{service} {name}")
+    }
+    charges: dict[tuple[date, str], Charge] = {}
+    left_out: defaultdict[str, float] = defaultdict(float)
+    for (day, own_key), line in bill.charges.items():
+        if not window.since.date() <= day < window.until.date():
+            continue
+        if line.service and line.service not in sellers:
+            left_out[line.service] += float(line.cost)
+            continue
+        key = found[line.name, line.service]
+        if key in names:
+            name = line.name if key == own_key else names[key]
+        elif line.name or any(map(str.isdigit, line.service)):  # a version is a model's
+            key, name = own_key, ": ".join(filter(None, (line.service, line.name)))
+        else:
+            key, name = "", line.service
+        # The lines for a model's input and for its output tell of the same requests.
+        charges.setdefault((day, key), Charge(name)).add(line, add if key == own_key else max)
+    return charges, left_out
+
+
+def _recorded(
+    rows: list[Row], charges: dict[tuple[date, str], Charge], providers: list[str]
+) -> tuple[dict[tuple[date, str], Recorded], list[str]]:
+    billed = {model for _, model in charges if model}
+    # A line that names only a service stands for the calls that have no line of their own.
+    has_rest = not billed or any(each.name for (_, model), each in charges.items() if not model)
     for row in rows:
         keys = [model_key(row[name]) for name in ("model", "request_model")]
-        row["key"] = next((key for key in keys if key in billed), keys[0]) if billed else ""
+        row["key"] = next((key for key in keys if key in billed), "" if has_rest else keys[0])
     chosen = _providers_on_the_bill(rows, billed, providers)
     recorded: defaultdict[tuple[date, str], Recorded] = defaultdict(Recorded)
     for row in (row for row in rows if row["provider"] in chosen):

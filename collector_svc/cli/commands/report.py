@@ -21,7 +21,7 @@ def report(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[spend|budgets|errors|slo|compare A B|reconcile BILL.csv]",
+            metavar="[spend|budgets|errors|slo|changes|compare A B|reconcile BILL.csv]",
             help="By default the first four.",
         ),
     ] = None,
@@ -65,6 +65,9 @@ def report(
     decimal_mark: Annotated[
         Literal[".", ","] | None, typer.Option(help=f"{_BILL}the mark before a fraction of a dollar.")
     ] = None,
+    cost_unit: Annotated[
+        Literal["dollars", "cents"] | None, typer.Option(help=f"{_BILL}what the bill's costs are in.")
+    ] = None,
     format_: Annotated[
         Literal["table", "csv", "json", "html"] | None,
         typer.Option(
@@ -77,7 +80,7 @@ def report(
     output: OutputOption = None,
     exporter: ArchiveOption = None,
 ) -> None:
-    """Report spend, budgets, errors and SLOs, compare two versions, or reconcile spend with a provider's bill."""
+    """Report spend, budgets, errors and SLOs, say why spend changed, compare two versions, or reconcile a bill."""
     from collector_svc.archive.bills.bill import Reading, read_bill
     from collector_svc.archive.reading.session import read
     from collector_svc.archive.reports.choose import Request
@@ -86,6 +89,7 @@ def report(
     from collector_svc.archive.reports.slo import Objectives
     from collector_svc.cli.views.report import write_report
     from collector_svc.processors.cost.price_file import PriceFile
+    from collector_svc.processors.cost.settings import CostSettings
     from collector_svc.service.archives import find_archive
     from collector_svc.settings.validation import load_file
 
@@ -103,13 +107,18 @@ def report(
             raise UserError("--output would overwrite the bill")
         named = {"date": date_column, "model": model_column, "cost": cost_column}
         columns = {role: name for role, name in named.items() if name}
-        bill = read_bill(path, Reading(columns, date_order, decimal_mark))
+        bill = read_bill(path, Reading(columns, date_order, decimal_mark, cost_unit))
         window = period_of(bill, window)
         with read(archive.options, window.since, window.until) as session:
             section, is_within = reconcile(session, window, bill, provider or [], allowed)
         sections = [section]
     else:
         other_prices = load_file(prices, PriceFile) if prices else None
+        if request.kind == "changes":
+            costs = (
+                step.settings for step in archive.config.steps if isinstance(step.settings, CostSettings)
+            )
+            other_prices = next((each.price_file for each in costs), None)
         objectives, budgets = Objectives(**dict(archive.settings.slo)), archive.config.budgets()
         with read(archive.options, window.since, window.until) as session:
             sections = request.sections(session, objectives, budgets, other_prices)
