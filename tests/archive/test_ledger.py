@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from collector_svc.archive.reading import repeats
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.summaries.events import as_events
@@ -12,7 +13,7 @@ from collector_svc.redaction.output import RUNS
 from collector_svc.service.archives import import_requests
 from collector_svc.service.offline import Offline
 from collector_svc.settings.errors import UserError
-from tests.archive.harness import Commands, run
+from tests.archive.harness import DAY, Commands, run, trace_of
 from tests.support.offline import Processed, config_from
 from tests.support.service import SECRET, merged, signal_of
 from tests.support.spans import attributes, chat, log, logs_in, request, span
@@ -267,3 +268,80 @@ def test_a_sidecar_keeps_the_runs_that_the_centre_is_to_review(imported):
 def test_an_archive_with_a_rule_takes_no_summary_that_the_rule_cannot_see(imported):
     imported.configure({"exporters": {"archive": {"when": 'run.service == "shop"'}}})
     assert "add an archive that has no `when`" in take(imported, *sent_by("a", request(*run()))[0])
+
+
+RESPONSE = {"gen_ai.response.id": "chatcmpl-Bx81QmT4kz"}
+
+
+def spent(centre):
+    return sum(row["calls"] for row in centre.json("report", "spend"))
+
+
+@pytest.mark.parametrize("calls_at_once", [1, 1000])
+def test_one_response_counts_once_in_the_earliest_run_of_any_sidecar(imported, monkeypatch, calls_at_once):
+    monkeypatch.setattr(repeats, "CALLS_AT_ONCE", calls_at_once)
+    first, cached = run(call=RESPONSE), run(call=RESPONSE, start=3 * DAY, end=3 * DAY + 1)
+    cached.append(chat(parent=cached[0], start=3 * DAY + 0.6, end=3 * DAY + 0.9))
+    for sender, spans in (("b", cached), ("a", first)):
+        take(imported, *(each for messages in sent_by(sender, request(*spans)) for each in messages))
+    assert imported.sql("SELECT model_calls, cost FROM runs") == [(1, ONE_CALL)] * 2
+    assert imported.sql("SELECT trace_id FROM calls WHERE response_id IS NOT NULL") == [(trace_of(first),)]
+    assert imported.sql("SELECT sum(calls), sum(cost) FROM spend") == [(2, 2 * ONE_CALL)]
+    assert imported.sql("SELECT count(*) FILTER (is_call), sum(cost) FROM spans") == [(2, 2 * ONE_CALL)]
+    assert [row["calls"] for row in imported.json("report", "spend", "--since", "2026-09-24")] == [1]
+
+
+@pytest.mark.parametrize(
+    ("id_", "outputs", "calls"),
+    [
+        ("msg_01XFDUDYJgAACzvnptvVoYEL", (100, 100, 100), 1),
+        ("b1946ac9-2a41-4f6e-9d53-2f1f1d0c8a11", (100, 100), 1),
+        ("mAitaLmkHPPlz7IPvtfUqQ4", (100, 100), 1),
+        ("chatcmpl-417", (100, 100), 2),
+        ("1234567", (100, 100), 2),
+        ("chatcmpl-placeholder", (100, 100), 2),
+        ("00000000-0000-0000-0000-000000000000", (100, 100), 2),
+        ("chatcmpl-Bx81QmT4kz", (100, 100, 250), 3),
+    ],
+)
+def test_an_id_that_a_server_may_give_twice_joins_no_calls(imported, id_, outputs, calls):
+    for number, output in enumerate(outputs):
+        call = chat({"gen_ai.response.id": id_}, tokens=(1000, output))
+        take(imported, *sent_by(str(number), request(call))[0])
+    assert spent(imported) == calls
+
+
+@pytest.mark.parametrize("erased", [[0], [1], [0, 1]])
+def test_one_response_still_counts_once_after_an_erasure(imported, erased):
+    for n in range(2):
+        spans = run({"user.id": f"customer-{n}"}, call=RESPONSE, start=n * 100, end=n * 100 + 1)
+        take(imported, *sent_by(str(n), request(*spans))[0])
+    for n in erased:
+        assert imported.json("subject", "erase", f"customer-{n}")["runs"] == 1
+    assert spent(imported) == 1
+    assert (b"Bx81QmT4kz" in imported.everything()) == (len(erased) == 1)
+
+
+@pytest.mark.parametrize("days", [(0, 5), (5, 0)])
+def test_one_response_still_counts_once_as_its_runs_expire(imported, machine, days):
+    for day in days:
+        take(imported, *sent_by(str(day), request(chat(RESPONSE, start=day * DAY, end=day * DAY + 1)))[0])
+        machine.wait(10 * DAY)
+    for runs in (2, 1, 0):
+        assert imported.sql("SELECT count(*) FROM runs") == [(runs,)]
+        assert [(row["day"], row["calls"]) for row in imported.json("report", "spend", "--by", "day")] == [
+            ("2026-09-21", 1)
+        ]
+        machine.wait(12 * DAY)
+
+
+@pytest.mark.parametrize(("calls", "first_gets"), [(2, slice(None)), (0, slice(None)), (2, slice(1, 3))])
+def test_a_run_that_is_resent_to_a_second_sidecar_counts_once(imported, calls, first_gets):
+    root = span()
+    spans = [
+        root,
+        tool("search", parent=root),
+        *(chat(parent=root, start=n, end=n + 1) for n in range(calls)),
+    ]
+    take(imported, *sent_by("a", request(*spans[first_gets]))[0], *sent_by("b", request(*spans))[0])
+    assert imported.sql("SELECT spans, tool_calls, model_calls FROM runs") == [(2 + calls, 1, calls)]

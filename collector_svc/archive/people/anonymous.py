@@ -1,7 +1,9 @@
 """What stays of an erased run's summary."""
 
 import hashlib
+import re
 
+from collector_svc.pipeline.summaries.fields import WEAK_RESPONSE_ID
 from collector_svc.pipeline.summaries.record import Summary
 from collector_svc.redaction.hashing import PSEUDONYM
 
@@ -31,9 +33,10 @@ def make_anonymous(run: Summary, shared_keys: set[str], key: bytes) -> None:
     run.decided_us -= run.decided_us % _MINUTE
     run.priced_later = list(map(stand_in, run.priced_later or ()))
     for call in run.calls or ():
-        call.digest = call.digest or _call_digest(trace_id, call.span_id)
+        call.digest = call.digest or _digest(trace_id + call.span_id)
         call.span_id, call.attributes = stand_in(call.span_id), impersonal(call.attributes)
-        call.response_id = call.response_id and stand_in(call.response_id)
+        if id_ := call.response_id:  # another run may have the same response, which must still count once
+            call.response_id = stand_in(id_) if re.fullmatch(WEAK_RESPONSE_ID, id_) else str(_digest(id_))
         call.entered_from = call.entered_from and stand_in(call.entered_from)
         call.spans_below = call.spans_below and list(map(stand_in, call.spans_below))
         call.actor = call.session = None
@@ -50,8 +53,6 @@ def _anonymous_id(text: str, size: int, key: bytes) -> str:
     return hashlib.blake2b(text.encode(), digest_size=size, key=key, person=b"stand-in").hexdigest()
 
 
-def _call_digest(trace_id: str, span_id: str) -> int:
-    """As `views.CALL_DIGEST` gives it for the ids that are now gone."""
-    return int.from_bytes(
-        hashlib.md5((trace_id + span_id).encode(), usedforsecurity=False).digest()[8:], "little"
-    )
+def _digest(ids: str) -> int:
+    """As `md5_number_lower` gives it in the views, for ids that are now gone."""
+    return int.from_bytes(hashlib.md5(ids.encode(), usedforsecurity=False).digest()[8:], "little")

@@ -2,6 +2,9 @@
 
 from datetime import datetime
 
+CALL_ID = "hash(trace_id, call.span_id)"
+CALL_DIGEST = "coalesce(call.digest, md5_number_lower(trace_id || call.span_id))"
+
 
 def each(pattern: str, columns: str) -> str:
     return ", ".join(f"{pattern.format(name)} AS {name}" for name in columns.split())
@@ -31,12 +34,17 @@ _SEVERAL = """
         FROM passes
         WHERE second_hand IS NOT TRUE OR trace_id IN (SELECT trace_id FROM several WHERE NOT has_original))"""
 
+# Parts that begin with the same call, or have none and are alike in all else, were sent to two sidecars.
+_SAME_PART = """coalesce(
+    min(list_min(list_transform(calls, lambda call: (call.start_us, hash(call.span_id)))))[2],
+    hash(min(start_time), max(end_time), max(spans), max(name), max(service)))"""
 # Each pass repeats its instance's counts so far. The part with the root, else the earliest, is the top one.
 _PARTS = f"""
     SELECT trace_id, min(start_time) AS start_time, arg_min(actor, (name IS NULL, decided_us, items)) AS actor,
         {each("arg_max({}, (decided_us, items))", _LATEST)}, {each("max({})", f"{_COUNTS} {_GREATEST}")},
         row_number() OVER (
-            PARTITION BY trace_id ORDER BY bool_or(has_root) IS NOT TRUE, min(start_time), sender) AS depth
+            PARTITION BY trace_id ORDER BY bool_or(has_root) IS NOT TRUE, min(start_time), sender) AS depth,
+        row_number() OVER (PARTITION BY trace_id, {_SAME_PART} ORDER BY max(spans) DESC, sender) > 1 AS is_copy
     FROM used GROUP BY trace_id, sender, second_hand"""
 
 # The run is named after its earliest error, as on one instance. The top part knows best whether it recovered.
@@ -49,15 +57,15 @@ _RUNS = f"""
         {each(f"arg_min({{}}, {_WORST})", "error_category error_reason")},
         coalesce(bool_or(error_recovered) FILTER (depth = 1 AND error_recovered), bool_and(error_recovered))
             AS error_recovered,
-        {each("sum({})::BIGINT", _COUNTS)}, {each("max({})", _GREATEST)}
+        {each("(sum({}) FILTER (NOT is_copy))::BIGINT", _COUNTS)}, {each("max({})", _GREATEST)}
     FROM ({_PARTS}) GROUP BY 1"""
 
 # Calls are compared by digests of their ids and a few numbers, so that whole ones are never held in memory.
-_CALL, _PASS = "hash(trace_id, call.span_id)", "hash(pass_id, archived_at)"
+_PASS = "hash(pass_id, archived_at)"
 _UNNESTED = "(SELECT trace_id, pass_id, archived_at, sender, second_hand, decided_us, unnest(calls) AS call FROM used)"
 # A call that was summed up twice, as when a file is imported again, keeps its first price.
 _RECORDS = f"""
-    SELECT {_CALL} AS id, {_PASS} AS pass, hash(sender) AS part, call.is_call, call.start_us,
+    SELECT {CALL_ID} AS id, {_PASS} AS pass, hash(sender) AS part, call.is_call, call.start_us,
         call.output_tokens AS output, call.cost IS NOT NULL AS is_priced, call.error_category IS NOT NULL AS has_failed,
         coalesce(call.operation = 'embeddings' OR call.model LIKE '%embed%', false) AS is_embedding,
         CASE WHEN call.response_id IS NOT NULL THEN hash(trace_id, call.response_id) END AS response,
@@ -65,7 +73,7 @@ _RECORDS = f"""
     FROM {_UNNESTED}
     QUALIFY row_number() OVER (PARTITION BY id ORDER BY second_hand IS TRUE, decided_us, pass) = 1"""
 _LINKS = f"""
-    SELECT {_CALL} AS id,
+    SELECT {CALL_ID} AS id,
         unnest(list_transform(list_prepend(call.span_id, call.spans_below), lambda id: hash(trace_id, id))) AS link
     FROM {_UNNESTED}"""
 
@@ -82,7 +90,7 @@ _COUNTED = f"""
     SELECT hash(id, pass) FROM records ANTI JOIN ({_NESTED}) USING (id)
     WINDOW alike AS (PARTITION BY coalesce(response, id) ORDER BY NOT is_priced, start_us DESC, part)
     QUALIFY part = first_value(part) OVER alike OR abs(output - first_value(output) OVER alike) > 1"""
-_COUNTED_CALLS = f"SELECT trace_id, call FROM {_UNNESTED} WHERE hash({_CALL}, {_PASS}) IN ({_COUNTED})"
+_COUNTED_CALLS = f"SELECT trace_id, call FROM {_UNNESTED} WHERE hash({CALL_ID}, {_PASS}) IN ({_COUNTED})"
 
 _WITH = f"WITH {_SEVERAL}, records AS MATERIALIZED ({_RECORDS})"
 _UNITED = f"SELECT trace_id, {each('list_distinct(flatten(list({})))', _LISTS)} FROM passes GROUP BY 1"

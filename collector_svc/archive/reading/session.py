@@ -5,10 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.reading.merging import runs_to_merge
+from collector_svc.archive.reading.repeats import NO_REPEATS, REPEATS, find_repeats
 from collector_svc.archive.reading.views import ALL_SPEND, VIEWS
 from collector_svc.archive.repair.mending import check_catalog, mending
 from collector_svc.archive.storage import clock, maintenance
@@ -69,10 +71,16 @@ class Session:
             if name == "content":
                 kinds: Any = (["VARCHAR", "BLOB"], "VARCHAR")
                 self.duck.create_function("unseal", self._unseal, *kinds, null_handling="special")  # type: ignore[call-overload]
-            self.duck.execute(
-                f"CREATE VIEW {name} AS {VIEWS[name].format(**self.stored, to_merge=self._to_merge)}"
-            )
+            self.duck.execute(f"CREATE VIEW {name} AS {self._filled(VIEWS[name], self._to_merge)}")
             self._defined.add(name)
+
+    def _filled(self, sql: str, to_merge: str) -> str:
+        return sql.format(**self.stored, to_merge=to_merge, repeats="{repeats}" in sql and self._repeats)
+
+    @cached_property
+    def _repeats(self) -> str:
+        find_repeats(self.duck, self.stored["runs"])
+        return REPEATS
 
     def _unseal(self, key_id: str, sealed: bytes) -> str | None:
         text = self.sealer.text(key_id, sealed)
@@ -84,16 +92,16 @@ class Session:
         return text
 
     def runs_where(self, condition: str) -> str:
-        """SQL for the rows of `runs` that have a pass like this. The others are not merged at all."""
+        """SQL for the rows of `runs` that have a pass like this. The others are not even read for repeats."""
         passes = self.stored["runs"]
         chosen = (
             f"(SELECT * FROM {passes} WHERE trace_id IN (SELECT trace_id FROM {passes} WHERE {condition}))"
         )
-        return f"({VIEWS['runs'].format(runs=chosen, to_merge='true')})"
+        return f"({VIEWS['runs'].format(runs=chosen, to_merge='true', repeats=NO_REPEATS)})"
 
     def spend_within(self, since: datetime | None, until: datetime | None) -> str:
         """SQL for the calls, and for the daily totals of those that have expired. It is right only for that period."""
-        return f"({ALL_SPEND.format(**self.stored, to_merge=runs_to_merge(since, until))})"
+        return f"({self._filled(ALL_SPEND, runs_to_merge(since, until))})"
 
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:

@@ -1,6 +1,13 @@
 """The views that users query, as SQL over the stored tables."""
 
-from collector_svc.archive.reading.merging import MERGED_CALLS, MERGED_EVALUATIONS, MERGED_RUNS, each
+from collector_svc.archive.reading.merging import (
+    CALL_DIGEST,
+    CALL_ID,
+    MERGED_CALLS,
+    MERGED_EVALUATIONS,
+    MERGED_RUNS,
+    each,
+)
 from collector_svc.archive.storage.tables import NO_TRACE
 from collector_svc.genai.facts import CONTENT_ERROR
 from collector_svc.genai.units import COUNTED
@@ -13,7 +20,6 @@ UNITS = [name for name in COUNTED if name not in ("input_tokens", "output_tokens
 KEPT_IN_TOTALS = """operation provider model request_model service agent prompt_version service_tier cost_source
     price_version unpriced estimated"""
 TOTAL_COST = "sum(picodollars)::DOUBLE / 1e12"  # over rows of `ALL_SPEND`
-CALL_DIGEST = "coalesce(call.digest, md5_number_lower(trace_id || call.span_id))"
 
 
 def exact_sum(column: str) -> str:
@@ -50,7 +56,12 @@ _CALLS = f"""
         map_concat(attributes, call.attributes)::JSON AS attributes, call.estimated,
         {each("call.{}", "service_tier response_id")}, coalesce(call.session, session) AS session,
         {each("call.{}", "cost_source price_version")}, {_units_in("call.units")}, {CALL_DIGEST} AS digest
-    FROM ({MERGED_CALLS})"""
+    FROM ({MERGED_CALLS}) WHERE {CALL_ID} NOT IN (SELECT id FROM {{repeats}})"""
+_RUNS = f"""
+    SELECT * REPLACE (list_filter(calls, lambda call: list_contains(repeated, {CALL_ID}) IS NOT TRUE) AS calls)
+    FROM ({MERGED_RUNS})
+    LEFT JOIN (SELECT run, list(id) AS repeated FROM {{repeats}} GROUP BY 1) ON run = hash(trace_id)"""
+_USAGE = "input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cost"
 
 # A summary starts no later than its calls, and so only the latest totals can hold any of them.
 IN_TOTALS = """(
@@ -71,13 +82,14 @@ ALL_SPEND = f"""
 
 # Each view's SQL, with a stored table's name in braces where its files go.
 VIEWS = {
-    "spans": """
-        SELECT trace_id, span_id, parent_span_id, start_time, duration_ms, name, service, kind, is_call,
-            operation, provider, model, request_model, input_tokens, output_tokens, cache_read_tokens,
-            cache_write_tokens, reasoning_tokens, cost, tool_name, args_hash, policy_decision, policy_rule,
+    "spans": f"""
+        SELECT trace_id, span_id, parent_span_id, start_time, duration_ms, name, service, kind,
+            is_call AND NOT is_repeat AS is_call, operation, provider, model, request_model,
+            {each("CASE WHEN NOT is_repeat THEN {} END", _USAGE)},
+            tool_name, args_hash, policy_decision, policy_rule,
             actor, agent, prompt_version, status, error_category, error_reason, sampling_weight,
             attributes, resource, scope, events, links, identities, archived_at
-        FROM {spans}""",
+        FROM (SELECT *, hash(trace_id, span_id) IN (SELECT id FROM {{repeats}}) AS is_repeat FROM {{spans}})""",
     "runs": f"""
         SELECT trace_id, start_time, (epoch_us(end_time) - epoch_us(start_time)) / 1e3 AS duration_ms,
             name, service, prompt_version, actor, genai, kept, sampling_rule, spans,
@@ -92,7 +104,7 @@ VIEWS = {
             coalesce(erased, false) AS erased,
             coalesce(list_count({_of_calls("call.estimated")}), 0) AS estimated_calls, session,
             coalesce(error_category <> '{CONTENT_ERROR}' AND NOT error_recovered, false) AS failed
-        FROM ({MERGED_RUNS})""",
+        FROM ({_RUNS})""",
     "calls": f"SELECT * EXCLUDE (digest) FROM ({_CALLS})",
     "spend": f"""
         SELECT start_time::DATE AS day, {each("{}", KEPT_IN_TOTALS)},

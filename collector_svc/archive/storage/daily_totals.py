@@ -3,8 +3,9 @@
 import math
 
 from collector_svc.archive.options import Options
-from collector_svc.archive.reading.merging import each
-from collector_svc.archive.reading.views import CALL_DIGEST, IN_TOTALS, KEPT_IN_TOTALS, UNITS, UNTOTALLED
+from collector_svc.archive.reading.merging import CALL_DIGEST, each
+from collector_svc.archive.reading.repeats import REPEATS, find_repeats
+from collector_svc.archive.reading.views import IN_TOTALS, KEPT_IN_TOTALS, UNITS, UNTOTALLED
 from collector_svc.archive.storage.files import Files, json_member, listed, quoted
 from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import PASSES, TOTALS
@@ -33,13 +34,14 @@ def write_totals(files: Files, options: Options, parts: list[Part], cutoff: int)
         "'' AS trace_id, list_min(call_digests)::VARCHAR AS total_id",
         f"make_timestamp({newest}) AS archived_at",
     )
+    find_repeats(duck, files.scan(PASSES), f"(FROM {passes} SEMI JOIN due USING (trace_id))")
     rounds = math.ceil(runs / _RUNS_AT_ONCE)
     for number in range(rounds):
         duck.execute(
             f"CREATE OR REPLACE TEMP TABLE expiring AS SELECT * FROM {passes} "
             f"WHERE trace_id IN (SELECT trace_id FROM due WHERE hash(trace_id) % {rounds} = {number})"
         )
-        stored = {"runs": "expiring", "spend": files.scan(TOTALS), "to_merge": "true"}
+        stored = {"runs": "expiring", "spend": files.scan(TOTALS), "to_merge": "true", "repeats": REPEATS}
         for rows in (_sums(UNTOTALLED.format_map(stored), keys), _repeats(IN_TOTALS.format_map(stored))):
             duck.execute(f"INSERT INTO totals BY NAME SELECT *, {ids}, {at} FROM ({rows})")
     written = files.write(TOTALS, first.day, "totals", era=first.era)
@@ -86,8 +88,10 @@ def _sums(calls: str, keys: list[str]) -> str:
 def _repeats(in_totals: str) -> str:
     """Records that were left out for another of the same call must stay out once that one has expired."""
     return f"""
-        SELECT date_trunc('day', make_timestamp(call.start_us)) AS start_time, 0 AS records,
+        SELECT date_trunc('day', make_timestamp(start_us)) AS start_time, 0 AS records,
             list(DISTINCT digest) AS call_digests
-        FROM (SELECT call, {CALL_DIGEST} AS digest FROM (SELECT trace_id, unnest(calls) AS call FROM expiring))
+        FROM (
+            SELECT call.start_us, {CALL_DIGEST} AS digest FROM (SELECT trace_id, unnest(calls) AS call FROM expiring)
+            UNION ALL SELECT start_us, digest FROM {REPEATS})
         ANTI JOIN (FROM {in_totals} UNION ALL SELECT unnest(call_digests) FROM totals) USING (digest)
         GROUP BY 1"""
