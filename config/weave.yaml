@@ -1,4 +1,4 @@
-# W&B Weave over OTLP. Written from its docs; not run against Weave.
+# W&B Weave over OTLP. Written from its docs and source; not run against Weave.
 #   collector-svc doctor --config config/weave.yaml
 # Weave finds the project in the resource, so start each application with
 #   OTEL_RESOURCE_ATTRIBUTES=wandb.entity=YOUR_TEAM,wandb.project=YOUR_PROJECT
@@ -9,7 +9,6 @@ processors:
 
 exporters:
   otlp_http/weave:
-    endpoint: https://trace.wandb.ai/otel # on a dedicated instance, https://NAME.wandb.io/traces/otel
-    signals: [traces]
-    headers:
-      wandb-api-key: ${env:WANDB_API_KEY}
+    preset: weave
+    endpoint: https://trace.wandb.ai # on a dedicated instance, https://NAME.wandb.io/traces
+    api_key: ${env:WANDB_API_KEY}

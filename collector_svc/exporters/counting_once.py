@@ -22,7 +22,7 @@ from collector_svc.settings.types import KIB
 UNCOUNTED = "collector.uncounted."
 
 _REPEAT = "collector.cost.skipped"
-# Both backends know only the older key for writes to the cache.
+# The backends know only the older key for writes to the cache.
 _CACHE_CREATION = KEY_OF["cache_write_tokens"]
 _COST_DETAILS = "langfuse.observation.cost_details"
 _USAGE_FAMILIES = (
@@ -41,9 +41,9 @@ _LARGEST_ON_THE_LOOP = 32 * KIB
 class CountingOnce:
     """Wraps an exporter. The longer keys are added after batches are split, so it asks for smaller ones."""
 
-    def __init__(self, inner: Exporter, with_cost_details: bool) -> None:
+    def __init__(self, inner: Exporter, rewrite: Callable[[Redacted], Redacted]) -> None:
         self._inner = inner
-        self._count_once = functools.partial(count_once, with_cost_details=with_cost_details)
+        self._count_once = rewrite
         self.batch_bytes = inner.batch_bytes // 2
         self.max_bytes = inner.max_bytes and inner.max_bytes - ROOM_IN_ONE_SPAN
 
@@ -58,14 +58,17 @@ class CountingOnce:
         await self._inner.close()
 
 
-def count_once(batch: Redacted, with_cost_details: bool) -> Redacted:
-    needs_rewriting = _finder(_REPEAT, NEWER_CACHE_WRITE, *[COST] * with_cost_details)
+def count_once(batch: Redacted, with_cost_details: bool, added_to: dict[str, str]) -> Redacted:
+    """`added_to` has the keys that the backend would add to a count's standard one."""
+    spellings = added_to | {NEWER_CACHE_WRITE: _CACHE_CREATION}
+    needs_rewriting = _finder(_REPEAT, *spellings, *[COST] * with_cost_details)
     if batch.payload != Signal.TRACES or not needs_rewriting(batch.data):
         return batch
     groups = list(read_groups(batch.data))
     for group in groups:
         group.items = [
-            _rewrite_span(item, with_cost_details) if needs_rewriting(item) else item for item in group.items
+            _rewrite_span(item, with_cost_details, spellings) if needs_rewriting(item) else item
+            for item in group.items
         ]
     return Redacted(batch.payload, batch.count, write_groups(groups))
 
@@ -84,7 +87,7 @@ def _usage_key() -> re.Pattern[str]:
     return re.compile("|".join(re.escape(key).replace(r"\*", ".+") for key in (*_USAGE_FAMILIES, *keys)))
 
 
-def _rewrite_span(encoded: bytes, with_cost_details: bool) -> bytes:
+def _rewrite_span(encoded: bytes, with_cost_details: bool, spellings: dict[str, str]) -> bytes:
     span = Span.FromString(encoded)
     values = {pair.key: pair.value for pair in span.attributes}
     # Langfuse prices a generation by itself unless it is given a cost, and takes this key before any other.
@@ -97,8 +100,9 @@ def _rewrite_span(encoded: bytes, with_cost_details: bool) -> bytes:
             restates and pair.key == _COST_DETAILS
         ):
             pair.key = UNCOUNTED + pair.key
-        elif pair.key == NEWER_CACHE_WRITE:
-            pair.key = UNCOUNTED + pair.key if _CACHE_CREATION in values else _CACHE_CREATION
+        elif known := spellings.get(pair.key):
+            pair.key = UNCOUNTED + pair.key if known in values else known
+            values.setdefault(known, pair.value)
     if restates:
         span.attributes.add(key=_COST_DETAILS).value.string_value = as_text({"total": cost})
     return span.SerializeToString()

@@ -95,12 +95,12 @@ class OtlpSettings(ExporterSettings):
 
     endpoint: str
     """The backend's URL."""
-    preset: Annotated[Literal["phoenix", "langfuse"], AnyCase] | None = None
+    preset: Annotated[Literal["phoenix", "langfuse", "weave"], AnyCase] | None = None
     """Sets that backend's path and authentication, sends only traces, and keeps it from counting usage twice."""
     count_once: bool | None = None
     """For a backend that adds up usage: renames it on the spans that repeat it. On by default with a preset."""
     api_key: HeaderValue | None = None
-    """For the `phoenix` preset, where Phoenix has authentication on."""
+    """For the `weave` preset, and for `phoenix` where Phoenix has authentication on."""
     public_key: HeaderValue | None = None
     """For the `langfuse` preset: the project's public key."""
     secret_key: HeaderValue | None = None
@@ -126,12 +126,16 @@ class OtlpSettings(ExporterSettings):
 
     @model_validator(mode="after")
     def _preset_fits(self) -> Self:
-        for name, preset in PRESETS.items():
-            given = [key for key in preset.credentials if getattr(self, key)]
-            if name == self.preset:
-                preset.check(name, self.transport, given, "authorization" in self.headers)
-            elif given:
-                raise ValueError(f"{given[0]} goes with preset: {name}; other credentials go under headers")
+        given = [key for key in ("api_key", "public_key", "secret_key") if getattr(self, key)]
+        for key in given:
+            if self.preset not in (
+                names := [name for name, each in PRESETS.items() if key in each.credentials]
+            ):
+                raise ValueError(
+                    f"{key} goes with preset: {' or '.join(names)}; other credentials go under headers"
+                )
+        if self.preset:
+            PRESETS[self.preset].check(self.preset, self.transport, given, self.headers)
         return self
 
     @model_validator(mode="after")
@@ -164,28 +168,24 @@ class OtlpSettings(ExporterSettings):
             headers = preset.headers | headers
             values = [value.get_secret_value() for key in preset.credentials if (value := getattr(self, key))]
             if values:
-                headers["authorization"] = preset.authorization(values)
+                headers[preset.key_header] = preset.authorization(values)
         return headers
 
     @property
     def _counts_once(self) -> bool:
         return bool(self.preset) if self.count_once is None else self.count_once
 
-    @property
-    def _may_reach_langfuse(self) -> bool:
-        return self.preset != "phoenix"
+    def _count_once(self, batch: Redacted) -> Redacted:
+        may_reach_langfuse = self.preset in (None, "langfuse")
+        return count_once(batch, may_reach_langfuse, PRESETS[self.preset].added_to if self.preset else {})
 
     def counting_once(self, exporter: Exporter) -> Exporter:
-        return CountingOnce(exporter, self._may_reach_langfuse) if self._counts_once else exporter
+        return CountingOnce(exporter, self._count_once) if self._counts_once else exporter
 
     def as_sent(self, batch: Redacted) -> list[Redacted]:
         limit = self.max_request_size - (ROOM_IN_ONE_SPAN if self._counts_once else 0)
         parts = (cut(each, limit) if len(each.data) > limit else each for each in split(batch, limit))
-        return [
-            count_once(each, self._may_reach_langfuse) if self._counts_once else each
-            for each in parts
-            if each
-        ]
+        return [self._count_once(each) if self._counts_once else each for each in parts if each]
 
     def describe(self) -> str:
         return urlsplit(self.url)._replace(query="", fragment="").geturl()

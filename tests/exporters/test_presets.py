@@ -62,7 +62,8 @@ def test_a_preset_sends_only_traces_unless_told_otherwise():
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"preset": "jaeger"}, "expected 'phoenix' or 'langfuse'"),
+        ({"preset": "jaeger"}, "expected 'phoenix', 'langfuse' or 'weave'"),
+        ({"preset": "weave"}, "weave needs api_key"),
         (LANGFUSE | {"kind": "otlp_grpc"}, "langfuse does not take grpc; use an otlp_http exporter"),
         (LANGFUSE | {"public_key": ""}, "langfuse needs public_key and secret_key"),
         (LANGFUSE | {"headers": {"Authorization": "Basic sk-lf-2"}}, "not both"),
@@ -164,3 +165,34 @@ def test_the_names_and_keys_that_backends_go_by_stay_usable():
     }
     sent = span(project | {"logfire.msg": "answering my husband hits me"}, name="answering {q}")
     assert project.items() | {("logfire.msg", "answering {q}")} <= processed(sent).of(sent).items()
+
+
+WEAVE = {"preset": "weave", "api_key": "abc"}
+# The spellings that Weave adds up.
+WEAVE_INPUT = (["gen_ai.usage.input_tokens"], ["gen_ai.usage.prompt_tokens", "llm.token_count.prompt"])
+WEAVE_OUTPUT = (
+    ["gen_ai.usage.output_tokens"],
+    ["gen_ai.usage.completion_tokens", "llm.token_count.completion"],
+)
+
+
+def test_weave_gets_its_key_in_its_own_header_at_its_own_path(backend):
+    sent_through(backend, chat(), **WEAVE)
+    (call,) = backend.calls
+    assert (call.path, call.headers["wandb-api-key"]) == ("/otel/v1/traces", "abc")
+    assert "authorization" not in call.headers
+
+
+@pytest.mark.parametrize("spelling", [0, 1])
+def test_weave_gets_one_spelling_of_each_count(spelling):
+    counts = {WEAVE_INPUT[1][spelling]: 1000, WEAVE_OUTPUT[1][spelling]: 100}
+    call = span({"llm.request.type": "chat", "gen_ai.request.model": "gpt-4o"} | counts)
+
+    def shown(**preset):
+        exporters = {"otlp_http": {"endpoint": "https://example.com", **preset}}
+        sent = Processed([request(call)], {"exporters": exporters}).of(call)
+        return [
+            sum(sent.get(key, 0) for keys in each for key in keys) for each in (WEAVE_INPUT, WEAVE_OUTPUT)
+        ]
+
+    assert (shown(), shown(**WEAVE)) == ([2000, 200], [1000, 100])
