@@ -1,12 +1,16 @@
+import json
+import os
 import re
 import shutil
 import subprocess
+from importlib.resources import files
 
 import pytest
 
 from collector_svc.archive.reports import intervals
 from collector_svc.archive.reports.intervals import Sample
-from tests.support.spans import log
+from tests.archive.harness import Commands, run
+from tests.support.spans import log, request
 
 
 def test_the_cost_report_at_1_percent_equals_the_one_at_100(shop):
@@ -123,24 +127,49 @@ def test_the_page_is_self_contained_and_escaped(page):
     assert page.stat().st_mode & 0o077 == 0
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not on PATH")
-def test_hostile_text_stays_text_in_a_browser(page, tmp_path):
-    # Without its content security policy, so that escaping alone is on trial.
-    page.write_text(re.sub(r"<meta http-equiv[^>]*>", "", page.read_text()))
+def test_the_page_holds_its_style_sheet_as_it_was_written(page):
+    style = re.search("<style>(.*)</style>", page.read_text(), re.S)[1]
+    assert "\\n" not in style
+    assert style == files("collector_svc.archive.reports").joinpath("page.css").read_text()
+
+
+def in_a_browser(page):
+    """The document, once it has loaded."""
+    if not (browser := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
     offline = [
         "--disable-background-networking",
         "--host-resolver-rules=MAP * ~NOTFOUND",
         "--no-proxy-server",
     ]
-    command = [
-        "chromium",
-        "--headless",
-        "--no-sandbox",
-        *offline,
-        f"--user-data-dir={tmp_path}/profile",
-        "--dump-dom",
+    as_root = ["--no-sandbox"] if os.geteuid() == 0 else []
+    options = ["--headless", *offline, *as_root, f"--user-data-dir={page.parent}/profile", "--dump-dom"]
+    return subprocess.run(
+        [browser, *options, page.as_uri()], capture_output=True, text=True, timeout=120
+    ).stdout
+
+
+def test_the_page_looks_as_designed_in_a_browser(page):
+    wanted = [
+        ("body", "max-width", "1088px"),
+        ("body", "font-size", "15px"),
+        ("table", "border-collapse", "collapse"),
+        ("td.text", "border-bottom-width", "1px"),
+        ("td.number", "text-align", "right"),
+        (".legend", "display", "flex"),
+        ("svg text", "font-size", "13px"),
     ]
-    dom = subprocess.run([*command, page.as_uri()], capture_output=True, text=True, timeout=120).stdout
+    probe = f"""<script>document.title = {json.dumps(wanted)}.map(
+        ([element, name]) => getComputedStyle(document.querySelector(element))[name]).join()</script>"""
+    # The page's own policy stays, and lets only the probe run.
+    page.write_text(page.read_text().replace("style-src", "script-src 'unsafe-inline'; style-src") + probe)
+    assert re.search("<title>(.*?)</title>", in_a_browser(page))[1].split(",") == [each[2] for each in wanted]
+
+
+def test_hostile_text_stays_text_in_a_browser(page):
+    # Without its content security policy, so that escaping alone is on trial.
+    page.write_text(re.sub(r"<meta http-equiv[^>]*>", "", page.read_text()))
+    dom = in_a_browser(page)
     assert "<title>collector-svc report</title>" in dom
     assert "&lt;img src=x onerror=alert(1)&gt;&lt;script&gt;" in dom
     assert "<rect" in dom and "<img" not in dom and "<script" not in dom
@@ -155,3 +184,22 @@ def test_spend_counts_calls_logged_outside_a_trace_and_says_what_is_estimated(im
     ]
     assert imported.sql("SELECT count(*), sum(estimated_calls), min(service) FROM runs") == [(2, 1, "shop")]
     assert "for 1 calls, is estimated" in " ".join(imported.ok("report", "spend").split())
+
+
+def test_the_applications_own_bug_is_shown_apart_and_still_spends_the_error_budget(start_service):
+    signature = {"category": "provider_error", "reason": "application", "types": ["KeyError"]}
+    service = start_service(processors={"errors": {"signatures": [signature]}}, exporters={"archive": {}})
+    bug = {"error.type": "KeyError", "error": "'order'"}
+    in_handler = run({"error.type": "KeyError"}, error="'order'")
+    service.send(request(*in_handler, *run(call=bug), *run(call={"error": "Error code: 500"}), *run()))
+    service.wait_until_drained()
+    commands = Commands(service.config_path)
+    (day,) = commands.json("report", "errors")
+    assert (day["provider_error"], day["application_error"], day["error_rate"]) == (1, 2, 0.75)
+    assert [row["actual"] for row in commands.json("report", "slo") if row["slo"] == "errors"] == [0.75]
+    status = commands.process("status")
+    assert "2 application_error" in status and "1 provider_error" in status
+    # The labels that ProviderOutage and the dashboard go by.
+    assert service.metric("gen_ai_client_operation_duration_seconds_count", error_type="application") == 1
+    assert service.metric("collector_errors_total", reason="application") == 2
+    assert "application's own code" in commands.ok("explain", in_handler[0].trace_id.hex(), "--packet")

@@ -44,3 +44,17 @@ def test_queries_use_only_metrics_and_bucket_edges_that_exist():
     edges = re.findall(r'(\w+)_bucket\{le="([\d.]+)"', queries)
     assert edges
     assert all(float(edge) in families[name].buckets for name, edge in edges)
+
+
+def test_the_dashboard_shows_the_spend_that_the_rules_are_tested_for():
+    tested = documents(PROMETHEUS / "tests/totals.yaml")[0]["tests"][0]["promql_expr_test"][0]["expr"]
+    assert tested in [query.replace("$__range", "1h") for query in dashboard_queries()]
+    assert not [
+        query for query in dashboard_queries() if re.search(r"increase\(|rate\(collector_cost", query)
+    ]
+
+
+def test_the_dashboard_names_the_applications_own_errors():
+    by_category = [query for query in dashboard_queries() if "collector_errors_total" in query]
+    assert by_category
+    assert all('"category", "application_error", "reason", "application"' in each for each in by_category)

@@ -14,6 +14,10 @@ from collector_svc.archive.reports.model import (
 )
 from collector_svc.processors.errors.signatures import CATEGORIES
 
+# A bug in the application has the category `provider_error`, but is no provider's fault.
+_KINDS = (*CATEGORIES, "application_error")
+_KIND = "if((error_category, error_reason) = ('provider_error', 'application'), 'application_error', error_category)"
+
 
 def errors(session: Session, window: Window, by: list[str], period: str | None) -> Section:
     """Of runs with a GenAI span: health checks would water the rates down."""
@@ -23,7 +27,7 @@ def errors(session: Session, window: Window, by: list[str], period: str | None) 
         period_sql(period),
         *(f"coalesce({grouping_sql(session, 'runs', key)}, '{NONE}')" for key in by),
     ]
-    counts = [f"count(*) FILTER (error_category = '{category}')" for category in CATEGORIES]
+    counts = [f"count(*) FILTER ({_KIND} = '{kind}')" for kind in _KINDS]
     rows = session.tuples(
         f"SELECT {', '.join(groups)}, count(*), {', '.join(counts)}, count(*) FILTER (error_recovered), "
         f"count(*) FILTER (failed) / count(*) "
@@ -32,11 +36,11 @@ def errors(session: Session, window: Window, by: list[str], period: str | None) 
     values = [
         (row[0], category, count)
         for row in rows
-        for category, count in zip(CATEGORIES, row[len(groups) + 1 :], strict=False)
+        for category, count in zip(_KINDS, row[len(groups) + 1 :], strict=False)
     ]
     columns: dict[str, Unit] = {
         **dict.fromkeys([period, *by], "text"),
-        **dict.fromkeys(["runs", *CATEGORIES, "recovered"], "count"),
+        **dict.fromkeys(["runs", *_KINDS, "recovered"], "count"),
         "error_rate": "share",
     }
     title = f"Errors by {' and '.join([period, *by])}"

@@ -17,7 +17,7 @@ def html_page(sections: list[Section], window: Window, warnings: list[str]) -> s
     add(head, "meta", http_equiv="Content-Security-Policy", content=_POLICY)
     add(head, "meta", name="viewport", content="width=device-width, initial-scale=1")
     add(head, "title", "collector-svc report")
-    add(head, "style", _STYLE)
+    add(head, "style").text = _STYLE  # `add` would spell out its line breaks
     add(body, "h1", "collector-svc report")
     add(body, "p", f"{str(window).capitalize()}. Times are UTC.")
     for warning in warnings:

@@ -3,6 +3,7 @@ by_reason:
   rate_limit: Back off and retry, or raise the provider's rate limit.
   timeout: Compare the call's duration with its timeout, and check the provider's status.
   auth: Check the API key and its permissions.
+  application: The application's own code failed. Read the exception on the first failed span, and check the last deploy.
   tool: Call the tool with the same arguments, and read its own logs.
   tool_arguments: Tighten the tool's description and schema, then replay the call.
   context_overflow: Shorten the history or the retrieved documents, or use a model with a longer context.

@@ -56,7 +56,7 @@ def _first(names: list[str], total: int, most: int = _MOST_NAMES) -> str:
 
 def _errors(status: Status) -> str:
     errors = sorted(status.errors.items(), key=lambda pair: -pair[1].total)
-    # `provider_error` covers any failed span, so the category alone would point at the model's provider.
+    # `provider_error` covers tools and other services too, and not only the model's provider.
     origins = ", ".join(
         f"{count:,} in {_ORIGINS.get(name, name)}" for name, count in status.error_origins.items()
     )

@@ -4,6 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from importlib.metadata import version
+from typing import cast
 
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.metrics.registry import Registry
@@ -34,6 +35,20 @@ _WATCHED = {
 }
 
 
+class _ApplicationApart:
+    """The registry's counts, with the application's own bugs taken out of `provider_error`."""
+
+    def __init__(self, registry: Registry) -> None:
+        self._counted = registry.counted
+
+    def counted(self, name: str, by: str) -> dict[str, float]:
+        counts = self._counted(name, by)
+        if name == _ERRORS and (own := self._counted(name, category="provider_error", reason="application")):
+            counts |= {"application_error": own[""], "provider_error": counts["provider_error"] - own[""]}
+            return {kind: count for kind, count in counts.items() if count}
+        return counts
+
+
 class StatusReader:
     def __init__(
         self,
@@ -49,7 +64,7 @@ class StatusReader:
         self._own_metrics = own_metrics
         self._refusal = refusal
         self._started = time.monotonic()
-        self.counters = Counters(registry, _WATCHED)
+        self.counters = Counters(cast(Registry, _ApplicationApart(registry)), _WATCHED)
         self.rules = RuleWatch(lambda: store.routes, registry)
 
     def read(self) -> Status:

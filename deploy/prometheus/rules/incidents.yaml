@@ -67,9 +67,10 @@ groups:
           runbook_url: docs/runbooks.md#latencydegradation
 
       # The window is shorter than the wait, so that one failed call cannot fire it.
+      # The application's own bug is no provider's failure, even inside a call.
       - record: llm:failed_calls:ratio3m
         expr: |
-          sum by (gen_ai_provider_name) (rate(gen_ai_client_operation_duration_seconds_count{error_type!=""}[3m]))
+          sum by (gen_ai_provider_name) (rate(gen_ai_client_operation_duration_seconds_count{error_type!~"|application"}[3m]))
           / sum by (gen_ai_provider_name) (rate(gen_ai_client_operation_duration_seconds_count[3m]))
 
       - alert: ProviderOutage

@@ -81,3 +81,13 @@ tests:
       - expr: count_over_time(ALERTS{alertname="BudgetSpent", alertstate="firing"}[1d])
         eval_time: 749h
         exp_samples: []
+
+  - name: A budget counts what a new pod spent before its first scrape
+    interval: 1m
+    input_series:
+      - {series: 'collector_budget_usd{instance="a", key="app.team", value="search"}', values: _x10 10x20}
+      - {series: 'collector_budget_spend_usd_total{instance="a", key="app.team", value="search"}', values: _x10 4 5+1x3 9x15}
+    promql_expr_test:
+      - expr: sum(llm:budget_used:ratio)
+        eval_time: 30m
+        exp_samples: [{value: 0.9}]

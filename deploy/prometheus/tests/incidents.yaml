@@ -164,6 +164,16 @@ tests:
         eval_time: 7m
         exp_samples: [{value: 1}]
 
+  - name: ProviderOutage is quiet when the application's own bug fails every call
+    interval: 1m
+    input_series:
+      - series: 'gen_ai_client_operation_duration_seconds_count{gen_ai_provider_name="openai", error_type="application"}'
+        values: 0+60x20
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="ProviderOutage", alertstate="firing"}[1d])
+        eval_time: 20m
+        exp_samples: []
+
   - name: ProviderOutage is quiet when 40% fail
     interval: 1m
     input_series:
