@@ -197,9 +197,7 @@ class Schema:
         loose = rule is None or (is_glob(rule.pattern) if rule.by_user else rule is not ours)
         if loose and is_credential(key) and self.outcome(rule.tag if rule else Tag.RETAIN) != Tag.DROP:
             rule = TagRule("(a credential's name)", Tag.REDACT)
-        paths = paths_for(key, self.path_rules) or (
-            paths_for(key, built_in().path_rules) if rule is ours else ()
-        )
+        paths = paths_for(key, self.path_rules) or (paths_for(key, built_in().path_rules) if rule is ours else ())
         tag = rule.tag if rule else Tag.UNTAGGED
         hidden = tag is not Tag.RETAIN and bool(
             rule and (rule.by_user or (rule is added and tag in STRICTNESS))
