@@ -16,7 +16,9 @@ _has_mark = re.compile(r"-|^o\d|^[a-z]+\d\b").search
 # What a gateway or a client adds after a name, as in `claude-opus-4-6[1m]`.
 _ADDITION = r"\[\w+\]|:completions|:responses"
 _ADDITIONS = re.compile(f"(?:{_ADDITION})+$")
-_ROUTE_AND_DATE = re.compile(rf"^.*/|(?:[-@](?:20\d\d-?\d\d-?\d\d|\d{{3,4}}|latest)|-v\d:\d|{_ADDITION})+$")
+_ROUTE_AND_DATE = re.compile(
+    rf"^.*/|(?:[-@ ]\(?20\d\d-?\d\d-?\d\d\)?|[-@](?:\d{{3,4}}|latest)|-v\d:\d|{_ADDITION})+$"
+)
 
 
 def without_additions(name: str) -> str:

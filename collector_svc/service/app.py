@@ -30,6 +30,7 @@ from collector_svc.service.live.run_finder import RunFinder
 from collector_svc.service.live.server import LiveServer
 from collector_svc.service.live.status import StatusReader
 from collector_svc.service.live.tail import Tails
+from collector_svc.service.live.wording import with_age
 from collector_svc.service.logs import set_up_logging
 from collector_svc.service.own_metrics import OwnMetrics
 from collector_svc.service.reloading import ConfigSource, check_reloadable
@@ -144,7 +145,7 @@ class Service:
         live_status = StatusReader(
             store, self.registry, self._deliveries, self._own_metrics, self._admission.refusal
         )
-        self._rule_watch = live_status.rules
+        self._live_status = live_status
         runs = RunFinder(store, self._deliveries)
         stack.callback(asyncio.create_task(committer.write_with_retry(runs.note_exporters)).cancel)
         await stack.enter_async_context(
@@ -168,9 +169,11 @@ class Service:
         logger.info("ready")
 
     def _describe(self, worker: Worker) -> list[str]:
+        costs = (line.removeprefix("cost: ") for line in worker.description if line.startswith("cost: "))
+        self._live_status.prices = next(costs, "")
         return [
             *pipeline_lines(self.config),
-            *worker.description,
+            *map(with_age, worker.description),
             f"hash key id: {self.config.service.keys.current.id}",
         ]
 
@@ -280,7 +283,7 @@ class Service:
         self._admission.events = config.event_reader()
         self._store.assembler.settings = config.service.runs
         self._store.routes = [each.route for each in config.destinations()]
-        self._rule_watch.note_reload()
+        self._live_status.rules.note_reload()
         for supervisor, worker in zip(self._supervisors, workers, strict=True):
             supervisor.replace(worker)
         for delivery in self._deliveries:

@@ -67,6 +67,7 @@ def test_status_and_explain_follow_runs_through_an_outage(start_service, new_bac
         assert part in shown
     assert "Correct its credential" in shown and "picky has 1 dead letter" in shown and EMAIL not in shown
     status = json.loads(said(service, "status", "--format", "json"))
+    assert status["prices"].startswith("genai-prices:") and status["prices"].endswith("days ago)")
     assert status["spend_usd"]["total"] == service.metric("collector_cost_usd_total") > 0
     assert [each["waiting"]["traces"] for each in status["exporters"]] == [0, 2]
 

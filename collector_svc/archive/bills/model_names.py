@@ -3,11 +3,10 @@
 import re
 from collections.abc import Iterable
 
-from collector_svc.dialects.model_names import is_well_known
+from collector_svc.dialects.model_names import is_well_known, undated
 
 _MAKERS = "anthropic|amazon|meta|mistral|cohere|deepseek|openai|ai21|qwen"
-_ROUTE = re.compile(rf"^(?:[a-z]{{2,6}}\.)?(?:{_MAKERS})\.")
-_SNAPSHOT = re.compile(r"(?:[-@ ]\(?20\d\d-?\d\d-?\d\d\)?|-latest|\[\d+[km]\])?(?:-v\d+:\d+)?$")
+_MAKER_PREFIX = re.compile(rf"^(?:[a-z]{{2,6}}\.)?(?:{_MAKERS})\.")
 _KIND_OF_CHARGE = re.compile(
     r"(?:,.*|[ :–-]+\(?(?:(?:un)?cached[ -]|cache[ -](?:read|write)[ -]?)?(?:in|out)put(?:[ -]tokens)?\)?)$",
     re.I,
@@ -33,7 +32,7 @@ def model_in(item: str) -> str:
 
 def model_key(name: str) -> str:
     """`Claude Sonnet 4.5` and `anthropic/claude-sonnet-4-5-20250929` have the same. So do a model's snapshots."""
-    bare = _SNAPSHOT.sub("", _ROUTE.sub("", name.strip().lower().rpartition("/")[2]), count=1)
+    bare = _MAKER_PREFIX.sub("", undated(name.strip()))
     return " ".join(sorted(_words(bare)))
 
 

@@ -13,7 +13,7 @@ from collector_svc.archive.reports.slo import Objectives, slo
 from collector_svc.archive.reports.spend import spend
 from collector_svc.processors.cost.price_book import PriceBook
 from collector_svc.processors.cost.price_file import PriceFile
-from collector_svc.processors.cost.settings import Budget
+from collector_svc.processors.cost.settings import Budget, CostSettings
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name
 
@@ -55,8 +55,14 @@ class Request:
         return cls(kind, values, by, period, window)
 
     def sections(
-        self, session: Session, objectives: Objectives, limits: list[Budget], prices: PriceFile | None
+        self,
+        session: Session,
+        objectives: Objectives,
+        limits: list[Budget],
+        costs: CostSettings,
+        prices: PriceFile | None,
     ) -> list[Section]:
+        """`prices` are others than the config's, at which to show the spend too."""
         window, period = self.window, self.period
         if self.kind in (None, "spend"):
             warn_if_spend_is_cut(session, window)
@@ -66,7 +72,7 @@ class Request:
             case "compare":
                 return [compare(session, window, next(iter(self.by), None), *self.values)]
             case "changes":
-                return [changes(session, window, self.by, PriceBook(prices))]
+                return [changes(session, window, self.by, PriceBook(costs.price_file, costs.newer_list))]
             case "errors":
                 return [errors(session, window, self.by, period)]
             case "slo":

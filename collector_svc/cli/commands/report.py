@@ -114,14 +114,11 @@ def report(
         sections = [section]
     else:
         other_prices = load_file(prices, PriceFile) if prices else None
-        if request.kind == "changes":
-            costs = (
-                step.settings for step in archive.config.steps if isinstance(step.settings, CostSettings)
-            )
-            other_prices = next((each.price_file for each in costs), None)
+        steps = (step.settings for step in archive.config.steps)
+        costs = next((each for each in steps if isinstance(each, CostSettings)), CostSettings())
         objectives, budgets = Objectives(**dict(archive.settings.slo)), archive.config.budgets()
         with read(archive.options, window.since, window.until) as session:
-            sections = request.sections(session, objectives, budgets, other_prices)
+            sections = request.sections(session, objectives, budgets, costs, other_prices)
     write_report(sections, window, session.warnings, format_, output)
     if not is_within:
         raise typer.Exit(1)

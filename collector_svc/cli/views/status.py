@@ -28,6 +28,7 @@ def show_status(screen: Console, status: Status) -> None:
         ("received", ", ".join(received)),
         ("runs", ", ".join([f"{status.open_runs:,} open", *runs])),
         ("spend", _spend(status)),
+        ("prices", status.prices or "none"),
         ("errors", _errors(status)),
         ("untagged", _first(status.untagged_keys, status.untagged_key_count, _MOST_KEYS)),
     ]

@@ -44,7 +44,7 @@ _is_free = re.compile(r"free|moderation").search  # any other entry with no pric
 _always_searches = re.compile(r"(?<!re)search").search
 # Prices are often dated in the future, but a note of what was seen is not.
 _SEEN_ON = re.compile(
-    r"(?i)\b(?:verified|checked|released|read)\b[^.;]{0,80}?(20\d\d-[01]\d-[0-3]\d)"
+    r"(?i)\b(?:verified|checked|released|read)\b[^.;]{0,80}?(20\d\d-(?:0\d|1[0-2])-[0-3]\d)"
 ).findall
 
 

@@ -3,8 +3,8 @@
 import asyncio
 import time
 from collections import deque
+from collections.abc import Callable
 
-from collector_svc.metrics.registry import Registry
 from collector_svc.service.live.messages import Count
 
 _SAMPLE_SECONDS = 5
@@ -14,9 +14,9 @@ _Sample = dict[str, dict[str, float]]
 
 
 class Counters:
-    def __init__(self, registry: Registry, watched: dict[str, str]) -> None:
+    def __init__(self, counted: Callable[[str, str], dict[str, float]], watched: dict[str, str]) -> None:
         """`watched` gives the label by which each family is told apart, or an empty one."""
-        self._registry = registry
+        self._counted = counted
         self._watched = watched
         self._samples = deque([self._sample()], _SAMPLES)
 
@@ -33,7 +33,7 @@ class Counters:
         before, seconds = self._samples[0][1][name], max(self.window, 1)
         return {
             value: Count(total, (total - before.get(value, 0)) / seconds)
-            for value, total in self._registry.counted(name, self._watched[name]).items()
+            for value, total in self._counted(name, self._watched[name]).items()
         }
 
     def whole(self, name: str) -> Count:
@@ -41,6 +41,4 @@ class Counters:
         return Count(sum(each.total for each in counts), sum(each.per_second for each in counts))
 
     def _sample(self) -> tuple[float, _Sample]:
-        return time.monotonic(), {
-            name: self._registry.counted(name, label) for name, label in self._watched.items()
-        }
+        return time.monotonic(), {name: self._counted(name, label) for name, label in self._watched.items()}

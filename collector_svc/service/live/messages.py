@@ -72,6 +72,7 @@ class Status(Struct, tag=True):
     untagged_key_count: int
     untagged_keys: list[str]
     shortened_log_bodies: int = 0
+    prices: str = ""
     problems: list[Problem] = []
 
 

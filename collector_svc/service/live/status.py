@@ -1,10 +1,10 @@
 """Gathers what `status` shows. Its only text from spans is what the metrics and the log already show."""
 
+import functools
 import time
 from collections import Counter
 from collections.abc import Callable
 from importlib.metadata import version
-from typing import cast
 
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.metrics.registry import Registry
@@ -16,6 +16,7 @@ from collector_svc.service.live.messages import Count, ExporterStatus, Fault, St
 from collector_svc.service.live.problems import FAULT_COUNTERS, find_problems
 from collector_svc.service.live.rule_watch import RuleWatch
 from collector_svc.service.live.run_finder import NOT_LOST
+from collector_svc.service.live.wording import with_age
 from collector_svc.service.own_metrics import OwnMetrics
 from collector_svc.store.accounts import DROPPED, EXPORTED, RECEIVED
 from collector_svc.store.store import Store
@@ -35,18 +36,13 @@ _WATCHED = {
 }
 
 
-class _ApplicationApart:
-    """The registry's counts, with the application's own bugs taken out of `provider_error`."""
-
-    def __init__(self, registry: Registry) -> None:
-        self._counted = registry.counted
-
-    def counted(self, name: str, by: str) -> dict[str, float]:
-        counts = self._counted(name, by)
-        if name == _ERRORS and (own := self._counted(name, category="provider_error", reason="application")):
-            counts |= {"application_error": own[""], "provider_error": counts["provider_error"] - own[""]}
-            return {kind: count for kind, count in counts.items() if count}
-        return counts
+def _counted(registry: Registry, name: str, by: str) -> dict[str, float]:
+    """With the application's own bugs taken out of `provider_error`."""
+    counts = registry.counted(name, by)
+    if name == _ERRORS and (own := registry.counted(name, category="provider_error", reason="application")):
+        counts |= {"application_error": own[""], "provider_error": counts["provider_error"] - own[""]}
+        return {kind: count for kind, count in counts.items() if count}
+    return counts
 
 
 class StatusReader:
@@ -63,8 +59,9 @@ class StatusReader:
         self._deliveries = {each.name: each for each in deliveries}
         self._own_metrics = own_metrics
         self._refusal = refusal
+        self.prices = ""  # which are in use
         self._started = time.monotonic()
-        self.counters = Counters(cast(Registry, _ApplicationApart(registry)), _WATCHED)
+        self.counters = Counters(functools.partial(_counted, registry), _WATCHED)
         self.rules = RuleWatch(lambda: store.routes, registry)
 
     def read(self) -> Status:
@@ -83,6 +80,7 @@ class StatusReader:
             decision_delay_seconds=max(now - (store.assembler.oldest_due() or now), 0),
             runs=counters.by_label(_RUNS),
             spend_usd=counters.whole(_SPEND),
+            prices=with_age(self.prices),
             estimated_usd=self._total("collector_estimated_cost_usd_total"),
             estimated_calls=int(self._total("collector_estimated_calls_total")),
             unpriced_calls={model: int(count) for model, count in unpriced.items() if count},

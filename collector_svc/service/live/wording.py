@@ -1,6 +1,8 @@
 """Counts and times in words."""
 
+import re
 from collections.abc import Mapping
+from datetime import UTC, date, datetime
 
 from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.output import RUNS
@@ -26,3 +28,10 @@ def duration(seconds: float) -> str:
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
     return f"{seconds:.0f} s"
+
+
+def with_age(line: str) -> str:
+    def add_age(day: re.Match[str]) -> str:
+        return f"{day[0]}, {(datetime.now(UTC).date() - date.fromisoformat(day[0])).days:,} days ago"
+
+    return re.sub(r"(?<=as of )\d{4}-\d\d-\d\d", add_age, line)
