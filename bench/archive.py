@@ -21,7 +21,7 @@ from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.work import Job, Task
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.service.archives import Archive, find_archive
 from collector_svc.service.config import Config, load_config
 from tests.support.spans import chat, request, span

@@ -1,14 +1,10 @@
 """What the archive needs to know of the config."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
-from collector_svc.dialects.settings import DialectSettings
-from collector_svc.pipeline.summaries.fields import ALWAYS_CARRIED, names_a_person
-from collector_svc.redaction.schema import Schema
-from collector_svc.redaction.settings import RedactionSettings
+from collector_svc.record.summary import ALWAYS_CARRIED
 from collector_svc.settings.keys import Keys
 
 
@@ -20,15 +16,11 @@ class Options:
     spend_retention: float
     max_size: int
     keys: Keys
-    policy: RedactionSettings
-    dialect: DialectSettings
     group_by: tuple[str, ...]  # of the cost processor
+    tagged_keys: tuple[str, ...]  # those that the policy retains or hashes by name, and so summaries carry
+    names_a_person: Callable[[str], bool]
 
     def impersonal_keys(self, of_senders: Iterable[str] = ()) -> set[str]:
         """The attributes that outlast an erasure or `retention`, given the `group_by` keys of other instances."""
         keys = {*ALWAYS_CARRIED, *self.group_by, *of_senders}
-        return {key for key in keys if not names_a_person(self._schema, key)}
-
-    @cached_property
-    def _schema(self) -> Schema:
-        return Schema(self.policy)
+        return {key for key in keys if not self.names_a_person(key)}

@@ -3,7 +3,7 @@
 import asyncio
 import functools
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -14,8 +14,11 @@ from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.row_work import MakeRows, RowResult
-from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.pipeline.summaries.fields import names_a_person
+from collector_svc.pipeline.summaries.missing import MissingRecords
+from collector_svc.record.batches import RUNS, Redacted
+from collector_svc.redaction.rules import is_glob
+from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
@@ -113,7 +116,7 @@ class ArchiveSettings(ExporterSettings):
         return False
 
     def attach(self, policy: RedactionSettings, dialect: DialectSettings, group_by: tuple[str, ...]) -> None:
-        """The parts of the config by which the archive reads spans and tells content from metadata."""
+        """The parts of the config that say which keys name a person, and how to read spans that have no record."""
         self._reading = (policy, dialect, group_by)
 
     def describe(self) -> str:
@@ -124,18 +127,27 @@ class ArchiveSettings(ExporterSettings):
         from collector_svc.archive.options import Options
 
         retentions = self.retention, self._content_seconds, self._spend_seconds
-        return Options(self.path, *retentions, self.max_size, keys, *self._reading)
+        policy, _, group_by = self._reading
+        tagged = tuple(
+            key for key, tag in policy.own_fields.items() if tag in ("retain", "hash") and not is_glob(key)
+        )
+        schema = functools.cache(lambda: Schema(policy))
+        return Options(
+            self.path,
+            *retentions,
+            self.max_size,
+            keys,
+            group_by,
+            tagged,
+            lambda key: names_a_person(schema(), key),
+        )
 
     def open(self, keys: Keys) -> Exporter:
         from collector_svc.archive.writing.writer import Writer
 
-        return ArchiveExporter(Writer(self.options(keys)))
-
-    def row_maker(self, keys: Keys) -> Callable[[], MakeRows]:
-        """It is pickled, and called in each worker."""
-        from collector_svc.archive.writing.encoding import RowEncoder
-
-        return functools.partial(RowEncoder, self.options(keys))
+        return ArchiveExporter(
+            Writer(self.options(keys)), lambda: MissingRecords(*self._reading[:2], keys.current)
+        )
 
     @property
     def _content_seconds(self) -> float:
@@ -147,9 +159,8 @@ class ArchiveSettings(ExporterSettings):
 
 
 class ArchiveExporter:
-    make_rows: Callable[[Redacted], Awaitable[RowResult]]  # the service gives it its workers
-
-    def __init__(self, writer: "Writer") -> None:
+    def __init__(self, writer: "Writer", missing: Callable[[], MissingRecords]) -> None:
+        self._missing = functools.cache(missing)
         self._writer = writer
         self.batch_bytes = 8 * MIB
         self.max_bytes: int | None = None
@@ -157,11 +168,13 @@ class ArchiveExporter:
 
     async def send(self, batch: Redacted) -> int:
         from collector_svc.archive.storage.files import Unstorable
+        from collector_svc.archive.writing.rows import RecordMissing
 
         try:
-            if (rows := await self.make_rows(batch)) is None:
-                raise Unstorable
-            await asyncio.to_thread(self._writer.write_rows, batch.payload, rows)
+            try:
+                await asyncio.to_thread(self._writer.write, batch)
+            except RecordMissing:
+                await asyncio.to_thread(lambda: self._writer.write(self._missing().add(batch)))
         except Unstorable:
             # Only OTLP can be halved in search of the bad item.
             raise Invalid("not storable") from None

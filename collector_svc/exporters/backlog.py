@@ -13,7 +13,7 @@ from collector_svc.exporters.protocol import Invalid, Refused, SendFailure
 from collector_svc.exporters.splitting import items_of
 from collector_svc.otlp.points import Series, series_of
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.store.outbox import Outbox, Row
 
 FIRST_DELAY, LONGEST_DELAY, LONGEST_REQUESTED_DELAY = 0.25, 15.0, 300.0

@@ -16,7 +16,7 @@ from collector_svc.genai.fields import COUNTS
 from collector_svc.otlp.envelope import read_groups, write_groups
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import from_message
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.settings.types import KIB
 
 UNCOUNTED = "collector.uncounted."

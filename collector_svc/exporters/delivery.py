@@ -26,7 +26,7 @@ from collector_svc.exporters.splitting import cut, halve, separate
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.registry import Registry
-from collector_svc.redaction.output import PAYLOADS, Redacted
+from collector_svc.record.batches import PAYLOADS, Redacted
 from collector_svc.store.accounts import EXPORTED, SIGNAL_MISSING
 from collector_svc.store.committer import Committer, WriteFailed
 from collector_svc.store.outbox import Row

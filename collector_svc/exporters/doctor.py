@@ -21,7 +21,7 @@ from collector_svc.exporters.protocol import (
     Unsupported,
 )
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.settings.keys import Key, Keys
 from collector_svc.settings.network import Address
 

@@ -13,7 +13,7 @@ from pydantic import Field
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, TryAgain
 from collector_svc.otlp.json_writer import request_to_json
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.types import KIB, MIB, ConfigPath, Size

@@ -11,7 +11,7 @@ from collector_svc.exporters.counting_once import ROOM_IN_ONE_SPAN, CountingOnce
 from collector_svc.exporters.presets import PRESETS
 from collector_svc.exporters.protocol import Exporter, ExporterSettings
 from collector_svc.exporters.splitting import cut, split
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.settings.network import Address, PemFile, load_certificates
 from collector_svc.settings.types import KIB, MIB, AnyCase, Duration, NotEmpty, Section, Size
 

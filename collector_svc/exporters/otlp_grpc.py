@@ -30,7 +30,7 @@ from collector_svc.exporters.protocol import (
 )
 from collector_svc.otlp.fragments import SECRETS_DIFFER
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.types import AnyCase
 

@@ -36,7 +36,7 @@ from collector_svc.otlp.fragments import SECRETS_DIFFER
 from collector_svc.otlp.json_reader import decode_json_message
 from collector_svc.otlp.json_writer import request_to_json
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
 from collector_svc.settings.types import AnyCase

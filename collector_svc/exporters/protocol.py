@@ -10,7 +10,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import DEFAULT_POLICY
 from collector_svc.processors.review import ReviewSettings
 from collector_svc.processors.rules import ExpressionOrOtherwise
-from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
 from collector_svc.settings.types import AnyCase, NotEmpty, OneOrMany, Section, Size

@@ -8,7 +8,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from collector_svc.otlp.envelope import Group, count_items, read_groups, split_groups, write_groups
 from collector_svc.otlp.points import Series, series_of
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.record.batches import RUNS, Redacted
 
 CUT_MARK = "<TRUNCATED>"
 CUT_ATTRIBUTE = "collector.truncated"

@@ -97,3 +97,8 @@ def with_encoded_attributes(message_class: Any) -> Any:
 
     add(message_class.DESCRIPTOR.file)
     return message_factory.GetMessageClass(pool.FindMessageTypeByName(message_class.DESCRIPTOR.full_name))
+
+
+# A field that no OTLP message has, for what this service adds on the way to its own archive.
+ExtraView = _view("Extra", [("extra", 2047, _BYTES, False)])
+EXTRA_TAG = b"\xfa\x7f"

@@ -12,7 +12,7 @@ from collector_svc.processors.invariants.processor import Invariants
 from collector_svc.processors.protocol import Processor
 from collector_svc.processors.review import ReviewSettings
 from collector_svc.processors.sampling import Sampling
-from collector_svc.redaction.output import RUNS
+from collector_svc.record.batches import RUNS
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.keys import Keys
 
@@ -56,6 +56,7 @@ class Route:
     payloads: frozenset[str]
     when: str | None = None
     genai_only: bool = False
+    with_records: bool = False  # each item carries what was concluded of it
 
     @property
     def takes_received_summaries(self) -> bool:
@@ -65,7 +66,11 @@ class Route:
     @property
     def stream(self) -> str:
         """Exporters that get everything under one policy share their batches."""
-        return f"{self.policy} for {self.exporter}" if self.when or self.genai_only else self.policy
+        return (
+            f"{self.policy} for {self.exporter}"
+            if self.when or self.genai_only or self.with_records
+            else self.policy
+        )
 
 
 @dataclass(frozen=True)

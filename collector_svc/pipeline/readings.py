@@ -9,7 +9,7 @@ from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.report import Reading, by_series, report
 from collector_svc.pii import KnownValues
 from collector_svc.pii.findings import IDENTITY
-from collector_svc.redaction.hashing import canonical
+from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.policy import Context
 from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.wording.echoes import Echoes

@@ -16,11 +16,11 @@ from collector_svc.pipeline.genai_spans import narrowed, parents_of_genai_spans
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.stages import PROCESSOR_FAILURES
 from collector_svc.pipeline.summaries.mark import SummarisedMark
-from collector_svc.pipeline.summaries.record import Summary, summary_batches
 from collector_svc.pipeline.summaries.summariser import Summariser
-from collector_svc.redaction.hashing import ARGS_HASH, Hasher
+from collector_svc.record.batches import RUNS, Redacted, batches
+from collector_svc.record.pseudonyms import ARGS_HASH, Hasher
+from collector_svc.record.summary import Summary, summary_batches
 from collector_svc.redaction.notes import Personal
-from collector_svc.redaction.output import RUNS, Redacted, batches
 from collector_svc.redaction.redactor import RedactedRun, Redactor
 
 MAX_UNTAGGED = 5000  # keys reported for one job
@@ -73,8 +73,11 @@ class Router:
         group_by = tuple(getattr(config.settings_of("cost"), "group_by", ()))
         self._summarisers = {
             policy: Summariser(self.redactors[policy], dialect, group_by)
-            for policy in {route.policy for route in self._routes if RUNS in route.payloads}
+            for policy in {
+                route.policy for route in self._routes if RUNS in route.payloads or route.with_records
+            }
         }
+        self._has_summaries = any(RUNS in route.payloads for route in self._routes)
         self._hasher = Hasher(config.keys.current)
         self._serves_all = config.only_for is None
 
@@ -105,7 +108,7 @@ class Router:
     def serve(
         self, routes: list[Route], done: RunPass, leaving: Run, output: JobOutput
     ) -> dict[str, Personal]:
-        is_summarised = bool(self._summarisers) and self._needs_summary(done)
+        is_summarised = self._has_summaries and self._needs_summary(done)
         # A dropped run is redacted too if it is summarised, since its names may be in the summary's labels.
         served = routes if done.keep else [each for each in routes if is_summarised and RUNS in each.payloads]
         if done.keep:
@@ -135,8 +138,13 @@ class Router:
         self, streams: dict[str, Route], redacted: RedactedRun, done: RunPass, leaving: Run, output: JobOutput
     ) -> None:
         for stream, route in streams.items():
-            for signal, groups in redacted.groups.items():
-                if signal not in self._payloads[stream]:
+            by_signal = redacted.groups
+            if route.with_records and not leaving.points:
+                by_signal = self._summarisers[route.policy].with_records(
+                    leaving, by_signal, redacted.personal
+                )
+            for signal, groups in by_signal.items():
+                if not groups or signal not in self._payloads[stream]:
                     continue
                 if signal is Signal.TRACES and route.genai_only:
                     left_out = leaving is done.run and done.before is not None and done.before.had_plain_root

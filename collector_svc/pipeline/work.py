@@ -7,7 +7,7 @@ import msgspec
 from collector_svc.metrics.report import Reading
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 
 DUPLICATE = "duplicate"
 SAMPLED_OUT = "sampled_out"

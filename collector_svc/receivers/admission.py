@@ -23,7 +23,7 @@ from collector_svc.pipeline.summaries.events import EventReader
 from collector_svc.receivers.connections import affordable_connections
 from collector_svc.receivers.room import ORDINARY_BYTES, Claim, NoRoom, Room
 from collector_svc.receivers.settings import Auth, Protocol
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.store.accounts import REFUSED
 from collector_svc.store.committer import Committer, StoreUnavailable, WriteFailed
 from collector_svc.store.store import Store

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from collector_svc.pii import KnownValues, Masker
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.settings import DetectionSettings
-from collector_svc.redaction.hashing import Hasher
+from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.wording.echoes import Echoes

@@ -9,7 +9,7 @@ from collector_svc.genai import tags
 from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.pii import DETECTOR_FAILURE, Masked
 from collector_svc.pii.findings import IDENTITY
-from collector_svc.redaction.hashing import canonical
+from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.notes import LONGEST_KEPT, NOT_KEPT, Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, built_in

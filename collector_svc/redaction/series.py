@@ -16,8 +16,8 @@ from collector_svc.otlp.points import PointRecord, read_point, write_point
 from collector_svc.otlp.records import Origin
 from collector_svc.otlp.values import Value, decode_value, encode_value, listed_pair, pair_start
 from collector_svc.pii import KnownValues
+from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.edits import Editor, Routes
-from collector_svc.redaction.hashing import canonical
 from collector_svc.redaction.notes import NOT_KEPT, Notes, Personal
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.walk import Walk

@@ -13,8 +13,8 @@ from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
 from collector_svc.pii.patterns.named_ids import is_a_naming_key
+from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction import json_schemas
-from collector_svc.redaction.hashing import canonical
 from collector_svc.redaction.notes import Notes
 from collector_svc.redaction.policy import Context, Policy
 from collector_svc.redaction.rules import Paths, is_glob, step

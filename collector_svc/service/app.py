@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import faulthandler
-import functools
 import gc
 import logging
 import signal
@@ -13,7 +12,6 @@ from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
 from collector_svc.allocator import return_free_memory, return_large_buffers
-from collector_svc.exporters.archive import ArchiveExporter
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.exporters.protocol import Exporter
 from collector_svc.exporters.run_events import RunEvents
@@ -37,7 +35,7 @@ from collector_svc.service.reloading import ConfigSource, check_reloadable
 from collector_svc.service.spawn import Spawned
 from collector_svc.service.status import StatusServer
 from collector_svc.service.summary import listener_lines, pipeline_lines
-from collector_svc.service.supervisor import Supervisor, make_rows_among
+from collector_svc.service.supervisor import Supervisor
 from collector_svc.service.worker_handle import Worker
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
@@ -193,9 +191,7 @@ class Service:
         try:
             for name, settings in config.exporters.items():
                 exporter = exporters[name] = settings.open(config.service.keys)
-                if isinstance(exporter, ArchiveExporter):
-                    exporter.make_rows = functools.partial(make_rows_among, self._supervisors, name)
-                elif settings.sends_events:
+                if settings.sends_events:
                     exporters[name] = RunEvents(
                         exporter, config.service.keys.current, self._store.instance_id
                     )

@@ -4,13 +4,15 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.writing.writer import Writer
+from collector_svc.dialects.dialect import Dialect
 from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.otlp.fragments import Received
-from collector_svc.redaction.output import PAYLOADS, Redacted
+from collector_svc.record.batches import PAYLOADS, Redacted
 from collector_svc.service.config import Config, load_config
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
@@ -28,6 +30,10 @@ class Archive:
     @property
     def options(self) -> Options:
         return self.settings.options(self.config.service.keys)
+
+    @cached_property
+    def dialect(self) -> Dialect:
+        return Dialect(self.config.dialect)
 
 
 def find_archives(path: Path | None, exporter: str | None = None) -> list[Archive]:

@@ -25,8 +25,8 @@ from collector_svc.pipeline.config import (
 from collector_svc.pipeline.summaries.events import EventReader
 from collector_svc.processors.cost.settings import Budget, CostSettings
 from collector_svc.receivers.settings import Protocol, ReceiverSettings
-from collector_svc.redaction.hashing import Hasher
-from collector_svc.redaction.output import RUNS
+from collector_svc.record.batches import RUNS
+from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.policies import read_policies
 from collector_svc.redaction.schema import KeyTag, Schema
 from collector_svc.redaction.settings import RedactionSettings
@@ -68,7 +68,14 @@ class Config:
     def destinations(self) -> list[Destination]:
         return [
             Destination(
-                Route(name, each.redaction, each.payloads, each.when, each.spans == "genai"),
+                Route(
+                    name,
+                    each.redaction,
+                    each.payloads,
+                    each.when,
+                    each.spans == "genai",
+                    name in self.archives,
+                ),
                 each.outbox_size,
                 each.on_full == "drop_oldest",
             )

@@ -10,7 +10,7 @@ from collector_svc.otlp.fragments import Received
 from collector_svc.pipeline.assembly import Assembler
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.work import Job, Result
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.service.config import Config
 from collector_svc.service.dispatcher import Dispatcher
 from collector_svc.settings.keys import Keys

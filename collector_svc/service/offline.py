@@ -12,7 +12,7 @@ from typing import Self
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import REJECTIONS, Received
 from collector_svc.pipeline.summaries.events import as_events
-from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.service.config import Config
 from collector_svc.service.dispatcher import JOB_BYTES
 from collector_svc.service.in_process import InProcess

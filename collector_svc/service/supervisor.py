@@ -4,13 +4,9 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 
-from collector_svc.exporters.protocol import TryAgain
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.registry import Registry
-from collector_svc.pipeline.row_work import ReadyRow, RowJob, RowResult
 from collector_svc.pipeline.work import Job, Result
-from collector_svc.redaction.output import Redacted
-from collector_svc.service.dispatcher import WorkerDied
 from collector_svc.service.worker_handle import Worker
 from collector_svc.settings.errors import UserError
 
@@ -25,7 +21,6 @@ class Supervisor:
     ) -> None:
         self._worker = worker
         self._successor: Worker | None = None
-        self._turn = asyncio.Lock()  # a worker does one job at a time
         self._new_worker = new_worker
         self._registry = registry
 
@@ -39,20 +34,10 @@ class Supervisor:
         self._successor = worker
 
     async def process(self, job: Job) -> Result:
-        async with self._turn:
-            await self._ensure_worker()
-            return await self._worker.process(job)
-
-    async def make_rows(self, job: RowJob) -> RowResult:
-        async with self._turn:
-            await self._ensure_worker()
-            return await self._worker.make_rows(job)
+        await self.ensure_worker()
+        return await self._worker.process(job)
 
     async def ensure_worker(self) -> None:
-        async with self._turn:
-            await self._ensure_worker()
-
-    async def _ensure_worker(self) -> None:
         while self._successor or not self._worker.alive:
             self._worker.stop()
             if self._successor:
@@ -70,18 +55,3 @@ class Supervisor:
         for worker in (self._worker, self._successor):
             if worker:
                 worker.stop()
-
-
-async def make_rows_among(supervisors: list[Supervisor], exporter: str, batch: Redacted) -> RowResult:
-    """Each worker makes an archive's rows of one share of the batch."""
-    jobs = (
-        each.make_rows(RowJob(exporter, batch, at, len(supervisors))) for at, each in enumerate(supervisors)
-    )
-    rows: list[ReadyRow] = []
-    for share in await asyncio.gather(*jobs, return_exceptions=True):
-        if isinstance(share, BaseException):
-            raise TryAgain("a worker died") if isinstance(share, WorkerDied) else share
-        if share is None:
-            return None
-        rows += share
-    return rows

@@ -16,7 +16,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pii import KnownValues, Masker
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
-from collector_svc.redaction.hashing import canonical
+from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.wording.keys import clean_key

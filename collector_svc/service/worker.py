@@ -12,7 +12,6 @@ import msgspec
 
 from collector_svc.allocator import return_free_memory, return_large_buffers
 from collector_svc.pipeline.pipeline import Pipeline
-from collector_svc.pipeline.row_work import RowJob
 from collector_svc.pipeline.work import LENGTH, Job, Started
 from collector_svc.service.logs import set_up_logging
 from collector_svc.settings.errors import UserError
@@ -42,11 +41,10 @@ def _send(connection: socket.socket, message: object) -> None:
 def _serve(connection: socket.socket) -> None:
     channel = connection.makefile("rb")
     # From the parent, over a private socket.
-    config, row_makers, level, log_format = pickle.loads(_receive(channel))
+    config, level, log_format = pickle.loads(_receive(channel))
     set_up_logging(level, log_format)
     try:
         pipeline = Pipeline(config)
-        make_rows = {name: start() for name, start in row_makers.items()}
     except Exception as error:  # no span has come yet, so its text is safe to show
         cause = str(error) if isinstance(error, UserError) else f"a processor cannot start: {error!r}"
         _send(connection, Started([], cause))
@@ -58,15 +56,11 @@ def _serve(connection: socket.socket) -> None:
     return_free_memory()
     gc.freeze()
     gc.set_threshold(250_000, 4, 20)
-    decode = msgspec.msgpack.Decoder(Job | RowJob).decode
+    decode = msgspec.msgpack.Decoder(Job).decode
     while True:
         job = decode(_receive(channel))
-        if isinstance(job, RowJob):
-            size = len(job.batch.data)
-            _send(connection, make_rows[job.exporter](job))
-        else:
-            size = sum(len(each) for task in job.tasks for each in task.fragments)
-            _send(connection, pipeline.process(job))
+        size = sum(len(each) for task in job.tasks for each in task.fragments)
+        _send(connection, pipeline.process(job))
         del job
         if size > _LARGE_JOB_BYTES:
             return_free_memory()

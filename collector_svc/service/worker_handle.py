@@ -10,7 +10,6 @@ from pathlib import Path
 
 import msgspec
 
-from collector_svc.pipeline.row_work import RowJob, RowResult
 from collector_svc.pipeline.work import LENGTH, Job, Result, Started
 from collector_svc.service.config import Config
 from collector_svc.service.dispatcher import WorkerDied
@@ -29,7 +28,6 @@ SLOW_ENGINE_SECONDS_PER_MIB = 300  # Presidio's name engines can need a second f
 _WATCH_SECONDS = 1
 
 _decode_result = msgspec.msgpack.Decoder(Result).decode
-_decode_rows = msgspec.msgpack.Decoder(RowResult).decode
 
 
 class Worker:
@@ -46,11 +44,8 @@ class Worker:
 
     async def prepare(self, config: Config) -> None:
         logs, pipeline = config.service.logs, config.pipeline_config()
-        row_makers = {name: each.row_maker(config.service.keys) for name, each in config.archives.items()}
         try:
-            reply = await self._exchange(
-                pickle.dumps((pipeline, row_makers, logs.level, logs.format)), START_SECONDS
-            )
+            reply = await self._exchange(pickle.dumps((pipeline, logs.level, logs.format)), START_SECONDS)
         except WorkerDied:
             raise UserError(
                 f"a worker process ended as it started, with status {self._process.returncode}"
@@ -64,15 +59,10 @@ class Worker:
             self._seconds_per_mib = SLOW_ENGINE_SECONDS_PER_MIB
 
     async def process(self, job: Job) -> Result:
-        return _decode_result(await self._do(job))
-
-    async def make_rows(self, job: RowJob) -> RowResult:
-        rows: RowResult = _decode_rows(await self._do(job))
-        return rows
-
-    async def _do(self, job: Job | RowJob) -> bytearray:
         message = msgspec.msgpack.encode(job)
-        return await self._exchange(message, JOB_SECONDS + self._seconds_per_mib * len(message) / MIB)
+        return _decode_result(
+            await self._exchange(message, JOB_SECONDS + self._seconds_per_mib * len(message) / MIB)
+        )
 
     def stop(self) -> None:
         self._process.kill()

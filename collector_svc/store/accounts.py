@@ -14,7 +14,7 @@ from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.work import DUPLICATE, SAMPLED_OUT
 from collector_svc.pipeline.work import REVIVED as WAS_REVIVED
-from collector_svc.redaction.output import RUNS
+from collector_svc.record.batches import RUNS
 from collector_svc.store.database import Database
 
 logger = logging.getLogger(__name__)

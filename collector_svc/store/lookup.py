@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import Database
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from contextlib import closing
 from typing import NamedTuple
 
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import IN_LIST, PLACE, ROW_BYTES, Database, as_list

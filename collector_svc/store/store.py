@@ -18,7 +18,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import EARLY_CAUSES, SHUTDOWN, Assembler, OpenRun, StoredFragment
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.work import REVIVED, Job, Outcome, Result, Task
-from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.store import accounts
 from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable

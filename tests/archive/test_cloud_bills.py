@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from collector_svc.archive.bills.model_names import ModelFinder, model_in, model_key
+from collector_svc.reports.bills.model_names import ModelFinder, model_in, model_key
 from tests.archive.harness import Imported
 
 BILLS = Path(__file__).parent / "bills"

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import pytest
 
-from collector_svc.archive.bills.bill import Reading, read_bill
-from collector_svc.archive.bills.model_names import model_in, model_key
+from collector_svc.reports.bills.bill import Reading, read_bill
+from collector_svc.reports.bills.model_names import model_in, model_key
 from collector_svc.settings.errors import UserError
 from tests.archive.harness import DAY, Imported
 from tests.support.spans import chat

@@ -7,8 +7,8 @@ from importlib.resources import files
 
 import pytest
 
-from collector_svc.archive.reports import intervals
-from collector_svc.archive.reports.intervals import Sample
+from collector_svc.reports import intervals
+from collector_svc.reports.intervals import Sample
 from tests.archive.harness import Commands, run
 from tests.support.spans import log, request
 
@@ -130,7 +130,7 @@ def test_the_page_is_self_contained_and_escaped(page):
 def test_the_page_holds_its_style_sheet_as_it_was_written(page):
     style = re.search("<style>(.*)</style>", page.read_text(), re.S)[1]
     assert "\\n" not in style
-    assert style == files("collector_svc.archive.reports").joinpath("page.css").read_text()
+    assert style == files("collector_svc.reports").joinpath("page.css").read_text()
 
 
 def in_a_browser(page):

@@ -5,7 +5,7 @@ from datetime import datetime
 
 import pytest
 
-from collector_svc.archive.reports import budgets
+from collector_svc.reports import budgets
 from tests.archive.harness import DAY, HOUR, run
 from tests.support.offline import Processed
 from tests.support.spans import chat, request, span

@@ -1,6 +1,6 @@
 import pytest
 
-from collector_svc.redaction.output import RUNS
+from collector_svc.record.batches import RUNS
 from tests.archive.harness import run, tool
 from tests.support.spans import chat, log, span
 

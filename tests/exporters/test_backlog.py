@@ -22,7 +22,7 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
 )
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from tests.support.offline import config_from
 from tests.support.points import metrics_in, metrics_request
 from tests.support.service import signal_of

@@ -5,7 +5,7 @@ import pytest
 
 from collector_svc.exporters.file import FileSettings
 from collector_svc.exporters.protocol import TryAgain
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from tests.support.spans import request, span
 
 

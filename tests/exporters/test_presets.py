@@ -5,7 +5,7 @@ import pytest
 
 from collector_svc.exporters.protocol import TooLarge
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.settings.errors import UserError
 from tests.support.offline import Processed, config_from, processed
 from tests.support.spans import attributes, chat, log, request, span

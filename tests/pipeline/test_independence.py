@@ -11,8 +11,8 @@ from collector_svc import cache
 from collector_svc.otlp.envelope import read_groups
 from collector_svc.otlp.fragments import split_request
 from collector_svc.pipeline.pipeline import Pipeline
-from collector_svc.pipeline.summaries.record import decode_lines
 from collector_svc.pipeline.work import Job, Task
+from collector_svc.record.summary import decode_lines
 from tests.support.offline import Processed, config_from, processed
 from tests.support.service import signal_of
 from tests.support.spans import chat, log, request, span, trace_id

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from collector_svc.pii.detector import Detector
-from collector_svc.redaction.hashing import Hasher
+from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.walk import Walk
 from collector_svc.settings.keys import Key
 from tests.support.offline import Processed, processed

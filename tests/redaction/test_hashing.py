@@ -1,7 +1,7 @@
 import re
 from pathlib import Path
 
-from collector_svc.redaction.hashing import Hasher, canonical
+from collector_svc.record.pseudonyms import Hasher, canonical
 from collector_svc.settings.keys import Key
 
 PAGE = (Path(__file__).parents[2] / "docs" / "privacy.md").read_text()

@@ -8,8 +8,8 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
+from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction import series
-from collector_svc.redaction.hashing import Hasher
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.service.untagged_keys import find_untagged
 from tests.support.corpus import FULL_CORPUS, canaries_in, parse_line

@@ -10,7 +10,7 @@ from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import Assembler
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.store.database import PAGE_SIZE
 from collector_svc.store.repair import open_store
 from collector_svc.store.store import Store

@@ -3,9 +3,8 @@
 import hashlib
 import re
 
-from collector_svc.pipeline.summaries.fields import WEAK_RESPONSE_ID
-from collector_svc.pipeline.summaries.record import Summary
-from collector_svc.redaction.hashing import PSEUDONYM
+from collector_svc.record.pseudonyms import PSEUDONYM
+from collector_svc.record.summary import WEAK_RESPONSE_ID, Summary
 
 _MINUTE = 60_000_000
 

@@ -16,11 +16,9 @@ from collector_svc.archive.storage import erasure_copy
 from collector_svc.archive.storage.files import Files, listed
 from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import PASSES, SPANS, TABLES, Row, Table
-from collector_svc.archive.writing.encoding import ready
-from collector_svc.archive.writing.rows import summary_row
-from collector_svc.pipeline.row_work import ReadyRow
-from collector_svc.pipeline.summaries.record import Summary
-from collector_svc.redaction.hashing import Hasher
+from collector_svc.archive.writing.rows import ReadyRow, ready, summary_row
+from collector_svc.record.pseudonyms import Hasher
+from collector_svc.record.summary import Summary
 from collector_svc.settings.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ from collector_svc.archive.repair.mending import check_catalog, mend, mending
 from collector_svc.archive.storage.files import Files, connect_for_writing, listed, quoted
 from collector_svc.archive.storage.tables import CONTENT, LOGS, NO_TRACE, PASSES, SPANS, Row
 from collector_svc.genai.tags import REDACTED
-from collector_svc.redaction.hashing import PSEUDONYM, Hasher, canonical
+from collector_svc.record.pseudonyms import PSEUDONYM, Hasher, canonical
 from collector_svc.settings.errors import UserError
 
 MAX_ID_LENGTH = 1024

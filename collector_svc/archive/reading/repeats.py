@@ -5,7 +5,7 @@ import math
 import duckdb
 
 from collector_svc.archive.reading.merging import CALL_DIGEST, CALL_ID
-from collector_svc.pipeline.summaries.fields import WEAK_RESPONSE_ID
+from collector_svc.record.summary import WEAK_RESPONSE_ID
 
 # These bound the memory: one reading of the files holds 8 bytes for each call, and compares them in shares.
 CALLS_AT_ONCE, _SHARES = 24_000_000, 16

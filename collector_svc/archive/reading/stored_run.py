@@ -92,7 +92,9 @@ def _load(session: Session, trace_ids: list[str], whole: bool) -> list[StoredRun
 def _restore(row: Row, content: Row) -> None:
     for place in ("attributes", "resource"):
         row[place] = _decoded(row[place]) | content.get(place, {})
-    row.update({place: content[place] for place in ("status_message", "body") if place in content})
+    row.update({place: content[place] for place in ("status_message", "body", "name") if place in content})
+    for event, name in zip(row.get("events") or (), content.get("event_names", ()), strict=False):
+        event["name"] = name
     for place in ("events", "links"):
         own = content.get(place, ())
         for position, item in enumerate(row.get(place) or ()):

@@ -9,7 +9,7 @@ from collector_svc.archive.reading.views import IN_TOTALS, KEPT_IN_TOTALS, UNITS
 from collector_svc.archive.storage.files import Files, json_member, listed, quoted
 from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import PASSES, TOTALS
-from collector_svc.redaction.hashing import PSEUDONYM
+from collector_svc.record.pseudonyms import PSEUDONYM
 
 _RUNS_AT_ONCE = 50_000  # which bounds the memory
 _DAY = 86_400_000_000

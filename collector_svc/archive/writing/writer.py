@@ -6,19 +6,18 @@ A row that is there already is left out here, so that queries need not look for 
 import threading
 import time
 from collections.abc import Callable
-from functools import cached_property
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.people.erasure import Erasures
 from collector_svc.archive.repair.mending import Mended, check_catalog, mend, mending
 from collector_svc.archive.storage import maintenance
+from collector_svc.archive.storage.encryption import Sealer
 from collector_svc.archive.storage.files import Files, Unstorable, connect_for_writing, day_of, opened
 from collector_svc.archive.storage.records import Damage, Part
 from collector_svc.archive.storage.tables import CONTENT as CONTENT_TABLE
 from collector_svc.archive.storage.tables import Table
-from collector_svc.archive.writing.encoding import TABLE_FOR, RowEncoder
-from collector_svc.pipeline.row_work import ReadyRow, RowJob
-from collector_svc.redaction.output import Redacted
+from collector_svc.archive.writing.rows import TABLE_FOR, ReadyRow, RowMaker
+from collector_svc.record.batches import Redacted
 from collector_svc.settings.errors import UserError
 
 _PATROL_SECONDS = 86400.0
@@ -31,6 +30,7 @@ class Writer:
 
     def __init__(self, options: Options) -> None:
         self._options = options
+        self._rows = RowMaker(Sealer(options.keys))
         self._duck = connect_for_writing()
         self._turn = threading.Lock()
         self._unpatrolled: set[str] = set()
@@ -47,18 +47,12 @@ class Writer:
             self._duck.close()
 
     def write(self, batch: Redacted) -> None:
-        """For a command, which has no workers to make the rows."""
-        if (rows := self._encoder(RowJob("", batch))) is None:
-            raise Unstorable
-        self.write_rows(batch.payload, rows)
-
-    def write_rows(self, payload: str, rows: list[ReadyRow]) -> None:
         with self._turn:
-            self._despite_damage(lambda files: self._add(files, TABLE_FOR[payload], rows))
-
-    @cached_property
-    def _encoder(self) -> RowEncoder:
-        return RowEncoder(self._options)
+            try:
+                rows = list(self._rows.rows(batch))
+            except (ValueError, RecursionError):
+                raise Unstorable from None
+            self._despite_damage(lambda files: self._add(files, TABLE_FOR[batch.payload], rows))
 
     def clean_up(self) -> None:
         with self._turn:

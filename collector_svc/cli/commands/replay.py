@@ -12,8 +12,8 @@ from collector_svc.cli.options import ConfigOption
 from collector_svc.settings.errors import UserError
 
 if TYPE_CHECKING:
-    from collector_svc.archive.reading.exchanges import Exchange
     from collector_svc.archive.storage.tables import Row
+    from collector_svc.review.exchanges import Exchange
 
 
 def replay(
@@ -50,8 +50,8 @@ def replay(
     """Send an archived call, or a golden dataset, to a model at temperature 0, and show the new answers."""
     from collector_svc.archive.reading.session import read
     from collector_svc.archive.reading.stored_run import load_run
-    from collector_svc.archive.review.chat_api import KEY_VARIABLE, ChatApi
-    from collector_svc.archive.review.replay import choose_call
+    from collector_svc.review.chat_api import KEY_VARIABLE, ChatApi
+    from collector_svc.review.replay import choose_call
     from collector_svc.service.archives import find_archive
 
     api = ChatApi.at(endpoint)
@@ -62,9 +62,9 @@ def replay(
     if dataset and not (trace or span):
         _replay_dataset(dataset, output, ask, model, system)
     elif trace and not (dataset or output):
-        options = find_archive(config, exporter).options
-        with read(options) as session:
-            exchange = choose_call(load_run(session, trace), span, options.dialect)
+        archive = find_archive(config, exporter)
+        with read(archive.options) as session:
+            exchange = choose_call(load_run(session, trace), span, archive.dialect)
         _replay_call(exchange, ask, str(api.address), model, system)
     else:
         raise UserError(
@@ -75,9 +75,9 @@ def replay(
 def _replay_call(
     exchange: "Exchange", ask: Callable[["Row"], str], address: str, model: str | None, system: str | None
 ) -> None:
-    from collector_svc.archive.review.replay import caveats, difference, request_for
     from collector_svc.cli.views.stored_run import show_text
     from collector_svc.cli.views.terminal import console, text
+    from collector_svc.review.replay import caveats, difference, request_for
 
     model, screen = model or exchange.span["request_model"] or exchange.span["model"], console()
     if not model:
@@ -99,8 +99,8 @@ def _replay_call(
 def _replay_dataset(
     path: Path, output: Path | None, ask: Callable[["Row"], str], model: str | None, system: str | None
 ) -> None:
-    from collector_svc.archive.review.dataset import read_dataset, replay_all
     from collector_svc.cli.views.tabular import as_json, destination, write_csv_rows
+    from collector_svc.review.dataset import read_dataset, replay_all
 
     examples, outcomes = read_dataset(path, model), Counter[str]()
     if output and output.exists() and output.samefile(path):

@@ -17,8 +17,8 @@ from collector_svc.cli.archive_options import (
 from collector_svc.cli.options import ConfigOption
 
 if TYPE_CHECKING:
-    from collector_svc.archive.options import Options
-    from collector_svc.archive.review.queue import Filter, Verdict
+    from collector_svc.review.queue import Filter, Verdict
+    from collector_svc.service.archives import Archive
 
 app = typer.Typer()
 
@@ -57,14 +57,14 @@ class _Given:
         outer = self.context.parent.params if self.context.parent else {}
         return self.context.params.get(name) or outer.get(name)
 
-    def options(self) -> "Options":
+    def archive(self) -> "Archive":
         from collector_svc.service.archives import find_archive
 
-        return find_archive(self["config"] and Path(self["config"]), self["exporter"]).options
+        return find_archive(self["config"] and Path(self["config"]), self["exporter"])
 
     def filter(self, *usual_statuses: str) -> "Filter":
-        from collector_svc.archive.reports.model import Window
-        from collector_svc.archive.review.queue import Filter
+        from collector_svc.reports.model import Window
+        from collector_svc.review.queue import Filter
 
         statuses = (self["status"],) if self["status"] else () if self["reviewed_by"] else usual_statuses
         names = ("reason", "evaluation", "service", "prompt_version", "reviewed_by")
@@ -77,9 +77,9 @@ class _Given:
             return f"uid {os.getuid()}"
 
     def decide(self, trace: str, verdict: "Verdict", note: str, answer: str | None = None) -> None:
-        from collector_svc.archive.review.queue import decide
+        from collector_svc.review.queue import decide
 
-        print(f"{decide(self.options(), trace, verdict, self.reviewer(), answer, note)}: {verdict}")
+        print(f"{decide(self.archive().options, trace, verdict, self.reviewer(), answer, note)}: {verdict}")
 
 
 @app.callback(invoke_without_command=True)
@@ -100,7 +100,7 @@ def review(
         from collector_svc.cli.commands.review_loop import go_through_queue
 
         given = _Given(context)
-        go_through_queue(given.options(), given.filter("pending"), given.reviewer())
+        go_through_queue(given.archive(), given.filter("pending"), given.reviewer())
     elif context.invoked_subcommand is None:
         list_(context)
 
@@ -125,12 +125,12 @@ def list_(
 ) -> None:
     """List the queue, oldest first."""
     from collector_svc.archive.reading.session import read
-    from collector_svc.archive.review.queue import QUEUE_COLUMNS, queue
     from collector_svc.cli.views.tabular import write_rows
+    from collector_svc.review.queue import QUEUE_COLUMNS, queue
 
     given = _Given(context)
     wanted = given.filter() if every else given.filter("pending")
-    with read(given.options()) as session:
+    with read(given.archive().options) as session:
         rows = queue(session, wanted)
     write_rows(format_, QUEUE_COLUMNS, rows)
 
@@ -140,11 +140,12 @@ def show(
     context: typer.Context, trace: TraceArgument, config: ConfigOption = None, exporter: ArchiveOption = None
 ) -> None:
     """Show a run's scores, span tree, question and answer."""
-    from collector_svc.archive.review.queue import open_case
     from collector_svc.cli.views.stored_run import show_case
     from collector_svc.cli.views.terminal import console
+    from collector_svc.review.queue import open_case
 
-    show_case(console(), open_case(_Given(context).options(), trace))
+    archive = _Given(context).archive()
+    show_case(console(), open_case(archive.options, archive.dialect, trace))
 
 
 @app.command("confirm", help="The run's answer is right.")
@@ -171,7 +172,7 @@ def correct(
     exporter: ArchiveOption = None,
 ) -> None:
     """The run's answer is wrong, and this one is right."""
-    from collector_svc.archive.review.queue import MAX_TEXT_LENGTH
+    from collector_svc.review.queue import MAX_TEXT_LENGTH
 
     answer = sys.stdin.read(MAX_TEXT_LENGTH + 2).removesuffix("\n") if answer == "-" else answer
     _Given(context).decide(trace, "corrected", note, answer)
@@ -194,13 +195,14 @@ def export(
 ) -> None:
     """Write the reviewed runs as a golden dataset, in JSON Lines."""
     from collector_svc.archive.reading.session import read
-    from collector_svc.archive.review.queue import golden_examples
     from collector_svc.cli.views.tabular import as_json, destination
+    from collector_svc.review.queue import golden_examples
 
     given, written, without_content = _Given(context), 0, 0
     wanted = given.filter()
-    with read(given.options()) as session, destination(output) as out:
-        for example in golden_examples(session, wanted):
+    archive = given.archive()
+    with read(archive.options) as session, destination(output) as out:
+        for example in golden_examples(session, archive.dialect, wanted):
             print(as_json(example), file=out)
             written, without_content = written + 1, without_content + (example["input"] is None)
     lacking = (

@@ -2,25 +2,26 @@
 
 import typer
 
-from collector_svc.archive.options import Options
 from collector_svc.archive.reading.session import read
-from collector_svc.archive.review.queue import Filter, Verdict, decide, open_case, queue
 from collector_svc.cli.views.stored_run import show_case
 from collector_svc.cli.views.terminal import console, text
+from collector_svc.review.queue import Filter, Verdict, decide, open_case, queue
+from collector_svc.service.archives import Archive
 from collector_svc.settings.errors import UserError
 
 _VERDICTS: dict[str, Verdict] = {"c": "confirmed", "e": "corrected", "r": "rejected"}
 _SKIP, _QUIT = "s", "q"
 
 
-def go_through_queue(options: Options, wanted: Filter, reviewer: str) -> None:
+def go_through_queue(archive: Archive, wanted: Filter, reviewer: str) -> None:
     """The archive is not held open while a person thinks."""
+    options = archive.options
     with read(options) as session:
         trace_ids = [row[0] for row in queue(session, wanted)]
     screen, decided = console(), 0
     for number, trace_id in enumerate(trace_ids, 1):
         try:
-            show_case(screen, open_case(options, trace_id))
+            show_case(screen, open_case(options, archive.dialect, trace_id))
             choice = _ask(
                 f"{number} of {len(trace_ids)}: [c]onfirm, [e]dit the answer, [r]eject, [s]kip, [q]uit"
             )

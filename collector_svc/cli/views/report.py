@@ -4,10 +4,10 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
-from collector_svc.archive.reports.model import Section, Window
-from collector_svc.archive.reports.page import html_page
 from collector_svc.cli.views.tabular import MAX_TABLE_ROWS, destination, write_csv, write_json
 from collector_svc.cli.views.terminal import console, table, text
+from collector_svc.reports.model import Section, Window
+from collector_svc.reports.page import html_page
 from collector_svc.settings.text import printable
 
 

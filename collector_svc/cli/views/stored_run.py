@@ -7,14 +7,14 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from rich.console import Console
 
-from collector_svc.archive.reading.exchanges import why_no_content
 from collector_svc.archive.reading.stored_run import StoredRun
-from collector_svc.archive.review.queue import Case
 from collector_svc.archive.storage.tables import Row
 from collector_svc.cli.views.run import span_table
 from collector_svc.cli.views.tabular import in_utc
 from collector_svc.cli.views.terminal import dollars, text
 from collector_svc.otlp.values import encode_value
+from collector_svc.review.exchanges import why_no_content
+from collector_svc.review.queue import Case
 from collector_svc.settings.text import printable
 
 LONGEST_TEXT = 4000

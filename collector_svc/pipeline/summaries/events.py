@@ -11,8 +11,8 @@ from collector_svc.otlp.fragments import Received
 from collector_svc.otlp.records import read_log
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import decode_value
-from collector_svc.pipeline.summaries.record import Summary, decode_lines, summary_batches
-from collector_svc.redaction.output import Redacted
+from collector_svc.record.batches import Redacted
+from collector_svc.record.summary import Summary, decode_lines, summary_batches
 from collector_svc.settings.keys import Key, Keys
 
 EVENT = "collector.run.summary"

@@ -13,6 +13,7 @@ from collector_svc.genai.span import Span
 from collector_svc.genai.tags import CONTENT_KINDS, ERRORS_AND_LOGS, REDACTED, Tag
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape
 from collector_svc.otlp.values import Value
+from collector_svc.record.summary import ALWAYS_CARRIED, RESPONSE_PREFIX, SESSION
 from collector_svc.redaction.rules import is_glob
 from collector_svc.redaction.schema import Schema
 
@@ -20,9 +21,6 @@ MAX_ATTRIBUTES = 32
 MAX_VALUE_LENGTH = 256
 
 CONTENT_TAGS = CONTENT_KINDS | ERRORS_AND_LOGS | {Tag.BAG}
-ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template")
-
-SESSION = "session.id"
 
 _STANDARD_KEYS = KEY_OF | {
     "prompt_version": "prompt.version",
@@ -32,10 +30,7 @@ _STANDARD_KEYS = KEY_OF | {
 }
 
 
-_RESPONSE_PREFIX = "(?:chatcmpl|cmpl|msg|resp|gen|req)[_-]"
-_is_response_id = re.compile(f"{_RESPONSE_PREFIX}[A-Za-z0-9_-]{{1,90}}".encode()).fullmatch
-# Two responses may share such an id: some servers give a small number, as in `chatcmpl-417`, or a fixed word.
-WEAK_RESPONSE_ID = f".{{0,11}}|{_RESPONSE_PREFIX}.{{0,5}}|[^1-9A-Z]*"
+_is_response_id = re.compile(f"{RESPONSE_PREFIX}[A-Za-z0-9_-]{{1,90}}".encode()).fullmatch
 
 
 class _Keys(NamedTuple):

@@ -1,5 +1,7 @@
 """Sums up one pass over a run, without content and under one redaction policy."""
 
+from collections import defaultdict
+from functools import partial
 from itertools import chain
 
 from collector_svc.dialects.dialect import Dialect
@@ -9,37 +11,21 @@ from collector_svc.genai.fields import COUNT_FIELDS
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED
-from collector_svc.pii import KnownValues
+from collector_svc.otlp.envelope import Group
+from collector_svc.otlp.records import Origin
+from collector_svc.otlp.signals import Signal
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pipeline.summaries.crossings import Crossings
-from collector_svc.pipeline.summaries.fields import MAX_ATTRIBUTES, SummaryFields
-from collector_svc.pipeline.summaries.record import CallSummary, EvaluationSummary, Summary
-from collector_svc.redaction.edits import Editor
-from collector_svc.redaction.hashing import canonical
+from collector_svc.pipeline.summaries.fields import SummaryFields
+from collector_svc.pipeline.summaries.items import ItemRecorder
+from collector_svc.pipeline.summaries.labels import Labels, labelled
+from collector_svc.record.items import ItemRecord, with_record
+from collector_svc.record.pseudonyms import canonical
+from collector_svc.record.summary import CallSummary, EvaluationSummary, Summary
 from collector_svc.redaction.notes import Personal
-from collector_svc.redaction.policy import Context
 from collector_svc.redaction.redactor import Redactor
 
 _MAX_TOKENS = 2**53
-
-
-class _Labels:
-    """Every string from a span goes through here."""
-
-    def __init__(self, redactor: Redactor, editor: Editor | None = None) -> None:
-        self._redactor = redactor
-        self._editor = editor
-        self.shown: set[str] = set()
-
-    def __call__(self, key: str, value: str) -> str | None:
-        self.shown.add(text := value and self._redactor.label(key, value, self._editor))
-        return text or None
-
-    def each(self, attributes: dict[str, str]) -> dict[str, str] | None:
-        pairs = [(key, self(key, value)) for key, value in list(attributes.items())[:MAX_ATTRIBUTES]]
-        shown = {self._redactor.shown_key(key, self._editor): text for key, text in pairs if text}
-        self.shown.update(shown)
-        return shown or None
 
 
 class _Context:
@@ -85,23 +71,39 @@ class Summariser:
     def __init__(self, redactor: Redactor, dialect: Dialect, group_by: tuple[str, ...]) -> None:
         self._redactor = redactor
         self._fields = SummaryFields(redactor.schema, dialect, group_by)
+        self._items = ItemRecorder(redactor.schema, self._fields)
 
     def summarise(self, run: Run, items: int, personal: Personal) -> tuple[Summary, Personal]:
         """`personal` is what redacting the run found. It is returned with the run's identities added."""
         context = _Context(run, self._fields)
-        labels = _Labels(self._redactor)
-        summary = self._build(run, items, context, labels)
+        label = Labels(self._redactor)
         identities = [
-            (canonical(value), IDENTITY) for key, value in context.identities if labels(key, value) != value
+            (canonical(value), IDENTITY) for key, value in context.identities if label(key, value) != value
         ]
         personal = list(dict.fromkeys([*personal, *identities]))
-        known, echoes = KnownValues(personal), self._redactor.echoes(run, labels.shown)
-        if echoes or (known and known.occur_in(labels.shown)):
-            labels = _Labels(self._redactor, self._redactor.editor(Context(known, echoes, is_label=True)))
-            summary = self._build(run, items, context, labels)
-        return summary, personal
+        return labelled(self._redactor, run, personal, partial(self._build, run, items, context)), personal
 
-    def _build(self, run: Run, items: int, context: _Context, label: _Labels) -> Summary:
+    def with_records(
+        self, run: Run, groups: dict[Signal, list[Group]], personal: Personal
+    ) -> dict[Signal, list[Group]]:
+        """`groups` are what redaction made of the run: its items by origin, and otherwise in their order."""
+        records = labelled(self._redactor, run, personal, partial(self._items.records, run))
+        recorded = {}
+        origins = {
+            Signal.TRACES: [each.origin for each in run.spans],
+            Signal.LOGS: [each.origin for each in run.logs],
+        }
+        for signal, own_records in records.items():
+            by_origin = defaultdict[Origin, list[ItemRecord]](list)
+            for origin, record in zip(origins[signal], own_records, strict=True):
+                by_origin[origin].append(record)
+            recorded[signal] = [
+                Group(group.resource, group.scope, list(map(with_record, group.items, own)))
+                for group, own in zip(groups.get(signal, ()), by_origin.values(), strict=True)
+            ]
+        return recorded
+
+    def _build(self, run: Run, items: int, context: _Context, label: Labels) -> Summary:
         assert run.verdict
         totals, index, key_of, head = run.totals, run.index, self._fields.key_of, run.head
         now = int(run.now * 1e6)
@@ -147,7 +149,7 @@ class Summariser:
             group_by=self._fields.impersonal_groups if context.calls else None,
         )
 
-    def _call(self, span: Span, context: _Context, label: _Labels, now: int) -> CallSummary:
+    def _call(self, span: Span, context: _Context, label: Labels, now: int) -> CallSummary:
         facts, key_of = span.facts, self._fields.key_of
         usage = None if facts.repeat else facts.usage
         tokens = usage.billed() if usage else None

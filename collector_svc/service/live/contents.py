@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.record.batches import RUNS, Redacted
 
 
 class _FragmentStart(msgspec.Struct, array_like=True):

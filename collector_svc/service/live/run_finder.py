@@ -12,7 +12,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT
 from collector_svc.processors.rules import OTHERWISE
-from collector_svc.redaction.output import RUNS
+from collector_svc.record.batches import RUNS
 from collector_svc.service.live.contents import count_of_run, trace_of_fragment
 from collector_svc.service.live.decided import shown_decision
 from collector_svc.service.live.messages import Decided, RunReport, Standing

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import UTC, date, datetime
 
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.output import RUNS
+from collector_svc.record.batches import RUNS
 
 _NOUNS = {signal.value: signal.items_name.replace("_", " ") for signal in Signal} | {RUNS: "run summaries"}
 

@@ -12,8 +12,8 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import from_message
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pipeline.choice import CHOICES
-from collector_svc.redaction.hashing import PSEUDONYM, Hasher
-from collector_svc.redaction.output import RUNS
+from collector_svc.record.batches import RUNS
+from collector_svc.record.pseudonyms import PSEUDONYM, Hasher
 from collector_svc.service.config import Config
 from collector_svc.service.offline import Offline
 from collector_svc.service.policy_tests.files import PolicyTest

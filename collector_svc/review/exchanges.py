@@ -6,7 +6,6 @@ from typing import Any
 
 import msgspec
 
-from collector_svc.archive.reading.openai_format import ChatMessage, chat_messages, chat_tools
 from collector_svc.archive.reading.stored_run import StoredRun
 from collector_svc.archive.storage.tables import Row
 from collector_svc.archive.writing.rows import ENCRYPTED
@@ -19,7 +18,8 @@ from collector_svc.genai.fields import Fields
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.attributes import read_attributes
 from collector_svc.otlp.values import encode_pair, encode_value
-from collector_svc.redaction.hashing import PSEUDONYM
+from collector_svc.record.pseudonyms import PSEUDONYM
+from collector_svc.review.openai_format import ChatMessage, chat_messages, chat_tools
 
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _PLACEHOLDER = re.compile(r"<([A-Z][A-Z_]{2,})>")

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
-from collector_svc.archive.bills.bill import Charge
+from collector_svc.reports.bills.bill import Charge
 
 MISSING = "traffic that never reached us"
 UNMATCHED = "a line that matches no recorded model"

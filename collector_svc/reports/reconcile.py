@@ -6,15 +6,15 @@ from datetime import date, datetime, time
 from operator import add
 from typing import Any
 
-from collector_svc.archive.bills.bill import Bill, Charge
-from collector_svc.archive.bills.causes import Pair, Recorded, cause_of
-from collector_svc.archive.bills.model_names import ModelFinder, model_key, sells_models
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reading.views import TOTAL_COST
-from collector_svc.archive.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut
-from collector_svc.archive.reports.model import NONE, Section, Unit, Window, show
-from collector_svc.archive.reports.spend import ESTIMATED_COST, calls_where
 from collector_svc.archive.storage.tables import Row
+from collector_svc.reports.bills.bill import Bill, Charge
+from collector_svc.reports.bills.causes import Pair, Recorded, cause_of
+from collector_svc.reports.bills.model_names import ModelFinder, model_key, sells_models
+from collector_svc.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut
+from collector_svc.reports.model import NONE, Section, Unit, Window, show
+from collector_svc.reports.spend import ESTIMATED_COST, calls_where
 from collector_svc.settings.errors import UserError
 
 _MOST_SERVICES = 10  # that a note names

@@ -8,13 +8,13 @@ from msgspec.structs import replace
 
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reading.views import TOTAL_COST, UNITS
-from collector_svc.archive.reports.model import Section, Window, show
 from collector_svc.archive.storage.tables import Row
 from collector_svc.genai.facts import Usage
 from collector_svc.genai.units import COMPACTION, COUNTED
 from collector_svc.processors.cost.price_book import spellings
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import round_usd
+from collector_svc.reports.model import Section, Window, show
 
 _COUNTS = ("input_tokens", "output_tokens", *UNITS)
 

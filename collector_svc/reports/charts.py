@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from xml.etree.ElementTree import Element, SubElement
 
-from collector_svc.archive.reports.model import Chart, show
+from collector_svc.reports.model import Chart, show
 from collector_svc.settings.text import printable
 
 MAX_BARS = 15

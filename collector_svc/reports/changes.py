@@ -10,14 +10,14 @@ from itertools import pairwise
 from typing import Any
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reports.coverage import warn_if_spend_is_cut
-from collector_svc.archive.reports.groupings import spend_grouping_sql
-from collector_svc.archive.reports.model import NONE, Amount, Chart, Section, Unit, Window, now, show
 from collector_svc.archive.storage.tables import Row
 from collector_svc.genai.facts import Facts
 from collector_svc.genai.units import COUNTED, UNITS
 from collector_svc.processors.cost.price_book import PriceBook
 from collector_svc.processors.cost.rates import make_rates
+from collector_svc.reports.coverage import warn_if_spend_is_cut
+from collector_svc.reports.groupings import spend_grouping_sql
+from collector_svc.reports.model import NONE, Amount, Chart, Section, Unit, Window, now, show
 from collector_svc.settings.errors import UserError
 
 # Each cause, in the order of the steps, with the figure that is shown for it.

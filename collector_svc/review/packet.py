@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from collector_svc.archive.reading.exchanges import stored_fields
 from collector_svc.archive.reading.stored_run import StoredRun
-from collector_svc.archive.review.judged import judged_exchange
 from collector_svc.archive.storage.tables import Row
 from collector_svc.dialects.chat.parser import schema_in
 from collector_svc.dialects.dialect import Dialect
@@ -15,6 +13,8 @@ from collector_svc.genai.facts import Facts
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
 from collector_svc.processors.invariants.settings import InvariantsSettings
 from collector_svc.processors.invariants.tool_use import lacks_approval, name_matcher
+from collector_svc.review.exchanges import stored_fields
+from collector_svc.review.judged import judged_exchange
 from collector_svc.settings.yaml_file import read_packaged
 
 LONGEST_QUOTE = 300

@@ -5,13 +5,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from collector_svc.archive.reading.exchanges import (
-    Exchange,
-    exchange_of,
-    is_readable,
-    last_exchange,
-    stored_fields,
-)
 from collector_svc.archive.reading.stored_run import StoredRun
 from collector_svc.archive.storage.tables import Row
 from collector_svc.calls.evaluations import is_negative
@@ -19,6 +12,13 @@ from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data, as_number, as_text
 from collector_svc.genai.facts import MODEL, OTHER
 from collector_svc.processors.errors.signatures import SAFETY_ERROR
+from collector_svc.review.exchanges import (
+    Exchange,
+    exchange_of,
+    is_readable,
+    last_exchange,
+    stored_fields,
+)
 
 _MOST_CALLS_SEARCHED = 50
 _RESPONSE_ID = "gen_ai.response.id"

@@ -3,9 +3,9 @@
 from datetime import datetime, time, timedelta
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reports.model import Window, now
 from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import PASSES, TOTALS
+from collector_svc.reports.model import Window, now
 
 DAY = timedelta(days=1)
 

@@ -4,12 +4,12 @@ from datetime import datetime, time, timedelta
 from typing import Any
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut
-from collector_svc.archive.reports.groupings import spend_grouping_sql
-from collector_svc.archive.reports.model import EXPIRED, Chart, Section, Unit, Window, now, show
-from collector_svc.archive.reports.spend import calls_where, cost_where
 from collector_svc.processors.cost.settings import Budget
-from collector_svc.redaction.hashing import Hasher
+from collector_svc.record.pseudonyms import Hasher
+from collector_svc.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut
+from collector_svc.reports.groupings import spend_grouping_sql
+from collector_svc.reports.model import EXPIRED, Chart, Section, Unit, Window, now, show
+from collector_svc.reports.spend import calls_where, cost_where
 
 _COLUMNS: dict[str, Unit] = {
     "month": "text",

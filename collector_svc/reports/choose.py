@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reports.budgets import budgets
-from collector_svc.archive.reports.changes import changes
-from collector_svc.archive.reports.compare import compare
-from collector_svc.archive.reports.coverage import warn_if_runs_are_cut, warn_if_spend_is_cut
-from collector_svc.archive.reports.errors import errors
-from collector_svc.archive.reports.model import PERIODS, Section, Window
-from collector_svc.archive.reports.slo import Objectives, slo
-from collector_svc.archive.reports.spend import spend
 from collector_svc.processors.cost.price_book import PriceBook
 from collector_svc.processors.cost.price_file import PriceFile
 from collector_svc.processors.cost.settings import Budget, CostSettings
+from collector_svc.reports.budgets import budgets
+from collector_svc.reports.changes import changes
+from collector_svc.reports.compare import compare
+from collector_svc.reports.coverage import warn_if_runs_are_cut, warn_if_spend_is_cut
+from collector_svc.reports.errors import errors
+from collector_svc.reports.model import PERIODS, Section, Window
+from collector_svc.reports.slo import Objectives, slo
+from collector_svc.reports.spend import spend
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name
 

@@ -7,11 +7,11 @@ from typing import Any
 
 import msgspec
 
-from collector_svc.archive.reading.openai_format import ChatMessage
-from collector_svc.archive.review.chat_api import Refusal
-from collector_svc.archive.review.replay import request_for
 from collector_svc.archive.storage.tables import Row
 from collector_svc.genai.coerce import as_text
+from collector_svc.review.chat_api import Refusal
+from collector_svc.review.openai_format import ChatMessage
+from collector_svc.review.replay import request_for
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
 

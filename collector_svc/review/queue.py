@@ -8,17 +8,17 @@ from typing import Any, Literal
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.people.erasure import Erasures
-from collector_svc.archive.reading.exchanges import Exchange
 from collector_svc.archive.reading.session import Session, read
 from collector_svc.archive.reading.stored_run import StoredRun, load_run, load_runs
 from collector_svc.archive.repair.mending import check_catalog, mending
-from collector_svc.archive.reports.model import Window
-from collector_svc.archive.review.judged import judged_exchange
 from collector_svc.archive.storage.encryption import Sealer
 from collector_svc.archive.storage.files import connect_for_writing, listed, quoted
 from collector_svc.archive.storage.tables import Row
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data
+from collector_svc.reports.model import Window
+from collector_svc.review.exchanges import Exchange
+from collector_svc.review.judged import judged_exchange
 from collector_svc.settings.errors import UserError
 
 Verdict = Literal["confirmed", "corrected", "rejected"]
@@ -77,12 +77,12 @@ def queue(session: Session, wanted: Filter) -> list[tuple[Any, ...]]:
     return [row for row in rows if wanted.takes(str(row[-2]), row[-1])]
 
 
-def open_case(options: Options, trace: str) -> Case:
+def open_case(options: Options, dialect: Dialect, trace: str) -> Case:
     with read(options) as session:
         run = load_run(session, trace)
         query = "SELECT verdict FROM reviews WHERE trace_id = ?"
         (status,) = session.catalog.db.execute(query, (run.trace_id,)).fetchone() or (PENDING,)
-    return Case(run, judged_exchange(run, Dialect(options.dialect)), status)
+    return Case(run, judged_exchange(run, dialect), status)
 
 
 def decide(
@@ -111,11 +111,10 @@ def decide(
     return trace_id
 
 
-def golden_examples(session: Session, wanted: Filter) -> Iterator[Row]:
+def golden_examples(session: Session, dialect: Dialect, wanted: Filter) -> Iterator[Row]:
     """One for each verdict whose run is still archived. `input` is None where its content is not."""
     session.warn_of_lost_verdicts()
     reviews = {row[0]: row[1:] for row in session.catalog.db.execute("SELECT * FROM reviews ORDER BY at")}
-    dialect = Dialect(session.options.dialect)
     trace_ids = list(reviews)
     if wanted.sql != Filter().sql:
         runs = session.runs_where(f"trace_id IN (SELECT unnest({listed(trace_ids)}))")

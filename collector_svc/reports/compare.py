@@ -3,11 +3,11 @@
 from typing import Any
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reports import intervals
-from collector_svc.archive.reports.groupings import COLUMNS, grouping_sql
-from collector_svc.archive.reports.intervals import Sample
-from collector_svc.archive.reports.model import Amount, Chart, Section, Unit, Window
 from collector_svc.archive.storage.files import quoted
+from collector_svc.reports import intervals
+from collector_svc.reports.groupings import COLUMNS, grouping_sql
+from collector_svc.reports.intervals import Sample
+from collector_svc.reports.model import Amount, Chart, Section, Unit, Window
 
 FEWEST_RUNS = 30
 MAX_EVALUATIONS = 20

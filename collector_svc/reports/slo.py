@@ -5,7 +5,7 @@ from typing import Any
 
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reading.views import exact_sum
-from collector_svc.archive.reports.model import Amount, Chart, Section, Unit, Window
+from collector_svc.reports.model import Amount, Chart, Section, Unit, Window
 
 
 @dataclass(frozen=True)

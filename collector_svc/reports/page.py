@@ -3,8 +3,8 @@
 from importlib.resources import files
 from xml.etree.ElementTree import Element, tostring
 
-from collector_svc.archive.reports.charts import add, draw
-from collector_svc.archive.reports.model import Section, Window
+from collector_svc.reports.charts import add, draw
+from collector_svc.reports.model import Section, Window
 
 _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _STYLE = files(__package__).joinpath("page.css").read_text()

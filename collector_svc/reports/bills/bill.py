@@ -12,7 +12,7 @@ from pathlib import Path
 
 import charset_normalizer
 
-from collector_svc.archive.bills.cells import (
+from collector_svc.reports.bills.cells import (
     BadCell,
     Cell,
     has_local_days,
@@ -20,8 +20,8 @@ from collector_svc.archive.bills.cells import (
     read_amounts,
     read_days,
 )
-from collector_svc.archive.bills.columns import Table, find_table, plain_name
-from collector_svc.archive.bills.model_names import model_in, model_key, sells_models
+from collector_svc.reports.bills.columns import Table, find_table, plain_name
+from collector_svc.reports.bills.model_names import model_in, model_key, sells_models
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
 

@@ -1,8 +1,9 @@
 """Errors by category over time."""
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reports.groupings import grouping_sql
-from collector_svc.archive.reports.model import (
+from collector_svc.processors.errors.signatures import CATEGORIES
+from collector_svc.reports.groupings import grouping_sql
+from collector_svc.reports.model import (
     MAX_ROWS,
     NONE,
     PERIODS,
@@ -12,7 +13,6 @@ from collector_svc.archive.reports.model import (
     Window,
     period_sql,
 )
-from collector_svc.processors.errors.signatures import CATEGORIES
 
 # A bug in the application has the category `provider_error`, but is no provider's fault.
 _KINDS = (*CATEGORIES, "application_error")

@@ -9,10 +9,15 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
-from collector_svc.redaction.output import RUNS, Redacted
+from collector_svc.record.batches import RUNS, Redacted
 
 BATCH_SUMMARIES = 500
 MAX_LINE_BYTES = 64 * 1024  # a signed summary cannot be cut to fit a backend, so a longer one is divided
+ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template")
+SESSION = "session.id"
+RESPONSE_PREFIX = "(?:chatcmpl|cmpl|msg|resp|gen|req)[_-]"
+# Two responses may share such an id: some servers give a small number, as in `chatcmpl-417`, or a fixed word.
+WEAK_RESPONSE_ID = f".{{0,11}}|{RESPONSE_PREFIX}.{{0,5}}|[^1-9A-Z]*"
 _LISTS = ("calls", "evaluations", "identities", "priced_later")
 
 

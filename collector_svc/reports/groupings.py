@@ -2,10 +2,9 @@
 
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reading.views import KEPT_IN_TOTALS
-from collector_svc.archive.reports.model import EXPIRED, NONE, PERIODS, period_sql
 from collector_svc.archive.storage.files import json_member
-from collector_svc.pipeline.summaries.fields import ALWAYS_CARRIED, SESSION
-from collector_svc.redaction.rules import is_glob
+from collector_svc.record.summary import ALWAYS_CARRIED, SESSION
+from collector_svc.reports.model import EXPIRED, NONE, PERIODS, period_sql
 from collector_svc.settings.errors import UserError
 
 COLUMNS = {
@@ -53,9 +52,7 @@ def grouping_sql(session: Session, view: str, name: str) -> str:
     if column in COLUMNS[view]:
         return column
     options = session.options
-    tags = options.policy.own_fields
-    tagged = [key for key, tag in tags.items() if tag in ("retain", "hash") and not is_glob(key)]
-    keys = {*ALWAYS_CARRIED, *options.group_by, *tagged}
+    keys = {*ALWAYS_CARRIED, *options.group_by, *options.tagged_keys}
     if name not in keys and name not in (keys := keys | _stored_keys(session)):
         choices = ", ".join([*COLUMNS[view], *sorted(keys - set(_ALIASES))[:50]])
         raise UserError(

@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from collector_svc.archive.reading.exchanges import render_answer
 from collector_svc.dialects.chat.parser import parse_tool_calls
 from collector_svc.genai.coerce import as_number, as_text
+from collector_svc.review.exchanges import render_answer
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
 

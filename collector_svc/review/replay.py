@@ -3,21 +3,20 @@
 import difflib
 from typing import Any
 
-from collector_svc.archive.reading.exchanges import (
+from collector_svc.archive.reading.stored_run import StoredRun
+from collector_svc.dialects.dialect import Dialect
+from collector_svc.review.exchanges import (
     Exchange,
     exchange_of,
     why_no_content,
 )
-from collector_svc.archive.reading.openai_format import ChatMessage
-from collector_svc.archive.reading.stored_run import StoredRun
-from collector_svc.archive.review.judged import judged_exchange
-from collector_svc.dialects.dialect import Dialect
-from collector_svc.dialects.settings import DialectSettings
+from collector_svc.review.judged import judged_exchange
+from collector_svc.review.openai_format import ChatMessage
 from collector_svc.settings.errors import UserError
 
 
-def choose_call(run: StoredRun, span_start: str, settings: DialectSettings) -> Exchange:
-    dialect = Dialect(settings)
+def choose_call(run: StoredRun, span_start: str, dialect: Dialect) -> Exchange:
+    dialect = dialect
     if span_start:
         calls = [span for span in run.model_calls if span["span_id"].startswith(span_start.strip().lower())]
         if len(calls) != 1 and run.model_calls:

@@ -4,10 +4,10 @@ import math
 
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reading.views import TOTAL_COST
-from collector_svc.archive.reports.groupings import spend_grouping_sql
-from collector_svc.archive.reports.model import EXPIRED, MAX_ROWS, PERIODS, Chart, Section, Unit, Window, show
-from collector_svc.archive.reports.repricing import add_other_prices
 from collector_svc.processors.cost.price_file import PriceFile
+from collector_svc.reports.groupings import spend_grouping_sql
+from collector_svc.reports.model import EXPIRED, MAX_ROWS, PERIODS, Chart, Section, Unit, Window, show
+from collector_svc.reports.repricing import add_other_prices
 
 
 def cost_where(condition: str) -> str:

@@ -1,0 +1,1 @@
+"""What a worker writes down about a run, for everything after it to read."""

@@ -1,0 +1,59 @@
+"""What the worker concluded about one span or log record. Its strings have passed redaction.
+
+It travels inside the item's encoding, as a field that OTLP does not have, so it survives any splitting of a batch.
+It waits in outboxes across upgrades, so a new member goes last, with a default.
+"""
+
+import msgspec
+
+from collector_svc.otlp.views import EXTRA_TAG, ExtraView
+from collector_svc.otlp.wire import delimited
+
+
+class SpanFacts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    kind: str
+    is_call: bool
+    service: str | None
+    actor: str | None
+    prompt_version: str | None
+    operation: str | None = None
+    agent: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    request_model: str | None = None
+    tool_name: str | None = None
+    policy_decision: str | None = None
+    policy_rule: str | None = None
+    cost: float | None = None
+    input_tokens: int | None = None
+    output_tokens: int | None = None
+    cache_read_tokens: int | None = None
+    cache_write_tokens: int | None = None
+    reasoning_tokens: int | None = None
+
+
+class ItemRecord(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
+    # Of the item, its events, its links and its resource.
+    content_keys: list[str]
+    identity_keys: list[str]
+    facts: SpanFacts | None = None  # None for a log record
+    # If a name is content: what may stand in the clear for the item's own name, and then for each event's.
+    names: list[str] | None = None
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode = msgspec.msgpack.Decoder(ItemRecord).decode
+
+
+def with_record(item: bytes, record: ItemRecord) -> bytes:
+    return item + delimited(EXTRA_TAG, _encode(record))
+
+
+def record_in(item: bytes) -> ItemRecord | None:
+    encoded = ExtraView.FromString(item).extra
+    return _decode(encoded) if encoded else None
+
+
+def without_record(item: bytes) -> bytes:
+    encoded = ExtraView.FromString(item).extra
+    return item.removesuffix(delimited(EXTRA_TAG, encoded))
