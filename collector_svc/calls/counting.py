@@ -4,18 +4,16 @@ It sets `is_call` and `repeat` on new spans. Spans from earlier passes keep what
 """
 
 from collector_svc.calls.context import doubt_running_totals, inherit_models
-from collector_svc.calls.matching import Above, Call, Matcher, complete_record
+from collector_svc.calls.matching import Above, Call, Matcher, complete_record, has_several_sources
 from collector_svc.calls.nesting import find_totals, records_of
 from collector_svc.calls.same_call import is_metered
 from collector_svc.calls.secondary import name_source, settle_reports
 from collector_svc.dialects.standard_keys import add_counts
 from collector_svc.genai.facts import (
-    COUNTS_DIFFER,
     DUPLICATE,
     EMBEDDING,
     MAX_NAMES,
     MODEL_KINDS,
-    OTHER_RUN,
     ROLLUP,
     Facts,
     Totals,
@@ -24,6 +22,8 @@ from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 
+MAX_DEPTH = 64  # of the records above a late call, among which its total is sought
+
 
 def count_model_calls(run: Run) -> None:
     index = run.index
@@ -31,13 +31,25 @@ def count_model_calls(run: Run) -> None:
     for span in reports:
         name_source(span)
     records, above = records_of(index.tree, run.totals.missing_parents > 0)
-    call_of = Matcher(records, above).call_of
-    find_totals(records, above, call_of)
-    if reports:
-        settle_reports(run, reports, records, call_of)
-    _mark_all(run, list(dict.fromkeys(call_of.values())), above)
-    for span in index.model_spans if run.responses else ():
-        _skip_if_billed_elsewhere(run, span, call_of[span.facts.span_id])
+    ids = {
+        facts.call_id or facts.span_id
+        for facts in records
+        if facts.kind in MODEL_KINDS and not facts.cache_hit
+    }
+    if above or reports or run.earlier or len(ids) < len(records) or has_several_sources(records):
+        call_of = Matcher(records, above).call_of
+        find_totals(records, above, call_of)
+        if reports:
+            settle_reports(run, reports, records, call_of)
+        _mark_all(run, list(dict.fromkeys(call_of.values())), above)
+    else:  # as in most runs, each record is a call
+        call_of = {}
+        for facts in records:
+            facts.is_call = True
+    for span in index.model_spans:
+        if run.responses and not span.facts.repeat and is_metered(span.facts):
+            own = call_of[span.facts.span_id].records if call_of else [span.facts]
+            run.responses.claim(run.trace_id, span, own)
     inherit_models(run)
     if len(records) > 1 and any(span.fields.layout.habits.may_be_cumulative for span in index.model_spans):
         doubt_running_totals(run)
@@ -60,15 +72,6 @@ def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
     if run.earlier:
         forgotten_before = min(facts.end for facts in run.earlier) if run.forgotten else 0
         _LateCalls(index, above).mark([call for call in calls if not call.is_total], forgotten_before)
-
-
-def _skip_if_billed_elsewhere(run: Run, span: Span, call: Call) -> None:
-    facts = span.facts
-    assert run.responses
-    if not facts.repeat and (is_alike := run.responses.claim(run.trace_id, span, call.records)) is not None:
-        facts.repeat, facts.unpriced = OTHER_RUN, "" if is_alike else COUNTS_DIFFER
-        for record in call.records:
-            record.is_call = record.is_call and record.span_id in run.index.earlier
 
 
 def _add_to_totals(spans: list[Span], totals: Totals) -> None:
@@ -95,7 +98,6 @@ class _LateCalls:
         self._index = index
         self._earlier = index.earlier
         self._above = above
-        self._holders: dict[bytes, Facts | None] = {}  # for each span, the counted total above it
         self._spent: dict[bytes, int] = {}  # output tokens of the calls that each total has stood for
 
     def mark(self, calls: list[Call], forgotten_before: int) -> None:
@@ -108,9 +110,8 @@ class _LateCalls:
             counted = [facts for facts in old if is_metered(facts)]
             holder = max(counted, key=lambda facts: (facts.cost is not None, not facts.repeat), default=None)
             if holder is None or holder.repeat:
-                holder = self._total_holding(call) or holder
-            if counted and (priced := next((facts for facts in counted if facts.cost is not None), None)):
-                holder = priced
+                total = self._total_holding(call)
+                holder = holder if holder and holder.cost is not None else total or holder
             _mark(call, new)
             if any(facts.is_call for facts in old):
                 for facts in new:
@@ -140,21 +141,16 @@ class _LateCalls:
         return total
 
     def _counted_above(self, facts: Facts) -> Facts | None:
-        path = []
-        found = None
-        while link := self._above.get(facts.span_id):
-            if facts.span_id in self._holders:
-                found = self._holders[facts.span_id]
+        for _ in range(MAX_DEPTH):
+            if not (link := self._above.get(facts.span_id)):
                 break
-            path.append(facts.span_id)
             facts, indirect = link
-            if indirect and facts.kind in MODEL_KINDS:
-                continue
-            if facts.span_id in self._earlier and is_metered(facts) and (not facts.repeat or facts.cost):
-                found = facts
-                break
-        self._holders.update(dict.fromkeys(path, found))
-        return found
+            is_counted = (
+                facts.span_id in self._earlier and is_metered(facts) and (not facts.repeat or facts.cost)
+            )
+            if is_counted and not (indirect and facts.kind in MODEL_KINDS):
+                return facts
+        return None
 
 
 def _stands_for(total: Facts, call: Call) -> bool:

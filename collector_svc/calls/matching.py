@@ -52,54 +52,39 @@ def _fullness(facts: Facts) -> int:
     return 2 if facts.usage else facts.reported_cost is not None
 
 
+def has_several_sources(records: list[Facts]) -> bool:
+    """One library records each call once, so its records can be joined only by an id or their nesting."""
+    return len({facts.scope for facts in records}) > 1 or any(map(is_instant, records))
+
+
 class Matcher:
     def __init__(self, records: list[Facts], above: Above) -> None:
         """`records` has parents before their children."""
         self.call_of: dict[bytes, Call] = {}
-        self._above = above
         self._pools: defaultdict[object, list[Facts]] = defaultdict(list)  # each in order of its end
         self._inside: defaultdict[bytes, list[Facts]] = defaultdict(list)
         for facts in records if above else ():
             outer, indirect = above.get(facts.span_id, (facts, True))
             if not indirect and outer.kind in MODEL_KINDS and facts.kind not in (AGENT, TOOL):
                 self._inside[outer.span_id].append(facts)
-        # One library records each call once, so its records can be joined only by an id or their nesting.
-        self._by_time = len({facts.scope for facts in records}) > 1 or any(map(is_instant, records))
+        self._by_time = has_several_sources(records)
         spans = [facts for facts in reversed(records) if not facts.evidence]
         reports = [facts for facts in records if facts.evidence]
-        if self._by_time:  # an echo comes after its call
-            spans.sort(key=is_instant)
-            reports.sort(key=lambda each: (each.doubt == COUNT_MISSING, each.end, -each.start, each.span_id))
-        for facts in spans + reports:
+        reports.sort(key=lambda each: (each.doubt == COUNT_MISSING, each.end, -each.start, each.span_id))
+        for facts in sorted(spans, key=is_instant) + reports:  # an echo comes after its call
             self._place(facts)
 
     def _place(self, facts: Facts) -> None:
-        call = None
-        if facts.span_id in self._inside or facts.call_id in self._pools or self._by_time:
-            call = self._join(facts)
-        self.call_of[facts.span_id] = call or Call(facts)
+        partner, is_inner = next(self._partners(facts), (None, False))
+        call = self.call_of[facts.span_id] = self.call_of[partner.span_id] if partner else Call(facts)
+        if partner:
+            call.join(facts, is_inner and not facts.evidence)
         keys: set[object] = {facts.call_id} if facts.call_id else set()
-        if self._by_time and (usage := facts.usage):
-            keys |= {"any", usage.output, usage.output - usage.reasoning}
-        elif self._by_time:
-            keys |= {"any", "no usage"}
+        if self._by_time:
+            usage = facts.usage
+            keys |= {"any", usage.output, usage.output - usage.reasoning} if usage else {"any", "no usage"}
         for key in keys:
             insort(self._pools[key], facts, key=_end)
-
-    def _join(self, facts: Facts) -> Call | None:
-        partner, is_inner = next(self._partners(facts), (None, False))
-        if partner is None:
-            return None
-        call = self.call_of[partner.span_id]
-        call.join(facts, is_inner and not facts.evidence)
-        # Its id may show that two calls, which nothing linked so far, are one.
-        for other in self._near(facts, facts.call_id):
-            twin = self.call_of[other.span_id]
-            if twin is not call and is_same_call(facts, other):
-                for record in twin.records:
-                    call.join(record)
-                    self.call_of[record.span_id] = call
-        return call
 
     def _partners(self, facts: Facts) -> Iterator[tuple[Facts, bool]]:
         """The likeliest first, each with whether `facts` lies inside it."""
@@ -107,34 +92,26 @@ class Matcher:
         yield from ((each, False) for each in inner if is_same_call(facts, each, is_nested=True))
         others = [each for each in self._near(facts, facts.call_id) if is_same_call(facts, each)]
         yield from ((each, self._is_inner(facts, each)) for each in others)
-        alike = {
-            self.call_of[each.span_id]: each for each in inner if bool(each.failure) == bool(facts.failure)
-        }
-        if len(alike) > 1:
-            return  # it is the frame around several
-        yield from ((each, False) for each in alike.values() if is_same_call(facts, each, True, True))
+        alike = [each for each in inner if bool(each.failure) == bool(facts.failure)]
+        if len({self.call_of[each.span_id] for each in alike}) == 1 and is_same_call(
+            facts, alike[0], True, True
+        ):
+            yield alike[0], False
         if self._by_time and (facts.evidence or facts.kind in MODEL_KINDS):
             yield from ((each, self._is_inner(facts, each)) for each in self._by_counts(facts))
-        outer = self._above.get(facts.span_id, (facts,))[0]
-        is_alone = outer.span_id in self.call_of and self._inside.get(outer.span_id) == [facts]
-        if is_alone and is_same_call(outer, facts, True, True):
-            yield outer, False
 
     def _by_counts(self, facts: Facts) -> Iterator[Facts]:
         usage = facts.usage
-        keys = (
-            {usage.output - 1, usage.output, usage.output + 1, usage.output - usage.reasoning}
-            if usage
-            else ()
-        )
-        for other in self._near(facts, *keys, "no usage" if usage else "any"):
+        outputs = {usage.output + off for off in (-1, 0, 1, -usage.reasoning)} if usage else ()
+        near = self._near(facts, *outputs, "no usage" if usage else "any")
+        for other in (each for each in near if is_same_call(facts, each)):
             # A source tells of each call once, so parallel calls pair off. Any number of steps may pass one on.
-            records = self.call_of[other.span_id].records[:MAX_COMPARED]
             may_repeat = facts.evidence == FOUND and other.usage if facts.evidence else is_echo(facts, other)
-            if (may_repeat or all(each.scope != facts.scope for each in records)) and is_same_call(
-                facts, other
-            ):
+            sources = [each.scope for each in self.call_of[other.span_id].records[:8]]
+            if may_repeat or facts.scope not in sources:
                 yield other
+        if len(near) >= MAX_COMPARED and any(is_same_call(facts, each) for each in near):
+            facts.doubt = INFERRED  # its partner may be among those that were not compared
 
     def _is_inner(self, facts: Facts, other: Facts) -> bool:
         lead = self.call_of[other.span_id].lead
@@ -165,8 +142,6 @@ def complete_record(record: Facts, lead: Facts) -> None:
         lead.first_chunk = record.first_chunk
     if lead.usage and record.usage:
         complete(lead.usage, record.usage)
-        theirs = "" if record.doubt == INFERRED else record.doubt
-        if theirs == UNREAD or (
-            lead.doubt in _SETTLED_BY_ANOTHER and record.usage.counts() == lead.usage.counts()
-        ):
-            lead.doubt = joint_doubt(lead.doubt, theirs)
+        is_settled = lead.doubt in _SETTLED_BY_ANOTHER and record.usage.counts() == lead.usage.counts()
+        if is_settled or record.doubt == UNREAD:
+            lead.doubt = joint_doubt(lead.doubt, "" if record.doubt == INFERRED else record.doubt)

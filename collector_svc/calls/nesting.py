@@ -1,10 +1,11 @@
 """Tells real calls from the records that wrap them or add them up."""
 
 from bisect import bisect_right
+from itertools import islice
 
 from collector_svc.calls.matching import Above, Call
-from collector_svc.calls.same_call import MAX_CLOCK_SLACK, is_metered, lies_within
-from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL_KINDS, TOOL, UNREAD, Facts, Usage
+from collector_svc.calls.same_call import MAX_CLOCK_SLACK, is_metered, lies_within, models_conflict
+from collector_svc.genai.facts import AGENT, EMBEDDING, INFERRED, MODEL_KINDS, TOOL, UNREAD, Facts, Usage
 from collector_svc.genai.tree import Tree
 
 MAX_TOTALS = 64  # that might hold a call whose parent is missing
@@ -97,8 +98,8 @@ def find_totals(records: list[Facts], above: Above, call_of: dict[bytes, Call]) 
 
 def _is_total(facts: Facts, found: _Beneath) -> bool:
     if 0 < len(found.metered) <= MAX_ADDED and facts.usage:
-        parts = [each.lead.usage for each in found.metered if each.lead.usage]
-        if _is_sum(facts.usage, sum(each.input for each in parts), sum(each.output for each in parts)):
+        counts = [each.lead.usage for each in found.metered if each.lead.usage]
+        if _is_sum(facts.usage, sum(each.input for each in counts), sum(each.output for each in counts)):
             return True
     # A response with an id of its own is one call, whatever was called on the way to it.
     if facts.call_id and is_metered(facts) and (facts.kind in MODEL_KINDS or facts.response_model):
@@ -109,7 +110,13 @@ def _is_total(facts: Facts, found: _Beneath) -> bool:
         return len(inner) > 1 and (not is_metered(facts) or any(map(is_metered, inner)))
     # A step that looks things up before it calls a model has an embedding beneath it.
     counts_any = "embed" in facts.model or (facts.kind == TOOL and facts.usage is None)
-    return any(counts_any or not _is_embedding(each.lead) for each in found.metered)
+    parts = [
+        each.lead for each in islice(found.metered, MAX_ADDED) if counts_any or not _is_embedding(each.lead)
+    ]
+    if parts and all(models_conflict(facts, each) for each in parts):
+        facts.doubt = INFERRED  # its own calls have no spans, though its total may hold those that do
+        return False
+    return bool(parts)
 
 
 def _is_embedding(facts: Facts) -> bool:

@@ -32,12 +32,8 @@ def is_same_call(one: Facts, other: Facts, is_nested: bool = False, is_alone: bo
     # Attempts that failed are calls of their own, unless the failure is the other record's too.
     if not same_counts and bool(one.failure) != bool(other.failure):
         return False
-    if is_alone:
-        # One library does not disagree with itself, and a total is not less than its part.
-        exceeds = ours and theirs and (theirs.input > ours.input or theirs.output > ours.output)
-        return is_other_source or not exceeds
-    if counts_differ:
-        return False
+    if is_alone or counts_differ:
+        return is_alone
     if one.evidence:
         return is_other_source and _tells_of(one, other, same_counts)
     if same_counts and is_echo(one, other):

@@ -5,19 +5,21 @@ Each either completes that span, or becomes a call itself.
 
 import re
 import zlib
+from bisect import bisect_left
+from itertools import accumulate
 
 from msgspec.structs import replace
 
 from collector_svc.calls.matching import Call, complete_record
-from collector_svc.calls.same_call import is_metered
-from collector_svc.calls.suspects import confirmed_suspects
-from collector_svc.dialects.endings import finish_reason_in_responses
+from collector_svc.calls.same_call import is_metered, models_conflict
+from collector_svc.dialects.responses import finish_reason_in_responses
 from collector_svc.dialects.traits import standard_attributes
 from collector_svc.genai.facts import (
     COUNT_MISSING,
     EMBEDDING,
     FOUND,
     INFERRED,
+    LOG_SPAN,
     LOGGED,
     MODEL,
     MODEL_KINDS,
@@ -28,6 +30,7 @@ from collector_svc.genai.facts import (
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 
+MAX_MODELS = 64
 _NUMBERS = re.compile(r"[0-9a-f]*[0-9][0-9a-f]*")
 
 
@@ -39,13 +42,13 @@ def name_source(span: Span) -> None:
 
 def settle_reports(run: Run, reports: list[Span], records: list[Facts], call_of: dict[bytes, Call]) -> None:
     """Afterwards `call_of` has only the records that are to be marked."""
-    index, suspects = run.index, []
+    index, candidates = run.index, []
     has_metered_spans = any(is_metered(facts) and not facts.evidence for facts in records)
     has_whole_usage = any(facts.usage and facts.doubt != COUNT_MISSING for facts in records)
     for span in reports:
         facts, call = span.facts, call_of.get(span.facts.span_id)
         if call is None:
-            suspects.append(span)
+            candidates.append(span)
             continue
         first = call.records[0]
         if first is facts:
@@ -62,8 +65,8 @@ def settle_reports(run: Run, reports: list[Span], records: list[Facts], call_of:
         if facts.evidence == FOUND and (call.is_total or facts is not call.lead):
             del call_of[facts.span_id]
             _forget(span)
-    confirmed = confirmed_suspects([span.facts for span in suspects], records) if suspects else set()
-    for span in suspects:
+    confirmed = _likely_calls([span.facts for span in candidates], records) if candidates else set()
+    for span in candidates:
         if span.span_id in confirmed:
             _make_a_call(span, False, False)
             call_of[span.span_id] = Call(span.facts)
@@ -106,3 +109,27 @@ def name_as_model_call(span: Span) -> None:
     facts.kind, facts.operation = (
         (EMBEDDING, "embeddings") if "embed" in facts.model.lower() else (MODEL, "chat")
     )
+
+
+def _likely_calls(candidates: list[Facts], records: list[Facts]) -> set[bytes]:
+    """Of the spans that name a model or reach its API and have no usage, those that no record accounts for."""
+    records = sorted(records, key=lambda facts: facts.start)
+    starts, ends = [facts.start for facts in records], list(accumulate((facts.end for facts in records), max))
+    models = list({facts.model: facts for facts in records}.values())[:MAX_MODELS]
+    requests = sum(not facts.model for facts in candidates)
+    logged = sum(facts.evidence in (LOGGED, LOG_SPAN) for facts in records)
+    confirmed: set[bytes] = set()
+    last: Facts | None = None
+    # Of several that lie in one another, the innermost is the call.
+    for facts in sorted(candidates, key=lambda facts: (facts.end, -facts.start)):
+        begun = bisect_left(starts, facts.end)
+        overlaps_a_call = begun > 0 and ends[begun - 1] > facts.start
+        # A step that only passes a model's name on is followed by its call; a request may be logged after it ends.
+        explained = (
+            any(not models_conflict(facts, each) for each in models) if facts.model else requests <= logged
+        )
+        holds_another = last is not None and last.parent_id != facts.parent_id and facts.start <= last.start
+        if not (overlaps_a_call or explained or holds_another):
+            confirmed.add(facts.span_id)
+            last = facts
+    return confirmed

@@ -5,9 +5,8 @@ import re
 from collector_svc.dialects.agreement import agree, complete, joint_doubt
 from collector_svc.dialects.declared_usage import read_reported_cost
 from collector_svc.dialects.discovery import BODY, Found, as_one, declared_call, find_calls
-from collector_svc.dialects.endings import finish_reason_in_responses
-from collector_svc.dialects.extras import note_extras
 from collector_svc.dialects.model_names import named_model
+from collector_svc.dialects.responses import finish_reason_in_responses, note_extras
 from collector_svc.dialects.traits import counts_tokens, finish_reason_of, provider_of
 from collector_svc.dialects.vocabulary import KIND_WORDS
 from collector_svc.genai.coerce import as_name
@@ -73,7 +72,7 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
     if not is_known and facts.usage is None:
         if facts.kind == OTHER and not is_declared and not facts.failure and _looks_like_a_call(span):
             facts.evidence = FOUND
-    elif (facts.usage is None or not facts.usage.output) and _only_counts_tokens(span):
+    elif not (facts.usage and facts.usage.output) and counts_tokens(f"{span.name} {fields.texts('url')}"):
         facts.kind, facts.usage, facts.evidence = OTHER, None, ""
     elif facts.doubt == COUNT_MISSING and is_call and not (is_declared or facts.evidence):
         facts.evidence = FOUND  # as a step that measures a prompt before it is sent would be
@@ -105,7 +104,7 @@ def _search(span: Span, is_known: bool, is_declared: bool, body: Value) -> None:
             facts.usage = found.usage
         else:
             # Smaller counts are those of one chunk or one round. Larger ones may only be quoted.
-            if any(each.response_id and each.usage.input > usage.input for each in calls):
+            if any((each.response_id or each.model) and each.usage.input > usage.input for each in calls):
                 facts.doubt = COUNTS_DIFFER
             elif any(each.doubt == UNREAD for each in calls):
                 facts.doubt = UNREAD
@@ -120,7 +119,10 @@ def _search(span: Span, is_known: bool, is_declared: bool, body: Value) -> None:
         if not is_known:
             facts.evidence = FOUND
             # A step that says it is no call, or a line of text, may be telling of a call that is counted elsewhere.
-            if is_declared or span.kind == SERVER_KIND or (isinstance(body, str) and _is_from_body(found)):
+            is_in_text = isinstance(body, str) and any(
+                each.startswith(BODY) for each in found.sources.values()
+            )
+            if is_declared or span.kind == SERVER_KIND or is_in_text:
                 facts.doubt = INFERRED
     facts.request_model = facts.request_model or ("" if facts.model else found.model)
     _take_details(facts, found)
@@ -151,10 +153,6 @@ def _may_be_one_call(span: Span, calls: list[Found]) -> bool:
     )
 
 
-def _is_from_body(found: Found) -> bool:
-    return any(source.startswith(BODY) for source in found.sources.values())
-
-
 def _take_details(facts: Facts, found: Found) -> None:
     # What was served wins over what was asked for. Fast mode is served at the standard tier.
     if (
@@ -177,7 +175,3 @@ def _looks_like_a_call(span: Span) -> bool:
         return True
     urls = span.fields.layout.locations.get("url", ()) if span.kind == CLIENT_KIND else ()
     return any(_MODEL_ENDPOINT(span.fields.pairs[each.position]) for each in urls)
-
-
-def _only_counts_tokens(span: Span) -> bool:
-    return any(counts_tokens(as_name(text)) for text in (span.name, *span.fields.read_all("url")))

@@ -4,7 +4,7 @@ import re
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
-from collector_svc.dialects.vocabulary import COUNT_NAMES, COUNT_WORDS, FREE_NAMES, FREE_WORDS, NOT_COUNTS
+from collector_svc.dialects.vocabulary import COUNT_NAMES, COUNT_WORDS, FREE_WORDS, NOT_COUNTS
 
 MAX_CACHED_NAMES = 8192
 MAX_STEPS = 6  # of a path, from its end
@@ -23,11 +23,7 @@ class CountName(NamedTuple):
     spelling: frozenset[str]  # the name's words as they were written
 
 
-def _words(step: str) -> tuple[str, ...]:
-    return tuple(word.lower() for word in _WORD.findall(step))
-
-
-_cached_words = Cache(_words, MAX_CACHED_NAMES)
+_cached_words = Cache[str, Path](lambda step: tuple(map(str.lower, _WORD.findall(step))), MAX_CACHED_NAMES)
 
 
 def words_of(step: str) -> tuple[str, ...]:
@@ -48,13 +44,11 @@ def is_usage(path: Path) -> bool:
 def may_cost_more(name: Path, has_cost: bool) -> bool:
     """For a number in a usage object, which `count_name` does not know. `name` is its path in the object."""
     words = {word for step in name for word in words_of(step) if not word.isdigit()}
-    if not (words.isdisjoint(FREE_WORDS) and words.isdisjoint(NOT_COUNTS - {"cost", "costs"})):
-        return False
     if "cost" in words or "costs" in words:
         return not has_cost
-    meanings = {COUNT_WORDS.get(word) for word in words} - {"nothing"}
-    is_part_or_total = None not in meanings and ("text" in meanings or meanings == {"tokens"})
-    return not is_part_or_total and "".join(words_of(name[-1])) not in FREE_NAMES
+    meanings = {"free" if word in FREE_WORDS else COUNT_WORDS.get(word) for word in words} - {"nothing"}
+    is_free = meanings.isdisjoint((None, "audio", "video")) and ("free" in meanings or "text" in meanings)
+    return not (is_free or meanings == {"tokens"} or words & NOT_COUNTS - {"session"})
 
 
 def _read_name(path: Path) -> CountName | None:

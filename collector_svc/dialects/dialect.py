@@ -2,8 +2,8 @@
 
 import fnmatch
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.clues import add_clues
@@ -122,14 +122,9 @@ class Dialect:
             entry = self._entries[order]
             locations.setdefault(entry.field, []).extend(self._locations(entry, found[order]))
         conventions = [usage for usage, needs in self._conventions if needs <= met]
-        return Layout(
-            shape,
-            locations,
-            Habits(
-                *(_first_given(getattr(each, name, None) for each in conventions) for name in Habits._fields)
-            ),
-            add_clues(shape, locations),
-        )
+        given_habits = ([getattr(each, name, None) for each in conventions] for name in Habits._fields)
+        habits = Habits(*(next((each for each in said if each is not None), None) for said in given_habits))
+        return Layout(shape, locations, habits, add_clues(shape, locations))
 
     def _locations(self, entry: _Entry, found: list[tuple[str, int]]) -> list[Location]:
         place, words = entry.place, entry.place.values
@@ -139,10 +134,6 @@ class Dialect:
             words = (KIND_WORDS if words is None else words) | self._own_kinds
         path = tuple(place.path.split(".")) if place.path else ()
         return [Location(key, position, path, words, tuple(place.ignore)) for key, position in found]
-
-
-def _first_given(answers: Iterable[Any]) -> Any:
-    return next((answer for answer in answers if answer is not None), None)
 
 
 def _keys_fit(condition: Condition, shape: Shape) -> bool:

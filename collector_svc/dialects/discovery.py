@@ -31,7 +31,7 @@ _USAGE_TEXT = re.compile(
     rb"""sage(?<=[uU]sage)\w*+\\*+["']?[:=] ?[\w.]*+[{(]""" + _INSIDE % (_INSIDE % (_INSIDE % rb"[^{}()]*+"))
 ).findall
 _NUMBERS = re.compile(rb"""(\w++)\\*+["']?[:=] ?([1-9][\d.]*|0\.0*[1-9]\d*)""").findall
-_OF_NOTE = re.compile(rb"""["'](?:fast|batch|flex|priority|scale|us|AUDIO|IMAGE|VIDEO)\\*["']""").search
+_OF_NOTE = re.compile(rb"""["'](?:fast|batch|priority|us|AUDIO|IMAGE|VIDEO)\\*["']""").search
 _USUAL_REGIONS = ("", "global", "not_available")
 
 
@@ -58,7 +58,7 @@ def declared_call(fields: Fields, model: str) -> Found | None:
         habits.counts_streams_itself and "cache_read" not in has and as_flag(fields.read("streaming"))
     )
     call = _read(found, habits, implied, model)
-    if call and counted_itself:
+    if call and counted_itself and not found.has_unread:
         call.doubt = OWN_COUNTS
     return call
 
@@ -132,7 +132,7 @@ def _is_worth_reading(encoded: bytes, known: Usage | None) -> bool:
     counts = {b"%d" % count for count in (known.input + known.output, *known.counts().values())}
     numbers = _NUMBERS(text)
     is_known = all(number in counts and _is_a_plain_count(name) for name, number in numbers)
-    return not (numbers and is_known) or bool(_OF_NOTE(encoded[-400:] + text))
+    return not (numbers and is_known) or bool(_OF_NOTE(text))
 
 
 def _is_a_plain_count(name: bytes) -> bool:
@@ -147,8 +147,13 @@ def _read_found(key: str, found: UsageObject, habits: Habits, model: str) -> Fou
     if not (found.is_whole or ("embed" in model and found.counts.keys() & {"input", "total"})):
         return None
     # A library's habits are those of its own keys, and not of a response that it passes on.
+    # A library's own copy of its counts leaves out what they do.
+    is_providers = bool(found.details) or "prompt" in found.spellings.get("input", ())
     call = _read(
-        found, Habits(omits_cache=False) if key else habits, habits_of(found.spellings, bool(key)), model
+        found,
+        Habits(omits_cache=not is_providers and habits.omits_cache) if key else habits,
+        habits_of(found.spellings, bool(key)),
+        model,
     )
     if call:
         # The members that lead to an object inside a value are data, and may be anything.

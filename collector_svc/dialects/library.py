@@ -56,10 +56,7 @@ def _as_word(given: object) -> object:
     return str(given).strip().lower() if isinstance(given, str | bool) else given
 
 
-def _as_list(given: object) -> object:
-    return given if isinstance(given, list) else [given]
-
-
+_OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list) else [given])
 FieldName = Annotated[str, AfterValidator(_known_field)]
 Word = Annotated[str, BeforeValidator(_as_word)]
 Tags = dict[Annotated[str, AfterValidator(_whole_key)], Annotated[Tag, BeforeValidator(_known_tag), AnyCase]]
@@ -137,9 +134,9 @@ class Library(Section):
     """Which spans `fields` and `usage` apply to. By default, all."""
     rank: int = 50
     """Where two files give one field of a span, the lower rank wins. Yours beat every built-in one."""
-    fields: dict[FieldName, Annotated[list[Place], BeforeValidator(_as_list)]] = Field(default_factory=dict)
+    fields: dict[FieldName, Annotated[list[Place], _OneOrMore]] = Field(default_factory=dict)
     """For each field, one place or a list of them, the most trusted first."""
-    usage: Annotated[list[UsageConvention], BeforeValidator(_as_list)] = Field(default_factory=list)
+    usage: Annotated[list[UsageConvention], _OneOrMore] = Field(default_factory=list)
     """How it counts tokens: one convention, or a list of them."""
     tags: Tags = Field(default_factory=dict)
     """For each key or glob, its tag. It applies wherever the key is found."""

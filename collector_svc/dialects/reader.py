@@ -8,8 +8,8 @@ from msgspec.structs import astuple
 from collector_svc.cache import Cache
 from collector_svc.dialects.calls import as_id, read_call
 from collector_svc.dialects.dialect import Dialect
-from collector_svc.dialects.endings import finish_reason_in_events
 from collector_svc.dialects.log_calls import as_span, reports_a_call, searchable_body
+from collector_svc.dialects.responses import finish_reason_in_events
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.dialects.standard_keys import KEY_OF
 from collector_svc.dialects.timing import read_first_chunk
@@ -145,9 +145,9 @@ def _read_tool(span: Span) -> None:
     for each in locations.get("tool_result", []) + locations.get("output", []):
         # MCP reports a failure in the result.
         if b"rror" in pairs[each.position] and isinstance(result := as_object(each.read(pairs)), dict):
-            span.facts.failure = span.facts.failure or "other" * (
-                True in (result.get("isError"), result.get("is_error"))
-            )
+            results = (result, inner) if isinstance(inner := result.get("result"), dict) else (result,)
+            if any(True in (one.get("isError"), one.get("is_error")) for one in results):
+                span.facts.failure = "other"
     # A span's name is free text, so only an identifier is taken for a tool's.
     if not span.facts.tool and (found := _TOOL_IN_NAME.fullmatch(span.name)):
         span.facts.tool = found[1]

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from typing import NamedTuple
 
 from collector_svc.dialects.vocabulary import BEDROCK_MODEL
 from collector_svc.genai.coerce import as_number
@@ -30,11 +29,6 @@ _OF_TEXT = _WHOLES | {"cache_read", "cache_write", "reasoning"}
 _MEDIA = ("audio", "image", "video")
 
 
-class Reading(NamedTuple):
-    usage: Usage | None  # None when the counts are missing, all zero or not believable
-    doubt: str = ""
-
-
 def as_count(value: object) -> float | None:
     if value is None or value == "":
         return None
@@ -57,11 +51,11 @@ def habits_of(spellings: Mapping[str, frozenset[str]], is_providers: bool) -> Ha
     )
 
 
-def settle(counts: Counts, known: Habits, implied: Habits, model: str) -> Reading:
-    """Changes `counts`. `known` is what a dialect file says of the library, and `implied` what the names do."""
+def settle(counts: Counts, known: Habits, implied: Habits, model: str) -> tuple[Usage | None, str]:
+    """The usage, if it is believable, and any doubt. `known` is what a dialect file says, and `implied` the names."""
     tokens_in, tokens_out, total = counts.get("input"), counts.get("output"), counts.pop("total", 0)
     if INVALID in (tokens_in, tokens_out):
-        return Reading(None)
+        return None, ""
     is_partial = (tokens_in is None) != (tokens_out is None) and total <= 0 and "embed" not in model
     if tokens_in is None:
         tokens_in = max(total - (tokens_out or 0), 0) if tokens_out is not None or "embed" in model else 0
@@ -85,7 +79,7 @@ def settle(counts: Counts, known: Habits, implied: Habits, model: str) -> Readin
         if not parts <= _OF_TEXT and _fit_media(counts):
             doubt = doubt or CACHED_MEDIA
         usage = Usage.of(counts) if any(counts.values()) else None
-    return Reading(usage, COUNT_MISSING if is_partial else doubt or (CACHE_MISSING if lacks_cache else ""))
+    return usage, COUNT_MISSING if is_partial else doubt or (CACHE_MISSING if lacks_cache else "")
 
 
 def _make_whole(counts: Counts, total: float, known: Habits, implied: Habits, model: str) -> str:

@@ -95,7 +95,11 @@ def _children(data: Any, most: int) -> Iterator[tuple[Path, Any]]:
     elif isinstance(data, list) and data and not isinstance(data[0], int | float):
         for index, item in enumerate(data[:most]):
             # Gemini and Anthropic list some counts by type, as in `{"modality": "AUDIO", "tokenCount": 5}`.
-            label = (item.get("modality") or item.get("type")) if isinstance(item, dict) else None
+            label = (
+                (item.get("modality") or item.get("type") or item.get("ttl"))
+                if isinstance(item, dict)
+                else None
+            )
             yield (str(index), label.rpartition(".")[2]) if isinstance(label, str) else (str(index),), item
 
 
@@ -106,7 +110,9 @@ def objects_in(members: Mapping[Path, Any]) -> list[UsageObject]:
     unknown: list[Path] = []
     for path, value in members.items():
         if detail := detail_of(path[-1]):
-            details.setdefault(path[: -2 if detail == "upstream" else -1], {}).setdefault(detail, value)
+            details.setdefault(
+                path[: -2 if path[-2:-1] in (("cost",), ("cost_details",)) else -1], {}
+            ).setdefault(detail, value)
         elif isinstance(value, bool) or (count := as_count(value)) is None:
             continue
         elif (name := count_name(path)) is None:
@@ -144,6 +150,8 @@ def _has_unread(found: UsageObject, unknown: list[Path], objects: dict[Path, Usa
         return True
     # The objects inside it must repeat it or add up to it.
     inner = [each.counts for path, each in objects.items() if at and len(path) > depth and path[:depth] == at]
-    is_breakdown = sum(each.get("output", 0) for each in inner) == found.counts.get("output")
+    is_breakdown = all(
+        sum(each.get(name, 0) for each in inner) == found.counts.get(name) for name in ("input", "output")
+    )
     own = {0, *found.counts.values()}
     return any(not ((is_breakdown and "output" in each) or own.issuperset(each.values())) for each in inner)

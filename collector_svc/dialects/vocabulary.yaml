@@ -78,9 +78,9 @@ finish_reasons:
     prohibited_content, spii, image_safety, image_prohibited_content, model_armor, error_toxic]
   guardrail: [guardrail_intervened]
   malformed_tool_call: [malformed_function_call, malformed_tool_use, malformed_model_output, unexpected_tool_call,
-    too_many_tool_calls]
+    too_many_tool_calls, missing_thought_signature]
   refusal: [refusal]
-  error: [error, failed]
+  error: [error, failed, timeout, insufficient_system_resource]
   tool_calls: [tool_calls, tool_call, tool_use, function_call]
   stop: [stop, end_turn, stop_sequence, complete, completed, eos, eos_token]
 
@@ -123,10 +123,10 @@ not_counts: [max, maximum, min, limit, limits, ratelimit, remaining, budget, quo
   pricing, estimate, estimated, expected, avg, average, mean, cumulative, accumulated, session, lifetime, daily,
   monthly, threshold, header, headers, uncached, non, "no", saved]
 
-# Any other number in a usage object marks its call, unless it has one of these words: a time, a position, or a part of
-# another count at that count's price.
-free_words: [time, duration, latency, ms, timestamp, created, index, prediction, miss, fetch]
-free_names: [requests, requestcount, numrequests]
+# Any other number in a usage object marks its call, unless its name has only these words and those above: it is a time,
+# a position, or a part of another count at that count's price.
+free_words: [time, duration, latency, ms, queue, load, eval, first, to, timestamp, created, index, accepted, rejected,
+  prediction, miss, web, fetch, request, requests]
 
 # A value under a key with one of these words may be a provider's response.
 response_words: [output, outputs, response, responses, result, results, reply, completion, generation, usage, tokens,

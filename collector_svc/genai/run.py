@@ -20,7 +20,7 @@ class Verdict(msgspec.Struct, frozen=True, array_like=True, gc=False):
 
 
 class Responses(Protocol):
-    def claim(self, trace_id: bytes, span: Span, records: list[Facts]) -> bool | None: ...
+    def claim(self, trace_id: bytes, span: Span, records: list[Facts]) -> None: ...
 
 
 class Run(msgspec.Struct, gc=False):

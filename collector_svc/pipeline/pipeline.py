@@ -69,7 +69,7 @@ class Pipeline:
             outcomes, self._routes, output.batches(), +tally, readings, +claimed, sorted(output.untagged)
         )
         result.withheld, result.released, result.unfinished = +output.withheld, +output.released, unfinished
-        result.billed, result.sought = self.stages.responses.used, self.stages.responses.sought
+        result.billed = self.stages.responses.used
         return result
 
     def _is_settled(self, done: RunPass, job: Job) -> bool:

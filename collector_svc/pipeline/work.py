@@ -59,8 +59,9 @@ class Result(msgspec.Struct, array_like=True):
     withheld: dict[tuple[str, str], int] = {}  # items that are not for an exporter, by it and payload
     released: dict[tuple[str, str], int] = {}  # items that were withheld earlier and now leave, likewise
     unfinished: list[int] = []  # the positions of tasks that are to stay open; they have no outcome
-    billed: dict[int, int] = {}  # the claims on responses that the job made or relied on
-    sought: list[int] = []  # the other keys of responses that it looked for
+    billed: dict[
+        int, int
+    ] = {}  # the claims on responses that the job made or relied on, and -1 where it found none
 
 
 class Started(msgspec.Struct, array_like=True):

@@ -294,10 +294,11 @@ class Store:
         The job must then be done again, and it has been given what the store knows.
         """
         job, current = dispatched.job, self.decisions.deployments
-        conflicts = self.responses.conflicts(dict.fromkeys(result.sought, -1) | result.billed)
+        conflicts = self.responses.conflicts(result.billed)
         if conflicts or any(current.get(each) != job.deployments.get(each) for each in result.claimed):
             job.deployments, job.billed = current, job.billed | conflicts
             return False
+        result.billed = {key: claim for key, claim in result.billed.items() if claim >= 0}
         self.responses.claim(result.billed)
         if result.claimed:
             self.decisions.claim(result.claimed)

@@ -237,3 +237,35 @@ def test_the_whole_pipeline_has_the_same_totals_under_any_batching_and_sampling_
         assert result.metric("collector_tokens_total", token_type="input") == sum(run[2] for run in runs)
         spend.add(round(result.metric("collector_cost_usd_total"), 9))
     assert len(spend) == 1
+
+
+def test_a_model_span_that_adds_up_the_calls_of_the_agents_beneath_it(priced):
+    outer = chat(tokens=(2000, 200), end=9)
+    worker = agent(parent=outer, end=8)
+    calls = [chat(parent=worker, start=at, end=at + 1) for at in (1, 3)]
+    assert priced().send(outer, worker, *calls).totals.cost == pytest.approx(2 * ONE)
+
+
+def test_a_call_with_no_model_takes_that_of_its_agent(priced):
+    root = agent({"model": "m"})
+    assert (
+        priced().send(root, span({"input_tokens": 1000, "output_tokens": 100}, parent=root)).totals.cost
+        == ONE
+    )
+
+
+def test_a_small_call_to_another_model_does_not_erase_its_agents_total():
+    root = agent({"model": "gpt-4.1"}, tokens=(900, 40))
+    step = tool("classify", parent=root)
+    result = Processed([request(root, step, chat(tokens=(300, 20), parent=step))])
+    assert (result.of(root)["gen_ai.usage.cost"], result.of(root)["collector.cost.estimated"]) == (
+        0.00212,
+        "inferred",
+    )
+
+
+def test_more_parallel_calls_than_can_be_compared_are_right_or_marked(priced):
+    root = span(end=30)
+    outer, inner = ([chat(parent=root, start=start, end=10 - start) for _ in range(100)] for start in (0, 1))
+    totals = priced().send(root, *outer, by_sdk(*inner)).totals
+    assert totals.priced_calls - totals.estimated_calls <= 100 <= totals.priced_calls

@@ -322,3 +322,43 @@ def test_searches_and_batches_are_seen_in_openais_response(trace):
 def test_no_hidden_value_leaves_as_a_models_name_or_under_another_librarys_key(fields):
     result = processed(span(**fields))
     assert b"ane" not in result.bytes and "ane" not in str(list(result.registry.collect()))
+
+
+@pytest.mark.parametrize(
+    ("more", "tier"),
+    [
+        ({"service_tier": "priority"}, "priority"),
+        ({"serviceTier": {"type": "flex"}}, "flex"),
+        ({"trafficType": "ON_DEMAND"}, ""),
+    ],
+)
+def test_the_tier_is_read_wherever_it_stands_in_a_response(trace, more, tier):
+    body = more | {
+        "text": "x" * 900,
+        "usage": {"prompt_tokens": 1000, "completion_tokens": 100},
+        "user": "y" * 900,
+    }
+    assert trace.send(chat({"output.value": json.dumps(body)})).run.head.facts.service_tier == tier
+
+
+def test_bedrocks_list_of_cache_lifetimes_is_no_read_of_the_cache(trace):
+    usage = {"inputTokens": 500, "outputTokens": 100, "totalTokens": 10600, "cacheWriteInputTokens": 10000}
+    usage["cacheDetails"] = [{"ttl": "1h", "inputTokens": 10000}]
+    found = trace.send(span({"x.response": json.dumps({"usage": usage})})).run.head.facts.usage
+    assert (found.input, found.cache_read, found.cache_write_1h) == (10500, 0, 10000)
+
+
+def test_an_earlier_turns_answer_that_a_step_passes_on_is_not_a_call(trace):
+    history = json.dumps([RESPONSE])
+    assert outcome(trace.send(span({"input.value": history, "output.value": history}))) == (0, 0, 0, 0)
+
+
+def test_a_request_inside_a_step_that_names_a_model_is_one_unpriced_call(trace):
+    step = span({"x.model": "gpt-4o"}, end=9)
+    url = {"url.full": "https://api.openai.com/v1/chat/completions"}
+    assert outcome(trace.send(step, span(url, parent=step, start=1, end=2, kind=Span.SPAN_KIND_CLIENT))) == (
+        0,
+        1,
+        1,
+        0,
+    )

@@ -22,7 +22,11 @@ def spend(world):
         (ID, (1000, 100), 1),
         ({"gen_ai.response.id": "chatcmpl-17"}, (1000, 100), 2),
         ({}, (1000, 100), 2),
-        (ID, (1000, 101), 2),
+        (ID, (1000, 101), 1),
+        (ID, (1000, 500), 2),
+        ({"gen_ai.response.id": "chatcmpl-1790000000"}, (1000, 100), 2),
+        ({"output.value": '{"id": "0b1c2d3e-4f5a-6b7c-8d9e-0f1a2b3c4d5e"}'}, (1000, 100), 1),
+        ({"output.value": '{"candidates": [], "responseId": "mH9PaKqXLpbY1dkP"}'}, (1000, 100), 1),
     ],
 )
 def test_only_a_long_id_with_the_same_output_shows_two_calls_to_be_one(given, second, calls):
@@ -67,7 +71,7 @@ def test_two_workers_bill_each_response_once(tmp_path):
     config = {"exporters": {"file": {"path": str(tmp_path / "out.jsonl")}}, "service": {"workers": 2}}
     service = RunningService(tmp_path, config).start()
     try:
-        service.send(request(*(chat({"gen_ai.response.id": f"chatcmpl-{n % 20:016}"}) for n in range(200))))
+        service.send(request(*(chat({"gen_ai.response.id": f"chatcmpl-x{n % 20:016}"}) for n in range(200))))
         service.wait_until_drained()
         assert service.metric("collector_cost_usd_total") == pytest.approx(20 * ONE)
     finally:

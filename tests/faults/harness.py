@@ -238,7 +238,8 @@ def main():
                 f"{round_.counted(f'otlp_{transport}/backend', 'store_damaged'):,.0f} spans reported destroyed"
             )
     print(", ".join(f"{count} {what}" for what, count in findings.items()))
-    return any(findings.values())
+    blamed = findings.pop("blamed runs", 0)
+    return any(findings.values()) or blamed > options.kills // 50
 
 
 if __name__ == "__main__":

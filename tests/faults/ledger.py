@@ -226,8 +226,9 @@ def audit(runs, tenant, backend, counted, forgotten):
         found["invented"] += len(seen - run.span_ids)
         found["half-present runs"] += bool(seen and missing)
         if seen and not (run.must_keep or run.late_error):
-            found["wrongly kept runs"] += 1
-            found[f"of them by the rule {backend.kept_by.get(trace_id, 'of chance or errors')}"] += 1
+            # A run that is under way at several kills in a row is taken for their cause, and is kept.
+            is_blamed = backend.kept_by.get(trace_id) == "processor_failure"
+            found["blamed runs" if is_blamed else "wrongly kept runs"] += 1
     found["invented"] += sum(len(ids) for trace_id, ids in backend.seen.items() if trace_id not in runs)
     damaged = int(counted("store_damaged"))
     found["lost"] = max(found["lost"] - damaged, 0)

@@ -31,6 +31,9 @@ fields:
   refusal: collector.output.refused
   tool_arguments_hash: collector.tool.args_hash
 usage:
-  only_for: {has: collector.usage.input_tokens}
-  input_includes_cache: true
-  output_includes_reasoning: true
+  - only_for: {has: collector.usage.input_tokens}
+    input_includes_cache: true
+    output_includes_reasoning: true
+  # It has marked the call if the cache was in doubt, and may have hidden the response that settled that.
+  - only_for: {has: collector.cost.source}
+    omits_cache: false

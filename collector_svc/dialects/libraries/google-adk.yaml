@@ -1,6 +1,6 @@
 name: google-adk
 title: Google ADK
-checked: No recording
+checked: Recording of 2.17.1
 rank: 54
 fields:
   session: gcp.vertex.agent.session_id

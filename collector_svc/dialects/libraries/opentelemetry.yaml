@@ -61,7 +61,7 @@ usage:
   - only_for:
       scope: [opentelemetry.instrumentation.genai.openai, opentelemetry.instrumentation.google_genai,
               opentelemetry.instrumentation.anthropic, opentelemetry.instrumentation.ag2,
-              openinference.instrumentation.openai, pydantic-ai]
+              openinference.instrumentation.openai, pydantic-ai, gcp.vertex.agent]
     omits_cache: false
     rank: 99
 tags:

@@ -1,6 +1,6 @@
 name: strands
 title: Strands
-checked: No recording
+checked: Recording of 1.72.0
 rank: 62
 fields:
   kind: {key: gen_ai.operation.name, values: {execute_event_loop_cycle: other}}

@@ -1,6 +1,7 @@
 """Writes one record's cost, or why it has none, and whether it rests on a guess."""
 
 import functools
+import re
 
 from collector_svc.dialects.standard_keys import COST, COST_SOURCE, PRICE_VERSION, REPORTED_COST
 from collector_svc.genai.facts import (
@@ -26,6 +27,9 @@ _UNITS_IN_DOUBT = {
 }
 # A library that reports a cost works it out from the same counts, or repeats it as it does them.
 _OF_ANY_COST = (OWN_COUNTS, CUMULATIVE, INFERRED)
+_BROKE_OFF = re.compile(
+    r"(?i)ReadError|RemoteProtocolError|incomplete|ECONNRESET|connection reset|socket hang up"
+).search
 
 
 def remove_upstream_pricing(span: Span) -> None:
@@ -39,10 +43,11 @@ def bill(span: Span, price: Price | None) -> None:
     facts, added = span.facts, span.added
     usage, reported = facts.usage, facts.reported_cost
     is_one_call = facts.kind in MODEL_KINDS
-    computed = price.of(usage, is_one_call) if price and usage else None
+    counts = usage.counts() if usage else {}
+    computed = price.of_counts(counts, is_one_call) if price and usage else None
     if price and usage and computed is not None and (price.own or reported is None):
         added[COST] = facts.cost = computed
-        facts.estimated = _doubt_that_matters(facts.doubt, price) or price.guess_about(usage, is_one_call)
+        facts.estimated = _doubt_that_matters(facts.doubt, price) or price.guess_about(counts, is_one_call)
         added[COST_SOURCE] = "computed"
         added[PRICE_VERSION] = price.version
         if reported is not None:
@@ -63,6 +68,8 @@ def _was_turned_down(span: Span) -> bool:
     """Such a request is not billed. One that was cancelled or timed out, or whose answer had begun, may be."""
     failure = diagnose_failure(span, (), _signatures())
     if failure is None or span.facts.first_chunk is not None or span.facts.finish_reason == "length":
+        return False
+    if _BROKE_OFF(f"{span.fields.read('error_type')!r} {span.status_message[:500]}"):
         return False
     return failure[0].category not in (NO_ERROR, FORMAT_ERROR) and failure[0].reason not in (
         "truncated",

@@ -52,9 +52,10 @@ def read_price_list(path: Path) -> bytes:
     """Raises ValueError unless it is a list that the installed genai-prices can read."""
     content = read_source(path)
     try:
-        if not _providers_in(content):
+        patterns = [re.compile(each.api_pattern) for each in _providers_in(content)]
+        if not patterns or re.search(rb'(?:mtok|kcount|"price|"base)": ?-', content):
             raise ValueError
-    except (ValueError, KeyError, TypeError, AttributeError, RecursionError):
+    except (ValueError, re.error, KeyError, TypeError, AttributeError, RecursionError):
         raise ValueError(
             f"{path} is not a price list that this genai-prices can read; expected its data.json"
         ) from None
@@ -104,7 +105,9 @@ class BuiltInPrices:
             PROVIDER_UNKNOWN: offer.is_a_guess,
             TIER_UNPRICED: tier not in DEFAULT_TIERS and prices == standard,
             # A newer list may have a unit that is not counted here.
-            FEE_UNPRICED: len(rates) < len(given) or (_always_searches(model.id) and not per_call),
+            FEE_UNPRICED: len(rates) < len(given)
+            or (_always_searches(model.id) and not per_call)
+            or (per_call and offer.provider == "perplexity"),  # the list has the highest of its fees
         }
         doubt = next((reason for reason, holds in doubts.items() if holds), "")
         least_seconds = _GROQ_LEAST_SECONDS if offer.provider == "groq" else 0

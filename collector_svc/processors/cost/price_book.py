@@ -8,11 +8,13 @@ from msgspec.structs import replace
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.model_names import undated, without_additions
-from collector_svc.genai.facts import OTHER_MODEL, REGION_UNPRICED, Facts
+from collector_svc.dialects.traits import provider_of
+from collector_svc.genai.facts import OTHER_MODEL, REGION_UNPRICED, TIER_UNPRICED, Facts
 from collector_svc.processors.cost.built_in import BuiltInPrices
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import Price
 from collector_svc.processors.cost.sellers import Offer, parts_of
+from collector_svc.settings.errors import UserError
 
 MAX_CACHED_PRICES = 4096
 _PERIOD_SECONDS = 900  # prices change at midnight or, off-peak, on a quarter of an hour
@@ -21,6 +23,8 @@ _PERIOD = _PERIOD_SECONDS * 10**9
 _is_regional = re.compile(
     r"(?!api\.)[a-z]{2}\.api\.|[a-z]+-[a-z]+\d+-aiplatform\.|aiplatform\.\w+\.rep\.|.*\.residency\."
 ).match
+_has_one_price = re.compile(r"gemini-[12]").match  # the list knows no premium for these
+_VARIANT = re.compile(r":(?:online|free|nitro|floor|extended)$")  # as a router sells a model in other ways
 
 
 def spellings(*models: str | None) -> list[str]:
@@ -34,6 +38,9 @@ class PriceBook:
         self._own = OwnPrices(file) if file else None
         self._multipliers = (file and file.multipliers) or []
         self._built_in = BuiltInPrices(newer_list)
+        for each in self._multipliers:
+            if not self._built_in.sellers.named(provider_of([each.provider], "")):
+                raise UserError(f"a multiplier's provider, {each.provider}, is not in the price list")
         self._offers = Cache[tuple[str, str, tuple[str, ...]], Offer](
             lambda key: self._built_in.sellers.offer(*key), MAX_CACHED_PRICES
         )
@@ -73,16 +80,15 @@ class PriceBook:
         if listed is None:
             return offer.provider, own
         host, models = parts_of(address)[0], spellings(response_model, request_model)
-        factors = [
-            each.factor for each in self._multipliers if each.fits((offer.provider, claim), models, host)
-        ]
-        if self._own and factors:
-            return offer.provider, replace(
-                listed, factor=math.prod(factors), version=f"{listed.version}+{self._own.version}"
-            )
-        return offer.provider, replace(listed, doubt=listed.doubt or REGION_UNPRICED) if _is_regional(
-            host
-        ) else listed
+        fitting = [each for each in self._multipliers if each.fits(offer.provider, models, host)]
+        if self._own and fitting:
+            factor = math.prod(each.factor for each in fitting)
+            listed = replace(listed, factor=factor, version=f"{listed.version}+{self._own.version}")
+        if _is_regional(host) and not (_has_one_price(listed.entry) or any(each.address for each in fitting)):
+            listed = replace(listed, doubt=listed.doubt or REGION_UNPRICED)
+        if (variant := _VARIANT.search(request_model)) and variant[0] not in listed.entry:
+            listed = replace(listed, doubt=listed.doubt or TIER_UNPRICED)
+        return offer.provider, listed
 
     def _offer(self, claim: str, address: str, *models: str) -> Offer:
         names = spellings(*models)

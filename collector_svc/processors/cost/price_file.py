@@ -8,11 +8,13 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from collector_svc.dialects.model_names import undated
 from collector_svc.dialects.traits import provider_of
 from collector_svc.dialects.vocabulary import PROVIDERS
 from collector_svc.genai.facts import DEFAULT_TIERS, TIER_UNPRICED
 from collector_svc.genai.units import MILLION, UNITS
 from collector_svc.processors.cost.rates import FEES, Price, make_rates
+from collector_svc.processors.cost.sellers import parts_of
 from collector_svc.settings.types import AnyCase, Names, Section
 
 MAX_RATE = 1_000_000  # a dollar a token
@@ -143,20 +145,22 @@ class Entry(_Rates):
 class Multiplier(Section):
     provider: str
     """Whose list prices it applies to."""
-    factor: Annotated[float, BeforeValidator(_as_typed), Field(gt=0, le=100)]
+    factor: Annotated[float, BeforeValidator(_as_typed), Field(gt=0, le=10)]
     """Such as 0.9 for a discount of 10%, or 1.1 for a regional premium."""
     match: Names = Field(default=["*"])
     """Only for these models."""
-    address: Names = Field(default=["*"])
-    """Only for calls to these hosts, such as `eu.*`."""
+    address: Names = Field(default_factory=list)
+    """Only for calls to these hosts, such as `eu.*`. Their region then counts as priced."""
 
-    def fits(self, providers: tuple[str, str], models: list[str], host: str) -> bool:
+    def fits(self, served_by: str, models: list[str], host: str) -> bool:
+        provider = provider_of([self.provider], "")
+        names = [
+            name for model in models for name in (model, undated(model), undated(model).rpartition(".")[2])
+        ]
         return (
-            provider_of([self.provider], "") in providers
-            and any(
-                fnmatch.filter([*models, *map(_without_route, models)], _plain(each)) for each in self.match
-            )
-            and any(fnmatch.fnmatchcase(host, _plain(each)) for each in self.address)
+            (provider == served_by or (provider == "gcp.gen_ai" and served_by.startswith("gcp.")))
+            and any(fnmatch.filter(names, _plain(each)) for each in self.match)
+            and any(fnmatch.fnmatchcase(host, parts_of(each.strip())[0]) for each in self.address or ["*"])
         )
 
 

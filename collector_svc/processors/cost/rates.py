@@ -17,6 +17,7 @@ class Rates(msgspec.Struct, frozen=True, gc=False):
     # USD for one of each unit, beyond what its wholes have charged for it. A cost is then a plain sum.
     extra: dict[str, float]
     borrowed: frozenset[str]  # the units that have the rate of another
+    lacking: frozenset[str]  # those that are not tokens, and have no rate
 
 
 def make_rates(above: int, given: dict[str, float]) -> Rates:
@@ -27,10 +28,10 @@ def make_rates(above: int, given: dict[str, float]) -> Rates:
         if rate is not None:
             beyond = rate - sum(extra.get(whole, 0.0) for whole in unit.wholes)
             extra[name] = 0.0 if abs(beyond) < 1e-20 else beyond
+    tokens = {name for name, unit in UNITS.items() if unit.is_tokens}
+    borrowed = (extra.keys() & tokens) - given.keys() - _AT_THE_USUAL_RATE
     return Rates(
-        above,
-        extra,
-        frozenset(each for each in extra.keys() - given.keys() - _AT_THE_USUAL_RATE if UNITS[each].is_tokens),
+        above, extra, frozenset(borrowed), frozenset(UNITS.keys() - tokens - extra.keys() if extra else ())
     )
 
 
@@ -45,32 +46,32 @@ class Price(msgspec.Struct, frozen=True, gc=False):
     factor: float = 1.0  # from the user's multipliers
 
     def of(self, usage: Usage, one_call: bool) -> float | None:
+        return self.of_counts(usage.counts(), one_call)
+
+    def of_counts(self, counts: dict[str, float], one_call: bool) -> float | None:
         """None if the model is sold by units that the usage does not give."""
-        counts, extra = usage.counts(), self.tiers[0].extra
+        extra = self.tiers[0].extra
         if extra and extra.keys().isdisjoint(counts):
             return None
         if self.least_seconds and "audio_seconds" in counts:
             seconds = max(counts["audio_seconds"], self.least_seconds)
-            counts |= {"audio_seconds": seconds, "input_audio_seconds": seconds}
+            counts = counts | {"audio_seconds": seconds, "input_audio_seconds": seconds}
         usd = self._sum(counts, one_call) + self.per_call
-        if usage.others:
+        if not counts.keys().isdisjoint(COMPACTION):
             usd += self._sum({unit: counts.get(name, 0) for name, unit in COMPACTION.items()}, one_call)
         return round_usd(max(usd * self.factor, 0.0))
 
     def charges_for(self, unit: str) -> bool:
         return bool(self.tiers[0].extra.get(unit))
 
-    def guess_about(self, usage: Usage, one_call: bool) -> str:
+    def guess_about(self, counts: dict[str, float], one_call: bool) -> str:
         """What `of` has had to assume. A price file's defaults are the user's own word."""
         rates = self.tiers[0]
-        if len(self.tiers) > 1 and not one_call and usage.input > self.tiers[1].above:
+        if not one_call and len(self.tiers) > 1 and counts.get("input", 0) > self.tiers[1].above:
             return TIER_UNPRICED
-        if rates.extra and any(
-            each not in rates.extra and each in UNITS and not UNITS[each].is_tokens
-            for each in usage.others or ()
-        ):
+        if not rates.lacking.isdisjoint(counts):
             return FEE_UNPRICED
-        return "" if self.own or rates.borrowed.isdisjoint(usage.counts()) else RATE_ASSUMED
+        return "" if self.own or rates.borrowed.isdisjoint(counts) else RATE_ASSUMED
 
     def _sum(self, counts: dict[str, float], one_call: bool) -> float:
         """A sum over several calls says nothing of their lengths, so it gets the base rates."""

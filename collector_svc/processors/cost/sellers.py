@@ -60,7 +60,7 @@ class Sellers:
         bare = name.rpartition("/")[2]
         is_closed = bool(CLOSED_MODEL.match(name) or CLOSED_MODEL.match(bare))
         if listed := self._at(f"https://{host}{path or '/'}"):
-            provider = claim if self._named(claim) is listed else _NAMES.get(listed.id, listed.id)
+            provider = claim if self.named(claim) is listed else _NAMES.get(listed.id, listed.id)
             sellers = [(provider, name), (provider, rest)]
         elif own := _OWN_SERVERS.intersection((claim, routed)) or (port == _OLLAMA_PORT and {"ollama"}):
             return Offer(min(own))
@@ -85,7 +85,7 @@ class Sellers:
     def _at(self, url: str) -> Any:
         return next((each for each in self._all if re.match(each.api_pattern, url)), None)
 
-    def _named(self, provider: str) -> Any:
+    def named(self, provider: str) -> Any:
         return self._by_id.get(_LIST_IDS.get(provider, provider)) or next(
             (each for each in self._all if each.provider_match and each.provider_match.is_match(provider)),
             None,
@@ -102,7 +102,7 @@ class Sellers:
         yield claim
 
     def _find(self, provider: str, name: str) -> Offer | None:
-        seller = self._named(provider)
+        seller = self.named(provider)
         for spelling in _spellings(name) if seller else ():
             if model := seller.find_model(spelling, all_providers=self._all):
                 return Offer(provider, model, any(model is each for each in seller.models))

@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from collector_svc.dialects.endings import read_ending
+from collector_svc.dialects.responses import read_ending
 from collector_svc.genai.facts import CONTENT_ERROR, MAX_NAMES, MODEL, MODEL_KINDS, TOOL, Facts
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run

@@ -134,6 +134,8 @@ def _precedence(signature: Signature) -> int:
     """
     if signature.category == NO_ERROR:
         return 3 if signature.reason == "cancelled" else 0
+    if signature.reason == "application":
+        return 0
     return 2 if signature.category == PROVIDER_ERROR else 1
 
 

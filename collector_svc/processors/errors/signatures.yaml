@@ -34,6 +34,14 @@ signatures:
     types: [Cancelled, Canceled]
     unless: ['\w\.cancell?ed$']
 
+  # Whatever their messages say, these come from the application's own code, database or framework.
+  - category: provider_error
+    reason: application
+    types: [KeyError, TypeError, AttributeError, IndexError, NameError, ReferenceError, UnboundLocalError,
+            ZeroDivisionError, NullPointerException, NullReferenceException, "psycopg*", "sqlalchemy.*", "asyncpg.*",
+            "pymysql.*", "sqlite3.*", "pymongo.*", "redis.*", "java.sql.*", "django.*", "fastapi.*", "starlette.*"]
+    unless: ['fetch failed', '^(TypeError: )?terminated', 'network error', 'disconnect', 'validation']
+
   - category: format_error
     reason: parse
     types: [JSONDecodeError, "*OutputParser*", "*OutputParsing*", "*JSONParse*", JsonProcessingException,
@@ -78,7 +86,8 @@ signatures:
             credit_limit, "PaymentRequired*", "402"]
     messages: ['insufficient[ _](quota|credits|balance)', 'credit balance is too low', 'billing hard limit',
                'reached your specified (workspace )?api usage limits', 'requires more credits', 'more credits are required',
-               'used all available credits', 'spend(ing)?[ _-](cap|limit)', 'run out of credits', 'key limit exceeded',
+               'used all available credits', '(reach|exceed|block).{0,60}spend(ing)?[ _-](cap|limit)',
+               'spend(ing)? (cap|limit).{0,30}(reached|exceeded)', 'run out of credits', 'key limit exceeded',
                'exceeded your monthly included credits', 'limited to \d+ api calls / month', 'quota_?id\W+\w*PerDay',
                '(^|code\W{1,3}|status\W{1,3}|http )402\b']
   # OpenAI means that the money has run out. Gemini says the same of a limit for the minute.
@@ -118,7 +127,7 @@ signatures:
                'service tier capacity exceeded', '(^|code\W{1,3}|status\W{1,3}|http )429\b']
   - category: provider_error
     reason: timeout
-    types: ["*Timeout*", "DeadlineExceeded*", ETIMEDOUT, "408", "504"]
+    types: ["*Timeout*", "DeadlineExceeded*", ETIMEDOUT, "408", "504", "524"]
     messages: ['timed? ?out\b', 'deadline[ _]exceeded', '(^|code\W{1,3}|status\W{1,3}|http )(408|504)\b']
   - category: provider_error
     reason: auth

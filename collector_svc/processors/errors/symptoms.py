@@ -72,11 +72,12 @@ def diagnose_failure(
     if (not message or REDACTED in message) and (earlier := _earlier_diagnosis(span)):
         return earlier, True
     kind = span.facts.kind
-    is_own_code = kind in (OTHER, AGENT) and span.kind != CLIENT_KIND
+    is_own_code = kind in (OTHER, AGENT) and (span.kind != CLIENT_KIND or "database" in span.fields)
     # A server answers 500 whatever went wrong inside it.
     names = [name for name in map(as_name, types) if name and not (is_own_code and name == "500")]
     vague = APPLICATION if is_own_code else TOOL_FAILED if kind == TOOL else UNEXPLAINED
-    return signatures.diagnose(names, message) or vague, bool(message)
+    diagnosis = signatures.diagnose(names, message) or vague
+    return TOOL_FAILED if kind == TOOL and diagnosis == APPLICATION else diagnosis, bool(message)
 
 
 def is_routine(span: Span, diagnosis: Diagnosis) -> bool:

@@ -42,7 +42,7 @@ def test_a_file_that_is_no_list_is_refused(tmp_path, text):
 @pytest.mark.parametrize(
     ("multipliers", "factor", "mark"),
     [
-        ("[{provider: OpenAI, factor: 0.9}]", 0.9, None),
+        ("[{provider: OpenAI, factor: 0.9}]", 0.9, "region_unpriced"),
         ("[{provider: openai, factor: 0.9}, {provider: openai, address: eu.*, factor: 1.1}]", 0.99, None),
         ("[{provider: openai, match: gpt-5*, factor: 2}]", 1, "region_unpriced"),
         ("[{provider: aws.bedrock, factor: 0.9}]", 1, "region_unpriced"),
@@ -53,6 +53,15 @@ def test_every_multiplier_that_fits_scales_the_lists_price(tmp_path, multipliers
     call = chat({"server.address": "eu.api.openai.com"})
     left = processed(call, cost={"prices": str(tmp_path / "prices.yaml")}).of(call)
     assert (left[COST], left.get(ESTIMATED)) == (pytest.approx(0.00021 * factor), mark)
+
+
+def test_a_multiplier_is_for_who_served_the_call_and_must_name_a_listed_provider(tmp_path):
+    call, cost = chat({"server.address": "x.openai.azure.com"}), {"prices": str(tmp_path / "prices.yaml")}
+    (tmp_path / "prices.yaml").write_text("multipliers: [{provider: openai, factor: 0.5}]")
+    assert processed(call, cost=cost).of(call)[COST] == 0.00021
+    (tmp_path / "prices.yaml").write_text("multipliers: [{provider: opnai, factor: 0.5}]")
+    with pytest.raises(UserError, match="opnai"):
+        processed(call, cost=cost)
 
 
 def test_a_whole_number_sent_as_a_float_has_its_budget():

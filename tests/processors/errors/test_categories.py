@@ -247,10 +247,21 @@ def test_user_feedback(feedback, negative):
 
 @pytest.mark.parametrize(
     ("exception", "kind", "reason"),
-    [("KeyError", 2, "application"), ("openai.InternalServerError", 2, "server"), ("KeyError", 3, "server")],
+    [
+        ("KeyError", 2, "application"),
+        ("openai.InternalServerError", 2, "server"),
+        ("Oops", 3, "server"),
+        ("Oops", 2, "application"),
+        ("sqlalchemy.exc.TimeoutError", 2, "application"),
+    ],
 )
 def test_a_bug_in_a_handler_is_not_blamed_on_a_provider(exception, kind, reason):
-    raised = {"exception": {"exception.type": exception, "exception.message": "'plan'"}}
+    raised = {
+        "exception": {
+            "exception.type": exception,
+            "exception.message": "'content_filter'" if exception == "KeyError" else "no",
+        }
+    }
     handler = span({"http.response.status_code": 500}, events=raised, error="", kind=kind)
     assert verdict(Trace().send(handler), handler) == ("provider_error", reason)
 
