@@ -21,7 +21,8 @@ def test_a_servers_span_that_comes_after_its_clients_has_left_is_not_another_cal
 
 def test_a_prompt_that_is_a_name_is_encrypted_and_expires_as_content(imported, machine):
     root = span(name=PROMPT, events={PROMPT: {}}, end=9)
-    imported.add(root, tool(PROMPT, parent=root), log("x", of=root, event_name=PROMPT))
+    imported.add(root, tool(PROMPT, parent=root))
+    imported.add(log("x", of=root, event_name=PROMPT))
     in_the_clear = [imported.sql(f"FROM {view}") for view in ("spans", "events", "logs", "runs")]
     assert "biopsy" not in str(in_the_clear) and len(in_the_clear[0]) == 2
     assert PROMPT in imported.ok("explain", root.trace_id.hex())
