@@ -188,7 +188,7 @@ class ArchiveExporter:
         """The counts are the catalog's, so they survive a restart and include what commands have found."""
         damage = self._writer.damage
         meter.add(DAMAGED_FILES, (name,), len(damage))
-        meter.add(LOST_ROWS, (name,), sum(each.lost for each in damage if not each.pending))
+        meter.add(LOST_ROWS, (name,), sum(each.lost for each in damage))
 
     async def close(self) -> None:
         self._cleaning.cancel()

@@ -22,7 +22,7 @@ families:
     labels: [exporter]
   collector_archive_lost_rows_total:
     kind: counter
-    help: Rows of those files that could not be saved. A restart does not reset it.
+    help: Rows that those files held. A restart does not reset it.
     labels: [exporter]
   collector_backlog_age_seconds:
     kind: gauge

@@ -1,6 +1,5 @@
 """Damaged Parquet files and catalogs."""
 
-import errno
 import json
 import os
 import shutil
@@ -11,8 +10,6 @@ import duckdb
 import pytest
 
 from collector_svc.archive.reading.session import read
-from collector_svc.archive.storage import disk, files
-from collector_svc.archive.storage.tables import SPANS
 from collector_svc.archive.writing.writer import Writer
 from tests.archive.harness import ARCHIVE, DAY, PROCESSORS, Commands, run, trace_of
 from tests.support.spans import request
@@ -43,6 +40,7 @@ def rot(path, column="trace_id"):
 
 HARMS = {
     "cut short": lambda path: os.truncate(path, 40),
+    "no footer": lambda path: os.truncate(path, path.stat().st_size - 500),
     "emptied": lambda path: os.truncate(path, 0),
     "zeroed": lambda path: zero(path, 0, path.stat().st_size),
     "missing": lambda path: path.unlink(),
@@ -83,40 +81,6 @@ def test_importing_again_restores_lost_rows_and_repeats_no_content(imported):
     assert (count(imported), count(imported, "content")) == (2, 1)
 
 
-def test_a_file_that_lost_only_its_footer_is_saved_whole(imported):
-    imported.add(*run())
-    before = imported.sql("FROM spans")
-    (path,) = imported.files("spans")
-    os.truncate(path, path.stat().st_size - 500)
-    assert imported.sql("FROM spans") == before
-    assert imported.call(["query", "FROM spans"]).err == ""
-
-
-def test_rows_are_saved_without_a_column_that_they_can_spare(imported):
-    imported.add(*(spans := run({"app.feature": os.urandom(2000).hex()})))
-    zero_column(*imported.files("spans"), "attributes")
-    assert imported.sql("SELECT count(*), count(attributes), count(cost) FROM spans") == [(2, 0, 1)]
-    shown = imported.call(["review", "show", trace_of(spans)])
-    assert "On its way." in shown.out and "may lack their attributes" in shown.err
-
-
-def test_the_other_row_groups_are_saved(imported, monkeypatch):
-    monkeypatch.setattr(files, "_PARQUET", "FORMAT parquet, ROW_GROUP_SIZE 2048, USE_TMP_FILE false")
-    imported.add(*run())
-    options = imported.archive.options
-    with (
-        closing(files.connect_for_writing()) as duck,
-        files.opened(options, duck) as opened,
-        opened.catalog.writing(),
-    ):
-        (part,) = opened.catalog.parts("spans")
-        many = f"(SELECT * EXCLUDE (range) FROM {opened.scan(SPANS)}, range(3072))"
-        opened.catalog.swap([part], opened.write(SPANS, part.day, many))
-        opened.catalog.sweep()
-    zero_column(*imported.files("spans"), "start_time", row_group=1)
-    assert count(imported) == 4096
-
-
 def test_rot_is_found_by_a_merge_and_by_the_patrol(imported, machine):
     imported.add(*run())
     (content,), (spans,) = imported.files("content"), imported.files("spans")
@@ -140,21 +104,7 @@ def test_a_query_that_fails_on_rot_works_the_next_time(imported):
     zero(path, status.st_size - 8, 8)
     os.utime(path, ns=(status.st_atime_ns, status.st_mtime_ns))
     assert "run this again" in imported.fails("query", "FROM spans")
-    assert count(imported) == 2
-
-
-def test_a_full_disk_delays_the_saving_of_rows_and_erasures_but_not_queries(imported, monkeypatch):
-    def no_room(path, data):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    imported.add(*run(PERSON))
-    (path,) = imported.files("spans")
-    os.truncate(path, path.stat().st_size - 8)
-    with monkeypatch.context() as patch:
-        patch.setattr(disk, "write_private", no_room)
-        assert count(imported) == 0
-        assert "is the disk full?" in imported.fails("subject", "erase", "jane")
-    assert count(imported) == 2
+    assert (count(imported), count(imported, "runs")) == (0, 1)
 
 
 def test_only_reports_of_the_damaged_period_say_so(imported):

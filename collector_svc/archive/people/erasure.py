@@ -19,7 +19,6 @@ from collector_svc.archive.storage.tables import PASSES, SPANS, TABLES, Row, Tab
 from collector_svc.archive.writing.rows import ReadyRow, ready, summary_row
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.record.summary import Summary
-from collector_svc.settings.errors import UserError
 
 logger = logging.getLogger(__name__)
 
@@ -128,9 +127,6 @@ class Erasures:
     def _erase_runs(self, trace_ids: Collection[str]) -> None:
         """All or nothing."""
         files, now = self._files, self._files.catalog.clock.latest
-        if any(each.pending and each.part.table in TABLES for each in files.catalog.damage()):
-            # Saving them afterwards would bring the runs back.
-            raise UserError("nothing can be erased until a damaged file's rows are saved; is the disk full?")
         files.duck.execute(f"CREATE OR REPLACE TEMP TABLE doomed AS SELECT unnest({listed(trace_ids)}) AS id")
         doomed = "trace_id IN (SELECT id FROM doomed)"
         old: list[Part] = []

@@ -1,1 +1,1 @@
-"""Finds damaged files, sets them aside, saves what it can, and rebuilds a damaged catalog."""
+"""Finds damaged files, sets them aside, and rebuilds a damaged catalog."""

@@ -9,7 +9,6 @@ import duckdb
 from collector_svc.archive.options import Options
 from collector_svc.archive.repair.inspection import set_aside_damaged, touched
 from collector_svc.archive.repair.rebuilding import drop_replaced_rows, rebuild_if_damaged
-from collector_svc.archive.repair.salvage import salvage
 from collector_svc.archive.storage import erasure_copy
 from collector_svc.archive.storage.catalog import Catalog, CatalogDamaged, is_corruption
 from collector_svc.archive.storage.files import (
@@ -20,7 +19,7 @@ from collector_svc.archive.storage.files import (
     is_shortage,
     open_files,
 )
-from collector_svc.archive.storage.records import CATALOG, Part
+from collector_svc.archive.storage.records import CATALOG, Damage, Part
 from collector_svc.settings.errors import UserError
 
 
@@ -65,9 +64,7 @@ def mending(options: Options, duck: duckdb.DuckDBPyConnection, *, create: bool =
         try:
             with open_files(options, duck, create=create) as files:
                 may_mend, is_earlier = may_write(files.catalog), not files.catalog.is_current
-                if may_mend and (
-                    touched(files.catalog) or any(each.pending for each in files.catalog.damage())
-                ):
+                if may_mend and (touched(files.catalog) or _unfinished_rebuilds(files.catalog)):
                     with files.catalog.writing():
                         mend(files, options, touched(files.catalog))
                 yield files
@@ -83,14 +80,14 @@ def mending(options: Options, duck: duckdb.DuckDBPyConnection, *, create: bool =
 
 def mend(files: Files, options: Options, suspects: Iterable[Part]) -> bool:
     """Reads these files whole, and finishes any repair. True if one was damaged. The caller holds the write lock."""
-    found = set_aside_damaged(files, suspects)
-    pending = [each for each in files.catalog.damage() if each.pending]
-    for damage in sorted(pending, key=lambda each: each.part.table == CATALOG):
-        if damage.part.table == CATALOG:
-            drop_replaced_rows(files, options, damage)
-        else:
-            salvage(files, damage)
+    found = set_aside_damaged(files.catalog, suspects)
+    for damage in _unfinished_rebuilds(files.catalog):
+        drop_replaced_rows(files, options, damage)
     return found
+
+
+def _unfinished_rebuilds(catalog: Catalog) -> list[Damage]:
+    return [each for each in catalog.damage() if each.pending and each.part.table == CATALOG]
 
 
 def _is_the_catalogs(error: Exception) -> bool:

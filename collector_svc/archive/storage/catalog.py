@@ -13,11 +13,10 @@ import msgspec
 
 from collector_svc.archive.storage import clock, disk
 from collector_svc.archive.storage.clock import Clock
-from collector_svc.archive.storage.fingerprint import Fingerprint
 from collector_svc.archive.storage.records import SET_ASIDE, Damage, Part
 from collector_svc.settings.errors import UserError
 
-FORMAT = 2
+FORMAT = 3
 FILE_NAME = "catalog.db"
 SCRATCH = "incoming.tmp"
 WRITE_LOCK = "write.lock"
@@ -31,12 +30,12 @@ _FIRST_TABLES = {
     "reviews": """trace_id TEXT PRIMARY KEY, verdict TEXT NOT NULL, at REAL NOT NULL, key_id TEXT NOT NULL,
         sealed BLOB NOT NULL""",
 }
-# Format 1 lacks these.
+# Format 1 lacks these, and format 2 has `fingerprints` in the place of `checksums`.
 _ADDED_TABLES = {
     "part_states": """path TEXT PRIMARY KEY REFERENCES parts ON DELETE CASCADE, era INTEGER NOT NULL,
         modified INTEGER NOT NULL""",
     "review_eras": "trace_id TEXT PRIMARY KEY REFERENCES reviews ON DELETE CASCADE, era INTEGER NOT NULL",
-    "fingerprints": "path TEXT PRIMARY KEY, record BLOB NOT NULL",
+    "checksums": "path TEXT PRIMARY KEY, checksum BLOB NOT NULL",
     "damage": "path TEXT PRIMARY KEY, record BLOB NOT NULL",
     "clock": "id INTEGER PRIMARY KEY, record BLOB NOT NULL",
 }
@@ -54,6 +53,7 @@ class CatalogDamaged(UserError):
 def create_tables(db: sqlite3.Connection) -> None:
     tables = (_FIRST_TABLES | _ADDED_TABLES).items()
     statements = "".join(f"CREATE TABLE IF NOT EXISTS {name} ({columns});" for name, columns in tables)
+    statements += "DROP TABLE IF EXISTS fingerprints;"
     db.executescript(f"BEGIN IMMEDIATE; {statements} PRAGMA user_version = {FORMAT}; COMMIT;")
 
 
@@ -132,8 +132,6 @@ class Catalog:
         if self.db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
             raise CatalogDamaged(self.directory)
         self.damage()
-        for (record,) in self.db.execute("SELECT record FROM fingerprints").fetchall():
-            msgspec.msgpack.decode(record, type=Fingerprint)
 
     def parts(self, table: str | None = None) -> list[Part]:
         query = """SELECT parts.*, coalesce(era, 0), coalesce(modified, 0)
@@ -151,21 +149,19 @@ class Catalog:
             for part in new:
                 self.db.execute("INSERT INTO parts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", part[:_PART_COLUMNS])
                 self.note_state(part)
-            self.db.execute(
-                "DELETE FROM fingerprints WHERE path NOT IN (SELECT path FROM parts UNION SELECT path FROM damage)"
-            )
+            self.db.execute("DELETE FROM checksums WHERE path NOT IN (SELECT path FROM parts)")
 
     def note_state(self, part: Part) -> None:
         self.db.execute("REPLACE INTO part_states VALUES (?, ?, ?)", (part.path, part.era, part.modified))
 
-    def fingerprint(self, path: str) -> Fingerprint | None:
-        found = self.db.execute("SELECT record FROM fingerprints WHERE path = ?", (path,)).fetchone()
-        return msgspec.msgpack.decode(found[0], type=Fingerprint) if found else None
+    def is_as_written(self, path: str) -> bool | None:
+        """Reads the file whole. None if it has no checksum yet."""
+        found = self.db.execute("SELECT checksum FROM checksums WHERE path = ?", (path,)).fetchone()
+        return found[0] == disk.checksum(self.directory / path) if found else None
 
-    def note_fingerprint(self, path: str, fingerprint: Fingerprint) -> None:
-        self.db.execute(
-            "REPLACE INTO fingerprints VALUES (?, ?)", (path, msgspec.msgpack.encode(fingerprint))
-        )
+    def note_checksum(self, path: str) -> None:
+        """DuckDB writes none of its own."""
+        self.db.execute("REPLACE INTO checksums VALUES (?, ?)", (path, disk.checksum(self.directory / path)))
 
     def damage(self) -> list[Damage]:
         records = self.db.execute("SELECT record FROM damage ORDER BY path").fetchall()
@@ -175,8 +171,6 @@ class Catalog:
         self.db.execute(
             "REPLACE INTO damage VALUES (?, ?)", (damage.part.path, msgspec.msgpack.encode(damage))
         )
-        if not damage.pending:
-            self.db.execute("DELETE FROM fingerprints WHERE path = ?", (damage.part.path,))
 
     @contextmanager
     def writing(self, *, wait: bool = True) -> Iterator[None]:

@@ -1,6 +1,8 @@
 """Private, durable changes to the archive's directory."""
 
+import errno
 import fcntl
+import hashlib
 import os
 import re
 from collections.abc import Iterator
@@ -63,3 +65,14 @@ def lock(path: Path, *, shared: bool = False, wait: bool = True) -> Iterator[Non
         yield
     finally:
         os.close(descriptor)
+
+
+def checksum(path: Path) -> bytes:
+    """Empty if the disk cannot read the file."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    except OSError as error:
+        if error.errno not in (errno.EIO, errno.EBADMSG):
+            raise
+        return b""

@@ -15,7 +15,6 @@ from collector_svc.archive.options import Options
 from collector_svc.archive.storage import disk
 from collector_svc.archive.storage.catalog import FORMAT, SCRATCH, Catalog
 from collector_svc.archive.storage.encryption import Sealer
-from collector_svc.archive.storage.fingerprint import Fingerprint
 from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import Table
 from collector_svc.settings.errors import UserError
@@ -151,8 +150,8 @@ class Files:
 
     def scan_verified(self, table: Table, parts: list[Part]) -> str:
         """For rows that are to be written again, which would give unnoticed damage a good checksum."""
-        for part, path in zip(parts, self.paths(parts), strict=True):
-            if (fingerprint := self.catalog.fingerprint(part.path)) and fingerprint.changed(path):
+        for part in parts:
+            if self.catalog.is_as_written(part.path) is False:
                 raise FileChanged(part.path)
         return self.scan(table, parts)
 
@@ -189,7 +188,7 @@ class Files:
         path.chmod(0o600)
         disk.sync(path)
         disk.sync(path.parent)
-        self.catalog.note_fingerprint(relative, Fingerprint.of(path, self.sealer))
+        self.catalog.note_checksum(relative)
         status = path.stat()
         part = Part(relative, table.name, day, rows, status.st_size, *times)
         return [part._replace(era=era or self.catalog.clock.current, modified=status.st_mtime_ns)]

@@ -30,10 +30,9 @@ class Damage(msgspec.Struct):
     """A file that was set aside, or was missing. The record outlives it, so that counts never fall."""
 
     part: Part
-    saved: int = 0  # rows
+    saved: int = 0  # rows that a release with format 2 copied out of it
     detail: str = ""
-    pending: bool = True  # what can be saved has yet to be
-    attempts: int = 0
+    pending: bool = True  # a rebuilt catalog may still name files that had been replaced
     expired: bool = False  # retention would have deleted all of it by now
 
     def kept_at(self, directory: Path) -> Path:
@@ -58,6 +57,6 @@ class Damage(msgspec.Struct):
         lost = (
             f"{self.lost:,} of its {part.rows:,} rows, which started from {first} to {last} UTC, are lost"
             if part.rows
-            else f"{self.saved:,} rows were saved, and an unknown number are lost"
+            else "an unknown number of rows are lost"
         )
         return "; ".join(filter(None, [f"the archive's file {part.path} was damaged: {lost}", self.detail]))

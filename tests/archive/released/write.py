@@ -1,22 +1,23 @@
-"""Writes this archive, and what its own release answered about it. Run it from a checkout of commit 721cc1a:
+"""Writes an archive, and what its own release answered about it. Run it from a checkout of that release:
 
-PYTHONPATH=. python /path/to/format-1/write.py
+PYTHONPATH=. python /path/to/released/write.py FORMAT
 """
 
 import json
+import os
 import shutil
+import sys
 import tempfile
 from pathlib import Path
-
-from collector_svc.archive.catalog import FORMAT
 
 from tests.archive.harness import Imported, run, tool, trace_of
 from tests.support.spans import log, span
 
-HERE = Path(__file__).parent
+FORMAT = int(sys.argv[1])
+HERE = Path(__file__).with_name(f"format-{FORMAT}")
 VIEWS = ("spans", "runs", "calls", "evaluations", "events", "logs", "content")
 
-assert FORMAT == 1
+HERE.mkdir()
 archive = Imported(Path(tempfile.mkdtemp()))
 runs = [
     run({"user.id": f"customer-{n}"}, question=f"Is item {n} in stock?", call={"eval_score": 0.3})
@@ -35,10 +36,13 @@ archive.ok("review", "confirm", trace_of(runs[0]))
 archive.ok("review", "correct", trace_of(runs[1]), "--answer", "Sold out.", "--note", "Checked.")
 archive.ok("review", "reject", trace_of(runs[2]))
 archive.ok("subject", "erase", "customer-4")
+if FORMAT == 2:  # which copies the rows out of a file that has lost its footer
+    damaged = archive.files("logs")[0]
+    os.truncate(damaged, damaged.stat().st_size - 100)
 answers = {view: archive.json("query", f"FROM {view}") for view in VIEWS} | {
     "queue": archive.json("review", "list", "--all"),
     "dataset": [json.loads(line) for line in archive.ok("review", "export").splitlines()],
     "erased_run": trace_of(runs[4]),
 }
 (HERE / "answers.json").write_text(json.dumps(answers) + "\n")
-shutil.copytree(archive.directory, HERE / "archive", ignore=shutil.ignore_patterns("*.lock"))
+shutil.copytree(archive.directory, HERE / "archive", ignore=shutil.ignore_patterns("*.lock", "damaged"))

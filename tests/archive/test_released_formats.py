@@ -1,4 +1,4 @@
-"""An archive that commit 721cc1a wrote, against that commit's own answers. `format-1/write.py` made both."""
+"""Archives that commits 721cc1a and d081cb4 wrote, against their own answers. `released/write.py` made them."""
 
 import json
 import re
@@ -11,20 +11,21 @@ import duckdb
 import pytest
 
 from collector_svc.archive.reading.views import VIEWS
+from collector_svc.archive.storage.catalog import FORMAT
 from tests.archive.harness import DAY, HOUR, run
 from tests.support.spans import span, trace_id
 
-WRITTEN = Path(__file__).with_name("format-1")
 TABLES_OF_FORMAT_1 = ("spans", "logs", "content", "runs")
-ANSWERS = json.loads((WRITTEN / "answers.json").read_text())
 
 
-@pytest.fixture
-def old(imported, machine):
-    """A day after it was written."""
-    shutil.copytree(WRITTEN / "archive", imported.directory)
+@pytest.fixture(params=[1, 2])
+def old(imported, machine, request):
+    """A day after it was written, on another boot."""
+    written = Path(__file__).parent / "released" / f"format-{request.param}"
+    shutil.copytree(written / "archive", imported.directory)
+    imported.format, imported.answers = request.param, json.loads((written / "answers.json").read_text())
     with closing(sqlite3.connect(imported.directory / "catalog.db")) as db:
-        assert db.execute("PRAGMA user_version").fetchone() == (1,)
+        assert db.execute("PRAGMA user_version").fetchone() == (request.param,)
         machine.wall = db.execute("SELECT max(newest) FROM parts").fetchone()[0] / 1e6 + DAY
     return imported
 
@@ -35,7 +36,7 @@ def formats(archive):
 
 
 def stored(archive, table):
-    """Every stored value but the nulls, since format 2 has more columns."""
+    """Every stored value but the nulls, since later formats have more columns."""
     query = (
         f"SELECT to_json(t) FROM read_parquet('{archive.directory}/{table}/*/*', hive_partitioning = false) t"
     )
@@ -43,15 +44,17 @@ def stored(archive, table):
 
 
 def assert_same_answers(archive):
-    found = {view: archive.json("query", f"FROM {view}") for view in VIEWS.keys() & ANSWERS.keys()} | {
+    found = {
+        view: archive.json("query", f"FROM {view}") for view in VIEWS.keys() & archive.answers.keys()
+    } | {
         "queue": archive.json("review", "list", "--all"),
         "dataset": [json.loads(line) for line in archive.ok("review", "export").splitlines()],
     }
     for name, rows in found.items():
-        columns = ANSWERS[name][0].keys()
+        columns = archive.answers[name][0].keys()
         now, then = (
             sorted(json.dumps([row[key] for key in columns]) for row in each)
-            for each in (rows, ANSWERS[name])
+            for each in (rows, archive.answers[name])
         )
         assert now == then, name
 
@@ -59,21 +62,22 @@ def assert_same_answers(archive):
 def test_every_table_and_view_is_the_same_before_and_after_compaction(old):
     rows = {table: stored(old, table) for table in TABLES_OF_FORMAT_1}
     assert_same_answers(old)
-    assert formats(old) == [("1",)]
+    assert formats(old) == [(str(old.format),)]
     old.clean_up()
-    assert formats(old) == [("2",)]
+    assert formats(old) == [(str(FORMAT),)]
     assert_same_answers(old)
     assert {table: stored(old, table) for table in TABLES_OF_FORMAT_1} == rows
     assert not (old.directory / "damaged").exists()
+    assert old.call(["query", "FROM logs"]).err == ""
 
 
 def test_its_erasures_still_turn_runs_away_and_new_rows_join_the_old(old):
     late = span()
-    late.trace_id = bytes.fromhex(ANSWERS["erased_run"])
+    late.trace_id = bytes.fromhex(old.answers["erased_run"])
     for _ in range(100):
         trace_id()  # the first seeded ids are those that the archive was written with
     old.add(late, *run({"user.id": "customer-4"}), *run())
-    assert old.sql("SELECT count(*) FROM spans") == [(len(ANSWERS["spans"]) + 2,)]
+    assert old.sql("SELECT count(*) FROM spans") == [(len(old.answers["spans"]) + 2,)]
     assert old.json("subject", "erase", "customer-1")["review_items"] == 1
 
 
@@ -83,13 +87,13 @@ def test_its_rows_outlast_a_wrong_clock_and_then_expire(old, machine):
     machine.step(-40 * DAY)
     old.clean_up()
     machine.wait(HOUR)
-    assert old.sql("SELECT count(*) FROM content") == [(len(ANSWERS["content"]),)]
+    assert old.sql("SELECT count(*) FROM content") == [(len(old.answers["content"]),)]
     spend = old.json("report", "spend")
     machine.wait(29 * DAY)
     assert old.sql("SELECT count(*) FROM runs") == [(0,)]
     assert old.json("report", "spend") == spend
     assert sum(row["cost"] or 0 for row in spend) == pytest.approx(
-        sum(row["cost"] or 0 for row in ANSWERS["calls"])
+        sum(row["cost"] or 0 for row in old.answers["calls"])
     )
 
 
@@ -99,7 +103,7 @@ def test_a_damaged_file_of_it_is_set_aside(old):
     assert "collector-svc migrate" in old.fails("query", "FROM logs")
     old.ok("migrate")
     assert "rows, which started from" in old.call(["query", "FROM logs"]).err
-    assert 0 < len(old.sql("FROM logs")) < len(ANSWERS["logs"])
+    assert 0 < len(old.sql("FROM logs")) < len(old.answers["logs"])
 
 
 def contents(archive):
