@@ -17,13 +17,13 @@ from collector_svc.archive.reading.sql import Answer
 from collector_svc.archive.storage.files import connect_for_writing, day_of, opened
 from collector_svc.archive.storage.tables import SPANS
 from collector_svc.archive.writing.writer import Writer
+from collector_svc.config.loading import Config, load_config
+from collector_svc.inspect.archives import Archive, find_archive
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.work import Job, Task
 from collector_svc.record.batches import Redacted
-from collector_svc.service.archives import Archive, find_archive
-from collector_svc.service.config import Config, load_config
 from tests.support.spans import chat, request, span
 
 PAGE = Path(__file__).parents[1] / "docs" / "archive-queries.md"

@@ -4,9 +4,9 @@ import logging
 from contextlib import suppress
 from pathlib import Path
 
-from collector_svc.service.config import Config, load_config
-from collector_svc.service.live.address import SOCKET_NAME
-from collector_svc.service.settings import ServiceSettings
+from collector_svc.config.loading import Config, load_config
+from collector_svc.config.service_settings import ServiceSettings
+from collector_svc.inspect.live.address import SOCKET_NAME
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.substitution import substitute
 from collector_svc.settings.validation import validate

@@ -1,1 +1,1 @@
-"""Wiring, lifecycle, reload, and the metrics and health endpoint."""
+"""Runs the service: wiring, lifecycle, reload, workers, and the metrics and health endpoint."""

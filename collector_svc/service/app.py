@@ -12,9 +12,17 @@ from collections.abc import Awaitable, Callable
 from importlib.metadata import version
 
 from collector_svc.allocator import return_free_memory, return_large_buffers
+from collector_svc.config.description import listener_lines, pipeline_lines
+from collector_svc.config.loading import Config
+from collector_svc.config.own_metrics import OwnMetrics
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.exporters.protocol import Exporter
 from collector_svc.exporters.run_events import RunEvents
+from collector_svc.inspect.live.run_finder import RunFinder
+from collector_svc.inspect.live.server import LiveServer
+from collector_svc.inspect.live.status import StatusReader
+from collector_svc.inspect.live.tail import Tails
+from collector_svc.inspect.live.wording import with_age
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import SHUTDOWN, Assembler
@@ -22,19 +30,10 @@ from collector_svc.pipeline.work import Job, Result
 from collector_svc.receivers.admission import Admission
 from collector_svc.receivers.grpc import GrpcReceiver
 from collector_svc.receivers.http import HttpReceiver
-from collector_svc.service.config import Config
-from collector_svc.service.dispatcher import Dispatcher, is_full_job
-from collector_svc.service.live.run_finder import RunFinder
-from collector_svc.service.live.server import LiveServer
-from collector_svc.service.live.status import StatusReader
-from collector_svc.service.live.tail import Tails
-from collector_svc.service.live.wording import with_age
+from collector_svc.service.endpoints import StatusServer
 from collector_svc.service.logs import set_up_logging
-from collector_svc.service.own_metrics import OwnMetrics
 from collector_svc.service.reloading import ConfigSource, check_reloadable
 from collector_svc.service.spawn import Spawned
-from collector_svc.service.status import StatusServer
-from collector_svc.service.summary import listener_lines, pipeline_lines
 from collector_svc.service.supervisor import Supervisor
 from collector_svc.service.worker_handle import Worker
 from collector_svc.settings.errors import UserError
@@ -45,6 +44,7 @@ from collector_svc.store.cipher import Unreadable
 from collector_svc.store.committer import Committer, StoreUnavailable, WriteFailed
 from collector_svc.store.crash_journal import CrashJournal
 from collector_svc.store.database import StoreDamaged, is_damage
+from collector_svc.store.dispatcher import Dispatcher, is_full_job
 from collector_svc.store.receipts import Receipts
 from collector_svc.store.repair import open_store
 from collector_svc.store.store import Store

@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from pathlib import Path
 
-from collector_svc.service.config import Config, load_config
+from collector_svc.config.loading import Config, load_config
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.sources import Sources, digests, noting_sources
 

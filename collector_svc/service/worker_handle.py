@@ -10,12 +10,12 @@ from pathlib import Path
 
 import msgspec
 
+from collector_svc.config.loading import Config
 from collector_svc.pipeline.work import LENGTH, Job, Result, Started
-from collector_svc.service.config import Config
-from collector_svc.service.dispatcher import WorkerDied
 from collector_svc.service.spawn import Spawned, spawn_worker
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
+from collector_svc.store.dispatcher import WorkerDied
 
 logger = logging.getLogger(__name__)
 

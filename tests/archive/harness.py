@@ -14,9 +14,9 @@ import yaml
 from collector_svc.archive.storage.clock import Reading
 from collector_svc.archive.writing.writer import Writer
 from collector_svc.cli.main import main
+from collector_svc.inspect.archives import find_archive, import_requests
+from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request
-from collector_svc.service.archives import find_archive, import_requests
-from collector_svc.service.offline import Offline
 from tests.support.service import SECRET, bytes_of, cli, merged, signal_of
 from tests.support.spans import chat, request, span
 

@@ -5,13 +5,13 @@ import json
 import pytest
 
 from collector_svc.archive.reading import repeats
+from collector_svc.inspect.archives import import_requests
+from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.summaries.events import as_events
 from collector_svc.record.batches import RUNS
 from collector_svc.record.summary import MAX_LINE_BYTES
-from collector_svc.service.archives import import_requests
-from collector_svc.service.offline import Offline
 from collector_svc.settings.errors import UserError
 from tests.archive.harness import DAY, Commands, run, trace_of
 from tests.support.offline import Processed, config_from

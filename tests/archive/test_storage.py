@@ -165,8 +165,8 @@ def test_a_newer_format_deletes_nothing(imported):
 def test_a_service_with_no_archive_loads_neither_it_nor_duckdb():
     script = (
         "import sys, collector_svc.cli.main, collector_svc.service.app, collector_svc.service.worker\n"
-        "from collector_svc.service.config import load_config\n"
-        "from collector_svc.service.summary import check_and_describe\n"
+        "from collector_svc.config.loading import load_config\n"
+        "from collector_svc.config.description import check_and_describe\n"
         "check_and_describe(load_config(None))\n"
         "print([name for name in sys.modules if name.startswith(('duckdb', 'collector_svc.archive'))])"
     )

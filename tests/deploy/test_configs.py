@@ -5,9 +5,9 @@ import re
 import pytest
 from pydantic import TypeAdapter
 
+from collector_svc.config.description import check_and_describe
+from collector_svc.config.loading import load_config
 from collector_svc.otlp.signals import Signal
-from collector_svc.service.config import load_config
-from collector_svc.service.summary import check_and_describe
 from collector_svc.settings.types import Size
 from tests.deploy.files import ROOT, documents
 from tests.support.offline import Processed

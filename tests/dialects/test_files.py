@@ -13,8 +13,8 @@ from collector_svc.dialects.library import built_in_libraries
 from collector_svc.dialects.settings import load_library
 from collector_svc.genai.facts import Usage
 from collector_svc.genai.fields import FIELDS
+from collector_svc.inspect.schema_report import changes, load_policies
 from collector_svc.otlp.json_writer import to_json
-from collector_svc.service.schema_report import changes, load_policies
 from collector_svc.settings.errors import UserError
 from tests.support.corpus import parse_line
 from tests.support.offline import Processed

@@ -9,7 +9,7 @@ import typer
 import yaml
 
 from collector_svc.cli.main import app
-from collector_svc.service.config import load_config
+from collector_svc.config.loading import load_config
 
 ROOT = Path(__file__).parents[2]
 PAGES = [*ROOT.glob("*.md"), *sorted((ROOT / "docs").glob("*.md"))]

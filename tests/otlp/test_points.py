@@ -10,6 +10,7 @@ import pytest
 from google.protobuf.json_format import MessageToDict
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
+from collector_svc.config.description import pipeline_lines
 from collector_svc.otlp.envelope import Group, write_groups
 from collector_svc.otlp.errors import TooLarge
 from collector_svc.otlp.files import read_requests
@@ -19,7 +20,6 @@ from collector_svc.otlp.json_writer import request_to_json
 from collector_svc.otlp.points import join_points
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.sizes import Sizes
-from collector_svc.service.summary import pipeline_lines
 from collector_svc.settings.errors import UserError
 from collector_svc.store.repair import open_store
 from tests.support.offline import Processed, config_from

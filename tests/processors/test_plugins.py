@@ -27,7 +27,7 @@ def with_plugin(monkeypatch):
                 self.process = action
 
         monkeypatch.setattr(
-            "collector_svc.service.config.processor_type", lambda name: config.BUILT_IN.get(name, Plugin)
+            "collector_svc.config.loading.processor_type", lambda name: config.BUILT_IN.get(name, Plugin)
         )
         sections = {"plugin": {}, "redaction": {"fields": {"app.*": "retain"}}} | processors
         result = Processed([request(*spans)], {"processors": sections, "service": {"pipeline": pipeline}})

@@ -13,11 +13,11 @@ from google.protobuf.descriptor import FieldDescriptor
 
 from collector_svc.exporters.file import json_line
 from collector_svc.genai.tags import Tag
+from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request
 from collector_svc.pii import DetectionSettings, Masker
 from collector_svc.redaction.schema import built_in
 from collector_svc.redaction.wording.words import Words
-from collector_svc.service.offline import Offline
 from tests.support.offline import config_from
 from tests.support.service import signal_of
 from tests.support.spans import any_value, chat, log, pairs, request, span

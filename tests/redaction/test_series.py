@@ -6,12 +6,12 @@ from pathlib import Path
 import pytest
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
+from collector_svc.inspect.untagged_keys import find_untagged
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction import series
 from collector_svc.redaction.settings import RedactionSettings
-from collector_svc.service.untagged_keys import find_untagged
 from tests.support.corpus import FULL_CORPUS, canaries_in, parse_line
 from tests.support.offline import Processed, config_from
 from tests.support.points import counter, metrics_in, metrics_request, points_in, points_of

@@ -1,6 +1,6 @@
 import pytest
 
-from collector_svc.service.config import load_config
+from collector_svc.config.loading import load_config
 from collector_svc.settings.errors import UserError
 
 CLEAN = """\

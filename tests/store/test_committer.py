@@ -2,8 +2,8 @@ import asyncio
 
 import pytest
 
-from collector_svc.service.dispatcher import Dispatcher
 from collector_svc.store.committer import Committer, StoreUnavailable, WriteFailed
+from collector_svc.store.dispatcher import Dispatcher
 from tests.support.offline import config_from
 from tests.support.spans import span
 from tests.support.world import World

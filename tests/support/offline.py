@@ -5,10 +5,10 @@ from pathlib import Path
 
 import yaml
 
+from collector_svc.config.loading import load_config
+from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
-from collector_svc.service.config import load_config
-from collector_svc.service.offline import Offline
 from tests.support.service import SECRET, merged, signal_of
 from tests.support.spans import attributes, logs_in, request, spans_in
 

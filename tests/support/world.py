@@ -2,13 +2,13 @@
 
 from collections import defaultdict
 
+from collector_svc.inspect.in_process import InProcess
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import SHUTDOWN
 from collector_svc.record.batches import RUNS
 from collector_svc.record.summary import decode_lines
-from collector_svc.service.in_process import InProcess
 from tests.support.points import points_in
 from tests.support.service import signal_of
 from tests.support.spans import logs_in, request, spans_in

@@ -11,9 +11,9 @@ def check(
     config: ConfigOption = None,
 ) -> None:
     """Run policy tests: what must be absent, present or hashed in an exporter's output. Exits 1 on a failure."""
-    from collector_svc.service.config import load_config
-    from collector_svc.service.policy_tests.files import read_tests
-    from collector_svc.service.policy_tests.running import failures_of
+    from collector_svc.config.loading import load_config
+    from collector_svc.inspect.policy_tests.files import read_tests
+    from collector_svc.inspect.policy_tests.running import failures_of
     from collector_svc.settings.text import printable
 
     loaded = load_config(config)

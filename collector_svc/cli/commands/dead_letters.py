@@ -23,8 +23,8 @@ All = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
 def _opened(
     config: Path | None, ids: list[int] | None, every: bool, to_change: bool = False
 ) -> Iterator[tuple["DeadLetters", list["DeadLetter"]]]:
+    from collector_svc.config.loading import load_config
     from collector_svc.metrics.registry import Registry
-    from collector_svc.service.config import load_config
     from collector_svc.store.accounts import Accounts
     from collector_svc.store.database import Database
     from collector_svc.store.dead_letters import DeadLetters
@@ -93,7 +93,7 @@ def retry(
     config: ConfigOption = None,
 ) -> None:
     """Send them again, each to the exporter that it was redacted for."""
-    from collector_svc.service.config import load_config
+    from collector_svc.config.loading import load_config
     from collector_svc.store.dead_letters import UNPROCESSED
 
     loaded = load_config(config)

@@ -22,9 +22,9 @@ def doctor(
     import uvloop
 
     from collector_svc.cli.inputs import read_files
+    from collector_svc.config.loading import load_config
     from collector_svc.exporters.doctor import diagnose_all
-    from collector_svc.service.config import load_config
-    from collector_svc.service.rule_checks import near_misses, problems_on
+    from collector_svc.inspect.rule_checks import near_misses, problems_on
     from collector_svc.settings.text import printable
 
     loaded = load_config(config, forward)

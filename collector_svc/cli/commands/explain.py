@@ -38,7 +38,7 @@ def explain(
         explain_trace(config, trace, exporter)
     elif not files:
         from collector_svc.cli.commands.explain_archive import explain_archived
-        from collector_svc.service.archives import find_archive
+        from collector_svc.inspect.archives import find_archive
 
         explain_archived(find_archive(config, exporter), trace, limit, packet)
     elif packet:
@@ -52,8 +52,8 @@ def _packets_of_files(
 ) -> None:
     from collector_svc.cli.commands.explain_archive import explain_archived
     from collector_svc.cli.inputs import read_files
-    from collector_svc.service.archives import scratch_archive
-    from collector_svc.service.config import load_config
+    from collector_svc.config.loading import load_config
+    from collector_svc.inspect.archives import scratch_archive
 
     loaded = load_config(config)
     with scratch_archive(loaded, loaded.exporter_name(exporter), read_files(files)) as archive:
@@ -66,8 +66,8 @@ def _explain_files(
     from collector_svc.cli.inputs import read_files
     from collector_svc.cli.views.run import show_run
     from collector_svc.cli.views.terminal import console
-    from collector_svc.service.config import load_config
-    from collector_svc.service.explanation import collect, explain_runs
+    from collector_svc.config.loading import load_config
+    from collector_svc.inspect.explanation import collect, explain_runs
 
     loaded = load_config(config)
     name = loaded.exporter_name(exporter)

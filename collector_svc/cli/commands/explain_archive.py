@@ -4,8 +4,8 @@ from collector_svc.archive.reading.session import read
 from collector_svc.archive.reading.stored_run import latest_trace_ids, load_runs
 from collector_svc.cli.views.stored_run import packet_yaml, show_stored_run
 from collector_svc.cli.views.terminal import console
+from collector_svc.inspect.archives import Archive
 from collector_svc.review.packet import Packets, has_failed
-from collector_svc.service.archives import Archive
 from collector_svc.settings.errors import UserError
 
 

@@ -5,9 +5,9 @@ from pathlib import Path
 from collector_svc.cli.running_service import find_service
 from collector_svc.cli.views.live_run import show_report
 from collector_svc.cli.views.terminal import console, text
-from collector_svc.service.live.client import NoAnswer, ask
-from collector_svc.service.live.messages import AskRun, RunReport
-from collector_svc.service.live.wording import duration
+from collector_svc.inspect.live.client import NoAnswer, ask
+from collector_svc.inspect.live.messages import AskRun, RunReport
+from collector_svc.inspect.live.wording import duration
 from collector_svc.settings.errors import UserError
 
 
@@ -43,6 +43,6 @@ def explain_trace(path: Path | None, trace: str, exporter: str | None) -> None:
 
 def _explain_archived(path: Path | None, trace: str, exporter: str | None) -> None:
     from collector_svc.cli.commands.explain_archive import explain_archived
-    from collector_svc.service.archives import find_archive
+    from collector_svc.inspect.archives import find_archive
 
     explain_archived(find_archive(path, exporter), trace, limit=1, packet=False)

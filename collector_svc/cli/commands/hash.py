@@ -13,8 +13,8 @@ def hash(
     config: ConfigOption = None,
 ) -> None:
     """Print a value's pseudonym, to search a backend with. Those under previous secrets follow."""
+    from collector_svc.config.loading import load_config
     from collector_svc.record.pseudonyms import Hasher
-    from collector_svc.service.config import load_config
 
     identity = sys.stdin.read() if value == "-" else value
     for key in load_config(config).service.keys.all:

@@ -18,12 +18,12 @@ def process(
 ) -> None:
     """Run the pipeline over files, and print OTLP/JSON lines as an exporter would get them. Contacts nothing."""
     from collector_svc.cli.inputs import read_files
+    from collector_svc.config.loading import load_config
     from collector_svc.exporters.file import json_line
-    from collector_svc.service.config import load_config
-    from collector_svc.service.offline import Offline
+    from collector_svc.inspect.offline import Offline
 
     if archive:
-        from collector_svc.service.archives import find_archive, import_requests
+        from collector_svc.inspect.archives import find_archive, import_requests
 
         target = find_archive(config, exporter)
         print(

@@ -21,7 +21,7 @@ def query(
     from collector_svc.archive.reading.session import read
     from collector_svc.archive.reading.sql import MAX_SQL_LENGTH, Answer
     from collector_svc.cli.views.tabular import write_rows
-    from collector_svc.service.archives import find_archive
+    from collector_svc.inspect.archives import find_archive
 
     statement = sys.stdin.read(MAX_SQL_LENGTH + 1) if sql == "-" else sql
     with read(find_archive(config, exporter).options) as session:

@@ -50,9 +50,9 @@ def replay(
     """Send an archived call, or a golden dataset, to a model at temperature 0, and show the new answers."""
     from collector_svc.archive.reading.session import read
     from collector_svc.archive.reading.stored_run import load_run
+    from collector_svc.inspect.archives import find_archive
     from collector_svc.review.chat_api import KEY_VARIABLE, ChatApi
     from collector_svc.review.replay import choose_call
-    from collector_svc.service.archives import find_archive
 
     api = ChatApi.at(endpoint)
 

@@ -83,6 +83,7 @@ def report(
     """Report spend, budgets, errors and SLOs, say why spend changed, compare two versions, or reconcile a bill."""
     from collector_svc.archive.reading.session import read
     from collector_svc.cli.views.report import write_report
+    from collector_svc.inspect.archives import find_archive
     from collector_svc.processors.cost.price_file import PriceFile
     from collector_svc.processors.cost.settings import CostSettings
     from collector_svc.reports.bills.bill import Reading, read_bill
@@ -90,7 +91,6 @@ def report(
     from collector_svc.reports.model import Window
     from collector_svc.reports.reconcile import period_of, reconcile
     from collector_svc.reports.slo import Objectives
-    from collector_svc.service.archives import find_archive
     from collector_svc.settings.validation import load_file
 
     request = Request.parse(words or [], by or [], period, Window.parse(since, until, month))

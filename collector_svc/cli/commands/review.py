@@ -17,8 +17,8 @@ from collector_svc.cli.archive_options import (
 from collector_svc.cli.options import ConfigOption
 
 if TYPE_CHECKING:
+    from collector_svc.inspect.archives import Archive
     from collector_svc.review.queue import Filter, Verdict
-    from collector_svc.service.archives import Archive
 
 app = typer.Typer()
 
@@ -58,7 +58,7 @@ class _Given:
         return self.context.params.get(name) or outer.get(name)
 
     def archive(self) -> "Archive":
-        from collector_svc.service.archives import find_archive
+        from collector_svc.inspect.archives import find_archive
 
         return find_archive(self["config"] and Path(self["config"]), self["exporter"])
 

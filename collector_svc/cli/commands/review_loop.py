@@ -5,8 +5,8 @@ import typer
 from collector_svc.archive.reading.session import read
 from collector_svc.cli.views.stored_run import show_case
 from collector_svc.cli.views.terminal import console, text
+from collector_svc.inspect.archives import Archive
 from collector_svc.review.queue import Filter, Verdict, decide, open_case, queue
-from collector_svc.service.archives import Archive
 from collector_svc.settings.errors import UserError
 
 _VERDICTS: dict[str, Verdict] = {"c": "confirmed", "e": "corrected", "r": "rejected"}

@@ -18,8 +18,8 @@ def scan(
     ] = False,
 ) -> None:
     """Find personal data in text on stdin, and print the text masked."""
+    from collector_svc.config.loading import load_config
     from collector_svc.pii import Masker
-    from collector_svc.service.config import load_config
 
     masker = Masker(load_config(config).redactions["redaction"])
     if sys.stdin.isatty():

@@ -38,10 +38,10 @@ def schema(
     from collector_svc.cli.inputs import read_files
     from collector_svc.cli.views.tabular import write_rows
     from collector_svc.cli.views.terminal import console, table, text
-    from collector_svc.service import schema_report
-    from collector_svc.service.config import load_config
-    from collector_svc.service.schema_page import schema_page
-    from collector_svc.service.untagged_keys import find_untagged
+    from collector_svc.config.loading import load_config
+    from collector_svc.inspect import schema_report
+    from collector_svc.inspect.schema_page import schema_page
+    from collector_svc.inspect.untagged_keys import find_untagged
 
     if fail_on_untagged and (diff or not files):
         raise UserError("--fail-on-untagged needs OTLP files to look in, and does not go with --diff")
@@ -77,7 +77,7 @@ def _show_changes(paths: tuple[Path, Path], format_: str) -> int:
 
     from collector_svc.cli.views.tabular import write_rows
     from collector_svc.cli.views.terminal import console, table, text
-    from collector_svc.service import schema_report
+    from collector_svc.inspect import schema_report
 
     changes = sorted(
         schema_report.changes(*map(schema_report.load_policies, paths)), key=lambda c: not c.exposes

@@ -19,8 +19,8 @@ def status(
     from collector_svc.cli.running_service import find_service
     from collector_svc.cli.views.status import show_status
     from collector_svc.cli.views.terminal import console
-    from collector_svc.service.live.client import ask
-    from collector_svc.service.live.messages import AskStatus, Status
+    from collector_svc.inspect.live.client import ask
+    from collector_svc.inspect.live.messages import AskStatus, Status
 
     state_dir, _ = find_service(config)
     answer = ask(state_dir, AskStatus(), Status)

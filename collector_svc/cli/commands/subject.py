@@ -35,7 +35,7 @@ def export(identities: Identities, config: ConfigOption = None, output: OutputOp
     """Write the person's runs as JSON Lines, with their content decrypted."""
     from collector_svc.archive.people import subject
     from collector_svc.cli.views.tabular import as_json, destination
-    from collector_svc.service.archives import find_archives
+    from collector_svc.inspect.archives import find_archives
 
     archives, count = find_archives(config), 0
     person = subject.Subject(_given(identities), [archive.options for archive in archives])
@@ -63,8 +63,8 @@ def erase(
     from collector_svc.archive.people import subject
     from collector_svc.cli.views.receipt import receipt_lines
     from collector_svc.cli.views.tabular import as_json
-    from collector_svc.service.archives import find_archives
-    from collector_svc.service.copies import Copies, Place
+    from collector_svc.inspect.archives import find_archives
+    from collector_svc.inspect.copies import Copies, Place
 
     found = find_archives(config)
     archives = [archive.options for archive in found]

@@ -8,9 +8,9 @@ def tail(config: ConfigOption = None, exporter: ExporterOption = None) -> None:
     """Print runs as the running service decides them, redacted as for an exporter."""
     from collector_svc.cli.running_service import find_service
     from collector_svc.cli.views.live_run import tail_line
-    from collector_svc.service.live.client import replies
-    from collector_svc.service.live.messages import AskTail, Following, Missed, TailedRun
-    from collector_svc.service.live.wording import counted
+    from collector_svc.inspect.live.client import replies
+    from collector_svc.inspect.live.messages import AskTail, Following, Missed, TailedRun
+    from collector_svc.inspect.live.wording import counted
     from collector_svc.settings.text import printable
 
     state_dir, _ = find_service(config)

@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from rich.console import Console
 
 from collector_svc.cli.views.terminal import dollars, labelled, table, text
-from collector_svc.service.live.messages import Decided, RunReport, TailedRun
-from collector_svc.service.live.wording import counted, duration
+from collector_svc.inspect.live.messages import Decided, RunReport, TailedRun
+from collector_svc.inspect.live.wording import counted, duration
 from collector_svc.settings.text import printable
 
 _STYLES = {"delivered": "green", "waiting": "yellow", "dead letter": "red"}

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from collector_svc.archive.people.subject import Receipt
-from collector_svc.service.copies import Place
+from collector_svc.inspect.copies import Place
 
 _COUNTS = ("runs", "spans", "log_records", "content_records", "review_items")
 

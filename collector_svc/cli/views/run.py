@@ -8,9 +8,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from rich.console import Console
 
 from collector_svc.cli.views.terminal import dollars, table, text
+from collector_svc.inspect.call_explanation import CallExplanation
+from collector_svc.inspect.explanation import Explanation
 from collector_svc.otlp.values import from_message
-from collector_svc.service.call_explanation import CallExplanation
-from collector_svc.service.explanation import Explanation
 
 _DEEPEST_INDENT = 12
 _STYLES = {"retained": "dim", "hashed": "cyan", "redacted": "magenta", "dropped": "red"}

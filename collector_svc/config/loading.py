@@ -8,6 +8,7 @@ from typing import Any, cast
 
 from pydantic import Field
 
+from collector_svc.config.service_settings import ServiceSettings
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.exporters.protocol import ExporterSettings
@@ -30,7 +31,6 @@ from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.policies import read_policies
 from collector_svc.redaction.schema import KeyTag, Schema
 from collector_svc.redaction.settings import RedactionSettings
-from collector_svc.service.settings import ServiceSettings
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key, Keys
 from collector_svc.settings.substitution import substitute

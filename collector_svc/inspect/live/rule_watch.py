@@ -3,12 +3,12 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from collector_svc.inspect.live.messages import Problem
+from collector_svc.inspect.live.wording import counted
 from collector_svc.metrics.registry import Registry
 from collector_svc.pipeline.choice import AWAITED, CHOICES, CHOSEN, DECLINED
 from collector_svc.pipeline.config import Route
 from collector_svc.processors.rules import FAILED, HIDDEN, MISSING
-from collector_svc.service.live.messages import Problem
-from collector_svc.service.live.wording import counted
 
 _Tally = dict[str, Counter[str]]  # by outcome, then by key
 

@@ -9,11 +9,11 @@ from pathlib import Path
 
 import msgspec
 
-from collector_svc.service.live.address import SOCKET_NAME, socket_address
-from collector_svc.service.live.messages import AskRun, AskStatus, AskTail, Refusal, Reply, Request
-from collector_svc.service.live.run_finder import RunFinder
-from collector_svc.service.live.status import StatusReader
-from collector_svc.service.live.tail import Tails
+from collector_svc.inspect.live.address import SOCKET_NAME, socket_address
+from collector_svc.inspect.live.messages import AskRun, AskStatus, AskTail, Refusal, Reply, Request
+from collector_svc.inspect.live.run_finder import RunFinder
+from collector_svc.inspect.live.status import StatusReader
+from collector_svc.inspect.live.tail import Tails
 from collector_svc.settings.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -11,9 +11,11 @@ import msgspec
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, Span
 
+from collector_svc.config.loading import Config
 from collector_svc.dialects.reader import Reader
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.genai.tags import Tag
+from collector_svc.inspect.call_explanation import CallExplanation, explain_calls
 from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value, decode_value, from_message
@@ -28,8 +30,6 @@ from collector_svc.redaction.edits import Editor
 from collector_svc.redaction.policy import Context
 from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.wording.words import PLACEHOLDER
-from collector_svc.service.call_explanation import CallExplanation, explain_calls
-from collector_svc.service.config import Config
 
 _REPLACEMENT = re.compile(PLACEHOLDER)
 

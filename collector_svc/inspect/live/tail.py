@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from collector_svc.inspect.live.contents import trace_of_fragment, traced_items
+from collector_svc.inspect.live.decided import shown_decision
+from collector_svc.inspect.live.messages import Following, Missed, Reply, TailedRun
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.work import Job, Outcome, Result, Task
 from collector_svc.record.batches import Redacted
-from collector_svc.service.live.contents import trace_of_fragment, traced_items
-from collector_svc.service.live.decided import shown_decision
-from collector_svc.service.live.messages import Following, Missed, Reply, TailedRun
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name
 

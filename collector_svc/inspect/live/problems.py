@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from collector_svc.service.live.counters import Counters
-from collector_svc.service.live.messages import ExporterStatus, Problem, Status
-from collector_svc.service.live.rule_watch import RuleWatch
-from collector_svc.service.live.wording import counted, duration, noun_of
+from collector_svc.inspect.live.counters import Counters
+from collector_svc.inspect.live.messages import ExporterStatus, Problem, Status
+from collector_svc.inspect.live.rule_watch import RuleWatch
+from collector_svc.inspect.live.wording import counted, duration, noun_of
 from collector_svc.store.dead_letters import UNPROCESSED
 
 _LONG_WAIT_SECONDS = 60

@@ -4,11 +4,11 @@ import difflib
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
+from collector_svc.config.loading import Config
+from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import Received
 from collector_svc.processors.rule_needs import needs_of
 from collector_svc.processors.rules import OTHERWISE
-from collector_svc.service.config import Config
-from collector_svc.service.offline import Offline
 
 
 def near_misses(config: Config) -> Iterator[str]:

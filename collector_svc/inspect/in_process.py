@@ -5,16 +5,16 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
+from collector_svc.config.loading import Config
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import Received
 from collector_svc.pipeline.assembly import Assembler
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.work import Job, Result
 from collector_svc.record.batches import Redacted
-from collector_svc.service.config import Config
-from collector_svc.service.dispatcher import Dispatcher
 from collector_svc.settings.keys import Keys
 from collector_svc.store.database import Database
+from collector_svc.store.dispatcher import Dispatcher
 from collector_svc.store.store import Destination, Store
 
 

@@ -1,8 +1,8 @@
 """What a config will do, in a few lines: logged at start-up, and printed by `validate`."""
 
+from collector_svc.config.loading import Config
 from collector_svc.otlp.signals import Signal
 from collector_svc.redaction.schema import Schema
-from collector_svc.service.config import Config
 from collector_svc.settings.keys import Key
 from collector_svc.settings.network import Address
 

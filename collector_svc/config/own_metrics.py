@@ -4,6 +4,7 @@ import logging
 import re
 from importlib.metadata import version
 
+from collector_svc.config.loading import Config
 from collector_svc.genai.tags import Tag
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
@@ -13,7 +14,6 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import DEFAULT_POLICY
 from collector_svc.processors.cost.families import BUDGET_SPEND
 from collector_svc.redaction.schema import Schema
-from collector_svc.service.config import Config
 from collector_svc.store.accounts import EXPORTED, RECEIVED, SAMPLED
 
 logger = logging.getLogger(__name__)

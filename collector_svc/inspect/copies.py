@@ -10,12 +10,12 @@ from pathlib import Path
 
 import msgspec
 
+from collector_svc.config.loading import Config
 from collector_svc.exporters.file import FileSettings
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import encode_value
 from collector_svc.record.batches import RUNS, Redacted
-from collector_svc.service.config import Config
 from collector_svc.settings.errors import UserError
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import FILE_NAME, Database

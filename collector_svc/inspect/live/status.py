@@ -6,18 +6,18 @@ from collections import Counter
 from collections.abc import Callable
 from importlib.metadata import version
 
+from collector_svc.config.own_metrics import OwnMetrics
 from collector_svc.exporters.delivery import Delivery
+from collector_svc.inspect.live.counters import Counters
+from collector_svc.inspect.live.messages import Count, ExporterStatus, Fault, Status
+from collector_svc.inspect.live.problems import FAULT_COUNTERS, find_problems
+from collector_svc.inspect.live.rule_watch import RuleWatch
+from collector_svc.inspect.live.run_finder import NOT_LOST
+from collector_svc.inspect.live.wording import with_age
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
 from collector_svc.redaction.scalars import UNKNOWN_WORDING
-from collector_svc.service.live.counters import Counters
-from collector_svc.service.live.messages import Count, ExporterStatus, Fault, Status
-from collector_svc.service.live.problems import FAULT_COUNTERS, find_problems
-from collector_svc.service.live.rule_watch import RuleWatch
-from collector_svc.service.live.run_finder import NOT_LOST
-from collector_svc.service.live.wording import with_age
-from collector_svc.service.own_metrics import OwnMetrics
 from collector_svc.store.accounts import DROPPED, EXPORTED, RECEIVED
 from collector_svc.store.store import Store
 

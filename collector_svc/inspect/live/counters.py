@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable
 
-from collector_svc.service.live.messages import Count
+from collector_svc.inspect.live.messages import Count
 
 _SAMPLE_SECONDS = 5
 _SAMPLES = 12

@@ -1,8 +1,8 @@
 """What may be shown of a stored decision. Its names have not passed redaction, so none is copied."""
 
+from collector_svc.inspect.live.messages import Decided
 from collector_svc.otlp.tracestate import NEVER
 from collector_svc.pipeline.history import Routing, decode_decision
-from collector_svc.service.live.messages import Decided
 
 
 def shown_decision(stored: bytes) -> Decided:

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.writing.writer import Writer
+from collector_svc.config.loading import Config, load_config
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.otlp.fragments import Received
 from collector_svc.record.batches import PAYLOADS, Redacted
-from collector_svc.service.config import Config, load_config
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
 from collector_svc.settings.validation import unknown_name
@@ -53,7 +53,7 @@ def find_archive(path: Path | None, exporter: str | None = None) -> Archive:
 
 def import_requests(archive: Archive, requests: Iterable[Received]) -> str:
     """Takes requests through the pipeline into the archive, and says what came of them."""
-    from collector_svc.service.offline import Offline
+    from collector_svc.inspect.offline import Offline
 
     waiting: dict[str, list[Redacted]] = {payload: [] for payload in PAYLOADS}
     with (

@@ -5,14 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatchcase
 
+from collector_svc.config.loading import Config
 from collector_svc.genai.members import PATH_MARK
 from collector_svc.genai.tags import STRICTNESS, Tag
+from collector_svc.inspect.untagged_keys import find_untagged
 from collector_svc.otlp.fragments import Received
 from collector_svc.otlp.records import read_origin
 from collector_svc.pii import DetectionSettings, Masker
 from collector_svc.redaction.schema import EVENT_BODY, LOG_BODY, Schema
-from collector_svc.service.config import Config
-from collector_svc.service.untagged_keys import find_untagged
 from collector_svc.settings.text import printable
 
 _PLACES = ("span:name", "span:status_message", "event:name", LOG_BODY, EVENT_BODY)

@@ -7,16 +7,16 @@ from collections import Counter
 from dataclasses import dataclass
 
 from collector_svc.exporters.delivery import Delivery
+from collector_svc.inspect.live.contents import count_of_run, trace_of_fragment
+from collector_svc.inspect.live.decided import shown_decision
+from collector_svc.inspect.live.messages import Decided, RunReport, Standing
+from collector_svc.inspect.live.wording import counted, duration, items, noun_of
 from collector_svc.otlp.fragments import name_if_summarised
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT
 from collector_svc.processors.rules import OTHERWISE
 from collector_svc.record.batches import RUNS
-from collector_svc.service.live.contents import count_of_run, trace_of_fragment
-from collector_svc.service.live.decided import shown_decision
-from collector_svc.service.live.messages import Decided, RunReport, Standing
-from collector_svc.service.live.wording import counted, duration, items, noun_of
 from collector_svc.settings.errors import UserError
 from collector_svc.store import lookup
 from collector_svc.store.accounts import NOT_ROUTED, SIGNAL_MISSING

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from collector_svc.config.loading import Config, load_config
 from collector_svc.genai.members import PATH_MARK
 from collector_svc.genai.tags import MEANINGS, STRICTNESS, Tag
 from collector_svc.pii import DetectionSettings
 from collector_svc.redaction.schema import Schema, built_in
 from collector_svc.redaction.settings import RedactionSettings, SchemaFile
-from collector_svc.service.config import Config, load_config
 from collector_svc.settings.yaml_file import read_yaml
 
 UNTAGGED = "(any other key)"

@@ -8,11 +8,11 @@ from typing import Annotated, Any, Self
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from pydantic import Field, StringConstraints, model_validator
 
+from collector_svc.config.loading import Config
 from collector_svc.otlp.files import read_requests
 from collector_svc.otlp.fragments import Received, split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import encode_value
-from collector_svc.service.config import Config
 from collector_svc.settings.types import ConfigPath, Names, OneOrMany, Section
 from collector_svc.settings.validation import unknown_name, validate
 from collector_svc.settings.yaml_file import Location, YamlFile, read_yaml

@@ -7,6 +7,9 @@ import msgspec
 from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
+from collector_svc.config.loading import Config
+from collector_svc.inspect.offline import Offline
+from collector_svc.inspect.policy_tests.files import PolicyTest
 from collector_svc.otlp.envelope import write_groups
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import from_message
@@ -14,9 +17,6 @@ from collector_svc.pii.escapes import Decoded
 from collector_svc.pipeline.choice import CHOICES
 from collector_svc.record.batches import RUNS
 from collector_svc.record.pseudonyms import PSEUDONYM, Hasher
-from collector_svc.service.config import Config
-from collector_svc.service.offline import Offline
-from collector_svc.service.policy_tests.files import PolicyTest
 
 Texts = dict[str, str]  # each text with its escapes undone, and the first place that holds it
 

@@ -9,18 +9,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
+from collector_svc.config.loading import Config
+from collector_svc.inspect.in_process import InProcess
+from collector_svc.inspect.live.rule_watch import RuleWatch
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import REJECTIONS, Received
 from collector_svc.pipeline.summaries.events import as_events
 from collector_svc.record.batches import RUNS, Redacted
-from collector_svc.service.config import Config
-from collector_svc.service.dispatcher import JOB_BYTES
-from collector_svc.service.in_process import InProcess
-from collector_svc.service.live.rule_watch import RuleWatch
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key, Keys
 from collector_svc.settings.types import MIB
 from collector_svc.store.accounts import EXPORTED
+from collector_svc.store.dispatcher import JOB_BYTES
 from collector_svc.store.store import Destination
 
 # A file says nothing of arrival times, so the grace after a root is measured in bytes read.

@@ -1,0 +1,1 @@
+"""The config file as a whole. Each section is defined beside the code that it sets up."""
