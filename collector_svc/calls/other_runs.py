@@ -8,8 +8,8 @@ from collector_svc.genai.span import Span
 
 MAX_KNOWN = 16_384  # in one worker; the store remembers more, and corrects it
 _MOMENT = 20_000_000  # nanoseconds
-# Some servers number their responses, or give the time.
-_is_unique = re.compile(rb"(?![a-z]*[_-]?\d+$).{16,}").match
+# Some servers number their responses, or give the time. A hop before us may have left a placeholder.
+_is_unique = re.compile(rb"(?![a-z]*[_-]?\d+$)[^\s<\[*]{16,}$").match
 _TRACE, _SCOPE, _OUTPUT, _INPUT = 0xFFFFF << 43, 0x3FF << 33, 0x1FFF << 20, 0xFFFFF  # the parts of a claim
 
 
@@ -18,9 +18,8 @@ class BilledResponses:
 
     def __init__(self) -> None:
         self.known: dict[int, int] = {}
-        self.used: dict[
-            int, int
-        ] = {}  # the claims that this job has made or relied on, and -1 where it found none
+        # The claims that this job has made or relied on, and -1 where it found none.
+        self.used: dict[int, int] = {}
 
     def start_job(self, corrections: dict[int, int]) -> None:
         if len(self.known) >= MAX_KNOWN:

@@ -138,7 +138,7 @@ class ScalarRedactor:
     def number(self, tag: Tag, number: int | float, key: str) -> Any:
         outcome, _, kept, _ = tags.MEANINGS[tag]
         if kept == "measures":
-            if not is_measure(key, self._words):
+            if not is_measure(key, self._words) or (tag is tags.LISTED and not could_be_a_code(number)):
                 return self.number(self._schema.unknown, number, key)
         elif kept == "codes" or kept == "hidden":
             is_a_code = kept == "codes" or (tag is tags.OUTLINE and key in CODES)

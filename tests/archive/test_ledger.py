@@ -300,6 +300,8 @@ def test_one_response_counts_once_in_the_earliest_run_of_any_sidecar(imported, m
         ("chatcmpl-417", (100, 100), 2),
         ("1234567", (100, 100), 2),
         ("chatcmpl-placeholder", (100, 100), 2),
+        ("[REDACTED_UPSTREAM]", (100, 100), 2),
+        ("<REDACTED_UPSTREAM>", (100, 100), 2),
         ("00000000-0000-0000-0000-000000000000", (100, 100), 2),
         ("chatcmpl-Bx81QmT4kz", (100, 100, 250), 3),
     ],

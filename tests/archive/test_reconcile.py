@@ -139,8 +139,9 @@ def test_one_model_has_one_key_and_two_have_two():
 def books(tmp_path_factory):
     """From 21 September, three days of $0.035265 for gpt-4o, and one call of each other kind."""
     archive = Imported(tmp_path_factory.mktemp("books"))
+    nothing_cached = {"gen_ai.usage.cache_read.input_tokens": 0}
     calls = [
-        chat(model="gpt-4o", tokens=tokens, start=day * DAY, end=day * DAY + 1)
+        chat(nothing_cached, model="gpt-4o", tokens=tokens, start=day * DAY, end=day * DAY + 1)
         for day in range(3)
         for tokens in ((1003, 211), (7019, 1310))
     ]

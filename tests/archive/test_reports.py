@@ -177,7 +177,9 @@ def test_hostile_text_stays_text_in_a_browser(page):
 
 def test_spend_counts_calls_logged_outside_a_trace_and_says_what_is_estimated(imported):
     counts = {"model": "claude-sonnet-4-5", "input_tokens": 5000, "output_tokens": 0}
-    imported.add(log(None, counts), log(None, counts | {"cache_read_tokens": 1000}))
+    imported.add(
+        log(None, counts | {"cache_read_tokens": 0}), log(None, counts | {"cache_read_tokens": 1000})
+    )
     assert imported.sql("SELECT cost, estimated FROM calls ORDER BY 1") == [
         (0.0123, "cache_unclear"),
         (0.015, None),

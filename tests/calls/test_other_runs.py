@@ -22,6 +22,7 @@ def spend(world):
         (ID, (1000, 100), 1),
         ({"gen_ai.response.id": "chatcmpl-17"}, (1000, 100), 2),
         ({}, (1000, 100), 2),
+        ({"gen_ai.response.id": "<REDACTED_UPSTREAM>"}, (1000, 100), 2),
         (ID, (1000, 101), 1),
         (ID, (1000, 500), 2),
         ({"gen_ai.response.id": "chatcmpl-1790000000"}, (1000, 100), 2),

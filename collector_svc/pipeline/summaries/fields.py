@@ -34,8 +34,8 @@ _STANDARD_KEYS = KEY_OF | {
 
 _RESPONSE_PREFIX = "(?:chatcmpl|cmpl|msg|resp|gen|req)[_-]"
 _is_response_id = re.compile(f"{_RESPONSE_PREFIX}[A-Za-z0-9_-]{{1,90}}".encode()).fullmatch
-# Two responses may share such an id: some servers give a small number, as in `chatcmpl-417`, or a fixed word.
-WEAK_RESPONSE_ID = f".{{0,11}}|{_RESPONSE_PREFIX}.{{0,5}}|[^1-9A-Z]*"
+# Two responses may share such an id: it is a small number, as in `chatcmpl-417`, a fixed word or a placeholder.
+WEAK_RESPONSE_ID = f".{{0,11}}|{_RESPONSE_PREFIX}.{{0,5}}|[^1-9A-Z]*|.*[ <*\\[].*"
 
 
 class _Keys(NamedTuple):
