@@ -16,8 +16,8 @@ MAX_LINE_BYTES = 64 * 1024  # a signed summary cannot be cut to fit a backend, s
 ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template")
 SESSION = "session.id"
 RESPONSE_PREFIX = "(?:chatcmpl|cmpl|msg|resp|gen|req)[_-]"
-# Two responses may share such an id: some servers give a small number, as in `chatcmpl-417`, or a fixed word.
-WEAK_RESPONSE_ID = f".{{0,11}}|{RESPONSE_PREFIX}.{{0,5}}|[^1-9A-Z]*"
+# Two responses may share such an id: it is a small number, as in `chatcmpl-417`, a fixed word or a placeholder.
+WEAK_RESPONSE_ID = f".{{0,11}}|{RESPONSE_PREFIX}.{{0,5}}|[^1-9A-Z]*|.*[ <*\\[].*"
 _LISTS = ("calls", "evaluations", "identities", "priced_later")
 
 
