@@ -9,6 +9,7 @@ from collector_svc.config.loading import load_config
 from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
+from tests.support.metric_names import reader_of
 from tests.support.service import SECRET, merged, signal_of
 from tests.support.spans import attributes, logs_in, request, spans_in
 
@@ -27,7 +28,7 @@ class Processed:
             batches = list(
                 offline.process(split_request(signal_of(r), r.SerializeToString()) for r in requests)
             )
-        self.metric = offline.registry.total
+        self.metric = reader_of(offline.registry)
         self.registry = offline.registry
         self.bytes = b"".join(batch.data for batch in batches)
         parsed = {s: [s.request.FromString(b.data) for b in batches if b.payload == s] for s in Signal}

@@ -14,6 +14,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from collector_svc.otlp.signals import Signal
+from tests.support.metric_names import known
 from tests.support.waiting import wait_until
 
 COMMAND = [sys.executable, "-m", "collector_svc"]
@@ -141,7 +142,7 @@ class RunningService:
         ]
 
     def metric(self, name, samples=None, **labels):
-        samples = samples or self.samples()
+        name, samples = known(name), samples or self.samples()
         return sum(
             each.value for each in samples if each.name == name and labels.items() <= each.labels.items()
         )

@@ -9,6 +9,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import SHUTDOWN
 from collector_svc.record.batches import RUNS
 from collector_svc.record.summary import decode_lines
+from tests.support.metric_names import reader_of
 from tests.support.points import points_in
 from tests.support.service import signal_of
 from tests.support.spans import logs_in, request, spans_in
@@ -20,8 +21,9 @@ class World:
         self.now = 1_790_000_000.0
         self.spans, self.logs, self.points = [], [], []
         self.by_exporter = defaultdict(list)  # spans, log records and summaries
+        self.batches = defaultdict(list)  # by exporter
         self.registry = Registry()  # kept over restarts, as Prometheus would keep it
-        self.metric = self.registry.total
+        self.metric = reader_of(self.registry)
         self.largest_job = 0
         self.during_a_job = lambda: None
         self._open()
@@ -84,6 +86,7 @@ class World:
     def _export(self):
         for exporter in self.store.outboxes:
             for batch in self.core.take_output(exporter):
+                self.batches[exporter].append(batch)
                 if batch.payload == RUNS:
                     self.by_exporter[exporter] += decode_lines(batch.data)
                     continue
