@@ -11,7 +11,7 @@ import yaml
 from presidio_analyzer import PatternRecognizer, predefined_recognizers
 
 from collector_svc.pii.patterns.named_ids import words_of
-from collector_svc.pii.technical_words import technical_words
+from collector_svc.pii.wordlists import technical_words
 
 FILE = Path(__file__).parents[1] / "collector_svc/pii/patterns/presidio_cues.yaml"
 NOT_PERSONAL = {"DATE_TIME", "URL", "UUID"}

@@ -3,18 +3,24 @@
 It sets `is_call` and `repeat` on new spans. Spans from earlier passes keep what was said of them.
 """
 
-from collector_svc.calls.context import doubt_running_totals, inherit_models
+from itertools import pairwise
+
 from collector_svc.calls.matching import Above, Call, Matcher, complete_record, has_several_sources
 from collector_svc.calls.nesting import find_totals, records_of
 from collector_svc.calls.same_call import is_metered
-from collector_svc.calls.secondary import name_source, settle_reports
-from collector_svc.dialects.standard_keys import add_counts
+from collector_svc.calls.secondary import name_as_model_call, name_source, settle_reports
+from collector_svc.dialects.standard_keys import KEY_OF, add_counts
+from collector_svc.dialects.traits import standard_attributes
 from collector_svc.genai.facts import (
+    CUMULATIVE,
     DUPLICATE,
     EMBEDDING,
     MAX_NAMES,
+    MODEL,
     MODEL_KINDS,
+    OTHER,
     ROLLUP,
+    TOOL,
     Facts,
     Totals,
 )
@@ -51,7 +57,9 @@ def count_model_calls(run: Run) -> None:
             own = call_of[span.facts.span_id].records if call_of else [span.facts]
             run.responses.claim(run.trace_id, span, own)
     inherit_models(run)
-    if len(records) > 1 and any(span.fields.layout.habits.may_be_cumulative for span in index.model_spans):
+    if len(records) > 1 and any(
+        span.fields.layout.conventions.may_be_cumulative for span in index.model_spans
+    ):
         doubt_running_totals(run)
     _add_to_totals(index.model_spans, run.totals)
 
@@ -172,3 +180,49 @@ def _mark(call: Call, new: list[Facts]) -> None:
     timed = lead if not lead.server else next((facts for facts in call.records if not facts.server), lead)
     if timed.kind in MODEL_KINDS and not call.stands_in and new:
         (timed if any(timed is facts for facts in new) else new[0]).is_call = True
+
+
+def inherit_models(run: Run) -> None:
+    """A call with usage and no model takes the one that its nearest ancestor names."""
+    nameless = [
+        span
+        for span in run.index.model_spans
+        if span.facts.usage and not (span.facts.model or span.facts.repeat)
+    ]
+    named: dict[bytes, Facts] = {}
+    if nameless:
+        for facts, parent in run.index.tree.links:
+            if (
+                source := facts
+                if facts.model and facts.kind != TOOL
+                else parent and named.get(parent.span_id)
+            ):
+                named[facts.span_id] = source
+    for span in nameless:
+        facts = span.facts
+        if source := named.get(facts.span_id):
+            facts.request_model, facts.provider = source.model, facts.provider or source.provider
+            if facts.kind == OTHER and not facts.operation:
+                name_as_model_call(span)
+                facts.is_call = True
+            standard = standard_attributes(facts, span.fields.layout)
+            standard.pop(KEY_OF["request_model"], None)  # the policy may hide it where it came from
+            span.added.update(standard)
+
+
+def doubt_running_totals(run: Run) -> None:
+    """Marks each round of a tool loop whose counts could be the sum of the rounds so far."""
+    rounds: dict[bytes, list[Facts]] = {}
+    for facts in sorted(run.index.tree.by_id.values(), key=lambda facts: facts.start):
+        if facts.kind == MODEL and facts.usage and not facts.repeat:
+            rounds.setdefault(facts.parent_id, []).append(facts)
+    for calls in rounds.values():
+        own_input = 0
+        for before, after in pairwise(calls):
+            assert before.usage and after.usage
+            # Each round sends the last one's prompt again, so its own input is no smaller.
+            added = after.usage.input - before.usage.input
+            is_sum = added >= (own_input or before.usage.input) and after.usage.output > before.usage.output
+            own_input = added if is_sum else 0
+            if is_sum and before.finish_reason != "stop":
+                after.doubt = CUMULATIVE

@@ -13,10 +13,9 @@ from collector_svc.genai.facts import (
     Facts,
     Totals,
 )
-from collector_svc.genai.index import RunIndex
+from collector_svc.genai.index import RunIndex, Tree
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
-from collector_svc.genai.tree import Tree
 from collector_svc.otlp.records import ERROR
 
 

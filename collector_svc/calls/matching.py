@@ -63,10 +63,11 @@ class Matcher:
         self.call_of: dict[bytes, Call] = {}
         self._pools: defaultdict[object, list[Facts]] = defaultdict(list)  # each in order of its end
         self._inside: defaultdict[bytes, list[Facts]] = defaultdict(list)
-        for facts in records if above else ():
-            outer, indirect = above.get(facts.span_id, (facts, True))
-            if not indirect and outer.kind in MODEL_KINDS and facts.kind not in (AGENT, TOOL):
-                self._inside[outer.span_id].append(facts)
+        if above:
+            for facts in records:
+                outer, indirect = above.get(facts.span_id, (facts, True))
+                if not indirect and outer.kind in MODEL_KINDS and facts.kind not in (AGENT, TOOL):
+                    self._inside[outer.span_id].append(facts)
         self._by_time = has_several_sources(records)
         spans = [facts for facts in reversed(records) if not facts.evidence]
         reports = [facts for facts in records if facts.evidence]

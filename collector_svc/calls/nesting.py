@@ -6,7 +6,7 @@ from itertools import islice
 from collector_svc.calls.matching import Above, Call
 from collector_svc.calls.same_call import MAX_CLOCK_SLACK, is_metered, lies_within, models_conflict
 from collector_svc.genai.facts import AGENT, EMBEDDING, INFERRED, MODEL_KINDS, TOOL, UNREAD, Facts, Usage
-from collector_svc.genai.tree import Tree
+from collector_svc.genai.index import Tree
 
 MAX_TOTALS = 64  # that might hold a call whose parent is missing
 MAX_ADDED = 256  # calls, in looking for a total's parts
@@ -35,14 +35,17 @@ def _bridge_gaps(tree: Tree, records: list[Facts], above: Above) -> list[Facts]:
     for facts, parent in tree.links:
         gaps[facts.span_id] = gaps[parent.span_id] if parent else facts.parent_id
     totals = [facts for facts in records if facts.kind not in MODEL_KINDS and facts.kind != TOOL]
-    for facts in records if totals else ():
-        gap = gaps[facts.span_id]
-        if gap and facts.kind in MODEL_KINDS and facts.span_id not in above:
-            around = [
-                each for each in totals[:MAX_TOTALS] if gaps[each.span_id] != gap and lies_within(facts, each)
-            ]
-            if around:
-                above[facts.span_id] = (min(around, key=lambda each: each.end - each.start), False)
+    if totals:
+        for facts in records:
+            gap = gaps[facts.span_id]
+            if gap and facts.kind in MODEL_KINDS and facts.span_id not in above:
+                around = [
+                    each
+                    for each in totals[:MAX_TOTALS]
+                    if gaps[each.span_id] != gap and lies_within(facts, each)
+                ]
+                if around:
+                    above[facts.span_id] = (min(around, key=lambda each: each.end - each.start), False)
     links = [Facts(each.span_id, above.get(each.span_id, (each,))[0].span_id, 0, 0) for each in records]
     ordered = Tree(links).links
     for link, parent in ordered:
@@ -72,24 +75,25 @@ class _Beneath:
 def find_totals(records: list[Facts], above: Above, call_of: dict[bytes, Call]) -> None:
     """Sets `is_total`, `stands_in` and `covered_by`."""
     beneath: dict[bytes, _Beneath] = {}
-    for facts in reversed(records) if above else ():
-        call, found = call_of[facts.span_id], beneath.pop(facts.span_id, None) or _Beneath()
-        if facts is call.lead:
-            for calls in (found.direct, found.metered, found.unmetered):
-                calls.pop(call, None)
-            call.is_total = _is_total(facts, found)
-            if call.is_total and facts.doubt == UNREAD:
-                next(iter(found.metered), call).lead.doubt = UNREAD
-            if found.unmetered and is_metered(facts) and not call.is_total:
-                _cover(call, found)
-        if link := above.get(facts.span_id):
-            outer, indirect = link
-            if not call.is_total:
-                (found.metered if is_metered(call.lead) else found.unmetered)[call] = None
-                found.direct = found.direct if call_of[outer.span_id] is call else {call: None}
-            if indirect or facts.kind == AGENT:
-                found.direct = {}
-            beneath.setdefault(outer.span_id, _Beneath()).take(found)
+    if above:
+        for facts in reversed(records):
+            call, found = call_of[facts.span_id], beneath.pop(facts.span_id, None) or _Beneath()
+            if facts is call.lead:
+                for calls in (found.direct, found.metered, found.unmetered):
+                    calls.pop(call, None)
+                call.is_total = _is_total(facts, found)
+                if call.is_total and facts.doubt == UNREAD:
+                    next(iter(found.metered), call).lead.doubt = UNREAD
+                if found.unmetered and is_metered(facts) and not call.is_total:
+                    _cover(call, found)
+            if link := above.get(facts.span_id):
+                outer, indirect = link
+                if not call.is_total:
+                    (found.metered if is_metered(call.lead) else found.unmetered)[call] = None
+                    found.direct = found.direct if call_of[outer.span_id] is call else {call: None}
+                if indirect or facts.kind == AGENT:
+                    found.direct = {}
+                beneath.setdefault(outer.span_id, _Beneath()).take(found)
     if any(facts.evidence or facts.kind not in MODEL_KINDS for facts in records):
         _find_sums(
             [call for call in dict.fromkeys(call_of.values()) if call.lead.usage and not call.is_total]
@@ -144,29 +148,33 @@ def _find_sums(calls: list[Call]) -> None:
     """A log record, or a framework that does not pass its context on, adds up calls that are not beneath it."""
     calls.sort(key=lambda call: call.lead.end)
     ends = [call.lead.end for call in calls]
-    for total in calls if len({call.lead.scope for call in calls}) > 1 else ():
-        lead = total.lead
-        if lead.usage is None or not (lead.evidence or lead.kind not in MODEL_KINDS):
-            continue
-        # Clocks differ, so a report's calls are the last to have ended by then, or the last of all.
-        for last in {bisect_right(ends, lead.end + (0 if lead.evidence else MAX_CLOCK_SLACK)), len(calls)}:
-            tokens_in = tokens_out = parts = 0
-            for call in reversed(calls[max(last - MAX_ADDED, 0) : last]):
-                part, usage = call.lead, call.lead.usage
-                if (
-                    usage
-                    and part.scope != lead.scope
-                    and not call.is_total
-                    and (lead.evidence or lies_within(part, lead))
-                ):
-                    tokens_in, tokens_out, parts = (
-                        tokens_in + usage.input,
-                        tokens_out + usage.output,
-                        parts + 1,
-                    )
-                    # A report that equals one call has had its chance to be joined to it.
-                    total.is_total |= _is_sum(lead.usage, tokens_in, tokens_out) and parts > bool(
-                        lead.evidence
-                    )
-                    if tokens_in >= lead.usage.input:
-                        break
+    if len({call.lead.scope for call in calls}) > 1:
+        for total in calls:
+            lead = total.lead
+            if lead.usage is None or not (lead.evidence or lead.kind not in MODEL_KINDS):
+                continue
+            # Clocks differ, so a report's calls are the last to have ended by then, or the last of all.
+            for last in {
+                bisect_right(ends, lead.end + (0 if lead.evidence else MAX_CLOCK_SLACK)),
+                len(calls),
+            }:
+                tokens_in = tokens_out = parts = 0
+                for call in reversed(calls[max(last - MAX_ADDED, 0) : last]):
+                    part, usage = call.lead, call.lead.usage
+                    if (
+                        usage
+                        and part.scope != lead.scope
+                        and not call.is_total
+                        and (lead.evidence or lies_within(part, lead))
+                    ):
+                        tokens_in, tokens_out, parts = (
+                            tokens_in + usage.input,
+                            tokens_out + usage.output,
+                            parts + 1,
+                        )
+                        # A report that equals one call has had its chance to be joined to it.
+                        total.is_total |= _is_sum(lead.usage, tokens_in, tokens_out) and parts > bool(
+                            lead.evidence
+                        )
+                        if tokens_in >= lead.usage.input:
+                            break

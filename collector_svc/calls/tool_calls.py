@@ -1,8 +1,8 @@
 """Counts a run's tool calls and retrievals, each once however many spans record it."""
 
 from collector_svc.genai.facts import MAX_NAMES, OTHER, RETRIEVAL, TOOL, Facts
+from collector_svc.genai.index import Tree
 from collector_svc.genai.run import Run
-from collector_svc.genai.tree import Tree
 
 MAX_COMPARED = 32  # of the latest calls of one tool
 
@@ -23,8 +23,9 @@ def count_tool_calls(steps: list[Facts], tree: Tree, parent_ids: set[bytes], run
     counted = {outermost.get(facts.span_id, facts).span_id for facts in earlier} if earlier else set()
     several_libraries = len({facts.scope for facts in earlier + steps}) > 1
     recent: dict[str, list[list[Facts]]] = {}  # by tool name, the records of each step
-    for facts in earlier if several_libraries else ():
-        recent.setdefault(facts.tool, []).append([facts])
+    if several_libraries:
+        for facts in earlier:
+            recent.setdefault(facts.tool, []).append([facts])
     for facts in steps:
         if nested:
             step = outermost.get(facts.span_id, facts).span_id

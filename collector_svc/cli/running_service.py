@@ -6,9 +6,9 @@ from pathlib import Path
 
 from collector_svc.config.loading import Config, load_config
 from collector_svc.config.service_settings import ServiceSettings
-from collector_svc.inspect.live.address import SOCKET_NAME
+from collector_svc.inspect.live.messages import SOCKET_NAME
 from collector_svc.settings.errors import UserError
-from collector_svc.settings.substitution import substitute
+from collector_svc.settings.sources import substitute
 from collector_svc.settings.validation import validate
 from collector_svc.settings.yaml_file import YamlFile, read_yaml
 

@@ -28,12 +28,11 @@ from collector_svc.processors.cost.settings import Budget, CostSettings
 from collector_svc.receivers.settings import Protocol, ReceiverSettings
 from collector_svc.record.batches import RUNS
 from collector_svc.record.pseudonyms import Hasher
-from collector_svc.redaction.policies import read_policies
 from collector_svc.redaction.schema import KeyTag, Schema
-from collector_svc.redaction.settings import RedactionSettings
+from collector_svc.redaction.settings import RedactionSettings, read_policies
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key, Keys
-from collector_svc.settings.substitution import substitute
+from collector_svc.settings.sources import substitute
 from collector_svc.settings.types import Section
 from collector_svc.settings.validation import unknown_name, validate
 from collector_svc.settings.yaml_file import YamlFile, read_yaml
@@ -282,10 +281,11 @@ def _check_summarised_groups(config: Config, file: YamlFile) -> None:
 def _check_group_by(config: Config, file: YamlFile) -> None:
     schema = Schema(config.redactions[DEFAULT_POLICY])
     for step in config.steps:
-        for key in getattr(step.settings, "group_by", ()) if step.name == "cost" else ():
-            if schema.outcome(schema.tag_of(key).tag) not in (Tag.RETAIN, Tag.HASH):
-                raise file.error(
-                    ("processors", "cost", "group_by"),
-                    f"{key} would become a metric label, but the field schema hides it. Tag it under "
-                    f"processors.redaction.fields as `{key}: retain`, or as `{key}: hash` if it names a person",
-                )
+        if step.name == "cost":
+            for key in getattr(step.settings, "group_by", ()):
+                if schema.outcome(schema.tag_of(key).tag) not in (Tag.RETAIN, Tag.HASH):
+                    raise file.error(
+                        ("processors", "cost", "group_by"),
+                        f"{key} would become a metric label, but the field schema hides it. Tag it under "
+                        f"processors.redaction.fields as `{key}: retain`, or as `{key}: hash` if it names a person",
+                    )

@@ -3,10 +3,10 @@
 from collector_svc.cache import Cache
 from collector_svc.dialects.count_names import words_of
 from collector_svc.dialects.standard_keys import COST
-from collector_svc.dialects.usage import as_count, habits_of
+from collector_svc.dialects.usage import as_count, conventions_of
 from collector_svc.dialects.usage_objects import UsageObject, members_of, objects_in
 from collector_svc.genai.coerce import as_data, as_number
-from collector_svc.genai.fields import Fields, Habits, Layout
+from collector_svc.genai.fields import Conventions, Fields, Layout
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, value_of
 from collector_svc.otlp.values import Pair
 
@@ -19,15 +19,15 @@ _counts = Cache[Pair, float | None](
 )
 
 
-def _implied_by_keys(layout: Layout) -> Habits:
+def _implied_by_keys(layout: Layout) -> Conventions:
     spellings = {name: frozenset(words_of(each.key)) for name, each, _ in reversed(layout.counts)}
-    return habits_of(spellings, is_providers=False)
+    return conventions_of(spellings, is_providers=False)
 
 
 _implied = Cache(_implied_by_keys, MAX_CACHED_KEY_BYTES, lambda layout, _: layout.shape.size)
 
 
-def declared_usage(fields: Fields) -> tuple[UsageObject, Habits]:
+def declared_usage(fields: Fields) -> tuple[UsageObject, Conventions]:
     """As one object, with what the names of its counts imply."""
     layout, pairs = fields.layout, fields.pairs
     own, implied = UsageObject(()), _implied[layout]
@@ -43,13 +43,13 @@ def declared_usage(fields: Fields) -> tuple[UsageObject, Habits]:
         path = ("usage", location.name.rpartition(".")[2] if "details" in location.name.lower() else "usage")
         for found in objects_in(members_of(path, location.read(pairs)))[:1]:
             if not {"input", "cache_read"} <= counts.keys():
-                theirs = habits_of(found.spellings, is_providers="input" not in counts)
+                theirs = conventions_of(found.spellings, is_providers="input" not in counts)
                 implied = theirs if any(each is not None for each in theirs[:2]) else implied
             for name, count in found.counts.items():
                 if name not in counts or (name not in ("input", "output") and counts[name] <= 0):
                     counts[name], own.sources[name] = count, f"{location.name}#{found.sources[name]}"
             own.details, own.has_unread = found.details | own.details, own.has_unread or found.has_unread
-    for position, may_repeat in layout.clues.unread:
+    for position, may_repeat in layout.usage_keys.unread:
         number = as_number(value_of(pairs[position])) or 0
         repeats = may_repeat and (
             number in counts.values() or number == counts.get("input", 0) + counts.get("output", 0)

@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
-from collector_svc.dialects.clues import add_clues
 from collector_svc.dialects.library import Condition, Library, Place, built_in_libraries, key_pattern
 from collector_svc.dialects.settings import DialectSettings
+from collector_svc.dialects.usage_keys import add_usage_keys
 from collector_svc.dialects.vocabulary import KIND_WORDS
-from collector_svc.genai.fields import Fields, Habits, Layout, Location
+from collector_svc.genai.fields import Conventions, Fields, Layout, Location
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape, make_attributes
 from collector_svc.otlp.records import Event
 
@@ -113,18 +113,21 @@ class Dialect:
             exact = [order for order in self._exact.get(key, ()) if self._entries[order].condition in met]
             for order in exact:
                 found[order] = [(key, position)]
-            for order, rest in self._pattern_matches[key] if len(key) <= MAX_KEY_LENGTH else ():
-                # A key that some file names exactly is not also read through a wildcard.
-                if self._entries[order].condition in met and (rest or not exact):
-                    found.setdefault(order, []).append((rest or key, position))
+            if len(key) <= MAX_KEY_LENGTH:
+                for order, rest in self._pattern_matches[key]:
+                    # A key that some file names exactly is not also read through a wildcard.
+                    if self._entries[order].condition in met and (rest or not exact):
+                        found.setdefault(order, []).append((rest or key, position))
         locations: dict[str, list[Location]] = {}
         for order in sorted(found):
             entry = self._entries[order]
             locations.setdefault(entry.field, []).extend(self._locations(entry, found[order]))
-        conventions = [usage for usage, needs in self._conventions if needs <= met]
-        given_habits = ([getattr(each, name, None) for each in conventions] for name in Habits._fields)
-        habits = Habits(*(next((each for each in said if each is not None), None) for said in given_habits))
-        return Layout(shape, locations, habits, add_clues(shape, locations))
+        declared = [usage for usage, needs in self._conventions if needs <= met]
+        stated = ([getattr(each, name, None) for each in declared] for name in Conventions._fields)
+        conventions = Conventions(
+            *(next((each for each in said if each is not None), None) for said in stated)
+        )
+        return Layout(shape, locations, conventions, add_usage_keys(shape, locations))
 
     def _locations(self, entry: _Entry, found: list[tuple[str, int]]) -> list[Location]:
         place, words = entry.place, entry.place.values

@@ -7,16 +7,16 @@ from collections.abc import Iterator, Sequence
 import msgspec
 
 from collector_svc.dialects.agreement import agree, complete, ids_differ, joint_doubt
-from collector_svc.dialects.clues import MAX_RESPONSES
 from collector_svc.dialects.count_names import count_name, words_of
 from collector_svc.dialects.declared_usage import TICK, believable_cost, declared_usage
 from collector_svc.dialects.model_names import MAX_EVENTS, is_well_known
-from collector_svc.dialects.usage import habits_of, settle
+from collector_svc.dialects.usage import conventions_of, settle
+from collector_svc.dialects.usage_keys import MAX_RESPONSES
 from collector_svc.dialects.usage_objects import SIGNS_OF_USAGE, UsageObject, members_of, objects_in
 from collector_svc.dialects.vocabulary import QUOTING_WORDS, RESPONSE_WORDS
 from collector_svc.genai.coerce import as_flag, as_name, as_number
 from collector_svc.genai.facts import INFERRED, OWN_COUNTS, REGION_UNPRICED, UNREAD, Usage
-from collector_svc.genai.fields import Fields, Habits, Location
+from collector_svc.genai.fields import Conventions, Fields, Location
 from collector_svc.genai.reprs import read_printed
 from collector_svc.genai.span import Span
 from collector_svc.otlp.attributes import value_of
@@ -51,13 +51,13 @@ class Found(msgspec.Struct, gc=False):
 def declared_call(fields: Fields, model: str) -> Found | None:
     """The first place to look is the one that a dialect file gives."""
     found, implied = declared_usage(fields)
-    habits, has = fields.layout.habits, found.counts.keys()
+    conventions, has = fields.layout.conventions, found.counts.keys()
     if not fields.layout.counts and "input" in has and not found.is_whole and "embed" not in model:
         return None  # the value was cut short
     counted_itself = (
-        habits.counts_streams_itself and "cache_read" not in has and as_flag(fields.read("streaming"))
+        conventions.counts_streams_itself and "cache_read" not in has and as_flag(fields.read("streaming"))
     )
-    call = _read(found, habits, implied, model)
+    call = _read(found, conventions, implied, model)
     if call and counted_itself and not found.has_unread:
         call.doubt = OWN_COUNTS
     return call
@@ -67,7 +67,7 @@ def find_calls(span: Span, model: str, known: Usage | None, body: Value = None) 
     """Each distinct usage in a record. Given `known`, it skips values that would only repeat it."""
     calls: list[Found] = []
     for key, found in _objects(span, known, body):
-        if call := _read_found(key, found, span.fields.layout.habits, model):
+        if call := _read_found(key, found, span.fields.layout.conventions, model):
             same = next((each for each in calls if _is_same(each, call)), None)
             if same:
                 _merge(same, call)
@@ -91,7 +91,7 @@ def as_one(calls: list[Found]) -> Found:
 
 def _objects(span: Span, known: Usage | None, body: Value) -> Iterator[tuple[str, UsageObject]]:
     """Each with the key whose value it is inside, or none if it is spread over keys."""
-    yield from _objects_among(span.fields, known, span.fields.layout.clues.has_own_counts)
+    yield from _objects_among(span.fields, known, span.fields.layout.usage_keys.has_own_counts)
     for event, fields in zip(span.events[-MAX_EVENTS:], span.event_fields[-MAX_EVENTS:], strict=True):
         if QUOTING_WORDS.isdisjoint(words_of(event.name)):
             yield from _objects_among(fields, known, True)
@@ -109,8 +109,8 @@ def _objects(span: Span, known: Usage | None, body: Value) -> Iterator[tuple[str
 
 def _objects_among(fields: Fields, known: Usage | None, with_keys: bool) -> Iterator[tuple[str, UsageObject]]:
     layout, pairs = fields.layout, fields.pairs
-    if with_keys and layout.clues.members:
-        members = {path: value_of(pairs[position]) for path, position in layout.clues.members}
+    if with_keys and layout.usage_keys.members:
+        members = {path: value_of(pairs[position]) for path, position in layout.usage_keys.members}
         yield from (("", each) for each in objects_in(members))
     yield from _objects_inside(layout.locations.get("response", ()), pairs, known)
 
@@ -140,19 +140,19 @@ def _is_a_plain_count(name: bytes) -> bool:
     return found is not None and not found.lead
 
 
-def _read_found(key: str, found: UsageObject, habits: Habits, model: str) -> Found | None:
+def _read_found(key: str, found: UsageObject, conventions: Conventions, model: str) -> Found | None:
     own_model = as_name(found.details.get("model"))
     own_model = own_model if is_well_known(own_model) else ""
     model = own_model or model
     if not (found.is_whole or ("embed" in model and found.counts.keys() & {"input", "total"})):
         return None
-    # A library's habits are those of its own keys, and not of a response that it passes on.
+    # A library's conventions are those of its own keys, and not of a response that it passes on.
     # A library's own copy of its counts leaves out what they do.
     is_providers = bool(found.details) or "prompt" in found.spellings.get("input", ())
     call = _read(
         found,
-        Habits(omits_cache=not is_providers and habits.omits_cache) if key else habits,
-        habits_of(found.spellings, bool(key)),
+        Conventions(omits_cache=not is_providers and conventions.omits_cache) if key else conventions,
+        conventions_of(found.spellings, bool(key)),
         model,
     )
     if call:
@@ -163,7 +163,7 @@ def _read_found(key: str, found: UsageObject, habits: Habits, model: str) -> Fou
     return call
 
 
-def _read(found: UsageObject, known: Habits, implied: Habits, model: str) -> Found | None:
+def _read(found: UsageObject, known: Conventions, implied: Conventions, model: str) -> Found | None:
     usage, doubt = settle(found.counts.copy(), known, implied, model)
     if usage is None:
         return None

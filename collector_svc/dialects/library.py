@@ -163,9 +163,12 @@ class Library(Section):
                     found.append(
                         ((*at, "flattened"), f"this is for {', '.join(LISTS)}, with no path or values")
                     )
-                for word, meaning in (place.values or {}).items() if field in _MEANINGS else ():
-                    if meaning not in _MEANINGS[field]:
-                        found.append(((*at, "values", word), unknown_name(field, meaning, _MEANINGS[field])))
+                if field in _MEANINGS:
+                    for word, meaning in (place.values or {}).items():
+                        if meaning not in _MEANINGS[field]:
+                            found.append(
+                                ((*at, "values", word), unknown_name(field, meaning, _MEANINGS[field]))
+                            )
         return found
 
 

@@ -54,8 +54,11 @@ def add_counts(span: Span, usage: Usage) -> None:
             added[key] = count
     if usage.cache_read or usage.cache_write or usage.reasoning or "response" in span.fields:
         wholes = {"input": usage.input, "output": usage.output}
-        # A key that is added here would be read with its library's habits.
-        is_misread = COUNT_KEYS["input"] in added and not set(span.fields.layout.habits[:2]) <= {None, True}
+        # A key that is added here would be read with its library's conventions.
+        is_misread = COUNT_KEYS["input"] in added and not set(span.fields.layout.conventions[:2]) <= {
+            None,
+            True,
+        }
         given = {name: as_number(span.attributes.get(COUNT_KEYS[name])) for name in wholes}
         if is_misread or any(given[name] not in (None, count) for name, count in wholes.items()):
             added.update({BILLED + COUNT_FIELDS[name]: count for name, count in wholes.items()})

@@ -13,7 +13,7 @@ from collector_svc.genai.facts import (
     REASONING_UNCLEAR,
     Usage,
 )
-from collector_svc.genai.fields import Habits, Inclusion
+from collector_svc.genai.fields import Conventions, Inclusion
 
 MAX_COUNT = 100_000_000  # on one span; more is taken for a fault
 INVALID = -1.0
@@ -36,22 +36,24 @@ def as_count(value: object) -> float | None:
     return number if number is not None and 0 <= number <= MAX_COUNT else INVALID
 
 
-def habits_of(spellings: Mapping[str, frozenset[str]], is_providers: bool) -> Habits:
+def conventions_of(spellings: Mapping[str, frozenset[str]], is_providers: bool) -> Conventions:
     """What the names of some counts show of them. `is_providers` if they are an object's, and not a library's keys."""
     none = frozenset[str]()
     tokens_in, reasoning = spellings.get("input", none), spellings.get("reasoning", none)
     cache = spellings.get("cache_read") or spellings.get("cache_write", none)
     if is_providers and tokens_in == {"input"}:
-        return Habits(False, False, media_apart=True)  # Langfuse's object, in which no count overlaps another
+        return Conventions(
+            False, False, media_apart=True
+        )  # Langfuse's object, in which no count overlaps another
     is_anthropics = is_providers and tokens_in == {"input", "tokens"} and {"cache", "input"} <= cache
     is_geminis = is_providers and "thoughts" in reasoning
-    return Habits(
+    return Conventions(
         True if "details" in cache else False if is_anthropics else None,
         True if "details" in reasoning else False if is_geminis else None,
     )
 
 
-def settle(counts: Counts, known: Habits, implied: Habits, model: str) -> tuple[Usage | None, str]:
+def settle(counts: Counts, known: Conventions, implied: Conventions, model: str) -> tuple[Usage | None, str]:
     """The usage, if it is believable, and any doubt. `known` is what a dialect file says, and `implied` the names."""
     tokens_in, tokens_out, total = counts.get("input"), counts.get("output"), counts.pop("total", 0)
     if INVALID in (tokens_in, tokens_out):
@@ -82,7 +84,7 @@ def settle(counts: Counts, known: Habits, implied: Habits, model: str) -> tuple[
     return usage, COUNT_MISSING if is_partial else doubt or (CACHE_MISSING if lacks_cache else "")
 
 
-def _make_whole(counts: Counts, total: float, known: Habits, implied: Habits, model: str) -> str:
+def _make_whole(counts: Counts, total: float, known: Conventions, implied: Conventions, model: str) -> str:
     """Adds to the input and the output the parts that they leave out. Returns any doubt about that.
 
     Arithmetic decides where it can, then the library's habit, and then the names of the counts.

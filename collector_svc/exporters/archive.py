@@ -200,7 +200,7 @@ class ArchiveExporter:
             await asyncio.sleep(_CLEAN_UP_SECONDS)
             try:
                 await asyncio.to_thread(self._writer.clean_up)
-                await asyncio.to_thread(self._writer.patrol)
+                await asyncio.to_thread(self._writer.verify_next_file)
                 last_fault = ""
             except Exception as error:
                 fault = str(error) if isinstance(error, UserError) else type(error).__name__

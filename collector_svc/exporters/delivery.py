@@ -7,8 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from collector_svc.exporters.backlog import HELD, Backlog, Piece
-from collector_svc.exporters.batch_size import SMALLEST_FOR_A_LIMIT, BatchSize
+from collector_svc.exporters.backlog import HELD, SMALLEST_FOR_A_LIMIT, Backlog, BatchSize, Piece
 from collector_svc.exporters.missing_signals import MissingSignals
 from collector_svc.exporters.protocol import (
     Exporter,

@@ -6,8 +6,19 @@ from typing import Any
 import msgspec
 
 from collector_svc.genai.facts import MAX_NAME_LENGTH
-from collector_svc.genai.json_size import is_too_large_to_parse
 from collector_svc.otlp.values import Value
+
+MAX_JSON_VALUES = 400_000
+TOO_LARGE = "TOO_LARGE"  # the entity under which such a text is counted when it is hidden
+
+
+def is_too_large_to_parse(text: str | bytes) -> bool:
+    """A value of JSON takes two bytes as text, and a hundred times that as objects."""
+    if len(text) <= MAX_JSON_VALUES:
+        return False
+    marks = sum(map(text.count, ",{[")) if isinstance(text, str) else sum(map(text.count, b",{["))
+    return marks > MAX_JSON_VALUES
+
 
 _FLAGS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _parse_json = msgspec.json.Decoder().decode

@@ -82,7 +82,7 @@ class Location(msgspec.Struct, frozen=True, gc=False):
         return self.words.get(as_name(value).lower()) or self.words.get("*")
 
 
-class Habits(NamedTuple):
+class Conventions(NamedTuple):
     """How a library counts tokens, with None for what is not known. `library.UsageConvention` explains them."""
 
     input_includes_cache: Inclusion | None = None
@@ -93,7 +93,7 @@ class Habits(NamedTuple):
     media_apart: bool | None = None
 
 
-class Clues(NamedTuple):
+class UsageKeys(NamedTuple):
     """The keys whose names look like those of counts, and the ones beside them that tell of the call."""
 
     members: list[tuple[tuple[str, ...], int]]  # each key in its parts, and its position
@@ -110,13 +110,13 @@ class Layout:
         self,
         shape: Shape,
         locations: dict[str, list[Location]],  # the most trusted first
-        habits: Habits,
-        clues: Clues,
+        conventions: Conventions,
+        usage_keys: UsageKeys,
     ) -> None:
         self.shape = shape
         self.locations = locations
-        self.habits = habits
-        self.clues = clues
+        self.conventions = conventions
+        self.usage_keys = usage_keys
         self.trait_positions = [each.position for field in TRAITS for each in locations.get(field, ())]
         self.pick_traits = _picker(self.trait_positions)
         self.counts = [
@@ -125,7 +125,7 @@ class Layout:
             for each in locations.get(field, ())
         ]
         self.has_usage = self._has(*COUNTS, "usage")
-        self.may_hold_usage = clues.has_own_counts or "response" in locations
+        self.may_hold_usage = usage_keys.has_own_counts or "response" in locations
         self.may_be_call = (
             self.has_usage or self.may_hold_usage or self._has("model_hint", "kind_hint", "url", "cost")
         )

@@ -5,9 +5,8 @@ from typing import Protocol
 import msgspec
 
 from collector_svc.genai.facts import LOGGED, Facts, Totals
-from collector_svc.genai.index import RunIndex
+from collector_svc.genai.index import RunIndex, Tree
 from collector_svc.genai.span import Log, Point, Span
-from collector_svc.genai.tree import Tree
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
 

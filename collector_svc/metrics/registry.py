@@ -6,8 +6,15 @@ from collections.abc import Callable, Iterable, Iterator
 from prometheus_client import Metric
 from prometheus_client.utils import floatToGoString
 
-from collector_svc.metrics.meter import MAX_VALUES_PER_LABEL, Family, Labels, Meter
-from collector_svc.metrics.report import Reading, by_series, report
+from collector_svc.metrics.meter import (
+    MAX_VALUES_PER_LABEL,
+    Family,
+    Labels,
+    Meter,
+    Reading,
+    by_series,
+    report,
+)
 
 MAX_SERIES_PER_FAMILY = 5000
 MAX_SERIES_PER_HISTOGRAM = 1000  # each is some twenty lines of a scrape

@@ -43,7 +43,7 @@ _Node = bytes | memoryview | _Leaf | tuple[bytes, list[Any]]
 
 def trim(descriptor: Any, item: memoryview, limit: int, trimmed: Counter[str]) -> bytes:
     """Hides the heaviest values until the item fits, and counts what went. Raises DecodeError."""
-    reading = _Reading(limit)
+    reading = _LeafFinder(limit)
     nodes = reading.message(descriptor, item)
     weight, hidden = 0.0, 0
     for leaf in sorted(reading.leaves, key=lambda leaf: leaf.weight):
@@ -76,7 +76,7 @@ def keep_attributes(span: bytes, pairs: list[Pair]) -> bytes:
     return encoded
 
 
-class _Reading:
+class _LeafFinder:
     def __init__(self, limit: int) -> None:
         self.leaves: list[_Leaf] = []
         self.dropped = 0

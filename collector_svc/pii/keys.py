@@ -4,8 +4,7 @@ import re
 
 from collector_svc.cache import Cache
 from collector_svc.pii import findings as entity
-from collector_svc.pii.patterns.accents import without_accents
-from collector_svc.pii.wordlists import LISTS, words
+from collector_svc.pii.wordlists import LISTS, without_accents, words
 
 _LISTED = {ending: name for name, endings in LISTS["key_endings"].items() for ending in endings}
 _ENTITY_BY_ENDING = {without_accents(ending): name for ending, name in _LISTED.items()}

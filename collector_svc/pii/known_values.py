@@ -7,11 +7,10 @@ from itertools import chain
 from collector_svc.pii.detector import LONGEST_PERSONAL_VALUE
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import IDENTITY, PERSON, Finding, Masked, without_overlaps
-from collector_svc.pii.names.language_guess import is_common_in_some_language
+from collector_svc.pii.names.languages import is_common_in_some_language
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
 from collector_svc.pii.rewrite import rewrite
-from collector_svc.pii.technical_words import technical_words
-from collector_svc.pii.wordlists import words
+from collector_svc.pii.wordlists import technical_words, words
 
 MAX_VALUES = 256
 _SHORT = 100  # texts under this length are searched together, even if they hold escapes

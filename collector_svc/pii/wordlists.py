@@ -1,4 +1,9 @@
-"""The lists of `words.yaml`."""
+"""The lists of `words.yaml`, and the words of software."""
+
+import re
+import unicodedata
+from functools import cache
+from pathlib import Path
 
 from collector_svc.settings.yaml_file import read_packaged
 
@@ -12,3 +17,22 @@ def words(name: str) -> frozenset[str]:
 def any_of(text: str) -> str:
     """A pattern for any of these space-separated patterns. Write a space within one as `\\s`."""
     return f"(?:{'|'.join(text.split())})"
+
+
+FILE = Path(__file__).with_suffix(".txt")
+
+# `HTTPServer2go` is HTTP, Server, 2 and go.
+pieces = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+|\d+").findall
+
+
+@cache
+def technical_words() -> frozenset[str]:
+    """They say nothing of a person. `python -m training.vocabulary` builds the file."""
+    return frozenset(FILE.read_text(encoding="utf-8").split())
+
+
+_PLAIN_LETTERS = str.maketrans("łŁøØ", "lLoO") | dict.fromkeys(range(0x300, 0x370))
+
+
+def without_accents(text: str) -> str:
+    return unicodedata.normalize("NFD", text).translate(_PLAIN_LETTERS)

@@ -8,8 +8,8 @@ from pydantic import BaseModel
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.processors.cost.processor import Cost
 from collector_svc.processors.errors.processor import Errors
-from collector_svc.processors.invariants.processor import Invariants
-from collector_svc.processors.protocol import Processor
+from collector_svc.processors.invariants import Invariants
+from collector_svc.processors.plugins import Processor
 from collector_svc.processors.review import ReviewSettings
 from collector_svc.processors.sampling import Sampling
 from collector_svc.record.batches import RUNS

@@ -3,8 +3,8 @@
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from collector_svc.genai.facts import LOGGED
+from collector_svc.genai.index import Tree
 from collector_svc.genai.run import Run
-from collector_svc.genai.tree import Tree
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.views import SpanView
 
@@ -24,18 +24,21 @@ def parents_of_genai_spans(run: Run, root_was_left_out: bool) -> dict[bytes, byt
     has_genai = any(facts.genai for facts in spans)
     offered: dict[bytes, bytes] = {}  # the parent for each span's children
     parents = {}
-    for facts, parent in tree.links if has_genai else ():
-        if parent:
-            above = offered[parent.span_id]
-        elif facts.span_id == root_id or not root_id:
-            above = facts.parent_id
-        else:
-            above = root_id if has_root else b""
-        is_root = facts.span_id == root_id
-        stays = facts.genai or (is_root and has_root) or (facts.span_id in awaited and facts.span_id in new)
-        offered[facts.span_id] = facts.span_id if stays else b"" if is_root else above
-        if stays and facts.span_id in new:
-            parents[facts.span_id] = above
+    if has_genai:
+        for facts, parent in tree.links:
+            if parent:
+                above = offered[parent.span_id]
+            elif facts.span_id == root_id or not root_id:
+                above = facts.parent_id
+            else:
+                above = root_id if has_root else b""
+            is_root = facts.span_id == root_id
+            stays = (
+                facts.genai or (is_root and has_root) or (facts.span_id in awaited and facts.span_id in new)
+            )
+            offered[facts.span_id] = facts.span_id if stays else b"" if is_root else above
+            if stays and facts.span_id in new:
+                parents[facts.span_id] = above
     return parents
 
 

@@ -21,7 +21,7 @@ from collector_svc.pipeline.allowance import SMALL_RUN_BYTES, Allowance
 from collector_svc.pipeline.history import Decision, History, Routing
 from collector_svc.pipeline.untraced import NO_TRACE, runs_of_calls
 from collector_svc.pipeline.work import Outcome, Task
-from collector_svc.redaction.notes import Personal
+from collector_svc.redaction.policy import Personal
 
 _decode_fragment = msgspec.msgpack.Decoder(Fragment).decode
 _NO_ITEMS = dict.fromkeys(Signal, 0)

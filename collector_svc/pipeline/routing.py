@@ -20,7 +20,7 @@ from collector_svc.pipeline.summaries.summariser import Summariser
 from collector_svc.record.batches import RUNS, Redacted, batches
 from collector_svc.record.pseudonyms import ARGS_HASH, Hasher
 from collector_svc.record.summary import Summary, summary_batches
-from collector_svc.redaction.notes import Personal
+from collector_svc.redaction.policy import Personal
 from collector_svc.redaction.redactor import RedactedRun, Redactor
 
 MAX_UNTAGGED = 5000  # keys reported for one job

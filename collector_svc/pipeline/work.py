@@ -4,7 +4,7 @@ import struct
 
 import msgspec
 
-from collector_svc.metrics.report import Reading
+from collector_svc.metrics.meter import Reading
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
 from collector_svc.record.batches import Redacted

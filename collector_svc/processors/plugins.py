@@ -1,16 +1,31 @@
-"""Runs a processor from another package so that it can read a run and annotate it, but not corrupt it."""
+"""What a processor is, and the guard around one that another package adds."""
 
 import math
 import re
 from collections.abc import Mapping
-from typing import Any, NoReturn
+from typing import Any, ClassVar, NoReturn, Protocol
+
+from pydantic import BaseModel
 
 from collector_svc.genai.facts import Facts, Totals
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.metrics.meter import Family, Labels, Meter
 from collector_svc.otlp.values import decode_value, encode_value
-from collector_svc.processors.protocol import Processor
+
+
+class Processor(Protocol):
+    # The model of its section under `processors:`. Validating it reads any file that it names,
+    # and the result is pickled to the workers.
+    Settings: ClassVar[type[BaseModel]]
+    # Processors whose results it reads; they must stand before it in `service.pipeline`.
+    after: ClassVar[tuple[str, ...]]
+
+    def __init__(self, settings: Any) -> None: ...
+
+    def process(self, run: Run) -> None:
+        """Annotate a finished run in place. No I/O; the pipeline owns the run."""
+
 
 _is_metric_name = re.compile(r"(?!collector_|gen_ai_|__)[A-Za-z_]\w*", re.ASCII).fullmatch
 _is_label_name = re.compile(r"(?!__|le$)[A-Za-z_]\w*", re.ASCII).fullmatch

@@ -21,7 +21,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.sizes import Sizes
 from collector_svc.pipeline.summaries.events import EventReader
 from collector_svc.receivers.connections import affordable_connections
-from collector_svc.receivers.room import ORDINARY_BYTES, Claim, NoRoom, Room
+from collector_svc.receivers.request_memory import ORDINARY_BYTES, Claim, MemoryFull, RequestMemory
 from collector_svc.receivers.settings import Auth, Protocol
 from collector_svc.record.batches import Redacted
 from collector_svc.store.accounts import REFUSED
@@ -124,7 +124,7 @@ class Admission:
         self._registry = registry
         limits = store.limits
         self._sizes = Sizes.within(limits.memory)
-        self.room = Room(limits.requests_in_memory, limits.largest_request + _SLACK_BYTES)
+        self.memory = RequestMemory(limits.requests_in_memory, limits.largest_request + _SLACK_BYTES)
         self.most_connections = affordable_connections(limits.connections)
         # A large request can take seconds, which an ordinary one must not wait for.
         self._decoding_ordinary, self._decoding_large = asyncio.Lock(), asyncio.Lock()
@@ -132,7 +132,7 @@ class Admission:
 
     def refusal(self) -> str | None:
         """Why an ordinary request of traces would be refused just now."""
-        return self._cannot_store(Signal.TRACES) or ("too_many_requests" if self.room.is_crowded else None)
+        return self._cannot_store(Signal.TRACES) or ("too_many_requests" if self.memory.is_crowded else None)
 
     def _cannot_store(self, signal: Signal) -> str | None:
         return (
@@ -168,7 +168,7 @@ class Admission:
             if received := await self._decode_if_ordinary(upload):
                 claim.resize(min(received.size, self._store.limits.largest_request))
                 return await self._store_request(received, transport)
-        except NoRoom:
+        except MemoryFull:
             raise Busy("too_many_requests") from None
         # One at a time until it is stored, which bounds their copies however far each expands.
         async with self._decoding_large:

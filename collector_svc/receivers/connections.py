@@ -22,7 +22,7 @@ def affordable_connections(wanted: int) -> int:
     return soft // _FILES_FOR_EACH
 
 
-class Seats:
+class ConnectionLimit:
     """When all are taken, the holder that has been quiet for longest is closed."""
 
     def __init__(self, count: int) -> None:

@@ -20,10 +20,10 @@ from collector_svc.receivers.admission import (
     interrupt,
     is_authorized,
 )
-from collector_svc.receivers.connections import Seats
+from collector_svc.receivers.connections import ConnectionLimit
 from collector_svc.receivers.listening import bind
 from collector_svc.receivers.relay import Relay
-from collector_svc.receivers.room import Claim
+from collector_svc.receivers.request_memory import Claim
 from collector_svc.receivers.settings import Protocol, ServerTls
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
@@ -37,9 +37,9 @@ class GrpcReceiver:
     def __init__(self, settings: Protocol, admission: Admission) -> None:
         self._admission = admission
         self._relay = Relay(
-            admission.room, admission.most_connections, lambda: admission.note_wrong_protocol("grpc")
+            admission.memory, admission.most_connections, lambda: admission.note_wrong_protocol("grpc")
         )
-        self._reading = Seats(admission.most_connections)
+        self._reading = ConnectionLimit(admission.most_connections)
         self._is_stopping = False
         self._health = health.aio.HealthServicer()
         self._server = grpc.aio.server(
@@ -110,7 +110,7 @@ class GrpcReceiver:
                 return self._refuse(
                     context, Code.UNAUTHENTICATED, "unauthenticated", "a valid bearer token is required"
                 )
-        claim = Claim(self._admission.room)
+        claim = Claim(self._admission.memory)
         try:
             response = await self._admission.admit(await self._read(signal, context), claim, "grpc")
         except Busy as busy:

@@ -22,9 +22,9 @@ from collector_svc.receivers.admission import (
     is_authorized,
     too_large,
 )
-from collector_svc.receivers.connections import Seats
+from collector_svc.receivers.connections import ConnectionLimit
 from collector_svc.receivers.listening import listen
-from collector_svc.receivers.room import Claim, NoRoom
+from collector_svc.receivers.request_memory import Claim, MemoryFull
 from collector_svc.receivers.settings import Protocol
 from collector_svc.settings.network import Address
 
@@ -71,10 +71,10 @@ class _Connection(web.RequestHandler):
         return response
 
 
-class _SeatedServer(web.Server):
-    def __init__(self, handle: Any, seats: Seats, admission: Admission) -> None:
+class _LimitedServer(web.Server):
+    def __init__(self, handle: Any, connection_limit: ConnectionLimit, admission: Admission) -> None:
         super().__init__(handle)
-        self._seats = seats
+        self._connection_limit = connection_limit
         self._admission = admission
 
     def __call__(self) -> web.RequestHandler:
@@ -82,11 +82,11 @@ class _SeatedServer(web.Server):
 
     def connection_made(self, handler: Any, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
-        self._seats.take(handler, transport.abort)
+        self._connection_limit.take(handler, transport.abort)
 
     def connection_lost(self, handler: Any, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
-        self._seats.leave(handler)
+        self._connection_limit.leave(handler)
 
 
 class HttpReceiver:
@@ -94,9 +94,9 @@ class HttpReceiver:
         self._settings = settings
         self._admission = admission
         self._tls = settings.tls.context() if settings.tls else None
-        self._seats = Seats(admission.most_connections)
+        self._connection_limit = ConnectionLimit(admission.most_connections)
         self._runner = web.ServerRunner(
-            _SeatedServer(self._handle, self._seats, admission), shutdown_timeout=2
+            _LimitedServer(self._handle, self._connection_limit, admission), shutdown_timeout=2
         )
 
     async def start(self) -> Address:
@@ -131,7 +131,7 @@ class HttpReceiver:
             return self._refuse(
                 request, 415, "malformed", "the content encoding must be gzip, deflate or zstd"
             )
-        claim, largest = Claim(self._admission.room), self._admission.largest_request(self._settings)
+        claim, largest = Claim(self._admission.memory), self._admission.largest_request(self._settings)
         is_json = request.content_type == JSON
         try:
             upload = Upload(signal, await self._read(request, claim, largest), largest, encoding, is_json)
@@ -161,12 +161,12 @@ class HttpReceiver:
                 while chunk := await request.content.readany():
                     if len(body) + len(chunk) > largest:
                         raise too_large(largest)
-                    self._seats.note_activity(request.protocol)
+                    self._connection_limit.note_activity(request.protocol)
                     claim.add(len(chunk))
                     body += chunk
         except BaseException as error:
             body.clear()  # the traceback may outlive the claim
-            if isinstance(error, NoRoom):
+            if isinstance(error, MemoryFull):
                 raise Busy("too_many_requests") from None
             raise
         finally:

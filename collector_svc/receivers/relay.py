@@ -17,8 +17,8 @@ from collections.abc import Callable
 from typing import Any
 
 from collector_svc.receivers.admission import interrupt
-from collector_svc.receivers.connections import Seats
-from collector_svc.receivers.room import Claim, NoRoom, Room
+from collector_svc.receivers.connections import ConnectionLimit
+from collector_svc.receivers.request_memory import Claim, MemoryFull, RequestMemory
 
 _LAST_REPLIES_SECONDS = 0.05
 _MOST_UNREAD_BYTES = 1024 * 1024
@@ -57,7 +57,7 @@ class Connection(_End):
         self._relay = relay
         self._name = name
         self._reads: list[asyncio.Timeout] = []  # oldest first
-        self._claim = Claim(relay.room, self._interrupt_reads)
+        self._claim = Claim(relay.memory, self._interrupt_reads)
         self._early: list[bytes] = []  # what came before the other end was open
         self._is_joined = self._has_spoken = False
         self.overflowed = False  # whether its last interruption was for lack of room
@@ -65,7 +65,7 @@ class Connection(_End):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = transport
         self._relay.connections[self._name] = self
-        self._relay.seats.take(self, self.transport.abort)
+        self._relay.connection_limit.take(self, self.transport.abort)
         self._joining = asyncio.create_task(self._join())
 
     async def _join(self) -> None:
@@ -91,20 +91,20 @@ class Connection(_End):
         if not self._has_spoken and data.startswith(b"POST /"):
             self._relay.on_http_1()
         self._has_spoken = True
-        self._relay.seats.note_activity(self)
+        self._relay.connection_limit.note_activity(self)
         if not self._reads and self._claim.size > _MOST_UNREAD_BYTES:
             self._claim.release()  # of calls that were refused unread, which gRPC has thrown away
         held = self._claim.size
         try:
             self._claim.add(len(data))
-        except NoRoom:
+        except MemoryFull:
             self._shed(held)
         super().data_received(data)
 
     def connection_lost(self, error: Exception | None) -> None:
         super().connection_lost(error)
         self._claim.release()
-        self._relay.seats.leave(self)
+        self._relay.connection_limit.leave(self)
         del self._relay.connections[self._name]
 
     def begin_read(self, deadline: asyncio.Timeout) -> None:
@@ -128,7 +128,7 @@ class Connection(_End):
     def _hold(self, size: int) -> None:
         try:
             self._claim.resize(size)
-        except NoRoom:
+        except MemoryFull:
             self._interrupt_reads()
 
     def _interrupt_reads(self, spared: int = 0) -> None:
@@ -139,10 +139,10 @@ class Connection(_End):
 
 
 class Relay:
-    def __init__(self, room: Room, most_connections: int, on_http_1: Callable[[], None]) -> None:
+    def __init__(self, memory: RequestMemory, most_connections: int, on_http_1: Callable[[], None]) -> None:
         self.on_http_1 = on_http_1
-        self.room = room
-        self.seats = Seats(most_connections)
+        self.memory = memory
+        self.connection_limit = ConnectionLimit(most_connections)
         self.connections: dict[str, Connection] = {}
         # Linux names sockets without a file, which suits a read-only container.
         self._directory = "" if sys.platform == "linux" else tempfile.mkdtemp()
@@ -181,6 +181,6 @@ class Relay:
 
     async def close(self) -> None:
         await asyncio.sleep(_LAST_REPLIES_SECONDS if self.connections else 0)
-        self.seats.close_all()
+        self.connection_limit.close_all()
         if self._directory:
             shutil.rmtree(self._directory, ignore_errors=True)

@@ -10,7 +10,7 @@ from collector_svc.cache import Cache
 from collector_svc.dialects.chat.plain import with_texts_changed
 from collector_svc.effort import EFFORT
 from collector_svc.genai import tags
-from collector_svc.genai.json_size import is_too_large_to_parse
+from collector_svc.genai.coerce import is_too_large_to_parse
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, split_pair
 from collector_svc.otlp.values import (
     EncodedValue,
@@ -24,8 +24,7 @@ from collector_svc.otlp.values import (
     text_bytes,
 )
 from collector_svc.pii.keys import entity_of
-from collector_svc.redaction.notes import Notes
-from collector_svc.redaction.policy import Context, Policy
+from collector_svc.redaction.policy import Context, Notes, Policy
 from collector_svc.redaction.rules import is_glob
 from collector_svc.redaction.scalars import DROPPED, ScalarRedactor
 from collector_svc.redaction.schema import KeyTag, built_in, key_size

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from collector_svc.effort import EFFORT, TooMuchEffort
-from collector_svc.genai.json_size import TOO_LARGE
+from collector_svc.genai.coerce import TOO_LARGE
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.attributes import Attributes, split_pair
 from collector_svc.otlp.values import Pair, encode_value, listed_pair, pair_start
 from collector_svc.redaction.edits import Edit, Editor, Given
-from collector_svc.redaction.notes import Notes
+from collector_svc.redaction.policy import Notes
 
 LARGE_BYTES = 32 * 1024  # less than this takes well under a second, whatever it holds
 ENTRY_BYTES = 32  # counted for each event and link

@@ -20,8 +20,7 @@ from collector_svc.pii import KnownValues
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.redaction.edits import Edit, Editor
 from collector_svc.redaction.hidden_content import HiddenContent
-from collector_svc.redaction.notes import Notes, Personal
-from collector_svc.redaction.policy import Context, Policy
+from collector_svc.redaction.policy import Context, Notes, Personal, Policy
 from collector_svc.redaction.rules import step
 from collector_svc.redaction.series import SeriesRedactor
 from collector_svc.redaction.settings import RedactionSettings
@@ -131,8 +130,9 @@ class Redactor:
     def _added(self, span: Span) -> dict[str, Value]:
         """A standard key must not bring back the value of a key that the user hid."""
         withheld = self._withheld[span.fields.layout]
-        for event in span.event_fields if span.added else ():
-            withheld |= self._withheld[event.layout]
+        if span.added:
+            for event in span.event_fields:
+                withheld |= self._withheld[event.layout]
         if not withheld:
             return span.added
         if REPORTED_COST in withheld and span.added.get(COST_SOURCE) == "reported":

@@ -10,8 +10,7 @@ from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.pii import DETECTOR_FAILURE, Masked
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.record.pseudonyms import canonical
-from collector_svc.redaction.notes import LONGEST_KEPT, NOT_KEPT, Notes
-from collector_svc.redaction.policy import Context, Policy
+from collector_svc.redaction.policy import LONGEST_KEPT, NOT_KEPT, Context, Notes, Policy
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, built_in
 from collector_svc.redaction.wording import names, paths
 from collector_svc.redaction.wording.bodies import CODES, could_be_a_code

@@ -18,8 +18,7 @@ from collector_svc.otlp.values import Value, decode_value, encode_value, listed_
 from collector_svc.pii import KnownValues
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.edits import Editor, Routes
-from collector_svc.redaction.notes import NOT_KEPT, Notes, Personal
-from collector_svc.redaction.policy import Context, Policy
+from collector_svc.redaction.policy import NOT_KEPT, Context, Notes, Personal, Policy
 from collector_svc.redaction.walk import Walk
 
 T = TypeVar("T")

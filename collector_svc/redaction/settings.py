@@ -2,7 +2,8 @@
 
 import re
 import unicodedata
-from typing import Annotated, Literal, Self
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
@@ -11,7 +12,8 @@ from collector_svc.genai.members import PATH_MARK
 from collector_svc.pii import DetectionSettings
 from collector_svc.settings.sources import read_source
 from collector_svc.settings.types import AnyCase, ConfigPath, Duration, NotEmpty, OneOrMany, Section
-from collector_svc.settings.validation import load_file
+from collector_svc.settings.validation import load_file, unknown_name, validate
+from collector_svc.settings.yaml_file import YamlFile
 
 Action = Annotated[Literal["retain", "hash", "redact", "mask", "drop"], AnyCase]
 UserTag = Annotated[Literal["retain", "hash", "redact", "mask", "drop", "outline", "content"], AnyCase]
@@ -126,3 +128,22 @@ class RedactionSettings(DetectionSettings):
     @property
     def own_fields(self) -> dict[str, str]:
         return {**(self._file.fields if self._file else {}), **self.fields}
+
+
+def read_policies(given: Mapping[str, Any], file: YamlFile) -> dict[str, RedactionSettings]:
+    """Each is first checked by itself, so that a fault is reported where it was written."""
+    own = {
+        name: validate(RedactionSettings, data, file, ("processors", name)) for name, data in given.items()
+    }
+
+    def settled(name: str, heirs: tuple[str, ...]) -> RedactionSettings:
+        policy, at = own[name], ("processors", name, "extends")
+        if policy.extends is None:
+            return policy
+        if policy.extends not in own:
+            raise file.error(at, unknown_name("policy", policy.extends, own))
+        if policy.extends in (*heirs, name):
+            raise file.error(at, "policies cannot extend each other in a circle")
+        return policy.laid_over(settled(policy.extends, (*heirs, name)))
+
+    return {name: settled(name, ()) for name in own}

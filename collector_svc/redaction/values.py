@@ -8,15 +8,14 @@ import msgspec
 from collector_svc.dialects.chat import format as chat
 from collector_svc.effort import EFFORT
 from collector_svc.genai import tags
-from collector_svc.genai.json_size import TOO_LARGE, is_too_large_to_parse
+from collector_svc.genai.coerce import TOO_LARGE, is_too_large_to_parse
 from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
 from collector_svc.pii.patterns.named_ids import is_a_naming_key
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction import json_schemas
-from collector_svc.redaction.notes import Notes
-from collector_svc.redaction.policy import Context, Policy
+from collector_svc.redaction.policy import Context, Notes, Policy
 from collector_svc.redaction.rules import Paths, is_glob, step
 from collector_svc.redaction.scalars import DROPPED, KEY_EFFORT, ScalarRedactor
 from collector_svc.redaction.schema import ROUTINE_BODY, KeyTag, is_credential

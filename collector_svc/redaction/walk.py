@@ -15,7 +15,7 @@ from collector_svc.otlp.values import EncodedValue, Value, encode_value, listed_
 from collector_svc.pii import DETECTOR_FAILURE
 from collector_svc.redaction.edits import Edit, Editor, Given, Routes
 from collector_svc.redaction.large_items import ENTRY_BYTES, LARGE_BYTES, Edits, edit_within_limit, past_limit
-from collector_svc.redaction.notes import Notes
+from collector_svc.redaction.policy import Notes
 from collector_svc.redaction.scalars import DROPPED
 from collector_svc.redaction.schema import EVENT_BODY, LOG_BODY, ROUTINE_BODY
 from collector_svc.redaction.wording.names import has_target
@@ -208,9 +208,10 @@ class Walk:
             edits = [
                 routed[pair, routes] if edit.is_url else edit for pair, edit in zip(pairs, edits, strict=True)
             ]
-        for key, value in added.items() if added else ():
-            if value is not None:
-                edits.append(edit_of((key, value if type(value) is str else encode_value(value))))
+        if added:
+            for key, value in added.items():
+                if value is not None:
+                    edits.append(edit_of((key, value if type(value) is str else encode_value(value))))
         self.edits += edits
         return filter(None, map(_result, edits))
 

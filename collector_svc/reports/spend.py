@@ -1,13 +1,92 @@
 """Spend by any grouping and period."""
 
 import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from msgspec.structs import replace
 
 from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reading.views import TOTAL_COST
-from collector_svc.processors.cost.price_file import PriceFile
+from collector_svc.archive.reading.views import TOTAL_COST, UNITS
+from collector_svc.archive.storage.tables import Row
+from collector_svc.genai.facts import Usage
+from collector_svc.genai.units import COMPACTION, COUNTED
+from collector_svc.processors.cost.price_book import spellings
+from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
+from collector_svc.processors.cost.rates import round_usd
 from collector_svc.reports.groupings import spend_grouping_sql
 from collector_svc.reports.model import EXPIRED, MAX_ROWS, PERIODS, Chart, Section, Unit, Window, show
-from collector_svc.reports.repricing import add_other_prices
+
+_COUNTS = ("input_tokens", "output_tokens", *UNITS)
+
+
+def add_other_prices(
+    section: Section, session: Session, window: Window, groups: list[str], file: PriceFile
+) -> None:
+    """Adds two columns to a section of spend, whose rows start with the values of `groups`."""
+    prices, costs = OwnPrices(file), defaultdict[tuple[str, ...], list[float]](list)
+    calls = Counter[str]()
+    for row in _usage(session, window, groups, file):
+        cost, doubt = _priced(row, prices)
+        calls[doubt] += row["records"]
+        if cost is not None:
+            costs[tuple(row["keys"])].append(cost)
+    recorded = list(section.columns).index("cost")
+    others = [
+        round_usd(math.fsum(each)) if (each := costs.get(row[: len(groups)])) else None
+        for row in section.rows
+    ]
+    section.columns |= {"repriced_cost": "usd", "difference": "usd"}
+    section.rows = [
+        (*row, other, None if other is None else round(other - (row[recorded] or 0), 12))
+        for row, other in zip(section.rows, others, strict=True)
+    ]
+    section.needs_its_notes = True
+    total = math.fsum(filter(None, others))
+    section.notes.append(f"At the prices of {prices.version} it would be {show(total, 'usd')}.")
+    section.notes += [f"{count:,} calls {doubt}." for doubt, count in calls.items() if doubt]
+
+
+def _usage(session: Session, window: Window, groups: list[str], file: PriceFile) -> Iterator[Row]:
+    """Sums of calls that the file gives one price."""
+    edges = sorted({0, *(tier.above for entry in file.models for tier in entry.tiers)})
+
+    def edge_below(length: str) -> str:
+        return f"coalesce(list_max(list_filter({edges}, lambda edge: edge < {length})), 0)"
+
+    yield from session.rows(
+        f"""SELECT [{", ".join(groups)}] AS keys, start_time::DATE AS day, provider, model, request_model,
+                service_tier, is_call, input_tokens IS NOT NULL AS has_usage, {UNITS[0]} IS NOT NULL AS has_units,
+                {edge_below("shortest_input")} AS above, {edge_below("longest_input")} AS longest_above,
+                sum(records) AS records, {TOTAL_COST} AS cost,
+                [{", ".join(f"coalesce(sum({name}), 0)::DOUBLE" for name in _COUNTS)}] AS counts
+            FROM {session.spend_within(window.since, window.until)} WHERE {window.sql} GROUP BY ALL"""
+    )
+
+
+def _priced(row: Row, prices: OwnPrices) -> tuple[float | None, str]:
+    """The cost, and what is to be said of it."""
+    if not row["has_usage"]:
+        return row["cost"], "" if row["cost"] is None else "have no usage, and keep their recorded cost"
+    provider, names = row["provider"] or "", spellings(row["model"], row["request_model"])
+    price = prices.find((provider, provider), names, row["service_tier"] or "", row["day"])
+    counts = {COUNTED[name]: count for name, count in zip(_COUNTS, row["counts"], strict=True)}
+    for part, whole in COMPACTION.items():  # the archive's input and output include it
+        counts[whole] -= counts[part]
+    if price:
+        first, last = (
+            next(tier for tier in reversed(price.tiers) if tier.above <= (row[edge] if row["is_call"] else 0))
+            for edge in ("above", "longest_above")
+        )
+        flat = replace(price, tiers=(first,), per_call=price.per_call * row["records"])
+        if (cost := flat.of(Usage.of(counts), one_call=False)) is not None:
+            if not row["has_units"]:
+                return cost, "were archived without their cached tokens, and are priced as if they had none"
+            return (
+                cost,
+                "" if first is last else "are in totals that span a tier, and are priced at the lower one",
+            )
+    return row["cost"], "have no price in the file, and keep their recorded cost"
 
 
 def cost_where(condition: str) -> str:

@@ -9,9 +9,8 @@ import msgspec
 
 from collector_svc.archive.storage.tables import Row
 from collector_svc.genai.coerce import as_text
-from collector_svc.review.chat_api import Refusal
-from collector_svc.review.openai_format import ChatMessage
-from collector_svc.review.replay import request_for
+from collector_svc.review.exchanges import ChatMessage
+from collector_svc.review.replay import Refusal, request_for
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
 

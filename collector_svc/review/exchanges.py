@@ -1,6 +1,7 @@
 """Finds what a stored model call was asked and what it answered, wherever its instrumentation put them."""
 
 import re
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +12,14 @@ from collector_svc.archive.storage.tables import Row
 from collector_svc.archive.writing.rows import ENCRYPTED
 from collector_svc.dialects.chat.answers import answer_text, tool_calls
 from collector_svc.dialects.chat.format import part_kind
-from collector_svc.dialects.chat.parser import ToolCall, parse_definitions, parse_messages
+from collector_svc.dialects.chat.parser import (
+    Message,
+    ToolCall,
+    ToolDefinition,
+    ToolResult,
+    parse_definitions,
+    parse_messages,
+)
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data, as_text
 from collector_svc.genai.fields import Fields
@@ -19,7 +27,36 @@ from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.attributes import read_attributes
 from collector_svc.otlp.values import encode_pair, encode_value
 from collector_svc.record.pseudonyms import PSEUDONYM
-from collector_svc.review.openai_format import ChatMessage, chat_messages, chat_tools
+
+ChatMessage = dict[str, Any]
+
+
+def chat_messages(messages: Iterable[Message]) -> Iterator[ChatMessage]:
+    for role, parts in messages:
+        for result in (part for part in parts if isinstance(part, ToolResult)):
+            yield {"role": "tool", "tool_call_id": result.id, "content": as_text(result.value)}
+        texts = [part for part in parts if isinstance(part, str)]
+        if calls := [_call(part) for part in parts if isinstance(part, ToolCall)]:
+            yield {"role": "assistant", "content": "\n".join(texts) or None, "tool_calls": calls}
+        elif texts:
+            yield {"role": role, "content": "\n".join(texts)}
+
+
+def _call(call: ToolCall) -> ChatMessage:
+    function = {"name": call.name, "arguments": as_text(call.arguments) or "{}"}
+    return {"id": call.id, "type": "function", "function": function}
+
+
+def chat_tools(definitions: Iterable[ToolDefinition]) -> list[ChatMessage]:
+    functions = {
+        each.name: {"name": each.name, "description": each.description, "parameters": each.schema}
+        for each in definitions
+    }
+    return [
+        {"type": "function", "function": {key: value for key, value in function.items() if value}}
+        for function in functions.values()
+    ]
+
 
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _PLACEHOLDER = re.compile(r"<([A-Z][A-Z_]{2,})>")

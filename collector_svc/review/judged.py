@@ -56,10 +56,13 @@ def _span_at_issue(run: StoredRun, by_id: dict[str, Row], dialect: Dialect) -> R
         scored = _call_named_by(run, scored) or scored
     if scored and "evaluation" in reasons:
         return scored
-    for span in run.spans if "negative_feedback" in reasons else ():
-        for holder in (span, *run.records_of(span)):
-            if is_negative(stored_fields(holder["attributes"], span["scope"], dialect).read("user_feedback")):
-                return span
+    if "negative_feedback" in reasons:
+        for span in run.spans:
+            for holder in (span, *run.records_of(span)):
+                if is_negative(
+                    stored_fields(holder["attributes"], span["scope"], dialect).read("user_feedback")
+                ):
+                    return span
     return next((span for span in run.spans if span["error_category"] == SAFETY_ERROR), scored)
 
 

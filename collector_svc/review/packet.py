@@ -11,8 +11,7 @@ from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.genai.facts import Facts
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
-from collector_svc.processors.invariants.settings import InvariantsSettings
-from collector_svc.processors.invariants.tool_use import lacks_approval, name_matcher
+from collector_svc.processors.invariants import InvariantsSettings, lacks_approval, name_matcher
 from collector_svc.review.exchanges import stored_fields
 from collector_svc.review.judged import judged_exchange
 from collector_svc.settings.yaml_file import read_packaged

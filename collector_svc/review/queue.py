@@ -10,7 +10,7 @@ from collector_svc.archive.options import Options
 from collector_svc.archive.people.erasure import Erasures
 from collector_svc.archive.reading.session import Session, read
 from collector_svc.archive.reading.stored_run import StoredRun, load_run, load_runs
-from collector_svc.archive.repair.mending import check_catalog, mending
+from collector_svc.archive.repair.damage import check_catalog, repairing
 from collector_svc.archive.storage.encryption import Sealer
 from collector_svc.archive.storage.files import connect_for_writing, listed, quoted
 from collector_svc.archive.storage.tables import Row
@@ -99,7 +99,7 @@ def decide(
     sealer = Sealer(options.keys)
     words = {"answer": answer, "note": note, "reviewer": reviewer}
     sealed = sealer.seal({key: text.encode(errors="replace").decode() for key, text in words.items() if text})
-    with closing(connect_for_writing()) as duck, mending(options, duck) as files, files.catalog.writing():
+    with closing(connect_for_writing()) as duck, repairing(options, duck) as files, files.catalog.writing():
         if Erasures(files, options).has_erased(trace_id):
             raise UserError(f"the run {trace_id} has just been erased")
         with files.catalog.db as db:

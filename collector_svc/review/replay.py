@@ -1,18 +1,102 @@
-"""Chooses a stored call, and makes the request that asks its question again."""
+"""Asks a stored call's question again, at an OpenAI-compatible chat API."""
 
 import difflib
+import http.client
+import re
+import urllib.error
+import urllib.request
+from dataclasses import dataclass
 from typing import Any
+from urllib.parse import urlsplit
+
+import msgspec
 
 from collector_svc.archive.reading.stored_run import StoredRun
+from collector_svc.dialects.chat.parser import parse_tool_calls
 from collector_svc.dialects.dialect import Dialect
+from collector_svc.genai.coerce import as_number, as_text
 from collector_svc.review.exchanges import (
+    ChatMessage,
     Exchange,
     exchange_of,
+    render_answer,
     why_no_content,
 )
 from collector_svc.review.judged import judged_exchange
-from collector_svc.review.openai_format import ChatMessage
 from collector_svc.settings.errors import UserError
+from collector_svc.settings.network import Address
+
+KEY_VARIABLE = "COLLECTOR_REPLAY_API_KEY"
+MAX_RESPONSE_BYTES = 16 * 1024 * 1024
+_PATH = "/chat/completions"
+_HINTS = {
+    401: f"; put its API key in {KEY_VARIABLE}",
+    403: f"; put its API key in {KEY_VARIABLE}",
+    404: "; check the endpoint's path and --model",
+}
+
+
+class Refusal(UserError):
+    """The API answered with an error."""
+
+    def __init__(self, address: Address, status: int, retry_after: float | None) -> None:
+        # Its own words may quote the prompt or the key.
+        super().__init__(f"{address} answered with HTTP {status}{_HINTS.get(status, '')}")
+        self.status = status
+        self.retry_after = retry_after
+
+
+class _NoRedirects(urllib.request.HTTPRedirectHandler):
+    """The prompt and the key go only where the user said."""
+
+    def redirect_request(self, *_: Any, **__: Any) -> None:
+        return None
+
+
+@dataclass(frozen=True)
+class ChatApi:
+    url: str
+    address: Address
+
+    @classmethod
+    def at(cls, endpoint: str) -> "ChatApi":
+        try:
+            parts = urlsplit(endpoint.strip())
+            port = parts.port or {"http": 80, "https": 443}[parts.scheme]
+            if (
+                parts.scheme not in ("http", "https")
+                or not parts.hostname
+                or not re.fullmatch(r"[!-~]+", parts.geturl())
+            ):
+                raise ValueError
+        except (ValueError, KeyError):
+            raise UserError("--endpoint must be a URL, such as http://127.0.0.1:11434/v1") from None
+        if parts.username or parts.password:
+            raise UserError(f"put the API key in {KEY_VARIABLE}, not in the endpoint")
+        path = parts.path.rstrip("/").removesuffix(_PATH) if parts.path.strip("/") else "/v1"
+        return cls(parts._replace(path=path + _PATH).geturl(), Address(parts.hostname, port))
+
+    def ask(self, request: dict[str, Any], key: str, timeout: float) -> str:
+        if not re.fullmatch(r"[ -~]*", key):
+            raise UserError(f"{KEY_VARIABLE} must be one line of ASCII")
+        headers = {"Content-Type": "application/json"} | ({"Authorization": f"Bearer {key}"} if key else {})
+        proxies = urllib.request.ProxyHandler({} if self.address.is_loopback else None)
+        try:
+            call = urllib.request.Request(self.url, msgspec.json.encode(request), headers)
+            with urllib.request.build_opener(_NoRedirects, proxies).open(call, timeout=timeout) as response:
+                body = response.read(MAX_RESPONSE_BYTES)
+        except urllib.error.HTTPError as error:
+            raise Refusal(self.address, error.code, as_number(error.headers.get("Retry-After"))) from None
+        except (OSError, UnicodeError, http.client.HTTPException) as error:
+            cause = getattr(error, "reason", error)
+            why = getattr(cause, "strerror", None) or type(cause).__name__
+            raise UserError(f"no answer from {self.address}: {why}") from None
+        try:
+            message = msgspec.json.decode(body)["choices"][0]["message"]
+            calls = parse_tool_calls(message.get("tool_calls"))
+            return render_answer(as_text(message.get("content") or message.get("refusal")), calls) or ""
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            raise UserError(f"{self.address} did not answer with a chat completion") from None
 
 
 def choose_call(run: StoredRun, span_start: str, dialect: Dialect) -> Exchange:

@@ -14,7 +14,7 @@ LONGEST_UNMEASURED_STOP = 3600.0
 _BOOT_ID = Path("/proc/sys/kernel/random/boot_id")
 
 
-class _Reading(msgspec.Struct, array_like=True):
+class _SavedTime(msgspec.Struct, array_like=True):
     steady: float
     boot: str
     monotonic: float
@@ -28,10 +28,10 @@ class SteadyClock:
         start, wall = time.monotonic(), time.time()
         try:
             last = msgspec.msgpack.decode(
-                database.cipher.open(database.setting("clock") or b""), type=_Reading
+                database.cipher.open(database.setting("clock") or b""), type=_SavedTime
             )
         except Unreadable:  # none was saved, or it is damaged
-            last = _Reading(wall, "", 0, wall)
+            last = _SavedTime(wall, "", 0, wall)
         if self._boot and last.boot == self._boot and last.monotonic <= start:
             stopped = start - last.monotonic
         else:
@@ -42,5 +42,5 @@ class SteadyClock:
         return time.monotonic() + self._offset
 
     def save(self) -> None:
-        reading = _Reading(self.now(), self._boot, time.monotonic(), time.time())
+        reading = _SavedTime(self.now(), self._boot, time.monotonic(), time.time())
         self._db.set_setting("clock", self._db.cipher.seal(msgspec.msgpack.encode(reading)))

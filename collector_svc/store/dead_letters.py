@@ -92,10 +92,9 @@ class DeadLetters:
     def delete(self, ids: list[int], reason: str | None) -> None:
         """`reason` is None for those that are being retried."""
         query = f"SELECT exporter, payload, sum(count) FROM dead_letters WHERE id {IN_LIST} GROUP BY 1, 2"
-        for exporter, payload, count in (
-            self._db.writer.execute(query, as_list(ids)).fetchall() if reason else ()
-        ):
-            self._accounts.record_undelivered(exporter, payload, str(reason), count)
+        if reason:
+            for exporter, payload, count in self._db.writer.execute(query, as_list(ids)).fetchall():
+                self._accounts.record_undelivered(exporter, payload, str(reason), count)
         for table in ("dead_letters", "retries"):
             self._db.writer.execute(f"DELETE FROM {table} WHERE id {IN_LIST}", as_list(ids))
 

@@ -11,7 +11,7 @@ from unittest.mock import patch
 import duckdb
 import yaml
 
-from collector_svc.archive.storage.clock import Reading
+from collector_svc.archive.storage.clock import MachineTime
 from collector_svc.archive.writing.writer import Writer
 from collector_svc.cli.main import main
 from collector_svc.inspect.archives import find_archive, import_requests
@@ -155,7 +155,7 @@ class Machine:
         self.wall, self.uptime, self.boots = time.time() // DAY * DAY + 60, 1000.0, 0
 
     def read(self):
-        return Reading(self.wall, self.uptime, str(self.boots))
+        return MachineTime(self.wall, self.uptime, str(self.boots))
 
     def wait(self, seconds):
         self.wall, self.uptime = self.wall + seconds, self.uptime + seconds

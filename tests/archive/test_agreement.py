@@ -6,8 +6,7 @@ from collections import Counter
 import pytest
 
 from collector_svc.cli.views.terminal import dollars
-from collector_svc.inspect.live.contents import trace_of_fragment
-from collector_svc.inspect.live.decided import shown_decision
+from collector_svc.inspect.live.contents import shown_decision, trace_of_fragment
 from tests.recordings.test_costs import recorded_runs
 from tests.support.corpus import CORPUS
 from tests.support.spans import spans_in

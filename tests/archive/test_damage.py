@@ -81,14 +81,14 @@ def test_importing_again_restores_lost_rows_and_repeats_no_content(imported):
     assert (count(imported), count(imported, "content")) == (2, 1)
 
 
-def test_rot_is_found_by_a_merge_and_by_the_patrol(imported, machine):
+def test_rot_is_found_by_a_merge_and_by_the_daily_check(imported, machine):
     imported.add(*run())
     (content,), (spans,) = imported.files("content"), imported.files("spans")
     imported.write(imported.passes(run()))
     rot(content, "sealed")  # DuckDB reads this without complaint
     with closing(Writer(imported.archive.options)) as writer:
         for _ in range(7):
-            writer.patrol()
+            writer.verify_next_file()
         assert [each.part.table for each in writer.damage] == ["content"]
         rot(spans)
         machine.wait(DAY)

@@ -7,8 +7,8 @@ from importlib.resources import files
 
 import pytest
 
-from collector_svc.reports import intervals
-from collector_svc.reports.intervals import Sample
+from collector_svc.reports import compare as intervals
+from collector_svc.reports.compare import Sample
 from tests.archive.harness import Commands, run
 from tests.support.spans import log, request
 

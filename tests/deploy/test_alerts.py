@@ -2,7 +2,7 @@
 
 import re
 
-from collector_svc.demo.scenarios import SCENARIOS
+from collector_svc.demo.drills import SCENARIOS
 from collector_svc.metrics.meter import Family
 from collector_svc.store import accounts
 from tests.deploy.files import PROMETHEUS, ROOT, dashboard_queries, documents, rules, runbook_queries

@@ -1,6 +1,5 @@
-from collector_svc.metrics.meter import Family, Meter
+from collector_svc.metrics.meter import Family, Meter, by_series, report
 from collector_svc.metrics.registry import MAX_SERIES_PER_FAMILY, OVERFLOW, Registry
-from collector_svc.metrics.report import by_series, report
 from tests.support.offline import Processed
 from tests.support.spans import chat, request
 

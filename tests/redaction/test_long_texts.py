@@ -1,4 +1,4 @@
-from collector_svc.redaction.notes import LONGEST_KEPT
+from collector_svc.redaction.policy import LONGEST_KEPT
 from collector_svc.redaction.wording.echoes import find_echoes
 from tests.support.offline import processed
 from tests.support.spans import chat

@@ -10,9 +10,17 @@ from typer.testing import CliRunner
 
 from collector_svc.cli.main import app
 from collector_svc.cli.views.live_run import tail_line
-from collector_svc.inspect.live.address import SOCKET_NAME, socket_address
 from collector_svc.inspect.live.client import NoAnswer, ask, replies
-from collector_svc.inspect.live.messages import AskRun, AskStatus, AskTail, Missed, RunReport, Status
+from collector_svc.inspect.live.messages import (
+    SOCKET_NAME,
+    AskRun,
+    AskStatus,
+    AskTail,
+    Missed,
+    RunReport,
+    Status,
+    socket_address,
+)
 from collector_svc.inspect.live.server import MAX_CONNECTIONS
 from tests.support.backend import Answer
 from tests.support.service import COMMAND, RunningService

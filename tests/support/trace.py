@@ -7,7 +7,7 @@ from unittest import mock
 
 from collector_svc.dialects.reader import Reader
 from collector_svc.dialects.settings import DialectSettings
-from collector_svc.metrics.report import by_series
+from collector_svc.metrics.meter import by_series
 from collector_svc.otlp.envelope import read_groups
 from collector_svc.otlp.records import read_origin
 from collector_svc.pipeline import history

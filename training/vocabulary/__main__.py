@@ -10,7 +10,7 @@ from pathlib import Path
 
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
 from collector_svc.pii.names.vocabulary import SOFTWARE
-from collector_svc.pii.technical_words import FILE, pieces
+from collector_svc.pii.wordlists import FILE, pieces
 from training.vocabulary.mining import fetch, read_wheel
 
 HERE = Path(__file__).parent

@@ -5,20 +5,20 @@ What is remembered is a one-way digest: of a person's pseudonyms, and of their t
 
 import hashlib
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 
 import msgspec
 
 from collector_svc.archive.options import Options
-from collector_svc.archive.people.anonymous import make_anonymous
 from collector_svc.archive.storage import erasure_copy
 from collector_svc.archive.storage.files import Files, listed
 from collector_svc.archive.storage.records import Part
 from collector_svc.archive.storage.tables import PASSES, SPANS, TABLES, Row, Table
 from collector_svc.archive.writing.rows import ReadyRow, ready, summary_row
-from collector_svc.record.pseudonyms import Hasher
-from collector_svc.record.summary import Summary
+from collector_svc.record.pseudonyms import PSEUDONYM, Hasher
+from collector_svc.record.summary import WEAK_RESPONSE_ID, Summary
 
 logger = logging.getLogger(__name__)
 
@@ -98,10 +98,11 @@ class Erasures:
         """The runs that a lost record of erasures might have turned away. One that is archived was not erased."""
         lost = self._db.execute("SELECT at FROM erased_people WHERE digest = ?", (EVERYONE,)).fetchone()
         runs = {row.trace_id for row in rows if lost and row.identities and row.start_time / 1e6 <= lost[0]}
-        for table in (PASSES, SPANS) if runs else ():
-            query = f"""SELECT DISTINCT trace_id FROM {self._files.scan(table)}
-                        WHERE len(identities) > 0 AND trace_id IN (SELECT unnest({listed(runs)}))"""
-            runs -= {id_ for (id_,) in self._files.duck.execute(query).fetchall()}
+        if runs:
+            for table in (PASSES, SPANS):
+                query = f"""SELECT DISTINCT trace_id FROM {self._files.scan(table)}
+                            WHERE len(identities) > 0 AND trace_id IN (SELECT unnest({listed(runs)}))"""
+                runs -= {id_ for (id_,) in self._files.duck.execute(query).fetchall()}
         if runs:
             logger.warning(
                 "The archive turned away %d runs from before it lost its record of erasures", len(runs)
@@ -127,24 +128,27 @@ class Erasures:
     def _erase_runs(self, trace_ids: Collection[str]) -> None:
         """All or nothing."""
         files, now = self._files, self._files.catalog.clock.latest
-        files.duck.execute(f"CREATE OR REPLACE TEMP TABLE doomed AS SELECT unnest({listed(trace_ids)}) AS id")
-        doomed = "trace_id IN (SELECT id FROM doomed)"
+        files.duck.execute(
+            f"CREATE OR REPLACE TEMP TABLE to_erase AS SELECT unnest({listed(trace_ids)}) AS id"
+        )
+        to_erase = "trace_id IN (SELECT id FROM to_erase)"
         old: list[Part] = []
         new: list[Part] = []
-        for part in files.catalog.parts() if trace_ids else ():
-            table = TABLES[part.table]
-            if files.duck.execute(
-                f"SELECT 1 FROM {files.scan(table, [part])} WHERE {doomed} LIMIT 1"
-            ).fetchall():
-                old.append(part)
-                new += files.write(
-                    table, part.day, files.scan_verified(table, [part]), f"NOT {doomed}", part.era
-                )
+        if trace_ids:
+            for part in files.catalog.parts():
+                table = TABLES[part.table]
+                if files.duck.execute(
+                    f"SELECT 1 FROM {files.scan(table, [part])} WHERE {to_erase} LIMIT 1"
+                ).fetchall():
+                    old.append(part)
+                    new += files.write(
+                        table, part.day, files.scan_verified(table, [part]), f"NOT {to_erase}", part.era
+                    )
         by_day_and_era = defaultdict(list)
         for part in (part for part in old if part.table == PASSES.name):
             by_day_and_era[part.day, part.era].append(part)
         for (day, era), parts in by_day_and_era.items():
-            rows = self._anonymous(self._passes(parts, doomed))
+            rows = self._anonymous(self._passes(parts, to_erase))
             new += files.write(PASSES, day, files.load(PASSES, list(map(msgspec.json.encode, rows))), era=era)
         # Two more digests tell `_id_key` that a run's new ids have a key, and which.
         prefixes = (_ID_KEY, self._options.keys.current.id)
@@ -177,3 +181,56 @@ class Erasures:
             anonymous.append(summary_row(run) | {"archived_at": row.get("archived_at")})
         # Two summaries may have differed only in what is now gone.
         return list({(row["pass_id"], row["archived_at"]): row for row in anonymous}.values())
+
+
+_MINUTE = 60_000_000
+
+
+def make_anonymous(run: Summary, shared_keys: set[str], key: bytes) -> None:
+    """Spend and outcomes stay. Ids, names, exact times and attributes that could single someone out go."""
+    trace_id, seconds = run.trace_id, run.start_time % _MINUTE
+
+    def impersonal(attributes: dict[str, str] | None) -> dict[str, str]:
+        # A sender's policy may hash a key that ours does not know for a person's.
+        pairs = (attributes or {}).items()
+        return {name: value for name, value in pairs if name in shared_keys and not PSEUDONYM.search(value)}
+
+    def stand_in(id_: str) -> str:
+        return _anonymous_id(trace_id + id_, 8, key)
+
+    run.trace_id, run.erased, run.attributes = (
+        _anonymous_id(trace_id, 16, key),
+        True,
+        impersonal(run.attributes),
+    )
+    run.name = run.actor = run.session = run.identities = run.review_reasons = None
+    run.start_time -= seconds
+    run.end_time = run.end_time and run.end_time - seconds
+    run.decided_us -= run.decided_us % _MINUTE
+    run.priced_later = list(map(stand_in, run.priced_later or ()))
+    for call in run.calls or ():
+        call.digest = call.digest or _call_digest(trace_id + call.span_id)
+        call.span_id, call.attributes = stand_in(call.span_id), impersonal(call.attributes)
+        if id_ := call.response_id:  # another run may have the same response, which must still count once
+            call.response_id = (
+                stand_in(id_) if re.fullmatch(WEAK_RESPONSE_ID, id_) else str(_call_digest(id_))
+            )
+        call.entered_from = call.entered_from and stand_in(call.entered_from)
+        call.spans_below = call.spans_below and list(map(stand_in, call.spans_below))
+        call.actor = call.session = None
+        call.start_us -= call.start_us % _MINUTE
+    for evaluation in run.evaluations or ():
+        evaluation.span_id = evaluation.span_id and stand_in(evaluation.span_id)
+
+
+def _anonymous_id(text: str, size: int, key: bytes) -> str:
+    """The same for every pass and redelivery, so that an erased run still counts once.
+
+    It has a key, since receipts, logs and backends still show the old id.
+    """
+    return hashlib.blake2b(text.encode(), digest_size=size, key=key, person=b"stand-in").hexdigest()
+
+
+def _call_digest(ids: str) -> int:
+    """As `md5_number_lower` gives it in the views, for ids that are now gone."""
+    return int.from_bytes(hashlib.md5(ids.encode(), usedforsecurity=False).digest()[8:], "little")

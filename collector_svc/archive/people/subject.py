@@ -1,23 +1,88 @@
 """One person's data: finding it, handing it over and erasing it."""
 
+import re
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import closing
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.people.erasure import Erasures
-from collector_svc.archive.people.linked import Linked, linked_identities
-from collector_svc.archive.people.lookup import list_their_runs, reading
 from collector_svc.archive.reading.session import read
 from collector_svc.archive.reading.stored_run import load_runs
-from collector_svc.archive.repair.mending import check_catalog, mend, mending
+from collector_svc.archive.repair.damage import check_catalog, repair, repairing
 from collector_svc.archive.storage.files import Files, connect_for_writing, listed, quoted
 from collector_svc.archive.storage.tables import CONTENT, LOGS, NO_TRACE, PASSES, SPANS, Row
 from collector_svc.genai.tags import REDACTED
 from collector_svc.record.pseudonyms import PSEUDONYM, Hasher, canonical
 from collector_svc.settings.errors import UserError
+
+
+@contextmanager
+def reading(options: Options) -> Iterator[Files]:
+    with closing(connect_for_writing()) as duck, repairing(options, duck) as files, files.catalog.reading():
+        yield files
+
+
+def list_their_runs(files: Files, trace_ids: Iterable[str]) -> None:
+    """Makes the table `theirs`, for queries to join."""
+    files.duck.execute(f"CREATE TEMP TABLE theirs AS SELECT unnest({listed(trace_ids)}) AS trace_id")
+
+
+# Anything else, such as a tenant, an address or a second user, may be shared.
+_is_one_persons = re.compile(r"(?i)mail|phone|session|conversation|thread").search
+
+
+@dataclass(frozen=True)
+class Linked:
+    identity: str
+    fields: list[str]
+    other_runs: int  # that name it and are not erased
+    is_shared: bool  # it is no contact or session, or one of those runs has another user
+
+
+def linked_identities(
+    archives: list[Options], trace_ids: Collection[str], own: Collection[str]
+) -> list[Linked]:
+    """Those with the most other runs come first."""
+    fields: dict[str, set[str]] = {}
+    for options in archives:
+        with reading(options) as files:
+            list_their_runs(files, trace_ids)
+            query = f"SELECT DISTINCT id FROM {_named(files)} SEMI JOIN theirs USING (trace_id)"
+            for (identity,) in files.duck.execute(query).fetchall():
+                fields.setdefault(identity, set())
+            query = f"""SELECT DISTINCT attribute.value ->> '$', attribute.key
+                        FROM (SELECT attributes FROM {files.scan(SPANS)} SEMI JOIN theirs USING (trace_id)),
+                             json_each(attributes) AS attribute"""
+            for value, key in files.duck.execute(query).fetchall():
+                if value in fields:
+                    fields[value].add(key)
+    others: dict[str, set[str]] = {identity: set() for identity in fields if identity not in own}
+    shared = {identity for identity in others if not all(map(_is_one_persons, fields[identity] or [""]))}
+    if others:
+        for options in archives:
+            with reading(options) as files:
+                list_their_runs(files, trace_ids)
+                query = f"""SELECT DISTINCT id, trace_id, actor FROM {_named(files)} ANTI JOIN theirs USING (trace_id)
+                            LEFT JOIN {files.scan(PASSES)} USING (trace_id)
+                            WHERE id IN (SELECT unnest({listed(others)}))"""
+                for identity, trace_id, actor in files.duck.execute(query).fetchall():
+                    others[identity].add(trace_id)
+                    if actor and actor != identity:
+                        shared.add(identity)
+    found = (Linked(each, sorted(fields[each]), len(runs), each in shared) for each, runs in others.items())
+    return sorted(found, key=lambda each: (-each.other_runs, each.identity))
+
+
+def _named(files: Files) -> str:
+    parts = (
+        f"SELECT trace_id, unnest(identities) AS id FROM {files.scan(table)}"
+        for table in (PASSES, SPANS, LOGS)
+    )
+    return f"({' UNION ALL '.join(parts)})"
+
 
 MAX_ID_LENGTH = 1024
 WAIT_FOR_READERS = 30.0
@@ -71,8 +136,12 @@ class Subject:
 def _check_every_file(options: Options, migrate: bool) -> None:
     """Damage that raises no error could hide the person from the search."""
     if check_catalog(options, migrate=migrate):
-        with closing(connect_for_writing()) as duck, mending(options, duck) as files, files.catalog.writing():
-            mend(files, options, files.catalog.parts())
+        with (
+            closing(connect_for_writing()) as duck,
+            repairing(options, duck) as files,
+            files.catalog.writing(),
+        ):
+            repair(files, options, files.catalog.parts())
 
 
 def _key_ids(files: Files) -> set[str]:
@@ -125,7 +194,7 @@ def erase(archives: list[Options], subject: Subject, dry_run: bool) -> Receipt:
     receipt = Receipt(dry_run, warning=subject.warning)
     receipt.linked_identities = linked_identities(archives, subject.trace_ids, subject.identities)
     for options in archives:
-        with closing(connect_for_writing()) as duck, mending(options, duck) as files:
+        with closing(connect_for_writing()) as duck, repairing(options, duck) as files:
             with files.catalog.reading() if dry_run else files.catalog.writing():
                 subject.look_in(files)  # the service has been writing meanwhile
                 _count(files, sorted(subject.trace_ids), receipt)

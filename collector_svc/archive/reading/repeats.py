@@ -22,7 +22,7 @@ _LATER = f"""
     SELECT run, id, digest, start_us FROM (
         SELECT response, hash(trace_id) AS run, {CALL_ID} AS id, {CALL_DIGEST} AS digest, call.start_us,
             call.cost IS NULL AS is_unpriced, hash(call.input_tokens, call.output_tokens) AS counts
-        FROM {{}} SEMI JOIN derived.suspects USING (response))
+        FROM {{}} SEMI JOIN derived.repeated_ids USING (response))
     WINDOW alike AS (PARTITION BY response)
     QUALIFY min(counts) OVER alike = max(counts) OVER alike
         AND run <> arg_min(run, (is_unpriced, start_us, digest)) OVER alike"""
@@ -42,15 +42,15 @@ def find_repeats(duck: duckdb.DuckDBPyConnection, runs: str, sought: str | None 
     rounds = math.ceil(calls / CALLS_AT_ONCE)
     for number in range(rounds):
         duck.execute(
-            "CREATE OR REPLACE TABLE derived.suspects (response UBIGINT); "
+            "CREATE OR REPLACE TABLE derived.repeated_ids (response UBIGINT); "
             "CREATE OR REPLACE TABLE derived.ids AS SELECT response "
             f"FROM {_RESPONSES.format(runs=sought or runs, **form)} WHERE response % {rounds} = {number}"
         )
         for share in range(_SHARES):
             duck.execute(
-                f"INSERT INTO derived.suspects FROM derived.ids WHERE response // {rounds} % {_SHARES} = {share} "
+                f"INSERT INTO derived.repeated_ids FROM derived.ids WHERE response // {rounds} % {_SHARES} = {share} "
                 f"GROUP BY response HAVING count(*) > {0 if sought else 1}"
             )
-        if duck.execute("DROP TABLE derived.ids; FROM derived.suspects LIMIT 1").fetchall():
+        if duck.execute("DROP TABLE derived.ids; FROM derived.repeated_ids LIMIT 1").fetchall():
             duck.execute(f"INSERT INTO {REPEATS} {_LATER.format(_RESPONSES.format(runs=runs, **form))}")
-        duck.execute("DROP TABLE derived.suspects")
+        duck.execute("DROP TABLE derived.repeated_ids")

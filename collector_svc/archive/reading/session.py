@@ -12,7 +12,7 @@ from collector_svc.archive.options import Options
 from collector_svc.archive.reading.merging import runs_to_merge
 from collector_svc.archive.reading.repeats import NO_REPEATS, REPEATS, find_repeats
 from collector_svc.archive.reading.views import ALL_SPEND, VIEWS
-from collector_svc.archive.repair.mending import check_catalog, mending
+from collector_svc.archive.repair.damage import check_catalog, repairing
 from collector_svc.archive.storage import clock, maintenance
 from collector_svc.archive.storage.files import Files, connect, connect_for_writing, listed
 from collector_svc.archive.storage.records import CATALOG, Part
@@ -137,7 +137,7 @@ def read(options: Options, since: datetime | None = None, until: datetime | None
     """The period, in UTC, is the one for which the views are right, and for which losses are warned of."""
     if check_catalog(options):
         _expire(options)
-    with closing(connect()) as duck, mending(options, duck) as files, files.catalog.reading():
+    with closing(connect()) as duck, repairing(options, duck) as files, files.catalog.reading():
         session = Session(files, options, runs_to_merge(since, until))
         session.warn_of_lost_rows(since, until)
         yield session
@@ -145,7 +145,7 @@ def read(options: Options, since: datetime | None = None, until: datetime | None
 
 def _expire(options: Options) -> None:
     """Retention holds while the service is stopped, too. Nothing is written unless that needs it."""
-    with closing(connect_for_writing()) as duck, mending(options, duck) as files:
+    with closing(connect_for_writing()) as duck, repairing(options, duck) as files:
         catalog = files.catalog
         era = catalog.clock.current
         catalog.clock.advance(clock.read_machine())

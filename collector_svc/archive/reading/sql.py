@@ -7,7 +7,7 @@ import duckdb
 
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.reading.views import VIEWS
-from collector_svc.archive.repair.mending import QueryFailed
+from collector_svc.archive.repair.damage import QueryFailed
 from collector_svc.genai.coerce import as_data
 from collector_svc.settings.errors import UserError
 

@@ -17,19 +17,19 @@ STEADY_AFTER = 3600.0
 _SMALLEST_STEP = 5.0
 
 
-class Reading(NamedTuple):
+class MachineTime(NamedTuple):
     wall: float
     uptime: float
     boot: str
 
 
-def read_machine() -> Reading:
+def read_machine() -> MachineTime:
     boot = ""
     with suppress(OSError):
         boot = Path("/proc/sys/kernel/random/boot_id").read_text().strip()
     # Unlike CLOCK_MONOTONIC, this one counts the time that the machine sleeps.
     uptime = time.clock_gettime(getattr(time, "CLOCK_BOOTTIME", time.CLOCK_MONOTONIC))
-    return Reading(time.time(), uptime, boot)
+    return MachineTime(time.time(), uptime, boot)
 
 
 class Era(msgspec.Struct):
@@ -55,7 +55,7 @@ class Clock(msgspec.Struct):
         """The latest that the time may credibly be, if the wall clock has been set back."""
         return max([self.now, *(era.now for era in self.eras.values() if era.lasted >= STEADY_AFTER)])
 
-    def advance(self, reading: Reading) -> None:
+    def advance(self, reading: MachineTime) -> None:
         elapsed = reading.uptime - self.uptime
         if self.eras and (reading.boot != self.boot or elapsed < 0):
             self._note_reboot(reading.wall)

@@ -100,7 +100,7 @@ def open_files(
 
 @contextmanager
 def opened(options: Options, duck: duckdb.DuckDBPyConnection) -> Iterator["Files"]:
-    """As it is. `repair.mending` also deals with damage."""
+    """As it is. `repair.damage.repairing` also deals with damage."""
     with explaining_faults(options), open_files(options, duck) as files:
         yield files
 

@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 from collector_svc.archive.options import Options
 from collector_svc.archive.people.erasure import Erasures
-from collector_svc.archive.repair.mending import Mended, check_catalog, mend, mending
+from collector_svc.archive.repair.damage import DamageFound, check_catalog, repair, repairing
 from collector_svc.archive.storage import maintenance
 from collector_svc.archive.storage.encryption import Sealer
 from collector_svc.archive.storage.files import Files, Unstorable, connect_for_writing, day_of, opened
@@ -20,7 +20,7 @@ from collector_svc.archive.writing.rows import TABLE_FOR, ReadyRow, RowMaker
 from collector_svc.record.batches import Redacted
 from collector_svc.settings.errors import UserError
 
-_PATROL_SECONDS = 86400.0
+_VERIFY_SECONDS = 86400.0
 # The catalog, then a file, and then the work itself.
 _MOST_TRIES = 3
 
@@ -33,8 +33,8 @@ class Writer:
         self._rows = RowMaker(Sealer(options.keys))
         self._duck = connect_for_writing()
         self._turn = threading.Lock()
-        self._unpatrolled: set[str] = set()
-        self._next_patrol = time.monotonic()
+        self._unverified: set[str] = set()
+        self._next_round = time.monotonic()
         check_catalog(options, create=True)  # so that a fault shows at start
         with (
             opened(options, self._duck) as files,
@@ -58,20 +58,20 @@ class Writer:
         with self._turn:
             self._despite_damage(self._clean_up)
 
-    def patrol(self) -> None:
+    def verify_next_file(self) -> None:
         """Reads one file whole, and so each about once a day: a disk can spoil a file without touching its time."""
         with self._turn:
-            if self._unpatrolled or time.monotonic() >= self._next_patrol:
-                self._despite_damage(self._patrol)
+            if self._unverified or time.monotonic() >= self._next_round:
+                self._despite_damage(self._verify_next_file)
 
     def _despite_damage(self, work: Callable[[Files], None]) -> None:
         for tries_left in reversed(range(_MOST_TRIES)):
             try:
-                with mending(self._options, self._duck, create=True) as files, files.catalog.writing():
+                with repairing(self._options, self._duck, create=True) as files, files.catalog.writing():
                     work(files)
                     self.damage = files.catalog.damage()
                 return
-            except Mended:
+            except DamageFound:
                 self._duck.close()  # some damage ends a connection
                 self._duck = connect_for_writing()
                 if not tries_left:
@@ -100,13 +100,13 @@ class Writer:
         finally:
             files.catalog.sweep()
 
-    def _patrol(self, files: Files) -> None:
+    def _verify_next_file(self, files: Files) -> None:
         parts = {part.path: part for part in files.catalog.parts()}
-        if not self._unpatrolled:
-            self._unpatrolled, self._next_patrol = set(parts), time.monotonic() + _PATROL_SECONDS
-        self._unpatrolled &= parts.keys()
-        if self._unpatrolled:
-            mend(files, self._options, [parts[self._unpatrolled.pop()]])
+        if not self._unverified:
+            self._unverified, self._next_round = set(parts), time.monotonic() + _VERIFY_SECONDS
+        self._unverified &= parts.keys()
+        if self._unverified:
+            repair(files, self._options, [parts[self._unverified.pop()]])
 
 
 def _not_yet_stored(files: Files, table: Table, rows: list[ReadyRow]) -> list[ReadyRow]:

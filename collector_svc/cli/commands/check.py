@@ -12,8 +12,7 @@ def check(
 ) -> None:
     """Run policy tests: what must be absent, present or hashed in an exporter's output. Exits 1 on a failure."""
     from collector_svc.config.loading import load_config
-    from collector_svc.inspect.policy_tests.files import read_tests
-    from collector_svc.inspect.policy_tests.running import failures_of
+    from collector_svc.inspect.policy_tests import failures_of, read_tests
     from collector_svc.settings.text import printable
 
     loaded = load_config(config)

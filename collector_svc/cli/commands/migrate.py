@@ -6,7 +6,7 @@ from collector_svc.settings.errors import UserError
 
 def migrate(config: ConfigOption = None) -> None:
     """Bring the store and the archives to this version's formats, as the service does when it starts."""
-    from collector_svc.archive.repair.mending import check_catalog
+    from collector_svc.archive.repair.damage import check_catalog
     from collector_svc.config.loading import load_config
     from collector_svc.settings.text import printable
     from collector_svc.store.database import FILE_NAME, Database

@@ -3,8 +3,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from collector_svc.cli.archive_options import ArchiveOption
-from collector_svc.cli.options import ConfigOption
+from collector_svc.cli.options import ArchiveOption, ConfigOption
 
 
 def query(

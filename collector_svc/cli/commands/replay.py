@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from collector_svc.cli.archive_options import ArchiveOption
-from collector_svc.cli.options import ConfigOption
+from collector_svc.cli.options import ArchiveOption, ConfigOption
 from collector_svc.settings.errors import UserError
 
 if TYPE_CHECKING:
@@ -51,8 +50,7 @@ def replay(
     from collector_svc.archive.reading.session import read
     from collector_svc.archive.reading.stored_run import load_run
     from collector_svc.inspect.archives import find_archive
-    from collector_svc.review.chat_api import KEY_VARIABLE, ChatApi
-    from collector_svc.review.replay import choose_call
+    from collector_svc.review.replay import KEY_VARIABLE, ChatApi, choose_call
 
     api = ChatApi.at(endpoint)
 

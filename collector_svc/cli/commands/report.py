@@ -4,8 +4,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from collector_svc.cli.archive_options import ArchiveOption, OutputOption, SinceOption, UntilOption
-from collector_svc.cli.options import ConfigOption
+from collector_svc.cli.options import ArchiveOption, ConfigOption, OutputOption, SinceOption, UntilOption
 from collector_svc.settings.errors import UserError
 
 _BILL = "For reconcile: "
@@ -86,7 +85,7 @@ def report(
     from collector_svc.inspect.archives import find_archive
     from collector_svc.processors.cost.price_file import PriceFile
     from collector_svc.processors.cost.settings import CostSettings
-    from collector_svc.reports.bills.bill import Reading, read_bill
+    from collector_svc.reports.bills.bill import BillOptions, read_bill
     from collector_svc.reports.choose import Request
     from collector_svc.reports.model import Window
     from collector_svc.reports.reconcile import period_of, reconcile
@@ -107,7 +106,7 @@ def report(
             raise UserError("--output would overwrite the bill")
         named = {"date": date_column, "model": model_column, "cost": cost_column}
         columns = {role: name for role, name in named.items() if name}
-        bill = read_bill(path, Reading(columns, date_order, decimal_mark, cost_unit))
+        bill = read_bill(path, BillOptions(columns, date_order, decimal_mark, cost_unit))
         window = period_of(bill, window)
         with read(archive.options, window.since, window.until) as session:
             section, is_within = reconcile(session, window, bill, provider or [], allowed)

@@ -5,8 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from collector_svc.cli.archive_options import OutputOption
-from collector_svc.cli.options import ConfigOption
+from collector_svc.cli.options import ConfigOption, OutputOption
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
 

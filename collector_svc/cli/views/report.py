@@ -22,12 +22,14 @@ def write_report(
             (write_csv if format_ == "csv" else write_json)(
                 out, list(sections[0].columns), sections[0].plain()
             )
-            for note in sections[0].notes if sections[0].needs_its_notes else ():
-                print(printable(note), file=sys.stderr)
+            if sections[0].needs_its_notes:
+                for note in sections[0].notes:
+                    print(printable(note), file=sys.stderr)
         else:
             with redirect_stdout(out):
-                for warning in warnings if path else ():  # a terminal has had them on standard error
-                    console().print(text(warning))
+                if path:  # a terminal has had them on standard error
+                    for warning in warnings:
+                        console().print(text(warning))
                 for section in sections:
                     _show(section)
 

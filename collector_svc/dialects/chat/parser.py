@@ -79,8 +79,9 @@ def parse_tool_calls(data: Any) -> list[ToolCall]:
 
 def _parts(node: Any, depth: int) -> Iterator[Part]:
     if isinstance(node, list):
-        for item in node if depth <= MAX_DEPTH else ():
-            yield from _parts(item, depth + 1)
+        if depth <= MAX_DEPTH:
+            for item in node:
+                yield from _parts(item, depth + 1)
     elif not isinstance(node, dict):
         if node is not None:
             yield as_text(node)

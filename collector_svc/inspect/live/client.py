@@ -8,8 +8,7 @@ from typing import TypeVar
 
 import msgspec
 
-from collector_svc.inspect.live.address import socket_address
-from collector_svc.inspect.live.messages import Refusal, Reply, Request
+from collector_svc.inspect.live.messages import Refusal, Reply, Request, socket_address
 from collector_svc.settings.errors import UserError
 
 T = TypeVar("T")

@@ -1,11 +1,14 @@
-"""Which runs a redacted batch or a stored fragment holds."""
+"""What may be shown of stored data: which runs a batch or a fragment holds, and a decision's numbers."""
 
 from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from collector_svc.inspect.live.messages import Decided
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tracestate import NEVER
+from collector_svc.pipeline.history import Routing, decode_decision
 from collector_svc.record.batches import RUNS, Redacted
 
 
@@ -50,3 +53,33 @@ def count_of_run(batch: Redacted, trace_id: bytes) -> int:
     if trace_id not in batch.data:
         return 0
     return sum(item.trace_id == trace_id for item, _ in traced_items(batch))
+
+
+def shown_decision(stored: bytes) -> Decided:
+    """Its names have not passed redaction, so none is copied."""
+    decision = decode_decision(stored)
+    verdict, totals = decision.verdict, decision.totals
+    routing = decision.routing or Routing()
+    return Decided(
+        kept=verdict.keep,
+        rule=verdict.rule,
+        probability=1 - verdict.threshold / NEVER,
+        too_late_to_keep=decision.missed,
+        spans=decision.spans,
+        seconds=totals.duration,
+        model_calls=totals.model_calls,
+        input_tokens=totals.input_tokens,
+        output_tokens=totals.output_tokens,
+        cost=totals.cost,
+        unpriced_calls=totals.unpriced_calls,
+        estimated_calls=totals.estimated_calls,
+        errors=totals.errors,
+        violations=len(totals.violations),
+        has_genai=totals.genai,
+        has_root=bool(totals.root_id),
+        declined_by=decision.declined_by,
+        missing_keys=routing.missing_keys,
+        hidden_keys=routing.hidden_keys,
+        awaited_by=routing.awaited,
+        first_at=decision.first_at,
+    )

@@ -7,8 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from collector_svc.exporters.delivery import Delivery
-from collector_svc.inspect.live.contents import count_of_run, trace_of_fragment
-from collector_svc.inspect.live.decided import shown_decision
+from collector_svc.inspect.live.contents import count_of_run, shown_decision, trace_of_fragment
 from collector_svc.inspect.live.messages import Decided, RunReport, Standing
 from collector_svc.inspect.live.wording import counted, duration, items, noun_of
 from collector_svc.otlp.fragments import name_if_summarised

@@ -9,8 +9,16 @@ from pathlib import Path
 
 import msgspec
 
-from collector_svc.inspect.live.address import SOCKET_NAME, socket_address
-from collector_svc.inspect.live.messages import AskRun, AskStatus, AskTail, Refusal, Reply, Request
+from collector_svc.inspect.live.messages import (
+    SOCKET_NAME,
+    AskRun,
+    AskStatus,
+    AskTail,
+    Refusal,
+    Reply,
+    Request,
+    socket_address,
+)
 from collector_svc.inspect.live.run_finder import RunFinder
 from collector_svc.inspect.live.status import StatusReader
 from collector_svc.inspect.live.tail import Tails

@@ -6,8 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from collector_svc.inspect.live.contents import trace_of_fragment, traced_items
-from collector_svc.inspect.live.decided import shown_decision
+from collector_svc.inspect.live.contents import shown_decision, trace_of_fragment, traced_items
 from collector_svc.inspect.live.messages import Following, Missed, Reply, TailedRun
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.work import Job, Outcome, Result, Task
@@ -98,8 +97,9 @@ class Tails:
         ]
         tops: dict[bytes, tuple[Any, Any]] = {}
         # Exporters may share a stream, which is then read once.
-        for stream in reversed(dict.fromkeys(route.stream for route in shown)) if wanted else ():
-            tops |= _top_spans(result.batches.get(stream, []))
+        if wanted:
+            for stream in reversed(dict.fromkeys(route.stream for route in shown)):
+                tops |= _top_spans(result.batches.get(stream, []))
         runs = [_tailed(each, tops, self._exporters, now) for each in wanted]
         for follower in followers:
             fitting = runs[: follower.room]
@@ -120,10 +120,11 @@ def _top_spans(batches: list[Redacted]) -> dict[bytes, tuple[Any, Any]]:
     tops: dict[bytes, tuple[Any, Any]] = {}
     ranks: dict[bytes, tuple[bool, int]] = {}
     for batch in batches:
-        for span, resource in traced_items(batch) if batch.payload == Signal.TRACES else ():
-            trace_id, rank = span.trace_id, (bool(span.parent_span_id), span.start_time_unix_nano)
-            if trace_id not in ranks or rank < ranks[trace_id]:
-                ranks[trace_id], tops[trace_id] = rank, (span, resource)
+        if batch.payload == Signal.TRACES:
+            for span, resource in traced_items(batch):
+                trace_id, rank = span.trace_id, (bool(span.parent_span_id), span.start_time_unix_nano)
+                if trace_id not in ranks or rank < ranks[trace_id]:
+                    ranks[trace_id], tops[trace_id] = rank, (span, resource)
     return tops
 
 

@@ -9,8 +9,7 @@ from collector_svc.pii.findings import PERSON, Finding
 from collector_svc.pii.names import extent, features
 from collector_svc.pii.names.extent import Extent
 from collector_svc.pii.names.features import ACCENTED_LETTER, WORD, Word
-from collector_svc.pii.names.language_guess import guess_language
-from collector_svc.pii.names.languages import ENGLISH
+from collector_svc.pii.names.languages import ENGLISH, guess_language
 from collector_svc.pii.names.model import Model, load_model
 from collector_svc.pii.names.passages import utterance_around
 from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT, CALENDAR, INTRODUCING_WORDS, SOFTWARE, TITLES

@@ -8,7 +8,7 @@ from collector_svc.pii.names import features
 from collector_svc.pii.names.features import Casing, Word
 from collector_svc.pii.names.languages import ENGLISH, Language, load_language, read_data
 from collector_svc.pii.names.lexicon import Entry, Lexicon, load_lexicon, look_up
-from collector_svc.pii.patterns.accents import without_accents
+from collector_svc.pii.wordlists import without_accents
 
 _CACHED_ENGLISH_BYTES = 16 * 1024 * 1024
 _CACHED_OTHER_BYTES = 4 * 1024 * 1024

@@ -6,8 +6,7 @@ from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import could_be
 from collector_svc.pii.patterns.cues import UNSPACED, cue_anywhere, cue_gate
 from collector_svc.pii.patterns.rules import Match, PatternRule, only_if
-from collector_svc.pii.technical_words import pieces
-from collector_svc.pii.wordlists import any_of
+from collector_svc.pii.wordlists import any_of, pieces
 
 _VENDOR_KEY = any_of(r"""
     sk-[\w-]{16,} [sr]k_(?:live|test)_\w{10,} sk_[A-Za-z0-9]{24,} whsec_\w{16,} gh[pousr]_\w{20,}

@@ -12,8 +12,7 @@ from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import NATIONAL_ID, Finding
 from collector_svc.pii.patterns.cues import as_gated
 from collector_svc.pii.patterns.rules import Match, PatternRule, text_before
-from collector_svc.pii.technical_words import pieces
-from collector_svc.pii.wordlists import words
+from collector_svc.pii.wordlists import pieces, words
 from collector_svc.settings.yaml_file import read_packaged
 
 _REACH = 40  # from a cue to its number

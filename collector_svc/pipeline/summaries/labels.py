@@ -7,8 +7,7 @@ from collector_svc.genai.run import Run
 from collector_svc.pii import KnownValues
 from collector_svc.pipeline.summaries.fields import MAX_ATTRIBUTES
 from collector_svc.redaction.edits import Editor
-from collector_svc.redaction.notes import Personal
-from collector_svc.redaction.policy import Context
+from collector_svc.redaction.policy import Context, Personal
 from collector_svc.redaction.redactor import Redactor
 
 T = TypeVar("T")

@@ -6,8 +6,9 @@ from itertools import chain
 
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.standard_keys import COST_SOURCE, PRICE_VERSION
-from collector_svc.genai.facts import MAX_NAMES, Facts, Usage
+from collector_svc.genai.facts import MAX_NAMES, TOOL, Facts, Usage
 from collector_svc.genai.fields import COUNT_FIELDS
+from collector_svc.genai.index import Tree
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED
@@ -15,14 +16,13 @@ from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.records import Origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.pii.findings import IDENTITY
-from collector_svc.pipeline.summaries.crossings import Crossings
 from collector_svc.pipeline.summaries.fields import SummaryFields
 from collector_svc.pipeline.summaries.items import ItemRecorder
 from collector_svc.pipeline.summaries.labels import Labels, labelled
 from collector_svc.record.items import ItemRecord, with_record
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.record.summary import CallSummary, EvaluationSummary, Summary
-from collector_svc.redaction.notes import Personal
+from collector_svc.redaction.policy import Personal
 from collector_svc.redaction.redactor import Redactor
 
 _MAX_TOKENS = 2**53
@@ -204,3 +204,29 @@ def _unless_hidden(id_: str | None) -> str | None:
 
 def _counts(facts: Facts) -> bool:
     return facts.is_call or not facts.repeat or facts.cost is not None
+
+
+MAX_SPANS_BELOW = 1024
+
+
+class Crossings:
+    """Where a run's calls meet its parts in other processes, whose spans another instance may have."""
+
+    def __init__(self, tree: Tree, billed: set[bytes]) -> None:
+        self.entered_from: dict[bytes, bytes] = {}  # for each span, the absent parent of its topmost ancestor
+        self._below: defaultdict[bytes, list[bytes]] = defaultdict(list)
+        owners: dict[bytes, bytes] = {}
+        for facts, parent in tree.links:
+            id_ = facts.span_id
+            if id_ in billed:
+                owners[id_] = id_
+            elif facts.kind == TOOL:
+                continue  # what a tool calls is in no count above it
+            elif parent and (owner := owners.get(parent.span_id)):
+                owners[id_] = owner
+                self._below[owner].append(id_)
+            if above := self.entered_from.get(parent.span_id) if parent else facts.parent_id:
+                self.entered_from[id_] = above
+
+    def spans_below(self, span_id: bytes) -> list[str]:
+        return [each.hex() for each in self._below.get(span_id, ())[:MAX_SPANS_BELOW]]

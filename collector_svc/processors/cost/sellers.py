@@ -103,9 +103,10 @@ class Sellers:
 
     def _find(self, provider: str, name: str) -> Offer | None:
         seller = self.named(provider)
-        for spelling in _spellings(name) if seller else ():
-            if model := seller.find_model(spelling, all_providers=self._all):
-                return Offer(provider, model, any(model is each for each in seller.models))
+        if seller:
+            for spelling in _spellings(name):
+                if model := seller.find_model(spelling, all_providers=self._all):
+                    return Offer(provider, model, any(model is each for each in seller.models))
         return None
 
 

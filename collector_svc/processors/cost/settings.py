@@ -5,8 +5,7 @@ from typing import Annotated, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
-from collector_svc.metrics.meter import MAX_VALUES_PER_LABEL
-from collector_svc.metrics.report import MAX_LABEL_LENGTH
+from collector_svc.metrics.meter import MAX_LABEL_LENGTH, MAX_VALUES_PER_LABEL
 from collector_svc.processors.cost.built_in import read_price_list
 from collector_svc.processors.cost.families import DEFAULT_GROUP_BY, PROMPT_VERSION, RESERVED_LABELS, label_of
 from collector_svc.processors.cost.price_file import PriceFile

@@ -1,5 +1,6 @@
 """The errors processor."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
 from collector_svc.dialects.responses import read_ending
@@ -7,11 +8,10 @@ from collector_svc.genai.facts import CONTENT_ERROR, MAX_NAMES, MODEL, MODEL_KIN
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.metrics.families import FAMILIES
-from collector_svc.processors.errors.budgets import overspent_run, overspent_spans
 from collector_svc.processors.errors.failures import Failure, trace_origins
 from collector_svc.processors.errors.findings import Findings, innermost
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
-from collector_svc.processors.errors.signatures import FORMAT_ERROR, Diagnosis, Signatures
+from collector_svc.processors.errors.signatures import COST_ERROR, FORMAT_ERROR, Diagnosis, Signatures
 from collector_svc.processors.errors.structured import StructuredOutput
 from collector_svc.processors.errors.symptoms import APPLICATION, BY_FINISH_REASON, REFUSED, UNEXPLAINED
 from collector_svc.processors.model_labels import ModelLabels
@@ -112,13 +112,15 @@ class Errors:
                 findings.add(index.tree.by_id.get(result.span_id, unseen), _FAILED_EVALUATION)
 
     def _count_signs(self, run: Run, index: RunIndex, findings: Findings) -> None:
-        for span in run.spans if findings.refused else ():
-            if span.facts.span_id in findings.refused:
-                span.added[REFUSED] = True
-        for facts in innermost(findings.refused, index) if findings.refused else ():
-            run.totals.refusals += 1
-            model = self._models.label(facts.model, facts)
-            run.meter.add(REFUSALS, (facts.provider, model, facts.prompt_version))
+        if findings.refused:
+            for span in run.spans:
+                if span.facts.span_id in findings.refused:
+                    span.added[REFUSED] = True
+        if findings.refused:
+            for facts in innermost(findings.refused, index):
+                run.totals.refusals += 1
+                model = self._models.label(facts.model, facts)
+                run.meter.add(REFUSALS, (facts.provider, model, facts.prompt_version))
         if findings.guarded:
             run.totals.guardrail_triggered = True
             for facts in innermost(set(findings.guarded), index):
@@ -177,3 +179,40 @@ def _name_the_run(run: Run, origins: list[Failure]) -> None:
         return
     totals.error_category, totals.error_reason = first.diagnosis
     totals.error_recovered = first.recovered
+
+
+OVER_TOKENS = Diagnosis(COST_ERROR, "token_budget")
+OVER_COST = Diagnosis(COST_ERROR, "cost_budget")
+
+
+def overspent_spans(run: Run, index: RunIndex) -> Iterator[tuple[Facts, Diagnosis]]:
+    """A span's budget covers it and everything beneath it."""
+    spent: dict[bytes, tuple[int, float]] = {}
+    for facts, parent in reversed(index.tree.links):
+        tokens, cost = spent.pop(facts.span_id, (0, 0.0))
+        own = facts.usage.input + facts.usage.output if facts.usage else 0
+        tokens += 0 if facts.repeat else own
+        cost += facts.cost or 0.0
+        if facts.cost_budget is not None and 0 <= facts.cost_budget < round(cost, 12):
+            run.totals.over_budget = True
+            facts.cost_budget = facts.token_budget = None  # so that a later pass does not find it again
+            yield facts, OVER_COST
+        elif facts.token_budget is not None and 0 <= facts.token_budget < (tokens or own):
+            facts.token_budget = None
+            yield facts, OVER_TOKENS
+        if parent and (tokens or cost):
+            above = spent.get(parent.span_id, (0, 0.0))
+            spent[parent.span_id] = (above[0] + tokens, above[1] + cost)
+
+
+def overspent_run(run: Run, settings: ErrorsSettings) -> Diagnosis | None:
+    """Each budget is reported once, in the pass that crosses it."""
+    totals = run.totals
+    if settings.cost_budget and totals.cost > settings.cost_budget and not totals.over_budget:
+        totals.over_budget = True
+        return OVER_COST
+    tokens = totals.input_tokens + totals.output_tokens
+    if settings.token_budget and tokens > settings.token_budget and not totals.over_token_budget:
+        totals.over_token_budget = True
+        return OVER_TOKENS
+    return None

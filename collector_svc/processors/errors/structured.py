@@ -1,24 +1,99 @@
 """Checks JSON answers and tool arguments, and leaves the content as it came."""
 
 import json
+import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from collector_svc.cache import Cache
 from collector_svc.dialects.chat.answers import answer_text, tool_calls
+from collector_svc.dialects.chat.parser import parse_definitions, schema_in
 from collector_svc.dialects.content import canonical, read_arguments
-from collector_svc.genai.coerce import as_name
+from collector_svc.genai.coerce import as_data, as_name, as_word, is_too_large_to_parse
 from collector_svc.genai.facts import MODEL, TOOL
 from collector_svc.genai.index import RunIndex
-from collector_svc.genai.json_size import is_too_large_to_parse
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.metrics.families import FAMILIES
-from collector_svc.processors.errors.expectations import Expectations
 from collector_svc.processors.errors.json_repair import CLEAN, INVALID, OUTCOMES, read_json
 from collector_svc.processors.errors.schemas import ITEMS, Schema, values_at
 from collector_svc.processors.errors.settings import SchemaSettings
 from collector_svc.processors.model_labels import ModelLabels
+
+MAX_CACHED_BYTES = 16 * 1024 * 1024  # in each of the two caches
+MAX_DEFINITION_LENGTH = 128 * 1024  # larger ones are not checked against
+
+_ASKS_FOR_JSON = re.compile(r"json_object|json_schema|application/json|\"output_mode\": ?\"(native|prompted)")
+_FORMAT_KEYS = ("response_format", "text", "output_format", "output_config", "config", "generation_config")
+_JSON_TYPES = ("json", "json_object", "json_schema")
+
+
+def _defined_schema(given: tuple[str, str]) -> Schema | None:
+    """Of the named tool among these definitions; with no name, the text is the schema itself."""
+    text, tool = given
+    if not tool:
+        return _compile(schema_in(text))
+    return _compile({each.name: each.schema for each in parse_definitions(text)}.get(tool))
+
+
+def _compile(document: Any) -> Schema | None:
+    try:
+        return None if document is None else Schema(document)
+    except ValueError:
+        return None  # the application's fault, not the model's
+
+
+def _asked_for(text: str) -> tuple[bool, Schema | None]:
+    """Whether a response format, or parameters that hold one, ask for JSON; and in what schema."""
+    request = as_data(text)
+    if not isinstance(request, dict):
+        return as_word(request) in _JSON_TYPES, None
+    if request.get("output_mode") in ("native", "prompted"):
+        return True, _compile(schema_in(request.get("output_object")))
+    for holder in (request, *(as_data(request.get(key)) for key in _FORMAT_KEYS)):
+        if isinstance(holder, dict):
+            wanted = holder["format"] if isinstance(holder.get("format"), dict) else holder
+            if wanted.get("response_mime_type") == "application/json":
+                return True, _compile(schema_in(wanted.get("response_json_schema")))
+            if wanted.get("type") in _JSON_TYPES or (wanted is request and _is_schema(request)):
+                return True, _compile(schema_in(wanted))
+    return False, None
+
+
+def _is_schema(request: dict[str, Any]) -> bool:
+    return schema_in(request) is not None
+
+
+class Expectations:
+    def __init__(self) -> None:
+        self._definitions = Cache(_defined_schema, MAX_CACHED_BYTES, lambda key, _: _size(key[0] + key[1]))
+        self._formats = Cache(_asked_for, MAX_CACHED_BYTES, lambda text, _: _size(text))
+
+    def of_answer(self, span: Span) -> tuple[bool, Schema | None]:
+        fields = span.fields
+        for text in (
+            *fields.texts("output_schema"),
+            *filter(_ASKS_FOR_JSON.search, fields.texts("parameters")),
+        ):
+            if len(text) <= MAX_DEFINITION_LENGTH and (found := self._formats[text])[0]:
+                return found
+        return as_word(fields.read("output_type")) in _JSON_TYPES or "output_json" in fields, None
+
+    def of_arguments(self, span: Span, tool: str) -> Schema | None:
+        sources = [(text, tool) for text in span.fields.texts("tool_definitions")]
+        if span.facts.tool:
+            sources += [(text, "") for text in span.fields.texts("tool_schema")]
+        for text, name in sources:
+            if len(text) <= MAX_DEFINITION_LENGTH and (schema := self._definitions[text, name]):
+                return schema
+        return None
+
+
+def _size(text: str) -> int:
+    """Allows for the compiled schema too."""
+    return 2 * len(text) + 8192
+
 
 OUTPUTS = FAMILIES["collector_structured_outputs_total"]
 FIELDS = FAMILIES["collector_output_fields_total"]
@@ -149,10 +224,11 @@ def _templates(run: Run, index: RunIndex) -> dict[bytes, str]:
         for span in run.spans
         if (name := as_name(span.fields.read("prompt_template")))
     }
-    for facts, parent in index.tree.links if templates else ():
-        # A tool may call a model with a prompt of its own.
-        if parent and parent.span_id in templates and facts.kind != TOOL:
-            templates.setdefault(facts.span_id, templates[parent.span_id])
+    if templates:
+        for facts, parent in index.tree.links:
+            # A tool may call a model with a prompt of its own.
+            if parent and parent.span_id in templates and facts.kind != TOOL:
+                templates.setdefault(facts.span_id, templates[parent.span_id])
     return templates
 
 

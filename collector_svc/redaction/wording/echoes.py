@@ -37,13 +37,14 @@ def find_echoes(phrases: Iterable[str], hidden: Iterable[str]) -> Echoes:
     """`hidden` is read only if a phrase has three words."""
     wanted = set(chain.from_iterable(map(_triples_of.__getitem__, set(phrases))))
     found: set[tuple[str, str, str]] = set()
-    for page in map(str.lower, _pages(hidden)) if wanted else ():
-        sought = wanted - found
-        if len(sought) <= _WORTH_A_FIRST_LOOK:
-            # Searching is many times faster than splitting into words, and mostly finds nothing.
-            sought = {triple for triple in sought if all(word in page for word in triple)}
-        if sought:
-            found |= sought.intersection(_triples(_words(page)))
+    if wanted:
+        for page in map(str.lower, _pages(hidden)):
+            sought = wanted - found
+            if len(sought) <= _WORTH_A_FIRST_LOOK:
+                # Searching is many times faster than splitting into words, and mostly finds nothing.
+                sought = {triple for triple in sought if all(word in page for word in triple)}
+            if sought:
+                found |= sought.intersection(_triples(_words(page)))
     return frozenset(found)
 
 

@@ -4,7 +4,7 @@ import re
 
 from collector_svc.genai.tags import REDACTED
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
-from collector_svc.pii.technical_words import pieces
+from collector_svc.pii.wordlists import pieces
 from collector_svc.redaction.wording.words import LISTS, PLACEHOLDER, Words, is_identifier
 
 _MEASURES = {name: frozenset(words) for name, words in LISTS["measures"].items()}

@@ -9,7 +9,7 @@ from collector_svc.cache import Cache
 from collector_svc.genai.tags import PSEUDONYM_FORM, REDACTED, REPLACEMENT
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
 from collector_svc.pii.names.vocabulary import SOFTWARE
-from collector_svc.pii.technical_words import pieces, technical_words
+from collector_svc.pii.wordlists import pieces, technical_words
 from collector_svc.settings.yaml_file import read_packaged
 
 LISTS = read_packaged(__package__, "lists.yaml")

@@ -40,7 +40,7 @@ _Record = dict[str, Cell]
 
 
 @dataclass(frozen=True)
-class Reading:
+class BillOptions:
     """What the user has said of the file."""
 
     columns: dict[str, str] = field(default_factory=dict)
@@ -81,7 +81,7 @@ class Bill:
     warnings: list[str]
 
 
-def read_bill(path: Path, reading: Reading) -> Bill:
+def read_bill(path: Path, reading: BillOptions) -> Bill:
     with path.open("rb") as file:
         data = file.read(MAX_BYTES + 1)
     if len(data) > MAX_BYTES:
@@ -96,7 +96,7 @@ def read_bill(path: Path, reading: Reading) -> Bill:
         raise UserError(f"{path}:{error}") from None
 
 
-def _bill(table: Table, reading: Reading, path: Path) -> Bill:
+def _bill(table: Table, reading: BillOptions, path: Path) -> Bill:
     heading = table.header[table.positions["cost"]]
     for text in (heading, table.title):
         if _names_a_currency(text) or _names_a_currency(plain_name(text)):
@@ -191,7 +191,7 @@ def _lacks_its_cost(record: _Record) -> bool:
     return not record["cost"].text and ("model" not in record or bool(record["model"].text))
 
 
-def _check_is_by_day(records: list[_Record], days: list[date], reading: Reading) -> None:
+def _check_is_by_day(records: list[_Record], days: list[date], reading: BillOptions) -> None:
     ended = [
         (each["end"], day)
         for each, day in zip(records, days, strict=True)

@@ -47,11 +47,12 @@ def read_amounts(cells: list[Cell], mark: str | None) -> list[Decimal]:
     if len(settled) > 1:
         other = settled["."]
         raise BadCell(settled[","], f'has another decimal mark than "{other.text[:40]}" on line {other.line}')
-    for each, cell in zip(readings, cells, strict=True) if not settled else ():
-        if each["."] != each[","]:
-            raise BadCell(
-                cell, f"may be {each['.']} or {each[',']}; give --decimal-mark . or --decimal-mark ,"
-            )
+    if not settled:
+        for each, cell in zip(readings, cells, strict=True):
+            if each["."] != each[","]:
+                raise BadCell(
+                    cell, f"may be {each['.']} or {each[',']}; give --decimal-mark . or --decimal-mark ,"
+                )
     return [each[next(iter(settled), ".")] for each in readings]
 
 
@@ -94,12 +95,14 @@ def read_days(cells: list[Cell], order: str | None) -> list[date]:
         raise BadCell(
             settled["dmy"], f'has the day first, but "{other.text}" on line {other.line} has the month'
         )
-    for cell in cells if not settled else ():
-        one, other_day = readings[cell.text].values()
-        if one != other_day:
-            raise BadCell(
-                cell, f"may be {one:%-d %B} or {other_day:%-d %B}; give --date-order dmy or --date-order mdy"
-            )
+    if not settled:
+        for cell in cells:
+            one, other_day = readings[cell.text].values()
+            if one != other_day:
+                raise BadCell(
+                    cell,
+                    f"may be {one:%-d %B} or {other_day:%-d %B}; give --date-order dmy or --date-order mdy",
+                )
     return [readings[cell.text][next(iter(settled), "dmy")] for cell in cells]
 
 

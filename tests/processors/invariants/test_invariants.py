@@ -1,7 +1,7 @@
 import pytest
 from pydantic import ValidationError
 
-from collector_svc.processors.invariants.processor import Invariants
+from collector_svc.processors.invariants import Invariants
 from tests.support.spans import chat, request, span
 from tests.support.trace import Trace, agent, tool
 

@@ -5,7 +5,7 @@ import re
 from collector_svc.dialects.count_names import CountName, Path, count_name, is_usage, may_cost_more, words_of
 from collector_svc.dialects.usage_objects import detail_of
 from collector_svc.dialects.vocabulary import QUOTING_WORDS, RESPONSE_WORDS
-from collector_svc.genai.fields import ANSWER, COUNT_FIELDS, COUNTS, Clues, Location
+from collector_svc.genai.fields import ANSWER, COUNT_FIELDS, COUNTS, Location, UsageKeys
 from collector_svc.otlp.attributes import Shape
 
 MAX_KEY_LENGTH = 256
@@ -30,7 +30,7 @@ def _path(key: str) -> Path:
     return tuple(re.split(r"[.:/]", key))
 
 
-def add_clues(shape: Shape, locations: dict[str, list[Location]]) -> Clues:
+def add_usage_keys(shape: Shape, locations: dict[str, list[Location]]) -> UsageKeys:
     """Also adds to `locations` the keys that are read as if a file had named them."""
     keys = {key: at for key, at in shape.positions.items() if len(key) <= MAX_KEY_LENGTH and key[:1] != "\0"}
     paths = {key: _path(key) for key in keys}
@@ -74,7 +74,7 @@ def add_clues(shape: Shape, locations: dict[str, list[Location]]) -> Clues:
         and is_usage(path[:-1])
         and (key in names or may_cost_more(_within_usage(path), "cost" in locations))
     ]
-    return Clues([(paths[key], keys[key]) for key in wanted], bool(sized), unread)
+    return UsageKeys([(paths[key], keys[key]) for key in wanted], bool(sized), unread)
 
 
 def _within_usage(path: Path) -> Path:

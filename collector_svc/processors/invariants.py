@@ -1,19 +1,118 @@
 """The invariants processor."""
 
-from typing import ClassVar
+import fnmatch
+import re
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable
+from typing import Annotated, ClassVar
 
-from collector_svc.genai.facts import MODEL
+from pydantic import BeforeValidator, Field, field_validator
+
+from collector_svc.dialects.content import tool_arguments
+from collector_svc.genai.coerce import as_name
+from collector_svc.genai.facts import MODEL, TOOL, Facts
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
+from collector_svc.genai.span import Span
 from collector_svc.metrics.families import FAMILIES
-from collector_svc.processors.invariants.settings import InvariantsSettings
-from collector_svc.processors.invariants.tool_use import (
-    arguments_digest,
-    lacks_approval,
-    most_repeats,
-    name_matcher,
+from collector_svc.processors.rules import CelRule, Expression
+from collector_svc.settings.types import Names, Section
+
+BUILT_IN_RULES = (
+    "max_tool_calls",
+    "repeated_tool_call",
+    "over_budget",
+    "denied_action",
+    "retrieval_ratio",
+    "tool_not_allowed",
+    "requires_approval",
 )
-from collector_svc.processors.rules import CelRule
+
+
+def _off(given: object) -> object:
+    return None if given is False or str(given).strip().lower() == "off" else given
+
+
+Limit = Annotated[Annotated[int, Field(ge=0)] | None, BeforeValidator(_off)]
+Amount = Annotated[Annotated[float, Field(ge=0)] | None, BeforeValidator(_off)]
+
+
+class RuleSettings(Section):
+    name: Annotated[str, Field(min_length=1, max_length=64)]
+    """Shown in `collector.run.violations` and in the metrics."""
+    when: Expression
+    """A CEL expression over `run` that is true of a violation."""
+    whole_run: bool = True
+    """Whether it needs the whole run. Set it to false for a rule that a fragment is enough to break."""
+
+
+class InvariantsSettings(Section):
+    max_tool_calls: Limit = 50
+    """The most tool calls in a run, or `off`."""
+    max_repeated_calls: Limit = 3
+    """The most calls of one tool with the same arguments, or `off`."""
+    max_cost: Amount = None
+    """The most USD that a run may cost. A `cost_budget` that is exceeded breaks the same rule."""
+    max_denied_actions: Limit = 0
+    """The most spans whose `policy_decision` is `deny`, or `off`."""
+    min_retrieval_ratio: Amount = None
+    """The fewest retrievals for each model call."""
+    max_retrieval_ratio: Amount = None
+    """The most retrievals for each model call."""
+    allowed_tools: Names | None = None
+    """The only tools that may be called; `*` stands for any text. By default, all."""
+    requires_approval: Names = Field(default_factory=list)
+    """Tools that need an earlier span whose `policy_decision` is `approve`; `*` stands for any text."""
+    trust_remote_root: bool = False
+    """Whether a run whose top span has a parent in another service counts as whole."""
+    rules: list[RuleSettings] = Field(default_factory=list)
+    """Your own rules."""
+
+    @field_validator("rules")
+    @classmethod
+    def _names_are_distinct(cls, rules: list[RuleSettings]) -> list[RuleSettings]:
+        taken = set(BUILT_IN_RULES)
+        for rule in rules:
+            if rule.name in taken:
+                raise ValueError(f"there is already a rule named {rule.name}")
+            taken.add(rule.name)
+        return rules
+
+
+def name_matcher(globs: list[str]) -> Callable[[str], object]:
+    return re.compile("|".join(fnmatch.translate(glob.strip()) for glob in globs) or "(?!)").match
+
+
+def arguments_digest(span: Span) -> int:
+    """0 for unknown arguments, which are never taken for equal."""
+    # Where an earlier instance has masked the arguments, its hash still tells them apart.
+    earlier = as_name(span.fields.read("tool_arguments_hash"))
+    arguments = earlier.encode() or tool_arguments(span)
+    return zlib.crc32(arguments) << 31 | len(arguments) if arguments else 0
+
+
+def most_repeats(spans: Iterable[Facts]) -> int:
+    calls = Counter((facts.tool, facts.arguments_digest) for facts in spans if facts.arguments_digest)
+    return max(calls.values(), default=0)
+
+
+def lacks_approval(spans: Iterable[Facts], needs_approval: Callable[[str], object]) -> bool:
+    """An approval holds for the tool that it names, or for any if it names none, until a denial."""
+    steps = [facts for facts in spans if facts.policy_decision or facts.kind == TOOL]
+    decisions: dict[str, tuple[int, bool]] = {}  # the latest for each tool, and when it came
+    for order, facts in enumerate(sorted(steps, key=lambda facts: (facts.start, not facts.policy_decision))):
+        if facts.policy_decision == "approve":
+            decisions[facts.tool] = (order, True)
+        elif facts.policy_decision == "deny":
+            if facts.tool:
+                decisions[facts.tool] = (order, False)
+        elif facts.kind == TOOL and facts.is_call and needs_approval(facts.tool):
+            _, approved = max(decisions.get(facts.tool, (-1, False)), decisions.get("", (-1, False)))
+            if not approved:
+                return True
+    return False
+
 
 VIOLATIONS = FAMILIES["collector_violations_total"]
 

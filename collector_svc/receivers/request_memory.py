@@ -12,7 +12,7 @@ SLOWEST_BYTES_A_SECOND = 256 * 1024
 _CROWDED_SECONDS = 3.0
 
 
-class NoRoom(Exception):
+class MemoryFull(Exception):
     pass
 
 
@@ -31,7 +31,7 @@ class Share:
         return size <= self.free
 
 
-class Room:
+class RequestMemory:
     def __init__(self, ordinary: int, large: int, clock: Callable[[], float] = time.monotonic) -> None:
         self.ordinary, self.large = Share(ordinary), Share(large)
         self.clock = clock
@@ -46,40 +46,40 @@ class Room:
 class Claim:
     """The bytes that one request holds, or one connection's unfinished messages."""
 
-    def __init__(self, room: Room, interrupt: Callable[[], None] | None = None) -> None:
+    def __init__(self, memory: RequestMemory, interrupt: Callable[[], None] | None = None) -> None:
         self.size = 0
         self.stalls_at = 0.0
         self.interrupt = interrupt  # stops the reading; None once all has arrived
-        self._room = room
-        self._share = room.ordinary
+        self._memory = memory
+        self._share = memory.ordinary
 
     def start(self) -> None:
         """Gives a new message its full time."""
-        self.stalls_at = self._room.clock() + PATIENCE_SECONDS
+        self.stalls_at = self._memory.clock() + PATIENCE_SECONDS
 
     def add(self, arrived: int) -> None:
-        """Raises NoRoom, and then holds nothing."""
-        now = self._room.clock()
+        """Raises MemoryFull, and then holds nothing."""
+        now = self._memory.clock()
         earned = max(self.stalls_at, now - PATIENCE_SECONDS) + arrived / SLOWEST_BYTES_A_SECOND
         self.stalls_at = min(earned, now + PATIENCE_SECONDS) if self.size else now + PATIENCE_SECONDS
         self.resize(self.size + arrived)
 
     def resize(self, size: int) -> None:
-        """Raises NoRoom, and then holds nothing."""
+        """Raises MemoryFull, and then holds nothing."""
         self.release()
         if size <= 0:
             return
-        room, is_ordinary = self._room, size <= ORDINARY_BYTES
-        now = room.clock()
-        for share in (room.ordinary, room.large) if is_ordinary else (room.large,):
+        memory, is_ordinary = self._memory, size <= ORDINARY_BYTES
+        now = memory.clock()
+        for share in (memory.ordinary, memory.large) if is_ordinary else (memory.large,):
             if share.make_room(size, now):
                 self.size, self._share = size, share
                 share.free -= size
                 share.claims.add(self)
                 return
         if is_ordinary:
-            room.refused_ordinary_at = now
-        raise NoRoom
+            memory.refused_ordinary_at = now
+        raise MemoryFull
 
     def release(self) -> None:
         self._share.free += self.size

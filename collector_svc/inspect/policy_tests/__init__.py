@@ -1,1 +1,0 @@
-"""Users' own tests of a redaction policy, which `collector-svc check` runs."""
