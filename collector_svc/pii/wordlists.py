@@ -19,7 +19,7 @@ def any_of(text: str) -> str:
     return f"(?:{'|'.join(text.split())})"
 
 
-FILE = Path(__file__).with_suffix(".txt")
+FILE = Path(__file__).with_name("technical_words.txt")
 
 # `HTTPServer2go` is HTTP, Server, 2 and go.
 pieces = re.compile(r"[A-Z]+(?![^\W\d_A-Z])|[A-Z]?[^\W\d_A-Z]+|\d+").findall

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from collector_svc.archive.reading.session import Session
 from collector_svc.archive.storage.files import quoted
-from collector_svc.reports import compare as intervals
 from collector_svc.reports.groupings import COLUMNS, grouping_sql
 from collector_svc.reports.model import Amount, Chart, Section, Unit, Window
 
@@ -145,7 +144,7 @@ def _rows(
     """One for each side, and one for the second less the first."""
     is_rate = unit == "share"
 
-    def cells(interval: intervals.Interval) -> list[Amount]:
+    def cells(interval: Interval) -> list[Amount]:
         return [Amount(number, unit) for number in interval]
 
     rows: list[tuple[Any, ...]] = []
@@ -156,7 +155,7 @@ def _rows(
                     measure,
                     name,
                     sample.size,
-                    *cells((intervals.rate if is_rate else intervals.mean)(sample)),
+                    *cells((rate if is_rate else mean)(sample)),
                     None,
                 )
             )
@@ -174,7 +173,7 @@ def _rows(
             )
     if min(sample.size for sample in pair) < FEWEST_RUNS:
         return [*rows, (measure, "change", None, None, None, None, NOT_ENOUGH)]
-    change = (intervals.rate_difference if is_rate else intervals.mean_difference)(*pair)
+    change = (rate_difference if is_rate else mean_difference)(*pair)
     verdict = (
         "higher" if change.low > _ROUNDING else "lower" if change.high < -_ROUNDING else "no clear difference"
     )

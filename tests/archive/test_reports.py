@@ -7,7 +7,7 @@ from importlib.resources import files
 
 import pytest
 
-from collector_svc.reports import compare as intervals
+from collector_svc.reports import compare
 from collector_svc.reports.compare import Sample
 from tests.archive.harness import Commands, run
 from tests.support.spans import log, request
@@ -91,10 +91,10 @@ def test_compare_says_when_there_is_not_enough_data(shop):
 
 def test_intervals_agree_with_worked_values():
     # Newcombe's 56/70 against 48/80, and Student's quantile of 2.0452 for 29 degrees of freedom.
-    difference = intervals.rate_difference(Sample(80, 48 / 80, 0), Sample(70, 56 / 70, 0))
+    difference = compare.rate_difference(Sample(80, 48 / 80, 0), Sample(70, 56 / 70, 0))
     assert difference == pytest.approx((0.2, 0.0524, 0.3339), abs=1e-4)
-    assert intervals.mean(Sample(30, 0, 30)).high == pytest.approx(2.0452, abs=1e-3)
-    assert intervals.mean_difference(Sample(30, 0, 0), Sample(30, 1, 30)).high == pytest.approx(
+    assert compare.mean(Sample(30, 0, 30)).high == pytest.approx(2.0452, abs=1e-3)
+    assert compare.mean_difference(Sample(30, 0, 0), Sample(30, 1, 30)).high == pytest.approx(
         3.0452, abs=1e-3
     )
 

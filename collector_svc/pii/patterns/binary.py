@@ -4,9 +4,9 @@ import base64
 import re
 from collections.abc import Sequence
 
+from collector_svc.pii.blobs import is_unlike_words
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import BINARY_DATA
-from collector_svc.pii.masker import is_unlike_words
 from collector_svc.pii.patterns.rules import Match, PatternRule, PatternRules, only_if
 
 _LONG = 128
