@@ -26,6 +26,7 @@ ENCRYPTED = "<ENCRYPTED>"
 TABLE_FOR = {Signal.TRACES: SPANS, Signal.LOGS: LOGS, RUNS: PASSES}
 
 _PSEUDONYMS = re.compile(PSEUDONYM.pattern.encode())
+_MAY_HOLD_TEXT = (str, bytes, list, dict)
 _STATUSES = {1: "ok", 2: "error"}
 _CACHED_BYTES, _LONGEST_CACHED = 4 * 1024 * 1024, 512
 
@@ -155,7 +156,9 @@ class RowMaker:
         # A key that redaction has changed is not in the record, and was built from data.
         changed = [key for key in keys if "<" in key] if "<" in "".join(keys) else ()
         sealed = {
-            key: value for key in (*record.content_keys, *changed) if _says_something(value := clear.get(key))
+            key: value
+            for key in (*record.content_keys, *changed)
+            if isinstance(value := clear.get(key), _MAY_HOLD_TEXT) and not _is_hidden(value)
         }
         return clear | dict.fromkeys(sealed, ENCRYPTED) if sealed else clear, sealed
 
@@ -177,10 +180,8 @@ def summary_row(summary: Summary) -> Row:
     return row
 
 
-def _says_something(value: Value) -> bool:
-    if isinstance(value, str):
-        return value not in ("", REDACTED) and not PSEUDONYM.fullmatch(value)
-    return isinstance(value, bytes | list | dict)
+def _is_hidden(value: Value) -> bool:
+    return isinstance(value, str) and (value in ("", REDACTED) or bool(PSEUDONYM.fullmatch(value)))
 
 
 def _pseudonyms(encoded: bytes) -> set[str]:

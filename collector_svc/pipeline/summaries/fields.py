@@ -108,11 +108,15 @@ def _session(key: str, value: Value) -> tuple[str, str] | None:
 
 
 def _key_in(span: Span, field: str, default: str) -> str:
-    locations = span.fields.layout.locations.get(field, ())
-    return next((each.key for each in locations if not each.path and each.key in span.attributes), default)
+    for each in span.fields.layout.locations.get(field, ()):
+        if not each.path and each.key in span.attributes:
+            return each.key
+    return default
 
 
 def _read(attributes: Attributes, keys: list[str]) -> dict[str, str]:
+    if not keys:
+        return {}
     return {key: text for key in keys if (text := _as_text(attribute_or_member(attributes, key)))}
 
 

@@ -19,12 +19,15 @@ class Labels:
     def __init__(self, redactor: Redactor, editor: Editor | None = None) -> None:
         self._redactor = redactor
         self._editor = editor
+        self._texts: dict[tuple[str, str], str] = {}
         self.shown: set[str] = set()
 
     def __call__(self, key: str, value: str) -> str | None:
         if not value:
             return None
-        self.shown.add(text := self._redactor.label(key, value, self._editor))
+        if (text := self._texts.get((key, value))) is None:
+            text = self._texts[key, value] = self._redactor.label(key, value, self._editor)
+            self.shown.add(text)
         return text or None
 
     def each(self, attributes: dict[str, str]) -> dict[str, str] | None:
