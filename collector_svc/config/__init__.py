@@ -1,1 +1,1 @@
-"""The config file as a whole. Each section is defined beside the code that it sets up."""
+"""The config file as a whole. Apart from `service`, each section is defined beside its code."""

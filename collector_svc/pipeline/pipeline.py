@@ -141,7 +141,9 @@ def readings_of(runs: list[Run], redactor: Redactor) -> list[Reading]:
     for run in runs:
         identity = canonical(next(filter(None, map(actor, run.records)), ""))
         own = phrases and phrases & {value for _, labels, _ in run.meter.measurements for value in labels}
-        groups[identity if identity.lower() in text else "", redactor.echoes(run, own)].append(run.meter)
+        groups[identity if identity.lower() in text else "", redactor.echoes_in_labels(run, own)].append(
+            run.meter
+        )
     readings = []
     for (identity, echoes), meters in groups.items():
         context = Context(KnownValues([(identity, IDENTITY)]), echoes, is_label=True)

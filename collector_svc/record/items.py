@@ -6,8 +6,11 @@ It waits in outboxes across upgrades, so a new member goes last, with a default.
 
 import msgspec
 
+from collector_svc.otlp.envelope import Group, read_groups, write_groups
+from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.views import EXTRA_TAG, ExtraView
 from collector_svc.otlp.wire import delimited
+from collector_svc.record.batches import Redacted
 
 
 class SpanFacts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -39,13 +42,19 @@ class ItemRecord(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     facts: SpanFacts | None = None  # None for a log record
     # If a name is content: what may stand in the clear for the item's own name, and then for each event's.
     names: list[str] | None = None
+    # Likewise for the other columns that are copied from the item, by their names.
+    columns: dict[str, str | None] | None = None
 
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(ItemRecord).decode
 
 
-def with_record(item: bytes, record: ItemRecord) -> bytes:
+def with_record(group: Group, item: bytes, record: ItemRecord) -> bytes:
+    """`item` has been redacted, and the record is left with no key that it does not show."""
+    shown = item + group.resource
+    record.content_keys = [key for key in record.content_keys if key.encode() in shown]
+    record.identity_keys = [key for key in record.identity_keys if key.encode() in shown]
     return item + delimited(EXTRA_TAG, _encode(record))
 
 
@@ -57,3 +66,14 @@ def record_in(item: bytes) -> ItemRecord | None:
 def without_record(item: bytes) -> bytes:
     encoded = ExtraView.FromString(item).extra
     return item.removesuffix(delimited(EXTRA_TAG, encoded))
+
+
+def without_records(batch: Redacted) -> Redacted:
+    """For an exporter that is no archive."""
+    if batch.payload not in (Signal.TRACES, Signal.LOGS):
+        return batch
+    groups = [
+        Group(each.resource, each.scope, list(map(without_record, each.items)))
+        for each in read_groups(batch.data)
+    ]
+    return Redacted(batch.payload, batch.count, write_groups(groups))

@@ -20,7 +20,9 @@ _says_error = re.compile("error", re.IGNORECASE).search
 
 
 class HiddenContent:
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, for_labels: bool = False) -> None:
+        """A label repeats no content, even if the policy shows that elsewhere."""
+        self._for_labels = for_labels
         self._schema = schema
         self._keys = Cache(self._hidden_keys, MAX_CACHED_KEY_BYTES, lambda shape, _: shape.size)
 
@@ -74,6 +76,8 @@ class HiddenContent:
 
     def _is_hidden(self, key: str) -> bool:
         tagged = self._schema.tag_of(key)
+        if self._for_labels and tagged.tag in CONTENT_KINDS:
+            return True
         is_untagged = tagged.tag is Tag.UNTAGGED and key not in TEMPLATE_KEYS
         is_text = is_untagged or tagged.hidden_by_user or tagged.tag in CONTENT_KINDS
         return is_text and self._schema.outcome(tagged.tag) in (Tag.HASH, Tag.REDACT, Tag.DROP)

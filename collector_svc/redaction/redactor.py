@@ -55,6 +55,7 @@ class Redactor:
         self._labels = self.editor(Context(is_label=True))
         self._series = SeriesRedactor(self._policy, self._editor)
         self._hidden = HiddenContent(self.schema)
+        self._hidden_from_labels = HiddenContent(self.schema, for_labels=True)
         self._origins = Cache[Origin, Edit](
             lambda origin: self._origin(origin, self._editor),
             MAX_CACHED_ORIGIN_BYTES,
@@ -74,16 +75,17 @@ class Redactor:
         if notes.personal:
             # Only so many are used, so identities go first.
             personal = sorted(dict.fromkeys(personal + notes.personal), key=lambda pair: pair[1] != IDENTITY)
-        known, echoes = KnownValues(personal), self.echoes(run, notes.phrases)
+        known = KnownValues(personal)
+        echoes = self._hidden.echoes(run, notes.phrases) if notes.phrases else frozenset()
         # What is hidden in one place may be readable in another, and then the run is walked again.
         if echoes or (known and notes.shows_any_of(known)):
             editor = Editor(self._policy, Context(known, echoes), self._editor)
             groups, notes = self._walk(run, editor, Walk(editor, mark, routes, first))
         return RedactedRun(groups, personal, notes.counts, notes.untagged)
 
-    def echoes(self, run: Run, phrases: Collection[str]) -> Echoes:
-        """Where these repeat what the policy hides of the run."""
-        return self._hidden.echoes(run, phrases) if phrases else frozenset()
+    def echoes_in_labels(self, run: Run, labels: Collection[str]) -> Echoes:
+        """Where these repeat the run's content, or anything else that the policy hides of it."""
+        return self._hidden_from_labels.echoes(run, labels) if labels else frozenset()
 
     def editor(self, context: Context) -> Editor:
         return Editor(self._policy, context)

@@ -19,6 +19,7 @@ from collector_svc.pipeline.assembly import EARLY_CAUSES, SHUTDOWN, Assembler, O
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.work import REVIVED, Job, Outcome, Result, Task
 from collector_svc.record.batches import RUNS, Redacted
+from collector_svc.record.items import without_records
 from collector_svc.store import accounts
 from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable
@@ -409,6 +410,8 @@ class Store:
             outbox.trim()
             if outbox.size < self.limit_of(outbox):
                 retried = list(self.dead_letters.take_retries(outbox.exporter))
+                if not any(each.with_records for each in self.routes if each.exporter == outbox.exporter):
+                    retried = list(map(without_records, retried))  # they may have been an archive's
                 outbox.add(retried, now)
                 for batch in retried:
                     self.accounts.count(accounts.RECOVERED, batch.payload, outbox.exporter, batch.count)

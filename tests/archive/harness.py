@@ -129,8 +129,8 @@ class Imported(Commands):
         self.config = merged(self.config, changes)
         self.config_path.write_text(yaml.safe_dump(self.config))
 
-    def add(self, *items):
-        import_requests(self.archive, [_received(request(*items))])
+    def add(self, *items, **origin):
+        import_requests(self.archive, [_received(request(*items, **origin))])
 
     def passes(self, *groups):
         """The batches of a pipeline that decides after each group, as if the next came late."""

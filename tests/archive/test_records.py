@@ -2,12 +2,17 @@
 
 import asyncio
 
-from collector_svc.otlp.envelope import read_groups, write_groups
-from collector_svc.record.batches import RUNS, Redacted
-from collector_svc.record.items import without_record
+import pytest
+
+from collector_svc.otlp.envelope import read_groups
+from collector_svc.record.batches import RUNS
+from collector_svc.record.items import record_in, without_records
+from collector_svc.redaction.schema import built_in
 from tests.archive.harness import DAY
+from tests.support.offline import config_from
 from tests.support.spans import chat, log, span
 from tests.support.trace import tool
+from tests.support.world import World
 
 PROMPT = "what should I tell my boss about the biopsy"
 
@@ -31,12 +36,6 @@ def test_a_prompt_that_is_a_name_is_encrypted_and_expires_as_content(imported, m
 
 
 def test_batches_that_an_earlier_release_left_in_the_outbox_are_stored_whole(imported):
-    def as_released(batch):
-        groups = list(read_groups(batch.data))
-        for group in groups:
-            group.items = list(map(without_record, group.items))
-        return Redacted(batch.payload, batch.count, write_groups(groups))
-
     async def send(batches):
         exporter = imported.archive.settings.open(imported.archive.config.service.keys)
         for batch in batches:
@@ -49,7 +48,7 @@ def test_batches_that_an_earlier_release_left_in_the_outbox_are_stored_whole(imp
         for each in imported.passes([root, chat(parent=root)], [log("x", of=root)])
         if each.payload != RUNS
     ]
-    asyncio.run(send(map(as_released, batches)))
+    asyncio.run(send(map(without_records, batches)))
     rows = imported.sql("SELECT is_call, model, cost > 0, actor IS NOT NULL FROM spans ORDER BY 1")
     assert rows == [(False, None, None, True), (True, "gpt-4o-mini", True, True)]
     assert "a question" in str(imported.sql("FROM content")) and "a question" not in str(
@@ -57,3 +56,53 @@ def test_batches_that_an_earlier_release_left_in_the_outbox_are_stored_whole(imp
     )
     imported.write(batches)
     assert imported.sql("SELECT count(*) FROM logs") == [(1,)]
+
+
+@pytest.mark.parametrize("content", ["mask", "retain"])
+def test_no_built_in_key_or_field_of_the_protocol_leaves_a_sentence_in_the_clear(imported, content):
+    imported.configure({"processors": {"redaction/archive": {"content": content}}})
+    keys = [rule.pattern.replace("*", "0") for rule in built_in().rules.rules if ":" not in rule.pattern]
+    origin = {"resource": {"service.name": PROMPT, "service.version": PROMPT}, "scope": PROMPT}
+    spans = [make({key: value}) for key in keys for make, value in ((chat, PROMPT), (span, [PROMPT]))]
+    imported.add(*spans, **origin)
+    imported.add(log("x", {"event.name": PROMPT}, of=spans[0], severity_text=PROMPT), **origin)
+    rows = [row for view in ("spans", "logs", "runs", "calls") for row in imported.sql(f"FROM {view}")]
+    assert len(rows) > len(spans) and [row for row in rows if "biopsy" in str(row)] == []
+
+
+def test_a_short_prompt_that_is_a_name_is_content_and_ordinary_values_are_not(imported):
+    prompt, reasons = "check test results", {"gen_ai.response.finish_reasons": ["stop"]}
+    imported.add(chat({"input.value": prompt, "gen_ai.agent.name": prompt} | reasons, name=prompt))
+    assert prompt not in str([imported.sql(f"FROM {view}") for view in ("spans", "runs", "calls")])
+    assert imported.sql("SELECT attributes->>'$.\"gen_ai.response.finish_reasons\"[0]' FROM spans") == [
+        ("stop",)
+    ]
+
+
+def test_a_number_that_the_user_hides_is_not_in_its_spans_row(imported):
+    hidden = {"gen_ai.usage.input_tokens": "drop", "gen_ai.usage.cost": "redact"}
+    imported.configure({"processors": {"redaction/archive": {"fields": hidden}}})
+    imported.add(chat())
+    assert imported.sql("SELECT input_tokens, cost, output_tokens FROM spans") == [(None, None, 100)]
+
+
+def test_a_record_has_no_key_that_redaction_hid_and_reaches_no_other_exporter(tmp_path):
+    world = World(tmp_path, config_from({"exporters": {"archive": {}}}))
+    world.send(chat({"cart.jane.miller@example.com.total": "12"}))
+    world.decide(60)
+    world.config = config_from({"exporters": {"file": {"path": "out"}}})
+    world.restart()
+    with world.database.transaction():
+        world.store.make_dead_letters(world.store.for_removed_exporters())
+    letters = world.store.dead_letters
+    (stranded,) = [each.id for each in letters.all() if each.payload == "traces"]
+    assert has_a_record(letters.read(stranded)) and b"jane" not in letters.read(stranded).data
+    with world.database.transaction():
+        letters.give_to("file", [stranded])
+        letters.request_retry([stranded])
+    world.wait(1)
+    assert [has_a_record(batch) for batch in world.batches["file"]] == [False]
+
+
+def has_a_record(batch):
+    return any(record_in(item) for group in read_groups(batch.data) for item in group.items)

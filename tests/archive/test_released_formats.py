@@ -125,6 +125,8 @@ def test_commands_that_read_change_nothing_in_either_format(old, machine):
         old.ok(*arguments)
     assert contents(old) == before
     assert old.json("subject", "erase", "customer-1")["review_items"] == 1
+    with closing(sqlite3.connect(old.directory / "catalog.db")) as db, db:
+        db.execute("DELETE FROM damage")  # while such a record lasts, every command moves the archive's clock
     machine.wait(HOUR)
     old.clean_up()
     before = contents(old)

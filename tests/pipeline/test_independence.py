@@ -133,7 +133,7 @@ def test_a_dropped_runs_summary_hides_a_name_that_an_earlier_run_showed():
         sent = chat(
             {"gen_ai.prompt.version": "Brandlhuber", "gen_ai.input.messages": prompt}, trace=trace_id(0)
         )
-        (batch,) = pipeline.process(Job([Task(fragments_of(request(sent)))], 0.0)).batches["redaction/mask"]
+        ((batch,),) = pipeline.process(Job([Task(fragments_of(request(sent)))], 0.0)).batches.values()
         (summary,) = decode_lines(batch.data)
         assert not summary.kept
         return summary.calls[0].prompt_version

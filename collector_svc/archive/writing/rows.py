@@ -78,6 +78,7 @@ class RowMaker:
                     row, content = self._log(item, group, origin, record, identities)
                     row["position"], position = position, position + 1
                 row["resource"], content["resource"], row["identities"] = *resource[:2], sorted(identities)
+                row.update(record.columns or ())
                 table = TABLE_FOR[batch.payload]
                 yield ready(table, row, self._sealed(table, row, content))
 

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
+from collector_svc.dialects.standard_keys import COST, KEY_OF
+from collector_svc.genai.coerce import spelled
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Log, Span
 from collector_svc.genai.tags import Tag
@@ -16,7 +18,7 @@ from collector_svc.record.items import ItemRecord, SpanFacts
 from collector_svc.redaction.schema import Schema
 
 _MAY_BE_TEXT = CONTENT_TAGS | {Tag.UNTAGGED, Tag.NUMBER}
-_NAMES = (Tag.NAME, Tag.LABEL, Tag.TOKEN)
+_NAMES = (Tag.NAME, Tag.LABEL, Tag.TOKEN, Tag.CHECKED, Tag.ID)
 
 
 class _Keys(NamedTuple):
@@ -29,6 +31,12 @@ class ItemRecorder:
     def __init__(self, schema: Schema, fields: SummaryFields) -> None:
         self._schema = schema
         self._fields = fields
+        numbers = {"cost": COST} | {
+            name: KEY_OF.get(name) for name in SpanFacts.__struct_fields__ if "tokens" in name
+        }
+        self._hidden_numbers = [
+            name for name, key in numbers.items() if key and schema.tag_of(key).hidden_by_user
+        ]
         self._keys = Cache(
             self._keys_in, MAX_CACHED_KEY_BYTES, lambda shapes, _: sum(each.size for each in shapes)
         )
@@ -64,6 +72,8 @@ class ItemRecorder:
             shown.input_tokens, shown.output_tokens = usage.input, usage.output
             shown.cache_read_tokens, shown.cache_write_tokens = usage.cache_read, usage.cache_write
             shown.reasoning_tokens = usage.reasoning
+        for member in self._hidden_numbers:
+            setattr(shown, member, None)
         places = (
             span.attributes,
             span.origin.resource,
@@ -73,16 +83,30 @@ class ItemRecorder:
         names = [("span:name", span.name), *(("event:name", each.name) for each in span.events)]
         record = self._record(places, names, label)
         record.facts = shown
-        if self._schema.shows_content:  # a standard key may have been given a copy of a name
+        if self._schema.shows_content:
+            record.columns = self._columns(label, scope=("scope:name", span.origin.scope_name))
+            # A standard key may have been given a copy of a name.
             added = span.added.items()
             record.content_keys += [key for key, value in added if self._is_a_prompt(key, value, label)]
         record.content_keys += [key for key in span.added if self._may_be_free_text(key)]
         return record
 
     def _of_log(self, log: Log, label: Labels) -> ItemRecord:
-        return self._record(
+        record = self._record(
             (log.attributes, log.origin.resource), [("log:event_name", log.event_name)], label
         )
+        if self._schema.shows_content:
+            record.columns = self._columns(
+                label,
+                severity=("log:severity_text", log.severity_text),
+                service=("service.name", spelled(log.origin.resource.get("service.name"))),
+            )
+        return record
+
+    def _columns(self, label: Labels, **places: tuple[str, str]) -> dict[str, str | None] | None:
+        return {
+            name: label(*place) for name, place in places.items() if self._is_a_prompt(*place, label)
+        } or None
 
     def _record(
         self, places: tuple[Attributes, ...], names: list[tuple[str, str]], label: Labels
@@ -99,11 +123,16 @@ class ItemRecorder:
 
     def _is_a_prompt(self, key: str, value: object, label: Labels) -> bool:
         """Frameworks name spans and tools after prompts. This policy lets those out, though never in a label."""
-        if value is None or self._schema.tag_of(key).tag not in _NAMES:
+        if self._schema.tag_of(key).tag not in _NAMES:
             return False
-        if isinstance(value, str):
-            return (label(key, value) or "") != value
-        return isinstance(value, list | dict | bytes)
+        match value:
+            case str():
+                return " " in value and label(key, value) != value
+            case list():
+                return any(self._is_a_prompt(key, each, label) for each in value)
+            case dict():
+                return self._is_a_prompt(key, [*value, *value.values()], label)
+        return isinstance(value, bytes)
 
     def _keys_in(self, shapes: Iterable[Shape]) -> _Keys:
         keys = list(dict.fromkeys(key for shape in shapes for key in shape.positions))

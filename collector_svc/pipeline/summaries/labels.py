@@ -40,7 +40,7 @@ class Labels:
 def labelled(redactor: Redactor, run: Run, personal: Personal, build: Callable[[Labels], T]) -> T:
     """Builds once more, and more carefully, if a label has shown something that is hidden."""
     built = build(labels := Labels(redactor))
-    known, echoes = KnownValues(personal), redactor.echoes(run, labels.shown)
+    known, echoes = KnownValues(personal), redactor.echoes_in_labels(run, labels.shown)
     if echoes or (known and known.occur_in(labels.shown)):
         return build(Labels(redactor, redactor.editor(Context(known, echoes, is_label=True))))
     return built

@@ -1,6 +1,7 @@
 """Gives records to spans that have none: those that an earlier release stored, and another exporter's dead letters."""
 
 from collections import defaultdict
+from functools import partial
 
 from collector_svc.calls.index import index_run
 from collector_svc.dialects.reader import Reader
@@ -14,7 +15,7 @@ from collector_svc.otlp.records import read_origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.summaries.fields import SummaryFields
 from collector_svc.pipeline.summaries.items import ItemRecorder
-from collector_svc.pipeline.summaries.labels import Labels
+from collector_svc.pipeline.summaries.labels import labelled
 from collector_svc.record.batches import Redacted
 from collector_svc.record.items import record_in, with_record
 from collector_svc.redaction.redactor import Redactor
@@ -47,7 +48,7 @@ class MissingRecords:
         for trace_id, run in runs.items():
             if run.spans:
                 index_run(run)
-            records = self._items.records(run, Labels(self._redactor))[signal]
+            records = labelled(self._redactor, run, [], partial(self._items.records, run))[signal]
             for (group, position), record in zip(places[trace_id], records, strict=True):
-                group.items[position] = with_record(group.items[position], record)
+                group.items[position] = with_record(group, group.items[position], record)
         return Redacted(signal, batch.count, write_groups(groups))

@@ -98,7 +98,7 @@ class Summariser:
             for origin, record in zip(origins[signal], own_records, strict=True):
                 by_origin[origin].append(record)
             recorded[signal] = [
-                Group(group.resource, group.scope, list(map(with_record, group.items, own)))
+                Group(group.resource, group.scope, list(map(partial(with_record, group), group.items, own)))
                 for group, own in zip(groups.get(signal, ()), by_origin.values(), strict=True)
             ]
         return recorded
