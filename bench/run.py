@@ -134,11 +134,13 @@ class Bench:
         await self.beside_peer("Web traffic, with logs and metrics", self.load(web, 40_000))
 
     async def archive(self) -> None:
-        one, two = await self.cases(
+        without, one, two = await self.cases(
             self.load(workloads.meta, 80_000),
+            Case("No content, beside those with an archive", Job()),
             Case("No content, with an archive", Job(archive=True)),
             Case("No content, with an archive, 2 workers", Job(archive=True, workers=2)),
         )
+        self.note("No content, with an archive against none", f"{without.rate / one.rate:.1f} × the CPU time")
         self.against_one_worker("No content, with an archive", two, one)
 
     async def corpus(self) -> None:

@@ -88,6 +88,7 @@ exporters:
         ("processors: {samplng: {}}", "did you mean sampling?"),
         ("exporters: {otlp_htp: {}}", "did you mean otlp_http?"),
         ("service:\n  workers: 1\n  workers: 2", "c.yaml:3: service.workers: duplicate key; it is already on line 2"),
+        ("service:\xa0{}\nexporters: {file: }", "a non-breaking space"),
         ("service:\n\tworkers: 1", "c.yaml:2: not valid YAML: a tab"),
         ("a: 1\n---\nb: 2", "a second YAML document"),
         ("- a", "expected keys and values"),
