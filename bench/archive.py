@@ -82,7 +82,7 @@ def measure_writing(archive: Archive, plain: Config) -> None:
         pipeline = Pipeline(config.pipeline_config())
         pipeline.process(jobs[0])  # fills its caches
         batches.clear()
-        results = (pipeline.process(job).batches["redaction"] for job in jobs)
+        results = (stream for job in jobs for stream in pipeline.process(job).batches.values())
         return cpu_seconds(lambda: batches.extend(batch for result in results for batch in result))
 
     without, with_summaries = decide(plain), decide(archive.config)
