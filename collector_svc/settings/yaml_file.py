@@ -79,7 +79,9 @@ def _syntax_problem(path: Path, error: yaml.MarkedYAMLError) -> str:
     problem = error.problem or "cannot be read"
     if "'\\t'" in problem:
         problem = "a tab; YAML is indented with spaces"
-    elif mark and "\xa0" in (mark.buffer or "")[max(mark.pointer - 200, 0) : mark.pointer + 1]:
+    elif (
+        mark and mark.pointer and "\xa0" in (mark.buffer or "")[max(mark.pointer - 200, 0) : mark.pointer + 1]
+    ):
         problem += "; a non-breaking space stands here or just above, so type a plain one"
     elif "alias" in f"{problem} {error.context}":
         problem = 'a value that starts with * needs quotes, such as "*.email"'
