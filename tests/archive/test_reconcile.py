@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from collector_svc.reports.bills.bill import MachineTime, read_bill
+from collector_svc.reports.bills.bill import BillOptions, read_bill
 from collector_svc.reports.bills.model_names import model_in, model_key
 from collector_svc.settings.errors import UserError
 from tests.archive.harness import DAY, Imported
@@ -21,7 +21,7 @@ def read(tmp_path, text, encoding="utf-8", **reading):
     (tmp_path / "bill.csv").write_bytes(text.encode(encoding))
     return {
         key: each.cost
-        for key, each in read_bill(tmp_path / "bill.csv", MachineTime(**reading)).charges.items()
+        for key, each in read_bill(tmp_path / "bill.csv", BillOptions(**reading)).charges.items()
     }
 
 
@@ -91,15 +91,15 @@ def test_only_real_totals_are_left_out_and_a_wrong_one_is_reported(tmp_path):
     ]
     text = "\n".join(["date,model,cost", *lines, "2026-12-02,Total,3.5", ",gpt-4o Total,1.5"])
     assert sorted(read(tmp_path, text).values()) == [1.5, 2]
-    assert read_bill(tmp_path / "bill.csv", MachineTime()).warnings == []
+    assert read_bill(tmp_path / "bill.csv", BillOptions()).warnings == []
     read(tmp_path, "\n".join(["date,model,cost", *lines, "Total,,999"]))
-    assert "add up to 3.5" in read_bill(tmp_path / "bill.csv", MachineTime()).warnings[0]
+    assert "add up to 3.5" in read_bill(tmp_path / "bill.csv", BillOptions()).warnings[0]
 
 
 def test_local_days_stay_as_written_and_repeated_requests_count_once(tmp_path):
     lines = [f'2026-12-02T00:00:00+01:00,"gpt-4o, {kind}",1.5,24' for kind in ("input", "output")]
     assert read(tmp_path, "\n".join(["date,line_item,cost,requests", *lines])) == {(FIRST, GPT_4O): 3}
-    bill = read_bill(tmp_path / "bill.csv", MachineTime())
+    bill = read_bill(tmp_path / "bill.csv", BillOptions())
     assert bill.charges[FIRST, GPT_4O].requests == 24 and "not UTC" in bill.warnings[0]
 
 

@@ -1,5 +1,3 @@
-""""""
-
 import getpass
 import os
 import sys
@@ -9,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from collector_svc.archive.reading.session import read
 from collector_svc.cli.options import (
     ArchiveOption,
     ConfigOption,
@@ -18,11 +15,6 @@ from collector_svc.cli.options import (
     TraceArgument,
     UntilOption,
 )
-from collector_svc.cli.views.stored_run import show_case
-from collector_svc.cli.views.terminal import console, text
-from collector_svc.inspect.archives import Archive
-from collector_svc.review.queue import Filter, Verdict, decide, open_case, queue
-from collector_svc.settings.errors import UserError
 
 if TYPE_CHECKING:
     from collector_svc.inspect.archives import Archive
@@ -105,7 +97,7 @@ def review(
 ) -> None:
     """Go through the runs that need a person's eye. Without a terminal, list them."""
     if context.invoked_subcommand is None and sys.stdin.isatty() and sys.stdout.isatty():
-        from collector_svc.cli.commands.review import go_through_queue
+        from collector_svc.cli.commands.review_loop import go_through_queue
 
         given = _Given(context)
         go_through_queue(given.archive(), given.filter("pending"), given.reviewer())
@@ -217,43 +209,3 @@ def export(
         f"; {without_content:,} have no input, which was not stored or has expired" if without_content else ""
     )
     print(f"{written:,} examples{lacking}", file=sys.stderr)
-
-
-_VERDICTS: dict[str, Verdict] = {"c": "confirmed", "e": "corrected", "r": "rejected"}
-_SKIP, _QUIT = "s", "q"
-
-
-def go_through_queue(archive: Archive, wanted: Filter, reviewer: str) -> None:
-    """The archive is not held open while a person thinks."""
-    options = archive.options
-    with read(options) as session:
-        trace_ids = [row[0] for row in queue(session, wanted)]
-    screen, decided = console(), 0
-    for number, trace_id in enumerate(trace_ids, 1):
-        try:
-            show_case(screen, open_case(options, archive.dialect, trace_id))
-            choice = _ask(
-                f"{number} of {len(trace_ids)}: [c]onfirm, [e]dit the answer, [r]eject, [s]kip, [q]uit"
-            )
-            if choice == _QUIT:
-                break
-            if verdict := _VERDICTS.get(choice):
-                decide(
-                    options,
-                    trace_id,
-                    verdict,
-                    reviewer,
-                    typer.prompt("The right answer") if verdict == "corrected" else None,
-                )
-                decided += 1
-        except UserError as error:  # it may have expired or been erased meanwhile
-            screen.print(text(error, "red"))
-    screen.print(f"{decided:,} reviewed, {len(trace_ids) - decided:,} left.")
-
-
-def _ask(question: str) -> str:
-    while True:
-        answer = str(typer.prompt(question)).strip().lower()
-        choice = "e" if answer == "correct" else answer[:1]
-        if choice in (*_VERDICTS, _SKIP, _QUIT):
-            return choice
