@@ -189,15 +189,12 @@ def inherit_models(run: Run) -> None:
         for span in run.index.model_spans
         if span.facts.usage and not (span.facts.model or span.facts.repeat)
     ]
+    if not nameless:
+        return
     named: dict[bytes, Facts] = {}
-    if nameless:
-        for facts, parent in run.index.tree.links:
-            if (
-                source := facts
-                if facts.model and facts.kind != TOOL
-                else parent and named.get(parent.span_id)
-            ):
-                named[facts.span_id] = source
+    for facts, parent in run.index.tree.links:
+        if source := facts if facts.model and facts.kind != TOOL else parent and named.get(parent.span_id):
+            named[facts.span_id] = source
     for span in nameless:
         facts = span.facts
         if source := named.get(facts.span_id):

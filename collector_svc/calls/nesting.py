@@ -34,18 +34,13 @@ def _bridge_gaps(tree: Tree, records: list[Facts], above: Above) -> list[Facts]:
     gaps: dict[bytes, bytes] = {}  # the missing span above each span
     for facts, parent in tree.links:
         gaps[facts.span_id] = gaps[parent.span_id] if parent else facts.parent_id
-    totals = [facts for facts in records if facts.kind not in MODEL_KINDS and facts.kind != TOOL]
-    if totals:
-        for facts in records:
-            gap = gaps[facts.span_id]
-            if gap and facts.kind in MODEL_KINDS and facts.span_id not in above:
-                around = [
-                    each
-                    for each in totals[:MAX_TOTALS]
-                    if gaps[each.span_id] != gap and lies_within(facts, each)
-                ]
-                if around:
-                    above[facts.span_id] = (min(around, key=lambda each: each.end - each.start), False)
+    totals = [facts for facts in records if facts.kind not in MODEL_KINDS and facts.kind != TOOL][:MAX_TOTALS]
+    for facts in records:
+        gap = gaps[facts.span_id]
+        if gap and facts.kind in MODEL_KINDS and facts.span_id not in above:
+            around = [each for each in totals if gaps[each.span_id] != gap and lies_within(facts, each)]
+            if around:
+                above[facts.span_id] = (min(around, key=lambda each: each.end - each.start), False)
     links = [Facts(each.span_id, above.get(each.span_id, (each,))[0].span_id, 0, 0) for each in records]
     ordered = Tree(links).links
     for link, parent in ordered:
@@ -148,33 +143,24 @@ def _find_sums(calls: list[Call]) -> None:
     """A log record, or a framework that does not pass its context on, adds up calls that are not beneath it."""
     calls.sort(key=lambda call: call.lead.end)
     ends = [call.lead.end for call in calls]
-    if len({call.lead.scope for call in calls}) > 1:
-        for total in calls:
-            lead = total.lead
-            if lead.usage is None or not (lead.evidence or lead.kind not in MODEL_KINDS):
-                continue
-            # Clocks differ, so a report's calls are the last to have ended by then, or the last of all.
-            for last in {
-                bisect_right(ends, lead.end + (0 if lead.evidence else MAX_CLOCK_SLACK)),
-                len(calls),
-            }:
-                tokens_in = tokens_out = parts = 0
-                for call in reversed(calls[max(last - MAX_ADDED, 0) : last]):
-                    part, usage = call.lead, call.lead.usage
-                    if (
-                        usage
-                        and part.scope != lead.scope
-                        and not call.is_total
-                        and (lead.evidence or lies_within(part, lead))
-                    ):
-                        tokens_in, tokens_out, parts = (
-                            tokens_in + usage.input,
-                            tokens_out + usage.output,
-                            parts + 1,
-                        )
-                        # A report that equals one call has had its chance to be joined to it.
-                        total.is_total |= _is_sum(lead.usage, tokens_in, tokens_out) and parts > bool(
-                            lead.evidence
-                        )
-                        if tokens_in >= lead.usage.input:
-                            break
+    if len({call.lead.scope for call in calls}) <= 1:
+        return
+    for total in calls:
+        lead = total.lead
+        if lead.usage is None or not (lead.evidence or lead.kind not in MODEL_KINDS):
+            continue
+        # Clocks differ, so a report's calls are the last to have ended by then, or the last of all.
+        ended = bisect_right(ends, lead.end + (0 if lead.evidence else MAX_CLOCK_SLACK))
+        # A report that equals one call has had its chance to be joined to it.
+        fewest = 2 if lead.evidence else 1
+        for last in {ended, len(calls)}:
+            tokens_in = tokens_out = parts = 0
+            for call in reversed(calls[max(last - MAX_ADDED, 0) : last]):
+                part, usage = call.lead, call.lead.usage
+                is_apart = part.scope == lead.scope or not (lead.evidence or lies_within(part, lead))
+                if not usage or call.is_total or is_apart:
+                    continue
+                tokens_in, tokens_out, parts = tokens_in + usage.input, tokens_out + usage.output, parts + 1
+                total.is_total |= parts >= fewest and _is_sum(lead.usage, tokens_in, tokens_out)
+                if tokens_in >= lead.usage.input:
+                    break

@@ -3,7 +3,6 @@
 import asyncio
 import functools
 import logging
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -22,15 +21,7 @@ from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
-from collector_svc.settings.types import (
-    GIB,
-    MIB,
-    ConfigPath,
-    Duration,
-    Fraction,
-    Section,
-    Size,
-)
+from collector_svc.settings.types import GIB, MIB, ConfigPath, Duration, Fraction, Section, Size
 
 if TYPE_CHECKING:
     from collector_svc.archive.options import Options
@@ -145,9 +136,8 @@ class ArchiveSettings(ExporterSettings):
     def open(self, keys: Keys) -> Exporter:
         from collector_svc.archive.writing.writer import Writer
 
-        return ArchiveExporter(
-            Writer(self.options(keys)), lambda: MissingRecords(*self._reading[:2], keys.current)
-        )
+        missing = functools.cache(lambda: MissingRecords(*self._reading[:2], keys.current))
+        return ArchiveExporter(Writer(self.options(keys), lambda batch: missing().add(batch)))
 
     @property
     def _content_seconds(self) -> float:
@@ -159,8 +149,7 @@ class ArchiveSettings(ExporterSettings):
 
 
 class ArchiveExporter:
-    def __init__(self, writer: "Writer", missing: Callable[[], MissingRecords]) -> None:
-        self._missing = functools.cache(missing)
+    def __init__(self, writer: "Writer") -> None:
         self._writer = writer
         self.batch_bytes = 8 * MIB
         self.max_bytes: int | None = None
@@ -168,13 +157,9 @@ class ArchiveExporter:
 
     async def send(self, batch: Redacted) -> int:
         from collector_svc.archive.storage.files import Unstorable
-        from collector_svc.archive.writing.rows import RecordMissing
 
         try:
-            try:
-                await asyncio.to_thread(self._writer.write, batch)
-            except RecordMissing:
-                await asyncio.to_thread(lambda: self._writer.write(self._missing().add(batch)))
+            await asyncio.to_thread(self._writer.write, batch)
         except Unstorable:
             # Only OTLP can be halved in search of the bad item.
             raise Invalid("not storable") from None

@@ -16,6 +16,13 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import Redacted
 from collector_svc.store.outbox import Outbox, Row
 
+FIRST_DELAY, LONGEST_DELAY, LONGEST_REQUESTED_DELAY = 0.25, 15.0, 300.0
+QUICK_REFUSALS = 12  # come with hardly a pause, which is enough to find one item among 4,096
+WELL_SECONDS = 5.0  # for which a success shows that the backend is well
+DOUBT_SECONDS = 60.0  # for which an answer is not believed, once the backend has taken what it answered so
+REFUSED_SECONDS = 600.0  # for which a metric counts as refused, once a point of it has been given up
+FREE, SUSPECT, HELD = range(3)  # a series' turn: it is well, its metric is failing, or it has a point aside
+MAX_HALVES, MAX_SINGLES, _FEW = 64, 1000, 8
 SMALLEST = 1024  # bytes; one item is sent whatever its size
 SMALLEST_FOR_A_LIMIT = 16 * 1024  # no backend's limit is lower
 STEADY_SECONDS = 60  # before a backend's limit is tried again
@@ -42,15 +49,6 @@ class BatchSize:
         has_time = seconds < self._quick_seconds or now >= self._careful_until
         if has_time and now >= self._steady_until and 4 * size > self.bytes:
             self.bytes = min(2 * self.bytes, self._largest)
-
-
-FIRST_DELAY, LONGEST_DELAY, LONGEST_REQUESTED_DELAY = 0.25, 15.0, 300.0
-QUICK_REFUSALS = 12  # come with hardly a pause, which is enough to find one item among 4,096
-WELL_SECONDS = 5.0  # for which a success shows that the backend is well
-DOUBT_SECONDS = 60.0  # for which an answer is not believed, once the backend has taken what it answered so
-REFUSED_SECONDS = 600.0  # for which a metric counts as refused, once a point of it has been given up
-FREE, SUSPECT, HELD = range(3)  # a series' turn: it is well, its metric is failing, or it has a point aside
-MAX_HALVES, MAX_SINGLES, _FEW = 64, 1000, 8
 
 
 @dataclass(eq=False)

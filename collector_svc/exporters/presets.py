@@ -17,9 +17,8 @@ class Preset:
     compressions: list[str]
     headers: dict[str, str] = field(default_factory=dict)
     key_header: str = "authorization"
-    added_to: dict[str, str] = field(
-        default_factory=dict
-    )  # the keys that it adds to the standard one of a count
+    # The keys that it adds to the standard one of a count.
+    added_to: dict[str, str] = field(default_factory=dict)
 
     def check(self, name: str, transport: str, credentials: list[str], headers: Container[str]) -> None:
         wanted, has_own_header = " and ".join(self.credentials), self.key_header in headers

@@ -16,7 +16,7 @@ from collector_svc.archive.storage.files import Files, Unstorable, connect_for_w
 from collector_svc.archive.storage.records import Damage, Part
 from collector_svc.archive.storage.tables import CONTENT as CONTENT_TABLE
 from collector_svc.archive.storage.tables import Table
-from collector_svc.archive.writing.rows import TABLE_FOR, ReadyRow, RowMaker
+from collector_svc.archive.writing.rows import TABLE_FOR, ReadyRow, RecordMissing, RowMaker
 from collector_svc.record.batches import Redacted
 from collector_svc.settings.errors import UserError
 
@@ -28,8 +28,12 @@ _MOST_TRIES = 3
 class Writer:
     """Its methods wait for the disk and for other processes, and may be called from any thread."""
 
-    def __init__(self, options: Options) -> None:
+    def __init__(
+        self, options: Options, add_records: Callable[[Redacted], Redacted] = lambda batch: batch
+    ) -> None:
+        """`add_records` is for batches that were not made for an archive by this release."""
         self._options = options
+        self._add_records = add_records
         self._rows = RowMaker(Sealer(options.keys))
         self._duck = connect_for_writing()
         self._turn = threading.Lock()
@@ -49,7 +53,7 @@ class Writer:
     def write(self, batch: Redacted) -> None:
         with self._turn:
             try:
-                rows = list(self._rows.rows(batch))
+                rows = self._rows_of(batch)
             except (ValueError, RecursionError):
                 raise Unstorable from None
             self._despite_damage(lambda files: self._add(files, TABLE_FOR[batch.payload], rows))
@@ -63,6 +67,12 @@ class Writer:
         with self._turn:
             if self._unverified or time.monotonic() >= self._next_round:
                 self._despite_damage(self._verify_next_file)
+
+    def _rows_of(self, batch: Redacted) -> list[ReadyRow]:
+        try:
+            return list(self._rows.rows(batch))
+        except RecordMissing:
+            return list(self._rows.rows(self._add_records(batch)))
 
     def _despite_damage(self, work: Callable[[Files], None]) -> None:
         for tries_left in reversed(range(_MOST_TRIES)):

@@ -196,11 +196,12 @@ def _fall_back_on_reported_totals(spans: list[Span], index: RunIndex) -> None:
             unknown.add(parent.span_id)
         if parent and (facts.cost is not None or facts.span_id in priced):
             priced.add(parent.span_id)
-    if billed:
-        for facts, parent in index.tree.links:
-            if parent and parent.span_id in billed:
-                billed.add(facts.span_id)
-                if facts.span_id in index.earlier:
-                    index.priced_later.append(facts)
-                else:
-                    facts.unpriced = ""
+    if not billed:
+        return
+    for facts, parent in index.tree.links:
+        if parent and parent.span_id in billed:
+            billed.add(facts.span_id)
+            if facts.span_id in index.earlier:
+                index.priced_later.append(facts)
+            else:
+                facts.unpriced = ""
