@@ -12,11 +12,8 @@ from pathlib import Path
 import duckdb
 import msgspec
 
-from collector_svc.archive.reading.session import read
-from collector_svc.archive.reading.sql import Answer
-from collector_svc.archive.storage.files import connect_for_writing, day_of, opened
-from collector_svc.archive.storage.tables import SPANS
-from collector_svc.archive.writing.writer import Writer
+from collector_svc.archive.parquet.files import day_of, open_files
+from collector_svc.archive.tables import SPANS
 from collector_svc.config.loading import Config, load_config
 from collector_svc.inspect.archives import Archive, find_archive
 from collector_svc.otlp.fragments import split_request
@@ -86,7 +83,7 @@ def measure_writing(archive: Archive, plain: Config) -> None:
         return cpu_seconds(lambda: batches.extend(batch for result in results for batch in result))
 
     without, with_summaries = decide(plain), decide(archive.config)
-    with closing(Writer(archive.options)) as writer:
+    with closing(archive.storage.writer()) as writer:
         writing = cpu_seconds(lambda: [*map(writer.write, batches), writer.clean_up()])
     each = 1e6 / (SEED_RUNS * SPANS_A_RUN)
     print(f"pipeline, no archive      {without * each:7.0f} µs a span")
@@ -98,11 +95,7 @@ def measure_writing(archive: Archive, plain: Config) -> None:
 
 def multiply(archive: Archive, copies: int) -> None:
     """Replaces the written spans with copies under new ids, one file a day, as compaction leaves them."""
-    with (
-        closing(connect_for_writing()) as duck,
-        opened(archive.options, duck) as files,
-        files.catalog.writing(),
-    ):
+    with open_files(archive.storage.options) as files, files.catalog.writing():
         seed, parts = files.catalog.parts(SPANS.name), []
         for day in range(min(DAYS, copies)):
             source = f"""(
@@ -112,18 +105,18 @@ def multiply(archive: Archive, copies: int) -> None:
                     start_time + to_microseconds((hash(trace_id, copy) % 86400000000)::BIGINT) AS start_time)
                 FROM {files.scan(SPANS, seed)} AS seed, range({day}, {copies}, {DAYS}) AS copies(copy)
                 ORDER BY start_time)"""
-            parts += files.write(SPANS, day_of(int((time.time() - day * 86400) * 1e6)), source)
+            parts += files.write(SPANS, day_of(int((time.time() - day * 86400) * 1e6)), 0, source)
         files.catalog.swap(seed, parts)
         files.catalog.sweep()
 
 
 def measure_query(archive: Archive, copies: int) -> None:
-    query, options = re.findall(r"```sql\n(.*?)```", PAGE.read_text(), re.DOTALL)[0], archive.options
+    query, options = re.findall(r"```sql\n(.*?)```", PAGE.read_text(), re.DOTALL)[0], archive.storage.options
     files = f"read_parquet('{options.path}/spans/*/*.parquet', hive_partitioning = false)"
 
     def ours() -> None:
-        with read(options) as session:
-            assert sum(1 for _ in Answer(session, query)) == copies * SEED_RUNS // 100
+        with archive.storage.read() as session:
+            assert sum(1 for _ in session.answer(query)[1]) == copies * SEED_RUNS // 100
 
     def bare() -> None:
         # A hash of each value, since DuckDB can answer min, max and count from a file's footer.

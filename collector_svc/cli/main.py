@@ -1,4 +1,4 @@
-"""The `collector-svc` command. Each subcommand imports what it needs only when it runs."""
+"""The `collector-svc` command. It loads only the module of the subcommand that is given."""
 
 import io
 import os
@@ -13,23 +13,38 @@ from collector_svc.service.logs import set_up_logging
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
 
-_COMMANDS = """run status tail demo process explain validate doctor query report replay scan schema
-               check phrases hash review subject dead-letters migrate"""
+# Each command with its module in `commands`. That has a function of the command's name, or an `app` of subcommands.
+_MODULES = {
+    "run": "run",
+    **dict.fromkeys(("status", "tail"), "live"),
+    "demo": "demo",
+    **dict.fromkeys(("process", "explain"), "explain"),
+    **dict.fromkeys(("validate", "doctor", "migrate"), "setup"),
+    **dict.fromkeys(("query", "report"), "report"),
+    "replay": "replay",
+    **dict.fromkeys(("scan", "schema", "check", "phrases", "hash"), "privacy"),
+    "review": "review",
+    "subject": "subject",
+    "dead-letters": "dead_letters",
+}
 
-app = typer.Typer(
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so span data
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-# Each module of `commands` has a function of its own name, or an `app` of subcommands.
-for name in _COMMANDS.split():
-    module = import_module(f"collector_svc.cli.commands.{name.replace('-', '_')}")
-    if hasattr(module, "app"):
-        app.add_typer(module.app, name=name)
-    else:
-        app.command(name)(getattr(module, name))
+
+def application(first_word: str = "") -> typer.Typer:
+    app = typer.Typer(
+        callback=_options,
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,  # its tracebacks can show local variables, and so span data
+        rich_markup_mode=None,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in [first_word] if first_word in _MODULES else [] if first_word == "--version" else _MODULES:
+        module = import_module(f"collector_svc.cli.commands.{_MODULES[name]}")
+        if hasattr(module, "app"):
+            app.add_typer(module.app, name=name)
+        else:
+            app.command(name)(getattr(module, name))
+    return app
 
 
 def _show_version(wanted: bool) -> None:
@@ -38,7 +53,6 @@ def _show_version(wanted: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
@@ -56,7 +70,7 @@ def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a terminal may not take every letter
     try:
-        app(prog_name="collector-svc")
+        application(*sys.argv[1:2])(prog_name="collector-svc")
     except UserError as error:
         sys.exit("error: " + "\n".join(map(printable, str(error).splitlines())))
     except OSError as error:

@@ -24,8 +24,7 @@ from collector_svc.settings.keys import Keys
 from collector_svc.settings.types import GIB, MIB, ConfigPath, Duration, Fraction, Section, Size
 
 if TYPE_CHECKING:
-    from collector_svc.archive.options import Options
-    from collector_svc.archive.writing.writer import Writer
+    from collector_svc.archive.interface import Storage, Writer
 
 logger = logging.getLogger(__name__)
 
@@ -114,8 +113,9 @@ class ArchiveSettings(ExporterSettings):
         others = f"content {self._content_seconds / _DAY:g}, spend {self._spend_seconds / _DAY:g}"
         return f"{self.path}, for {self.retention / _DAY:g} days ({others})"
 
-    def options(self, keys: Keys) -> "Options":
-        from collector_svc.archive.options import Options
+    def storage(self, keys: Keys) -> "Storage":
+        from collector_svc.archive.interface import Options
+        from collector_svc.archive.parquet.storage import ParquetStorage
 
         retentions = self.retention, self._content_seconds, self._spend_seconds
         policy, _, group_by = self._reading
@@ -123,21 +123,17 @@ class ArchiveSettings(ExporterSettings):
             key for key, tag in policy.own_fields.items() if tag in ("retain", "hash") and not is_glob(key)
         )
         schema = functools.cache(lambda: Schema(policy))
-        return Options(
-            self.path,
-            *retentions,
-            self.max_size,
-            keys,
-            group_by,
-            tagged,
-            lambda key: names_a_person(schema(), key),
+
+        def is_personal(key: str) -> bool:
+            return names_a_person(schema(), key)
+
+        return ParquetStorage(
+            Options(self.path, *retentions, self.max_size, keys, group_by, tagged, is_personal)
         )
 
     def open(self, keys: Keys) -> Exporter:
-        from collector_svc.archive.writing.writer import Writer
-
         missing = functools.cache(lambda: MissingRecords(*self._reading[:2], keys.current))
-        return ArchiveExporter(Writer(self.options(keys), lambda batch: missing().add(batch)))
+        return ArchiveExporter(self.storage(keys).writer(lambda batch: missing().add(batch)))
 
     @property
     def _content_seconds(self) -> float:
@@ -156,7 +152,7 @@ class ArchiveExporter:
         self._cleaning = asyncio.create_task(self._keep_cleaning_up())
 
     async def send(self, batch: Redacted) -> int:
-        from collector_svc.archive.storage.files import Unstorable
+        from collector_svc.archive.interface import Unstorable
 
         try:
             await asyncio.to_thread(self._writer.write, batch)
@@ -171,9 +167,8 @@ class ArchiveExporter:
 
     def measure(self, name: str, meter: Meter) -> None:
         """The counts are the catalog's, so they survive a restart and include what commands have found."""
-        damage = self._writer.damage
-        meter.add(DAMAGED_FILES, (name,), len(damage))
-        meter.add(LOST_ROWS, (name,), sum(each.lost for each in damage))
+        meter.add(DAMAGED_FILES, (name,), self._writer.damaged_files)
+        meter.add(LOST_ROWS, (name,), self._writer.lost_rows)
 
     async def close(self) -> None:
         self._cleaning.cancel()

@@ -7,11 +7,14 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from collector_svc.archive.options import Options
-from collector_svc.archive.writing.writer import Writer
+import msgspec
+
+from collector_svc.archive.interface import Storage, StoredRun
 from collector_svc.config.loading import Config, load_config
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.exporters.archive import ArchiveSettings
+from collector_svc.inspect.offline import Offline
+from collector_svc.inspect.run_view import Conclusions, RunView, SpanLine
 from collector_svc.otlp.fragments import Received
 from collector_svc.record.batches import PAYLOADS, Redacted
 from collector_svc.settings.errors import UserError
@@ -27,9 +30,9 @@ class Archive:
     name: str
     settings: ArchiveSettings
 
-    @property
-    def options(self) -> Options:
-        return self.settings.options(self.config.service.keys)
+    @cached_property
+    def storage(self) -> Storage:
+        return self.settings.storage(self.config.service.keys)
 
     @cached_property
     def dialect(self) -> Dialect:
@@ -51,14 +54,17 @@ def find_archive(path: Path | None, exporter: str | None = None) -> Archive:
     return find_archives(path, exporter)[0]
 
 
+def view_of(run: StoredRun) -> RunView:
+    conclusions = msgspec.convert(run.summary, Conclusions) if run.summary else None
+    return RunView(run.trace_id, conclusions, spans=msgspec.convert(run.spans, list[SpanLine]))
+
+
 def import_requests(archive: Archive, requests: Iterable[Received]) -> str:
     """Takes requests through the pipeline into the archive, and says what came of them."""
-    from collector_svc.inspect.offline import Offline
-
     waiting: dict[str, list[Redacted]] = {payload: [] for payload in PAYLOADS}
     with (
         Offline(archive.config, archive.name, summaries=True) as offline,
-        closing(Writer(archive.options)) as writer,
+        closing(archive.storage.writer()) as writer,
     ):
 
         def flush(payload: str) -> None:

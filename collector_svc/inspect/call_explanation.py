@@ -1,7 +1,6 @@
 """Works out, for a person, where the numbers of each model call came from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 
 from collector_svc.dialects.discovery import declared_call, find_calls
 from collector_svc.dialects.log_calls import searchable_body
@@ -10,6 +9,7 @@ from collector_svc.genai.coerce import as_number
 from collector_svc.genai.facts import LOGGED, Facts
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
+from collector_svc.inspect.run_view import CallExplanation
 from collector_svc.otlp.values import Value
 
 MAX_SUGGESTED_KEYS = 12
@@ -35,16 +35,6 @@ _GUESSES = {
 _ELSEWHERE = "worked out, or from another record of the call"
 
 Show = Callable[[str, str], str]  # a value as it may be shown, given its key
-
-
-@dataclass(frozen=True)
-class CallExplanation:
-    name: str
-    is_logged: bool
-    model: str
-    cost: float | None
-    counts: list[tuple[str, float, str]]  # what is counted, how many, and where that was read
-    note: str
 
 
 def explain_calls(run: Run, show: Show, show_key: Callable[[str], str]) -> list[CallExplanation]:

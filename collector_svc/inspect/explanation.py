@@ -4,7 +4,8 @@ import functools
 import re
 import time
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
@@ -15,13 +16,16 @@ from collector_svc.config.loading import Config
 from collector_svc.dialects.reader import Reader
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.genai.tags import Tag
-from collector_svc.inspect.call_explanation import CallExplanation, explain_calls
+from collector_svc.inspect.call_explanation import explain_calls
+from collector_svc.inspect.live.contents import conclusions_of
+from collector_svc.inspect.run_view import FieldFate, RunView, SpanLine
 from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value, decode_value, from_message
 from collector_svc.pii import KnownValues
 from collector_svc.pipeline.choice import Choice
 from collector_svc.pipeline.config import Route
+from collector_svc.pipeline.history import decode_decision
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.routing import JobOutput
@@ -32,26 +36,6 @@ from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.wording.words import PLACEHOLDER
 
 _REPLACEMENT = re.compile(PLACEHOLDER)
-
-
-@dataclass(frozen=True)
-class FieldFate:
-    key: str
-    outcome: str
-    why: str
-    leaves_as: Value
-
-
-@dataclass
-class Explanation:
-    """Holds only what the policy lets out."""
-
-    trace_id: str
-    spans: list[Span]
-    verdict: Verdict | None = None
-    fields: list[FieldFate] = field(default_factory=list)
-    calls: list[CallExplanation] = field(default_factory=list)
-    routed_to: list[str] | None = None  # if not to the exporter that was asked about
 
 
 def collect(
@@ -81,7 +65,7 @@ def _of_runs(fragments: list[Fragment], reader: Reader) -> Iterator[Fragment]:
             yield from (msgspec.msgpack.decode(part.task.fragments[0], type=Fragment) for part in parts)
 
 
-def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iterator[Explanation]:
+def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iterator[RunView]:
     policy = config.exporters[exporter].redaction
     pipeline = Pipeline(
         replace(config.pipeline_config(), routes=[Route(exporter, policy, frozenset(Signal))])
@@ -91,8 +75,13 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
     for fragments in runs:
         done, output = RunPass(Task(fragments), pipeline.reader, time.time()), JobOutput()
         pipeline.stages.apply([done])
-        run, verdict = done.run, done.run.verdict
+        run = done.run
         chosen = [route.exporter for route in choice.routes_for(done, run, output.choices)]
+        view = RunView(run.trace_id.hex(), conclusions_of(decode_decision(done.outcome({}).decision)))
+        if exporter not in chosen:
+            view.remarks = [
+                ("routing", f"not sent to this exporter; it goes to {', '.join(chosen) or 'no exporter'}")
+            ]
         run.verdict = Verdict(True, "")  # so that a dropped run shows what would leave of it
         editor = redactor.editor(Context(KnownValues(pipeline.router.route(done, run, output)[policy])))
         span_groups, log_groups = output.groups[policy, Signal.TRACES], output.groups[policy, Signal.LOGS]
@@ -109,15 +98,21 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
         left["span:name"] = [span.name for span in spans]
         left["span:status_message"] = [span.status.message for span in spans if span.status.message]
         left["log:body"] = [from_message(log.body) for log in logs if log.HasField("body")]
-        fates = [
+        view.spans = list(map(_line_of, spans))
+        view.fields = [
             _fate(redactor, editor, key, values, left)
             for key, values in sorted(_received_values(run).items())
         ]
         show = functools.partial(redactor.label, editor=editor)
-        calls = explain_calls(run, show, functools.partial(redactor.shown_key, editor=editor))
-        yield Explanation(
-            run.trace_id.hex(), spans, verdict, fates, calls, None if exporter in chosen else chosen
-        )
+        view.calls = explain_calls(run, show, functools.partial(redactor.shown_key, editor=editor))
+        yield view
+
+
+def _line_of(span: Span) -> SpanLine:
+    start, end = span.start_time_unix_nano, span.end_time_unix_nano
+    attributes = {pair.key: from_message(pair.value) for pair in span.attributes}
+    times = datetime.fromtimestamp(start / 1e9, UTC), max(end - start, 0) / 1e6
+    return SpanLine(span.span_id.hex(), span.parent_span_id.hex(), span.name, *times, attributes)
 
 
 def _received_values(run: Run) -> dict[str, list[Value]]:

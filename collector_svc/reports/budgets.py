@@ -3,7 +3,7 @@
 from datetime import datetime, time, timedelta
 from typing import Any
 
-from collector_svc.archive.reading.session import Session
+from collector_svc.archive.interface import Session
 from collector_svc.processors.cost.settings import Budget
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut

@@ -9,8 +9,7 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
-from collector_svc.archive.reading.session import Session
-from collector_svc.archive.storage.tables import Row
+from collector_svc.archive.interface import Row, Session
 from collector_svc.genai.facts import Facts
 from collector_svc.genai.units import COUNTED, UNITS
 from collector_svc.processors.cost.price_book import PriceBook

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from collector_svc.archive.reading.session import Session
+from collector_svc.archive.interface import Session
+from collector_svc.exporters.archive import SloSettings
 from collector_svc.processors.cost.price_book import PriceBook
 from collector_svc.processors.cost.price_file import PriceFile
 from collector_svc.processors.cost.settings import Budget, CostSettings
@@ -12,7 +13,7 @@ from collector_svc.reports.compare import compare
 from collector_svc.reports.coverage import warn_if_runs_are_cut, warn_if_spend_is_cut
 from collector_svc.reports.errors import errors
 from collector_svc.reports.model import PERIODS, Section, Window
-from collector_svc.reports.slo import Objectives, slo
+from collector_svc.reports.slo import slo
 from collector_svc.reports.spend import spend
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name
@@ -57,7 +58,7 @@ class Request:
     def sections(
         self,
         session: Session,
-        objectives: Objectives,
+        objectives: SloSettings,
         limits: list[Budget],
         costs: CostSettings,
         prices: PriceFile | None,

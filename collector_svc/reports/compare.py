@@ -4,8 +4,7 @@ import math
 from statistics import NormalDist
 from typing import Any, NamedTuple
 
-from collector_svc.archive.reading.session import Session
-from collector_svc.archive.storage.files import quoted
+from collector_svc.archive.interface import Session, listed, quoted
 from collector_svc.reports.groupings import COLUMNS, grouping_sql
 from collector_svc.reports.model import Amount, Chart, Section, Unit, Window
 
@@ -79,8 +78,7 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
     by = by or _likely_grouping(session, first, second)
     members = _members(session, by)
     a, b = quoted(first), quoted(second)
-    session.define("runs calls evaluations")
-    session.duck.execute(
+    session.tuples(
         "CREATE TEMP TABLE sides AS SELECT trace_id, in_first, in_second, failed, unpriced_calls, cost, "
         "duration_ms FROM runs JOIN ("
         f"SELECT trace_id, bool_or(member = {a}) AS in_first, bool_or(member = {b}) AS in_second "
@@ -132,10 +130,10 @@ def _members(session: Session, by: str) -> str:
 
 def _likely_grouping(session: Session, *values: str) -> str:
     query = (
-        f"SELECT 1 FROM (SELECT unnest(calls) AS call FROM {session.stored['runs']}) "
-        "WHERE list_has_any([call.model, call.request_model], ?) LIMIT 1"
+        "SELECT 1 FROM (SELECT unnest(calls) AS call FROM stored_passes) "
+        f"WHERE list_has_any([call.model, call.request_model], {listed(values)}) LIMIT 1"
     )
-    return "model" if session.tuples(query, [list(values)]) else "prompt_version"
+    return "model" if session.tuples(query) else "prompt_version"
 
 
 def _rows(
@@ -150,27 +148,10 @@ def _rows(
     rows: list[tuple[Any, ...]] = []
     for name, sample in zip(names, pair, strict=True):
         if sample.size >= FEWEST_RUNS:
-            rows.append(
-                (
-                    measure,
-                    name,
-                    sample.size,
-                    *cells((rate if is_rate else mean)(sample)),
-                    None,
-                )
-            )
+            rows.append((measure, name, sample.size, *cells((rate if is_rate else mean)(sample)), None))
         else:
-            rows.append(
-                (
-                    measure,
-                    name,
-                    sample.size,
-                    Amount(sample.mean, unit) if sample.size else None,
-                    None,
-                    None,
-                    None,
-                )
-            )
+            value = Amount(sample.mean, unit) if sample.size else None
+            rows.append((measure, name, sample.size, value, None, None, None))
     if min(sample.size for sample in pair) < FEWEST_RUNS:
         return [*rows, (measure, "change", None, None, None, None, NOT_ENOUGH)]
     change = (rate_difference if is_rate else mean_difference)(*pair)

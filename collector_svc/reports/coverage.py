@@ -2,26 +2,20 @@
 
 from datetime import datetime, time, timedelta
 
-from collector_svc.archive.reading.session import Session
-from collector_svc.archive.storage.records import Part
-from collector_svc.archive.storage.tables import PASSES, TOTALS
+from collector_svc.archive.interface import Session
 from collector_svc.reports.model import Window, now
 
 DAY = timedelta(days=1)
 
 
-def _moment(microseconds: int) -> datetime:
-    return datetime(1970, 1, 1) + timedelta(microseconds=microseconds)
-
-
-def _extent(parts: list[Part]) -> tuple[datetime, datetime] | None:
-    if not parts:
-        return None
-    return _moment(min(part.first_start for part in parts)), _moment(max(part.last_start for part in parts))
+def _extent(session: Session, *views: str) -> tuple[datetime, datetime] | None:
+    starts = " UNION ALL ".join(f"SELECT start_time FROM {view}" for view in views)
+    ((first, last),) = session.tuples(f"SELECT min(start_time), max(start_time) FROM ({starts})")
+    return (first, last) if first else None
 
 
 def extent_of_spend(session: Session) -> tuple[datetime, datetime] | None:
-    return _extent([*session.catalog.parts(PASSES.name), *session.catalog.parts(TOTALS.name)])
+    return _extent(session, "stored_passes", "stored_totals")
 
 
 def warn_if_spend_is_cut(session: Session, window: Window) -> None:
@@ -40,13 +34,13 @@ def warn_if_runs_are_cut(session: Session, window: Window) -> None:
             "They count towards spend, but not towards errors, SLOs or comparisons."
         )
     else:
-        _warn_of_ends(session, window, "runs", _extent(session.catalog.parts(PASSES.name)))
+        _warn_of_ends(session, window, "runs", _extent(session, "stored_passes"))
 
 
 def _last_expired_day(session: Session, window: Window) -> datetime | None:
-    day: datetime | None = session.tuples(
-        f"SELECT max(start_time) FROM {session.stored[TOTALS.name]} WHERE {window.sql}"
-    )[0][0]
+    day: datetime | None = session.tuples(f"SELECT max(start_time) FROM stored_totals WHERE {window.sql}")[0][
+        0
+    ]
     return day
 
 

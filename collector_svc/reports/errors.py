@@ -1,6 +1,6 @@
 """Errors by category over time."""
 
-from collector_svc.archive.reading.session import Session
+from collector_svc.archive.interface import Session
 from collector_svc.processors.errors.signatures import CATEGORIES
 from collector_svc.reports.groupings import grouping_sql
 from collector_svc.reports.model import (

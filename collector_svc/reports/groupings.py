@@ -1,8 +1,6 @@
 """What `--by` can name: a column of the summaries, or an attribute that they carry."""
 
-from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reading.views import KEPT_IN_TOTALS
-from collector_svc.archive.storage.files import json_member
+from collector_svc.archive.interface import KEPT_IN_TOTALS, Session, json_member
 from collector_svc.record.summary import ALWAYS_CARRIED, SESSION
 from collector_svc.reports.model import EXPIRED, NONE, PERIODS, period_sql
 from collector_svc.settings.errors import UserError
@@ -77,7 +75,7 @@ def _stored_keys(session: Session) -> set[str]:
     """Those of globs, and of earlier configs, too."""
     found = session.tuples(
         "SELECT DISTINCT unnest(map_keys(labels)) FROM (SELECT unnest(list_prepend(attributes, "
-        f"list_transform(calls, lambda call: call.attributes))) AS labels FROM {session.stored['runs']} "
-        f"UNION ALL SELECT attributes FROM {session.stored['spend']})"
+        "list_transform(calls, lambda call: call.attributes))) AS labels FROM stored_passes "
+        "UNION ALL SELECT attributes FROM stored_totals)"
     )
     return {key for (key,) in found}

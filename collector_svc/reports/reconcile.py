@@ -6,9 +6,7 @@ from datetime import date, datetime, time
 from operator import add
 from typing import Any
 
-from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reading.views import TOTAL_COST
-from collector_svc.archive.storage.tables import Row
+from collector_svc.archive.interface import TOTAL_COST, Row, Session
 from collector_svc.reports.bills.bill import Bill, Charge
 from collector_svc.reports.bills.causes import Pair, Recorded, cause_of
 from collector_svc.reports.bills.model_names import ModelFinder, model_key, sells_models

@@ -1,26 +1,13 @@
 """Service level objectives, and how much of each one's error budget is left."""
 
-from dataclasses import dataclass
 from typing import Any
 
-from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reading.views import exact_sum
+from collector_svc.archive.interface import Session, picodollars
+from collector_svc.exporters.archive import SloSettings
 from collector_svc.reports.model import Amount, Chart, Section, Unit, Window
 
 
-@dataclass(frozen=True)
-class Objectives:
-    """As in the archive's `slo` settings."""
-
-    call_latency: float
-    run_latency: float
-    slow: float
-    errors: float
-    failed_evaluations: float
-    cost_per_run: float
-
-
-def slo(session: Session, window: Window, objectives: Objectives) -> Section:
+def slo(session: Session, window: Window, objectives: SloSettings) -> Section:
     call_seconds, run_seconds = objectives.call_latency, objectives.run_latency
     ((calls, slow_calls),) = session.tuples(
         f"SELECT count(*), count(*) FILTER (duration_ms > {call_seconds * 1e3}) FROM calls "
@@ -28,7 +15,7 @@ def slo(session: Session, window: Window, objectives: Objectives) -> Section:
     )
     ((runs, slow_runs, failed_runs, priced_runs, cost),) = session.tuples(
         f"SELECT count(*), count(*) FILTER (duration_ms > {run_seconds * 1e3}), "
-        f"count(*) FILTER (failed), count(cost), {exact_sum('cost')} "
+        f"count(*) FILTER (failed), count(cost), sum({picodollars('cost')}) / 1e12 "
         f"FROM runs WHERE genai AND {window.sql}"
     )
     ((evaluations, failed_evaluations),) = session.tuples(

@@ -6,9 +6,7 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from collector_svc.archive.reading.session import Session
-from collector_svc.archive.reading.views import TOTAL_COST, UNITS
-from collector_svc.archive.storage.tables import Row
+from collector_svc.archive.interface import TOTAL_COST, UNITS, Row, Session
 from collector_svc.genai.facts import Usage
 from collector_svc.genai.units import COMPACTION, COUNTED
 from collector_svc.processors.cost.price_book import spellings

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from collector_svc.archive.storage.tables import Row
+from collector_svc.archive.interface import Row
 from collector_svc.genai.coerce import as_text
 from collector_svc.review.exchanges import ChatMessage
 from collector_svc.review.replay import Refusal, request_for

@@ -7,9 +7,7 @@ from typing import Any
 
 import msgspec
 
-from collector_svc.archive.reading.stored_run import StoredRun
-from collector_svc.archive.storage.tables import Row
-from collector_svc.archive.writing.rows import ENCRYPTED
+from collector_svc.archive.interface import ENCRYPTED, Row, StoredRun
 from collector_svc.dialects.chat.answers import answer_text, tool_calls
 from collector_svc.dialects.chat.format import part_kind
 from collector_svc.dialects.chat.parser import (

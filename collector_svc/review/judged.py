@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from collector_svc.archive.reading.stored_run import StoredRun
-from collector_svc.archive.storage.tables import Row
+from collector_svc.archive.interface import Row, StoredRun
 from collector_svc.calls.evaluations import is_negative
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data, as_number, as_text

@@ -4,37 +4,36 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from collector_svc.archive.reading.stored_run import StoredRun
-from collector_svc.archive.storage.tables import Row
+from collector_svc.archive.interface import Row, StoredRun
 from collector_svc.dialects.chat.parser import schema_in
 from collector_svc.dialects.dialect import Dialect
-from collector_svc.dialects.settings import DialectSettings
 from collector_svc.genai.facts import Facts
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
 from collector_svc.processors.invariants import InvariantsSettings, lacks_approval, name_matcher
 from collector_svc.review.exchanges import stored_fields
 from collector_svc.review.judged import judged_exchange
+from collector_svc.settings.errors import UserError
 from collector_svc.settings.yaml_file import read_packaged
 
 LONGEST_QUOTE = 300
 _ADVICE = read_packaged(__package__, "advice.yaml")
 
 
-def has_failed(run: StoredRun) -> bool:
-    return bool(run.summary.get("error_category") or run.summary.get("violations"))
-
-
 class Packets:
     """Expectations come from the config as it is now."""
 
-    def __init__(self, processors: Mapping[str, Any], dialect: DialectSettings) -> None:
+    def __init__(self, processors: Mapping[str, Any], dialect: Dialect) -> None:
         self._errors: ErrorsSettings = processors.get("errors") or ErrorsSettings()
         self._invariants: InvariantsSettings = processors.get("invariants") or InvariantsSettings()
-        self._dialect = Dialect(dialect)
+        self._dialect = dialect
 
     def of(self, run: StoredRun) -> Row:
         summary = run.summary
-        category, violations = summary["error_category"], summary["violations"]
+        category, violations = summary.get("error_category"), summary.get("violations", [])
+        if not (category or violations):
+            raise UserError(
+                f"the run {run.trace_id} has no error or violation, so there is nothing to hand off"
+            )
         origins = [span for span in run.spans if category and span["error_category"] == category]
         origin = next((span for span in origins if span["error_reason"] == summary["error_reason"]), None)
         causes = {category: origin} if category else {}

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 
 import msgspec
 
-from collector_svc.archive.reading.stored_run import StoredRun
+from collector_svc.archive.interface import StoredRun
 from collector_svc.dialects.chat.parser import parse_tool_calls
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_number, as_text
@@ -100,7 +100,6 @@ class ChatApi:
 
 
 def choose_call(run: StoredRun, span_start: str, dialect: Dialect) -> Exchange:
-    dialect = dialect
     if span_start:
         calls = [span for span in run.model_calls if span["span_id"].startswith(span_start.strip().lower())]
         if len(calls) != 1 and run.model_calls:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
-from collector_svc.store.database import Database, is_damage
+from collector_svc.store.database import Database, SqliteFault, fault_of, is_damage
 
 logger = logging.getLogger(__name__)
 
@@ -19,18 +19,6 @@ _Change = tuple[Callable[[], Any], asyncio.Future[Any]]
 _RETRY_SECONDS = 0.25
 _GATHER_SECONDS = 0.003
 _MAX_SHRINK_STEPS = 64
-_STATEMENT_FAULTS = (
-    sqlite3.SQLITE_ERROR,
-    sqlite3.SQLITE_CONSTRAINT,
-    sqlite3.SQLITE_MISMATCH,
-    sqlite3.SQLITE_TOOBIG,
-)
-
-
-def _is_the_files_fault(error: Exception) -> bool:
-    """A full or failing disk, a lock or a damaged file, as against a statement that is wrong."""
-    code = getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF
-    return isinstance(error, sqlite3.Error) and code not in _STATEMENT_FAULTS
 
 
 class StoreUnavailable(Exception):
@@ -145,7 +133,7 @@ class Committer:
             for change, _ in group:
                 results.append(change())
         except Exception as error:
-            if _is_the_files_fault(error):
+            if fault_of(error) in (SqliteFault.DAMAGE, SqliteFault.MACHINE):
                 raise
             logger.error("A write to the store failed because of a bug", exc_info=error)
             self._db.roll_back()

@@ -7,6 +7,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from enum import Enum, auto
 from pathlib import Path
 from typing import IO, Any
 
@@ -96,9 +97,29 @@ class StoreDamaged(Exception):
     """Its text is SQLite's, or ours, and holds no data."""
 
 
+class SqliteFault(Enum):
+    DAMAGE = auto()
+    STATEMENT = auto()
+    MACHINE = auto()  # a full or failing disk, a lock or a permission
+
+
+def fault_of(error: BaseException) -> SqliteFault | None:
+    """None for an error that is not SQLite's."""
+    if not isinstance(error, sqlite3.Error):
+        return None
+    # Python's own errors, as for text that it cannot decode, have no code.
+    match getattr(error, "sqlite_errorcode", sqlite3.SQLITE_ERROR) & 0xFF:
+        case sqlite3.SQLITE_CORRUPT | sqlite3.SQLITE_NOTADB:
+            return SqliteFault.DAMAGE
+        case (
+            sqlite3.SQLITE_ERROR | sqlite3.SQLITE_CONSTRAINT | sqlite3.SQLITE_MISMATCH | sqlite3.SQLITE_TOOBIG
+        ):
+            return SqliteFault.STATEMENT
+    return SqliteFault.MACHINE
+
+
 def is_damage(error: BaseException) -> bool:
-    code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-    return isinstance(error, StoreDamaged) or code in (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
+    return isinstance(error, StoreDamaged) or fault_of(error) is SqliteFault.DAMAGE
 
 
 def lock_directory(directory: Path) -> IO[bytes]:

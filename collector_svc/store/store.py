@@ -23,7 +23,7 @@ from collector_svc.record.items import without_records
 from collector_svc.store import accounts
 from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable
-from collector_svc.store.clock import SteadyClock
+from collector_svc.store.clock import StoreClock
 from collector_svc.store.crash_journal import REDACT_ONLY_AT
 from collector_svc.store.database import Database
 from collector_svc.store.dead_letters import STRANDED, UNPROCESSED, DeadLetters
@@ -94,7 +94,7 @@ class Store:
         self.decisions = Decisions(database)
         self.responses = Responses(database)
         self.dead_letters = DeadLetters(database, self.accounts)
-        self.clock = SteadyClock(database)
+        self.clock = StoreClock(database)
         self.receipts: Receipts | None = None  # the service keeps them
         share = limits.outboxes // max(len(destinations), 1)
         self._may_borrow = {

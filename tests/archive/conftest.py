@@ -4,9 +4,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from collector_svc.archive.storage import clock
-from collector_svc.archive.storage.catalog import Catalog
+from collector_svc.archive.parquet.catalog import Catalog
 from collector_svc.settings.keys import Key
+from collector_svc.store import clock
 from tests.archive.harness import ARCHIVE, DAY, PROCESSORS, Commands, Imported, Machine, run, tool
 from tests.support.service import RunningService
 from tests.support.spans import log, request, span

@@ -11,12 +11,11 @@ from unittest.mock import patch
 import duckdb
 import yaml
 
-from collector_svc.archive.storage.clock import MachineTime
-from collector_svc.archive.writing.writer import Writer
 from collector_svc.cli.main import main
 from collector_svc.inspect.archives import find_archive, import_requests
 from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request
+from collector_svc.store.clock import MachineTime
 from tests.support.service import SECRET, bytes_of, cli, merged, signal_of
 from tests.support.spans import chat, request, span
 
@@ -139,12 +138,12 @@ class Imported(Commands):
             return [batch for items in groups for batch in offline.process([_received(request(*items))])]
 
     def write(self, batches):
-        with closing(Writer(self.archive.options)) as writer:
+        with closing(self.archive.storage.writer()) as writer:
             for batch in batches:
                 writer.write(batch)
 
     def clean_up(self):
-        with closing(Writer(self.archive.options)) as writer:
+        with closing(self.archive.storage.writer()) as writer:
             writer.clean_up()
 
 
@@ -155,7 +154,7 @@ class Machine:
         self.wall, self.uptime, self.boots = time.time() // DAY * DAY + 60, 1000.0, 0
 
     def read(self):
-        return MachineTime(self.wall, self.uptime, str(self.boots))
+        return MachineTime(str(self.boots), self.uptime, self.wall)
 
     def wait(self, seconds):
         self.wall, self.uptime = self.wall + seconds, self.uptime + seconds

@@ -6,7 +6,8 @@ from collections import Counter
 import pytest
 
 from collector_svc.cli.views.terminal import dollars
-from collector_svc.inspect.live.contents import shown_decision, trace_of_fragment
+from collector_svc.inspect.live.contents import conclusions_of, trace_of_fragment
+from collector_svc.pipeline.history import decode_decision
 from tests.recordings.test_costs import recorded_runs
 from tests.support.corpus import CORPUS
 from tests.support.spans import spans_in
@@ -23,7 +24,9 @@ def delivered(imported, directory, requests, rng):
     def followed(job):
         result = process(job)
         for task, outcome in zip(job.tasks, result.outcomes, strict=True):
-            tailed[trace_of_fragment(task.fragments[0]).hex()] = shown_decision(outcome.decision)
+            tailed[trace_of_fragment(task.fragments[0]).hex()] = conclusions_of(
+                decode_decision(outcome.decision)
+            )
         return result
 
     world.pipeline.process = followed
@@ -34,6 +37,28 @@ def delivered(imported, directory, requests, rng):
             world.stop()
     imported.write(world.batches["archive"])
     return world, tailed
+
+
+def explanations(imported, *files):
+    """For each run, the lines at its head, by their labels."""
+    heads = (
+        part.partition("\n\n")[0].splitlines()
+        for part in f"\n{imported.ok('explain', *files)}".split("\nrun ")[1:]
+    )
+    return {title.split()[0]: dict(line.strip().split(None, 1) for line in lines) for title, *lines in heads}
+
+
+def test_a_file_is_explained_as_it_is_archived(imported, tmp_path):
+    sent = tmp_path / "sent.pb"
+    requests = (each for _, _, spans in random.Random(9).sample(recorded_runs(), 60) for each in spans)
+    sent.write_bytes(b"".join(each.SerializeToString() for each in requests))
+    imported.ok("process", "--archive", sent)
+    archived, from_file = explanations(imported), explanations(imported, sent)
+    assert len(archived) == len(from_file) == 60
+    for trace, lines in from_file.items():
+        # The archive adds the error's reason.
+        assert archived[trace]["error"].startswith(lines.pop("error").partition(",")[0]), trace
+        assert lines.items() <= archived[trace].items(), trace
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -55,16 +80,24 @@ def test_the_archive_tail_explain_and_the_metrics_agree_about_every_run(imported
         "SELECT trace_id, count(*), count(*) FILTER (is_call AND kind <> 'tool'), sum(cost),"
         " count(*) FILTER (is_call AND kind = 'tool') FROM spans GROUP BY 1"
     )
-    explained = {part.split()[0]: part for part in ("\n" + imported.ok("explain")).split("\nrun ")[1:]}
+    verdicts = by_run("SELECT trace_id, error_category, violations FROM runs")
+    explained = explanations(imported)
     assert runs.keys() == tailed.keys() == sent.keys() == explained.keys()
     for trace, (*totals, tool_calls) in runs.items():
         shown = tailed[trace]
         assert totals == pytest.approx([getattr(shown, name) or 0 for name in TOTALS]), trace
-        assert calls.get(trace, (0, 0)) == pytest.approx((shown.model_calls, shown.cost)), trace
-        assert spans[trace] == pytest.approx((sent[trace], shown.model_calls, shown.cost, tool_calls)), trace
-        assert not shown.cost or f"cost       {dollars(shown.cost)}" in explained[trace]
+        assert calls.get(trace, (0, 0)) == pytest.approx((shown.model_calls, shown.cost or 0)), trace
+        assert spans[trace] == pytest.approx((sent[trace], shown.model_calls, shown.cost or 0, tool_calls)), (
+            trace
+        )
+        assert verdicts[trace] == (shown.error_category or 0, shown.violations or 0), trace
+        said = explained[trace]
+        assert said["totals"].startswith(f"{shown.spans} span"), trace
+        assert said["cost"].startswith(dollars(shown.cost)) and said["error"].startswith(
+            shown.error_category or "none"
+        )
     cost, tokens = (
-        sum(getattr(each, name) for each in tailed.values()) for name in ("cost", "output_tokens")
+        sum(getattr(each, name) or 0 for each in tailed.values()) for name in ("cost", "output_tokens")
     )
     assert cost > 0 and world.metric("collector_cost_usd_total") == pytest.approx(cost)
     assert world.metric("collector_tokens_total", token_type="output") == tokens

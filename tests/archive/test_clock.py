@@ -2,7 +2,7 @@
 
 import pytest
 
-from collector_svc.archive.storage.clock import read_machine
+from collector_svc.store.clock import read_machine
 from tests.archive.harness import DAY, HOUR, run, trace_of
 from tests.support.spans import SECOND, START
 

@@ -9,8 +9,6 @@ from contextlib import closing
 import duckdb
 import pytest
 
-from collector_svc.archive.reading.session import read
-from collector_svc.archive.writing.writer import Writer
 from tests.archive.harness import ARCHIVE, DAY, PROCESSORS, Commands, run, trace_of
 from tests.support.spans import request
 from tests.support.waiting import wait_until
@@ -86,14 +84,14 @@ def test_rot_is_found_by_a_merge_and_by_the_daily_check(imported, machine):
     (content,), (spans,) = imported.files("content"), imported.files("spans")
     imported.write(imported.passes(run()))
     rot(content, "sealed")  # DuckDB reads this without complaint
-    with closing(Writer(imported.archive.options)) as writer:
+    with closing(imported.archive.storage.writer()) as writer:
         for _ in range(7):
             writer.verify_next_file()
-        assert [each.part.table for each in writer.damage] == ["content"]
+        assert writer.damaged_files == 1 and not content.exists()
         rot(spans)
         machine.wait(DAY)
         writer.clean_up()
-        assert [each.part.table for each in writer.damage] == ["content", "spans"]
+        assert writer.damaged_files == 2 and not spans.exists()
     assert (count(imported), count(imported, "content")) == (2, 1)
 
 
@@ -143,7 +141,7 @@ def test_a_damaged_catalog_is_rebuilt_with_its_erasures(imported, harm):
     imported.ok("subject", "erase", "jane")
     imported.ok("review", "confirm", trace_of(other))
     path = imported.directory / "catalog.db"
-    with closing(Writer(imported.archive.options)) as writer:
+    with closing(imported.archive.storage.writer()) as writer:
         HARMS[harm](path) if harm in HARMS else zero_table(path, harm)
         left = path.exists()
         for batch in imported.passes(theirs, run(PERSON), run()):
@@ -185,7 +183,7 @@ def test_files_that_were_set_aside_still_expire_after_the_catalog_is_lost(import
     imported.clean_up()
     HARMS["zeroed"](*imported.files("runs"))
     HARMS["zeroed"](imported.directory / "catalog.db")
-    with read(imported.archive.options) as session:
+    with imported.archive.storage.read() as session:
         assert len(session.warnings) == 2 and len(set_aside(imported)) == 3
     machine.wait(32 * DAY)
     imported.clean_up()

@@ -10,8 +10,8 @@ from pathlib import Path
 import duckdb
 import pytest
 
-from collector_svc.archive.reading.views import VIEWS
-from collector_svc.archive.storage.catalog import FORMAT
+from collector_svc.archive.parquet.formats import FORMAT
+from collector_svc.archive.parquet.views import VIEWS
 from tests.archive.harness import DAY, HOUR, run
 from tests.support.spans import span, trace_id
 

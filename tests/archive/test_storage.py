@@ -6,8 +6,8 @@ from contextlib import closing
 
 import pytest
 
-from collector_svc.archive.reading.session import read
-from collector_svc.archive.storage.catalog import FORMAT, Catalog
+from collector_svc.archive.parquet.catalog import Catalog
+from collector_svc.archive.parquet.formats import FORMAT
 from collector_svc.settings.errors import UserError
 from tests.archive.harness import ARCHIVE, DAY, PROCESSORS, Commands, run, trace_of
 from tests.support.spans import chat, log, request, span
@@ -66,7 +66,7 @@ def test_a_crash_before_the_catalog_commits_leaves_nothing_in_view(imported, mon
 def test_compaction_merges_files_under_a_running_query(imported):
     batches = imported.passes(*(run() for _ in range(8)))
     imported.write(batches)
-    with read(imported.archive.options) as session:
+    with imported.archive.storage.read() as session:
         imported.clean_up()
         assert session.tuples("SELECT count(DISTINCT span_id) FROM spans") == [(16,)]
     imported.clean_up()

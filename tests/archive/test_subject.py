@@ -7,8 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from collector_svc.archive.people import subject
-from collector_svc.archive.reading.session import read
+from collector_svc.archive.parquet import storage
 from collector_svc.exporters.file import json_line
 from collector_svc.store.database import Database
 from collector_svc.store.dead_letters import DeadLetters
@@ -119,9 +118,9 @@ def test_a_person_is_found_under_every_secret_field_and_sampling_decision(import
 
 
 def test_erase_owns_up_when_a_query_keeps_the_old_files(imported, monkeypatch):
-    monkeypatch.setattr(subject, "WAIT_FOR_READERS", 0.1)
+    monkeypatch.setattr(storage, "WAIT_FOR_READERS", 0.1)
     imported.add(*(spans := run({"user.id": PERSON})))
-    with read(imported.archive.options):
+    with imported.archive.storage.read():
         assert "run this again" in imported.fails("subject", "erase", PERSON)
     assert imported.sql("SELECT count(*) FROM spans") == [(0,)]
     assert trace_of(spans).encode() not in imported.everything()

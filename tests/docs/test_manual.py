@@ -8,7 +8,7 @@ import pytest
 import typer
 import yaml
 
-from collector_svc.cli.main import app
+from collector_svc.cli.main import application
 from collector_svc.config.loading import load_config
 
 ROOT = Path(__file__).parents[2]
@@ -72,7 +72,7 @@ def test_commands_and_their_options_exist():
     ]
     assert len(lines) > 20
     for line in lines:
-        command, words = typer.main.get_command(app), line.split()
+        command, words = typer.main.get_command(application()), line.split()
         assert words[0] in command.commands, line
         while words and words[0] in getattr(command, "commands", ()):
             command = command.commands[words.pop(0)]

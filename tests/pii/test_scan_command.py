@@ -3,7 +3,7 @@ import json
 import typer
 from typer.testing import CliRunner
 
-from collector_svc.cli.commands.scan import scan
+from collector_svc.cli.commands.privacy import scan
 from collector_svc.settings.errors import UserError
 
 

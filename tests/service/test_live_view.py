@@ -3,25 +3,17 @@ import signal
 import socket
 import stat
 import subprocess
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 
 import pytest
 from typer.testing import CliRunner
 
-from collector_svc.cli.main import app
-from collector_svc.cli.views.live_run import tail_line
+from collector_svc.cli.main import application
+from collector_svc.cli.views.run import tail_line
 from collector_svc.inspect.live.client import NoAnswer, ask, replies
-from collector_svc.inspect.live.messages import (
-    SOCKET_NAME,
-    AskRun,
-    AskStatus,
-    AskTail,
-    Missed,
-    RunReport,
-    Status,
-    socket_address,
-)
-from collector_svc.inspect.live.server import MAX_CONNECTIONS
+from collector_svc.inspect.live.messages import SOCKET_NAME, Missed, Status, TailReply, socket_address
+from collector_svc.inspect.live.tail import MAX_FOLLOWERS
+from collector_svc.inspect.run_view import RunView
 from tests.support.backend import Answer
 from tests.support.service import COMMAND, RunningService
 from tests.support.spans import chat, log, request, span, spans_in
@@ -33,12 +25,12 @@ ONLY_ERRORS = {"sampling": {"probability": 0, "first_per_deployment": 0}}
 
 def said(service, *arguments):
     """The command runs in this process, which saves a start of Python for each question."""
-    done = CliRunner().invoke(app, [*arguments, "--config", str(service.config_path)])
+    done = CliRunner().invoke(application(), [*arguments, "--config", str(service.config_path)])
     return " ".join(f"{done.output} {done.exception or ''}".split())
 
 
 def standings(service, of):
-    report = ask(service.state_dir, AskRun(of.trace_id.hex()), RunReport)
+    report = ask(service.state_dir, "/run", RunView, id=of.trace_id.hex())
     return [(each.state, each.detail) for each in report.exporters]
 
 
@@ -89,7 +81,7 @@ def test_status_and_explain_follow_runs_through_an_outage(start_service, new_bac
     assert "open, so no exporter has it yet" in said(service, "explain", unfinished.trace_id.hex())
     assert "knows no run" in said(service, "explain", "ab" * 16)
     with pytest.raises(NoAnswer, match="32 hex digits"):
-        ask(service.state_dir, AskRun("abcdef"), RunReport)
+        ask(service.state_dir, "/run", RunView, id="abcdef")
     assert [state for state, _ in standings(service, bad)] == ["dead letter", "waiting"]
 
     assert "Deleted 1" in said(service, "dead-letters", "delete", "--all")
@@ -139,7 +131,7 @@ def test_tail_shows_only_what_the_exporter_gets(start_service, backend):
         service.send(request(span(parent=dropped, error="late")))
         assert "revived errors" in tails[0].stdout.readline()
         with pytest.raises(NoAnswer, match="--exporter"):
-            next(replies(service.state_dir, AskTail("nowhere")))
+            next(replies(service.state_dir, "/tail", TailReply, exporter="nowhere"))
 
         tails[1].send_signal(signal.SIGINT)
         assert tails[1].wait(60) == 0
@@ -150,7 +142,7 @@ def test_tail_shows_only_what_the_exporter_gets(start_service, backend):
 
 def test_a_reader_that_stalls_holds_nothing_up_and_is_told_what_it_missed(start_service, backend):
     service, runs = start_service(exporters=backend.exporter()), 4000
-    with closing(replies(service.state_dir, AskTail())) as stream:
+    with closing(replies(service.state_dir, "/tail", TailReply)) as stream:
         next(stream)
         service.send(request(*(span() for _ in range(runs))))
         assert len(backend.wait_for_spans(runs)) == runs
@@ -170,16 +162,25 @@ def test_the_socket_is_private_and_bounded_on_a_long_path(tmp_path):
     try:
         service.start()
         assert stat.S_IMODE((service.state_dir / SOCKET_NAME).stat().st_mode) == 0o600
-        for wrong in (b"GET / HTTP/1.1\r\n", EMAIL.encode() * 100):
+        for wrong in (b'{"type":"AskStatus"}\n', EMAIL.encode() * 1000):
             with connect(service) as connection:
                 connection.sendall(wrong)
-                assert b"does not know this request" in connection.recv(1000)
+                assert b"400 Bad Request" in connection.recv(1000)
+
+        def follow(stack):
+            return next(stack.enter_context(closing(replies(service.state_dir, "/tail", TailReply))))
+
+        def has_room():
+            with ExitStack() as stack, suppress(NoAnswer):
+                return follow(stack)
+
         with ExitStack() as stack:
-            for _ in range(MAX_CONNECTIONS):
-                stack.enter_context(connect(service))
-            with pytest.raises(NoAnswer, match="too many commands"):
-                ask(service.state_dir, AskStatus(), Status)
-        wait_until(lambda: "Nothing has been received" in said(service, "status"), "a free connection")
+            for _ in range(MAX_FOLLOWERS):
+                follow(stack)
+            with pytest.raises(NoAnswer, match="close one"):
+                follow(stack)
+            assert "Nothing has been received" in said(service, "status")
+        wait_until(has_room, "the closed tails to be noticed")
     finally:
         service.kill()
     assert EMAIL not in service.log
@@ -217,7 +218,7 @@ def test_a_tenant_that_is_routed_wrongly_can_be_traced_to_the_rule(start_service
         | backend.exporter(name="rest", when="otherwise")
     )
     sent = span({"tenant.id": "acme"}, name="checkout")
-    with closing(replies(service.state_dir, AskTail())) as stream:
+    with closing(replies(service.state_dir, "/tail", TailReply)) as stream:
         next(stream)
         service.send(request(sent))
         line = tail_line(next(stream))
@@ -261,7 +262,7 @@ def test_status_follows_edits_and_answers_over_a_broken_one(start_service, backe
     shown = said(service, "status")
     assert "app.plan" in shown.partition("exporter")[0] and "1 in your own code" in shown
     service.reload({"processors": {"redaction": {"fields": {"app.plan": "retain"}}}})
-    status = ask(service.state_dir, AskStatus(), Status)
+    status = ask(service.state_dir, "/status", Status)
     assert (status.untagged_keys, status.untagged_key_count) == (["app.aisle"], 1)
 
     good = service.config_path.read_text()

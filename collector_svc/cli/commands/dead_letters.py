@@ -1,17 +1,23 @@
+"""What a backend refused for good."""
+
 import sys
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from collector_svc.cli.options import ConfigOption
+from collector_svc.cli.views.terminal import console, table, text
+from collector_svc.config.loading import load_config
+from collector_svc.exporters.file import json_line
+from collector_svc.metrics.registry import Registry
 from collector_svc.settings.errors import UserError
-
-if TYPE_CHECKING:
-    from collector_svc.store.dead_letters import DeadLetter, DeadLetters
+from collector_svc.store.accounts import DELETED, Accounts
+from collector_svc.store.database import Database
+from collector_svc.store.dead_letters import UNPROCESSED, DeadLetter, DeadLetters
 
 app = typer.Typer(no_args_is_help=True, help="List, show, retry or delete what a backend refused for good.")
 
@@ -22,13 +28,7 @@ All = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
 @contextmanager
 def _opened(
     config: Path | None, ids: list[int] | None, every: bool, to_change: bool = False
-) -> Iterator[tuple["DeadLetters", list["DeadLetter"]]]:
-    from collector_svc.config.loading import load_config
-    from collector_svc.metrics.registry import Registry
-    from collector_svc.store.accounts import Accounts
-    from collector_svc.store.database import Database
-    from collector_svc.store.dead_letters import DeadLetters
-
+) -> Iterator[tuple[DeadLetters, list[DeadLetter]]]:
     if not ids and not every:
         raise UserError("name the dead letters by id, or pass --all")
     service = load_config(config).service
@@ -44,19 +44,9 @@ def _opened(
 @app.command("list")
 def list_(config: ConfigOption = None) -> None:
     """List them, oldest first."""
-    from collector_svc.cli.views.terminal import console, table, text
-
     with _opened(config, None, every=True) as (_, letters):
-        rows = table(
-            "id",
-            "time (UTC)",
-            "exporter",
-            "signal",
-            "items",
-            "bytes",
-            "reason",
-            right=("id", "items", "bytes"),
-        )
+        columns = "id", "time (UTC)", "exporter", "signal", "items", "bytes", "reason"
+        rows = table(*columns, right=("id", "items", "bytes"))
         for each in letters:
             time = f"{datetime.fromtimestamp(each.at, UTC):%Y-%m-%d %H:%M:%S}"
             reason = each.reason + (" (retry requested)" if each.retrying else "")
@@ -69,9 +59,6 @@ def list_(config: ConfigOption = None) -> None:
 @app.command()
 def show(ids: Ids = None, every: All = False, config: ConfigOption = None) -> None:
     """Print them as OTLP/JSON lines. They were redacted before they were refused."""
-    from collector_svc.exporters.file import json_line
-    from collector_svc.store.dead_letters import UNPROCESSED
-
     with _opened(config, ids, every) as (store, letters):
         for letter in letters:
             if letter.exporter == UNPROCESSED:
@@ -93,9 +80,6 @@ def retry(
     config: ConfigOption = None,
 ) -> None:
     """Send them again, each to the exporter that it was redacted for."""
-    from collector_svc.config.loading import load_config
-    from collector_svc.store.dead_letters import UNPROCESSED
-
     loaded = load_config(config)
     with _opened(config, ids, every, to_change=True) as (store, letters):
         stranded = [each for each in letters if each.exporter not in (*loaded.exporters, UNPROCESSED)]
@@ -118,8 +102,6 @@ def retry(
 @app.command()
 def delete(ids: Ids = None, every: All = False, config: ConfigOption = None) -> None:
     """Delete them for good."""
-    from collector_svc.store.accounts import DELETED
-
     with _opened(config, ids, every, to_change=True) as (store, letters):
         store.delete([letter.id for letter in letters], DELETED)
     print(f"Deleted {sum(letter.count for letter in letters):,} items.")

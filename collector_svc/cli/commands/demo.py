@@ -1,3 +1,5 @@
+"""Sample traffic. Only the demo that is asked for is loaded."""
+
 from typing import Annotated
 
 import typer

@@ -1,18 +1,24 @@
+"""Asks a model again what a stored run or a dataset asked."""
+
 import os
 import sys
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
+from collector_svc.archive.interface import Row
 from collector_svc.cli.options import ArchiveOption, ConfigOption
+from collector_svc.cli.views.run import show_text
+from collector_svc.cli.views.tabular import as_json, destination, write_csv_rows
+from collector_svc.cli.views.terminal import console, text
+from collector_svc.inspect.archives import find_archive
+from collector_svc.review.dataset import read_dataset, replay_all
+from collector_svc.review.exchanges import Exchange
+from collector_svc.review.replay import KEY_VARIABLE, ChatApi, caveats, choose_call, difference, request_for
 from collector_svc.settings.errors import UserError
-
-if TYPE_CHECKING:
-    from collector_svc.archive.storage.tables import Row
-    from collector_svc.review.exchanges import Exchange
 
 
 def replay(
@@ -47,22 +53,17 @@ def replay(
     exporter: ArchiveOption = None,
 ) -> None:
     """Send an archived call, or a golden dataset, to a model at temperature 0, and show the new answers."""
-    from collector_svc.archive.reading.session import read
-    from collector_svc.archive.reading.stored_run import load_run
-    from collector_svc.inspect.archives import find_archive
-    from collector_svc.review.replay import KEY_VARIABLE, ChatApi, choose_call
-
     api = ChatApi.at(endpoint)
 
-    def ask(request: "Row") -> str:
+    def ask(request: Row) -> str:
         return api.ask(request, os.environ.get(KEY_VARIABLE, "").strip(), timeout)
 
     if dataset and not (trace or span):
         _replay_dataset(dataset, output, ask, model, system)
     elif trace and not (dataset or output):
         archive = find_archive(config, exporter)
-        with read(archive.options) as session:
-            exchange = choose_call(load_run(session, trace), span, archive.dialect)
+        with archive.storage.read() as session:
+            exchange = choose_call(session.load_run(trace), span, archive.dialect)
         _replay_call(exchange, ask, str(api.address), model, system)
     else:
         raise UserError(
@@ -71,12 +72,8 @@ def replay(
 
 
 def _replay_call(
-    exchange: "Exchange", ask: Callable[["Row"], str], address: str, model: str | None, system: str | None
+    exchange: Exchange, ask: Callable[[Row], str], address: str, model: str | None, system: str | None
 ) -> None:
-    from collector_svc.cli.views.stored_run import show_text
-    from collector_svc.cli.views.terminal import console, text
-    from collector_svc.review.replay import caveats, difference, request_for
-
     model, screen = model or exchange.span["request_model"] or exchange.span["model"], console()
     if not model:
         raise UserError("the stored call names no model; give one with --model")
@@ -95,11 +92,8 @@ def _replay_call(
 
 
 def _replay_dataset(
-    path: Path, output: Path | None, ask: Callable[["Row"], str], model: str | None, system: str | None
+    path: Path, output: Path | None, ask: Callable[[Row], str], model: str | None, system: str | None
 ) -> None:
-    from collector_svc.cli.views.tabular import as_json, destination, write_csv_rows
-    from collector_svc.review.dataset import read_dataset, replay_all
-
     examples, outcomes = read_dataset(path, model), Counter[str]()
     if output and output.exists() and output.samefile(path):
         raise UserError("--output would overwrite the dataset")

@@ -1,12 +1,29 @@
-from contextlib import suppress
+"""The commands that sum up the archive."""
+
+import sys
+from contextlib import redirect_stdout, suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import typer
 
 from collector_svc.cli.options import ArchiveOption, ConfigOption, OutputOption, SinceOption, UntilOption
+from collector_svc.cli.views.tabular import MAX_TABLE_ROWS, destination, write_csv, write_json, write_rows
+from collector_svc.cli.views.terminal import console, table, text
+from collector_svc.inspect.archives import find_archive
+from collector_svc.processors.cost.price_file import PriceFile
+from collector_svc.processors.cost.settings import CostSettings
+from collector_svc.reports.bills.bill import BillOptions, read_bill
+from collector_svc.reports.choose import Request
+from collector_svc.reports.model import Section, Window
+from collector_svc.reports.page import html_page
+from collector_svc.reports.reconcile import period_of, reconcile
 from collector_svc.settings.errors import UserError
+from collector_svc.settings.text import printable
+from collector_svc.settings.types import parse_fraction
+from collector_svc.settings.validation import load_file
 
+MAX_SQL_LENGTH = 1_000_000
 _BILL = "For reconcile: "
 
 
@@ -80,18 +97,6 @@ def report(
     exporter: ArchiveOption = None,
 ) -> None:
     """Report spend, budgets, errors and SLOs, say why spend changed, compare two versions, or reconcile a bill."""
-    from collector_svc.archive.reading.session import read
-    from collector_svc.cli.views.report import write_report
-    from collector_svc.inspect.archives import find_archive
-    from collector_svc.processors.cost.price_file import PriceFile
-    from collector_svc.processors.cost.settings import CostSettings
-    from collector_svc.reports.bills.bill import BillOptions, read_bill
-    from collector_svc.reports.choose import Request
-    from collector_svc.reports.model import Window
-    from collector_svc.reports.reconcile import period_of, reconcile
-    from collector_svc.reports.slo import Objectives
-    from collector_svc.settings.validation import load_file
-
     request = Request.parse(words or [], by or [], period, Window.parse(since, until, month))
     if prices and request.kind not in (None, "spend"):
         raise UserError("--prices goes with `report spend`")
@@ -108,26 +113,83 @@ def report(
         columns = {role: name for role, name in named.items() if name}
         bill = read_bill(path, BillOptions(columns, date_order, decimal_mark, cost_unit))
         window = period_of(bill, window)
-        with read(archive.options, window.since, window.until) as session:
+        with archive.storage.read(window.since, window.until) as session:
             section, is_within = reconcile(session, window, bill, provider or [], allowed)
         sections = [section]
     else:
         other_prices = load_file(prices, PriceFile) if prices else None
         steps = (step.settings for step in archive.config.steps)
         costs = next((each for each in steps if isinstance(each, CostSettings)), CostSettings())
-        objectives, budgets = Objectives(**dict(archive.settings.slo)), archive.config.budgets()
-        with read(archive.options, window.since, window.until) as session:
+        objectives, budgets = archive.settings.slo, archive.config.budgets()
+        with archive.storage.read(window.since, window.until) as session:
             sections = request.sections(session, objectives, budgets, costs, other_prices)
-    write_report(sections, window, session.warnings, format_, output)
+    _write_report(sections, window, session.warnings, format_, output)
     if not is_within:
         raise typer.Exit(1)
 
 
 def _share(given: str) -> float:
-    from collector_svc.settings.types import parse_fraction
-
     with suppress(ValueError):
         # A bare 1 is more likely meant as 1% than as 100%, which would pass anything.
         if (share := parse_fraction(given)) < 1 or "%" in given:
             return share
     raise UserError("--tolerance takes a percentage, such as 1%, or a fraction, such as 0.01")
+
+
+def query(
+    sql: Annotated[
+        str, typer.Argument(metavar="SQL", help="One DuckDB SELECT. - reads it from standard input.")
+    ],
+    config: ConfigOption = None,
+    format_: Annotated[
+        Literal["table", "json", "csv"], typer.Option("--format", "-f", case_sensitive=False)
+    ] = "table",
+    exporter: ArchiveOption = None,
+) -> None:
+    """Run read-only SQL on the archive's views: spans, runs, calls, spend, evaluations, events, logs and content."""
+    statement = sys.stdin.read(MAX_SQL_LENGTH + 1) if sql == "-" else sql
+    if len(statement) > MAX_SQL_LENGTH:
+        raise UserError(f"the SQL is over {MAX_SQL_LENGTH:,} characters")
+    with find_archive(config, exporter).storage.read() as session:
+        write_rows(format_, *session.answer(statement))
+
+
+def _write_report(
+    sections: list[Section], window: Window, warnings: list[str], format_: str | None, path: Path | None
+) -> None:
+    format_ = format_ or (path.suffix.lower().removeprefix(".") if path else "table")
+    with destination(path) as out:
+        if format_ in ("html", "htm"):
+            out.write(html_page(sections, window, warnings))
+        elif format_ in ("csv", "json"):
+            (write_csv if format_ == "csv" else write_json)(
+                out, list(sections[0].columns), sections[0].plain()
+            )
+            if sections[0].needs_its_notes:
+                for note in sections[0].notes:
+                    print(printable(note), file=sys.stderr)
+        else:
+            with redirect_stdout(out):
+                if path:  # a terminal has had them on standard error
+                    for warning in warnings:
+                        console().print(text(warning))
+                for section in sections:
+                    _show(section)
+
+
+def _show(section: Section) -> None:
+    screen = console()
+    screen.print(text(section.title, "bold"))
+    if not section.rows:
+        screen.print("Nothing in this period.\n")
+        return
+    headings = {name.replace("_", " "): unit for name, unit in section.columns.items()}
+    rows = table(*headings, right=tuple(name for name, unit in headings.items() if unit != "text"))
+    for row in section.shown()[:MAX_TABLE_ROWS]:
+        rows.add_row(*(text(cell, longest=120) for cell in row))
+    screen.print(rows)
+    if len(section.rows) > MAX_TABLE_ROWS:
+        screen.print(f"These are the first {MAX_TABLE_ROWS:,} rows; --format csv gives all.")
+    for note in section.notes:
+        screen.print(text(note, "dim"))
+    screen.print()

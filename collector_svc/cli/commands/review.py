@@ -1,9 +1,11 @@
+"""The review queue, as subcommands and as a conversation."""
+
 import getpass
 import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -15,14 +17,29 @@ from collector_svc.cli.options import (
     TraceArgument,
     UntilOption,
 )
-
-if TYPE_CHECKING:
-    from collector_svc.inspect.archives import Archive
-    from collector_svc.review.queue import Filter, Verdict
+from collector_svc.cli.views.run import show_run, show_text
+from collector_svc.cli.views.tabular import as_json, destination, write_rows
+from collector_svc.cli.views.terminal import console, text
+from collector_svc.inspect.archives import Archive, find_archive, view_of
+from collector_svc.reports.model import Window
+from collector_svc.review.exchanges import why_no_content
+from collector_svc.review.queue import (
+    MAX_TEXT_LENGTH,
+    QUEUE_COLUMNS,
+    Filter,
+    Verdict,
+    decide,
+    golden_examples,
+    open_case,
+    queue,
+)
+from collector_svc.settings.errors import UserError
 
 app = typer.Typer()
 
 REVIEWER_VARIABLE = "COLLECTOR_REVIEWER"
+_VERDICTS: dict[str, Verdict] = {"c": "confirmed", "e": "corrected", "r": "rejected"}
+_SKIP, _QUIT = "s", "q"
 
 
 def _only(what: str) -> Any:
@@ -57,15 +74,10 @@ class _Given:
         outer = self.context.parent.params if self.context.parent else {}
         return self.context.params.get(name) or outer.get(name)
 
-    def archive(self) -> "Archive":
-        from collector_svc.inspect.archives import find_archive
-
+    def archive(self) -> Archive:
         return find_archive(self["config"] and Path(self["config"]), self["exporter"])
 
-    def filter(self, *usual_statuses: str) -> "Filter":
-        from collector_svc.reports.model import Window
-        from collector_svc.review.queue import Filter
-
+    def filter(self, *usual_statuses: str) -> Filter:
         statuses = (self["status"],) if self["status"] else () if self["reviewed_by"] else usual_statuses
         names = ("reason", "evaluation", "service", "prompt_version", "reviewed_by")
         return Filter(Window.parse(self["since"], self["until"]), statuses, *(self[name] for name in names))
@@ -76,10 +88,8 @@ class _Given:
         except (KeyError, OSError):  # a container's user often has no name
             return f"uid {os.getuid()}"
 
-    def decide(self, trace: str, verdict: "Verdict", note: str, answer: str | None = None) -> None:
-        from collector_svc.review.queue import decide
-
-        print(f"{decide(self.archive().options, trace, verdict, self.reviewer(), answer, note)}: {verdict}")
+    def decide(self, trace: str, verdict: Verdict, note: str, answer: str | None = None) -> None:
+        print(f"{decide(self.archive().storage, trace, verdict, self.reviewer(), answer, note)}: {verdict}")
 
 
 @app.callback(invoke_without_command=True)
@@ -97,10 +107,8 @@ def review(
 ) -> None:
     """Go through the runs that need a person's eye. Without a terminal, list them."""
     if context.invoked_subcommand is None and sys.stdin.isatty() and sys.stdout.isatty():
-        from collector_svc.cli.commands.review_loop import go_through_queue
-
         given = _Given(context)
-        go_through_queue(given.archive(), given.filter("pending"), given.reviewer())
+        _go_through_queue(given.archive(), given.filter("pending"), given.reviewer())
     elif context.invoked_subcommand is None:
         list_(context)
 
@@ -124,13 +132,9 @@ def list_(
     exporter: ArchiveOption = None,
 ) -> None:
     """List the queue, oldest first."""
-    from collector_svc.archive.reading.session import read
-    from collector_svc.cli.views.tabular import write_rows
-    from collector_svc.review.queue import QUEUE_COLUMNS, queue
-
     given = _Given(context)
     wanted = given.filter() if every else given.filter("pending")
-    with read(given.archive().options) as session:
+    with given.archive().storage.read() as session:
         rows = queue(session, wanted)
     write_rows(format_, QUEUE_COLUMNS, rows)
 
@@ -140,12 +144,7 @@ def show(
     context: typer.Context, trace: TraceArgument, config: ConfigOption = None, exporter: ArchiveOption = None
 ) -> None:
     """Show a run's scores, span tree, question and answer."""
-    from collector_svc.cli.views.stored_run import show_case
-    from collector_svc.cli.views.terminal import console
-    from collector_svc.review.queue import open_case
-
-    archive = _Given(context).archive()
-    show_case(console(), open_case(archive.options, archive.dialect, trace))
+    _show_case(_Given(context).archive(), trace)
 
 
 @app.command("confirm", help="The run's answer is right.")
@@ -172,8 +171,6 @@ def correct(
     exporter: ArchiveOption = None,
 ) -> None:
     """The run's answer is wrong, and this one is right."""
-    from collector_svc.review.queue import MAX_TEXT_LENGTH
-
     answer = sys.stdin.read(MAX_TEXT_LENGTH + 2).removesuffix("\n") if answer == "-" else answer
     _Given(context).decide(trace, "corrected", note, answer)
 
@@ -194,14 +191,10 @@ def export(
     exporter: ArchiveOption = None,
 ) -> None:
     """Write the reviewed runs as a golden dataset, in JSON Lines."""
-    from collector_svc.archive.reading.session import read
-    from collector_svc.cli.views.tabular import as_json, destination
-    from collector_svc.review.queue import golden_examples
-
     given, written, without_content = _Given(context), 0, 0
     wanted = given.filter()
     archive = given.archive()
-    with read(archive.options) as session, destination(output) as out:
+    with archive.storage.read() as session, destination(output) as out:
         for example in golden_examples(session, archive.dialect, wanted):
             print(as_json(example), file=out)
             written, without_content = written + 1, without_content + (example["input"] is None)
@@ -209,3 +202,45 @@ def export(
         f"; {without_content:,} have no input, which was not stored or has expired" if without_content else ""
     )
     print(f"{written:,} examples{lacking}", file=sys.stderr)
+
+
+def _show_case(archive: Archive, trace: str) -> None:
+    case, screen = open_case(archive.storage, archive.dialect, trace), console()
+    view, reasons = view_of(case.run), ", ".join(case.run.summary.get("review_reasons") or ["not queued"])
+    view.remarks = [("review", f"{case.status} ({reasons})")]
+    show_run(screen, view)
+    if case.exchange:
+        show_text(screen, "Question", case.exchange.question)
+        show_text(screen, "Answer", case.exchange.answer)
+    else:
+        screen.print(text(f"No question or answer: {why_no_content(case.run)}."))
+
+
+def _go_through_queue(archive: Archive, wanted: Filter, reviewer: str) -> None:
+    """The archive is not held open while a person thinks."""
+    with archive.storage.read() as session:
+        trace_ids = [row[0] for row in queue(session, wanted)]
+    screen, decided = console(), 0
+    for number, trace_id in enumerate(trace_ids, 1):
+        try:
+            _show_case(archive, trace_id)
+            choice = _ask(
+                f"{number} of {len(trace_ids)}: [c]onfirm, [e]dit the answer, [r]eject, [s]kip, [q]uit"
+            )
+            if choice == _QUIT:
+                break
+            if verdict := _VERDICTS.get(choice):
+                answer = typer.prompt("The right answer") if verdict == "corrected" else None
+                decide(archive.storage, trace_id, verdict, reviewer, answer)
+                decided += 1
+        except UserError as error:  # it may have expired or been erased meanwhile
+            screen.print(text(error, "red"))
+    screen.print(f"{decided:,} reviewed, {len(trace_ids) - decided:,} left.")
+
+
+def _ask(question: str) -> str:
+    while True:
+        answer = str(typer.prompt(question)).strip().lower()
+        choice = "e" if answer == "correct" else answer[:1]
+        if choice in (*_VERDICTS, _SKIP, _QUIT):
+            return choice

@@ -1,3 +1,5 @@
+"""It starts a worker before anything else is imported, so that both load their libraries at once."""
+
 from typing import Annotated
 
 import typer

@@ -1,15 +1,25 @@
+"""One person's data in the archives."""
+
 import shlex
 import sys
+from collections.abc import Iterator
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
+from collector_svc.archive.subject import Receipt, Subject
 from collector_svc.cli.options import ConfigOption, OutputOption
+from collector_svc.cli.views.tabular import as_json, destination
+from collector_svc.inspect.archives import find_archives
+from collector_svc.inspect.copies import Copies, Place
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
 
 app = typer.Typer(no_args_is_help=True, help="Export or erase what the archives hold on one person.")
+
+_COUNTS = ("runs", "spans", "log_records", "content_records", "review_items")
 
 Identities = Annotated[
     list[str],
@@ -32,16 +42,12 @@ def _warn(warning: str | None) -> None:
 @app.command()
 def export(identities: Identities, config: ConfigOption = None, output: OutputOption = None) -> None:
     """Write the person's runs as JSON Lines, with their content decrypted."""
-    from collector_svc.archive.people import subject
-    from collector_svc.cli.views.tabular import as_json, destination
-    from collector_svc.inspect.archives import find_archives
-
     archives, count = find_archives(config), 0
-    person = subject.Subject(_given(identities), [archive.options for archive in archives])
+    person = Subject(_given(identities), [archive.storage for archive in archives])
     _warn(person.warning)
     with destination(output) as out:
         for archive in archives:
-            for run in subject.export(archive.options, person):
+            for run in person.export(archive.storage):
                 print(as_json({"archive": archive.name} | run), file=out)
                 count += 1
     print(f"{count:,} runs", file=sys.stderr)
@@ -59,16 +65,10 @@ def erase(
     ] = "text",
 ) -> None:
     """Erase the person's runs, and turn away those still on their way. Their cost stays, anonymously."""
-    from collector_svc.archive.people import subject
-    from collector_svc.cli.views.receipt import receipt_lines
-    from collector_svc.cli.views.tabular import as_json
-    from collector_svc.inspect.archives import find_archives
-    from collector_svc.inspect.copies import Copies, Place
-
     found = find_archives(config)
-    archives = [archive.options for archive in found]
-    person = subject.Subject(_given(identities), archives, to_erase=not dry_run)
-    receipt = subject.erase(archives, person, dry_run)
+    archives = [archive.storage for archive in found]
+    person = Subject(_given(identities), archives, to_erase=not dry_run)
+    receipt = person.erase(dry_run)
     holds = "was set aside, and cannot be searched or rewritten"
     places = [Place("damaged_file", path, holds, shlex.join(["rm", path])) for path in receipt.damaged_files]
     places += Copies(found[0].config, person.identities, receipt.trace_ids).places(config)
@@ -78,8 +78,39 @@ def erase(
     if format_ == "json":
         print(as_json(asdict(receipt) | {"still_held": list(map(asdict, places))}))
     else:
-        print(*map(printable, receipt_lines(receipt, places, config)), sep="\n")
+        print(*map(printable, _receipt_lines(receipt, places, config)), sep="\n")
     if receipt.files_remain:
         raise UserError("a running query still holds the old files; run this again when it has ended")
     if receipt.damaged_files and not dry_run:
         raise UserError("the erasure is not complete: damaged files may hold the person. Delete those listed")
+
+
+def _receipt_lines(receipt: Receipt, places: list[Place], config: Path | None) -> Iterator[str]:
+    if receipt.spans or receipt.log_records or receipt.runs:
+        done = "Erased, except from damaged files:" if receipt.damaged_files else "Erased:"
+        yield "Dry run; nothing was changed. Would erase:" if receipt.dry_run else done
+        yield from (f"  {name.replace('_', ' '):16}{getattr(receipt, name):>8,}" for name in _COUNTS)
+        yield "Their cost stays in the totals, with no identity or trace id."
+    else:
+        yield "Nobody was found, so nothing was erased. Is the id spelled as the application sends it?"
+    yield f"Time: {receipt.time:%Y-%m-%d %H:%M:%S} UTC"
+    if receipt.linked_identities:
+        yield "Their runs also name these identities:"
+    for each in receipt.linked_identities:
+        fields = f" ({', '.join(each.fields)})" if each.fields else ""
+        shared = "; they may be other people's" if each.other_runs and each.is_shared else ""
+        yield f"  {each.identity}{fields}: other runs that stay: {each.other_runs:,}{shared}"
+    if remaining := [
+        each.identity for each in receipt.linked_identities if each.other_runs and not each.is_shared
+    ]:
+        yield "To erase the runs that name nobody else, run:"
+        options = ["--config", str(config)] if config else []
+        yield "  " + shlex.join(["collector-svc", "subject", "erase", *options, "--", *remaining])
+    if places:
+        yield "These places still hold the person, or may:"
+    for place in places:
+        yield f"  {place.kind.replace('_', ' ')} {place.name}: {place.holds}"
+        yield f"    {place.remedy}"
+    if receipt.trace_ids:
+        yield "Delete these traces from your other backends:"
+        yield from receipt.trace_ids

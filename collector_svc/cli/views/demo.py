@@ -7,9 +7,9 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from rich.table import Table
 from rich.text import Text
 
-from collector_svc.cli.views.run import attributes_of
 from collector_svc.cli.views.terminal import console, dollars, table, text
 from collector_svc.demo.tour import PROBABILITY, PROMPT, USER, Tour
+from collector_svc.otlp.values import from_message
 from collector_svc.settings.errors import UserError
 
 _WIDTH = 100
@@ -77,15 +77,19 @@ def _runs(tour: Tour) -> Table:
     return rows
 
 
+def _attributes(span: Span) -> dict[str, object]:
+    return {pair.key: from_message(pair.value) for pair in span.attributes}
+
+
 def _root(spans: list[Span], trace_id: bytes) -> dict[str, object]:
-    return next(({**attributes_of(s)} for s in spans if s.trace_id == trace_id and not s.parent_span_id), {})
+    return next((_attributes(s) for s in spans if s.trace_id == trace_id and not s.parent_span_id), {})
 
 
 def _first_prompt(spans: list[Span], trace_id: bytes) -> str:
     ours = sorted(
         (span for span in spans if span.trace_id == trace_id), key=lambda span: span.start_time_unix_nano
     )
-    messages = next(filter(None, (attributes_of(span).get("gen_ai.input.messages") for span in ours)))
+    messages = next(filter(None, (_attributes(span).get("gen_ai.input.messages") for span in ours)))
     return str(json.loads(str(messages))[0]["parts"][0]["content"])
 
 

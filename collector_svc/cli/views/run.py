@@ -1,76 +1,109 @@
-"""One run on a terminal."""
+"""One run on a terminal: a line for `tail`, and the whole of it for `explain` and `review`."""
 
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from datetime import UTC, datetime
 
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from rich.console import Console
+from rich.table import Table
 
-from collector_svc.cli.views.terminal import dollars, table, text
-from collector_svc.inspect.call_explanation import CallExplanation
-from collector_svc.inspect.explanation import Explanation
-from collector_svc.otlp.values import from_message
+from collector_svc.cli.views.terminal import dollars, labelled, table, text
+from collector_svc.inspect.live.messages import TailedRun
+from collector_svc.inspect.live.wording import counted
+from collector_svc.inspect.run_view import CallExplanation, Conclusions, RunView, SpanLine
+from collector_svc.settings.text import printable
 
+LONGEST_TEXT = 4000
 _DEEPEST_INDENT = 12
-_STYLES = {"retained": "dim", "hashed": "cyan", "redacted": "magenta", "dropped": "red"}
+_OUTCOME_STYLES = {"retained": "dim", "hashed": "cyan", "redacted": "magenta", "dropped": "red"}
+_STATE_STYLES = {"delivered": "green", "waiting": "yellow", "dead letter": "red"}
 
 
-def attributes_of(span: Span) -> dict[str, Any]:
-    return {pair.key: from_message(pair.value) for pair in span.attributes}
+def tail_line(tailed: TailedRun) -> str:
+    run, exporters = tailed.conclusions, tailed.exporters
+    verdict = "revived" if tailed.change == "revived" else "kept" if run.kept else "dropped"
+    marks = {"errors": run.errors, "violations": len(run.violations)}
+    numbers = (_totals(run), _cost(run), *(counted(count, noun) for noun, count in marks.items() if count))
+    parts = (
+        f"{datetime.fromtimestamp(tailed.at, UTC):%H:%M:%S}",
+        tailed.trace_id,
+        f"{verdict:7} {run.sampling_rule}",
+        "(late data; totals so far)" if tailed.change == "late" else "",
+        "" if exporters is None else f"(to {', '.join(exporters) or 'no exporter'})",
+        ", ".join(filter(None, numbers)),
+        run.error_category and f"[{run.error_category}]",
+        ": ".join(filter(None, (run.service, run.name))),
+    )
+    return printable("  ".join(filter(None, parts)))
 
 
-def show_run(screen: Console, run: Explanation) -> None:
-    whole = {
-        key: value
-        for span in run.spans
-        for key, value in attributes_of(span).items()
-        if key.startswith("collector.")
-    }
-    verdict = run.verdict
-    rule = verdict.rule if verdict else whole.get("collector.sampling.rule")
-    violations = whole.get("collector.run.violations")
-    costs = [call.cost for call in run.calls if call.cost is not None]
-    marked = {
-        "unpriced": whole.get("collector.run.unpriced_calls") or len(run.calls) - len(costs),
-        "estimated": whole.get("collector.run.estimated_calls"),
-    }
+def show_run(screen: Console, run: RunView) -> None:
     screen.rule(text(f"run {run.trace_id}", "bold"), align="left")
-    for label, value in (
-        (
-            "cost",
-            (dollars(whole.get("collector.run.cost", sum(costs) if costs else None)) or "none")
-            + "".join(f", {count} calls {mark}" for mark, count in marked.items() if count),
-        ),
-        ("error", whole.get("collector.run.error_category") or "none"),
-        (
-            "violations",
-            ", ".join(map(str, violations)) if isinstance(violations, list) and violations else "none",
-        ),
-        ("sampling", f"{'dropped' if verdict and not verdict.keep else 'kept'}, by the rule {rule}"),
-    ):
-        screen.print(text(f"{label:11}", "bold") + text(value))
-    if run.routed_to is not None:
-        others = ", ".join(run.routed_to) or "no exporter"
-        screen.print(
-            text(f"{'routing':11}", "bold") + text(f"not sent to this exporter; it goes to {others}")
-        )
-    screen.print()
+    lines = [*run.remarks, *(_lines(run.conclusions).items() if run.conclusions else ())]
+    screen.print(labelled([(label, value) for label, value in lines if value]), "")
     if run.spans:
-        screen.print(span_table(run.spans), "")
+        screen.print(_span_table(run.spans), "")
     for call in run.calls:
         _show_call(screen, call)
     if run.fields:
-        fields = table("field", "outcome", "why", "leaves as")
+        rows = table("field", "outcome", "why", "leaves as")
         for fate in run.fields:
-            style = _STYLES.get(fate.outcome, "yellow")
-            fields.add_row(
-                text(fate.key),
-                text(fate.outcome, style),
-                text(fate.why, "dim"),
-                text(fate.leaves_as, longest=70),
-            )
-        screen.print(fields, "")
+            outcome = text(fate.outcome, _OUTCOME_STYLES.get(fate.outcome, "yellow"))
+            rows.add_row(text(fate.key), outcome, text(fate.why, "dim"), text(fate.leaves_as, longest=70))
+        screen.print(rows, "")
+    if run.exporters:
+        rows = table("exporter", "state", "detail")
+        for each in run.exporters:
+            state = text(each.state, _STATE_STYLES.get(each.state, ""))
+            rows.add_row(text(each.exporter), state, text(each.detail))
+        screen.print(rows, "")
+
+
+def show_text(screen: Console, heading: str, content: str | None) -> None:
+    """Indented, so that no line of it can pass for one of ours."""
+    screen.print(text(heading, "bold"))
+    content = content or "(none)"
+    for line in content[:LONGEST_TEXT].split("\n"):
+        screen.print(text(f"  {line}"), soft_wrap=True)
+    if len(content) > LONGEST_TEXT:
+        screen.print(f"… and {len(content) - LONGEST_TEXT:,} more characters")
+    screen.print()
+
+
+def _lines(run: Conclusions) -> dict[str, str | None]:
+    error = ": ".join(filter(None, (run.error_category, run.error_reason))) or "none"
+    service = run.service or "no service"
+    return {
+        "started": f"{run.start_time:%Y-%m-%d %H:%M:%S} UTC, in {service}" if run.start_time else None,
+        "totals": _totals(run),
+        "cost": _cost(run) or "none",
+        "error": f"{error}, recovered" if run.error_recovered else error,
+        "violations": ", ".join(run.violations) or "none",
+        "scores": ", ".join(f"{name} {score:g}" for name, score in run.scores.items() if score is not None),
+        "sampling": _sampling(run),
+    }
+
+
+def _totals(run: Conclusions) -> str:
+    said = f"{counted(run.spans or 0, 'spans')}, {(run.duration_ms or 0) / 1e3:,.2f} s"
+    if not run.model_calls:
+        return said
+    return f"{said}, {counted(run.model_calls, 'calls')}, {run.input_tokens or 0}/{run.output_tokens or 0} tokens"
+
+
+def _cost(run: Conclusions) -> str:
+    marks = {"unpriced calls": run.unpriced_calls, "estimated calls": run.estimated_calls}
+    parts = (dollars(run.cost), *(counted(count, noun) for noun, count in marks.items() if count))
+    return ", ".join(filter(None, parts))
+
+
+def _sampling(run: Conclusions) -> str:
+    said = f"{'kept' if run.kept else 'dropped'}, by the rule {run.sampling_rule}"
+    if 0 < run.probability < 1:
+        said += f", which keeps {run.probability * 100:.3g}% of runs"
+    if run.too_late_to_keep:
+        return f"{said}. It matched a keep rule after its spans had left the store"
+    return f"{said}. A late error or evaluation can still keep it" if run.has_second_chance else said
 
 
 def _show_call(screen: Console, call: CallExplanation) -> None:
@@ -85,29 +118,25 @@ def _show_call(screen: Console, call: CallExplanation) -> None:
     screen.print()
 
 
-def span_table(spans: list[Span]) -> object:
+def _span_table(spans: list[SpanLine]) -> Table:
     rows = table("span", "ms", "tokens in/out", "cost", "error", right=("ms", "tokens in/out", "cost"))
     for depth, span in _in_tree_order(spans):
-        has = attributes_of(span).get
+        has = span.attributes.get
         tokens = has("gen_ai.usage.input_tokens"), has("gen_ai.usage.output_tokens")
-        unpriced = has("collector.cost.unpriced")
-        category = has("collector.error.category")
+        unpriced, category = has("collector.cost.unpriced"), has("collector.error.category")
+        cost = "about " * bool(has("collector.cost.estimated")) + dollars(has("gen_ai.usage.cost"))
         rows.add_row(
             text("  " * min(depth, _DEEPEST_INDENT) + span.name, longest=70),
-            f"{max(span.end_time_unix_nano - span.start_time_unix_nano, 0) / 1e6:,.0f}",
+            f"{span.duration_ms:,.0f}",
             text("" if tokens == (None, None) else f"{tokens[0] or 0}/{tokens[1] or 0}"),
-            text(
-                has("collector.cost.skipped")
-                or (unpriced and f"unpriced: {unpriced}")
-                or "about " * bool(has("collector.cost.estimated")) + dollars(has("gen_ai.usage.cost"))
-            ),
+            text(has("collector.cost.skipped") or (unpriced and f"unpriced: {unpriced}") or cost),
             text(category and f"{category}: {has('collector.error.reason')}", "red"),
         )
     return rows
 
 
-def _in_tree_order(spans: list[Span]) -> Iterator[tuple[int, Span]]:
-    by_start = sorted(spans, key=lambda span: span.start_time_unix_nano)
+def _in_tree_order(spans: list[SpanLine]) -> Iterator[tuple[int, SpanLine]]:
+    by_start = sorted(spans, key=lambda span: span.start_time)
     unseen = {span.span_id for span in spans}
     children = defaultdict(list)
     for span in by_start:

@@ -1,4 +1,4 @@
-"""Rows as a terminal table, JSON or CSV. Users' text never becomes a control code or a formula."""
+"""Rows as a terminal table, JSON, YAML or CSV. Users' text never becomes a control code or a formula."""
 
 import csv
 import itertools
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any, TextIO
 
 import msgspec
+import yaml
 
 from collector_svc.cli.views.terminal import console, table, text
 from collector_svc.settings.text import printable
@@ -47,6 +48,22 @@ def in_utc(value: Any) -> Any:
 
 def as_json(value: Any) -> str:
     return _UNESCAPED_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", _encode(in_utc(value)).decode())
+
+
+class _Dumper(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        """Only within double quotes does YAML read an escape, such as those that `printable` writes."""
+        return super().represent_scalar(tag, value, style if value.replace("\n", "").isprintable() else '"')
+
+
+def as_yaml(value: Any) -> str:
+    dumped = yaml.dump(
+        in_utc(value), Dumper=_Dumper, sort_keys=False, allow_unicode=True, explicit_start=True, width=110
+    )
+    return "\n".join(map(printable, dumped.split("\n")))
 
 
 def write_rows(format_: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:

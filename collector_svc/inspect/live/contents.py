@@ -5,10 +5,10 @@ from typing import Any
 
 import msgspec
 
-from collector_svc.inspect.live.messages import Decided
+from collector_svc.inspect.run_view import Conclusions
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.tracestate import NEVER
-from collector_svc.pipeline.history import Routing, decode_decision
+from collector_svc.pipeline.history import Decision
 from collector_svc.record.batches import RUNS, Redacted
 
 
@@ -55,31 +55,24 @@ def count_of_run(batch: Redacted, trace_id: bytes) -> int:
     return sum(item.trace_id == trace_id for item, _ in traced_items(batch))
 
 
-def shown_decision(stored: bytes) -> Decided:
-    """Its names have not passed redaction, so none is copied."""
-    decision = decode_decision(stored)
+def conclusions_of(decision: Decision) -> Conclusions:
+    """Its texts from spans have not passed redaction, so only the names of rules and categories are copied."""
     verdict, totals = decision.verdict, decision.totals
-    routing = decision.routing or Routing()
-    return Decided(
+    return Conclusions(
         kept=verdict.keep,
-        rule=verdict.rule,
-        probability=1 - verdict.threshold / NEVER,
-        too_late_to_keep=decision.missed,
+        sampling_rule=verdict.rule,
         spans=decision.spans,
-        seconds=totals.duration,
+        duration_ms=totals.duration * 1e3,
         model_calls=totals.model_calls,
         input_tokens=totals.input_tokens,
         output_tokens=totals.output_tokens,
-        cost=totals.cost,
+        cost=totals.cost if totals.cost or totals.priced_calls else None,
         unpriced_calls=totals.unpriced_calls,
         estimated_calls=totals.estimated_calls,
+        error_category=totals.error_category,
+        error_recovered=totals.error_recovered if totals.error_category else None,
+        violations=sorted(totals.violations),
         errors=totals.errors,
-        violations=len(totals.violations),
-        has_genai=totals.genai,
-        has_root=bool(totals.root_id),
-        declined_by=decision.declined_by,
-        missing_keys=routing.missing_keys,
-        hidden_keys=routing.hidden_keys,
-        awaited_by=routing.awaited,
-        first_at=decision.first_at,
+        probability=1 - verdict.threshold / NEVER,
+        too_late_to_keep=decision.missed,
     )

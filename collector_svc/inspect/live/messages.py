@@ -1,4 +1,4 @@
-"""What crosses the socket, as lines of JSON: one request, then one reply or for `tail` many."""
+"""What the service answers on its socket: HTTP, with a line of JSON for each reply. `/run` gives a `RunView`."""
 
 import os
 from collections.abc import Iterator
@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+
+from collector_svc.inspect.run_view import Conclusions
 
 SOCKET_NAME = "live.sock"
 _LONGEST_ADDRESS = 100  # bytes; kernels take 104 or 108
@@ -24,22 +26,6 @@ def socket_address(state_dir: Path) -> Iterator[str]:
         yield f"/proc/self/fd/{directory}/{SOCKET_NAME}"
     finally:
         os.close(directory)
-
-
-class AskStatus(Struct, tag=True):
-    pass
-
-
-class AskTail(Struct, tag=True):
-    exporter: str | None = None
-
-
-class AskRun(Struct, tag=True):
-    trace_id: str
-
-
-class Refusal(Struct, tag=True):
-    reason: str
 
 
 class Count(Struct):
@@ -73,7 +59,7 @@ class Problem(Struct):
     advice: str
 
 
-class Status(Struct, tag=True):
+class Status(Struct):
     version: str
     uptime_seconds: float
     rate_seconds: float
@@ -97,74 +83,20 @@ class Status(Struct, tag=True):
     problems: list[Problem] = []
 
 
-class Decided(Struct):
-    """What may be shown of a decision: the rule, whose name is the config's, and numbers."""
-
-    kept: bool
-    rule: str
-    probability: float
-    too_late_to_keep: bool
-    spans: int
-    seconds: float
-    model_calls: int
-    input_tokens: int
-    output_tokens: int
-    cost: float
-    unpriced_calls: int
-    estimated_calls: int
-    errors: int
-    violations: int
-    has_genai: bool
-    has_root: bool
-    declined_by: list[str]
-    missing_keys: dict[str, str]  # by exporter; the config names each
-    first_at: float
-    hidden_keys: dict[str, str] = {}
-    awaited_by: list[str] = []
-
-
 class Following(Struct, tag=True):
-    exporter: str | None  # None: for each run, the first that gets it
+    """The first reply to `tail`."""
 
 
 class TailedRun(Struct, tag=True):
     trace_id: str
     at: float
-    decided: Decided
+    conclusions: Conclusions
     change: Literal["first", "late", "revived"]
-    exporters: list[str] = []  # those that get it, if a rule has left any out
-    # From the spans as the exporter gets them.
-    service: str = ""
-    name: str = ""
-    error: str = ""
+    exporters: list[str] | None = None  # those that get it, if a rule has left any out
 
 
 class Missed(Struct, tag=True):
     runs: int
 
 
-class Standing(Struct):
-    exporter: str
-    state: Literal["waiting", "delivered", "dead letter", "not sent"]
-    detail: str = ""
-
-
-class RunReport(Struct, tag=True):
-    trace_id: str
-    is_open: bool
-    set_aside: list[int]  # ids of dead letters
-    decided: Decided | None
-    decided_seconds_ago: float
-    has_second_chance: bool
-    exporters: list[Standing]
-    root_grace: float  # these three are the service's settings
-    idle_timeout: float
-    decision_window: float
-
-    @property
-    def is_known(self) -> bool:
-        return bool(self.is_open or self.set_aside or self.decided or self.exporters)
-
-
-Request = AskStatus | AskTail | AskRun
-Reply = Refusal | Status | Following | TailedRun | Missed | RunReport
+TailReply = Following | TailedRun | Missed

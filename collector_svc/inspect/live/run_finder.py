@@ -4,15 +4,17 @@ import asyncio
 import re
 import time
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from collector_svc.exporters.delivery import Delivery
-from collector_svc.inspect.live.contents import count_of_run, shown_decision, trace_of_fragment
-from collector_svc.inspect.live.messages import Decided, RunReport, Standing
+from collector_svc.inspect.live.contents import conclusions_of, count_of_run, trace_of_fragment
 from collector_svc.inspect.live.wording import counted, duration, items, noun_of
+from collector_svc.inspect.run_view import RunView, Standing
 from collector_svc.otlp.fragments import name_if_summarised
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
+from collector_svc.pipeline.history import Decision, Routing, decode_decision
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT
 from collector_svc.processors.rules import OTHERWISE
 from collector_svc.record.batches import RUNS
@@ -51,7 +53,7 @@ class RunFinder:
         """Saved at each start, so that an exporter is not said to have runs from before its time."""
         lookup.save_exporters_since(self._store.database, self._since)
 
-    async def report(self, spelled: str) -> RunReport:
+    async def find(self, spelled: str) -> RunView:
         if not _is_trace_id(spelled):
             raise UserError("the running service finds a run only by all 32 hex digits of its trace id")
         store, trace_id = self._store, bytes.fromhex(spelled)
@@ -62,26 +64,41 @@ class RunFinder:
             key, remembered = next(iter(store.decisions.recall(keys).items()), (keys[0], None))
             at = lookup.last_decided(store.database, key) or 0.0
             found = await self._search(trace_id)
-        decided = shown_decision(remembered.decision) if remembered else None
-        routes = {route.exporter: route for route in store.routes}
-        standings, settings = [], store.assembler.settings
+        decided = decode_decision(remembered.decision) if remembered else None
+        view, routes = RunView(spelled), {route.exporter: route for route in store.routes}
         for name in dict.fromkeys([*routes, *(each.exporter for each in found)]):
             if name != UNPROCESSED and (rows := [each for each in found if each.exporter == name]):
-                standings += self._held(name, rows)
+                view.exporters += self._held(name, rows)
             elif name in routes and decided:
-                standings.append(self._not_held(routes[name], decided, at))
-        return RunReport(
-            spelled,
-            is_open,
-            [each.id for each in found if each.exporter == UNPROCESSED],
-            decided,
-            store.clock.now() - at if decided else 0.0,
-            bool(remembered and remembered.parked and store.intake.parked(remembered.parked)),
-            standings,
-            settings.root_grace,
-            settings.idle_timeout,
-            settings.decision_window,
-        )
+                view.exporters.append(self._not_held(routes[name], decided, at))
+        if remembered and decided:
+            view.conclusions = conclusions_of(decided)
+            view.conclusions.has_second_chance = bool(
+                remembered.parked and store.intake.parked(remembered.parked)
+            )
+        view.remarks = [("state", each) for each in self._states(at if decided else None, is_open, found)]
+        if not view.remarks:
+            raise UserError(
+                f"the running service knows no run {spelled}: none of it has arrived, or its decision is older "
+                f"than service.runs.decision_window, which is {duration(store.assembler.settings.decision_window)}"
+            )
+        return view
+
+    def _states(self, decided_at: float | None, is_open: bool, found: list[_Found]) -> Iterator[str]:
+        settings = self._store.assembler.settings
+        if decided_at is not None:
+            late = "; later data is open, and is not counted below" if is_open else ""
+            yield f"decided {duration(self._store.clock.now() - decided_at)} ago{late}"
+        elif is_open:
+            yield (
+                f"open, so no exporter has it yet. A run is decided {duration(settings.root_grace)} after its root "
+                "arrives. If the root is missing, or the parent of a span that ended after the root, it is decided "
+                f"once it has been quiet for {duration(settings.idle_timeout)}"
+            )
+        elif any(each.exporter != UNPROCESSED for each in found):
+            yield "decided, too long ago for the reason to be remembered"
+        if ids := " ".join(str(each.id) for each in found if each.exporter == UNPROCESSED):
+            yield f"set aside, since it kept killing a worker; see `collector-svc dead-letters retry {ids}`"
 
     async def _search(self, trace_id: bytes) -> list[_Found]:
         """Data that moves gets a higher id, so reading on until neither table has more cannot miss it."""
@@ -114,19 +131,19 @@ class RunFinder:
             standings.append(Standing(exporter, "dead letter", detail))
         return standings
 
-    def _not_held(self, route: Route, decided: Decided, at: float) -> Standing:
+    def _not_held(self, route: Route, decided: Decision, at: float) -> Standing:
         name = route.exporter
         if at < self._since[name]:
             return Standing(name, "not sent", "it was configured after the run was decided")
         if name in decided.declined_by:
             return Standing(name, "not sent", _why_declined(route, decided, self._store.routes))
-        if not decided.kept:
+        if not decided.verdict.keep:
             summary = "; it gets the run's summary alone" if RUNS in route.payloads else ""
             return Standing(name, "not sent", f"sampled out{summary}")
         if decided.spans and Signal.TRACES not in route.payloads:
             taken = " and ".join(sorted(map(noun_of, route.payloads)))
             return Standing(name, "not sent", f"it takes only {taken}; none of this run's is waiting")
-        if route.genai_only and decided.spans and not decided.has_genai:
+        if route.genai_only and decided.spans and not decided.totals.genai:
             return Standing(name, "not sent", "it takes only GenAI spans, and the run has none")
         # Nothing records which run a lost item belonged to, so any loss leaves a doubt.
         undelivered = lookup.lifetime_counts(self._store.database, name)
@@ -141,12 +158,13 @@ class RunFinder:
         return Standing(name, "delivered", "; ".join(doubts))
 
 
-def _why_declined(route: Route, decided: Decided, routes: list[Route]) -> str:
-    if route.exporter in decided.awaited_by:
-        keys = " or ".join(sorted(set(decided.missing_keys.values()))) or "a value that a rule reads"
+def _why_declined(route: Route, decided: Decision, routes: list[Route]) -> str:
+    routing = decided.routing or Routing()
+    if route.exporter in routing.awaited:
+        keys = " or ".join(sorted(set(routing.missing_keys.values()))) or "a value that a rule reads"
         return f"the run is not whole and lacks {keys}; it can still leave when its rest comes"
     if hidden := [
-        key for name, key in decided.hidden_keys.items() if route.when == OTHERWISE or name == route.exporter
+        key for name, key in routing.hidden_keys.items() if route.when == OTHERWISE or name == route.exporter
     ]:
         return f"{hidden[0] or 'a value that a rule reads'} came already redacted, so no rule can compare it"
     if route.when == OTHERWISE:
@@ -155,11 +173,11 @@ def _why_declined(route: Route, decided: Decided, routes: list[Route]) -> str:
             return f"the `when` rule of {', '.join(ruled)} chose the run"
         return "another exporter's `when` rule failed on the run, or chose it and has since been removed"
     causes = ["its `when` rule did not choose the run"]
-    if key := decided.missing_keys.get(route.exporter):
+    if key := routing.missing_keys.get(route.exporter):
         causes.append(f"it found no {key}")
         if "run.attributes" in (route.when or ""):
             causes.append("run.attributes are the root's alone, and run.all_attributes are any span's")
-    if not decided.has_root:
+    if not decided.totals.root_id:
         causes.append("the root span has not arrived")
     return "; ".join(causes)
 

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from collector_svc.inspect.live.contents import shown_decision, trace_of_fragment, traced_items
-from collector_svc.inspect.live.messages import Following, Missed, Reply, TailedRun
+from collector_svc.inspect.live.contents import conclusions_of, trace_of_fragment, traced_items
+from collector_svc.inspect.live.messages import Following, Missed, TailedRun, TailReply
 from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.history import decode_decision
 from collector_svc.pipeline.work import Job, Outcome, Result, Task
 from collector_svc.record.batches import Redacted
 from collector_svc.settings.errors import UserError
@@ -16,7 +17,7 @@ from collector_svc.settings.validation import unknown_name
 
 logger = logging.getLogger(__name__)
 
-MAX_FOLLOWERS = 8  # fewer than the connections, so that `status` still gets one
+MAX_FOLLOWERS = 8  # fewer than the requests, so that `status` is still answered
 MAX_QUEUED_RUNS = 1000
 _LONGEST_TEXT = 120
 
@@ -26,9 +27,8 @@ _Pass = tuple[bytes, Task, Outcome]
 class Follower:
     def __init__(self, exporter: str | None) -> None:
         self.exporter = exporter
-        self._queue: list[Reply] = [Following(exporter)]
+        self._queue: list[TailReply] = [Following()]
         self._missed = 0
-        self._has_ended = False
         self._news = asyncio.Event()
         self._news.set()
 
@@ -41,15 +41,8 @@ class Follower:
         self._missed += missed
         self._news.set()
 
-    def end(self) -> None:
-        self._has_ended = True
-        self._news.set()
-
-    async def take(self) -> list[Reply]:
-        """Waits for news. Empty once the reader has gone."""
+    async def take(self) -> list[TailReply]:
         await self._news.wait()
-        if self._has_ended:
-            return []
         self._news.clear()
         taken = [*self._queue, Missed(self._missed)] if self._missed else self._queue
         self._queue, self._missed = [], 0
@@ -130,20 +123,17 @@ def _top_spans(batches: list[Redacted]) -> dict[bytes, tuple[Any, Any]]:
 
 def _tailed(done: _Pass, tops: dict[bytes, tuple[Any, Any]], exporters: list[str], now: float) -> TailedRun:
     trace_id, task, outcome = done
-    run = TailedRun(trace_id.hex(), now, shown_decision(outcome.decision), "first")
+    decision = decode_decision(outcome.decision)
+    run = TailedRun(trace_id.hex(), now, conclusions_of(decision), "first")
     if task.decision:
-        run.change = "revived" if outcome.keep and not shown_decision(task.decision).kept else "late"
-    if outcome.keep and run.decided.declined_by:
-        run.exporters = [each for each in exporters if each not in run.decided.declined_by]
+        run.change = "revived" if outcome.keep and not decode_decision(task.decision).verdict.keep else "late"
+    if outcome.keep and decision.declined_by:
+        run.exporters = [each for each in exporters if each not in decision.declined_by]
     if outcome.keep and trace_id in tops:
         span, resource = tops[trace_id]
-        run.name = span.name[:_LONGEST_TEXT]
-        run.service = _text_of(resource, "service.name")
-        run.error = _text_of(span, "collector.run.error_category")
+        services = (pair.value.string_value for pair in resource.attributes if pair.key == "service.name")
+        run.conclusions.name, run.conclusions.service = (
+            span.name[:_LONGEST_TEXT],
+            next(services, "")[:_LONGEST_TEXT],
+        )
     return run
-
-
-def _text_of(holder: Any, key: str) -> str:
-    return next(
-        (pair.value.string_value[:_LONGEST_TEXT] for pair in holder.attributes if pair.key == key), ""
-    )

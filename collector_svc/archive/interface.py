@@ -1,0 +1,226 @@
+"""All that reports, review and erasure know of an archive. `parquet` serves it from files, and a database could."""
+
+import logging
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from collector_svc.genai.units import COUNTED
+from collector_svc.record.batches import Redacted
+from collector_svc.record.summary import ALWAYS_CARRIED
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.keys import Keys
+
+logger = logging.getLogger(__name__)
+
+Row = dict[str, Any]
+
+ENCRYPTED = "<ENCRYPTED>"
+NO_TRACE = "log:"  # a log record outside any trace is filed as a run of its own, under this prefix
+# The counts beside input and output.
+UNITS = [name for name in COUNTED if name not in ("input_tokens", "output_tokens")]
+# What daily totals keep of a call, beside its day and its `group_by` attributes.
+KEPT_IN_TOTALS = """operation provider model request_model service agent prompt_version service_tier cost_source
+    price_version unpriced estimated"""
+TOTAL_COST = "sum(picodollars)::DOUBLE / 1e12"  # over rows of `Session.spend_within`
+
+
+def quoted(text: object) -> str:
+    return "'" + str(text).encode(errors="replace").decode().replace("'", "''") + "'"
+
+
+def listed(texts: Iterable[object]) -> str:
+    return f"[{', '.join(map(quoted, texts))}]::VARCHAR[]"
+
+
+def is_among(column: str, texts: Iterable[object]) -> str:
+    return f"{column} IN (SELECT unnest({listed(texts)}))"
+
+
+def json_member(column: str, key: str) -> str:
+    pointer = "/" + key.replace("~", "~0").replace("/", "~1")
+    return f"json_extract_string({column}, {quoted(pointer)})"
+
+
+def picodollars(dollars: str) -> str:
+    """A sum of doubles depends on the order of the rows, and a sum of these does not."""
+    return f"TRY_CAST({dollars} * 1e12 AS BIGINT)"
+
+
+@dataclass(frozen=True)
+class Options:
+    """What the archive needs to know of the config."""
+
+    path: Path
+    retention: float
+    content_retention: float
+    spend_retention: float
+    max_size: int
+    keys: Keys
+    group_by: tuple[str, ...]  # of the cost processor
+    tagged_keys: tuple[str, ...]  # those that the policy retains or hashes by name, and so summaries carry
+    names_a_person: Callable[[str], bool]
+
+    def impersonal_keys(self, of_senders: Iterable[str] = ()) -> set[str]:
+        """The attributes that outlast an erasure or `retention`, given the `group_by` keys of other instances."""
+        keys = {*ALWAYS_CARRIED, *self.group_by, *of_senders}
+        return {key for key in keys if not self.names_a_person(key)}
+
+
+@dataclass
+class StoredRun:
+    """Stored rows. Content is back in its place, or stays `<ENCRYPTED>` if it is out of reach."""
+
+    trace_id: str
+    summary: Row  # its row of `runs`, if it has one
+    spans: list[Row]  # by start time
+    logs: list[Row]
+    content_problem: str = ""  # why some content is out of reach
+    scored_spans: list[str] = field(default_factory=list)  # their ids, the worst result first
+
+    @property
+    def model_calls(self) -> list[Row]:
+        return [span for span in self.spans if span["kind"] == "model"]
+
+    def records_of(self, span: Row) -> list[Row]:
+        """Its events and its log records."""
+        return [*(span["events"] or ()), *(log for log in self.logs if log["span_id"] == span["span_id"])]
+
+
+class Review(NamedTuple):
+    verdict: str
+    at: float
+    key_id: str
+    words: Row | None  # the answer, note and reviewer; None if the config lacks their secret
+
+
+@dataclass
+class Erased:
+    trace_ids: set[str]
+    counts: dict[str, int]  # of spans, log_records, content_records and review_items
+    damaged_files: list[str]  # set aside, and beyond searching or rewriting
+    files_remain: bool = False  # a query still reads the old ones
+
+
+class Unstorable(Exception):
+    """Rows that no retry can store."""
+
+
+class Session(ABC):
+    """One consistent, read-only look at the archive.
+
+    Our own SQL has the documented views, and three that cost no merging: `stored_passes` has a row for each summary,
+    `stored_totals` for each daily total, and `stored_items` the `trace_id` and `identities` of every row.
+    """
+
+    def __init__(self, options: Options) -> None:
+        self.options = options
+        self.warnings: list[str] = []
+
+    @abstractmethod
+    def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
+        """The names of the columns, and the rows."""
+
+    @abstractmethod
+    def answer(self, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]:
+        """Likewise for a user's own SQL. Raises UserError."""
+
+    @abstractmethod
+    def spend_within(self, since: datetime | None, until: datetime | None) -> str:
+        """SQL for the calls, and for the daily totals of those that have expired. It is right only for that period."""
+
+    @abstractmethod
+    def runs_where(self, condition: str) -> str:
+        """SQL for the rows of `runs` that have a pass like this. The others are not even read for repeats."""
+
+    @abstractmethod
+    def load_runs(self, trace_ids: list[str], whole: bool = False) -> Iterator[StoredRun]:
+        """Unless `whole`, a very large run has only its first spans and log records."""
+
+    @abstractmethod
+    def reviews(self) -> dict[str, Review]:
+        """By trace id, oldest first."""
+
+    @abstractmethod
+    def warn_of_lost_rows(self, since: datetime | None, until: datetime | None) -> None: ...
+
+    def tuples(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.select(sql)[1]
+
+    def rows(self, sql: str) -> list[Row]:
+        names, found = self.select(sql)
+        return [dict(zip(names, row, strict=True)) for row in found]
+
+    def warn(self, warning: str) -> None:
+        if warning not in self.warnings:
+            self.warnings.append(warning)
+            logger.warning("%s", warning)
+
+    def find_trace(self, given: str) -> str:
+        """The one trace id that starts like this."""
+        start = given.strip().lower().removeprefix("0x").replace("-", "")
+        if not re.fullmatch(r"[0-9a-f]{1,32}", start):
+            raise UserError("a trace id is up to 32 hex digits")
+        found = self.tuples(
+            f"SELECT DISTINCT trace_id FROM stored_items WHERE trace_id LIKE '{start}%' LIMIT 2"
+        )
+        if not found:
+            raise UserError(f"no run with trace id {start} was found")
+        if len(found) > 1:
+            raise UserError(f"more than one trace id starts with {start}; give more of it")
+        return str(found[0][0])
+
+    def load_run(self, given: str) -> StoredRun:
+        return next(self.load_runs([self.find_trace(given)]))
+
+    def latest_trace_ids(self, limit: int, failed_only: bool) -> list[str]:
+        failed = "error_category IS NOT NULL OR len(violations) > 0" if failed_only else "true"
+        found = self.tuples(
+            f"SELECT trace_id FROM stored_passes WHERE erased IS NOT TRUE AND ({failed}) "
+            f"GROUP BY 1 ORDER BY min(start_time) DESC, 1 LIMIT {min(limit, 2**31)}"
+        )
+        return [trace_id for (trace_id,) in found]
+
+
+class Writer(Protocol):
+    """Its methods wait for the disk and for other processes, and may be called from any thread."""
+
+    damaged_files: int
+    lost_rows: int
+
+    def write(self, batch: Redacted) -> None:
+        """A row that is there already, or is of an erased run, is left out. Raises Unstorable or UserError."""
+
+    def clean_up(self) -> None: ...
+
+    def verify_next_file(self) -> None: ...
+
+    def close(self) -> None: ...
+
+
+class Storage(Protocol):
+    options: Options
+
+    def read(
+        self, since: datetime | None = None, until: datetime | None = None
+    ) -> AbstractContextManager[Session]:
+        """The period, in UTC, is the one for which the views are right, and for which losses are warned of."""
+
+    def writer(self, add_records: Callable[[Redacted], Redacted] = ...) -> Writer:
+        """`add_records` is for batches that were not made for an archive by this release."""
+
+    def migrate(self) -> bool:
+        """Returns whether this user may write to it."""
+
+    def verify(self) -> None:
+        """Sets aside whatever is damaged, even if reading it would raise no error."""
+
+    def set_review(self, trace_id: str, verdict: str, words: Row) -> None: ...
+
+    def erase(self, identities: Collection[str], trace_ids: Collection[str], dry_run: bool) -> Erased:
+        """These runs, and any other that names one of the identities by now."""

@@ -1,0 +1,1 @@
+"""The archive as Parquet files in a local directory."""

@@ -1,0 +1,207 @@
+"""The archive's directory: a SQLite list of its live files, and the locks that let processes share it.
+
+A Parquet file counts once the catalog names it. One transaction swaps files in and out, so a crash leaves only
+files that nobody names, and the next sweep deletes those.
+"""
+
+import sqlite3
+import zlib
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+import msgspec
+
+from collector_svc.archive.parquet import disk, formats
+from collector_svc.archive.parquet.parts import SET_ASIDE, Damage, Part
+from collector_svc.settings.errors import UserError
+from collector_svc.store.clock import SMALLEST_STEP, Clock
+from collector_svc.store.database import SqliteFault, fault_of
+
+FILE_NAME = "catalog.db"
+SCRATCH = "incoming.tmp"
+WRITE_LOCK = "write.lock"
+ERASURE_TABLES = ("erased_people", "erased_runs")
+_ERASURES_COPY = "erasures.copy"  # nothing else could rebuild them if the catalog were lost
+
+_Erasures = dict[str, list[tuple[bytes, float]]]
+
+
+class CatalogDamaged(UserError):
+    def __init__(self, directory: Path) -> None:
+        super().__init__(
+            f"{directory / FILE_NAME} is damaged or missing; the service rebuilds it, "
+            "and so does any command that may write there. Nothing was deleted"
+        )
+
+
+def is_catalog_damage(error: Exception) -> bool:
+    """A statement can be wrong only for a table that is gone."""
+    is_unreadable = isinstance(error, CatalogDamaged | msgspec.DecodeError | UnicodeDecodeError)
+    return is_unreadable or fault_of(error) in (SqliteFault.DAMAGE, SqliteFault.STATEMENT)
+
+
+class Catalog:
+    """Opened for one operation, on one thread."""
+
+    def __init__(
+        self, directory: Path, *, create: bool = False, migrate: bool = False, name: str = FILE_NAME
+    ) -> None:
+        """Unless `create` or `migrate` is set, an earlier format is migrated only in memory."""
+        self.directory = directory
+        self._migrates = create or migrate
+        self._path = directory / name
+        if not self._path.exists():
+            self._create(create)
+        self._connect()
+
+    def _create(self, allowed: bool) -> None:
+        if self._has_been_used():
+            raise CatalogDamaged(self.directory)
+        if not allowed:
+            raise UserError(
+                f"there is no archive in {self.directory} yet; the service or `process --archive` makes it. "
+                "If yours is elsewhere, give its --config"
+            )
+        self.directory.mkdir(parents=True, exist_ok=True, mode=0o700)
+        self._path.touch(mode=0o600)  # SQLite gives its journal the same mode
+
+    def _has_been_used(self) -> bool:
+        return (self.directory / WRITE_LOCK).exists() or bool(disk.parquet_files(self.directory))
+
+    def _connect(self) -> None:
+        self._inode = self._path.stat().st_ino
+        self.db = sqlite3.connect(self._path, timeout=60)
+        try:
+            used = self._has_been_used()  # first, since another process may be making the archive just now
+            formats.refuse_newer(self.db, self.directory)
+            if used and not formats.has_tables(self.db):
+                raise CatalogDamaged(self.directory)
+            self.db.execute("PRAGMA secure_delete = ON")
+            self.is_current = self._migrates or formats.is_current(self.db)
+            if not self.is_current:
+                with closing(self.db) as stored:
+                    self.db = sqlite3.connect(":memory:")
+                    stored.backup(self.db)
+            formats.migrate(self.db)
+            self.clock = self._stored_clock()
+        except BaseException:
+            self.db.close()
+            raise
+
+    def close(self) -> None:
+        self.db.close()
+
+    def check(self) -> None:
+        """Reads every page."""
+        if self.db.execute("PRAGMA integrity_check(1)").fetchall() != [("ok",)]:
+            raise CatalogDamaged(self.directory)
+        self.damage()
+
+    def parts(self, table: str | None = None) -> list[Part]:
+        query = "SELECT * FROM parts WHERE ?1 IS NULL OR table_name = ?1 ORDER BY oldest"
+        return [Part(*row) for row in self.db.execute(query, (table,))]
+
+    def size(self) -> int:
+        return int(self.db.execute("SELECT total(size) FROM parts").fetchone()[0])
+
+    def swap(self, old: Iterable[Part], new: Iterable[Part]) -> None:
+        """Commits, together with whatever else was changed since the last commit."""
+        with self.db:
+            self.db.executemany("DELETE FROM parts WHERE path = ?", [(part.path,) for part in old])
+            self.db.executemany(f"INSERT INTO parts VALUES ({', '.join('?' * len(Part._fields))})", new)
+
+    def damage(self) -> list[Damage]:
+        records = self.db.execute("SELECT record FROM damage ORDER BY path").fetchall()
+        return [msgspec.msgpack.decode(record, type=Damage) for (record,) in records]
+
+    def note_damage(self, damage: Damage) -> None:
+        self.db.execute(
+            "REPLACE INTO damage VALUES (?, ?)", (damage.part.path, msgspec.msgpack.encode(damage))
+        )
+
+    def copy_erasures(self) -> None:
+        erased = {table: self.db.execute(f"SELECT * FROM {table}").fetchall() for table in ERASURE_TABLES}
+        draft = self.directory / f"{_ERASURES_COPY}.tmp"
+        disk.write_private(draft, zlib.compress(msgspec.msgpack.encode(erased), 0))  # for its checksum
+        disk.sync(draft)
+        disk.move(draft, self.directory / _ERASURES_COPY)
+
+    def copied_erasures(self) -> _Erasures | None:
+        """None if the copy is missing or damaged."""
+        try:
+            copy = zlib.decompress((self.directory / _ERASURES_COPY).read_bytes())
+            return msgspec.msgpack.decode(copy, type=_Erasures)
+        except (FileNotFoundError, zlib.error, msgspec.DecodeError):
+            return None
+
+    @contextmanager
+    def writing(self, *, wait: bool = True) -> Iterator[None]:
+        """One writer at a time, of any process. Without `wait`, raises BlockingIOError if there is another."""
+        assert self.is_current, "a command that writes migrates first"
+        with disk.lock(self.directory / WRITE_LOCK, wait=wait):
+            if self._path.stat().st_ino != self._inode:  # it was rebuilt while we waited
+                self.db.close()
+                self._connect()
+            try:
+                self._advance_clock()
+                yield
+            finally:
+                self.db.rollback()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """No file is deleted meanwhile. Writers carry on."""
+        with disk.lock(self.directory / "read.lock", shared=True):
+            if not self.is_current:  # the copy in memory is from before the lock
+                self.db.close()
+                self._connect()
+            yield
+
+    @property
+    def lead(self) -> float:
+        """`Part.lead` for what is written now. It is rounded, since only files of one lead are merged."""
+        clock = self.clock
+        return round((clock.wall - clock.now - clock.stop) / SMALLEST_STEP) * SMALLEST_STEP
+
+    def _stored_clock(self) -> Clock:
+        if found := self.db.execute("SELECT record FROM clock").fetchone():
+            return msgspec.msgpack.decode(found[0], type=Clock)
+        return formats.first_clock(self.db)
+
+    def _advance_clock(self) -> None:
+        self.clock = clock = self._stored_clock()
+        clock.advance()
+        with self.db:
+            self.db.execute("REPLACE INTO clock VALUES (1, ?)", (msgspec.msgpack.encode(clock),))
+            if not clock.has_rebooted:
+                self._date_nothing_later_than(clock.now + SMALLEST_STEP)
+
+    def _date_nothing_later_than(self, moment: float) -> None:
+        """What was written under a clock that was ahead just after a reboot would otherwise overstay."""
+        for table, stamp in (("parts", "newest / 1e6"), ("reviews", "at")):
+            self.db.execute(f"UPDATE {table} SET lead = {stamp} - ?1 WHERE {stamp} - lead > ?1", (moment,))
+        for damage in self.damage():
+            if (lead := damage.part.newest / 1e6 - moment) > damage.part.lead:
+                damage.part = damage.part._replace(lead=lead)
+                self.note_damage(damage)
+
+    def unnamed_files(self) -> set[str]:
+        return disk.parquet_files(self.directory) - {part.path for part in self.parts()}
+
+    def sweep(self) -> bool:
+        """Deletes the files that the catalog does not name. Only while `writing`. False if a reader is in the way."""
+        (self.directory / SCRATCH).unlink(missing_ok=True)
+        if not (unnamed := self.unnamed_files()):
+            return True
+        self.check()  # a file must not go because the catalog has lost its name
+        missed = {each.part.path for each in self.damage() if not each.expired}
+        try:
+            with disk.lock(self.directory / "read.lock", wait=False):
+                for path in unnamed:
+                    if path in missed:  # someone has put it back
+                        disk.move(self.directory / path, self.directory / SET_ASIDE / path)
+                    disk.delete(self.directory / path)
+        except BlockingIOError:
+            return False
+        return True

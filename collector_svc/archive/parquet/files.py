@@ -1,0 +1,183 @@
+"""Reads and writes the Parquet files, through DuckDB."""
+
+import re
+import secrets
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import closing, contextmanager, nullcontext
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import duckdb
+
+from collector_svc.archive.interface import Options, Unstorable, listed, quoted
+from collector_svc.archive.parquet import disk
+from collector_svc.archive.parquet.catalog import SCRATCH, Catalog
+from collector_svc.archive.parquet.formats import FORMAT
+from collector_svc.archive.parquet.parts import Part
+from collector_svc.archive.tables import Table
+from collector_svc.settings.errors import UserError
+
+WRITER_MEMORY = "1GiB"
+_PARQUET = (
+    "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE_BYTES '32MiB', USE_TMP_FILE false, "
+    f"KV_METADATA {{collector_archive_format: '{FORMAT}'}}"
+)
+_AS_SENT = {"TIMESTAMP": ("BIGINT", "make_timestamp"), "BLOB": ("VARCHAR", "from_base64")}
+_SMALLEST_JSON_LIMIT = 1024 * 1024
+# The count of rows, and the four times of a Part.
+MEASURES = """count(*), epoch_us(min(start_time)), epoch_us(max(start_time)),
+    epoch_us(min(archived_at)), epoch_us(max(archived_at))"""
+
+
+class FileChanged(UserError):
+    def __init__(self, path: str) -> None:
+        super().__init__(f"the archive's file {path} is damaged")
+        self.path = path
+
+
+def is_shortage(error: Exception) -> bool:
+    """A fault of the machine, which says nothing of the file that was being read."""
+    return bool(re.search("No space left|Permission denied|Too many open files|Read-only file", str(error)))
+
+
+def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
+    """In memory. It loads no extension and spills nothing to disk."""
+    fixed: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": "",
+    }
+    duck = duckdb.connect(config=fixed | settings)
+    duck.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
+    return duck
+
+
+def connect_for_writing() -> duckdb.DuckDBPyConnection:
+    return connect(
+        threads=1,
+        memory_limit=WRITER_MEMORY,
+        preserve_insertion_order=False,
+        enable_external_file_cache=False,
+    )
+
+
+def day_of(microseconds: int) -> str:
+    return f"{datetime.fromtimestamp(microseconds / 1e6, UTC):%Y-%m-%d}"
+
+
+def read_whole(path: Path, columns: str) -> tuple[Any, ...] | None:
+    """Sums over one file, or None if it cannot be read. It has its own connection, since some damage ends one."""
+    with closing(connect_for_writing()) as duck:
+        try:
+            source = f"read_parquet({quoted(path)}, hive_partitioning = false)"
+            return duck.execute(f"SELECT {columns} FROM {source}").fetchall()[0]
+        except (duckdb.Error, UnicodeDecodeError) as error:
+            if is_shortage(error):
+                raise
+            return None
+
+
+@contextmanager
+def open_files(
+    options: Options, duck: duckdb.DuckDBPyConnection | None = None, create: bool = False
+) -> Iterator["Files"]:
+    """As they are. `repair.repairing` also deals with damage and faults. A given connection is left open."""
+    with (
+        nullcontext(duck) if duck else closing(connect_for_writing()) as used,
+        closing(Catalog(options.path, create=create)) as catalog,
+    ):
+        yield Files(catalog, used, options)
+
+
+@contextmanager
+def explaining_faults(options: Options) -> Iterator[None]:
+    """Faults become one message. DuckDB's own may quote data, so it is never passed on."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise UserError(f"cannot use the archive in {options.path}: {error.strerror}") from None
+    except sqlite3.Error as error:
+        raise UserError(f"cannot use the archive's catalog in {options.path}: {error}") from None
+    except duckdb.Error as error:
+        raise UserError(_explain(error, options.path)) from None
+
+
+def _explain(error: duckdb.Error, directory: Path) -> str:
+    if "No space left" in str(error):
+        return f"cannot write to the archive in {directory}: the disk is full"
+    if isinstance(error, duckdb.OutOfMemoryException):
+        return f"not enough memory for the archive in {directory}; choose a shorter period, or give it more"
+    if found := re.search(r"\w+/day=[\d-]+/[0-9a-f]{16}\.parquet", str(error)):
+        return f"cannot use {directory / found[0]}; if it is damaged, a command that may write there sets it aside"
+    return f"cannot use the archive in {directory}: {type(error).__name__}"
+
+
+class Files:
+    def __init__(self, catalog: Catalog, duck: duckdb.DuckDBPyConnection, options: Options) -> None:
+        self.catalog = catalog
+        self.duck = duck
+        self.options = options
+
+    def tuples(self, sql: str) -> list[tuple[Any, ...]]:
+        return self.duck.execute(sql).fetchall()
+
+    def paths(self, parts: Iterable[Part]) -> list[Path]:
+        return [self.catalog.directory / part.path for part in parts]
+
+    def scan(self, table: Table, parts: list[Part] | None = None) -> str:
+        """SQL for the rows of these parts; by default, of the whole table."""
+        parts = self.catalog.parts(table.name) if parts is None else parts
+        if not parts:
+            return table.empty
+        # A file of an earlier format lacks some columns and members, which are null in its rows.
+        files = f"read_parquet({listed(self.paths(parts))}, hive_partitioning = false, union_by_name = true)"
+        return f"(FROM {table.empty} UNION ALL BY NAME FROM {files})"
+
+    def scan_verified(self, table: Table, parts: list[Part]) -> str:
+        """For rows that are to be written again, which would give unnoticed damage a good checksum."""
+        for part in parts:
+            if part.checksum not in (None, disk.checksum(self.catalog.directory / part.path)):
+                raise FileChanged(part.path)
+        return self.scan(table, parts)
+
+    def load(self, table: Table, lines: list[bytes]) -> str:
+        """Puts rows of JSON in a temporary table, and returns its name. A file is the fastest way in."""
+        scratch = self.catalog.directory / SCRATCH
+        disk.write_private(scratch, b"\n".join(lines))
+        sent = {name: _AS_SENT.get(kind, (kind, "")) for name, kind in table.columns.items()}
+        kinds = ", ".join(f'"{name}": {quoted(kind)}' for name, (kind, _) in sent.items())
+        columns = ", ".join(f'{convert}("{name}") AS "{name}"' for name, (_, convert) in sent.items())
+        longest = max(2 * max(map(len, lines)), _SMALLEST_JSON_LIMIT)
+        try:
+            self.duck.execute(
+                f"CREATE OR REPLACE TEMP TABLE incoming AS SELECT {columns} FROM read_json({quoted(scratch)}, "
+                f"format = 'newline_delimited', hive_partitioning = false, columns = {{{kinds}}}, "
+                f"maximum_object_size = {longest})"
+            )
+        except (duckdb.InvalidInputException, duckdb.ConversionException):
+            raise Unstorable from None
+        finally:
+            scratch.unlink()
+        return "incoming"
+
+    def write(self, table: Table, day: str, lead: float, source: str, where: str = "true") -> list[Part]:
+        """A durable file that the catalog does not name yet; none if no row matches."""
+        relative = f"{table.name}/day={day}/{secrets.token_hex(8)}.parquet"
+        path = self.catalog.directory / relative
+        ((rows, *times),) = self.tuples(f"SELECT {MEASURES} FROM {source} WHERE {where}")
+        if not rows:
+            return []
+        disk.make_directory(path.parent)
+        path.touch(mode=0o600)
+        self.duck.execute(f"COPY (SELECT * FROM {source} WHERE {where}) TO {quoted(path)} ({_PARQUET})")
+        path.chmod(0o600)
+        disk.sync(path)
+        disk.sync(path.parent)
+        status = path.stat()
+        part = Part(relative, table.name, day, rows, status.st_size, *times)
+        return [part._replace(lead=lead, modified=status.st_mtime_ns, checksum=disk.checksum(path))]

@@ -1,1 +1,0 @@
-"""Finds, exports and erases one person's data."""

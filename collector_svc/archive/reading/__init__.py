@@ -1,1 +1,0 @@
-"""Reads the archive: as SQL views, or one run at a time."""

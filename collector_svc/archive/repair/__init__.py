@@ -1,1 +1,0 @@
-"""Finds damaged files, sets them aside, and rebuilds a damaged catalog."""

@@ -1,0 +1,222 @@
+"""Turns redacted batches into table rows. What the worker's record calls content is set apart and sealed."""
+
+import hashlib
+import re
+from collections.abc import Iterator
+
+import msgspec
+
+from collector_svc.archive.interface import ENCRYPTED, NO_TRACE, Row
+from collector_svc.archive.tables import LOGS, PASSES, SPANS, Table
+from collector_svc.cache import Cache
+from collector_svc.genai.tags import REDACTED
+from collector_svc.otlp.attributes import Attributes, value_of
+from collector_svc.otlp.compression import zstd
+from collector_svc.otlp.envelope import Group, read_groups
+from collector_svc.otlp.records import Origin, read_log, read_origin, read_span
+from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tracestate import NEVER, threshold_in
+from collector_svc.otlp.values import Value, decode_value
+from collector_svc.record.batches import RUNS, Redacted
+from collector_svc.record.items import ItemRecord, record_in, without_record
+from collector_svc.record.pseudonyms import ARGS_HASH, PSEUDONYM, canonical
+from collector_svc.record.summary import Summary, decode_lines
+from collector_svc.settings.keys import Keys
+from collector_svc.store.cipher import Cipher, Unreadable
+
+# An archive takes no metrics; its settings see to that.
+TABLE_FOR = {Signal.TRACES: SPANS, Signal.LOGS: LOGS, RUNS: PASSES}
+
+_PSEUDONYMS = re.compile(PSEUDONYM.pattern.encode())
+_MAY_HOLD_TEXT = (str, bytes, list, dict)
+_STATUSES = {1: "ok", 2: "error"}
+_CACHED_BYTES, _LONGEST_CACHED = 4 * 1024 * 1024, 512
+
+_Resource = tuple[msgspec.Raw, Row, set[str]]  # what is in the clear, what is sealed, and whom it names
+
+
+class Sealer:
+    """Encrypts content under the service secret."""
+
+    def __init__(self, keys: Keys) -> None:
+        self.key_id = keys.current.id
+        self._ciphers = {key.id: Cipher(key.derive("archive")) for key in keys.all}
+
+    def seal(self, document: object) -> bytes:
+        return self._ciphers[self.key_id].seal(zstd.compress(msgspec.json.encode(document), 1))
+
+    def text(self, key_id: str, sealed: bytes) -> str | None:
+        """The document as JSON; None if its secret is not among ours, or it is damaged."""
+        try:
+            return zstd.decompress(self._ciphers[key_id].open(sealed)).decode()
+        except (KeyError, Unreadable):
+            return None
+
+    def open(self, key_id: str, sealed: bytes) -> Row | None:
+        text = self.text(key_id, sealed)
+        return None if text is None else msgspec.json.decode(text, type=Row)
+
+
+class RecordMissing(Exception):
+    """An item of the batch was not made for an archive by this release."""
+
+
+class ReadyRow(msgspec.Struct, gc=False):
+    """A row as JSON, beside what decides whether it is stored."""
+
+    trace_id: str
+    id: str
+    start_time: int
+    identities: list[str] | None
+    line: bytes
+    content_line: bytes = b""  # of its sealed content, if it has any
+
+
+def ready(table: Table, row: Row, content_line: bytes = b"") -> ReadyRow:
+    line = msgspec.json.encode(row)
+    return ReadyRow(row["trace_id"], row[table.id], row["start_time"], row["identities"], line, content_line)
+
+
+class RowMaker:
+    def __init__(self, sealer: Sealer) -> None:
+        self._sealer = sealer
+        self._value_of = Cache(
+            value_of, _CACHED_BYTES, lambda pair, _: 2 * len(pair) + 150, _LONGEST_CACHED
+        ).__getitem__
+
+    def rows(self, batch: Redacted) -> Iterator[ReadyRow]:
+        if batch.payload == RUNS:
+            yield from (ready(PASSES, summary_row(each)) for each in decode_lines(batch.data))
+            return
+        position = 0
+        for group in read_groups(batch.data):
+            origin, resource = read_origin(group.resource, group.scope), None
+            for item in group.items:
+                if (record := record_in(item)) is None:
+                    raise RecordMissing
+                resource = resource or self._resource(group, origin, record)
+                identities = resource[2] | _pseudonyms(item)
+                if batch.payload == Signal.TRACES:
+                    row, content = self._span(item, origin, record, identities)
+                else:
+                    row, content = self._log(item, group, origin, record, identities)
+                    row["position"], position = position, position + 1
+                row["resource"], content["resource"], row["identities"] = *resource[:2], sorted(identities)
+                row.update(record.columns or ())
+                table = TABLE_FOR[batch.payload]
+                yield ready(table, row, self._sealed(table, row, content))
+
+    def _span(self, item: bytes, origin: Origin, record: ItemRecord, identities: set[str]) -> tuple[Row, Row]:
+        """The row, and its content."""
+        span = read_span(item)
+        assert record.facts
+        attributes, sealed = self._split(span.attributes, record, identities)
+        events = [self._split(event.attributes, record, identities) for event in span.events]
+        linked = [self._split(link.attributes, record, identities) for link in span.links]
+        identities.update(filter(None, [record.facts.actor]))
+        identities.discard(_text(attributes.get(ARGS_HASH)) or "")
+        name, *event_names = record.names or [span.name, *(event.name for event in span.events)]
+        content = {
+            "attributes": sealed,
+            "status_message": span.status_message if span.status_message != REDACTED else "",
+            "events": _any_of([own for _, own in events]),
+            "links": _any_of([own for _, own in linked]),
+            "name": record.names and span.name,
+            "event_names": record.names and [event.name for event in span.events],
+        }
+        return msgspec.structs.asdict(record.facts) | {
+            "trace_id": span.trace_id.hex(),
+            "span_id": span.span_id.hex(),
+            "parent_span_id": span.parent_id.hex() or None,
+            "start_time": span.start // 1000,
+            "duration_ms": max(span.end - span.start, 0) / 1e6,
+            "name": name,
+            "args_hash": _text(attributes.get(ARGS_HASH)),
+            "error_category": _text(attributes.get("collector.error.category")),
+            "error_reason": _text(attributes.get("collector.error.reason")),
+            "status": _STATUSES.get(span.status_code),
+            "sampling_weight": NEVER / (NEVER - threshold_in(span.trace_state)),
+            "attributes": attributes,
+            "scope": origin.scope_name or None,
+            "events": [
+                {"name": shown, "time_us": event.time // 1000, "attributes": own}
+                for event, shown, (own, _) in zip(span.events, event_names, events, strict=False)
+            ],
+            "links": [
+                {"trace_id": link.trace_id.hex(), "span_id": link.span_id.hex(), "attributes": own}
+                for link, (own, _) in zip(span.links, linked, strict=True)
+            ],
+        }, content
+
+    def _log(
+        self, item: bytes, group: Group, origin: Origin, record: ItemRecord, identities: set[str]
+    ) -> tuple[Row, Row]:
+        log = read_log(item)
+        log_id = hashlib.blake2b(group.resource + without_record(item), digest_size=12).hexdigest()
+        attributes, sealed = self._split(log.attributes, record, identities)
+        body = decode_value(log.body)
+        return {
+            "trace_id": log.trace_id.hex() or NO_TRACE + log_id,
+            "log_id": log_id,
+            "span_id": log.span_id.hex() or None,
+            "start_time": log.time // 1000,
+            "name": (record.names or [log.event_name])[0] or _text(attributes.get("event.name")),
+            "service": _text(origin.resource.get("service.name")),
+            "severity": log.severity_text or None,
+            "attributes": attributes,
+        }, {"attributes": sealed, "body": body != REDACTED and body, "name": record.names and log.event_name}
+
+    def _resource(self, group: Group, origin: Origin, record: ItemRecord) -> _Resource:
+        identities = _pseudonyms(group.resource)
+        clear, sealed = self._split(origin.resource, record, identities)
+        return msgspec.Raw(msgspec.json.encode(clear)), sealed, identities
+
+    def _split(self, attributes: Attributes, record: ItemRecord, identities: set[str]) -> tuple[Row, Row]:
+        """What is stored in the clear, and what is sealed. Adds whom they name to `identities`."""
+        keys = attributes.shape.keys
+        clear = dict(zip(keys, map(self._value_of, attributes.pairs), strict=True))
+        for key in record.identity_keys:
+            if isinstance(value := clear.get(key), str | int | float) and value != "":
+                identities.add(canonical(value))
+        # A key that redaction has changed is not in the record, and was built from data.
+        changed = [key for key in keys if "<" in key] if "<" in "".join(keys) else ()
+        sealed = {
+            key: value
+            for key in (*record.content_keys, *changed)
+            if isinstance(value := clear.get(key), _MAY_HOLD_TEXT) and not _is_hidden(value)
+        }
+        return clear | dict.fromkeys(sealed, ENCRYPTED) if sealed else clear, sealed
+
+    def _sealed(self, table: Table, row: Row, content: Row) -> bytes:
+        if not (content := {place: value for place, value in content.items() if value}):
+            return b""
+        shared = {name: row[name] for name in ("trace_id", "span_id", "start_time")}
+        sealed = {
+            "item_id": row[table.id],
+            "key_id": self._sealer.key_id,
+            "sealed": self._sealer.seal(content),
+        }
+        return msgspec.json.encode(shared | sealed)
+
+
+def summary_row(summary: Summary) -> Row:
+    row: Row = msgspec.structs.asdict(summary)
+    row["pass_id"] = hashlib.blake2b(msgspec.json.encode(summary), digest_size=8).hexdigest()
+    return row
+
+
+def _is_hidden(value: Value) -> bool:
+    return isinstance(value, str) and (value in ("", REDACTED) or bool(PSEUDONYM.fullmatch(value)))
+
+
+def _pseudonyms(encoded: bytes) -> set[str]:
+    """Wherever they stand, JSON bags included."""
+    return {found.decode() for found in _PSEUDONYMS.findall(encoded)}
+
+
+def _any_of(parts: list[Row]) -> list[Row]:
+    return parts if any(parts) else []
+
+
+def _text(value: object) -> str | None:
+    return value if isinstance(value, str) else None

@@ -1,1 +1,0 @@
-"""What is on disk: the catalog, the Parquet files, their encryption, expiry and compaction."""

@@ -1,1 +1,0 @@
-"""Turns redacted batches into rows, and adds them to the archive."""

@@ -1,0 +1,71 @@
+"""The commands that prepare for `run`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Annotated
+
+import typer
+import uvloop
+
+from collector_svc.cli.inputs import read_files
+from collector_svc.cli.options import ConfigOption
+from collector_svc.config.description import check_and_describe
+from collector_svc.config.loading import load_config
+from collector_svc.exporters.doctor import diagnose_all
+from collector_svc.inspect.rule_checks import near_misses, problems_on
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.text import printable
+from collector_svc.store.database import FILE_NAME, Database
+
+
+def validate(config: ConfigOption = None) -> None:
+    """Check a config and the files it names, and say what it will do."""
+    for line in check_and_describe(load_config(config)):
+        print(printable(line))
+    print(f"{config or 'The default config'} is valid.")
+
+
+def doctor(
+    files: Annotated[
+        list[Path] | None,
+        typer.Argument(
+            metavar="[FILE...]", help="Sample OTLP traffic, to try the `when` rules on. It is not sent."
+        ),
+    ] = None,
+    config: ConfigOption = None,
+    forward: Annotated[
+        str | None, typer.Option(metavar="URL", help="Check this backend, as `run --forward` would use it.")
+    ] = None,
+) -> None:
+    """Try each exporter with an empty request, and name any fault. Exits with 1 if there is one."""
+    loaded = load_config(config, forward)
+    exporters, problems = loaded.exporters, problems_on(loaded, read_files(files)) if files else []
+    faults = uvloop.run(diagnose_all(exporters))
+    for name, fault in faults.items():
+        print(printable(f"{'FAIL' if fault else 'ok':4}  {name}: {exporters[name].describe()}"))
+        if fault:
+            print(printable(f"      {fault}"))
+    for label, lines in (("FAIL", problems), ("note", near_misses(loaded))):
+        for line in lines:
+            print(printable(f"{label}  {line}"))
+    if not files and any(each.when for each in exporters.values()):
+        print("note  To see whether the `when` rules find their keys, name a file of sample traffic.")
+    raise typer.Exit(1 if problems or any(faults.values()) else 0)
+
+
+def migrate(config: ConfigOption = None) -> None:
+    """Bring the store and the archives to this version's formats, as the service does when it starts."""
+    loaded = load_config(config, default_exporter="file" if config else "archive")
+    service, done = loaded.service, []
+    if (service.state_dir / FILE_NAME).exists():
+        with closing(Database(service.state_dir, service.keys)):  # which refuses while a service runs
+            done.append(service.state_dir)
+    for archive in loaded.archives.values():
+        if archive.path.exists():
+            if not archive.storage(service.keys).migrate():
+                raise UserError(f"this user cannot write to {archive.path}")
+            done.append(archive.path)
+    for path in done:
+        print(printable(f"{path} is up to date."))
+    if not done:
+        print("Nothing has been stored yet.")
