@@ -10,15 +10,15 @@ from collector_svc.archive.interface import ENCRYPTED, NO_TRACE, Row
 from collector_svc.archive.tables import LOGS, PASSES, SPANS, Table
 from collector_svc.cache import Cache
 from collector_svc.genai.tags import REDACTED
-from collector_svc.otlp.attributes import Attributes, value_of
+from collector_svc.otlp.attributes import Attributes, Shape, value_of
 from collector_svc.otlp.compression import zstd
 from collector_svc.otlp.envelope import Group, read_groups
-from collector_svc.otlp.records import Origin, read_log, read_origin, read_span
+from collector_svc.otlp.records import Origin, SpanRecord, read_log, read_origin, read_span
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.tracestate import NEVER, threshold_in
 from collector_svc.otlp.values import Value, decode_value
 from collector_svc.record.batches import RUNS, Redacted
-from collector_svc.record.items import ItemRecord, record_in, without_record
+from collector_svc.record.items import ItemRecord, keys_among, record_in, without_record
 from collector_svc.record.pseudonyms import ARGS_HASH, PSEUDONYM, canonical
 from collector_svc.record.summary import Summary, decode_lines
 from collector_svc.settings.keys import Keys
@@ -28,7 +28,12 @@ from collector_svc.store.cipher import Cipher, Unreadable
 TABLE_FOR = {Signal.TRACES: SPANS, Signal.LOGS: LOGS, RUNS: PASSES}
 
 _PSEUDONYMS = re.compile(PSEUDONYM.pattern.encode())
-_MAY_HOLD_TEXT = (str, bytes, list, dict)
+_SCALARS, _MAY_HOLD_TEXT = (str, int, float), (str, bytes, list, dict)
+_COPIED = (
+    ("args_hash", ARGS_HASH),
+    ("error_category", "collector.error.category"),
+    ("error_reason", "collector.error.reason"),
+)
 _STATUSES = {1: "ok", 2: "error"}
 _CACHED_BYTES, _LONGEST_CACHED = 4 * 1024 * 1024, 512
 
@@ -83,12 +88,13 @@ class RowMaker:
         self._value_of = Cache(
             value_of, _CACHED_BYTES, lambda pair, _: 2 * len(pair) + 150, _LONGEST_CACHED
         ).__getitem__
+        self._keys = Cache(_special_keys, _CACHED_BYTES, lambda given, _: given[0].size + len(given[1]))
 
     def rows(self, batch: Redacted) -> Iterator[ReadyRow]:
         if batch.payload == RUNS:
             yield from (ready(PASSES, summary_row(each)) for each in decode_lines(batch.data))
             return
-        position = 0
+        table, position = TABLE_FOR[batch.payload], 0
         for group in read_groups(batch.data):
             origin, resource = read_origin(group.resource, group.scope), None
             for item in group.items:
@@ -96,57 +102,68 @@ class RowMaker:
                     raise RecordMissing
                 resource = resource or self._resource(group, origin, record)
                 identities = resource[2] | _pseudonyms(item)
-                if batch.payload == Signal.TRACES:
+                if table is SPANS:
                     row, content = self._span(item, origin, record, identities)
                 else:
                     row, content = self._log(item, group, origin, record, identities)
                     row["position"], position = position, position + 1
-                row["resource"], content["resource"], row["identities"] = *resource[:2], sorted(identities)
+                row["resource"], content["resource"] = resource[:2]
+                row["identities"] = sorted(identities)
                 row.update(record.columns or ())
-                table = TABLE_FOR[batch.payload]
-                yield ready(table, row, self._sealed(table, row, content))
+                yield ready(table, row, self._sealed(table, row, content) if any(content.values()) else b"")
 
     def _span(self, item: bytes, origin: Origin, record: ItemRecord, identities: set[str]) -> tuple[Row, Row]:
         """The row, and its content."""
-        span = read_span(item)
-        assert record.facts
+        span, facts = read_span(item), record.facts
+        assert facts
         attributes, sealed = self._split(span.attributes, record, identities)
-        events = [self._split(event.attributes, record, identities) for event in span.events]
-        linked = [self._split(link.attributes, record, identities) for link in span.links]
-        identities.update(filter(None, [record.facts.actor]))
-        identities.discard(_text(attributes.get(ARGS_HASH)) or "")
-        name, *event_names = record.names or [span.name, *(event.name for event in span.events)]
-        content = {
-            "attributes": sealed,
-            "status_message": span.status_message if span.status_message != REDACTED else "",
-            "events": _any_of([own for _, own in events]),
-            "links": _any_of([own for _, own in linked]),
-            "name": record.names and span.name,
-            "event_names": record.names and [event.name for event in span.events],
-        }
-        return msgspec.structs.asdict(record.facts) | {
+        row = msgspec.structs.asdict(facts) | {
             "trace_id": span.trace_id.hex(),
             "span_id": span.span_id.hex(),
             "parent_span_id": span.parent_id.hex() or None,
             "start_time": span.start // 1000,
             "duration_ms": max(span.end - span.start, 0) / 1e6,
-            "name": name,
-            "args_hash": _text(attributes.get(ARGS_HASH)),
-            "error_category": _text(attributes.get("collector.error.category")),
-            "error_reason": _text(attributes.get("collector.error.reason")),
+            "name": record.names[0] if record.names else span.name,
             "status": _STATUSES.get(span.status_code),
             "sampling_weight": NEVER / (NEVER - threshold_in(span.trace_state)),
             "attributes": attributes,
             "scope": origin.scope_name or None,
-            "events": [
-                {"name": shown, "time_us": event.time // 1000, "attributes": own}
-                for event, shown, (own, _) in zip(span.events, event_names, events, strict=False)
-            ],
-            "links": [
-                {"trace_id": link.trace_id.hex(), "span_id": link.span_id.hex(), "attributes": own}
-                for link, (own, _) in zip(span.links, linked, strict=True)
-            ],
-        }, content
+            "events": (),
+            "links": (),
+        }
+        for column, key in _COPIED:
+            if key in attributes:
+                row[column] = _text(attributes[key])
+        content = {
+            "attributes": sealed,
+            "status_message": span.status_message != REDACTED and span.status_message,
+            "name": record.names and span.name,
+        }
+        if span.events or span.links:
+            self._add_events_and_links(span, record, identities, row, content)
+        if facts.actor:
+            identities.add(facts.actor)
+        identities.discard(row.get("args_hash"))
+        return row, content
+
+    def _add_events_and_links(
+        self, span: SpanRecord, record: ItemRecord, identities: set[str], row: Row, content: Row
+    ) -> None:
+        names = [event.name for event in span.events]
+        shown = record.names[1:] if record.names else names
+        row["events"] = [
+            {"name": name, "time_us": event.time // 1000}
+            for event, name in zip(span.events, shown, strict=False)
+        ]
+        row["links"] = [
+            {"trace_id": link.trace_id.hex(), "span_id": link.span_id.hex()} for link in span.links
+        ]
+        content["event_names"] = record.names and names
+        for place, members in (("events", span.events), ("links", span.links)):
+            parts = [self._split(member.attributes, record, identities) for member in members]
+            for stored, (clear, _) in zip(row[place], parts, strict=False):
+                stored["attributes"] = clear
+            content[place] = any(sealed for _, sealed in parts) and [sealed for _, sealed in parts]
 
     def _log(
         self, item: bytes, group: Group, origin: Origin, record: ItemRecord, identities: set[str]
@@ -173,23 +190,25 @@ class RowMaker:
 
     def _split(self, attributes: Attributes, record: ItemRecord, identities: set[str]) -> tuple[Row, Row]:
         """What is stored in the clear, and what is sealed. Adds whom they name to `identities`."""
-        keys = attributes.shape.keys
-        clear = dict(zip(keys, map(self._value_of, attributes.pairs), strict=True))
-        for key in record.identity_keys:
-            if isinstance(value := clear.get(key), str | int | float) and value != "":
+        content_keys, identity_keys = self._keys[attributes.shape, record.content_keys, record.identity_keys]
+        clear, sealed = (
+            dict(zip(attributes.shape.keys, map(self._value_of, attributes.pairs), strict=True)),
+            {},
+        )
+        for key in identity_keys:
+            if isinstance(value := clear[key], _SCALARS) and value != "" and value not in identities:
                 identities.add(canonical(value))
-        # A key that redaction has changed is not in the record, and was built from data.
-        changed = [key for key in keys if "<" in key] if "<" in "".join(keys) else ()
-        sealed = {
-            key: value
-            for key in (*record.content_keys, *changed)
-            if isinstance(value := clear.get(key), _MAY_HOLD_TEXT) and not _is_hidden(value)
-        }
-        return clear | dict.fromkeys(sealed, ENCRYPTED) if sealed else clear, sealed
+        for key in content_keys:
+            if (
+                isinstance(value := clear[key], _MAY_HOLD_TEXT)
+                and value != REDACTED
+                and not _is_hidden(value)
+            ):
+                sealed[key], clear[key] = value, ENCRYPTED
+        return clear, sealed
 
     def _sealed(self, table: Table, row: Row, content: Row) -> bytes:
-        if not (content := {place: value for place, value in content.items() if value}):
-            return b""
+        content = {place: value for place, value in content.items() if value}
         shared = {name: row[name] for name in ("trace_id", "span_id", "start_time")}
         sealed = {
             "item_id": row[table.id],
@@ -205,17 +224,21 @@ def summary_row(summary: Summary) -> Row:
     return row
 
 
+def _special_keys(given: tuple[Shape, bytes, bytes]) -> tuple[list[str], list[str]]:
+    """Those that hold content, and those that name a person."""
+    shape, content, identities = given
+    # A key that redaction has changed is not in the record, and was built from data.
+    changed = [key for key in shape.positions if "<" in key]
+    return sorted({*keys_among(content, shape.positions), *changed}), keys_among(identities, shape.positions)
+
+
 def _is_hidden(value: Value) -> bool:
-    return isinstance(value, str) and (value in ("", REDACTED) or bool(PSEUDONYM.fullmatch(value)))
+    return isinstance(value, str) and (not value or bool(PSEUDONYM.fullmatch(value)))
 
 
 def _pseudonyms(encoded: bytes) -> set[str]:
     """Wherever they stand, JSON bags included."""
-    return {found.decode() for found in _PSEUDONYMS.findall(encoded)}
-
-
-def _any_of(parts: list[Row]) -> list[Row]:
-    return parts if any(parts) else []
+    return set(map(bytes.decode, _PSEUDONYMS.findall(encoded)))
 
 
 def _text(value: object) -> str | None:

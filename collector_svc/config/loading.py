@@ -23,7 +23,7 @@ from collector_svc.pipeline.config import (
     installed_processors,
     processor_type,
 )
-from collector_svc.pipeline.summaries.events import EventReader
+from collector_svc.pipeline.recording.events import EventReader
 from collector_svc.processors.cost.settings import Budget, CostSettings
 from collector_svc.receivers.settings import Protocol, ReceiverSettings
 from collector_svc.record.batches import RUNS

@@ -3,19 +3,22 @@
 import asyncio
 import functools
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
+from collector_svc.dialects.reader import Reader
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid, Payloads, TryAgain
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.summaries.fields import names_a_person
-from collector_svc.pipeline.summaries.missing import MissingRecords
+from collector_svc.pipeline.recording.fields import names_a_person
+from collector_svc.pipeline.recording.recorder import Recorder
 from collector_svc.record.batches import RUNS, Redacted
+from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.rules import is_glob
 from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
@@ -132,8 +135,13 @@ class ArchiveSettings(ExporterSettings):
         )
 
     def open(self, keys: Keys) -> Exporter:
-        missing = functools.cache(lambda: MissingRecords(*self._reading[:2], keys.current))
-        return ArchiveExporter(self.storage(keys).writer(lambda batch: missing().add(batch)))
+        @functools.cache
+        def record_adder() -> Callable[[Redacted], Redacted]:
+            policy, reader = self._reading[0], Reader(self._reading[1])
+            recorder = Recorder(Redactor(policy, keys.current, lambda _: {}), reader.dialect, ())
+            return functools.partial(recorder.add_missing_records, reader)
+
+        return ArchiveExporter(self.storage(keys).writer(lambda batch: record_adder()(batch)))
 
     @property
     def _content_seconds(self) -> float:

@@ -4,7 +4,7 @@ import asyncio
 
 from collector_svc.exporters.protocol import Exporter
 from collector_svc.exporters.splitting import split
-from collector_svc.pipeline.summaries.events import as_events
+from collector_svc.pipeline.recording.events import as_events
 from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.settings.keys import Key
 

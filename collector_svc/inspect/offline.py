@@ -14,7 +14,7 @@ from collector_svc.inspect.in_process import InProcess
 from collector_svc.inspect.live.rule_watch import RuleWatch
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import REJECTIONS, Received
-from collector_svc.pipeline.summaries.events import as_events
+from collector_svc.pipeline.recording.events import as_events
 from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key, Keys

@@ -14,9 +14,9 @@ from collector_svc.pipeline.choice import Choice, Choices
 from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig, Route
 from collector_svc.pipeline.genai_spans import narrowed, parents_of_genai_spans
 from collector_svc.pipeline.passes import RunPass
+from collector_svc.pipeline.recording.events import SummarisedMark
+from collector_svc.pipeline.recording.recorder import PassRecord, Recorder, with_records
 from collector_svc.pipeline.stages import PROCESSOR_FAILURES
-from collector_svc.pipeline.summaries.mark import SummarisedMark
-from collector_svc.pipeline.summaries.summariser import Summariser
 from collector_svc.record.batches import RUNS, Redacted, batches
 from collector_svc.record.pseudonyms import ARGS_HASH, Hasher
 from collector_svc.record.summary import Summary, summary_batches
@@ -71,8 +71,8 @@ class Router:
             for name in sorted({DEFAULT_POLICY, *self._policies})
         }
         group_by = tuple(getattr(config.settings_of("cost"), "group_by", ()))
-        self._summarisers = {
-            policy: Summariser(self.redactors[policy], dialect, group_by)
+        self._recorders = {
+            policy: Recorder(self.redactors[policy], dialect, group_by)
             for policy in {
                 route.policy for route in self._routes if RUNS in route.payloads or route.with_records
             }
@@ -122,11 +122,23 @@ class Router:
         for policy in dict.fromkeys([route.policy for route in served]):
             streams = {route.stream: route for route in served if route.policy == policy}
             redacted = self.redactors[policy].redact(leaving, personal[policy])
-            personal[policy] = redacted.personal
+            summary_for = [name for name in streams if is_summarised and RUNS in self._payloads[name]]
+            with_items = (
+                done.keep and not leaving.points and any(each.with_records for each in streams.values())
+            )
+            record = PassRecord(None, {}, redacted.personal)
+            if with_items:
+                with_summary = bool(summary_for) and summed is leaving
+                record = self._record(policy, leaving, record, with_summary, True, output)
             if done.keep:
-                self._gather(streams, redacted, done, leaving, output)
-            if is_summarised and (wanting := [name for name in streams if RUNS in self._payloads[name]]):
-                personal[policy] = self._summarise(policy, wanting, done, summed, redacted.personal, output)
+                self._gather(streams, redacted, record, done, leaving, output)
+            if summary_for and not record.summary:
+                record = self._record(policy, summed, record, True, False, output)
+            if summary := record.summary:
+                summary.items, summary.second_hand = len(done.seen), self.mark.is_on(summed) or None
+                for stream in summary_for:
+                    output.summaries[stream].append(summary)
+            personal[policy] = record.personal
         return personal
 
     def _needs_summary(self, done: RunPass) -> bool:
@@ -135,14 +147,17 @@ class Router:
         return bool(done.run.trace_id) and done.is_for_stages and not is_known_otherwise
 
     def _gather(
-        self, streams: dict[str, Route], redacted: RedactedRun, done: RunPass, leaving: Run, output: JobOutput
+        self,
+        streams: dict[str, Route],
+        redacted: RedactedRun,
+        record: PassRecord,
+        done: RunPass,
+        leaving: Run,
+        output: JobOutput,
     ) -> None:
         for stream, route in streams.items():
-            by_signal = redacted.groups
-            if route.with_records and not leaving.points:
-                by_signal = self._summarisers[route.policy].with_records(
-                    leaving, by_signal, redacted.personal
-                )
+            has_records = route.with_records and record.items
+            by_signal = with_records(leaving, redacted.groups, record) if has_records else redacted.groups
             for signal, groups in by_signal.items():
                 if not groups or signal not in self._payloads[stream]:
                     continue
@@ -155,18 +170,22 @@ class Router:
         if len(output.untagged) < MAX_UNTAGGED:
             output.untagged.update(redacted.untagged[:MAX_UNTAGGED])
 
-    def _summarise(
-        self, policy: str, streams: list[str], done: RunPass, run: Run, personal: Personal, output: JobOutput
-    ) -> Personal:
+    def _record(
+        self,
+        policy: str,
+        run: Run,
+        so_far: PassRecord,
+        with_summary: bool,
+        with_items: bool,
+        output: JobOutput,
+    ) -> PassRecord:
+        """After a fault the spans still leave, and an archive makes their records itself."""
         try:
-            summary, personal = self._summarisers[policy].summarise(run, len(done.seen), personal)
-            summary.second_hand = self.mark.is_on(run) or None
-            for stream in streams:
-                output.summaries[stream].append(summary)
+            return self._recorders[policy].record(run, so_far.personal, with_summary, with_items)
         except Exception as error:
             self._log_failure("summary", error)
-            output.meter.add(PROCESSOR_FAILURES, ("summary",))
-        return personal
+            output.meter.add(PROCESSOR_FAILURES, ("summary",), with_summary and not with_items)
+            return so_far
 
     def _add_argument_hashes(self, run: Run) -> None:
         for span in run.spans:

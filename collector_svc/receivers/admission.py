@@ -19,7 +19,7 @@ from collector_svc.otlp.fragments import REJECTIONS, Received, split_request
 from collector_svc.otlp.json_pieces import json_to_protobuf
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.sizes import Sizes
-from collector_svc.pipeline.summaries.events import EventReader
+from collector_svc.pipeline.recording.events import EventReader
 from collector_svc.receivers.connections import affordable_connections
 from collector_svc.receivers.request_memory import ORDINARY_BYTES, Claim, MemoryFull, RequestMemory
 from collector_svc.receivers.settings import Auth, Protocol

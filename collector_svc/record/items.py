@@ -4,6 +4,9 @@ It travels inside the item's encoding, as a field that OTLP does not have, so it
 It waits in outboxes across upgrades, so a new member goes last, with a default.
 """
 
+import zlib
+from collections.abc import Iterable
+
 import msgspec
 
 from collector_svc.otlp.envelope import Group, read_groups, write_groups
@@ -11,6 +14,8 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.views import EXTRA_TAG, ExtraView
 from collector_svc.otlp.wire import delimited
 from collector_svc.record.batches import Redacted
+
+_DIGEST_BYTES = 4
 
 
 class SpanFacts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -36,9 +41,9 @@ class SpanFacts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class ItemRecord(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
-    # Of the item, its events, its links and its resource.
-    content_keys: list[str]
-    identity_keys: list[str]
+    # Of the item, its events, its links and its resource. They are `key_digests`, since a key may itself be data.
+    content_keys: bytes
+    identity_keys: bytes
     facts: SpanFacts | None = None  # None for a log record
     # If a name is content: what may stand in the clear for the item's own name, and then for each event's.
     names: list[str] | None = None
@@ -50,11 +55,16 @@ _encode = msgspec.msgpack.Encoder().encode
 _decode = msgspec.msgpack.Decoder(ItemRecord).decode
 
 
-def with_record(group: Group, item: bytes, record: ItemRecord) -> bytes:
-    """`item` has been redacted, and the record is left with no key that it does not show."""
-    shown = item + group.resource
-    record.content_keys = [key for key in record.content_keys if key.encode() in shown]
-    record.identity_keys = [key for key in record.identity_keys if key.encode() in shown]
+def key_digests(keys: Iterable[str]) -> bytes:
+    return b"".join(zlib.crc32(key.encode()).to_bytes(_DIGEST_BYTES) for key in keys)
+
+
+def keys_among(digests: bytes, keys: Iterable[str]) -> list[str]:
+    wanted = {digests[at : at + _DIGEST_BYTES] for at in range(0, len(digests), _DIGEST_BYTES)}
+    return [key for key in keys if key_digests([key]) in wanted]
+
+
+def with_record(item: bytes, record: ItemRecord) -> bytes:
     return item + delimited(EXTRA_TAG, _encode(record))
 
 

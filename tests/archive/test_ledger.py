@@ -9,7 +9,7 @@ from collector_svc.inspect.archives import import_requests
 from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.summaries.events import as_events
+from collector_svc.pipeline.recording.events import as_events
 from collector_svc.record.batches import RUNS
 from collector_svc.record.summary import MAX_LINE_BYTES
 from collector_svc.settings.errors import UserError

@@ -1,14 +1,19 @@
-"""Run summaries as signed OTLP log records, and back. docs/ledger.md describes the event."""
+"""Run summaries between instances: as signed OTLP log records, and the mark on spans that have one.
+
+docs/ledger.md describes the event.
+"""
 
 import hmac
 import re
+from itertools import chain
 
 import msgspec
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, LogRecord
 
-from collector_svc.otlp.fragments import Received
-from collector_svc.otlp.records import read_log
+from collector_svc.genai.run import Run
+from collector_svc.otlp.fragments import SUMMARISED, Received
+from collector_svc.otlp.records import Origin, read_log
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import decode_value
 from collector_svc.record.batches import Redacted
@@ -117,3 +122,22 @@ class EventReader:
             return _decode(body)
         except msgspec.DecodeError:
             raise _Rejected("malformed") from None
+
+
+class SummarisedMark:
+    def __init__(self, keys: Keys, sends_summaries: bool) -> None:
+        # From the secret, so that the spans of another fleet, whose metrics are elsewhere, still count here.
+        self._valid = [key.derive("summarised")[:8].hex() for key in keys.all]
+        self._sends_summaries = sends_summaries
+
+    def is_on(self, run: Run) -> bool:
+        """Marked and unmarked items of one trace are assembled apart, so a run has only one kind."""
+        origins = chain((span.origin for span in run.spans), (log.origin for log in run.logs))
+        return bool(run.spans or run.logs) and all(map(self._has, origins))
+
+    def for_resource(self, origin: Origin) -> dict[str, str]:
+        """The attribute that the resource leaves with, if any."""
+        return {SUMMARISED: self._valid[0]} if self._sends_summaries or self._has(origin) else {}
+
+    def _has(self, origin: Origin) -> bool:
+        return origin.resource.get(SUMMARISED) in self._valid

@@ -1,6 +1,7 @@
-"""Which of a run's attributes its summary carries, and under which key each name is redacted."""
+"""Which of a run's attributes its records carry, and how their strings are redacted."""
 
 import re
+from itertools import islice
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
@@ -8,12 +9,15 @@ from collector_svc.dialects.content import actor
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.standard_keys import FALLBACKS, KEY_OF
 from collector_svc.genai.coerce import spelled
+from collector_svc.genai.fields import Layout
 from collector_svc.genai.members import PATH_MARK, attribute_or_member, holder_of
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import CONTENT_KINDS, ERRORS_AND_LOGS, REDACTED, Tag
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape
 from collector_svc.otlp.values import Value
 from collector_svc.record.summary import ALWAYS_CARRIED, RESPONSE_PREFIX, SESSION
+from collector_svc.redaction.edits import Editor
+from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.rules import is_glob
 from collector_svc.redaction.schema import Schema
 
@@ -28,14 +32,57 @@ _STANDARD_KEYS = KEY_OF | {
     "service_tier": "gen_ai.response.service_tier",
     "response_id": "gen_ai.response.id",
 }
-
-
+_PEOPLE_FIELDS = ("actor", "parameters", "metadata", "session")  # `actor` reads the first three
 _is_response_id = re.compile(f"{RESPONSE_PREFIX}[A-Za-z0-9_-]{{1,90}}".encode()).fullmatch
+
+
+Tagged = tuple[str, str]  # the key that a value is redacted under, and the value
+
+
+class Mentions(NamedTuple):
+    """What a span's own attributes give to the records."""
+
+    carried: dict[str, str]
+    identities: list[Tagged]
+    actor: Tagged | None
+    session: Tagged | None
 
 
 class _Keys(NamedTuple):
     carried: list[str]
     identities: list[str]
+
+
+class _Sources(NamedTuple):
+    """Spans that agree in these, and in the pairs at the positions, have the same `Mentions`."""
+
+    places: str
+    positions: list[int]
+
+
+class Labels(dict[Tagged, str | None]):
+    """`label[key, value]` is the value as a record may show it. Every string from a span goes through here."""
+
+    def __init__(self, redactor: Redactor, editor: Editor | None = None) -> None:
+        self._redactor = redactor
+        self._editor = editor
+        self._keys: dict[str, str] = {}
+
+    def __missing__(self, tagged: Tagged) -> str | None:
+        key, value = tagged
+        text = self[tagged] = (value and self._redactor.label(key, value, self._editor)) or None
+        return text
+
+    def each(self, attributes: dict[str, str]) -> dict[str, str] | None:
+        shown = {}
+        for key, value in islice(attributes.items(), MAX_ATTRIBUTES):
+            if text := self[key, value]:
+                self._keys[key] = self._keys.get(key) or self._redactor.shown_key(key, self._editor)
+                shown[self._keys[key]] = text
+        return shown or None
+
+    def shown(self) -> set[str]:
+        return {*filter(None, self.values()), *self._keys.values()}
 
 
 def names_a_person(schema: Schema, key: str) -> bool:
@@ -52,26 +99,30 @@ class SummaryFields:
         named = {*group_by, *(rule.pattern for rule in schema.path_rules if not is_glob(rule.pattern))}
         self._members = sorted(key for key in named if PATH_MARK in key)
         self._keys = Cache(self._keys_in, MAX_CACHED_KEY_BYTES, lambda shape, _: shape.size)
+        self._sources = Cache(self._sources_in, MAX_CACHED_KEY_BYTES, lambda layout, _: layout.shape.size)
         self.key_of = {field: self._strictest_key(field, dialect) for field in _STANDARD_KEYS}
 
     def carried(self, attributes: Attributes) -> dict[str, str]:
         return _read(attributes, self._keys[attributes.shape].carried)
 
-    def identities(self, attributes: Attributes) -> dict[str, str]:
-        return _read(attributes, self._keys[attributes.shape].identities)
+    def identities(self, attributes: Attributes) -> list[Tagged]:
+        return list(_read(attributes, self._keys[attributes.shape].identities).items())
 
-    def actor(self, span: Span) -> tuple[str, str] | None:
-        """The key that the span's actor is redacted under, and its value."""
-        identity = actor(span)
-        return None if identity is None else (_key_in(span, "actor", "actor"), identity)
+    def mentions(self, span: Span, seen: dict[object, Mentions]) -> Mentions:
+        """`seen` is for one run, most of whose spans repeat its user and session."""
+        places, positions = self._sources[span.fields.layout]
+        key = places, *map(span.fields.pairs.__getitem__, positions)
+        if (found := seen.get(key)) is None:
+            identity = actor(span)
+            found = seen[key] = Mentions(
+                self.carried(span.attributes),
+                self.identities(span.attributes),
+                None if identity is None else (_key_in(span, "actor", "actor"), identity),
+                _session(_key_in(span, "session", SESSION), span.fields.read("session")),
+            )
+        return found
 
-    def session(self, span: Span) -> tuple[str, str] | None:
-        """Likewise for its own session."""
-        if "session" not in span.fields:
-            return None
-        return _session(_key_in(span, "session", SESSION), span.fields.read("session"))
-
-    def session_of(self, resource: Attributes) -> tuple[str, str] | None:
+    def session_of(self, resource: Attributes) -> Tagged | None:
         return _session(SESSION, resource.get(SESSION))
 
     def response_id(self, span: Span) -> str:
@@ -90,6 +141,16 @@ class SummaryFields:
             [key for key in keys if names_a_person(self._schema, key)][:MAX_ATTRIBUTES],
         )
 
+    def _sources_in(self, layout: Layout) -> _Sources:
+        shape, keys = layout.shape, self._keys[layout.shape]
+        named = [*keys.carried, *keys.identities]
+        located = [(field, each) for field in _PEOPLE_FIELDS for each in layout.locations.get(field, ())]
+        places = named, [(field, each.key, each.path, each.words, each.ignored) for field, each in located]
+        positions = [shape.positions[key if key in shape.positions else holder_of(key)] for key in named]
+        positions += [each.position for _, each in located]
+        positions += [position for _, each in located for _, position in each.members]
+        return _Sources(repr(places), list(dict.fromkeys(positions)))
+
     def _is_carried(self, key: str) -> bool:
         tagged = self._schema.tag_of(key)
         wanted = key in self._named or bool(tagged.rule and tagged.rule.by_user)
@@ -102,7 +163,7 @@ class SummaryFields:
         return next((key for key in keys if self._schema.tag_of(key).hidden_by_user), _STANDARD_KEYS[field])
 
 
-def _session(key: str, value: Value) -> tuple[str, str] | None:
+def _session(key: str, value: Value) -> Tagged | None:
     text = _as_text(value).strip('"')
     return None if text in ("", "None", "null", REDACTED) else (key, text)
 

@@ -1,0 +1,1 @@
+"""Makes the types of `record` from a pass over a run."""

@@ -1,1 +1,0 @@
-"""A content-free summary of each pass over a run, for the archive."""
