@@ -1,6 +1,9 @@
+import functools
+
 import pytest
 from hypothesis import settings
 
+from collector_svc.settings.keys import Key
 from tests.support.backend import Backend
 from tests.support.service import RunningService
 from tests.support.trace import Trace
@@ -17,6 +20,14 @@ def _own_home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("XDG_CONFIG_HOME", str(tmp_path_factory.mktemp("config-home")))
         patch.delenv("COLLECTOR_SECRET", raising=False)
+        yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _derive_each_key_once():
+    """It is slow on purpose, and every config does it."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(Key, "from_secret", functools.cache(Key.from_secret))
         yield
 
 
@@ -43,8 +54,8 @@ def start_service(tmp_path):
     """Starts the service with these sections laid over a config of free ports and a short root grace."""
     started = []
 
-    def start(env=None, **sections):
-        started.append(RunningService(tmp_path / f"service-{len(started)}", sections, env))
+    def start(env=None, fresh=False, **sections):
+        started.append(RunningService(tmp_path / f"service-{len(started)}", sections, env, fresh))
         return started[-1].start()
 
     yield start

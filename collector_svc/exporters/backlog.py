@@ -10,7 +10,6 @@ import random
 from dataclasses import dataclass, field
 
 from collector_svc.exporters.protocol import Invalid, Refused, SendFailure
-from collector_svc.exporters.splitting import items_of
 from collector_svc.otlp.points import Series, series_of
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import Redacted
@@ -115,7 +114,7 @@ class Backlog:
         if self._keeps_order and (self.singles or self._refused or batch.count == 1):
             held = {each.series for each in self.singles if self._ordered_from <= each.place < piece.place}
             suspect = {each.series.metric for each in self.singles if each.series} | self._refused.keys()
-            for each in map(series_of, items_of(batch)):
+            for each in map(series_of, batch.items()):
                 piece.turns[each] = HELD if each in held else SUSPECT if each.metric in suspect else FREE
                 piece.series = each if batch.count == 1 else None
         return set() if piece.overtakes else set(piece.turns.values())

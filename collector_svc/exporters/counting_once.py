@@ -13,7 +13,7 @@ from collector_svc.dialects.standard_keys import COST, KEY_OF, NEWER_CACHE_WRITE
 from collector_svc.exporters.protocol import Exporter, TooLarge
 from collector_svc.genai.coerce import as_data, as_number, as_text
 from collector_svc.genai.fields import COUNTS
-from collector_svc.otlp.envelope import read_groups, write_groups
+from collector_svc.otlp.envelope import read_groups
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import from_message
 from collector_svc.record.batches import Redacted
@@ -70,7 +70,7 @@ def count_once(batch: Redacted, with_cost_details: bool, added_to: dict[str, str
             _rewrite_span(item, with_cost_details, spellings) if needs_rewriting(item) else item
             for item in group.items
         ]
-    return Redacted(batch.payload, batch.count, write_groups(groups))
+    return batch.regrouped(groups)
 
 
 @functools.cache

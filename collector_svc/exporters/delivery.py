@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import partial
 
 from collector_svc.exporters.backlog import HELD, SMALLEST_FOR_A_LIMIT, Backlog, BatchSize, Piece
+from collector_svc.exporters.cutting import cut
 from collector_svc.exporters.missing_signals import MissingSignals
 from collector_svc.exporters.protocol import (
     Exporter,
@@ -21,11 +22,11 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
     Unsupported,
 )
-from collector_svc.exporters.splitting import cut, halve, separate
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.registry import Registry
-from collector_svc.record.batches import PAYLOADS, Redacted
+from collector_svc.otlp.points import series_of
+from collector_svc.record.batches import KINDS, Redacted
 from collector_svc.store.accounts import EXPORTED, SIGNAL_MISSING
 from collector_svc.store.committer import Committer, WriteFailed
 from collector_svc.store.outbox import Row
@@ -55,7 +56,7 @@ class Delivery:
         self._committer = committer
         self._registry = registry
         self._work = asyncio.Event()
-        self._backlogs = {payload: Backlog(self._outbox, payload) for payload in PAYLOADS}
+        self._backlogs = {payload: Backlog(self._outbox, payload) for payload in KINDS}
         self._faults: dict[str, SendFailure] = {}  # of the payloads whose last request failed
         self.last_fault: tuple[str, str, str, float] | None = None  # payload, text, kind and monotonic time
         self._replaced: list[Exporter] = []
@@ -188,7 +189,7 @@ class Delivery:
     async def _set_aside(self, piece: Piece, batch: Redacted) -> None:
         rows = piece.rows
         if len(rows) == 1 and batch.count > 1:
-            halves = await asyncio.to_thread(halve, batch)
+            halves = await asyncio.to_thread(batch.halves)
             rows = await self._committer.write_with_retry(lambda: self._outbox.cut(piece.rows[0], halves))
         middle = len(rows) // 2
         self._backlogs[batch.payload].set_aside(piece, [rows[:middle], rows[middle:]] if middle else [])
@@ -198,7 +199,7 @@ class Delivery:
         sides: list[list[Row]] = [[], []]
         for row in piece.rows:
             batch, _ = self._outbox.lease(payload, [row])
-            parts = await asyncio.to_thread(separate, batch, lambda series: piece.turns[series] == turn)
+            parts = await asyncio.to_thread(_by_turn, batch, piece, turn)
             if all(part.count for part in parts):
                 first, rest = await self._committer.write_with_retry(partial(self._outbox.cut, row, parts))
                 sides[0].append(first)
@@ -266,3 +267,9 @@ class Delivery:
             return count > 0
 
         return await self._committer.write_with_retry(change)
+
+
+def _by_turn(batch: Redacted, piece: Piece, turn: int) -> list[Redacted]:
+    """The points whose turn it is, and then the rest. Either may have none."""
+    points = [(piece.turns[series_of(point)] == turn, point) for point in batch.items()]
+    return [batch.regrouped([point for is_due, point in points if is_due == side]) for side in (True, False)]

@@ -164,7 +164,7 @@ async def _check_backend(settings: OtlpSettings, signal: Signal, is_optional: bo
         await asyncio.to_thread(probe.check)
     exporter = settings.open(_NO_KEYS)
     try:
-        await exporter.send(Redacted(signal, 0, b""))
+        await exporter.send(Redacted.empty(signal))
     except Unauthorized as failure:
         keys = " and ".join(PRESETS[settings.preset].credentials) if settings.preset else "headers"
         state = "was refused" if settings.plain_headers() else "is missing"

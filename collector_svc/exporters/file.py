@@ -11,20 +11,12 @@ from typing import Annotated, BinaryIO
 from pydantic import Field
 
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, TryAgain
-from collector_svc.otlp.json_writer import request_to_json
-from collector_svc.otlp.signals import Signal
-from collector_svc.record.batches import RUNS, Redacted
+from collector_svc.record.batches import Redacted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.types import KIB, MIB, ConfigPath, Size
 
 _LINE_START = b'{"resource'
-
-
-def json_line(batch: Redacted) -> bytes:
-    if batch.payload == RUNS:
-        return batch.data  # JSON Lines already
-    return request_to_json(Signal(batch.payload), batch.request()) + b"\n"
 
 
 class FileSettings(ExporterSettings):
@@ -61,7 +53,7 @@ class FileExporter:
 
     async def send(self, batch: Redacted) -> int:
         try:
-            await asyncio.to_thread(lambda: self._append(json_line(batch)))
+            await asyncio.to_thread(lambda: self._append(batch.json_lines()))
         except OSError as error:
             self._may_be_torn = True
             raise TryAgain(f"cannot write {self._path}: {error.strerror}") from None

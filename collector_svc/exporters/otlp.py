@@ -8,9 +8,9 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from collector_svc.exporters.counting_once import ROOM_IN_ONE_SPAN, CountingOnce, count_once
+from collector_svc.exporters.cutting import cut
 from collector_svc.exporters.presets import PRESETS
 from collector_svc.exporters.protocol import Exporter, ExporterSettings
-from collector_svc.exporters.splitting import cut, split
 from collector_svc.record.batches import Redacted
 from collector_svc.settings.network import Address, PemFile, load_certificates
 from collector_svc.settings.types import KIB, MIB, AnyCase, Duration, NotEmpty, Section, Size
@@ -184,7 +184,7 @@ class OtlpSettings(ExporterSettings):
 
     def as_sent(self, batch: Redacted) -> list[Redacted]:
         limit = self.max_request_size - (ROOM_IN_ONE_SPAN if self._counts_once else 0)
-        parts = (cut(each, limit) if len(each.data) > limit else each for each in split(batch, limit))
+        parts = (cut(each, limit) if len(each.data) > limit else each for each in batch.split(limit))
         return [self._count_once(each) if self._counts_once else each for each in parts if each]
 
     def describe(self) -> str:

@@ -3,7 +3,6 @@
 import asyncio
 
 from collector_svc.exporters.protocol import Exporter
-from collector_svc.exporters.splitting import split
 from collector_svc.pipeline.recording.events import as_events
 from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.settings.keys import Key
@@ -24,7 +23,7 @@ class RunEvents:
             return await self._inner.send(batch)
         # Events are larger than their summaries. If a later part fails, the earlier ones are sent again.
         parts = await asyncio.to_thread(
-            lambda: split(as_events(batch, self._key, self._sender), self.batch_bytes)
+            lambda: as_events(batch, self._key, self._sender).split(self.batch_bytes)
         )
         return sum([await self._inner.send(part) for part in parts])
 

@@ -16,7 +16,7 @@ from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.inspect.offline import Offline
 from collector_svc.inspect.run_view import Conclusions, RunView, SpanLine
 from collector_svc.otlp.fragments import Received
-from collector_svc.record.batches import PAYLOADS, Redacted
+from collector_svc.record.batches import KINDS, Redacted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
 from collector_svc.settings.validation import unknown_name
@@ -61,7 +61,7 @@ def view_of(run: StoredRun) -> RunView:
 
 def import_requests(archive: Archive, requests: Iterable[Received]) -> str:
     """Takes requests through the pipeline into the archive, and says what came of them."""
-    waiting: dict[str, list[Redacted]] = {payload: [] for payload in PAYLOADS}
+    waiting: dict[str, list[Redacted]] = {payload: [] for payload in KINDS}
     with (
         Offline(archive.config, archive.name, summaries=True) as offline,
         closing(archive.storage.writer()) as writer,
@@ -70,8 +70,7 @@ def import_requests(archive: Archive, requests: Iterable[Received]) -> str:
         def flush(payload: str) -> None:
             batches, waiting[payload] = waiting[payload], []
             if batches:
-                count, data = sum(each.count for each in batches), b"".join(each.data for each in batches)
-                writer.write(Redacted(payload, count, data))
+                writer.write(Redacted.joined(batches))
                 writer.clean_up()
 
         try:
@@ -80,7 +79,7 @@ def import_requests(archive: Archive, requests: Iterable[Received]) -> str:
                 if sum(len(each.data) for each in waiting[batch.payload]) >= _IMPORT_BYTES:
                     flush(batch.payload)
         finally:  # what came before a fault in a file is still archived
-            for payload in PAYLOADS:
+            for payload in KINDS:
                 flush(payload)
         return offline.summary()
 

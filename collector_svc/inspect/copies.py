@@ -12,12 +12,10 @@ import msgspec
 
 from collector_svc.config.loading import Config
 from collector_svc.exporters.file import FileSettings
-from collector_svc.otlp.fragments import split_request
-from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import encode_value
-from collector_svc.record.batches import RUNS, Redacted
+from collector_svc.record.batches import KINDS, RUNS
 from collector_svc.settings.errors import UserError
-from collector_svc.store.cipher import Unreadable
+from collector_svc.store import lookup
 from collector_svc.store.database import FILE_NAME, Database
 from collector_svc.store.dead_letters import UNPROCESSED
 
@@ -60,8 +58,8 @@ class Copies:
     def _in_the_store(self, option: str) -> Iterator[Place]:
         service = self._config.service
         with closing(Database(service.state_dir, service.keys, exclusive=False)) as database:
-            letters = [str(id_) for id_, _ in self._theirs(database, "dead_letters")]
-            waiting = Counter(exporter for _, exporter in self._theirs(database, "outbox"))
+            letters = [str(row.id) for row in self._theirs(database, "dead_letters")]
+            waiting = Counter(row.exporter for row in self._theirs(database, "outbox"))
         if letters:
             command = f"collector-svc dead-letters delete {' '.join(letters)}{option}"
             yield Place("dead_letters", ", ".join(letters), "holds their data, maybe beside others'", command)
@@ -72,25 +70,15 @@ class Copies:
                 "outbox", exporter, holds, "Delete the traces from that backend once they have arrived"
             )
 
-    def _theirs(self, database: Database, table: str) -> Iterator[tuple[int, str]]:
-        query = f"SELECT id, exporter, payload, count, data FROM {table} ORDER BY id"
-        for id_, exporter, payload, count, sealed in database.reader.execute(query):
-            try:
-                # What was set aside before redaction has no pseudonym to find, so it may be anyone's.
-                if exporter == UNPROCESSED or self._is_theirs(
-                    Redacted(payload, count, database.cipher.open(sealed))
-                ):
-                    yield id_, exporter
-            except Unreadable:
-                continue
-
-    def _is_theirs(self, batch: Redacted) -> bool:
-        if batch.payload == RUNS:
-            return self._is_their_line(batch.data)
-        return any(each in batch.data for each in self._in_protobuf) or any(
-            fragment.trace_id.hex().encode() in self._trace_ids
-            for fragment in split_request(Signal(batch.payload), batch.data).fragments
-        )
+    def _theirs(self, database: Database, table: lookup.Table) -> Iterator[lookup.Row]:
+        for row in lookup.rows_after(database, table, 0):
+            spellings = self._in_json if row.payload == RUNS else self._in_protobuf
+            if (
+                row.exporter == UNPROCESSED  # it has no pseudonym to find, so it may be anyone's
+                or any(each in row.data for each in spellings)
+                or any(each.encode() in self._trace_ids for each in KINDS[row.payload].trace_ids(row.data))
+            ):
+                yield row
 
     def _is_their_line(self, line: bytes) -> bool:
         return any(each in line for each in self._in_json) or not self._trace_ids.isdisjoint(

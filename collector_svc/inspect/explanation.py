@@ -17,8 +17,7 @@ from collector_svc.dialects.reader import Reader
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.genai.tags import Tag
 from collector_svc.inspect.call_explanation import explain_calls
-from collector_svc.inspect.live.contents import conclusions_of
-from collector_svc.inspect.run_view import FieldFate, RunView, SpanLine
+from collector_svc.inspect.run_view import FieldFate, RunView, SpanLine, conclusions_of
 from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value, decode_value, from_message

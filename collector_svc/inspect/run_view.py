@@ -5,6 +5,9 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from collector_svc.otlp.tracestate import NEVER
+from collector_svc.pipeline.history import Decision
+
 
 class Conclusions(Struct):
     """What the worker concluded. The members are named as the columns of the archive's `runs`."""
@@ -76,3 +79,26 @@ class RunView(Struct):
     calls: list[CallExplanation] = []
     fields: list[FieldFate] = []
     exporters: list[Standing] = []
+
+
+def conclusions_of(decision: Decision) -> Conclusions:
+    """Its texts from spans have not passed redaction, so only the names of rules and categories are copied."""
+    verdict, totals = decision.verdict, decision.totals
+    return Conclusions(
+        kept=verdict.keep,
+        sampling_rule=verdict.rule,
+        spans=decision.spans,
+        duration_ms=totals.duration * 1e3,
+        model_calls=totals.model_calls,
+        input_tokens=totals.input_tokens,
+        output_tokens=totals.output_tokens,
+        cost=totals.cost if totals.cost or totals.priced_calls else None,
+        unpriced_calls=totals.unpriced_calls,
+        estimated_calls=totals.estimated_calls,
+        error_category=totals.error_category,
+        error_recovered=totals.error_recovered if totals.error_category else None,
+        violations=sorted(totals.violations),
+        errors=totals.errors,
+        probability=1 - verdict.threshold / NEVER,
+        too_late_to_keep=decision.missed,
+    )

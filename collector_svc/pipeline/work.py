@@ -27,9 +27,17 @@ class Task(msgspec.Struct, array_like=True, gc=False):
     redact_only: bool = False  # it has crashed a worker, so the processors are skipped
     may_wait: bool = False  # no limit has been reached, so it can be left open if it is visibly unfinished
     is_early: bool = False  # a limit or a shutdown has made it due
-    is_stopping: bool = (
-        False  # it is to be left open unless nothing that is yet to come could change its fate
-    )
+    is_stopping: bool = False  # it is to be left open if spans that are yet to come could change its fate
+
+
+class _FragmentStart(msgspec.Struct, array_like=True):
+    signal: str
+    trace_id: bytes
+
+
+def trace_of_fragment(fragment: bytes) -> bytes:
+    """The rest of it is not redacted, and is not read."""
+    return msgspec.msgpack.decode(fragment, type=_FragmentStart).trace_id
 
 
 class Job(msgspec.Struct, array_like=True, tag=True):
@@ -59,9 +67,7 @@ class Result(msgspec.Struct, array_like=True):
     withheld: dict[tuple[str, str], int] = {}  # items that are not for an exporter, by it and payload
     released: dict[tuple[str, str], int] = {}  # items that were withheld earlier and now leave, likewise
     unfinished: list[int] = []  # the positions of tasks that are to stay open; they have no outcome
-    billed: dict[
-        int, int
-    ] = {}  # the claims on responses that the job made or relied on, and -1 where it found none
+    billed: dict[int, int] = {}  # the claims on responses that it made or relied on; -1 where it found none
 
 
 class Started(msgspec.Struct, array_like=True):

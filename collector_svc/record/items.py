@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from collector_svc.otlp.envelope import Group, read_groups, write_groups
+from collector_svc.otlp.envelope import Group, read_groups
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.views import EXTRA_TAG, ExtraView
 from collector_svc.otlp.wire import delimited
@@ -86,4 +86,4 @@ def without_records(batch: Redacted) -> Redacted:
         Group(each.resource, each.scope, list(map(without_record, each.items)))
         for each in read_groups(batch.data)
     ]
-    return Redacted(batch.payload, batch.count, write_groups(groups))
+    return batch.regrouped(groups)

@@ -11,15 +11,13 @@ from dataclasses import replace
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Family, Meter
 from collector_svc.metrics.registry import Registry
-from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.work import DUPLICATE, SAMPLED_OUT
 from collector_svc.pipeline.work import REVIVED as WAS_REVIVED
-from collector_svc.record.batches import RUNS
+from collector_svc.record.batches import KINDS
 from collector_svc.store.database import Database
 
 logger = logging.getLogger(__name__)
 
-_NOUNS = {signal.value: signal.items_name for signal in Signal} | {RUNS: "run_summaries"}
 _LOG_INTERVAL = 60
 
 SIGNAL_MISSING = "signal_unsupported"
@@ -36,7 +34,9 @@ ByPayload = dict[str, Family]
 
 def _by_payload(name: str) -> ByPayload:
     family = FAMILIES[name]
-    return {payload: replace(family, name=name.replace("spans", noun)) for payload, noun in _NOUNS.items()}
+    return {
+        payload: replace(family, name=name.replace("spans", kind.noun)) for payload, kind in KINDS.items()
+    }
 
 
 RECEIVED = _by_payload("collector_spans_received_total")
@@ -79,7 +79,7 @@ class Accounts:
         for key in list(self._unlogged):
             if at_once or now >= self._logged_at.get(key, -math.inf) + _LOG_INTERVAL:
                 exporter, payload, reason = key
-                self._logged_at[key], noun = now, _NOUNS[payload].replace("_", " ")
+                self._logged_at[key], noun = now, KINDS[payload].noun.replace("_", " ")
                 logger.warning("%s: %d %s not delivered: %s", exporter, self._unlogged.pop(key), noun, reason)
 
     def _announce(self, exporter: str, payload: str, reason: str, amount: int) -> None:

@@ -3,6 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import msgspec
+
+from collector_svc.otlp.fragments import Fragment
 from collector_svc.pipeline.assembly import StoredFragment
 from collector_svc.record.batches import Redacted
 from collector_svc.store.accounts import EVICTED, UNREADABLE, Accounts
@@ -82,10 +85,15 @@ class DeadLetters:
         return self._db.reader.execute("SELECT exporter, sum(count) FROM dead_letters GROUP BY 1").fetchall()
 
     def read(self, id_: int) -> Redacted | None:
-        query = "SELECT payload, count, data FROM dead_letters WHERE id = ?"
+        """None for one that is damaged, or that has not been redacted."""
+        letter = self._open(id_)
+        return Redacted(*letter[1:]) if letter and letter[0] != UNPROCESSED else None
+
+    def _open(self, id_: int) -> tuple[str, str, int, bytes] | None:
+        query = "SELECT exporter, payload, count, data FROM dead_letters WHERE id = ?"
         row = self._db.writer.execute(query, (id_,)).fetchone()
         try:
-            return Redacted(row[0], row[1], self._db.cipher.open(row[2])) if row else None
+            return (row[0], row[1], row[2], self._db.cipher.open(row[3])) if row else None
         except Unreadable:
             return None
 
@@ -102,10 +110,17 @@ class DeadLetters:
         """The service owns the outboxes, so a command only leaves word."""
         self._db.writer.executemany("INSERT OR IGNORE INTO retries VALUES (?)", [(id_,) for id_ in ids])
 
-    def take_retries(self, exporter: str) -> Iterator[Redacted]:
+    def take_retries(self, exporter: str) -> list[Redacted]:
+        assert exporter != UNPROCESSED
+        return [Redacted(*each) for each in self._take(exporter)]
+
+    def take_unprocessed(self) -> list[Fragment]:
+        return [msgspec.msgpack.decode(data, type=Fragment) for *_, data in self._take(UNPROCESSED)]
+
+    def _take(self, exporter: str) -> Iterator[tuple[str, int, bytes]]:
         query = "SELECT id FROM retries JOIN dead_letters USING (id) WHERE exporter = ? ORDER BY id LIMIT ?"
         for (id_,) in self._db.writer.execute(query, (exporter, _RETRIED_AT_ONCE)).fetchall():
-            batch = self.read(id_)
-            self.delete([id_], None if batch else UNREADABLE)
-            if batch:
-                yield batch
+            letter = self._open(id_)
+            self.delete([id_], None if letter else UNREADABLE)
+            if letter:
+                yield letter[1:]

@@ -1,4 +1,4 @@
-"""What `explain` reads of the store. No index says which rows hold a run, so they are read one by one."""
+"""What `explain` and an erasure read of the store. No index says which rows hold a run, so they are read one by one."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,7 +6,6 @@ from typing import Literal
 
 import msgspec
 
-from collector_svc.record.batches import Redacted
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import Database
 
@@ -18,7 +17,9 @@ _EXPORTERS_SINCE = "exporters_since"
 class Row:
     id: int
     exporter: str
-    batch: Redacted
+    payload: str
+    count: int
+    data: bytes  # a redacted batch, or for `UNPROCESSED` a raw fragment
 
 
 def rows_after(database: Database, table: Table, id_: int) -> Iterator[Row]:
@@ -27,7 +28,7 @@ def rows_after(database: Database, table: Table, id_: int) -> Iterator[Row]:
     while rows := database.reader.execute(query, (id_,)).fetchall():
         id_, exporter, payload, count, sealed = rows[0]
         try:
-            yield Row(id_, exporter, Redacted(payload, count, database.cipher.open(sealed)))
+            yield Row(id_, exporter, payload, count, database.cipher.open(sealed))
         except Unreadable:
             continue
 

@@ -9,10 +9,9 @@ import itertools
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-import msgspec
-
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.registry import Registry
+from collector_svc.otlp.envelope import count_items
 from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import EARLY_CAUSES, SHUTDOWN, Assembler, OpenRun, StoredFragment
@@ -26,7 +25,7 @@ from collector_svc.store.cipher import Unreadable
 from collector_svc.store.clock import StoreClock
 from collector_svc.store.crash_journal import REDACT_ONLY_AT
 from collector_svc.store.database import Database
-from collector_svc.store.dead_letters import STRANDED, UNPROCESSED, DeadLetters
+from collector_svc.store.dead_letters import STRANDED, DeadLetters
 from collector_svc.store.decisions import Decisions, Remembered
 from collector_svc.store.intake import INTAKE, Intake
 from collector_svc.store.limits import Limits
@@ -409,17 +408,18 @@ class Store:
         for outbox in self.outboxes.values():
             outbox.trim()
             if outbox.size < self.limit_of(outbox):
-                retried = list(self.dead_letters.take_retries(outbox.exporter))
+                retried = self.dead_letters.take_retries(outbox.exporter)
                 if not any(each.with_records for each in self.routes if each.exporter == outbox.exporter):
                     retried = list(map(without_records, retried))  # they may have been an archive's
                 outbox.add(retried, now)
                 for batch in retried:
                     self.accounts.count(accounts.RECOVERED, batch.payload, outbox.exporter, batch.count)
-        for batch in self.dead_letters.take_retries(UNPROCESSED):
-            self._take_in([msgspec.msgpack.decode(batch.data, type=Fragment)], now)
+        for fragment in self.dead_letters.take_unprocessed():
+            self._take_in([fragment], now)
             for route in self.routes:
-                if batch.payload in route.payloads:
-                    self.accounts.count(accounts.RECOVERED, batch.payload, route.exporter, batch.count)
+                if fragment.signal in route.payloads:
+                    count = count_items(fragment.groups)
+                    self.accounts.count(accounts.RECOVERED, fragment.signal, route.exporter, count)
         return _EXPIRED_AT_ONCE in expired
 
     def note_time(self, now: float) -> None:

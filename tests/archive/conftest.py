@@ -1,25 +1,15 @@
-import functools
 import shutil
 from types import SimpleNamespace
 
 import pytest
 
 from collector_svc.archive.parquet.catalog import Catalog
-from collector_svc.settings.keys import Key
 from collector_svc.store import clock
 from tests.archive.harness import ARCHIVE, DAY, PROCESSORS, Commands, Imported, Machine, run, tool
 from tests.support.service import RunningService
 from tests.support.spans import log, request, span
 
 HOSTILE = "=1+1</text><img src=x onerror=alert(1)><script>document.title='run'</script>\x1b[31m"
-
-_key_from_secret = functools.cache(Key.from_secret)
-
-
-@pytest.fixture(autouse=True)
-def _derive_each_key_once(monkeypatch):
-    """It is slow on purpose, and every command does it."""
-    monkeypatch.setattr(Key, "from_secret", _key_from_secret)
 
 
 def _shop_traffic():

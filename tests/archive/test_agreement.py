@@ -6,8 +6,9 @@ from collections import Counter
 import pytest
 
 from collector_svc.cli.views.terminal import dollars
-from collector_svc.inspect.live.contents import conclusions_of, trace_of_fragment
+from collector_svc.inspect.run_view import conclusions_of
 from collector_svc.pipeline.history import decode_decision
+from collector_svc.pipeline.work import trace_of_fragment
 from tests.recordings.test_costs import recorded_runs
 from tests.support.corpus import CORPUS
 from tests.support.spans import spans_in

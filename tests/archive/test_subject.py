@@ -8,7 +8,6 @@ from pathlib import Path
 import pytest
 
 from collector_svc.archive.parquet import storage
-from collector_svc.exporters.file import json_line
 from collector_svc.store.database import Database
 from collector_svc.store.dead_letters import DeadLetters
 from collector_svc.store.outbox import Outbox
@@ -192,7 +191,7 @@ def test_the_receipt_names_every_other_place_that_holds_the_person(imported, tmp
     # The second has only a child span, which names nobody.
     batches = [imported.passes(spans)[0] for spans in (others, theirs[1:], run({"user.id": PERSON}))]
     for name, batch in zip(("out.jsonl", "out.jsonl.1", "out.jsonl.2"), batches, strict=True):
-        imported.config_path.with_name(name).write_bytes(json_line(batch))
+        imported.config_path.with_name(name).write_bytes(batch.json_lines())
     with closing(Database(service.state_dir, service.keys)) as database, database.transaction():
         for batch in batches:
             DeadLetters(database, None).add("otlp_http/vendor", batch, "refused", 0)

@@ -2,10 +2,12 @@
 
 import contextlib
 import http.client
+import os
 import re
 import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import grpc
@@ -14,6 +16,7 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from collector_svc.otlp.signals import Signal
+from tests.support import forking
 from tests.support.metric_names import known
 from tests.support.waiting import wait_until
 
@@ -28,13 +31,29 @@ def merged(base, over):
     return base | {key: merged(base.get(key), value) for key, value in over.items()}
 
 
-def cli(*arguments, stdin=None, **options):
+def cli(*arguments, stdin=None, cwd=None, env=None, fresh=False):
+    """`fresh` starts a new Python, for a test of what is loaded or of how the process ends."""
     command = [*COMMAND, *map(str, arguments)]
-    return subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=120, **options)
+    if fresh or not forking.can_fork(env):
+        return subprocess.run(
+            command, input=stdin, capture_output=True, text=True, timeout=120, cwd=cwd, env=env
+        )
+    with tempfile.TemporaryDirectory() as directory:
+        given, *written = (Path(directory, name) for name in ("stdin", "stdout", "stderr"))
+        given.write_text(stdin or "")
+        process = forking.start(arguments, given, *written, cwd, env)
+        try:
+            return subprocess.CompletedProcess(
+                command, process.wait(120), *(path.read_text() for path in written)
+            )
+        finally:
+            process.kill()
 
 
 class RunningService:
-    def __init__(self, directory, config=None, env=None):
+    def __init__(self, directory, config=None, env=None, fresh=False):
+        """`fresh` starts new Pythons, for a test of memory or of start-up."""
+        self._is_fresh = fresh or not forking.can_fork(env)
         self.directory = Path(directory)
         self.directory.mkdir(exist_ok=True)
         self.config_path = self.directory / "collector.yaml"
@@ -62,9 +81,12 @@ class RunningService:
 
     def start(self):
         seen = len(self.log)
-        with self._log_path.open("ab") as log:
-            command = [*COMMAND, "run", "--config", self.config_path]
-            self.process = subprocess.Popen(command, stdout=log, stderr=log, env=self.env)
+        arguments = ["run", "--config", self.config_path]
+        if self._is_fresh:
+            with self._log_path.open("ab") as log:
+                self.process = subprocess.Popen([*COMMAND, *arguments], stdout=log, stderr=log, env=self.env)
+        else:
+            self.process = forking.start(arguments, os.devnull, self._log_path, self._log_path, env=self.env)
         is_ready = re.compile(r'[ "]ready("}|$)', re.MULTILINE).search
         wait_until(
             lambda: is_ready(self.log[seen:]) or self.process.poll() is not None, "the service to start"

@@ -12,7 +12,6 @@ import typer
 from collector_svc.cli.options import ConfigOption
 from collector_svc.cli.views.terminal import console, table, text
 from collector_svc.config.loading import load_config
-from collector_svc.exporters.file import json_line
 from collector_svc.metrics.registry import Registry
 from collector_svc.settings.errors import UserError
 from collector_svc.store.accounts import DELETED, Accounts
@@ -64,7 +63,7 @@ def show(ids: Ids = None, every: All = False, config: ConfigOption = None) -> No
             if letter.exporter == UNPROCESSED:
                 print(f"{letter.id} is not shown, since it has not been redacted.", file=sys.stderr)
             elif batch := store.read(letter.id):
-                sys.stdout.buffer.write(json_line(batch))
+                sys.stdout.buffer.write(batch.json_lines())
 
 
 @app.command()

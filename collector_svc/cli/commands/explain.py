@@ -13,7 +13,6 @@ from collector_svc.cli.views.run import show_run
 from collector_svc.cli.views.tabular import as_yaml
 from collector_svc.cli.views.terminal import console, text
 from collector_svc.config.loading import load_config
-from collector_svc.exporters.file import json_line
 from collector_svc.inspect.archives import Archive, find_archive, import_requests, scratch_archive, view_of
 from collector_svc.inspect.explanation import collect, explain_runs
 from collector_svc.inspect.live.client import NoAnswer, ask, find_service
@@ -133,6 +132,6 @@ def process(
     loaded = load_config(config)
     with Offline(loaded, loaded.exporter_name(exporter)) as offline:
         for batch in offline.process(read_files(files)):
-            sys.stdout.buffer.write(json_line(batch))
+            sys.stdout.buffer.write(batch.json_lines())
             sys.stdout.buffer.flush()
         print(offline.summary(), file=sys.stderr)

@@ -8,16 +8,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from collector_svc.exporters.delivery import Delivery
-from collector_svc.inspect.live.contents import conclusions_of, count_of_run, trace_of_fragment
 from collector_svc.inspect.live.wording import counted, duration, items, noun_of
-from collector_svc.inspect.run_view import RunView, Standing
+from collector_svc.inspect.run_view import RunView, Standing, conclusions_of
 from collector_svc.otlp.fragments import name_if_summarised
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.history import Decision, Routing, decode_decision
-from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT
+from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, trace_of_fragment
 from collector_svc.processors.rules import OTHERWISE
-from collector_svc.record.batches import RUNS
+from collector_svc.record.batches import KINDS, RUNS
 from collector_svc.settings.errors import UserError
 from collector_svc.store import lookup
 from collector_svc.store.accounts import NOT_ROUTED, SIGNAL_MISSING
@@ -111,7 +110,7 @@ class RunFinder:
                 for row in lookup.rows_after(database, table, last[table]):
                     last[table] = row.id
                     if count := _count_in(row, trace_id):
-                        found.append(_Found(table, row.id, row.exporter, row.batch.payload, count))
+                        found.append(_Found(table, row.id, row.exporter, row.payload, count))
                     if time.monotonic() > pause_at:
                         await asyncio.sleep(_SLICE_SECONDS)
                         pause_at, has_paused = time.monotonic() + _SLICE_SECONDS, True
@@ -184,8 +183,11 @@ def _why_declined(route: Route, decided: Decision, routes: list[Route]) -> str:
 
 def _count_in(row: lookup.Row, trace_id: bytes) -> int:
     if row.exporter == UNPROCESSED:
-        return row.batch.count if trace_of_fragment(row.batch.data) == trace_id else 0
-    return count_of_run(row.batch, trace_id)
+        return row.count if trace_of_fragment(row.data) == trace_id else 0
+    # Searching the bytes rules out most batches. The rest are parsed, since a link holds a trace id too.
+    if trace_id not in row.data and trace_id.hex().encode() not in row.data:
+        return 0
+    return KINDS[row.payload].trace_ids(row.data).count(trace_id.hex())
 
 
 def _items_in(rows: list[_Found]) -> str:

@@ -6,12 +6,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from collector_svc.inspect.live.contents import conclusions_of, trace_of_fragment, traced_items
 from collector_svc.inspect.live.messages import Following, Missed, TailedRun, TailReply
+from collector_svc.inspect.run_view import conclusions_of
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.history import decode_decision
-from collector_svc.pipeline.work import Job, Outcome, Result, Task
-from collector_svc.record.batches import Redacted
+from collector_svc.pipeline.work import Job, Outcome, Result, Task, trace_of_fragment
+from collector_svc.record.batches import OtlpKind, Redacted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name
 
@@ -114,7 +114,7 @@ def _top_spans(batches: list[Redacted]) -> dict[bytes, tuple[Any, Any]]:
     ranks: dict[bytes, tuple[bool, int]] = {}
     for batch in batches:
         if batch.payload == Signal.TRACES:
-            for span, resource in traced_items(batch):
+            for span, resource in OtlpKind(Signal.TRACES).traced_items(batch.data):
                 trace_id, rank = span.trace_id, (bool(span.parent_span_id), span.start_time_unix_nano)
                 if trace_id not in ranks or rank < ranks[trace_id]:
                     ranks[trace_id], tops[trace_id] = rank, (span, resource)

@@ -4,14 +4,11 @@ import re
 from collections.abc import Mapping
 from datetime import UTC, date, datetime
 
-from collector_svc.otlp.signals import Signal
-from collector_svc.record.batches import RUNS
-
-_NOUNS = {signal.value: signal.items_name.replace("_", " ") for signal in Signal} | {RUNS: "run summaries"}
+from collector_svc.record.batches import KINDS
 
 
 def noun_of(payload: str) -> str:
-    return _NOUNS.get(payload, payload)
+    return KINDS[payload].noun.replace("_", " ")
 
 
 def counted(count: float, plural: str) -> str:

@@ -66,7 +66,7 @@ def as_events(batch: Redacted, key: Key, sender: str) -> Redacted:
             attributes=[*shared, _text(_SIGNATURE, _signature(signing_key, VERSION, body))],
         )
         scope.log_records.append(record)
-    return Redacted(Signal.LOGS, batch.count, request.SerializeToString())
+    return batch.rewritten(request.SerializeToString(), Signal.LOGS)
 
 
 class EventReader:

@@ -14,7 +14,7 @@ from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.metrics.meter import Meter
-from collector_svc.otlp.envelope import Group, read_groups, write_groups
+from collector_svc.otlp.envelope import Group, read_groups
 from collector_svc.otlp.records import Origin, read_origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.pii import KnownValues
@@ -95,7 +95,7 @@ class Recorder:
             records = self.record(run, [], with_summary=False, with_items=True).items[signal]
             for (group, position), record in zip(places[trace_id], records, strict=True):
                 group.items[position] = with_record(group.items[position], record)
-        return Redacted(signal, batch.count, write_groups(groups))
+        return batch.regrouped(groups)
 
     def _names(self, span: Span, context: RunContext, label: Labels) -> SpanFacts:
         facts, key_of, actor = span.facts, self._fields.key_of, context.of(span).actor

@@ -1,12 +1,10 @@
-"""Makes redacted batches smaller: by splitting them, and as a last resort by cutting one item's text."""
+"""Cuts the text of one item that is too large for a backend."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
-from collector_svc.otlp.envelope import Group, count_items, read_groups, split_groups, write_groups
-from collector_svc.otlp.points import Series, series_of
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import RUNS, Redacted
 
@@ -14,36 +12,6 @@ CUT_MARK = "<TRUNCATED>"
 CUT_ATTRIBUTE = "collector.truncated"
 _SHORTEST_CUT = 64
 _LONGEST_LIST = 128
-
-
-def split(batch: Redacted, max_bytes: int) -> list[Redacted]:
-    if len(batch.data) <= max_bytes or batch.payload == RUNS:
-        return [batch]
-    return [_join(batch, groups) for groups in split_groups(read_groups(batch.data), max_bytes)]
-
-
-def halve(batch: Redacted) -> list[Redacted]:
-    if batch.payload == RUNS:
-        lines, middle = batch.data.splitlines(keepends=True), batch.count // 2
-        return [Redacted(RUNS, len(part), b"".join(part)) for part in (lines[:middle], lines[middle:])]
-    items, middle = items_of(batch), batch.count // 2
-    return [_join(batch, items[:middle]), _join(batch, items[middle:])]
-
-
-def separate(batch: Redacted, is_first: Callable[[Series], bool]) -> list[Redacted]:
-    """The points of some series, and then the rest. Either may have none."""
-    points = [(is_first(series_of(point)), point) for point in items_of(batch)]
-    return [_join(batch, [point for first, point in points if first == side]) for side in (True, False)]
-
-
-def items_of(batch: Redacted) -> list[Group]:
-    return [
-        Group(each.resource, each.scope, [item]) for each in read_groups(batch.data) for item in each.items
-    ]
-
-
-def _join(batch: Redacted, groups: list[Group]) -> Redacted:
-    return Redacted(batch.payload, count_items(groups), write_groups(groups))
 
 
 def cut(single: Redacted, max_bytes: int) -> Redacted | None:
@@ -61,7 +29,7 @@ def cut(single: Redacted, max_bytes: int) -> Redacted | None:
     if request.ByteSize() > max_bytes:
         _cut_lists(item)
     data = request.SerializeToString()
-    return Redacted(single.payload, 1, data) if len(data) <= max_bytes else None
+    return single.rewritten(data) if len(data) <= max_bytes else None
 
 
 def _inner(message: Any) -> Iterator[tuple[Any, Any, Any]]:
