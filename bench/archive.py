@@ -115,8 +115,8 @@ def measure_query(archive: Archive, copies: int) -> None:
     files = f"read_parquet('{options.path}/spans/*/*.parquet', hive_partitioning = false)"
 
     def ours() -> None:
-        with archive.storage.read() as session:
-            assert sum(1 for _ in session.answer(query)[1]) == copies * SEED_RUNS // 100
+        with archive.storage.query(query) as (_, rows):
+            assert sum(1 for _ in rows) == copies * SEED_RUNS // 100
 
     def bare() -> None:
         # A hash of each value, since DuckDB can answer min, max and count from a file's footer.

@@ -127,10 +127,6 @@ class Session(ABC):
         """The names of the columns, and the rows."""
 
     @abstractmethod
-    def answer(self, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]:
-        """Likewise for a user's own SQL. Raises UserError."""
-
-    @abstractmethod
     def spend_within(self, since: datetime | None, until: datetime | None) -> str:
         """SQL for the calls, and for the daily totals of those that have expired. It is right only for that period."""
 
@@ -210,6 +206,9 @@ class Storage(Protocol):
         self, since: datetime | None = None, until: datetime | None = None
     ) -> AbstractContextManager[Session]:
         """The period, in UTC, is the one for which the views are right, and for which losses are warned of."""
+
+    def query(self, sql: str) -> AbstractContextManager[tuple[list[str], Iterator[Sequence[Any]]]]:
+        """The columns and rows for a user's own SQL, which can read only the documented views."""
 
     def writer(self, add_records: Callable[[Redacted], Redacted] = ...) -> Writer:
         """`add_records` is for batches that were not made for an archive by this release."""

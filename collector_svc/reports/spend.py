@@ -97,14 +97,16 @@ def calls_where(condition: str) -> str:
 
 ESTIMATED_COST = cost_where("estimated IS NOT NULL")
 _MEASURES: dict[str, tuple[Unit, str]] = {
-    "runs": ("count", "list_unique(flatten(list(run_digests)))"),
-    "calls": ("count", calls_where("is_call")),
-    "unpriced_calls": ("count", calls_where("unpriced IS NOT NULL")),
-    "input_tokens": ("count", "coalesce(sum(input_tokens), 0)"),
-    "output_tokens": ("count", "coalesce(sum(output_tokens), 0)"),
-    "cost": ("usd", TOTAL_COST),
-    "estimated_calls": ("count", calls_where("estimated IS NOT NULL")),
+    "runs": ("count", "count(DISTINCT run)"),
+    "calls": ("count", calls_where("is_call AND nth = 1")),
+    "unpriced_calls": ("count", calls_where("unpriced IS NOT NULL AND nth = 1")),
+    "input_tokens": ("count", "coalesce(sum(input_tokens) FILTER (nth = 1), 0)"),
+    "output_tokens": ("count", "coalesce(sum(output_tokens) FILTER (nth = 1), 0)"),
+    "cost": ("usd", "(sum(picodollars) FILTER (nth = 1))::DOUBLE / 1e12"),
+    "estimated_calls": ("count", calls_where("estimated IS NOT NULL AND nth = 1")),
 }
+# A row for each run of a daily total, since DuckDB can count those on disk but gathers a list in memory.
+_BY_RUN = "(SELECT *, unnest(run_digests) AS run, generate_subscripts(run_digests, 1) AS nth FROM {})"
 
 
 def spend(
@@ -121,8 +123,8 @@ def spend(
         *map(str, range(1, len(keys) + 1)),
     ]
     found = session.tuples(
-        f"SELECT {', '.join(columns)}, {ESTIMATED_COST} "
-        f"FROM {session.spend_within(window.since, window.until)} WHERE {window.sql} "
+        f"SELECT {', '.join(columns)}, {cost_where('estimated IS NOT NULL AND nth = 1')} "
+        f"FROM {_BY_RUN.format(session.spend_within(window.since, window.until))} WHERE {window.sql} "
         f"GROUP BY ALL ORDER BY {', '.join(order)} LIMIT {MAX_ROWS + 1}"
     )
     rows = [row[:-1] for row in found]

@@ -1,3 +1,4 @@
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -6,6 +7,7 @@ from contextlib import closing
 
 import pytest
 
+from collector_svc.archive.parquet import files
 from collector_svc.archive.parquet.catalog import Catalog
 from collector_svc.archive.parquet.formats import FORMAT
 from collector_svc.settings.errors import UserError
@@ -171,3 +173,18 @@ def test_a_service_with_no_archive_loads_neither_it_nor_duckdb():
         "print([name for name in sys.modules if name.startswith(('duckdb', 'collector_svc.archive'))])"
     )
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
+
+
+def test_a_report_that_does_not_fit_in_memory_uses_the_disk_and_leaves_nothing_there(imported, monkeypatch):
+    imported.add(*run())
+    monkeypatch.setattr(files, "READER_MEMORY", "48MiB")
+    many = "SELECT count(*), {} FROM (SELECT md5(range::VARCHAR) AS id FROM range(1500000))"
+    with imported.archive.storage.read() as session:
+        session.tuples("CREATE TEMP TABLE large AS SELECT md5(range::VARCHAR) FROM range(1500000)")
+        (spilled,) = imported.directory.glob("spill-*")
+        shutil.copytree(spilled, imported.directory / "spill-of-a-killed-reader")
+        assert session.tuples(many.format("len(list(id))")) == [(1_500_000, 1_500_000)]  # which cannot spill
+    assert not spilled.exists()
+    imported.clean_up()
+    assert not list(imported.directory.glob("spill-*"))
+    assert imported.sql("SELECT current_setting('temp_directory')") == [("",)]

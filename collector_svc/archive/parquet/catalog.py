@@ -4,6 +4,7 @@ A Parquet file counts once the catalog names it. One transaction swaps files in 
 files that nobody names, and the next sweep deletes those.
 """
 
+import shutil
 import sqlite3
 import zlib
 from collections.abc import Iterable, Iterator
@@ -20,6 +21,7 @@ from collector_svc.store.database import SqliteFault, fault_of
 
 FILE_NAME = "catalog.db"
 SCRATCH = "incoming.tmp"
+SPILL = "spill-"  # starts the name of a reader's directory
 WRITE_LOCK = "write.lock"
 ERASURE_TABLES = ("erased_people", "erased_runs")
 _ERASURES_COPY = "erasures.copy"  # nothing else could rebuild them if the catalog were lost
@@ -170,12 +172,12 @@ class Catalog:
         return formats.first_clock(self.db)
 
     def _advance_clock(self) -> None:
+        """It is saved with the next commit."""
         self.clock = clock = self._stored_clock()
         clock.advance()
-        with self.db:
-            self.db.execute("REPLACE INTO clock VALUES (1, ?)", (msgspec.msgpack.encode(clock),))
-            if not clock.has_rebooted:
-                self._date_nothing_later_than(clock.now + SMALLEST_STEP)
+        self.db.execute("REPLACE INTO clock VALUES (1, ?)", (msgspec.msgpack.encode(clock),))
+        if not clock.has_rebooted:
+            self._date_nothing_later_than(clock.now + SMALLEST_STEP)
 
     def _date_nothing_later_than(self, moment: float) -> None:
         """What was written under a clock that was ahead just after a reboot would otherwise overstay."""
@@ -192,12 +194,15 @@ class Catalog:
     def sweep(self) -> bool:
         """Deletes the files that the catalog does not name. Only while `writing`. False if a reader is in the way."""
         (self.directory / SCRATCH).unlink(missing_ok=True)
-        if not (unnamed := self.unnamed_files()):
+        unnamed, spilled = self.unnamed_files(), list(self.directory.glob(f"{SPILL}*"))
+        if not (unnamed or spilled):
             return True
         self.check()  # a file must not go because the catalog has lost its name
         missed = {each.part.path for each in self.damage() if not each.expired}
         try:
             with disk.lock(self.directory / "read.lock", wait=False):
+                for left in spilled:  # by a reader that was killed
+                    shutil.rmtree(left, ignore_errors=True)
                 for path in unnamed:
                     if path in missed:  # someone has put it back
                         disk.move(self.directory / path, self.directory / SET_ASIDE / path)

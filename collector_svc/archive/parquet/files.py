@@ -1,11 +1,13 @@
 """Reads and writes the Parquet files, through DuckDB."""
 
+import os
 import re
 import secrets
 import sqlite3
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +15,13 @@ import duckdb
 
 from collector_svc.archive.interface import Options, Unstorable, listed, quoted
 from collector_svc.archive.parquet import disk
-from collector_svc.archive.parquet.catalog import SCRATCH, Catalog
+from collector_svc.archive.parquet.catalog import SCRATCH, SPILL, Catalog
 from collector_svc.archive.parquet.formats import FORMAT
 from collector_svc.archive.parquet.parts import Part
 from collector_svc.archive.tables import Table
 from collector_svc.settings.errors import UserError
 
-WRITER_MEMORY = "1GiB"
+WRITER_MEMORY, READER_MEMORY = "1GiB", "512MiB"
 _PARQUET = (
     "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE_BYTES '32MiB', USE_TMP_FILE false, "
     f"KV_METADATA {{collector_archive_format: '{FORMAT}'}}"
@@ -43,7 +45,7 @@ def is_shortage(error: Exception) -> bool:
 
 
 def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
-    """In memory. It loads no extension and spills nothing to disk."""
+    """In memory. It loads no extension, and by default spills nothing to disk."""
     fixed: dict[str, Any] = {
         "autoinstall_known_extensions": False,
         "autoload_known_extensions": False,
@@ -53,6 +55,16 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
     duck = duckdb.connect(config=fixed | settings)
     duck.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
     return duck
+
+
+def connect_spilling(directory: Path) -> duckdb.DuckDBPyConnection:
+    """What does not fit in memory goes beside the files that it came from, until the connection closes."""
+    return connect(
+        threads=min(os.cpu_count() or 1, 4),  # each needs a share of the memory
+        memory_limit=READER_MEMORY,
+        temp_directory=str(directory / f"{SPILL}{secrets.token_hex(8)}"),
+        enable_external_file_cache=False,
+    )
 
 
 def connect_for_writing() -> duckdb.DuckDBPyConnection:
@@ -85,11 +97,8 @@ def open_files(
     options: Options, duck: duckdb.DuckDBPyConnection | None = None, create: bool = False
 ) -> Iterator["Files"]:
     """As they are. `repair.repairing` also deals with damage and faults. A given connection is left open."""
-    with (
-        nullcontext(duck) if duck else closing(connect_for_writing()) as used,
-        closing(Catalog(options.path, create=create)) as catalog,
-    ):
-        yield Files(catalog, used, options)
+    with closing(Catalog(options.path, create=create)) as catalog, ExitStack() as stack:
+        yield Files(catalog, lambda: duck or stack.enter_context(closing(connect_for_writing())), options)
 
 
 @contextmanager
@@ -118,10 +127,17 @@ def _explain(error: duckdb.Error, directory: Path) -> str:
 
 
 class Files:
-    def __init__(self, catalog: Catalog, duck: duckdb.DuckDBPyConnection, options: Options) -> None:
+    def __init__(
+        self, catalog: Catalog, connect: Callable[[], duckdb.DuckDBPyConnection], options: Options
+    ) -> None:
         self.catalog = catalog
-        self.duck = duck
+        self._connect = connect
         self.options = options
+
+    @cached_property
+    def duck(self) -> duckdb.DuckDBPyConnection:
+        """Much work needs only the catalog."""
+        return self._connect()
 
     def tuples(self, sql: str) -> list[tuple[Any, ...]]:
         return self.duck.execute(sql).fetchall()

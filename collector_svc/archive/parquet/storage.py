@@ -1,14 +1,15 @@
 """`interface.Storage` over a directory."""
 
 import time
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
+from typing import Any
 
 from collector_svc.archive.interface import Erased, Options, Row, Session, Writer, is_among, listed
 from collector_svc.archive.parquet import maintenance
 from collector_svc.archive.parquet.erasure import Erasures
-from collector_svc.archive.parquet.files import Files, connect
+from collector_svc.archive.parquet.files import Files, connect, connect_spilling
 from collector_svc.archive.parquet.repair import check_catalog, repair, repairing
 from collector_svc.archive.parquet.session import ParquetSession
 from collector_svc.archive.parquet.writer import ParquetWriter
@@ -27,10 +28,13 @@ class ParquetStorage:
 
     @contextmanager
     def read(self, since: datetime | None = None, until: datetime | None = None) -> Iterator[Session]:
-        if check_catalog(self.options):
-            self._expire()
-        with closing(connect()) as duck, repairing(self.options, duck) as files, files.catalog.reading():
-            yield ParquetSession(files, since, until)
+        with self._session(since, until, may_spill=True) as session:
+            yield session
+
+    @contextmanager
+    def query(self, sql: str) -> Iterator[tuple[list[str], Iterator[Sequence[Any]]]]:
+        with self._session(None, None, may_spill=False) as session:  # it may decrypt content
+            yield session.answer(sql)
 
     def writer(self, add_records: Callable[[Redacted], Redacted] = lambda batch: batch) -> Writer:
         return ParquetWriter(self.options, add_records)
@@ -60,6 +64,19 @@ class ParquetStorage:
                     Erasures(files).erase(filter(PSEUDONYM.fullmatch, identities), erased.trace_ids)
             erased.files_remain = not (dry_run or _delete_old_files(files))
         return erased
+
+    @contextmanager
+    def _session(
+        self, since: datetime | None, until: datetime | None, may_spill: bool
+    ) -> Iterator[ParquetSession]:
+        if may_write := check_catalog(self.options):
+            self._expire()
+        with (
+            closing(connect_spilling(self.options.path) if may_spill and may_write else connect()) as duck,
+            repairing(self.options, duck) as files,
+            files.catalog.reading(),
+        ):
+            yield ParquetSession(files, since, until)
 
     def _expire(self) -> None:
         """Retention holds while the service is stopped, too. Nothing is written unless that needs it."""

@@ -150,8 +150,8 @@ def query(
     statement = sys.stdin.read(MAX_SQL_LENGTH + 1) if sql == "-" else sql
     if len(statement) > MAX_SQL_LENGTH:
         raise UserError(f"the SQL is over {MAX_SQL_LENGTH:,} characters")
-    with find_archive(config, exporter).storage.read() as session:
-        write_rows(format_, *session.answer(statement))
+    with find_archive(config, exporter).storage.query(statement) as (columns, rows):
+        write_rows(format_, columns, rows)
 
 
 def _write_report(
