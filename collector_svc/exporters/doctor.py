@@ -10,9 +10,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from collector_svc.exporters.file import FileSettings
-from collector_svc.exporters.otlp import ClientTls, OtlpSettings, address_of
+from collector_svc.exporters.otlp import PRESETS, ClientTls, OtlpSettings, address_of
 from collector_svc.exporters.otlp_http import HttpSettings
-from collector_svc.exporters.presets import PRESETS
 from collector_svc.exporters.protocol import (
     ExporterSettings,
     NoSuchSignal,
@@ -32,6 +31,8 @@ _SETTINGS_FRAME = bytes([4, 0, 0, 0, 0, 0])  # its type, flags and stream, which
 _NOT_TLS = ("WRONG_VERSION_NUMBER", "RECORD_LAYER_FAILURE", "PACKET_LENGTH_TOO_LONG")
 _WRONG_NAME = (62, 64)  # OpenSSL's codes for a certificate that is for another host or address
 _OUT_OF_DATE = (9, 10)
+LONGEST_WAIT = 10.0
+_NO_KEYS = Keys(Key("none", bytes(32)))  # asking for the real ones could create a secret
 
 
 class Fault(Exception):
@@ -119,10 +120,6 @@ def _tls_fault(error: OSError) -> str:
     if reason in _NOT_TLS:
         return "TLS: this port does not speak TLS; use http://, or the backend's TLS port"
     return "TLS: the handshake got no answer; if this port is plain, use http://"
-
-
-LONGEST_WAIT = 10.0
-_NO_KEYS = Keys(Key("none", bytes(32)))  # asking for the real ones could create a secret
 
 
 async def diagnose_all(exporters: Mapping[str, ExporterSettings]) -> dict[str, str | None]:

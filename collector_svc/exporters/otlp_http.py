@@ -13,8 +13,7 @@ import aiohttp
 from google.protobuf.message import DecodeError
 from pydantic import model_validator
 
-from collector_svc.exporters.otlp import OtlpSettings, address_of
-from collector_svc.exporters.presets import PRESETS
+from collector_svc.exporters.otlp import PRESETS, OtlpSettings, address_of
 from collector_svc.exporters.protocol import (
     Exporter,
     Invalid,

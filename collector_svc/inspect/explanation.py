@@ -3,21 +3,26 @@
 import functools
 import re
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
 import msgspec
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
-from opentelemetry.proto.trace.v1.trace_pb2 import ResourceSpans, Span
+from opentelemetry.proto.trace.v1 import trace_pb2
 
 from collector_svc.config.loading import Config
+from collector_svc.dialects.discovery import declared_call, find_calls
+from collector_svc.dialects.log_calls import searchable_body
+from collector_svc.dialects.model_names import is_token
 from collector_svc.dialects.reader import Reader
+from collector_svc.genai.coerce import as_number
+from collector_svc.genai.facts import LOGGED, Facts
 from collector_svc.genai.run import Run, Verdict
+from collector_svc.genai.span import Span
 from collector_svc.genai.tags import Tag
-from collector_svc.inspect.call_explanation import explain_calls
-from collector_svc.inspect.run_view import FieldFate, RunView, SpanLine, conclusions_of
+from collector_svc.inspect.run_view import CallExplanation, FieldFate, RunView, SpanLine, conclusions_of
 from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value, decode_value, from_message
@@ -35,6 +40,27 @@ from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.wording.words import PLACEHOLDER
 
 _REPLACEMENT = re.compile(PLACEHOLDER)
+MAX_SUGGESTED_KEYS = 12
+_GUESSES = {
+    "cache_unclear": "nothing says whether the input includes the cache; say so under usage in a dialect file",
+    "reasoning_unclear": "nothing says whether the output includes reasoning; say so under usage in a dialect file",
+    "cache_missing": "cached tokens are not recorded, so all input is priced as fresh",
+    "cached_media": "nothing says how much of the audio or imagery came from the cache",
+    "counted_by_library": "the stream gave no usage, so the library counted the tokens itself",
+    "count_missing": "the input or the output is not counted, and is taken for none",
+    "counts_differ": "a response on the record has larger counts than the record's own",
+    "cumulative": "the counts may include those of earlier rounds",
+    "inferred": "the usage was found on a record that may be repeating another call's",
+    "provider_unknown": "nothing says who served this open model, so it has its maker's price",
+    "other_model": "another model answered, and the price file has only the one that was asked for",
+    "tier_unpriced": "there is no price for its service tier, so it has the standard one",
+    "fee_unpriced": "there is no price for its searches or another of its units; add one to your price file",
+    "unread_count": "its usage has a count or a charge of an unknown kind; map it in a dialect file if it has a field",
+    "rate_assumed": "the list has no rate for some of its tokens, so they have the usual one; give it in a price file",
+    "region_unpriced": "it was served in a region that may cost more; add a multiplier to your price file",
+}
+_ELSEWHERE = "worked out, or from another record of the call"
+Show = Callable[[str, str], str]  # a value as it may be shown, given its key
 
 
 def collect(
@@ -84,10 +110,11 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
         run.verdict = Verdict(True, "")  # so that a dropped run shows what would leave of it
         editor = redactor.editor(Context(KnownValues(pipeline.router.route(done, run, output)[policy])))
         span_groups, log_groups = output.groups[policy, Signal.TRACES], output.groups[policy, Signal.LOGS]
-        spans = [Span.FromString(item) for group in span_groups for item in group.items]
+        spans = [trace_pb2.Span.FromString(item) for group in span_groups for item in group.items]
         logs = [LogRecord.FromString(item) for group in log_groups for item in group.items]
         resources = [
-            ResourceSpans.FromString(group.resource).resource for group in (*span_groups, *log_groups)
+            trace_pb2.ResourceSpans.FromString(group.resource).resource
+            for group in (*span_groups, *log_groups)
         ]
         left: dict[str, list[Value]] = {}
         holders: list[Any] = [*resources, *spans, *(event for span in spans for event in span.events), *logs]
@@ -103,11 +130,11 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
             for key, values in sorted(_received_values(run).items())
         ]
         show = functools.partial(redactor.label, editor=editor)
-        view.calls = explain_calls(run, show, functools.partial(redactor.shown_key, editor=editor))
+        view.calls = _explain_calls(run, show, functools.partial(redactor.shown_key, editor=editor))
         yield view
 
 
-def _line_of(span: Span) -> SpanLine:
+def _line_of(span: trace_pb2.Span) -> SpanLine:
     start, end = span.start_time_unix_nano, span.end_time_unix_nano
     attributes = {pair.key: from_message(pair.value) for pair in span.attributes}
     times = datetime.fromtimestamp(start / 1e9, UTC), max(end - start, 0) / 1e6
@@ -155,3 +182,65 @@ def _fate(
         outcome, "masked"
     )
     return FieldFate(shown_key, verb, why, changed[0])
+
+
+def _explain_calls(run: Run, show: Show, show_key: Callable[[str], str]) -> list[CallExplanation]:
+    bodies = {log.call.span_id: searchable_body(log) for log in run.logs if log.call}
+    explained = []
+    for span in run.index.model_spans:
+        facts = span.facts
+        if facts.cost is None and not facts.unpriced:
+            continue
+        sources = _sources(span, bodies.get(span.span_id))
+        counts = [
+            (
+                name,
+                count,
+                "#".join(map(show_key, sources[name].split("#"))) if name in sources else _ELSEWHERE,
+            )
+            for name, count in (facts.usage.counts() if facts.usage else {}).items()
+        ]
+        name, model = show("span:name", span.name), show("gen_ai.request.model", facts.model)
+        note = _note(span, facts, show_key)
+        explained.append(CallExplanation(name, facts.evidence == LOGGED, model, facts.cost, counts, note))
+    return explained
+
+
+def _sources(span: Span, body: Value) -> dict[str, str]:
+    calls = [declared_call(span.fields, span.facts.model), *find_calls(span, span.facts.model, None, body)]
+    return {
+        name: at
+        for each in reversed(calls)
+        if each
+        for name, at in each.sources.items()
+        if name in each.usage.counts()
+    }
+
+
+def _note(span: Span, facts: Facts, show_key: Callable[[str], str]) -> str:
+    if facts.estimated:
+        return f"Estimated: {_GUESSES[facts.estimated]}."
+    if facts.unpriced == "counts_differ":
+        return "Unpriced: another run was billed for this call, but for less of its input."
+    if facts.unpriced == "unknown_model":
+        return "Unpriced: no price is known for this model from this provider. Add it to your price file."
+    if not facts.unpriced:
+        return (
+            "The cost is the one that the record reports."
+            if span.added["collector.cost.source"] == "reported"
+            else ""
+        )
+    read = {each.key for places in span.fields.layout.locations.values() for each in places}
+    unread = {key: value for key, value in span.attributes.to_dict().items() if key not in read}
+    if facts.unpriced == "no_model":
+        missing, fields = "model", "request_model"
+        keys = [key for key, value in unread.items() if isinstance(value, str) and is_token(value)]
+    else:
+        missing, fields = "usage", "input_tokens and output_tokens, or as usage"
+        keys = [key for key, value in unread.items() if as_number(value) is not None or str(value)[:1] == "{"]
+    if not keys:
+        return f"Unpriced: no {missing} was found, and no other attribute could hold it."
+    shown = ", ".join(map(show_key, keys[:MAX_SUGGESTED_KEYS]))
+    return (
+        f"Unpriced: no {missing} was found. If it is among {shown}, map that under dialect.keys as {fields}."
+    )

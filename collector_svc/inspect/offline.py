@@ -1,31 +1,100 @@
-"""The pipeline over files: the service's own store and steps, with no listeners and no clock."""
+"""The service's own store, dispatcher and pipeline in one process, with no listeners: for files and for tests."""
 
+import asyncio
 import secrets
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
 from collector_svc.config.loading import Config
-from collector_svc.inspect.in_process import InProcess
-from collector_svc.inspect.live.rule_watch import RuleWatch
+from collector_svc.inspect.rules import RuleWatch
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import REJECTIONS, Received
+from collector_svc.pipeline.assembly import Assembler
+from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.recording.events import as_events
+from collector_svc.pipeline.work import Job, Result
 from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key, Keys
 from collector_svc.settings.types import MIB
 from collector_svc.store.accounts import EXPORTED
-from collector_svc.store.dispatcher import JOB_BYTES
-from collector_svc.store.store import Destination
+from collector_svc.store.database import Database
+from collector_svc.store.dispatcher import JOB_BYTES, Dispatcher
+from collector_svc.store.store import Destination, Store
 
 # A file says nothing of arrival times, so the grace after a root is measured in bytes read.
 GRACE_BYTES = 16 * MIB
 _SENDER = "process"
+
+
+class InProcess:
+    def __init__(
+        self,
+        config: Config,
+        destinations: list[Destination],
+        directory: Path,
+        store_keys: Keys,
+        registry: Registry,
+        clock: Callable[[], float],
+    ) -> None:
+        """`destinations` are all of the config's, or else the one whose output is wanted."""
+        whole, routes = config.pipeline_config(), {each.route.exporter: each.route for each in destinations}
+        self.pipeline = Pipeline(
+            replace(
+                whole,
+                routes=[routes.get(each.exporter, each) for each in whole.routes],
+                only_for=next(iter(routes)) if len(routes) == 1 else None,
+            )
+        )
+        self.database = Database(directory, store_keys, durable=False)
+        self.store = Store(
+            self.database, Assembler(config.service.runs), config.service.limits, destinations, registry
+        )
+        self.store.recover(clock())
+        self._clock = clock
+        self._events = config.event_reader()
+        self._dispatcher = Dispatcher(self.store, self._process, self._write, clock)
+
+    def accept(self, received: Received, transport: str) -> None:
+        summaries = self._events.take_from(received)
+        with self.database.transaction():
+            self.store.accept(received, transport, self._clock())
+            self.store.accept_summaries(summaries, transport, self._clock())
+
+    def decide_due(self) -> bool:
+        """Does one job. False if no run was due."""
+
+        async def one_job() -> bool:
+            runs = await self._dispatcher.decide_due()
+            await self._dispatcher.finish_recording()
+            return bool(runs)
+
+        return self.store.assembler.oldest_due() is not None and asyncio.run(one_job())
+
+    def clean_up(self) -> None:
+        with self.database.transaction():
+            self.store.clean_up(self._clock())
+
+    def take_output(self, exporter: str) -> Iterator[Redacted]:
+        outbox = self.store.outboxes[exporter]
+        while firsts := [(row, each) for each in +outbox.pending for row in outbox.rows(each, most=1)]:
+            row, payload = min(firsts)
+            batch, _ = outbox.lease(payload, [row])
+            with self.database.transaction():
+                outbox.remove([row.id])
+            yield batch
+
+    async def _process(self, job: Job) -> Result:
+        return self.pipeline.process(job)
+
+    async def _write(self, change: Callable[[], None]) -> None:
+        with self.database.transaction():
+            change()
 
 
 class Offline:
@@ -121,3 +190,10 @@ class Offline:
         if self._ruled:
             lines.append(f"{total('collector_spans_exported_total'):,.0f} spans are for {self._exporter}")
         return "\n".join(lines + self.routing_problems())
+
+
+def routing_problems_on(config: Config, requests: Iterable[Received]) -> list[str]:
+    with Offline(config.without_sampling(), config.exporter_name(None)) as offline:
+        for _ in offline.process(requests):
+            pass
+        return offline.routing_problems()

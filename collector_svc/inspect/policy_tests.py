@@ -29,6 +29,8 @@ _TRACE_ID = bytes(range(1, 17))
 _START = 1_800_000_000 * 10**9
 
 Values = Annotated[list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]], OneOrMany]
+Texts = dict[str, str]  # each text with its escapes undone, and the first place that holds it
+_METRICS = "a metric label"
 
 
 class GivenEvent(Section):
@@ -135,11 +137,6 @@ def _pairs(attributes: dict[str, Any]) -> list[dict[str, Any]]:
 
 def _any_value(value: Any) -> AnyValue:
     return AnyValue.FromString(encode_value(value))
-
-
-Texts = dict[str, str]  # each text with its escapes undone, and the first place that holds it
-
-_METRICS = "a metric label"
 
 
 def failures_of(test: PolicyTest, config: Config) -> list[str]:

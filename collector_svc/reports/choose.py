@@ -11,9 +11,8 @@ from collector_svc.reports.budgets import budgets
 from collector_svc.reports.changes import changes
 from collector_svc.reports.compare import compare
 from collector_svc.reports.coverage import warn_if_runs_are_cut, warn_if_spend_is_cut
-from collector_svc.reports.errors import errors
 from collector_svc.reports.model import PERIODS, Section, Window
-from collector_svc.reports.slo import slo
+from collector_svc.reports.reliability import errors, slo
 from collector_svc.reports.spend import spend
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name

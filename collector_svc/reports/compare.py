@@ -9,6 +9,15 @@ from collector_svc.reports.groupings import COLUMNS, grouping_sql
 from collector_svc.reports.model import Amount, Chart, Section, Unit, Window
 
 _Z = NormalDist().inv_cdf(0.975)
+FEWEST_RUNS = 30
+MAX_EVALUATIONS = 20
+NOT_ENOUGH = "not enough data"
+_ROUNDING = 1e-12
+_OF_A_RUN: dict[str, tuple[Unit, str]] = {
+    "error rate": ("share", "failed::DOUBLE"),
+    "cost per run": ("usd", "CASE WHEN unpriced_calls = 0 THEN cost END"),
+    "latency": ("ms", "duration_ms"),
+}
 
 
 class Sample(NamedTuple):
@@ -61,17 +70,7 @@ def _student(freedom: float) -> float:
     return _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
 
 
-FEWEST_RUNS = 30
-MAX_EVALUATIONS = 20
-NOT_ENOUGH = "not enough data"
 _NOTHING = Sample(0, 0.0, 0.0)
-_ROUNDING = 1e-12
-
-_OF_A_RUN: dict[str, tuple[Unit, str]] = {
-    "error rate": ("share", "failed::DOUBLE"),
-    "cost per run": ("usd", "CASE WHEN unpriced_calls = 0 THEN cost END"),
-    "latency": ("ms", "duration_ms"),
-}
 
 
 def compare(session: Session, window: Window, by: str | None, first: str, second: str) -> Section:

@@ -12,6 +12,8 @@ MAX_PERIODS = 120
 COLOURS = ("#3569b4", "#d9822b", "#2f9377", "#b8457a", "#7a62c4", "#a39a2c", "#3fa7c9", "#8a8f98")
 _WIDTH, _HEIGHT, _ROW = 900, 240, 26
 _OTHERS = "(others)"
+_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+_STYLE = files(__package__).joinpath("page.css").read_text()
 
 
 def add(parent: Element, tag: str, text: object = None, **attributes: object) -> Element:
@@ -92,10 +94,6 @@ def _columns(figure: Element, caption: Element, chart: Chart) -> None:
     legend = add(figure, "ul", class_="legend")
     for series, colour in colours.items():
         add(legend, "li", _cut(series, 80), style=f"border-color: {colour}")
-
-
-_POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_STYLE = files(__package__).joinpath("page.css").read_text()
 
 
 def html_page(sections: list[Section], window: Window, warnings: list[str]) -> str:

@@ -27,6 +27,8 @@ from collector_svc.otlp.values import encode_pair, encode_value
 from collector_svc.record.pseudonyms import PSEUDONYM
 
 ChatMessage = dict[str, Any]
+_MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
+_PLACEHOLDER = re.compile(r"<([A-Z][A-Z_]{2,})>")
 
 
 def chat_messages(messages: Iterable[Message]) -> Iterator[ChatMessage]:
@@ -54,10 +56,6 @@ def chat_tools(definitions: Iterable[ToolDefinition]) -> list[ChatMessage]:
         {"type": "function", "function": {key: value for key, value in function.items() if value}}
         for function in functions.values()
     ]
-
-
-_MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
-_PLACEHOLDER = re.compile(r"<([A-Z][A-Z_]{2,})>")
 
 
 @dataclass(frozen=True)

@@ -17,12 +17,12 @@ from collector_svc.config.loading import Config
 from collector_svc.config.own_metrics import OwnMetrics
 from collector_svc.exporters.delivery import Delivery
 from collector_svc.exporters.protocol import Exporter
-from collector_svc.exporters.run_events import RunEvents
+from collector_svc.exporters.rewriting import RunEvents
 from collector_svc.inspect.live.run_finder import RunFinder
 from collector_svc.inspect.live.server import LiveServer
 from collector_svc.inspect.live.status import StatusReader
 from collector_svc.inspect.live.tail import Tails
-from collector_svc.inspect.live.wording import with_age
+from collector_svc.inspect.wording import with_age
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import SHUTDOWN, Assembler
@@ -30,16 +30,14 @@ from collector_svc.pipeline.work import Job, Result
 from collector_svc.receivers.admission import Admission
 from collector_svc.receivers.grpc import GrpcReceiver
 from collector_svc.receivers.http import HttpReceiver
-from collector_svc.service.endpoints import StatusServer
+from collector_svc.service.endpoints import StatusServer, measure_store
 from collector_svc.service.logs import set_up_logging
 from collector_svc.service.reloading import ConfigSource, check_reloadable
 from collector_svc.service.spawn import Spawned
-from collector_svc.service.supervisor import Supervisor
-from collector_svc.service.worker_handle import Worker
+from collector_svc.service.supervisor import Supervisor, Worker
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
 from collector_svc.settings.types import MIB
-from collector_svc.store import gauges
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.committer import Committer, StoreUnavailable, WriteFailed
 from collector_svc.store.crash_journal import CrashJournal
@@ -110,7 +108,7 @@ class Service:
         stack.callback(store.write_receipts)
         self._committer = committer = Committer(database, min(service.limits.disk // 20, _MAX_RESERVE))
         stack.push_async_callback(committer.close)
-        self.registry.on_scrape(lambda meter: gauges.measure(store, meter, store.clock.now()))
+        self.registry.on_scrape(lambda meter: measure_store(store, meter, store.clock.now()))
         stack.callback(self.registry.stop_measuring)
         self._admission = Admission(store, committer, self.registry, config.event_reader())
 

@@ -7,9 +7,13 @@ from types import SimpleNamespace
 from aiohttp import web
 from prometheus_client import Metric, ProcessCollector, generate_latest
 
+from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import Meter
 from collector_svc.metrics.registry import Registry
 from collector_svc.receivers.listening import listen
 from collector_svc.settings.network import Address
+from collector_svc.store.accounts import PENDING
+from collector_svc.store.store import Store
 
 _OF_WORKERS = ("process_cpu_seconds", "process_resident_memory_bytes")
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
@@ -67,3 +71,31 @@ class StatusServer:
     async def _ready(self, _: web.Request) -> web.Response:
         reason = self._not_ready()
         return web.Response(text=f"{reason or 'ready'}\n", status=503 if reason else 200)
+
+
+def measure_store(store: Store, meter: Meter, now: float) -> None:
+    """Its present state, at each scrape."""
+    limits = store.limits
+    meter.add(FAMILIES["collector_open_runs"], amount=len(store.assembler))
+    meter.add(
+        FAMILIES["collector_backlog_age_seconds"], amount=max(now - (store.assembler.oldest_due() or now), 0)
+    )
+    for part, size, limit in (
+        ("intake", store.assembler.size, limits.intake),
+        ("parked", store.intake.parked_sizes.total(), limits.intake),
+        ("decisions", store.decisions.sizes["decisions"], limits.decisions),
+        ("histories", store.decisions.sizes["histories"], limits.histories),
+    ):
+        meter.add(FAMILIES["collector_store_bytes"], (part,), size)
+        meter.add(FAMILIES["collector_store_limit_bytes"], (part,), limit)
+    dead = dict(store.dead_letters.totals())
+    for route in store.routes:
+        outbox, labels = store.outboxes[route.exporter], (route.exporter,)
+        meter.add(FAMILIES["collector_outbox_bytes"], labels, outbox.size)
+        meter.add(FAMILIES["collector_outbox_limit_bytes"], labels, store.limit_of(outbox))
+        meter.add(FAMILIES["collector_outbox_age_seconds"], labels, max(now - (outbox.oldest() or now), 0))
+        meter.add(FAMILIES["collector_dead_letters"], labels, dead.pop(route.exporter, 0))
+        for payload in route.payloads:
+            meter.add(PENDING[payload], labels, store.pending(route, payload))
+    for exporter, count in dead.items():
+        meter.add(FAMILIES["collector_dead_letters"], (exporter,), count)

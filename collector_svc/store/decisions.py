@@ -1,7 +1,9 @@
-"""What is remembered of decided runs. Rows are in order of last activity, so the quietest go first."""
+"""What is remembered of decided runs, and of billed responses. Rows are in order of last activity."""
 
+import contextlib
 import itertools
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import msgspec
@@ -15,6 +17,7 @@ REMEMBERED = "(remembered)"  # in place of an exporter, where rows are counted
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_ids = msgspec.msgpack.Decoder(list[int]).decode
+_decode_claims = msgspec.msgpack.Decoder(dict[int, int]).decode
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,3 +115,41 @@ class Decisions:
             self.sizes[table] += change
 
         self._db.after_commit(apply)
+
+
+class Responses:
+    """Which record each recent response was billed on: in memory, and on disk as a row for each job."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        self._claims: dict[int, int] = {}
+        self._rows: deque[tuple[int, float, Collection[int]]] = deque()  # each one's id, time and keys
+        for id_, sealed, at in database.reader.execute("SELECT * FROM responses ORDER BY id").fetchall():
+            with contextlib.suppress(Unreadable):
+                claims = _decode_claims(database.cipher.open(sealed))
+                self._claims.update(claims)
+                self._rows.append((id_, at, list(claims)))
+
+    def conflicts(self, claims: dict[int, int]) -> dict[int, int]:
+        known = self._claims
+        return {key: known[key] for key in claims.keys() & known.keys() if known[key] != claims[key]}
+
+    def claim(self, claims: dict[int, int]) -> None:
+        """Takes effect at once, for the next job; `save` makes it last."""
+        self._claims.update(claims)
+
+    def save(self, claims: dict[int, int], now: float) -> None:
+        sealed = self._db.cipher.seal(msgspec.msgpack.encode(claims))
+        id_ = (
+            self._db.writer.execute("INSERT INTO responses VALUES (NULL, ?, ?)", (sealed, now)).lastrowid or 0
+        )
+        self._db.after_commit(lambda: self._rows.append((id_, now, list(claims))))
+
+    def expire(self, before: float, most: int) -> None:
+        last = None
+        while self._rows and (self._rows[0][1] < before or len(self._claims) > most):
+            last, _, keys = self._rows.popleft()
+            for key in keys:
+                self._claims.pop(key, None)
+        if last is not None:
+            self._db.writer.execute("DELETE FROM responses WHERE id <= ?", (last,))

@@ -26,13 +26,12 @@ from collector_svc.store.clock import StoreClock
 from collector_svc.store.crash_journal import REDACT_ONLY_AT
 from collector_svc.store.database import Database
 from collector_svc.store.dead_letters import STRANDED, DeadLetters
-from collector_svc.store.decisions import Decisions, Remembered
+from collector_svc.store.decisions import Decisions, Remembered, Responses
 from collector_svc.store.intake import INTAKE, Intake
 from collector_svc.store.limits import Limits
 from collector_svc.store.outbox import Outbox
 from collector_svc.store.receipts import Receipts
 from collector_svc.store.repair import expire_damaged_files, recount
-from collector_svc.store.responses import Responses
 
 DECISIONS = FAMILIES["collector_decisions_total"]
 DEAD_LETTERS_EVICTED = FAMILIES["collector_dead_letters_evicted_total"]

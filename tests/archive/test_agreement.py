@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from collector_svc.cli.views.terminal import dollars
+from collector_svc.cli.views.output import dollars
 from collector_svc.inspect.run_view import conclusions_of
 from collector_svc.pipeline.history import decode_decision
 from collector_svc.pipeline.work import trace_of_fragment

@@ -3,6 +3,7 @@ import signal
 import socket
 import stat
 import subprocess
+import time
 from contextlib import ExitStack, closing, suppress
 
 import pytest
@@ -34,6 +35,20 @@ def standings(service, of):
     return [(each.state, each.detail) for each in report.exporters]
 
 
+def send_others_until(service, condition):
+    """A span is given up only while the backend takes others. Returns how many were sent."""
+    sent = []
+
+    def is_done():
+        if not (done := condition()) and (not sent or time.monotonic() > sent[-1] + 1):
+            service.send(request(span(error="boom")))
+            sent.append(time.monotonic())
+        return done
+
+    wait_until(is_done, "a dead letter")
+    return len(sent)
+
+
 def connect(service):
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(60)
@@ -52,13 +67,14 @@ def test_status_and_explain_follow_runs_through_an_outage(start_service, new_bac
     bad = span(name="bad", error="boom")
     failed = chat({"shop.aisle": "7", EMAIL: "x"}, error="boom", links=[{"trace_id": dropped.trace_id}])
     service.send(request(failed, dropped, unfinished, bad))
-    service.wait_for_metric("collector_dead_letters", 1)
+    more = send_others_until(service, lambda: service.metric("collector_dead_letters"))
+    service.wait_for_metric("collector_spans_exported_total", 1 + more)
 
     shown = said(service, "status")
     for part in (
-        "4 spans",
+        f"{4 + more} spans",
         "1 open",
-        "2 kept",
+        f"{2 + more} kept",
         "1 dropped",
         "1 unpriced call (our-own)",
         "shop.aisle",
@@ -69,7 +85,7 @@ def test_status_and_explain_follow_runs_through_an_outage(start_service, new_bac
     status = json.loads(said(service, "status", "--format", "json"))
     assert status["prices"].startswith("genai-prices:") and status["prices"].endswith("days ago)")
     assert status["spend_usd"]["total"] == service.metric("collector_cost_usd_total") > 0
-    assert [each["waiting"]["traces"] for each in status["exporters"]] == [0, 2]
+    assert [each["waiting"]["traces"] for each in status["exporters"]] == [0, 2 + more]
 
     shown = said(service, "explain", failed.trace_id.hex().upper())
     assert (
@@ -90,13 +106,13 @@ def test_status_and_explain_follow_runs_through_an_outage(start_service, new_bac
     service.kill()
     down.answer = lambda _: Answer()
     service.configure({"exporters": picky.exporter(name="new")})
-    service.start().wait_for_metric("collector_spans_exported_total", 2)
+    service.start().wait_for_metric("collector_spans_exported_total", 2 + more)
     assert standings(service, failed)[1:] == [
         ("delivered", ""),
         ("not sent", "it was configured after the run was decided"),
     ]
     service.send(request(span(parent=failed)))
-    service.wait_for_metric("collector_spans_exported_total", 5)
+    service.wait_for_metric("collector_spans_exported_total", 5 + more)
     assert standings(service, failed)[1:] == [
         ("delivered", ""),
         ("delivered", "but only what came after it was configured"),
@@ -113,7 +129,13 @@ def test_tail_shows_only_what_the_exporter_gets(start_service, backend):
         tails = []
         for options in ([], ["--exporter", "otlp_http/raw"]):
             tail = subprocess.Popen(
-                [*command, *options], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
+                [*command, *options],
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                text=True,
+                preexec_fn=lambda: signal.signal(
+                    signal.SIGINT, signal.SIG_DFL
+                ),  # a background shell ignores it
             )
             tails.append(stack.enter_context(tail))
             stack.callback(tail.kill)

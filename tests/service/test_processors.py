@@ -13,7 +13,7 @@ import yaml
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.work import Job, Task
-from collector_svc.service import worker_handle
+from collector_svc.service import supervisor as worker_handle
 from collector_svc.store.dispatcher import WorkerDied
 from tests.support.offline import config_from
 from tests.support.plugins import environment_with

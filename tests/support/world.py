@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from collector_svc.inspect.in_process import InProcess
+from collector_svc.inspect.offline import InProcess
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal

@@ -4,9 +4,8 @@ import math
 
 from collector_svc.archive.interface import KEPT_IN_TOTALS, UNITS, json_member, listed, quoted
 from collector_svc.archive.parquet.files import Files
-from collector_svc.archive.parquet.merging import CALL_DIGEST, each
+from collector_svc.archive.parquet.merging import CALL_DIGEST, REPEATS, each, find_repeats
 from collector_svc.archive.parquet.parts import Part
-from collector_svc.archive.parquet.repeats import REPEATS, find_repeats
 from collector_svc.archive.parquet.views import IN_TOTALS, UNTOTALLED
 from collector_svc.archive.tables import PASSES, TOTALS
 from collector_svc.record.pseudonyms import PSEUDONYM

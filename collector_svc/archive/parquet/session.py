@@ -12,10 +12,9 @@ import msgspec
 
 from collector_svc.archive.interface import ENCRYPTED, Review, Row, Session, StoredRun, is_among, listed
 from collector_svc.archive.parquet.files import Files
-from collector_svc.archive.parquet.merging import runs_to_merge
+from collector_svc.archive.parquet.merging import NO_REPEATS, REPEATS, find_repeats, runs_to_merge
 from collector_svc.archive.parquet.parts import CATALOG
 from collector_svc.archive.parquet.repair import QueryFailed
-from collector_svc.archive.parquet.repeats import NO_REPEATS, REPEATS, find_repeats
 from collector_svc.archive.parquet.views import ALL_SPEND, INTERNAL_VIEWS, VIEWS
 from collector_svc.archive.rows import Sealer
 from collector_svc.archive.tables import LOGS, SPANS, TABLES, TOTALS

@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from collector_svc.cli.options import ConfigOption
-from collector_svc.cli.views.terminal import console, table, text
+from collector_svc.cli.views.output import console, table, text
 from collector_svc.config.loading import load_config
 from collector_svc.metrics.registry import Registry
 from collector_svc.settings.errors import UserError

@@ -9,9 +9,8 @@ import typer
 
 from collector_svc.cli.inputs import read_files
 from collector_svc.cli.options import FILES_HELP, ConfigOption, ExporterOption
+from collector_svc.cli.views.output import as_yaml, console, text
 from collector_svc.cli.views.run import show_run
-from collector_svc.cli.views.tabular import as_yaml
-from collector_svc.cli.views.terminal import console, text
 from collector_svc.config.loading import load_config
 from collector_svc.inspect.archives import Archive, find_archive, import_requests, scratch_archive, view_of
 from collector_svc.inspect.explanation import collect, explain_runs

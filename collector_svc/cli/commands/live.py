@@ -8,12 +8,12 @@ import msgspec
 import typer
 
 from collector_svc.cli.options import ConfigOption, ExporterOption
+from collector_svc.cli.views.output import console
 from collector_svc.cli.views.run import tail_line
 from collector_svc.cli.views.status import show_status
-from collector_svc.cli.views.terminal import console
 from collector_svc.inspect.live.client import ask, find_service, replies
 from collector_svc.inspect.live.messages import Following, Missed, Status, TailedRun, TailReply
-from collector_svc.inspect.live.wording import counted
+from collector_svc.inspect.wording import counted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
 

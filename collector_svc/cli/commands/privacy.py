@@ -11,12 +11,11 @@ import typer
 
 from collector_svc.cli.inputs import read_files
 from collector_svc.cli.options import ConfigOption, ExporterOption
-from collector_svc.cli.views.tabular import write_rows
-from collector_svc.cli.views.terminal import console, table, text
+from collector_svc.cli.views.output import console, table, text, write_rows
 from collector_svc.config.loading import load_config
 from collector_svc.inspect import schema_report
 from collector_svc.inspect.policy_tests import failures_of, read_tests
-from collector_svc.inspect.schema_page import schema_page
+from collector_svc.inspect.schema_report import schema_page
 from collector_svc.inspect.untagged_keys import find_untagged
 from collector_svc.pii import Masker
 from collector_svc.record.pseudonyms import Hasher

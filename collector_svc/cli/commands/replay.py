@@ -11,13 +11,20 @@ import typer
 
 from collector_svc.archive.interface import Row
 from collector_svc.cli.options import ArchiveOption, ConfigOption
+from collector_svc.cli.views.output import as_json, console, destination, text, write_csv_rows
 from collector_svc.cli.views.run import show_text
-from collector_svc.cli.views.tabular import as_json, destination, write_csv_rows
-from collector_svc.cli.views.terminal import console, text
 from collector_svc.inspect.archives import find_archive
-from collector_svc.review.dataset import read_dataset, replay_all
 from collector_svc.review.exchanges import Exchange
-from collector_svc.review.replay import KEY_VARIABLE, ChatApi, caveats, choose_call, difference, request_for
+from collector_svc.review.replay import (
+    KEY_VARIABLE,
+    ChatApi,
+    caveats,
+    choose_call,
+    difference,
+    read_dataset,
+    replay_all,
+    request_for,
+)
 from collector_svc.settings.errors import UserError
 
 

@@ -8,8 +8,16 @@ from typing import Annotated, Any, Literal
 import typer
 
 from collector_svc.cli.options import ArchiveOption, ConfigOption, OutputOption, SinceOption, UntilOption
-from collector_svc.cli.views.tabular import MAX_TABLE_ROWS, destination, write_csv, write_json, write_rows
-from collector_svc.cli.views.terminal import console, table, text
+from collector_svc.cli.views.output import (
+    MAX_TABLE_ROWS,
+    console,
+    destination,
+    table,
+    text,
+    write_csv,
+    write_json,
+    write_rows,
+)
 from collector_svc.inspect.archives import find_archive
 from collector_svc.processors.cost.price_file import PriceFile
 from collector_svc.processors.cost.settings import CostSettings

@@ -17,9 +17,8 @@ from collector_svc.cli.options import (
     TraceArgument,
     UntilOption,
 )
+from collector_svc.cli.views.output import as_json, console, destination, text, write_rows
 from collector_svc.cli.views.run import show_run, show_text
-from collector_svc.cli.views.tabular import as_json, destination, write_rows
-from collector_svc.cli.views.terminal import console, text
 from collector_svc.inspect.archives import Archive, find_archive, view_of
 from collector_svc.reports.model import Window
 from collector_svc.review.exchanges import why_no_content

@@ -12,7 +12,8 @@ from collector_svc.cli.options import ConfigOption
 from collector_svc.config.description import check_and_describe
 from collector_svc.config.loading import load_config
 from collector_svc.exporters.doctor import diagnose_all
-from collector_svc.inspect.rule_checks import near_misses, problems_on
+from collector_svc.inspect.offline import routing_problems_on
+from collector_svc.inspect.rules import near_misses
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.text import printable
 from collector_svc.store.database import FILE_NAME, Database
@@ -39,7 +40,7 @@ def doctor(
 ) -> None:
     """Try each exporter with an empty request, and name any fault. Exits with 1 if there is one."""
     loaded = load_config(config, forward)
-    exporters, problems = loaded.exporters, problems_on(loaded, read_files(files)) if files else []
+    exporters, problems = loaded.exporters, routing_problems_on(loaded, read_files(files)) if files else []
     faults = uvloop.run(diagnose_all(exporters))
     for name, fault in faults.items():
         print(printable(f"{'FAIL' if fault else 'ok':4}  {name}: {exporters[name].describe()}"))

@@ -11,7 +11,7 @@ import typer
 
 from collector_svc.archive.subject import Receipt, Subject
 from collector_svc.cli.options import ConfigOption, OutputOption
-from collector_svc.cli.views.tabular import as_json, destination
+from collector_svc.cli.views.output import as_json, destination
 from collector_svc.inspect.archives import find_archives
 from collector_svc.inspect.copies import Copies, Place
 from collector_svc.settings.errors import UserError

@@ -7,7 +7,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from rich.table import Table
 from rich.text import Text
 
-from collector_svc.cli.views.terminal import console, dollars, table, text
+from collector_svc.cli.views.output import console, dollars, table, text
 from collector_svc.demo.tour import PROBABILITY, PROMPT, USER, Tour
 from collector_svc.otlp.values import from_message
 from collector_svc.settings.errors import UserError

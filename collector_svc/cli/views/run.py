@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 from rich.console import Console
 from rich.table import Table
 
-from collector_svc.cli.views.terminal import dollars, labelled, table, text
+from collector_svc.cli.views.output import dollars, labelled, table, text
 from collector_svc.inspect.live.messages import TailedRun
-from collector_svc.inspect.live.wording import counted
 from collector_svc.inspect.run_view import CallExplanation, Conclusions, RunView, SpanLine
+from collector_svc.inspect.wording import counted
 from collector_svc.settings.text import printable
 
 LONGEST_TEXT = 4000

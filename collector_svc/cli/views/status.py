@@ -3,9 +3,9 @@
 from rich.console import Console
 from rich.table import Table
 
-from collector_svc.cli.views.terminal import dollars, labelled, table, text
+from collector_svc.cli.views.output import dollars, labelled, table, text
 from collector_svc.inspect.live.messages import Count, Status
-from collector_svc.inspect.live.wording import counted, duration, items, noun_of
+from collector_svc.inspect.wording import counted, duration, items, noun_of
 
 _MOST_NAMES = 5
 _MOST_KEYS = 40

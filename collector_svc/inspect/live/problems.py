@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from collector_svc.inspect.live.counters import Counters
 from collector_svc.inspect.live.messages import ExporterStatus, Problem, Status
-from collector_svc.inspect.live.rule_watch import RuleWatch
-from collector_svc.inspect.live.wording import counted, duration, noun_of
+from collector_svc.inspect.rules import RuleWatch
+from collector_svc.inspect.wording import counted, duration, noun_of
 from collector_svc.store.dead_letters import UNPROCESSED
 
 _LONG_WAIT_SECONDS = 60

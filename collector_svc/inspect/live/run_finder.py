@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from collector_svc.exporters.delivery import Delivery
-from collector_svc.inspect.live.wording import counted, duration, items, noun_of
 from collector_svc.inspect.run_view import RunView, Standing, conclusions_of
+from collector_svc.inspect.wording import counted, duration, items, noun_of
 from collector_svc.otlp.fragments import name_if_summarised
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route

@@ -11,9 +11,9 @@ from collector_svc.exporters.delivery import Delivery
 from collector_svc.inspect.live.counters import Counters
 from collector_svc.inspect.live.messages import Count, ExporterStatus, Fault, Status
 from collector_svc.inspect.live.problems import FAULT_COUNTERS, find_problems
-from collector_svc.inspect.live.rule_watch import RuleWatch
 from collector_svc.inspect.live.run_finder import NOT_LOST
-from collector_svc.inspect.live.wording import with_age
+from collector_svc.inspect.rules import RuleWatch
+from collector_svc.inspect.wording import with_age
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route

@@ -1,4 +1,4 @@
-"""For backends that add up usage over spans: shows them each call's usage once, under names they know."""
+"""Changes batches as they are sent: usage is shown once to a backend that adds it up, and summaries are signed."""
 
 import asyncio
 import functools
@@ -16,7 +16,9 @@ from collector_svc.genai.fields import COUNTS
 from collector_svc.otlp.envelope import read_groups
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import from_message
-from collector_svc.record.batches import Redacted
+from collector_svc.pipeline.recording.events import as_events
+from collector_svc.record.batches import RUNS, Redacted
+from collector_svc.settings.keys import Key
 from collector_svc.settings.types import KIB
 
 UNCOUNTED = "collector.uncounted."
@@ -106,3 +108,26 @@ def _rewrite_span(encoded: bytes, with_cost_details: bool, spellings: dict[str, 
     if restates:
         span.attributes.add(key=_COST_DETAILS).value.string_value = as_text({"total": cost})
     return span.SerializeToString()
+
+
+class RunEvents:
+    """Wraps an exporter. It signs as it sends, so that summaries which wait are under a corrected secret too."""
+
+    def __init__(self, inner: Exporter, key: Key, sender: str) -> None:
+        self._inner = inner
+        self._key = key
+        self._sender = sender
+        self.batch_bytes = inner.batch_bytes
+        self.max_bytes = inner.max_bytes
+
+    async def send(self, batch: Redacted) -> int:
+        if batch.payload != RUNS:
+            return await self._inner.send(batch)
+        # Events are larger than their summaries. If a later part fails, the earlier ones are sent again.
+        parts = await asyncio.to_thread(
+            lambda: as_events(batch, self._key, self._sender).split(self.batch_bytes)
+        )
+        return sum([await self._inner.send(part) for part in parts])
+
+    async def close(self) -> None:
+        await self._inner.close()

@@ -1,4 +1,4 @@
-"""Rows as a terminal table, JSON, YAML or CSV. Users' text never becomes a control code or a formula."""
+"""Rows as a terminal table, JSON, YAML or CSV. Users' text never becomes markup, a control code or a formula."""
 
 import csv
 import itertools
@@ -13,17 +13,51 @@ from typing import Any, TextIO
 
 import msgspec
 import yaml
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
-from collector_svc.cli.views.terminal import console, table, text
 from collector_svc.settings.text import printable
 
 MAX_TABLE_ROWS = 1000
 LONGEST_CELL = 500
-
 _encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
 _is_formula = re.compile(r"[\s\ufeff]*[=+\-@＝＋－＠]|[\t\r\n]").match
 # JSON escapes the other control characters by itself.
 _UNESCAPED_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+
+
+def console() -> Console:
+    # A pipe has no width, and cutting its lines would hide what someone is searching for.
+    return Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 200)
+
+
+def text(value: object, style: str = "", longest: int = 0) -> Text:
+    shown = "" if value is None else str(value)
+    if longest and len(shown) > longest:
+        shown = shown[: longest - 1] + "…"
+    return Text(printable(shown), style)
+
+
+def table(*columns: str, right: tuple[str, ...] = ()) -> Table:
+    made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
+    for column in columns:
+        made.add_column(text(column), justify="right" if column in right else "left", overflow="fold")
+    return made
+
+
+def labelled(rows: list[tuple[str, str]]) -> Table:
+    made = Table.grid(padding=(0, 2))
+    made.add_column(no_wrap=True)
+    made.add_column(overflow="fold")
+    for label, value in rows:
+        made.add_row(text(label, "bold"), text(value))
+    return made
+
+
+def dollars(amount: object) -> str:
+    return f"${amount:,.6f}" if isinstance(amount, int | float) else ""
 
 
 @contextmanager

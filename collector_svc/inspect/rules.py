@@ -1,14 +1,17 @@
 """Notices what keeps an exporter's `when` rule from choosing: a mistyped key, a hidden value or a missing root."""
 
+import difflib
 from collections import Counter
 from collections.abc import Callable, Iterator
 
+from collector_svc.config.loading import Config
 from collector_svc.inspect.live.messages import Problem
-from collector_svc.inspect.live.wording import counted
+from collector_svc.inspect.wording import counted
 from collector_svc.metrics.registry import Registry
 from collector_svc.pipeline.choice import AWAITED, CHOICES, CHOSEN, DECLINED
 from collector_svc.pipeline.config import Route
-from collector_svc.processors.rules import FAILED, HIDDEN, MISSING
+from collector_svc.processors.rule_needs import needs_of
+from collector_svc.processors.rules import FAILED, HIDDEN, MISSING, OTHERWISE
 
 _Tally = dict[str, Counter[str]]  # by outcome, then by key
 
@@ -64,3 +67,19 @@ class RuleWatch:
 
 def _named(keys: Counter[str]) -> str:
     return " or ".join(sorted(filter(None, keys)))
+
+
+def near_misses(config: Config) -> Iterator[str]:
+    """Keys that a rule reads, and that are nearly one which the config names elsewhere."""
+    read = {
+        name: needs_of(each.when).spelled
+        for name, each in config.exporters.items()
+        if each.when and each.when != OTHERWISE
+    }
+    uses = Counter(key for keys in read.values() for key in keys)
+    tagged = {*config.group_by, *(key for policy in config.redactions.values() for key in policy.fields)}
+    for name, keys in read.items():
+        for key in sorted(keys - tagged):
+            others = tagged | {other for other in uses if uses[other] >= uses[key] and other not in keys}
+            for nearest in difflib.get_close_matches(key, others, n=1, cutoff=0.85):
+                yield f"The `when` rule of {name} reads {key}, and the config also names {nearest}. Is one mistyped?"
