@@ -39,6 +39,8 @@ DENY_LIST = "DENY_LIST"
 IDENTITY = "IDENTITY"  # a value that a field's tag says is someone's id
 DETECTOR_FAILURE = "DETECTOR_FAILURE"
 
+LONGEST_PERSONAL_VALUE = 256  # a longer finding is not looked for elsewhere
+
 
 class Finding(msgspec.Struct, frozen=True, gc=False):
     start: int

@@ -4,12 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from collector_svc.pii.detector import LONGEST_PERSONAL_VALUE
-from collector_svc.pii.escapes import Decoded
-from collector_svc.pii.findings import IDENTITY, PERSON, Finding, Masked, without_overlaps
+from collector_svc.pii.escapes import Decoded, rewrite
+from collector_svc.pii.findings import (
+    IDENTITY,
+    LONGEST_PERSONAL_VALUE,
+    PERSON,
+    Finding,
+    Masked,
+    without_overlaps,
+)
 from collector_svc.pii.names.languages import is_common_in_some_language
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
-from collector_svc.pii.rewrite import rewrite
 from collector_svc.pii.wordlists import technical_words, words
 
 MAX_VALUES = 256

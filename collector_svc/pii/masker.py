@@ -1,19 +1,44 @@
 """The way in: text goes in, masked text comes out, and a failure never lets anything through."""
 
+import functools
 import logging
+import re
 import sys
-from functools import partial
+import unicodedata
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Callable, Collection
+from itertools import accumulate
+
+import re2
 
 from collector_svc.cache import Cache
 from collector_svc.effort import EFFORT
 from collector_svc.genai.tags import REDACTED
-from collector_svc.pii.blobs import blob_interiors
-from collector_svc.pii.detector import Detector
-from collector_svc.pii.escapes import Decoded
-from collector_svc.pii.findings import CREDIT_CARD, DETECTOR_FAILURE, Finding, Masked
-from collector_svc.pii.patterns import named_ids
-from collector_svc.pii.patterns.financial import is_card_number
-from collector_svc.pii.rewrite import rewrite
+from collector_svc.pii.escapes import Decoded, rewrite
+from collector_svc.pii.findings import (
+    BINARY_DATA,
+    CREDIT_CARD,
+    DENY_LIST,
+    DETECTOR_FAILURE,
+    LONGEST_PERSONAL_VALUE,
+    PERSON,
+    Finding,
+    Masked,
+    without_overlaps,
+)
+from collector_svc.pii.names.finder import NameFinder, forms_of_name
+from collector_svc.pii.patterns import (
+    addresses,
+    binary,
+    contacts,
+    credentials,
+    financial,
+    identity,
+)
+from collector_svc.pii.patterns.keyed import column_rules, keyed_rule
+from collector_svc.pii.patterns.named_ids import entity_by_key, named_id_rule
+from collector_svc.pii.patterns.rules import PatternRule, PatternRules
 from collector_svc.pii.settings import DetectionSettings
 
 log = logging.getLogger(__name__)
@@ -21,8 +46,28 @@ log = logging.getLogger(__name__)
 MAX_ESCAPES = 400_000  # in one text; each takes about 200 bytes to read
 
 _FAILED = Masked(REDACTED, (DETECTOR_FAILURE,))
+_AROUND_A_GAP = 80  # covers the escape or the line of base64 that it cut
 _ENTRY_BYTES = 128
 _PERSONAL_VALUE_BYTES = 200
+
+_SUREST_FIRST = (
+    *contacts.NETWORK_RULES,
+    *financial.RULES,
+    *credentials.RULES,
+    *identity.CUED_RULES,
+    *identity.LAYOUT_RULES,
+    *contacts.PHONE_RULES,
+    *addresses.RULES,
+)
+
+_MATCH_SECONDS = 1.0
+# Scripts written without spaces have no word boundaries to respect.
+_WORD_CHARACTER = r"[^\W_\u0e00-\U0010ffff]"
+_WHOLE = f"(?i)(?<!{_WORD_CHARACTER})(?:%s)(?!{_WORD_CHARACTER})"
+_ACCENTS = re.compile("[\u0300-\u036f]")
+_GAP_CHARACTER = r"[\s'’‘ʼ`´_\u200b\u2010-\u2015-]"
+_GAP = re.compile(f"{_GAP_CHARACTER}+")
+_PIECES = re.compile(rf"(?<=.){_GAP_CHARACTER}+(?=.)|.")
 
 
 class Masker:
@@ -31,11 +76,20 @@ class Masker:
     def __init__(self, settings: DetectionSettings) -> None:
         self._entities = frozenset(settings.entities)
         self._limit = settings.max_scan_size
-        self._detector = Detector(settings)
+        self._denied = tuple(settings.deny_list)
+        self._allowed = _AllowList(settings.allow_list, settings.allow_patterns)
+        self._rules = _compiled_rules[self._entities, self._denied, False]
+        self._names = NameFinder(settings.names) if PERSON in settings.entities else None
+        self._presidio: Callable[[str], list[Finding]] | None = None
+        if settings.recognizers or settings.countries:
+            # Presidio imports spaCy: seconds and a hundred megabytes that other configs do not pay.
+            from collector_svc.pii.presidio_patterns import PresidioPatterns
+
+            self._presidio = PresidioPatterns(settings.recognizers, settings.countries).find
         # Identifiers are short and few, so they need little of the cache.
         small, large = settings.cache_size // 8, settings.cache_size - settings.cache_size // 8
-        self._identifiers = Cache(partial(self._scan, names=False), small, _cached_size)
-        self._texts = Cache(partial(self._scan, names=True), large, _cached_size)
+        self._identifiers = Cache(functools.partial(self._scan, is_content=False), small, _cached_size)
+        self._texts = Cache(functools.partial(self._scan, is_content=True), large, _cached_size)
         self._failures_logged: set[type] = set()
         self.texts_given = 0
 
@@ -58,7 +112,7 @@ class Masker:
         """What `mask` would replace, in order, as character offsets into the text as given."""
         try:
             source = self._decode(text)
-            found = self._detector.find(source, names=True)
+            found = self._detect(source, is_content=True)
         except Exception as error:
             self._log_failure(error)
             return [Finding(0, len(text), DETECTOR_FAILURE, confident=False)]
@@ -68,7 +122,7 @@ class Masker:
 
     def key_entity(self, key: str, value: str) -> str | None:
         try:
-            return named_ids.entity_by_key(key, value, self._entities)
+            return entity_by_key(key, value, self._entities)
         except Exception as error:
             self._log_failure(error)
             return DETECTOR_FAILURE
@@ -76,7 +130,7 @@ class Masker:
     def is_card(self, number: int) -> bool:
         if not 10**11 <= number < 10**19 or CREDIT_CARD not in self._entities:
             return False
-        return is_card_number(str(number)) and not self._detector.allowed.covers(str(number))
+        return financial.is_card_number(str(number)) and not self._allowed.covers(str(number))
 
     def _look_up(self, text: str, cache: Cache[str, Masked]) -> Masked:
         self.texts_given += 1
@@ -86,18 +140,18 @@ class Masker:
             self._log_failure(error)
             return _FAILED
 
-    def _scan(self, text: str, names: bool) -> Masked:
+    def _scan(self, text: str, is_content: bool) -> Masked:
         before = EFFORT.used
         EFFORT.spend(10 + len(text) // 16)
         source = self._decode(text)
-        found = self._detector.find(source, names)
+        found = self._detect(source, is_content)
         effort = EFFORT.used - before
         return self._masked(source, found, effort) if found else Masked(text, effort=effort)
 
     def _mask_whole(self, text: str, entity: str) -> Masked:
         try:
             source = self._decode(text)
-            if not source.gaps and self._detector.allowed.covers(source.text):
+            if not source.gaps and self._allowed.covers(source.text):
                 return Masked(text)
             return self._masked(source, [Finding(0, len(source.text), entity)])
         except Exception as error:
@@ -107,13 +161,35 @@ class Masker:
     def _decode(self, text: str) -> Decoded:
         if len(text) > self._limit:
             raise ValueTooLongError
-        return Decoded(text, blob_interiors(text), MAX_ESCAPES)
+        return Decoded(text, binary.blob_interiors(text), MAX_ESCAPES)
+
+    def _detect(self, source: Decoded, is_content: bool) -> list[Finding]:
+        """Findings in the decoded text, in order and without overlaps."""
+        found = (self._content_rules if is_content else self._rules).find(source)
+        if self._presidio:
+            found = self._presidio(source.text) + found
+        if is_content and self._names:
+            found += self._names.find(source.text)
+        if found:
+            found = self._allowed.filter(source.text, found)
+        for gap in source.gaps:  # nothing has read what it stands for, so no list can allow it
+            end = min(gap + _AROUND_A_GAP, len(source.text))
+            found.append(Finding(max(gap - _AROUND_A_GAP, 0), end, BINARY_DATA, confident=False))
+        return without_overlaps(found) if found else found
+
+    @functools.cached_property
+    def _content_rules(self) -> PatternRules:
+        return _compiled_rules[self._entities, self._denied, True]
 
     def _masked(self, source: Decoded, found: list[Finding], effort: int = 0) -> Masked:
+        personal: dict[str, str] = {}
+        for finding in found:
+            if finding.confident and finding.end - finding.start <= LONGEST_PERSONAL_VALUE:
+                value = source.text[finding.start : finding.end]
+                forms = forms_of_name(value) if finding.type == PERSON and self._names else [value]
+                personal.update({form: finding.type for form in forms if not self._allowed.covers(form)})
         entities = tuple([finding.type for finding in found])
-        return Masked(
-            rewrite(source, found), entities, self._detector.personal_values(source.text, found), effort
-        )
+        return Masked(rewrite(source, found), entities, tuple(personal.items()), effort)
 
     def _log_failure(self, error: Exception) -> None:
         # The type alone: an exception's message may quote the text.
@@ -132,3 +208,84 @@ def _cached_size(text: str, result: Masked) -> int:
 
 class ValueTooLongError(Exception):
     """The value is past `max_scan_size`."""
+
+
+@functools.cache
+def _accented_forms() -> dict[str, str]:
+    forms: defaultdict[str, str] = defaultdict(str)
+    for letter in map(chr, (*range(0xC0, 0x530), *range(0x1E00, 0x2000))):
+        if (bare := _bare(letter)) != letter and len(bare) == 1:
+            forms[bare] += letter
+    return forms
+
+
+def _bare(text: str) -> str:
+    return _ACCENTS.sub("", unicodedata.normalize("NFD", text))
+
+
+def _loosely(phrase: str, for_gate: bool) -> str:
+    """A pattern for the phrase however it is spaced, accented or apostrophised."""
+    parts = []
+    for piece in _PIECES.findall(unicodedata.normalize("NFC", _bare(phrase.lower()))):
+        if _GAP.fullmatch(piece):
+            parts.append(r"[\s'`?_-]*" if for_gate else f"{_GAP_CHARACTER}*")
+        elif for_gate:
+            spelled = rf"[{piece}?]\??" if piece in _accented_forms() else re2.escape(piece)
+            parts.append(spelled if piece.isascii() else r"\?+")
+        else:
+            parts.append(f"[{re.escape(piece)}{_accented_forms().get(piece, '')}]{_ACCENTS.pattern}*")
+    return "".join(parts)
+
+
+def _deny_rule(phrases: Collection[str]) -> PatternRule:
+    longest_first = sorted(phrases, key=len, reverse=True)
+    gate, exact = ("|".join(_loosely(each, for_gate) for each in longest_first) for for_gate in (True, False))
+    return PatternRule(DENY_LIST, f"(?i){gate}", _WHOLE % exact, reach=len(longest_first[0]), confident=False)
+
+
+def _pattern_rules(given: tuple[frozenset[str], tuple[str, ...], bool]) -> PatternRules:
+    """For some entities and denied phrases, in content or else in a name or an id."""
+    entities, denied, is_content = given
+    by_form = [rule for rule in _SUREST_FIRST if rule.entity in entities]
+    rules = [*by_form, keyed_rule(entities), *binary.RULES, binary.short_base64_rule(by_form)]
+    if denied:
+        rules.append(_deny_rule(denied))
+    if is_content:
+        rules += [rule for rule in (*credentials.CONTENT_RULES, named_id_rule()) if rule.entity in entities]
+        rules += column_rules(entities)
+    return PatternRules(rules)
+
+
+# Compiling them takes longer than all the rest of a policy, and most policies have the same ones.
+_compiled_rules = Cache(_pattern_rules, 16)
+
+
+class _AllowList:
+    def __init__(self, values: list[str], patterns: list[str]) -> None:
+        longest_first = sorted(values, key=len, reverse=True)
+        choices = "|".join(r"\s+".join(map(re.escape, value.split())) for value in longest_first)
+        self._values = re.compile(_WHOLE % choices) if values else None
+        self._patterns = []
+        if patterns:
+            import regex
+
+            self._patterns = [regex.compile(pattern, regex.IGNORECASE) for pattern in patterns]
+
+    def covers(self, value: str) -> bool:
+        if self._values and self._values.fullmatch(value):
+            return True
+        return any(pattern.fullmatch(value, timeout=_MATCH_SECONDS) for pattern in self._patterns)
+
+    def filter(self, text: str, found: list[Finding]) -> list[Finding]:
+        """Drop what lies wholly inside an allowed value, such as the name in an allowed address."""
+        allowed = [match.span() for match in self._values.finditer(text)] if self._values else []
+        if self._patterns:
+            allowed += [(f.start, f.end) for f in found if self.covers(text[f.start : f.end])]
+        if not allowed:
+            return found
+        allowed.sort()
+        starts = [start for start, _ in allowed]
+        furthest_end = list(accumulate((end for _, end in allowed), max, initial=0))
+        return [
+            f for f in found if f.type == DENY_LIST or furthest_end[bisect_right(starts, f.start)] < f.end
+        ]

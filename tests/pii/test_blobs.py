@@ -5,9 +5,9 @@ from urllib.parse import quote
 
 import pytest
 
-from collector_svc.pii.blobs import blob_interiors
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.masker import MAX_ESCAPES, Masker
+from collector_svc.pii.patterns.binary import blob_interiors
 from collector_svc.pii.patterns.rules import MAX_FINDINGS
 from collector_svc.pii.settings import DetectionSettings
 

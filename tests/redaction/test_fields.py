@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from collector_svc.pii.detector import Detector
+from collector_svc.pii import Masker
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.walk import Walk
 from collector_svc.settings.keys import Key
@@ -386,11 +386,11 @@ def test_a_standard_key_does_not_bring_back_what_the_user_hid():
 
 
 def test_a_value_is_redacted_whole_and_counted_when_the_detector_raises_or_is_past_its_limit(monkeypatch):
-    find = Detector.find
+    find = Masker._detect
     monkeypatch.setattr(
-        Detector,
-        "find",
-        lambda self, source, names: 1 / 0 if "boom" in source.text else find(self, source, names),
+        Masker,
+        "_detect",
+        lambda self, source, is_content: 1 / 0 if "boom" in source.text else find(self, source, is_content),
     )
     sent = span(
         {"gen_ai.prompt": "boom goes this", "gen_ai.completion": "word " * 1000, "input.value": "fine"}

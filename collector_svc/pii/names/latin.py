@@ -1,7 +1,7 @@
 """The built-in tagger for names in Latin script: score the few words that could be one, then grow them."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 
 from collector_svc.cache import Cache
 from collector_svc.effort import EFFORT
@@ -11,17 +11,18 @@ from collector_svc.pii.names.extent import Extent
 from collector_svc.pii.names.features import ACCENTED_LETTER, WORD, Word
 from collector_svc.pii.names.languages import ENGLISH, guess_language
 from collector_svc.pii.names.model import Model, load_model
-from collector_svc.pii.names.passages import utterance_around
 from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT, CALENDAR, INTRODUCING_WORDS, SOFTWARE, TITLES
 
 _LETTERS_ONLY = bytes(byte if chr(byte).isalpha() else 32 for byte in range(128)) + b" " * 128
 _LETTERS_AND_DIGITS = bytes(byte if chr(byte).isalnum() else 32 for byte in range(128)) + b" " * 128
 _ACCENTED = re.compile(f"[{ACCENTED_LETTER}]")
 _CACHED_WORD_BYTES = 8 * 1024 * 1024
-# Up to this many distinct words are searched for one by one; more take a single pass.
 _PAGE = 65_536
 _PAGES = re.compile(rb"(?s).{1,%d}\S*" % _PAGE)
-_FEW_WORDS = 48
+_FEW_WORDS = 48  # up to this many distinct words are searched for one by one; more take a single pass
+_UTTERANCE_REACH = 160
+_UTTERANCE_EDGE = re.compile(r"""\n|["'][:,\]}] ?["'\[{\]}]""")
+_WORD_END = re.compile(r"\W")
 # Context seldom adds more than this to a word's log-odds, so weaker words are not even looked at.
 _MOST_FROM_CONTEXT = 0.75
 _CONFIDENT_LOG_ODDS = 1.0
@@ -37,50 +38,60 @@ _WORD_EFFORT = 25  # for one that has not been seen, as many in a long text may 
 _JOINERS = frozenset("./\\-")
 
 
-class LatinTagger:
-    def __init__(self, model_for: Callable[[str], Model] = load_model) -> None:
-        self._model_for = model_for
-        self._english = model_for(ENGLISH)
-        self._may_start = Cache[bytes, bool](
-            lambda word: not word.isascii() or _may_start_a_name(self._english, word.decode()),
-            _CACHED_WORD_BYTES,
-            lambda word, _: len(word) + 100,
-        )
+_may_start_in_english = Cache[bytes, bool](
+    lambda word: not word.isascii() or _may_start_a_name(load_model(ENGLISH), word.decode()),
+    _CACHED_WORD_BYTES,
+    lambda word, _: len(word) + 100,
+)
 
-    def find(self, text: str) -> list[Finding]:
-        """Reads the text as English, to which foreign words look like names.
 
-        So only an utterance with a seeming name or an accent has its language guessed, and is read again.
-        """
-        found: list[Finding] = []
-        read = guessed = 0
-        for start, end in self._english_candidates(text):
-            if start < read:
+def find_latin_names(text: str) -> list[Finding]:
+    """Reads the text as English, to which foreign words look like names.
+
+    So only an utterance with a seeming name or an accent has its language guessed, and is read again.
+    """
+    found: list[Finding] = []
+    read = guessed = 0
+    for start, end in _english_candidates(text):
+        if start < read:
+            continue
+        finding = _name_at(load_model(ENGLISH), text, start, end, _end_of(found))
+        if start >= guessed and (finding or not text[start:end].isascii()):
+            first, guessed = _utterance_around(text, start, max(read, guessed))
+            EFFORT.spend(60)
+            if (language := guess_language(text[first:guessed])) != ENGLISH:
+                found += _names_within(load_model(language), text, first, guessed, _end_of(found))
+                read = max(guessed, _end_of(found))
                 continue
-            finding = _name_at(self._english, text, start, end, _end_of(found))
-            if start >= guessed and (finding or not text[start:end].isascii()):
-                first, guessed = utterance_around(text, start, max(read, guessed))
-                EFFORT.spend(60)
-                if (language := guess_language(text[first:guessed])) != ENGLISH:
-                    found += _names_within(self._model_for(language), text, first, guessed, _end_of(found))
-                    read = max(guessed, _end_of(found))
-                    continue
-            if finding:
-                found.append(finding)
-                read = finding.end
-        return found
+        if finding:
+            found.append(finding)
+            read = finding.end
+    return found
 
-    def _english_candidates(self, text: str) -> list[Extent]:
-        if text.isascii() or not _ACCENTED.search(text):
-            data = text.encode("ascii", "replace")  # a byte for each character, so that offsets agree
-            EFFORT.spend(len(text) // 16)
-            words = set(_words(data.translate(_LETTERS_ONLY)))
-            EFFORT.spend(_WORD_EFFORT * len(words) * (len(text) > _PAGE))
-            wanted = set(filter(self._may_start.__getitem__, words))
-            if len(wanted) <= _FEW_WORDS:
-                return _positions(data, wanted) if wanted else []
-        EFFORT.spend(len(text) // 8)
-        return [match.span() for match in WORD.finditer(text) if self._may_start[match[0].encode()]]
+
+def _english_candidates(text: str) -> list[Extent]:
+    if text.isascii() or not _ACCENTED.search(text):
+        data = text.encode("ascii", "replace")  # a byte for each character, so that offsets agree
+        EFFORT.spend(len(text) // 16)
+        words = set(_words(data.translate(_LETTERS_ONLY)))
+        EFFORT.spend(_WORD_EFFORT * len(words) * (len(text) > _PAGE))
+        wanted = set(filter(_may_start_in_english.__getitem__, words))
+        if len(wanted) <= _FEW_WORDS:
+            return _positions(data, wanted) if wanted else []
+    EFFORT.spend(len(text) // 8)
+    return [match.span() for match in WORD.finditer(text) if _may_start_in_english[match[0].encode()]]
+
+
+def _utterance_around(text: str, position: int, earliest: int) -> tuple[int, int]:
+    """The line or JSON string around a position, or as much of it as tells its language."""
+    start = max(earliest, position - _UTTERANCE_REACH)
+    if start > earliest and (space := text.find(" ", start, position)) >= 0:
+        start = space
+    for edge in _UTTERANCE_EDGE.finditer(text, start, position):
+        start = edge.end()
+    end = position + _UTTERANCE_REACH
+    after = _UTTERANCE_EDGE.search(text, position, end) or _WORD_END.search(text, end, end + 64)
+    return start, after.start() if after else end
 
 
 def _words(letters: bytes) -> Iterable[bytes]:
@@ -131,14 +142,17 @@ def _name_at(model: Model, text: str, start: int, end: int, earliest: int) -> Fi
         return None
     if word.shape == "X" and not word.entry.likeness:
         return _pair_at(model, text, start, end)
-    log_odds, threshold = word.score + model.casing_score(word, casing), model.threshold(word)
+    log_odds, threshold = (
+        word.score + model.naming[features.casing_feature(word, casing)],
+        model.threshold(word),
+    )
     if log_odds <= threshold - _MOST_FROM_CONTEXT:
         return None
     EFFORT.spend(50)
     around = [model.read(token, casing) for token in features.neighbours(text, start, end)]
     if _is_plain_english(word, *around[1:]):
         return None
-    log_odds += model.context_score(word, around)
+    log_odds += model.naming.total(features.context_features(word, *around))
     if log_odds < threshold:
         return None
     if log_odds < _LABEL_LOG_ODDS and (_is_label(model, text) or _is_a_keyword(text, start, end)):

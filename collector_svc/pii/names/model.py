@@ -13,7 +13,7 @@ from collector_svc.pii.wordlists import without_accents
 _CACHED_ENGLISH_BYTES = 16 * 1024 * 1024
 _CACHED_OTHER_BYTES = 4 * 1024 * 1024
 _CACHED_JOINING_WORDS = 4096
-LONGEST_WORD = 32
+_LONGEST_WORD = 32
 
 
 class Weights(dict[str, float]):
@@ -35,6 +35,7 @@ class Fit(NamedTuple):
 class Model:
     def __init__(self, lexicon: Lexicon, language: Language, fit: Fit) -> None:
         self.language = language
+        self.naming = fit.naming
         self._lexicon = lexicon
         self._fit = fit
         size = _CACHED_ENGLISH_BYTES if language.code == ENGLISH else _CACHED_OTHER_BYTES
@@ -44,12 +45,12 @@ class Model:
         )
 
     def _word(self, text: str) -> Word:
-        if len(text) > LONGEST_WORD:
+        if len(text) > _LONGEST_WORD:
             return Word("", "xX", "xX")
         word = features.describe(text, self._entry(text), self.language)
         if not features.could_be_a_name(word, self.language):
             return word
-        return word._replace(score=self._fit.naming.total(features.own_features(word, self.language)))
+        return word._replace(score=self.naming.total(features.own_features(word, self.language)))
 
     def _entry(self, text: str) -> Entry:
         """The lexicon is English, so it may know a name only without its accents."""
@@ -65,12 +66,6 @@ class Model:
 
     def threshold(self, word: Word) -> float:
         return self._fit.caseless_threshold if word.shape == "x" else self._fit.threshold
-
-    def casing_score(self, word: Word, casing: Casing) -> float:
-        return self._fit.naming[features.casing_feature(word, casing)]
-
-    def context_score(self, word: Word, around: list[Word]) -> float:
-        return self._fit.naming.total(features.context_features(word, *around))
 
     def joining_score(self, side: str, name: Word, link: str, word: Word, beyond: Word) -> float:
         in_context = self._fit.joining.total(features.joining_features(side, name, link, word, beyond))

@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import partial
 
 from collector_svc.pii.findings import STREET_ADDRESS
-from collector_svc.pii.patterns.cues import as_gated
-from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, whole_value
+from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, as_gated, whole_value
 from collector_svc.pii.wordlists import LISTS, any_of
 
 _STREETS = LISTS["streets"]

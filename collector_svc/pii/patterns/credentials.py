@@ -4,8 +4,7 @@ import re
 
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import could_be
-from collector_svc.pii.patterns.cues import UNSPACED, cue_anywhere, cue_gate
-from collector_svc.pii.patterns.rules import Match, PatternRule, only_if
+from collector_svc.pii.patterns.rules import UNSPACED, Match, PatternRule, cue_anywhere, cue_gate, only_if
 from collector_svc.pii.wordlists import any_of, pieces
 
 _VENDOR_KEY = any_of(r"""

@@ -3,8 +3,17 @@
 import re
 
 from collector_svc.pii.findings import BANK_ACCOUNT, CREDIT_CARD, IBAN_CODE
-from collector_svc.pii.patterns.cues import LINK, WORD_END, cue_anywhere, cue_gate
-from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, text_after, text_before
+from collector_svc.pii.patterns.rules import (
+    LINK,
+    WORD_END,
+    Extent,
+    Match,
+    PatternRule,
+    cue_anywhere,
+    cue_gate,
+    text_after,
+    text_before,
+)
 
 # One id in ten passes Luhn's check, so a bare number also needs an issuer's prefix and length.
 _ISSUED = re.compile(

@@ -1,14 +1,15 @@
-"""Values that are personal because of their key: `"last_name": "Day"`, `password=hunter2`."""
+"""Values that are personal because of their key, such as `password=hunter2`, or of the heading of their column."""
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from functools import partial
 
+from collector_svc.effort import EFFORT
 from collector_svc.pii import keys
 from collector_svc.pii.escapes import Decoded, quote_depth
 from collector_svc.pii.findings import CREDENTIAL, EMAIL_ADDRESS, PERSON, STREET_ADDRESS, Finding
-from collector_svc.pii.patterns.cues import WORD_END, as_gated, cue_anywhere
-from collector_svc.pii.patterns.rules import Extent, Match, PatternRule
+from collector_svc.pii.patterns.named_ids import entity_by_key, is_a_naming_key
+from collector_svc.pii.patterns.rules import WORD_END, Extent, Match, PatternRule, as_gated, cue_anywhere
 from collector_svc.pii.wordlists import words
 
 _LONG_VALUE = 256
@@ -34,24 +35,28 @@ _REFERENCE = re.compile(r"(?:self|this|os|process|env|config|settings|args|reque
 _PLAIN_WORD = re.compile(r"[A-Za-z][a-z]*\.?")
 _NETWORK_ADDRESS = re.compile(r"\S*[.:/]\S*|0x\w+|localhost")
 
+_HEADING = r"[^\n|,;\t]{1,40}"
+_CELLS = {sign: re.compile(rf'(?:"[^"\n]*"|[^{sign}\n])*') for sign in "|,;\t"}
+_SQL_ROW = re.compile(r"""[\s,]*+\(((?:'(?:[^']|'')*+'|"[^"]*+"|\([^()]*+\)|[^'"()])*+)\)""")
+_SQL_VALUE = re.compile(r"""(?:'(?:[^']|'')*+'|"[^"]*+"|\([^()]*+\)|[^'"(),])*+""")
+_LINE = re.compile(r"\r?\n([^\r\n]+)")
+_is_a_parameter = re.compile(r"[$:@]\w+|%(?:\(\w+\))?s|\?").fullmatch
+_AROUND_A_CELL = " \t\"'`*[]"
 
-@dataclass(frozen=True)
-class _KeyedRule(PatternRule):
-    selected: Collection[str] = ()
 
-    def findings(self, match: Match, source: Decoded) -> list[Finding]:
-        entity = keys.entity_of(match["key"])
-        if entity is None or entity not in self.selected:
-            return []
-        text = source.text
-        spans = _quoted_values(match, source) if _OPENING.match(text, match.end()) else _bare(match, entity)
-        # Nothing this long is a stand-in. Taking it also means that it is never read twice.
-        is_long = bool(spans) and spans[-1][1] - spans[0][0] > _LONG_VALUE
-        return [
-            Finding(start, end, entity, confident=entity != STREET_ADDRESS)
-            for start, end in spans
-            if start < end and (is_long or _is_plausible(match["key"], entity, text[start:end]))
-        ]
+def _values_of_key(selected: Collection[str], match: Match, source: Decoded) -> list[Finding]:
+    entity = keys.entity_of(match["key"])
+    if entity is None or entity not in selected:
+        return []
+    text = source.text
+    spans = _quoted_values(match, source) if _OPENING.match(text, match.end()) else _bare(match, entity)
+    # Nothing this long is a stand-in. Taking it also means that it is never read twice.
+    is_long = bool(spans) and spans[-1][1] - spans[0][0] > _LONG_VALUE
+    return [
+        Finding(start, end, entity, confident=entity != STREET_ADDRESS)
+        for start, end in spans
+        if start < end and (is_long or _is_plausible(match["key"], entity, text[start:end]))
+    ]
 
 
 def _is_plausible(key: str, entity: str, value: str) -> bool:
@@ -102,19 +107,13 @@ def _bare(match: Match, entity: str) -> list[Extent]:
         return [element.span()] if element and text.startswith(f"</{match['key']}", element.end()) else []
     if match["quote"] and (number := _JSON_NUMBER.match(text, start)):
         return [number.span()] if len(number[0]) >= 3 else []
-    if match["quote"] or entity == EMAIL_ADDRESS:
+    if match["quote"] or entity == EMAIL_ADDRESS or key == "address":
         return []
     if entity == CREDENTIAL:
         found = (_BARE_COOKIES if "cookie" in key else _BARE_SECRET).match(text, start)
     else:
-        found = (
-            None
-            if key == "address"
-            else (_BARE_NAME if entity == PERSON else _BARE_NUMBER).match(text, start)
-        )
-    if not found or _is_code_or_prose(match, found, entity):
-        return []
-    return [found.span("value")]
+        found = (_BARE_NAME if entity == PERSON else _BARE_NUMBER).match(text, start)
+    return [found.span("value")] if found and not _is_code_or_prose(match, found, entity) else []
 
 
 def _is_code_or_prose(match: Match, found: Match, entity: str) -> bool:
@@ -136,7 +135,7 @@ def _spread(endings: Iterable[str]) -> str:
     return as_gated(f"(?:{'|'.join('[_ .-]?'.join(ending) for ending in sorted(set(endings)))})")
 
 
-def keyed_rules(entities: Collection[str]) -> list[PatternRule]:
+def keyed_rule(entities: Collection[str]) -> PatternRule:
     spellings = [ending for ending in keys.KEY_ENDINGS if ending[0].isascii()]
     fillers = sorted(words("key_fillers"))
     sign = r"""["']? ?[:=>]|\?\?["'] ?:"""
@@ -146,4 +145,56 @@ def keyed_rules(entities: Collection[str]) -> list[PatternRule]:
         rf"(?<![\w.-])(?P<key>(?:(?i:{cue_anywhere('opening_a_key')}) )?[\w.-]{{2,64}}+)"
         r"(?P<quote>[\"'])? ?(?P<sign>=>|[:=>])(?![=:/])[ \t]{0,8}+"
     )
-    return [_KeyedRule("", gate, pattern, reach=64, hint=hint, selected=frozenset(entities))]
+    return PatternRule("", gate, pattern, reach=64, hint=hint, read=partial(_values_of_key, entities))
+
+
+def _values_in_columns(selected: Collection[str], match: Match, source: Decoded) -> list[Finding]:
+    text, sign = source.text, match.groupdict().get("sign")
+    cell = _CELLS[sign] if sign else _SQL_VALUE
+    headings = [text[start:end] for start, end in _cells(text, match.span("keys"), cell)]
+    if sign in (",", ";") and match["keys"].endswith(sign):
+        return []  # a list in code, which goes on in the next line
+    found = []
+    position, has_a_key = match.end(), any(map(is_a_naming_key, headings))
+    while has_a_key and (row := (_LINE if sign else _SQL_ROW).match(text, position)):
+        cells, position = _cells(text, row.span(1), cell), row.end()
+        if sign and len(cells) != len(headings):
+            break
+        for heading, (start, end) in zip(headings, cells, strict=False):
+            entity = entity_by_key(heading, text[start:end], selected)
+            if entity and not _is_a_parameter(text, start, end):
+                found.append(Finding(start, end, entity))
+    return found
+
+
+def _cells(text: str, row: Extent, cell: re.Pattern[str]) -> list[Extent]:
+    cells, (position, end) = [], row
+    while position <= end and (found := cell.match(text, position, end)):
+        EFFORT.spend(2)
+        start = found.end() - len(found[0].lstrip(_AROUND_A_CELL))
+        cells.append((start, start + len(found[0].strip(_AROUND_A_CELL))))
+        position = found.end() + 1
+    return cells
+
+
+def _value_beside_name(selected: Collection[str], match: Match, source: Decoded) -> list[Finding]:
+    entity = entity_by_key(match["key"], match["value"], selected)
+    return [Finding(*match.span("value"), entity)] if entity else []
+
+
+def column_rules(entities: Collection[str]) -> list[PatternRule]:
+    in_columns, beside_name = partial(_values_in_columns, entities), partial(_value_beside_name, entities)
+    headings = rf"\|?{_HEADING}(?P<sign>[|,;\t])(?:{_HEADING}(?P=sign)){{0,40}}(?:{_HEADING})?"
+    table = rf"""(?m)(?:^|(?<=["']))(?P<keys>{headings})(?=\r?\n)"""
+    table_gate = r"[|,;\t][^\n|,;\t]{0,40}\r?\n[^\n|,;\t]{0,60}[|,;\t]"
+    insert = r"(?i)\binsert\s+(?:\w+\s+){0,2}into\s+\S{1,128}\s*\((?P<keys>[^()]{1,2000})\)\s*values"
+    is_set_to = r"""["']?\s*[:=]\s*["']?"""
+    sibling = (
+        rf"""(?i)\b(?:name|key){is_set_to}(?P<key>[\w.-]{{2,64}})["']?[\s,]+"""
+        rf"""["']?value{is_set_to}(?P<value>[^"'\n,}}]{{1,256}})"""
+    )
+    return [
+        PatternRule("", table_gate, table, reach=1024, read=in_columns),
+        PatternRule("", r"(?i)\)\s*values", insert, reach=2200, read=in_columns),
+        PatternRule("", r"""(?i)[\s,]["']?value["']?\s*[:=]""", sibling, reach=300, read=beside_name),
+    ]

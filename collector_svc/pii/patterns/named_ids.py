@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cache
 
 from collector_svc.cache import Cache
@@ -10,8 +9,7 @@ from collector_svc.effort import EFFORT
 from collector_svc.pii import keys
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import NATIONAL_ID, Finding
-from collector_svc.pii.patterns.cues import as_gated
-from collector_svc.pii.patterns.rules import Match, PatternRule, text_before
+from collector_svc.pii.patterns.rules import Match, PatternRule, as_gated, text_before
 from collector_svc.pii.wordlists import pieces, words
 from collector_svc.settings.yaml_file import read_packaged
 
@@ -84,24 +82,22 @@ def entity_by_key(key: str, value: str, selected: Collection[str]) -> str | None
     return next((each.type for each in found if each.end - each.start == len(value)), None)
 
 
-@dataclass(frozen=True)
-class _NamedIdRule(PatternRule):
-    def findings(self, match: Match, source: Decoded) -> list[Finding]:
-        offset = max(0, match.start() - _AROUND)
-        if not _is_long_enough(source.text, max(0, match.start() - 4), match.end() + 4):
-            return []
-        EFFORT.spend(30)
-        said = words_of(text_before(match, _REACH + _LONGEST_CUE))
-        if not (named := _named_in(said, len(said) + 1 - len(words_of(text_before(match, _REACH + 1))))):
-            return []
-        return [
-            Finding(offset + each.start, offset + each.end, each.type)
-            for each in _recognized(named, source.text[offset : match.end() + _AROUND])
-            if offset + each.start < match.end() and offset + each.end > match.start()
-        ]
+def _named_ids(match: Match, source: Decoded) -> list[Finding]:
+    offset = max(0, match.start() - _AROUND)
+    if not _is_long_enough(source.text, max(0, match.start() - 4), match.end() + 4):
+        return []
+    EFFORT.spend(30)
+    said = words_of(text_before(match, _REACH + _LONGEST_CUE))
+    if not (named := _named_in(said, len(said) + 1 - len(words_of(text_before(match, _REACH + 1))))):
+        return []
+    return [
+        Finding(offset + each.start, offset + each.end, each.type)
+        for each in _recognized(named, source.text[offset : match.end() + _AROUND])
+        if offset + each.start < match.end() and offset + each.end > match.start()
+    ]
 
 
 def named_id_rule() -> PatternRule:
     cues = as_gated("|".join(_recognizers_by_cue())).replace(" ", "[^a-z]{0,3}")
     cue = f"(?i)(?:^|[^a-z])(?:{cues})s?[^a-z]"
-    return _NamedIdRule(NATIONAL_ID, rf"{cue}\D{{0,{_REACH}}}\d", _NUMBER, reach=96, hint=cue)
+    return PatternRule(NATIONAL_ID, rf"{cue}\D{{0,{_REACH}}}\d", _NUMBER, reach=96, hint=cue, read=_named_ids)

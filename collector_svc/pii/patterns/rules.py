@@ -1,4 +1,7 @@
-"""A rule is an exact pattern behind a rough one. RE2 tries all the rough ones in a single pass."""
+"""A rule is an exact pattern behind a rough one. RE2 tries all the rough ones in a single pass.
+
+A cue is a word that says what a value is. `words.yaml` lists them in every language.
+"""
 
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -12,6 +15,7 @@ import re2
 from collector_svc.effort import EFFORT
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import Finding
+from collector_svc.pii.wordlists import LISTS, any_of
 
 Extent = tuple[int, int]
 Match = re.Match[str]
@@ -20,6 +24,14 @@ Match = re.Match[str]
 _SHORT_TEXT = 256
 _GATE_MEMORY = 16 << 20
 MAX_FINDINGS = 100_000  # in one text
+
+# These scripts are written without spaces, so a word or a number may touch them. A wider range would take in
+# the Kelvin sign and its like, which match Latin letters when case is ignored.
+UNSPACED = (
+    "\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff"
+)
+_WORD_CHARACTER = rf"[^\W_{UNSPACED}]"
+WORD_START, WORD_END = f"(?<!{_WORD_CHARACTER})", f"(?!{_WORD_CHARACTER})"
 
 
 class TooManyFindingsError(Exception):
@@ -85,10 +97,8 @@ class PatternRule:
     confident: bool = True
     hint: str = ""
     """RE2, for the single pass in place of a `gate` that would give the automaton too many states to stay cached."""
-
-    def findings(self, match: Match, source: Decoded) -> list[Finding]:
-        span = self.locate(match)
-        return [Finding(*span, self.entity, self.confident)] if span else []
+    read: Callable[[Match, Decoded], list[Finding]] | None = None
+    """In place of `entity` and `locate`, where the match says which entity it is, as a key does."""
 
     def find(self, source: Decoded, data: bytes, taken: Container[Extent]) -> Iterator[Finding]:
         """`taken` holds what earlier rules found, which need not be checked again."""
@@ -102,9 +112,15 @@ class PatternRule:
                 match = seen if end >= len(text) else exact.match(text, seen.start())
                 done = (match or seen).end()
                 if match and match.span() not in taken:
-                    for finding in self.findings(match, source):
+                    for finding in self._findings(match, source):
                         done = max(done, finding.end)
                         yield finding
+
+    def _findings(self, match: Match, source: Decoded) -> list[Finding]:
+        if self.read:
+            return self.read(match, source)
+        span = self.locate(match)
+        return [Finding(*span, self.entity, self.confident)] if span else []
 
     def _windows(self, data: bytes) -> list[Extent]:
         if len(data) < _SHORT_TEXT:
@@ -146,3 +162,31 @@ class PatternRules:
             if len(found) > MAX_FINDINGS:
                 raise TooManyFindingsError
         return found
+
+
+def cue(name: str) -> str:
+    """Any word of a list, as a whole word. Match it without regard to case."""
+    return f"{cue_at_start(name)}(?:{WORD_END}|(?<=[{UNSPACED}]))"
+
+
+def cue_at_start(name: str) -> str:
+    return f"(?:{WORD_START}|(?=[{UNSPACED}])){cue_anywhere(name)}"
+
+
+def cue_anywhere(name: str) -> str:
+    """Any word of a list, also as part of a compound: `Kundenpasswort`."""
+    return any_of(LISTS["cues"][name])
+
+
+def cue_gate(name: str) -> str:
+    return as_gated(cue_anywhere(name))
+
+
+def as_gated(pattern: str) -> str:
+    """The pattern for a gate, which sees `?` for each character outside ASCII."""
+    return "".join(character if character.isascii() else r"\?" for character in pattern)
+
+
+_FILLER = rf"(?:{cue_anywhere('number')}|{cue_anywhere('is')})(?:(?![^\W\d_{UNSPACED}])|(?<=[{UNSPACED}]))\.?"
+LINK = rf"(?:[ '’_-]{{0,2}}{_FILLER}){{0,4}}[\s:#=№_-]{{0,4}}"
+"""What may stand between a cue and its number: "passport number is"."""
