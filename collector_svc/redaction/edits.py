@@ -2,19 +2,21 @@
 
 import math
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.chat.plain import with_texts_changed
-from collector_svc.effort import EFFORT
+from collector_svc.effort import EFFORT, TooMuchEffort
 from collector_svc.genai import tags
-from collector_svc.genai.coerce import is_too_large_to_parse
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, split_pair
+from collector_svc.genai.coerce import TOO_LARGE, is_too_large_to_parse
+from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, split_pair
 from collector_svc.otlp.values import (
     EncodedValue,
     Pair,
+    Value,
     decode_value,
     encode_text,
     encode_value,
@@ -34,10 +36,9 @@ MAX_CACHED_BYTES = 16 * 1024 * 1024  # for attributes, and again for chat messag
 MAX_CACHED_VALUE = 64 * 1024
 _ENTRY_BYTES = 700
 _REPEATING_NUMBER_BYTES = 4  # integers under 16,384
+_KEY_EFFORT, _NEW_SEGMENT_EFFORT = 60, 100
 
 _KEEPS_NUMBERS = tags.KEEP_NUMBERS | {tags.RETAIN}
-_HOLDS_MESSAGES = frozenset({tags.MESSAGES, tags.TOOLS})
-_EDITED_CONTENT = (tags.MASK, tags.REDACT)
 # A random id: it spells no name, and is too mixed to be a card's number, an IBAN or a key in capitals.
 _is_providers_id = re.compile(
     rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-]"
@@ -61,6 +62,9 @@ class Edit(msgspec.Struct, eq=False, gc=False):
     effort: int = 0
 
 
+Edits = dict[Any, Edit]  # by pair or by place
+
+
 class Editor:
     """Has four caches: `attributes` by pair or by key and value, `routed` by pair and routes, `places` and `keys`.
 
@@ -73,11 +77,9 @@ class Editor:
         It takes from `usual`, which has no context, whatever that run does not change.
         """
         self._usual = usual
-        self._policy = policy
+        self.policy = policy
         self._schema = policy.schema
         self._context = context
-        self.work_limit = policy.work_limit
-        self.hidden_captions = policy.schema.hidden_captions
         self._never_personal = built_in().never_personal
         largest = 4 * MAX_CACHED_VALUE
         self.attributes = Cache(self._attribute, MAX_CACHED_BYTES, _size, largest)
@@ -95,17 +97,50 @@ class Editor:
         """How many chat messages have been found in the cache."""
         return max(self._messages_given - self._messages.misses, 0)
 
+    def edit_within_limit(self, attributes: list[Attributes], places: Iterable[Given]) -> Edits:
+        """Edits the values of a large record, the smallest first, and hides whole those past its limit on work.
+
+        Keys may take half of the limit, past which attributes are dropped.
+        """
+        limit = self.policy.work_limit
+        pairs = {
+            pair: key for each in attributes for key, pair in zip(each.shape.keys, each.pairs, strict=True)
+        }
+        costs = _keys_within(limit // 2, dict.fromkeys(pairs.values()))
+        edits: Edits = {
+            pair: Edit(b"", Notes([("drop", TOO_LARGE)])) for pair, key in pairs.items() if key not in costs
+        }
+        values: list[Any] = [*(pair for pair in pairs if pair not in edits), *dict.fromkeys(places)]
+        EFFORT.used, EFFORT.limit = sum(costs.values()), limit
+        try:
+            for given in sorted(values, key=lambda each: len(each[1] if isinstance(each, tuple) else each)):
+                cache: Any = self.places if isinstance(given, tuple) else self.attributes
+                try:
+                    edits[given] = EFFORT.look_up(cache, given)
+                except TooMuchEffort:
+                    EFFORT.used, EFFORT.limit = 0, 0
+                    edits[given] = self._hidden_whole(given)
+        finally:
+            EFFORT.limit = math.inf
+        return edits
+
+    def _hidden_whole(self, given: Pair | Given) -> Edit:
+        notes = Notes([("redact", TOO_LARGE)])
+        if isinstance(given, tuple):
+            return Edit(tags.REDACTED, notes)
+        key = self.keys[split_pair(given)[0]]
+        return Edit(encoded_attribute(key.result, tags.REDACTED), Notes.joined([notes, key.notes]))
+
     def _key(self, key: str) -> Edit:
         notes, tagged = Notes(), self._schema.tag_of(key)
         # A key that a rule names exactly is the schema's own word. Any other may have been built from data.
-        is_named = tagged.rule and tagged.rule.pattern == key and not is_glob(key)
-        if is_named:
+        if tagged.rule and tagged.rule.pattern == key and not is_glob(key):
             return Edit(key, notes)
         is_wanted = tagged.rule and tagged.tag in (tags.RETAIN, tags.NUMBER)
         own_segments = len(key) if is_wanted else _DEVELOPERS_SEGMENTS
-        shown = ScalarRedactor(self._policy, self._context, notes).key(key, own_segments)
+        shown = ScalarRedactor(self.policy, self._context, notes).key(key, own_segments)
         if tagged.tag is tags.UNTAGGED:
-            in_the_log = ScalarRedactor(self._policy, self._context._replace(is_label=True), Notes())
+            in_the_log = ScalarRedactor(self.policy, self._context._replace(is_label=True), Notes())
             is_lax = self._schema.unknown in (tags.RETAIN, tags.MASK)
             notes.untagged.append(in_the_log.key(key, own_segments) if is_lax else shown)
         return Edit(shown, notes)
@@ -113,9 +148,8 @@ class Editor:
     def _attribute_key(self, key: str) -> tuple[bytes, Notes, KeyTag, bool, bool]:
         """All that an attribute needs of its key, in one lookup."""
         edit, tagged = self.keys[key], self._schema.tag_of(key)
-        is_a_chat = (
-            tagged.tag in _HOLDS_MESSAGES and not tagged.paths and self._schema.content in _EDITED_CONTENT
-        )
+        edits_content = self._schema.content in (tags.MASK, tags.REDACT)
+        is_a_chat = tagged.tag in (tags.MESSAGES, tags.TOOLS) and not tagged.paths and edits_content
         return pair_start(edit.result), edit.notes, tagged, tagged.tag in _KEEPS_NUMBERS, is_a_chat
 
     def _attribute(self, pair: Pair | tuple[str, EncodedValue | str], routes: Routes = ()) -> Edit:
@@ -145,11 +179,8 @@ class Editor:
         if self._usual and self._is_unaffected(usual := self._usual.places[given]):
             return usual
         key, raw, _ = given
-        if (
-            isinstance(raw, str)
-            and self._schema.tag_of(key).tag is tags.ID
-            and self._is_a_plain_id(raw.encode(errors="replace"))
-        ):
+        is_an_id = self._schema.tag_of(key).tag is tags.ID
+        if is_an_id and isinstance(raw, str) and self._is_a_plain_id(raw.encode(errors="replace")):
             return Edit(raw, Notes(visible=[raw]), False)
         return self._edited(given)
 
@@ -165,9 +196,8 @@ class Editor:
         key, raw, routes = given
         notes, may_be_personal, before = Notes(), key not in self._never_personal, EFFORT.used
         context = self._context if may_be_personal else Context(is_label=self._context.is_label)
-        result = ValueRedactor(self._policy, context, notes, routes).redact(
-            self._schema.tag_of(key), key, raw if isinstance(raw, str) else decode_value(raw)
-        )
+        value = raw if isinstance(raw, str) else decode_value(raw)
+        result = ValueRedactor(self.policy, context, notes, routes).redact(key, value)
         if not may_be_personal:
             notes.visible.clear()
         return Edit(result, notes, effort=EFFORT.used - before)
@@ -195,9 +225,7 @@ class Editor:
         if plain := self._plain_messages(key, b"[%b]" % message):
             return Edit(plain.result[1:-1], plain.notes, effort=EFFORT.used - before)
         notes = Notes()
-        result = ValueRedactor(self._policy, self._context, notes).message(
-            self._schema.tag_of(key), key, msgspec.json.decode(message)
-        )
+        result = ValueRedactor(self.policy, self._context, notes).message(key, msgspec.json.decode(message))
         return Edit(msgspec.json.encode(result), notes, effort=EFFORT.used - before)
 
     def _plain_messages(self, key: str, messages: bytes) -> Edit | None:
@@ -205,12 +233,26 @@ class Editor:
         if entity_of(key):  # the key then says what each text is
             return None
         notes = Notes()
-        scalars = ScalarRedactor(self._policy, self._context, notes)
-        result = with_texts_changed(
-            messages,
-            scalars.mask if self._schema.content is tags.MASK else lambda text, name: scalars.hidden(),
-        )
+        scalars = ScalarRedactor(self.policy, self._context, notes)
+        change = scalars.mask if self._schema.content is tags.MASK else lambda text, name: scalars.hidden()
+        result = with_texts_changed(messages, change)
         return None if result is None else Edit(result, notes)
+
+
+def encoded_attribute(key: str, value: Value) -> bytes:
+    return listed_pair(pair_start(key), encode_value(value))
+
+
+def _keys_within(limit: int, keys: Iterable[str]) -> dict[str, int]:
+    """Each with its cost. Keys that differ only in an index, as those of flattened messages do, cost little."""
+    costs, seen = dict[str, int](), set[str]()
+    for key in keys:
+        new = {each for each in key.split(".") if each not in seen and not (each.isdigit() and len(each) < 6)}
+        if (cost := _KEY_EFFORT + _NEW_SEGMENT_EFFORT * len(new)) <= limit:
+            costs[key] = cost
+            limit -= cost
+            seen |= new
+    return costs
 
 
 def _size(given: Any, edit: Edit) -> float:

@@ -1,7 +1,9 @@
 """Redacts a run under one policy."""
 
+import math
+import re
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
@@ -9,24 +11,28 @@ from collector_svc.dialects.standard_keys import COST, COST_SOURCE, COUNT_KEYS, 
 from collector_svc.genai.fields import Layout, Location
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
-from collector_svc.genai.tags import Tag
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES
+from collector_svc.genai.tags import CONTENT_KINDS, Tag
+from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape, value_of
 from collector_svc.otlp.envelope import Group
-from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
+from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, STATUS_ERROR, Origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.tracestate import with_further_sampling, with_threshold
-from collector_svc.otlp.values import Value
+from collector_svc.otlp.values import Pair, Value, decode_value
 from collector_svc.pii import KnownValues
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.redaction.edits import Edit, Editor
-from collector_svc.redaction.hidden_content import HiddenContent
 from collector_svc.redaction.policy import Context, Notes, Personal, Policy
 from collector_svc.redaction.rules import step
+from collector_svc.redaction.schema import EVENT_BODY, Schema
 from collector_svc.redaction.series import SeriesRedactor
 from collector_svc.redaction.settings import RedactionSettings
-from collector_svc.redaction.walk import Walk, routes_in
-from collector_svc.redaction.wording.echoes import Echoes
+from collector_svc.redaction.walk import TEMPLATE_KEYS, Walk, is_genai_event, routes_in
+from collector_svc.redaction.wording.echoes import Echoes, find_echoes
+from collector_svc.redaction.wording.keys import could_hold_content, holds_output
 from collector_svc.settings.keys import Key
+
+_MOST_ERRORS = 4  # of a run; the later ones are compared with all of its content
+_says_error = re.compile("error", re.IGNORECASE).search
 
 
 class RedactedRun(NamedTuple):
@@ -53,7 +59,7 @@ class Redactor:
         self.schema = self._policy.schema
         self._editor = self.editor(Context())
         self._labels = self.editor(Context(is_label=True))
-        self._series = SeriesRedactor(self._policy, self._editor)
+        self._series = SeriesRedactor(self._editor)
         self._hidden = HiddenContent(self.schema)
         self._hidden_from_labels = HiddenContent(self.schema, for_labels=True)
         self._origins = Cache[Origin, Edit](
@@ -70,7 +76,8 @@ class Redactor:
         if run.points:
             series, notes = self._series.redact(run.points)
             return RedactedRun({Signal.METRICS: series}, personal, notes.counts, notes.untagged)
-        first = Walk(self._editor, mark := _sampling_mark(run), routes := routes_in(run.spans))
+        mark, routes = _sampling_mark(run), routes_in(run.spans)
+        first = Walk(self._editor, mark, routes)
         groups, notes = self._walk(run, self._editor, first)
         if notes.personal:
             # Only so many are used, so identities go first.
@@ -126,8 +133,7 @@ class Redactor:
         walk = Walk(editor)
         mark = self._mark(origin)
         added = {"collector.schema.version": self.schema.version, **dict.fromkeys(mark)}
-        encoded = walk.origin(origin, added, mark.items())
-        return Edit(encoded, walk.notes())
+        return Edit(walk.origin(origin, added, mark.items()), walk.notes())
 
     def _added(self, span: Span) -> dict[str, Value]:
         """A standard key must not bring back the value of a key that the user hid."""
@@ -153,3 +159,60 @@ class Redactor:
                 return rule.tag is not Tag.RETAIN
         # Hiding a model's whole reply does not hide the token counts inside it.
         return tagged.hidden_by_user and not (source.path and copy in COUNT_KEYS.values())
+
+
+class HiddenContent:
+    """The text that a policy hides of a run, and which the run's errors and names must therefore not repeat."""
+
+    def __init__(self, schema: Schema, for_labels: bool = False) -> None:
+        """A label repeats no content, even if the policy shows that elsewhere."""
+        self._for_labels = for_labels
+        self._schema = schema
+        self._keys = Cache(self._hidden_keys, MAX_CACHED_KEY_BYTES, lambda shape, _: shape.size)
+
+    def echoes(self, run: Run, phrases: Collection[str]) -> Echoes:
+        """Where these repeat the run's hidden content. An error that a prompt repeats later is no echo of it."""
+        found = find_echoes(phrases, self._texts(run))
+        failed = [span for span in run.spans if span.status_code == STATUS_ERROR] if found else []
+        judged: set[tuple[str, str, str]] = set()
+        for span in sorted(failed, key=lambda span: span.end)[:_MOST_ERRORS]:
+            raised = (str(event.attributes.get("exception.message")) for event in span.events)
+            if own := found.intersection(find_echoes(phrases, [span.status_message, *raised])) - judged:
+                judged |= own
+                found -= own - find_echoes(phrases, self._texts(run, until=span.end))
+        return found
+
+    def _texts(self, run: Run, until: float = math.inf) -> Iterator[str]:
+        """One at a time, since decoded text can be four times the size."""
+        events = (event for span in run.spans for event in span.events if event.time <= until)
+        logs = [log for log in run.logs if log.time <= until]
+        # Each turn of a chat repeats those before it, and a parent span its children.
+        pairs = {
+            pair for records in (events, logs) for each in records for _, pair in self._in(each.attributes)
+        }
+        for span in run.spans:
+            failed = span.status_code == STATUS_ERROR
+            for key, pair in self._in(span.attributes):
+                is_output = (failed or span.end > until) and holds_output(key)
+                # Some libraries copy a span's error into its output.
+                is_the_error = is_output and failed and _says_error(str(value_of(pair)))
+                if not is_the_error and (span.end if is_output and not failed else span.start) <= until:
+                    pairs.add(pair)
+        yield from (str(value_of(pair)) for pair in sorted(pairs))
+        if self._is_hidden(EVENT_BODY):
+            yield from (str(decode_value(log.body)) for log in logs if is_genai_event(log))
+
+    def _in(self, attributes: Attributes) -> Iterator[tuple[str, Pair]]:
+        positions = attributes.shape.positions
+        return ((key, attributes.pairs[positions[key]]) for key in self._keys[attributes.shape])
+
+    def _hidden_keys(self, shape: Shape) -> list[str]:
+        return [key for key in shape.positions if self._is_hidden(key) and could_hold_content(key)]
+
+    def _is_hidden(self, key: str) -> bool:
+        tagged = self._schema.tag_of(key)
+        if self._for_labels and tagged.tag in CONTENT_KINDS:
+            return True
+        is_untagged = tagged.tag is Tag.UNTAGGED and key not in TEMPLATE_KEYS
+        is_text = is_untagged or tagged.hidden_by_user or tagged.tag in CONTENT_KINDS
+        return is_text and self._schema.outcome(tagged.tag) in (Tag.HASH, Tag.REDACT, Tag.DROP)

@@ -13,7 +13,7 @@ def is_glob(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern
 
 
-def _matcher(pattern: str) -> Callable[[str], object]:
+def glob_matcher(pattern: str) -> Callable[[str], object]:
     return re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
 
 
@@ -37,7 +37,7 @@ class TagRules:
     def __init__(self, rules: Iterable[TagRule]) -> None:
         self.rules = sorted(rules, key=lambda rule: rule.rank, reverse=True)
         self._exact = {rule.pattern: rule for rule in reversed(self.rules) if not is_glob(rule.pattern)}
-        self._globs = [(_matcher(rule.pattern), rule) for rule in self.rules if is_glob(rule.pattern)]
+        self._globs = [(glob_matcher(rule.pattern), rule) for rule in self.rules if is_glob(rule.pattern)]
 
     def find(self, key: str) -> TagRule | None:
         return self._exact.get(key) or next((rule for matches, rule in self._globs if matches(key)), None)
@@ -57,7 +57,7 @@ Paths = tuple[PathRule, ...]
 def paths_for(key: str, rules: Iterable[TagRule]) -> Paths:
     split = ((rule, rule.pattern.partition(PATH_MARK)) for rule in rules)
     return tuple(
-        PathRule(rule, tuple(path.split("."))) for rule, (owner, _, path) in split if _matcher(owner)(key)
+        PathRule(rule, tuple(path.split("."))) for rule, (owner, _, path) in split if glob_matcher(owner)(key)
     )
 
 
@@ -72,7 +72,7 @@ def step(paths: Paths, member: str) -> tuple[TagRule | None, Paths]:
             deeper.append(path)
             rest = rest[1:] or ("*",)
         for length in {1, len(parts)}:
-            if len(rest) >= length and _matcher(".".join(rest[:length]))(member):
+            if len(rest) >= length and glob_matcher(".".join(rest[:length]))(member):
                 if rest[length:]:
                     deeper.append(PathRule(path.rule, rest[length:]))
                 else:

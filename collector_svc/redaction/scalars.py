@@ -13,11 +13,16 @@ from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.policy import LONGEST_KEPT, NOT_KEPT, Context, Notes, Policy
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, built_in
 from collector_svc.redaction.wording import names, paths
-from collector_svc.redaction.wording.bodies import CODES, could_be_a_code
 from collector_svc.redaction.wording.echoes import without_echoes
 from collector_svc.redaction.wording.keys import clean_key, is_measure
-from collector_svc.redaction.wording.outline import MAX_TEXT, error_type_alone
-from collector_svc.redaction.wording.stacks import clean_stack, has_frames
+from collector_svc.redaction.wording.outline import (
+    CODES,
+    MAX_TEXT,
+    clean_stack,
+    could_be_a_code,
+    error_type_alone,
+    has_frames,
+)
 from collector_svc.redaction.wording.statements import MAX_STATEMENT, clean_statement
 from collector_svc.redaction.wording.words import is_identifier
 
@@ -34,13 +39,13 @@ _is_dotted_order = re.compile(
 ).fullmatch
 _is_lower_case_key = re.compile(r"[a-z0-9_.-]*").fullmatch
 _FIRST_REPLACEMENT = re.compile(r"(<[A-Z][A-Z0-9_]*)>")
-_UP_TO_THE_PATH = re.compile(r"(?:[A-Za-z][\w+.-]{0,31}://[^/?#]*)?")
+_UP_TO_THE_PATH = re.compile(r"[A-Za-z][\w+.-]{0,31}://[^/?#]*")
 
 
 class ScalarRedactor:
     def __init__(self, policy: Policy, context: Context, notes: Notes, routes: tuple[str, ...] = ()) -> None:
         """`routes` are templates that the value may fit: of URLs, or for a log body the record's own."""
-        self.opening_only = False  # for a log body below WARN
+        self._opening_only = False  # for a log body below WARN
         self._policy = policy
         self._schema = policy.schema
         self._masker = policy.masker
@@ -54,10 +59,9 @@ class ScalarRedactor:
         EFFORT.spend(KEY_EFFORT)
         if self._schema.unknown in (tags.RETAIN, tags.MASK) and not self._context.is_label:
             return self.masked_key(key)
-        shown = (
-            clean_key(self.check(key), self._words, own_segments) if len(key) <= MAX_KEY_LENGTH else REDACTED
-        )
-        return self._distinct(key, shown)
+        if len(key) > MAX_KEY_LENGTH:
+            return self._distinct(key, REDACTED)
+        return self._distinct(key, clean_key(self.check(key), self._words, own_segments))
 
     def masked_key(self, key: str) -> str:
         if len(key) > MAX_KEY_LENGTH:
@@ -90,9 +94,8 @@ class ScalarRedactor:
                 return self._name(text, lambda each: names.clean_label(each, words))
             case tags.SETTING:
                 checked = paths.without_login_names(self.check(text[: names.MAX_NAME]))
-                return self._cleaned(
-                    text, names.clean_setting(checked, words, key not in built_in().never_personal)
-                )
+                may_name_someone = key not in built_in().never_personal
+                return self._cleaned(text, names.clean_setting(checked, words, may_name_someone))
             case tags.HOST if paths.is_address(text):
                 return text
             case tags.HOST if is_identifier(text) and "/" not in text:
@@ -117,9 +120,7 @@ class ScalarRedactor:
                 around = self._outline if tags.OUTLINE in (tag, self._schema.errors) else self._error_type
                 return self._cleaned(text, clean_stack(text, words, self.check, around))
             case tags.NO_CREDENTIALS:
-                masked = self._policy.credentials.mask_patterns(text)
-                self._count(masked.entities)
-                return masked.text
+                return self._without_credentials(text)
             case tags.HASH | tags.ACCOUNT:
                 return self.hash(text, is_personal=tag is tags.HASH)
             case tags.RETAIN:
@@ -193,37 +194,37 @@ class ScalarRedactor:
         shown = clean(checked)
         if " " not in text:
             return self._cleaned(checked, shown)
-        if self._schema.shows_content and not self._context.is_label:
-            # Frameworks name spans after prompts, and this policy lets prompts out.
-            if shown == checked or not names.is_phrase(text):
-                return self._cleaned(checked, shown)
-            return str(
-                self.text(tags.NO_CREDENTIALS, text, "")
-                if self._schema.content is tags.RETAIN
-                else self.mask(self.prose(text))
-            )
-        # A system prompt names its agent, so a name with each word capitalised is no echo.
-        return self._cleaned(
-            checked, shown if shown.istitle() or names.has_target(shown) else self._phrase(shown)
-        )
+        if self._context.is_label or not self._schema.shows_content:
+            # A system prompt names its agent, so a name with each word capitalised is no echo.
+            may_echo = not shown.istitle() and not names.has_target(shown)
+            return self._cleaned(checked, self._phrase(shown) if may_echo else shown)
+        if shown == checked or not names.is_phrase(text):
+            return self._cleaned(checked, shown)
+        # Frameworks name spans after prompts, and this policy lets prompts out.
+        is_retained = self._schema.content is tags.RETAIN
+        return self._without_credentials(text) if is_retained else self.mask(self.prose(text))
+
+    def _without_credentials(self, text: str) -> str:
+        masked = self._policy.credentials.mask_patterns(text)
+        self._count(masked.entities)
+        return masked.text
 
     def _url(self, url: str) -> str:
         EFFORT.spend(20 + 2 * min(len(url), paths.MAX_URL))
-        start = _UP_TO_THE_PATH.match(url)
-        assert start, "it is optional"
-        # The host stays even if it is an address.
-        checked = start[0] + self.check(url[start.end() : paths.MAX_URL])
-        return self._cleaned(
-            checked, self._shown(Masked(paths.clean_url(checked, self._words, self._routes)))
-        )
+        path = host.end() if (host := _UP_TO_THE_PATH.match(url)) else 0
+        checked = url[:path] + self.check(
+            url[path : paths.MAX_URL]
+        )  # the host stays even if it is an address
+        cleaned = paths.clean_url(checked, self._words, self._routes)
+        return self._cleaned(checked, self._shown(Masked(cleaned)))
 
     def _outline(self, text: str) -> str:
         EFFORT.spend(20 + 2 * min(len(text), MAX_TEXT))
         checked = self.check(text[: MAX_TEXT + 1])
-        shown = self._policy.templates.outline(checked, self._words, self._routes, self.opening_only)
+        shown = self._policy.templates.outline(checked, self._words, self._routes, self._opening_only)
         if shown is None:
-            shown = self._policy.outlines.of(checked, self.opening_only)
-            if self.opening_only and shown != checked:
+            shown = self._policy.outlines.of(checked, self._opening_only)
+            if self._opening_only and shown != checked:
                 self._notes.counts.append(("redact", UNKNOWN_WORDING))
         return self._phrase(shown)
 

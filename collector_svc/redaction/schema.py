@@ -1,9 +1,9 @@
 """The field schema of one policy: the built-in tags, those of the user's dialect files, and the policy's own."""
 
 import functools
-import hashlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from hashlib import sha256
 from typing import Any
 
 from collector_svc.cache import Cache
@@ -13,7 +13,7 @@ from collector_svc.genai.tags import MEANINGS, STRICTNESS, Tag
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import entity_of
-from collector_svc.redaction.rules import Paths, TagRule, TagRules, is_glob, paths_for, step
+from collector_svc.redaction.rules import Paths, TagRule, TagRules, glob_matcher, is_glob, paths_for, step
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.wording.keys import is_about_a_person
 from collector_svc.settings.yaml_file import read_packaged
@@ -37,50 +37,36 @@ def key_size(key: str, _: object) -> int:
     return len(key) + 400
 
 
-@dataclass(frozen=True)
 class BuiltIn:
-    version: str
-    rules: TagRules
-    path_rules: list[TagRule]
-    bag_tags: dict[str, Tag]
-    never_personal: frozenset[str]
-    metric_labels: dict[str, TagRules]  # by key, the metrics in which it is a standard label
-    listed: dict[str, frozenset[str]]  # by key, the values that the conventions list
+    """The tags of `schema.yaml` and of the built-in dialect files."""
 
-
-@functools.cache
-def built_in() -> BuiltIn:
-    data = read_packaged(__package__, "schema.yaml")
-
-    def flat(keys: list[Any]) -> Iterator[str]:
-        for item in keys:
-            yield from item if isinstance(item, list) else [item]
-
-    general = [TagRule(key, Tag(tag)) for tag, keys in data["fields"].items() for key in flat(keys)]
-    tagged = TagRules([*general, *_rules_of(built_in_libraries())])
-    listed = {
-        key: frozenset(values) for key, values in read_packaged(__package__, "listed_values.yaml").items()
-    }
-    return BuiltIn(
-        data["version"],
-        TagRules([*tagged.rules, *(TagRule(key, Tag.LISTED) for key in listed if not tagged.find(key))]),
-        [TagRule(key, Tag(tag)) for key, tag in data["members"].items()],
-        {key: Tag(tag) for tag, keys in data["bag_keys"].items() for key in flat(keys)}
-        | {key: tag for library in built_in_libraries() for key, tag in library.bag_tags.items()},
-        frozenset(flat(data["never_personal"])),
-        _by_label(data["metric_labels"]),
-        listed,
-    )
-
-
-def _by_label(entries: list[dict[str, list[str]]]) -> dict[str, TagRules]:
-    return {
-        key: TagRules(
-            TagRule(name, Tag.CHECKED) for e in entries if key in e["keys"] for name in e["metrics"]
+    def __init__(self) -> None:
+        data, libraries = read_packaged(__package__, "schema.yaml"), built_in_libraries()
+        self.version: str = data["version"]
+        listed = read_packaged(__package__, "listed_values.yaml")
+        self.listed = {key: frozenset(values) for key, values in listed.items()}  # by the conventions
+        general = [TagRule(key, Tag(tag)) for tag, keys in data["fields"].items() for key in _flat(keys)]
+        tagged = TagRules([*general, *_rules_of(libraries)])
+        self.rules = TagRules(
+            tagged.rules + [TagRule(key, Tag.LISTED) for key in listed if not tagged.find(key)]
         )
-        for entry in entries
-        for key in entry["keys"]
-    }
+        self.path_rules = [TagRule(key, Tag(tag)) for key, tag in data["members"].items()]
+        self.bag_tags = {key: Tag(tag) for tag, keys in data["bag_keys"].items() for key in _flat(keys)}
+        self.bag_tags |= {key: tag for library in libraries for key, tag in library.bag_tags.items()}
+        self.never_personal = frozenset(_flat(data["never_personal"]))
+        self.metric_labels: dict[
+            str, list[Callable[[str], object]]
+        ] = {}  # the metrics where a key is standard
+        for entry in data["metric_labels"]:
+            for key in entry["keys"]:
+                self.metric_labels.setdefault(key, []).extend(map(glob_matcher, entry["metrics"]))
+
+
+built_in = functools.cache(BuiltIn)
+
+
+def _flat(keys: list[Any]) -> list[str]:
+    return [key for item in keys for key in (item if isinstance(item, list) else [item])]
 
 
 def _rules_of(libraries: Iterable[Library]) -> list[TagRule]:
@@ -129,9 +115,8 @@ class Schema:
 
     def place_of_label(self, metric: str, key: str) -> str:
         """The key whose tag a label follows: its own, unless it has none and is standard in this metric."""
-        metrics = built_in().metric_labels.get(key)
-        is_standard = metrics and self.tag_of(key).tag is Tag.UNTAGGED and metrics.find(metric)
-        return STANDARD_LABEL if is_standard else key
+        is_standard = any(matches(metric) for matches in built_in().metric_labels.get(key, ()))
+        return STANDARD_LABEL if is_standard and self.tag_of(key).tag is Tag.UNTAGGED else key
 
     def applied(self, tag: Tag) -> Tag:
         """What error text, a stack or a log body is treated as."""
@@ -176,13 +161,8 @@ class Schema:
     def _tag_of_attribute(self, key: str) -> KeyTag:
         ours = built_in().rules.find(key) or self._bag_rule(key)
         # Such a glob also covers what an application adds itself, as in `gen_ai.request.customer_id`.
-        if (
-            ours
-            and ours.tag is Tag.NUMBER
-            and is_glob(ours.pattern)
-            and "cost" not in key
-            and is_about_a_person(key)
-        ):
+        is_any_number = ours and ours.tag is Tag.NUMBER and is_glob(ours.pattern)
+        if is_any_number and "cost" not in key and is_about_a_person(key):
             ours = None
         library = ours
         # A dialect file may tag what is not yet tagged, or hide more. Only a policy can let more out.
@@ -197,14 +177,12 @@ class Schema:
         loose = rule is None or (is_glob(rule.pattern) if rule.by_user else rule is not ours)
         if loose and is_credential(key) and self.outcome(rule.tag if rule else Tag.RETAIN) != Tag.DROP:
             rule = TagRule("(a credential's name)", Tag.REDACT)
-        paths = paths_for(key, self.path_rules) or (
-            paths_for(key, built_in().path_rules) if rule is ours else ()
+        paths = paths_for(key, self.path_rules) or paths_for(
+            key, built_in().path_rules if rule is ours else ()
         )
         tag = rule.tag if rule else Tag.UNTAGGED
-        hidden = tag is not Tag.RETAIN and bool(
-            rule and (rule.by_user or (rule is added and tag in STRICTNESS))
-        )
-        return KeyTag(tag, rule, paths, library.tag if library else None, hidden)
+        is_users = rule is not None and (rule.by_user or (rule is added and tag in STRICTNESS))
+        return KeyTag(tag, rule, paths, library.tag if library else None, is_users and tag is not Tag.RETAIN)
 
     def _bag_rule(self, key: str) -> TagRule | None:
         members = (key.removeprefix(prefix) for prefix in self._bag_prefixes if key.startswith(prefix))
@@ -222,14 +200,13 @@ def _version(settings: RedactionSettings) -> str:
         for tags in (each.tags, each.bag_tags)
         if tags or each.bag_prefixes
     ]
-    digests = (
-        f"{name}.{hashlib.sha256(repr(tags).encode()).hexdigest()[:8]}"
-        for name, tags in (
-            ("inline", sorted(settings.fields.items())),
-            ("dialects", of_files),
-            ("words", sorted(settings.vocabulary)),
-            ("phrases", settings.templates),
-        )
-        if tags
-    )
+    parts = {
+        "inline": sorted(settings.fields.items()),
+        "dialects": of_files,
+        "words": sorted(settings.vocabulary),
+        "phrases": settings.templates,
+    }
+    digests = [
+        f"{name}.{sha256(repr(each).encode()).hexdigest()[:8]}" for name, each in parts.items() if each
+    ]
     return "+".join(filter(None, [built_in().version, settings.own_version, *digests]))

@@ -5,7 +5,7 @@ A series must also keep its name from one request to the next, so no point's res
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from collector_svc.cache import Cache
 from collector_svc.genai import tags
@@ -17,8 +17,8 @@ from collector_svc.otlp.records import Origin
 from collector_svc.otlp.values import Value, decode_value, encode_value, listed_pair, pair_start
 from collector_svc.pii import KnownValues
 from collector_svc.record.pseudonyms import canonical
-from collector_svc.redaction.edits import Editor, Routes
-from collector_svc.redaction.policy import NOT_KEPT, Context, Notes, Personal, Policy
+from collector_svc.redaction.edits import Editor, Routes, encoded_attribute
+from collector_svc.redaction.policy import Context, Notes, Personal
 from collector_svc.redaction.walk import Walk
 
 T = TypeVar("T")
@@ -28,16 +28,16 @@ _KNOWN_VALUE_BYTES = 2000
 _NAMES_A_SERIES = frozenset({"metric:name", "metric:unit", "scope:name", "scope:version"})
 _has_a_parameter = re.compile(r"/[{:<][\w.]").search
 
-_Head = tuple[str, str, str, list[bytes]]  # name, description, unit and metadata
-
 
 class _SeriesWalk(Walk):
-    def __init__(self, editor: Editor, policy: Policy) -> None:
+    def __init__(self, editor: Editor) -> None:
         super().__init__(editor)
-        self._schema = policy.schema
-        self._hasher = policy.hasher
+        self._schema, self._hasher = editor.policy.schema, editor.policy.hasher
 
-    def head(self, point: PointRecord) -> _Head:
+    def resource_and_scope(self, origin: Origin) -> tuple[bytes, bytes]:
+        return self.origin(origin, {"collector.schema.version": self._schema.version})
+
+    def head(self, point: PointRecord) -> tuple[str, str, str, list[bytes]]:
         return (
             self._text("metric:name", point.name),
             self._text("metric:description", point.description),
@@ -45,8 +45,8 @@ class _SeriesWalk(Walk):
             list(super()._attributes(point.metadata)),
         )
 
-    def labels(self, attributes: Attributes, metric: str = "") -> list[bytes]:
-        return [self._label(*split_pair(pair), metric) for pair in attributes.pairs]
+    def labels(self, point: PointRecord) -> list[bytes]:
+        return [self._label(*split_pair(pair), point.name) for pair in point.labels.pairs]
 
     def exemplars(self, point: PointRecord) -> list[list[bytes]]:
         ordinary = super()._attributes
@@ -55,7 +55,7 @@ class _SeriesWalk(Walk):
     def unreadable(self, point: PointRecord, error: Exception) -> bytes:
         self._note_failure(error)
         series = self._hasher.token("", encode_value(sorted(point.labels.pairs)))
-        label = listed_pair(pair_start("collector.series"), encode_value(series))
+        label = encoded_attribute("collector.series", series)
         return write_point(point, self._hasher.token("metric:name", encode_value(point.name)), [label])
 
     def _attributes(
@@ -92,8 +92,7 @@ class _SeriesWalk(Walk):
 
 
 class SeriesRedactor:
-    def __init__(self, policy: Policy, editor: Editor) -> None:
-        self._policy = policy
+    def __init__(self, editor: Editor) -> None:
         self._editor = editor
         self._known = Cache[tuple[tuple[str, str], ...], KnownValues](
             KnownValues,
@@ -111,40 +110,38 @@ class SeriesRedactor:
         return groups, notes
 
     def _group(self, origin: Origin, items: list[bytes], notes: Notes) -> Group:
-        added: dict[str, Value] = {"collector.schema.version": self._policy.schema.version}
-        (resource, scope), personal = self._settled(lambda walk: walk.origin(origin, added), [], notes)
+        (resource, scope), personal = self._walk(_SeriesWalk.resource_and_scope, origin, [], notes)
         return Group(resource, scope, [self._point(read_point(item), personal, notes) for item in items])
 
     def _point(self, point: PointRecord, personal: Personal, notes: Notes) -> bytes:
         try:
-            head, _ = self._settled(lambda walk: walk.head(point), personal, notes)
-            labels, personal = self._settled(
-                lambda walk: walk.labels(point.labels, point.name), personal, notes
-            )
+            (name, description, unit, metadata), _ = self._walk(_SeriesWalk.head, point, personal, notes)
+            labels, personal = self._walk(_SeriesWalk.labels, point, personal, notes)
             exemplars = (
-                self._settled(lambda walk: walk.exemplars(point), personal, notes)[0]
-                if point.exemplars
-                else []
+                self._walk(_SeriesWalk.exemplars, point, personal, notes)[0] if point.exemplars else []
             )
-            name, description, unit, metadata = head
             return write_point(point, name, labels, description, unit, metadata, exemplars)
         except Exception as error:
-            walk = _SeriesWalk(self._editor, self._policy)
+            walk = _SeriesWalk(self._editor)
             encoded = walk.unreadable(point, error)
             notes.counts += walk.notes().counts
             return encoded
 
-    def _settled(
-        self, part: Callable[[_SeriesWalk], T], personal: Personal, notes: Notes
+    def _walk(
+        self,
+        part: Callable[[_SeriesWalk, Any], T],
+        record: Origin | PointRecord,
+        personal: Personal,
+        notes: Notes,
     ) -> tuple[T, Personal]:
         """Walks a part again if it shows a value that is personal in it, or in what it belongs to."""
-        walk = _SeriesWalk(self._editor, self._policy)
-        result, found = part(walk), walk.notes()
+        walk = _SeriesWalk(self._editor)
+        result, found = part(walk, record), walk.notes()
         personal = sorted({*personal, *found.personal})
         known = self._known[tuple(personal)] if personal else None
-        if known and (NOT_KEPT in found.visible or known.occur_in(set(found.visible))):
-            walk = _SeriesWalk(Editor(self._policy, Context(known)), self._policy)
-            result, found = part(walk), walk.notes()
+        if known and found.shows_any_of(known):
+            walk = _SeriesWalk(Editor(self._editor.policy, Context(known)))
+            result, found = part(walk, record), walk.notes()
         notes.counts += found.counts
         notes.untagged += found.untagged
         return result, personal

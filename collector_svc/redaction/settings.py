@@ -36,6 +36,7 @@ def _has_a_word(entry: str) -> str:
     return entry
 
 
+Entry = Annotated[str, AfterValidator(_has_a_word)]
 Fields = dict[Annotated[str, AfterValidator(_check_pattern)], UserTag]
 
 
@@ -55,9 +56,7 @@ class RedactionSettings(DetectionSettings):
     """What happens to error text. Unset, it is `outline` under `content: redact`, and otherwise follows `content`."""
     logs: TextAction | None = None
     """The same for the bodies of log records that are not GenAI events."""
-    vocabulary: Annotated[list[Annotated[str, AfterValidator(_has_a_word)]], OneOrMany] = Field(
-        default_factory=list
-    )
+    vocabulary: Annotated[list[Entry], OneOrMany] = Field(default_factory=list)
     """Your own words, such as product and agent names, which outlines, names and paths then keep."""
     phrases: Annotated[list[ConfigPath], OneOrMany] = Field(default_factory=list)
     """Files of your application's log and error templates, one a line, as `collector-svc phrases` writes them."""
@@ -73,13 +72,9 @@ class RedactionSettings(DetectionSettings):
     _libraries: tuple[Library, ...] = PrivateAttr(())
 
     @model_validator(mode="after")
-    def _load_schema_file(self) -> Self:
+    def _load_files(self) -> Self:
         if self.schema_path:
             self._file = load_file(self.schema_path, SchemaFile)
-        return self
-
-    @model_validator(mode="after")
-    def _load_phrases(self) -> Self:
         for path in self.phrases:
             try:
                 self._templates += tuple(read_source(path).decode("utf-8-sig").splitlines())
@@ -115,10 +110,7 @@ class RedactionSettings(DetectionSettings):
     @property
     def known_words(self) -> list[str]:
         """What may never be masked may also stay in a name, but the parts of an address may not."""
-        entries = [
-            *self.vocabulary,
-            *(entry for entry in self.allow_list if entry.replace(" ", "").isalnum()),
-        ]
+        entries = self.vocabulary + [entry for entry in self.allow_list if entry.replace(" ", "").isalnum()]
         return [word for entry in entries for word in _WORD.findall(unicodedata.normalize("NFC", entry))]
 
     @property
@@ -136,14 +128,14 @@ def read_policies(given: Mapping[str, Any], file: YamlFile) -> dict[str, Redacti
         name: validate(RedactionSettings, data, file, ("processors", name)) for name, data in given.items()
     }
 
-    def settled(name: str, heirs: tuple[str, ...]) -> RedactionSettings:
+    def with_base(name: str, extended_by: tuple[str, ...]) -> RedactionSettings:
         policy, at = own[name], ("processors", name, "extends")
         if policy.extends is None:
             return policy
         if policy.extends not in own:
             raise file.error(at, unknown_name("policy", policy.extends, own))
-        if policy.extends in (*heirs, name):
+        if policy.extends in (*extended_by, name):
             raise file.error(at, "policies cannot extend each other in a circle")
-        return policy.laid_over(settled(policy.extends, (*heirs, name)))
+        return policy.laid_over(with_base(policy.extends, (*extended_by, name)))
 
-    return {name: settled(name, ()) for name in own}
+    return {name: with_base(name, ()) for name in own}

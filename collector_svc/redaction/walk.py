@@ -4,17 +4,17 @@ import logging
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from itertools import chain
-from operator import attrgetter
+from operator import attrgetter, itemgetter
 from typing import Any
 
+from collector_svc.genai.coerce import TOO_LARGE
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp import writing
 from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.records import WARN, Entity, Event, Link, LogRecord, Origin, SpanRecord
-from collector_svc.otlp.values import EncodedValue, Value, encode_value, listed_pair, pair_start
+from collector_svc.otlp.values import EncodedValue, Value, encode_value
 from collector_svc.pii import DETECTOR_FAILURE
-from collector_svc.redaction.edits import Edit, Editor, Given, Routes
-from collector_svc.redaction.large_items import ENTRY_BYTES, LARGE_BYTES, Edits, edit_within_limit, past_limit
+from collector_svc.redaction.edits import Edit, Editor, Edits, Given, Routes, encoded_attribute
 from collector_svc.redaction.policy import Notes
 from collector_svc.redaction.scalars import DROPPED
 from collector_svc.redaction.schema import EVENT_BODY, LOG_BODY, ROUTINE_BODY
@@ -36,17 +36,16 @@ TEMPLATE_KEYS = (
 )
 _MAX_ROUTE = 512
 MAX_ROUTES = 16  # of one run; a span's own always counts
+LARGE_BYTES = 32 * 1024  # a smaller record takes well under a second, whatever it holds
+_ENTRY_BYTES = 32  # counted for each event and link
 
 
 def routes_in(spans: Sequence[SpanRecord]) -> Routes:
     shapes = {span.attributes.shape for span in spans}
     if all(shape.positions.keys().isdisjoint(_ROUTE_KEYS) for shape in shapes):
         return ()
-    return tuple(sorted({route for span in spans for route in _routes_of(span)})[:MAX_ROUTES])
-
-
-def _routes_of(span: SpanRecord) -> Routes:
-    return _texts_under(_ROUTE_KEYS, span.attributes)
+    routes = {route for span in spans for route in _texts_under(_ROUTE_KEYS, span.attributes)}
+    return tuple(sorted(routes)[:MAX_ROUTES])
 
 
 def _texts_under(keys: tuple[str, ...], attributes: Attributes) -> Routes:
@@ -81,11 +80,9 @@ class Walk:
         """
         self.edits: list[Edit] = []  # every one that was used
         self._editor = editor
-        self._edit_of: Callable[[Any], Edit] = editor.attributes.__getitem__
-        self._made: Edits = {}  # for the large record that is being walked
-        self._past_limit: dict[int, Edits] = (
-            earlier._past_limit if earlier else {}
-        )  # by the record's identity
+        self._captions = editor.policy.schema.hidden_captions
+        self._large: Edits = {}  # of the record that is being walked, if it is large
+        self._past_limit: dict[int, Edits] = earlier._past_limit if earlier else {}  # by the record's `id`
         self._routes = routes
         self._mark = mark
         self._empty_state = mark("")
@@ -93,20 +90,17 @@ class Walk:
     def span(self, span: SpanRecord, added: dict[str, Value]) -> bytes:
         try:
             size = sum(map(len, span.attributes.pairs)) + len(span.name) + len(span.status_message)
-            if size > LARGE_BYTES or span.events or span.links or self._made:
-                self._begin_span(span, size)
-            own = _routes_of(span) if self._routes else ()
+            may_be_large = size > LARGE_BYTES or span.events or span.links
+            self._large = self._edits_if_large(span, size) if may_be_large else {}
+            own = _texts_under(_ROUTE_KEYS, span.attributes) if self._routes else ()
             routes = (own or self._routes) if self._routes and has_target(span.name) else ()
             name = self._text("span:name", span.name, routes)
             # A backend shows these in place of the name, so they get the name and not a placeholder.
-            captions = [key for key in self._editor.hidden_captions if key in span.attributes]
-            attributes = self._attributes(
-                span.attributes, added | dict.fromkeys(captions) if captions else added, own
-            )
+            captions = [key for key in self._captions if key in span.attributes]
+            added = added | dict.fromkeys(captions) if captions else added
+            attributes = self._attributes(span.attributes, added, own)
             if captions:
-                attributes = chain(
-                    attributes, [listed_pair(pair_start(key), encode_value(name)) for key in captions]
-                )
+                attributes = chain(attributes, [encoded_attribute(key, name) for key in captions])
             return writing.write_span(
                 span,
                 name,
@@ -125,7 +119,8 @@ class Walk:
             body = EVENT_BODY if is_genai_event(log) else LOG_BODY if log.level >= WARN else ROUTINE_BODY
             templates = _texts_under(TEMPLATE_KEYS, log.attributes)
             is_large = sum(map(len, log.attributes.pairs)) + len(log.body) > LARGE_BYTES
-            self._begin(log, [log.attributes] if is_large else [], [(body, log.body, templates)])
+            places = [(body, log.body, templates)]
+            self._large = self._edits_within_limit(log, [log.attributes], places) if is_large else {}
             return writing.write_log(
                 log,
                 self._value(body, log.body, templates),
@@ -142,7 +137,7 @@ class Walk:
     ) -> tuple[bytes, bytes]:
         """`exempt` are attributes of the service's own, which no tag may change."""
         try:
-            own = [listed_pair(pair_start(key), encode_value(value)) for key, value in exempt]
+            own = [encoded_attribute(key, value) for key, value in exempt]
             resource = writing.write_resource(
                 origin,
                 chain(self._attributes(origin.resource, added), own),
@@ -164,42 +159,42 @@ class Walk:
         """Of everything walked so far."""
         return Notes.joined(map(_notes, self.edits))
 
-    def _begin_span(self, span: SpanRecord, size: int) -> None:
+    def _edits_if_large(self, span: SpanRecord, size: int) -> Edits:
+        """`size` is without its events and links."""
         inner = [each.attributes for each in span.events] + [each.attributes for each in span.links]
-        size += sum(ENTRY_BYTES + sum(map(len, each.pairs)) for each in inner)
-        places = chain(
-            [("span:name", span.name, ()), ("span:status_message", span.status_message, ())],
-            (("event:name", event.name, ()) for event in span.events),
-        )
-        self._begin(span, [span.attributes, *inner] if size > LARGE_BYTES else [], places)
+        if size + sum(_ENTRY_BYTES + sum(map(len, each.pairs)) for each in inner) <= LARGE_BYTES:
+            return {}
+        places: list[Given] = [("span:name", span.name, ()), ("span:status_message", span.status_message, ())]
+        places += [("event:name", event.name, ()) for event in span.events]
+        return self._edits_within_limit(span, [span.attributes, *inner], places)
 
-    def _begin(self, record: object, attributes: list[Attributes], places: Iterable[Given]) -> None:
-        """`attributes` is empty unless the record is large."""
-        editor = self._editor
-        if (made := self._past_limit.get(id(record)) if attributes else {}) is None:
-            made = edit_within_limit(editor, editor.work_limit, attributes, places)
-            self._past_limit[id(record)] = past_limit(made)
-        self._made = made
-        self._edit_of = (
-            (lambda given: made.get(given) or editor.attributes[given])
-            if made
-            else editor.attributes.__getitem__
-        )
+    def _edits_within_limit(
+        self, record: object, attributes: list[Attributes], places: Iterable[Given]
+    ) -> Edits:
+        if id(record) in self._past_limit:
+            return self._past_limit[id(record)]
+        edits = self._editor.edit_within_limit(attributes, places)
+        self._past_limit[id(record)] = {
+            given: edit for given, edit in edits.items() if TOO_LARGE in map(itemgetter(1), edit.notes.counts)
+        }
+        return edits
+
+    def _edit_in_large(self, pair: Any) -> Edit:
+        return self._large.get(pair) or self._editor.attributes[pair]
 
     def _event(self, event: Event) -> bytes:
-        return writing.write_event(
-            event, self._text("event:name", event.name), self._attributes(event.attributes)
-        )
+        name = self._text("event:name", event.name)
+        return writing.write_event(event, name, self._attributes(event.attributes))
 
     def _link(self, link: Link) -> bytes:
-        return writing.write_link(
-            link, self._trace_state(link.trace_state), self._attributes(link.attributes)
-        )
+        state = self._trace_state(link.trace_state)
+        return writing.write_link(link, state, self._attributes(link.attributes))
 
     def _attributes(
         self, attributes: Attributes, added: dict[str, Value] | None = None, routes: Routes = ()
     ) -> Iterator[bytes]:
-        pairs, edit_of = attributes.pairs, self._edit_of
+        pairs = attributes.pairs
+        edit_of = self._edit_in_large if self._large else self._editor.attributes.__getitem__
         if added and not attributes.shape.positions.keys().isdisjoint(added):
             pairs = [pair for key, pair in zip(attributes.shape.keys, pairs, strict=True) if key not in added]
         edits = list(map(edit_of, pairs))
@@ -217,7 +212,7 @@ class Walk:
 
     def _value(self, place: str, value: EncodedValue | str, routes: Routes = ()) -> Value:
         given = place, value, routes
-        edit = (self._made and self._made.get(given)) or self._editor.places[given]
+        edit = (self._large and self._large.get(given)) or self._editor.places[given]
         self.edits.append(edit)
         result: Value = None if edit.result is DROPPED else edit.result
         return result

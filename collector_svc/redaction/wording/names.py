@@ -14,7 +14,6 @@ from collector_svc.redaction.wording.paths import (
 from collector_svc.redaction.wording.statements import SQL_VERBS, clean_statement
 from collector_svc.redaction.wording.words import (
     FUNCTION_WORDS,
-    LISTS,
     PEOPLE,
     PLACEHOLDER,
     PRONOUNS,
@@ -29,9 +28,7 @@ from collector_svc.redaction.wording.words import (
 
 MAX_NAME = 1024
 _MAX_WORDS = 8
-_OPERATIONS, _HTTP_METHODS, _QUESTION_WORDS = (
-    frozenset(LISTS[name]) for name in ("operations", "http_methods", "question_words")
-)
+_OPERATIONS, _HTTP_METHODS, _QUESTION_WORDS = map(word_list, ("operations", "http_methods", "question_words"))
 _OF_A_MODEL = ("chat", "embeddings", "generate_content", "text_completion")
 _PART = re.compile(rf"(?:{PLACEHOLDER}|::|[^/:=,;])+")
 _PRODUCT = re.compile(r"((?<![^\s(])[A-Za-z]{1,40}/\d)")  # of a user agent: `Darwin/23.2`
@@ -78,12 +75,8 @@ def clean_name(name: str, words: Words, routes: tuple[str, ...] = ()) -> str:
 def is_a_role(name: str, words: Words) -> bool:
     """An agent is named for its job, in everyday words with capitals: `Math Tutor`."""
     parts = name.split(" ")
-    return (
-        name.istitle()
-        and 1 < len(parts) <= 4
-        and all(map(words.is_everyday, parts))
-        and not _has_pronoun(parts)
-    )
+    is_a_title = name.istitle() and 1 < len(parts) <= 4
+    return is_a_title and all(map(words.is_everyday, parts)) and not _has_pronoun(parts)
 
 
 def is_phrase(name: str) -> bool:
@@ -108,9 +101,9 @@ def clean_value(value: str, words: Words, key: str) -> str:
         return _phrase(value[:MAX_NAME], words)
     if _is_of_infrastructure(key):
         return value
-    return (
-        words.model_without_people(value) if _names_a_model(key) else words.without_people(value, ids=False)
-    )
+    if _names_a_model(key):
+        return words.model_without_people(value)
+    return words.without_people(value, ids=False)
 
 
 def clean_setting(value: str, words: Words, may_name_someone: bool) -> str:
@@ -160,11 +153,8 @@ def _identifier(name: str, words: Words, routes: tuple[str, ...] = ()) -> str:
     if not is_identifier(name):
         return name if not name or words.knows(name) else REDACTED
     first, *others = re.split(r"[_-]", name.lower())
-    if (
-        len(others) > 2
-        and (first in PRONOUNS or first in _QUESTION_WORDS)
-        and not FUNCTION_WORDS.isdisjoint(others)
-    ):
+    opens_a_sentence = first in PRONOUNS or first in _QUESTION_WORDS
+    if opens_a_sentence and len(others) > 2 and not FUNCTION_WORDS.isdisjoint(others):
         return REDACTED  # a sentence with its spaces filled in
 
     def part(match: re.Match[str]) -> str:

@@ -4,17 +4,33 @@ Data is what follows a label's colon or `=`, what brackets or quotes hold, and a
 Of data, only what is technical by its form stays. The rest is wording, and stays as far as its words are known.
 """
 
+import ast
 import re
+import warnings
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any
+
+import msgspec
 
 from collector_svc.cache import Cache
 from collector_svc.genai.tags import REDACTED
 from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT
-from collector_svc.redaction.wording import technical
-from collector_svc.redaction.wording.bodies import MESSAGES, outline_of_body, read_literal
-from collector_svc.redaction.wording.paths import clean_quoted_host, clean_url
+from collector_svc.redaction.wording.paths import clean_quoted_host, clean_url, without_login_names
 from collector_svc.redaction.wording.statements import clean_statement
-from collector_svc.redaction.wording.technical import BEFORE_CONTENT, STATUSES, tells_of_failure
-from collector_svc.redaction.wording.tokens import Clause, clauses, starts_with_a_type
+from collector_svc.redaction.wording.tokens import (
+    BEFORE_CONTENT,
+    LEVELS,
+    NAMES_CODE,
+    STATUSES,
+    Clause,
+    clauses,
+    is_a_measure,
+    is_about_software,
+    is_code,
+    starts_with_a_type,
+    tells_of_failure,
+)
 from collector_svc.redaction.wording.words import (
     FUNCTION_WORDS,
     PEOPLE,
@@ -23,6 +39,7 @@ from collector_svc.redaction.wording.words import (
     Words,
     fold,
     joined,
+    word_list,
 )
 
 MAX_TEXT = 8 * 1024  # the rest is hidden
@@ -36,6 +53,35 @@ _TARGET = re.compile(r'(?<= )(?:/|https?://)[^\s"]*')
 _INDEX = re.compile(r"\[\d{1,3}\]")
 _DRIVERS_CODE = re.compile(r"\d{1,4}, (?=['\"])")
 _is_a_word = re.compile(r"[^\W\d_]+(?:['’-][^\W\d_]+)*").fullmatch
+
+MESSAGES, CODES = word_list("messages"), word_list("codes")
+_MAX_ITEMS = 10  # of a list of errors
+
+_FRAME = re.compile(
+    r"""[ \t|]*+(?:
+        File\ "[^"]{1,500}",\ line\ \d+(?:,\ in\ [\w<>.]+)?              # Python
+      | at\ (?:async\ |new\ )?[\w$.<>/@\[\]-]{1,300}(?:\ \[as\ \w+\])?\ ?  # JavaScript, Java
+        \((?:(?:(?=\S*[./])\S{1,700}|(?:/|\w:\\|file:).{1,500}|node:\w+|<anonymous>):\d+(?::\d+)?
+          |[\w$]+\.\w+|Native\ Method|Unknown\ Source|<anonymous>|<generated>|native|index\ \d+)\)
+        (?:\ ~?\[[\w.!/?+-]{1,200}:[\w.?+-]{0,60}\])?
+      | at\ (?:async\ )?(?:node:\S{1,500}|\S{1,500}\.[a-z]{1,6}(?:\?\S{0,500})?|\w+://\S{1,500}):\d+:\d+
+      | at\ (?=\w*[._])[\w.<>`+|$\[\],]{1,300}\((?:[\w.`\[\]&<>]++(?:\ \w*+)?+(?:,\ |(?=\)))){0,30}+\)  # .NET
+        (?:\ in\ [^\n]{1,500}:line\ \d+)?
+      | ---\ End\ of\ (?:inner\ exception\ stack\ trace|stack\ trace\ from\ previous\ location)\ ---
+      | /\S{1,500}\.go:\d+(?:\ \+0x[0-9a-f]+)?
+      | (?:from\ )?\S{1,500}\.rb:\d+:in\ [`'][\w\#.?!<>:\ ]{1,200}'
+      | (?:\+\ Exception\ Group\ )?Traceback\ \(most\ recent\ call\ last\):
+      | During\ handling\ of\ the\ above\ exception,\ another\ exception\ occurred:
+      | The\ above\ exception\ was\ the\ direct\ cause\ of\ the\ following\ exception:
+      | \.\.\.\ \d+\ (?:more|common\ frames\ omitted)
+    )\s*""",
+    re.VERBOSE | re.ASCII,
+)
+_WEB_ADDRESS = re.compile(r"https?://\S*?(?=(?::\d+){1,2}\)?\s*$|\")")
+_FIRST_LINES = 50
+_SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".jsx", ".tsx")
+# In a Python exception group, each line starts with a bar.
+_is_indented = re.compile(r"(?:\s*\| )?+\s(?!\s*(?:Suppressed:|--->))").match
 
 
 def outline(text: str, words: Words, opening_only: bool = False) -> str:
@@ -68,7 +114,7 @@ def error_type_alone(text: str, words: Words) -> str:
 class Outliner:
     def __init__(self, words: Words, whole: str) -> None:
         self._words = words
-        self._of_software = technical.is_about_software(whole)
+        self._of_software = is_about_software(whole)
         self._depth = 0
 
     def text(self, text: str, label: str = "", opening_only: bool = False) -> str:
@@ -89,9 +135,7 @@ class Outliner:
                 is_closed |= len(spoken) > 1 and not any(each.text == "=" for each in clause.tokens)
             if stop == ":":
                 last = clause.tokens[-1].kind if clause.tokens else ""
-                is_value = (
-                    last not in ("type", "code", "bracket") and clause.word_at(-1) not in technical.LEVELS
-                )
+                is_value = last not in ("type", "code", "bracket") and clause.word_at(-1) not in LEVELS
                 is_content = clause.word_at(-1) in BEFORE_CONTENT and clause.word_at(-2) != "error"
                 is_closed, self._of_software = is_closed or is_content, self._of_software and not is_content
             elif stop in "\n.":
@@ -114,9 +158,8 @@ class Outliner:
             else:
                 shown.append(REDACTED)
                 unknown += [at] * bool(token.kind == "other" or _is_a_word(token.text))
-        is_prose = sum(not tokens[at].text[0].isupper() for at in unknown) > 1 or not PRONOUNS.isdisjoint(
-            clause.words
-        )
+        in_lower_case = sum(not tokens[at].text[0].isupper() for at in unknown)
+        is_prose = in_lower_case > 1 or not PRONOUNS.isdisjoint(clause.words)
         end = len(tokens)
         failure = next((at for at, each in enumerate(shown) if tells_of_failure(fold(each))), end)
         # Around a word that is not known, the others may be a person's too, unless they say that something failed.
@@ -130,11 +173,8 @@ class Outliner:
             end = min(end, OPENING_WORDS, *values)
         while 0 < end < len(tokens) and fold(shown[end - 1]) in FUNCTION_WORDS and tokens[end].kind == "word":
             end -= 1
-        return (
-            "".join(token.space + each for token, each in zip(tokens[:end], shown, strict=False)),
-            end,
-            is_prose,
-        )
+        kept = "".join(token.space + each for token, each in zip(tokens[:end], shown, strict=False))
+        return kept, end, is_prose
 
     def _is_known(self, clause: Clause, at: int) -> bool:
         word, words = clause.tokens[at].text, self._words
@@ -150,10 +190,8 @@ class Outliner:
 
     def _data(self, clause: Clause, first: int) -> str:
         """From the token `first` to the clause's stop."""
-        values = (
-            each.space + self._value(clause, at, False)
-            for at, each in enumerate(clause.tokens[first:], first)
-        )
+        tokens = clause.tokens
+        values = (tokens[at].space + self._value(clause, at, False) for at in range(first, len(tokens)))
         return "".join(values) + clause.stop.space + clause.stop.text
 
     def _value(self, clause: Clause, at: int, in_wording: bool) -> str:
@@ -173,12 +211,12 @@ class Outliner:
             case "url" if is_alone or self._ends_short_wording(clause, at):
                 return clean_url(text, words, any_host=False)
             case "number" if (in_wording and (after == "s" or (not at and text in STATUSES))) or (
-                technical.is_a_measure(text, before, after, is_assigned or not at, self._of_software, words)
+                is_a_measure(text, before, after, is_assigned or not at, self._of_software, words)
             ):
                 return text
             case "word" if clause.names_a_value(at) and words.is_plain(text):
                 return text
-            case "word" if is_alone and technical.is_code(text, before, False, words):
+            case "word" if is_alone and is_code(text, before, False, words):
                 return text
             case "quote" if (inner := self._quotation(text, before, after, is_assigned)) is not None:
                 return text[0] + inner + text[-1]
@@ -195,18 +233,18 @@ class Outliner:
     def _quotation(self, text: str, before: str, after: str, is_assigned: bool) -> str | None:
         inner, is_raised = text[1:-1], before.endswith(("error", "exception")) and before != "keyerror"
         if " " in inner and (is_raised or (is_assigned and before in MESSAGES - {"message", "body"})):
-            return self._message(message) if isinstance(message := read_literal(text), str) else None
+            return self._message(message) if isinstance(message := _read_literal(text), str) else None
         if "://" in inner[:40] and " " not in inner:
             return clean_url(inner, self._words, any_host=False)
-        place = after if after in technical.NAMES_CODE else before
-        is_quoted = not is_assigned or place in technical.NAMES_CODE
-        return inner if technical.is_code(_INDEX.sub("", inner), place, is_quoted, self._words) else None
+        place = after if after in NAMES_CODE else before
+        is_quoted = not is_assigned or place in NAMES_CODE
+        return inner if is_code(_INDEX.sub("", inner), place, is_quoted, self._words) else None
 
     def _brackets(self, clause: Clause, at: int, in_wording: bool) -> str:
         text, before = clause.tokens[at].text, clause.before(at)
         inner, is_call = text[1:-1], at > 0 and not clause.tokens[at].space
         if "{" in text[:2]:
-            return outline_of_body(text, self._message)
+            return _outline_of_body(text, self._message)
         self._depth += 1
         # An exception's arguments follow its type, or stand alone where a driver prints them, with its code first.
         is_bare = all(each.kind == "bracket" for each in clause.tokens[:at]) and inner[-1:] in "'\")"
@@ -219,7 +257,7 @@ class Outliner:
             shown = code + "".join(self._argument(each) for each in parts)
         elif in_wording and not is_call and " " in inner.strip() and "," not in inner:
             shown = self.text(inner)
-        elif in_wording and technical.is_code(inner.strip(), before, not is_call, self._words):
+        elif in_wording and is_code(inner.strip(), before, not is_call, self._words):
             shown = inner
         else:
             shown = self.data(inner, after=before if inner.isdigit() else "")
@@ -235,3 +273,84 @@ class Outliner:
         shown = self.text(text) if self._depth <= _MAX_DEPTH else REDACTED
         self._depth -= 1
         return shown
+
+
+def _read_literal(text: str) -> Any:
+    """JSON, or what Python's `repr` writes. None if it is neither."""
+    try:
+        return msgspec.json.decode(text)
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):  # they would quote the text
+            return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, OverflowError):
+        return None
+
+
+def could_be_a_code(number: float) -> bool:
+    """HTTP statuses and JSON-RPC's negative codes fit, and most ids do not."""
+    return -40_000 < number < 1000
+
+
+def _outline_of_body(text: str, message: Callable[[str], str]) -> str:
+    """An error body keeps its messages and codes, and any other object nothing."""
+
+    def clean(node: Any, member: str, depth: int) -> Any:
+        if depth > _MAX_DEPTH:
+            return REDACTED
+        if isinstance(node, dict):
+            wanted = (key for key in node if key in MESSAGES or key in CODES or key == "data")
+            return {key: clean(node[key], key, depth + 1) for key in wanted}
+        if isinstance(node, list | tuple):
+            return [clean(item, member, depth + 1) for item in node[:_MAX_ITEMS]]
+        if isinstance(node, str) and member != "data":
+            return message(node)
+        is_code = member in CODES and isinstance(node, int) and could_be_a_code(node)
+        return node if is_code or node is None else REDACTED
+
+    body = _read_literal(text)
+    return msgspec.json.encode(clean(body, "error", 0)).decode() if _is_error_body(body) else REDACTED
+
+
+def _is_error_body(data: Any) -> bool:
+    """A user's own data may have a `message` too, but seldom a code beside it."""
+    if isinstance(data, list):
+        return bool(data) and all(isinstance(item, dict) and _is_error_body(item) for item in data)
+    if not isinstance(data, dict):
+        return False
+    return not {"error", "errors", "detail"}.isdisjoint(data) or not (
+        MESSAGES.isdisjoint(data) or (CODES.isdisjoint(data) and "data" not in data)
+    )
+
+
+def has_frames(text: str) -> bool:
+    """One line may look like a frame by chance."""
+    return "\n" in text and sum(bool(_FRAME.fullmatch(line)) for line in text.splitlines()[:_FIRST_LINES]) > 1
+
+
+def clean_stack(stack: str, words: Words, check: Callable[[str], str], message: Callable[[str], str]) -> str:
+    """Keeps the frames and outlines the messages. Source lines and local variables hold literals, so they go."""
+    kept: list[str] = []
+    for is_frame, lines in groupby(stack.splitlines(), lambda line: bool(_FRAME.fullmatch(line))):
+        if is_frame:
+            kept += [check(_clean_frame(line, words)) for line in lines]
+        elif text := "\n".join(_from_the_message_on(list(lines), after_a_frame=bool(kept))).strip():
+            kept.append(message(text))
+    return "\n".join(kept)
+
+
+def _clean_frame(line: str, words: Words) -> str:
+    """A browser gives the address of the page for a script that stands in it."""
+
+    def clean(url: re.Match[str]) -> str:
+        script = url[0].partition("?")[0]
+        is_a_script = script.endswith(_SCRIPTS) and "@" not in script.split("/")[2]
+        return script if is_a_script else clean_url(url[0], words)
+
+    return without_login_names(_WEB_ADDRESS.sub(clean, line))
+
+
+def _from_the_message_on(lines: list[str], after_a_frame: bool) -> list[str]:
+    is_message = (line.strip(" |") and not (after_a_frame and _is_indented(line)) for line in lines)
+    return lines[next((index for index, found in enumerate(is_message) if found), len(lines)) :]

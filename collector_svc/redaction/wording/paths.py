@@ -157,8 +157,6 @@ def without_login_names(text: str) -> str:
 
 def without_queries(text: str, words: Words) -> str:
     """Errors quote URLs whole."""
-    return (
-        _QUERY_IN_TEXT.sub(lambda query: "?" + clean_query(query[0][1:], words), text)
-        if "=" in text
-        else text
-    )
+    if "=" not in text:
+        return text
+    return _QUERY_IN_TEXT.sub(lambda query: "?" + clean_query(query[0][1:], words), text)

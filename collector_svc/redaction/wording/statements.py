@@ -24,6 +24,7 @@ _AMBIGUOUS = re.compile(r"""\\['"]|(?i:\bn?q')""")
 _is_name = re.compile(r"[@#]{0,2}[A-Za-z_$][\w$]{0,127}", re.ASCII).fullmatch
 _is_parameter = re.compile(r"\?|%s|[$:?]\d{1,4}|[$:][A-Za-z_]\w*|%\([A-Za-z_]\w*\)s", re.ASCII).fullmatch
 _is_punctuation = re.compile(r"[-+*/%=<>!~&|^@?(){}\[\],.;:]+|#>>?").fullmatch
+_is_keyword = re.compile(r"[_ ]*[^\W_][\w ]*").fullmatch
 _is_assignment = re.compile(r"[\w.@]+\s*=").match
 _STRING_PREFIXES = ("E", "N", "X", "B")
 _VALUE = "?"
@@ -98,13 +99,8 @@ def _clean_tokens(found: list[_Token], words: Words) -> Iterator[tuple[str, str]
     has_table = any(token.word == "FROM" for token in found)
     for before, token, after in zip(found, found[1:], found[2:], strict=False):
         names_in_a_row = names_in_a_row + 1 if token.kind is tokens.Name else 0
-        is_pronoun = (
-            len(token.text) > 1
-            and fold(token.text) in PRONOUNS
-            and before.text != "."
-            and token.text not in aliases
-        )
-        if names_in_a_row > 2 or is_pronoun:
+        is_an_alias = len(token.text) < 2 or before.text == "." or token.text in aliases
+        if names_in_a_row > 2 or (not is_an_alias and fold(token.text) in PRONOUNS):  # prose, not SQL
             raise _UnreadableError
         yield token.space, _shown(before, token, after, clauses[-1], words)
         if _is_broken(before, token, after):
@@ -134,11 +130,8 @@ def _is_broken(before: _Token, token: _Token, after: _Token) -> bool:
 def _shown(before: _Token, token: _Token, after: _Token, clause: str, words: Words) -> str:
     kind, text = token.kind, token.text
     is_qualified = "." in (before.text, after.text)
-    if (
-        text[0] in '"`['
-        and _is_name(text[1:-1])
-        and (clause != "VALUES" or is_qualified or before.word == "AS")
-    ):
+    may_be_a_name = clause != "VALUES" or is_qualified or before.word == "AS"
+    if text[0] in '"`[' and _is_name(text[1:-1]) and may_be_a_name:
         # Double quotes hold a name in some databases and a string in others.
         is_listed = before.word in _SQL["before_names"] or (
             clause in _SQL["before_names"] and before.text in ",("
@@ -155,11 +148,7 @@ def _shown(before: _Token, token: _Token, after: _Token, clause: str, words: Wor
         stands_for_a_value = clause == "VALUES" or before.word in _SQL["comparisons"]
         if is_qualified or after.text == "(" or not stands_for_a_value or words.is_plain(text):
             return words.without_people(text)
-    elif (
-        text.replace("_", " ").replace(" ", "").isalnum()
-        and kind not in tokens.Literal
-        and kind is not tokens.Name
-    ):
+    elif kind is not tokens.Name and kind not in tokens.Literal and _is_keyword(text):
         return _VALUE if token.word in ("TRUE", "FALSE") or kind is tokens.Name.Placeholder else text
     return _VALUE
 

@@ -5,8 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from collector_svc.redaction.wording.outline import MAX_TEXT, Outliner
-from collector_svc.redaction.wording.technical import tells_of_failure
-from collector_svc.redaction.wording.tokens import starts_with_a_type
+from collector_svc.redaction.wording.tokens import starts_with_a_type, tells_of_failure
 from collector_svc.redaction.wording.words import Words, joined
 
 HOLE = "{}"
@@ -57,11 +56,8 @@ class Templates:
         for start in {0, *([found.end() + 2] if (found := starts_with_a_type(text)) else [])}:
             for template in templates:
                 if filled := _fit(template, text[start:]):
-                    return (
-                        words.without_people(text[: max(start - 2, 0)])
-                        + ": " * bool(start)
-                        + _shown(*filled, Outliner(words, text))
-                    )
+                    error_type = f"{words.without_people(text[: start - 2])}: " if start else ""
+                    return error_type + _shown(*filled, Outliner(words, text))
         return None
 
 

@@ -74,16 +74,12 @@ def _words_of_listed_models() -> frozenset[str]:
     return frozenset(re.findall("[a-z]+", names.lower()))
 
 
-def _size(identifier: str, _: bool) -> int:
-    return len(identifier) + 100
-
-
 class Words:
     def __init__(self, added: Iterable[str] = ()) -> None:
         self._added = frozenset(map(fold, added))
         self._known = technical_words() | SOFTWARE | word_list("failures") | self._added
         # Hosts, tables and the segments of paths come again and again.
-        self.is_plain = Cache(self._is_plain, _CACHED_BYTES, _size).__getitem__
+        self.is_plain = Cache(self._is_plain, _CACHED_BYTES, lambda text, _: len(text) + 100).__getitem__
 
     def knows(self, word: str) -> bool:
         word = fold(word)
@@ -171,11 +167,8 @@ class Words:
         return shown if any(map(all, pairwise(own))) else model
 
     def _is_plain_run(self, run: str) -> bool:
-        if (
-            self.knows(run)
-            or _is_version_or_duration(run)
-            or (len(run) == 1 and run.isascii() and run.isalpha())
-        ):
+        is_a_letter = len(run) == 1 and run.isascii() and run.isalpha()
+        if is_a_letter or self.knows(run) or _is_version_or_duration(run):
             return True
         unknown = [piece for piece in pieces(run) if not self.knows(piece)]
         return not unknown or (len(unknown) == 1 and len(unknown[0]) == 1 and unknown[0].isupper())  # topK
@@ -196,11 +189,9 @@ class Words:
     def _is_person(self, word: str) -> bool:
         lexicon, word = load_lexicon(), fold(word)
         # As it is, as a possessive, and after an initial.
-        forms = (
-            (word, word.removesuffix("s"), word[1:] if len(word) > 5 else word)
-            if word not in lexicon
-            else (word,)
-        )
+        forms = [word]
+        if word not in lexicon:
+            forms += word.removesuffix("s"), word[1:] if len(word) > 5 else word
         return word not in SOFTWARE and any(
             (entry.is_name and entry.frequency <= 2 and len(form) > 2)
             or (entry.listed and not entry.frequency and len(form) > 4)
