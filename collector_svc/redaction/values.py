@@ -1,5 +1,6 @@
 """Applies a tag to one value, however deep it is nested."""
 
+import json
 import re
 from typing import Any
 
@@ -114,7 +115,8 @@ class ValueRedactor(ScalarRedactor):
         redacted = self._value(tag, document, key, paths)
         if tag is tags.MESSAGES and redacted in ({REDACTED: REDACTED}, [REDACTED]):
             return REDACTED
-        if tag not in tags.HAVE_MESSAGES and isinstance(document, list) and redacted == document:
+        # Parsing drops a repeated member, so the text itself stays only if it spells exactly what was judged.
+        if tag not in tags.HAVE_MESSAGES and isinstance(document, list) and json.dumps(redacted) == text:
             return text
         return msgspec.json.encode(redacted).decode() if isinstance(redacted, dict | list) else redacted
 

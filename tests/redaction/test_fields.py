@@ -101,6 +101,21 @@ def test_a_repeated_key_cannot_hide_a_value():
     assert b"nowak" not in processed(sent, redaction={"unknown": "mask"}).bytes
 
 
+@pytest.mark.parametrize(
+    ("key", "given"),
+    [
+        ("metadata", f'[{{"model": "{EMAIL}", "model": "gpt-4o"}}]'),
+        ("exception.message", f'[{{"message": "{EMAIL}", "message": "not found"}}]'),
+        ("app.rows", f'[{{"email": "{EMAIL}", "email": null}}]'),
+        ("gen_ai.response.finish_reasons", f"[0.10000000000000000000{CARD}]"),
+    ],
+)
+def test_what_parsing_drops_from_a_json_list_does_not_leave(key, given):
+    fields = {"app.rows": "retain", "app.rows#email": "redact"}
+    left = processed(span({key: given}), redaction={"fields": fields}).bytes.decode("latin-1")
+    assert EMAIL not in left and str(CARD) not in left
+
+
 def test_a_missing_key_or_value_does_not_shift_text_under_a_retained_key():
     sent = span()
     sent.attributes.add(key="gen_ai.request.model")
