@@ -2,7 +2,6 @@
 
 from collector_svc.config.loading import Config
 from collector_svc.otlp.signals import Signal
-from collector_svc.redaction.schema import Schema
 from collector_svc.settings.keys import Key
 from collector_svc.settings.network import Address
 
@@ -23,7 +22,7 @@ def listener_lines(config: Config, addresses: dict[str, Address]) -> list[str]:
 def pipeline_lines(config: Config) -> list[str]:
     lines = ["pipeline: " + ", ".join([*(step.name for step in config.steps), "redaction"])]
     for name, exporter in config.exporters.items():
-        schema = Schema(config.redactions[exporter.redaction])
+        schema = config.schema(exporter.redaction)
         lines.append(
             f"exporter {name}: {', '.join(exporter.signals)} to {exporter.describe()}; policy {exporter.redaction} "
             f"(content: {schema.content}, unknown: {schema.unknown}, schema {schema.version})"

@@ -40,6 +40,9 @@ from collector_svc.store.store import Destination
 
 _ID = re.compile(r"[A-Za-z][\w-]*(/[\w.-]{1,64})?", re.ASCII)
 _GRPC_PORT = 4317
+_OUTBOXES_TOO_LARGE = (
+    "outbox_size adds up to more than the outboxes' 30% of service.limits.disk; raise that limit"
+)
 
 
 class Sections(Section):
@@ -64,22 +67,20 @@ class Config:
     def archives(self) -> dict[str, ArchiveSettings]:
         return {name: each for name, each in self.exporters.items() if isinstance(each, ArchiveSettings)}
 
+    @property
+    def cost(self) -> CostSettings | None:
+        return next((step.settings for step in self.steps if isinstance(step.settings, CostSettings)), None)
+
+    def schema(self, policy: str = DEFAULT_POLICY) -> Schema:
+        return Schema(self.redactions[policy])
+
     def destinations(self) -> list[Destination]:
-        return [
-            Destination(
-                Route(
-                    name,
-                    each.redaction,
-                    each.payloads,
-                    each.when,
-                    each.spans == "genai",
-                    name in self.archives,
-                ),
-                each.outbox_size,
-                each.on_full == "drop_oldest",
-            )
-            for name, each in self.exporters.items()
-        ]
+        destinations = []
+        for name, each in self.exporters.items():
+            genai_only, is_archive = each.spans == "genai", name in self.archives
+            route = Route(name, each.redaction, each.payloads, each.when, genai_only, is_archive)
+            destinations.append(Destination(route, each.outbox_size, each.on_full == "drop_oldest"))
+        return destinations
 
     def pipeline_config(self, key: Key | None = None) -> PipelineConfig:
         routes = [destination.route for destination in self.destinations()]
@@ -100,14 +101,13 @@ class Config:
         return EventReader(self.service.keys, is_wanted)
 
     def budgets(self) -> list[Budget]:
-        cost = next((step.settings for step in self.steps if step.name == "cost"), None)
-        if not (isinstance(cost, CostSettings) and cost.budgets):
+        if not (self.cost and self.cost.budgets):
             return []
-        schema, hasher = Schema(self.redactions[DEFAULT_POLICY]), Hasher(self.service.keys.current)
-        hashed = {key for key in cost.budgets if schema.outcome(schema.tag_of(key).tag) is Tag.HASH}
+        schema, hasher = self.schema(), Hasher(self.service.keys.current)
+        hashed = {key for key in self.cost.budgets if schema.outcome(schema.tag_of(key).tag) is Tag.HASH}
         return [
             Budget(key, name, hasher.identity(name) if key in hashed else name, usd)
-            for key, by_name in cost.budgets.items()
+            for key, by_name in self.cost.budgets.items()
             for name, usd in by_name.items()
         ]
 
@@ -118,7 +118,7 @@ class Config:
     def groups_hidden_from(self, exporter: str) -> dict[str, KeyTag]:
         """The `group_by` keys that its run summaries would lack."""
         settings = self.exporters[exporter]
-        schema = Schema(self.redactions[settings.redaction])
+        schema = self.schema(settings.redaction)
         tags = {key: schema.tag_of(key) for key in self.group_by if RUNS in settings.payloads}
         return {
             key: tagged
@@ -155,7 +155,6 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
     )
     _check_destinations(config, file)
     _check_group_by(config, file)
-    _check_summarised_groups(config, file)
     for archive in config.archives.values():
         archive.attach(config.redactions[archive.redaction], config.dialect, config.group_by)
     return config
@@ -182,9 +181,8 @@ def _steps(sections: Sections, file: YamlFile) -> list[Step]:
     for position, name in enumerate(order):
         if _type_of(name) == DEFAULT_POLICY:
             if name != DEFAULT_POLICY:
-                raise file.error(
-                    at, f"list redaction here, and choose {name} with an exporter's redaction key"
-                )
+                problem = f"list redaction here, and choose {name} with an exporter's redaction key"
+                raise file.error(at, problem)
             if position < len(order) - 1:
                 raise file.error(at, "redaction must be last: the other processors read the original text")
         elif name in order[:position]:
@@ -209,16 +207,13 @@ def _step(name: str, sections: Sections, file: YamlFile) -> Step:
     try:
         found = processor_type(kind)
     except Exception as error:
-        raise file.error(
-            at, f"the {kind} processor cannot be loaded: {type(error).__name__}: {error}"
-        ) from None
+        problem = f"the {kind} processor cannot be loaded: {type(error).__name__}: {error}"
+        raise file.error(at, problem) from None
     if found is None:
-        raise file.error(
-            at, unknown_name(f"processor {kind}", kind, [*installed_processors(), DEFAULT_POLICY])
-        )
-    return Step(
-        name, found, validate(found.Settings, sections.processors.get(name) or {}, file, ("processors", name))
-    )
+        problem = unknown_name(f"processor {kind}", kind, [*installed_processors(), DEFAULT_POLICY])
+        raise file.error(at, problem)
+    settings = validate(found.Settings, sections.processors.get(name) or {}, file, ("processors", name))
+    return Step(name, found, settings)
 
 
 def _exporters(
@@ -243,31 +238,31 @@ def _check_destinations(config: Config, file: YamlFile) -> None:
     for name, exporter in config.exporters.items():
         at = ("exporters", name)
         if exporter.redaction not in config.redactions:
-            raise file.error(
-                (*at, "redaction"), unknown_name("policy", exporter.redaction, config.redactions)
-            )
+            problem = unknown_name("policy", exporter.redaction, config.redactions)
+            raise file.error((*at, "redaction"), problem)
         for address, (transport, protocol) in itertools.product(exporter.addresses, config.protocols.items()):
             if address.reaches(protocol.endpoint):
-                raise file.error(
-                    at,
-                    f"{address} is this service's own {transport} listener, so spans would loop",
-                )
+                problem = f"{address} is this service's own {transport} listener, so spans would loop"
+                raise file.error(at, problem)
         path = getattr(exporter, "path", None)
         if path and paths.setdefault(path.resolve(), name) != name:
             raise file.error(at, f"writes to the same path as {paths[path.resolve()]}")
     sizes = sum(exporter.outbox_size or 0 for exporter in config.exporters.values())
     if sizes > config.service.limits.outboxes:
-        problem = (
-            "outbox_size adds up to more than the outboxes' 30% of service.limits.disk; raise that limit"
-        )
-        raise file.error(("exporters",), problem)
+        raise file.error(("exporters",), _OUTBOXES_TOO_LARGE)
 
 
-def _check_summarised_groups(config: Config, file: YamlFile) -> None:
-    """Spend that is recorded without its team can never be attributed afterwards."""
-    budgeted = {
-        key for step in config.steps if step.name == "cost" for key in getattr(step.settings, "budgets", ())
-    }
+def _check_group_by(config: Config, file: YamlFile) -> None:
+    schema = config.schema()
+    labels, budgeted = (config.cost.group_by, config.cost.budgets) if config.cost else ([], {})
+    for key in labels:
+        if schema.outcome(schema.tag_of(key).tag) not in (Tag.RETAIN, Tag.HASH):
+            raise file.error(
+                ("processors", "cost", "group_by"),
+                f"{key} would become a metric label, but the field schema hides it. Tag it under "
+                f"processors.redaction.fields as `{key}: retain`, or as `{key}: hash` if it names a person",
+            )
+    # Spend that is recorded without its team can never be attributed afterwards.
     for name, exporter in config.exporters.items():
         for key, tagged in config.groups_hidden_from(name).items():
             if key in budgeted or (exporter.sends_events and not tagged.hidden_by_user):
@@ -276,16 +271,3 @@ def _check_summarised_groups(config: Config, file: YamlFile) -> None:
                     f"spend is attributed by {key}, but the policy of this exporter hides it. "
                     f"Tag it under processors.{exporter.redaction}.fields as `{key}: retain`, or as `{key}: hash`",
                 )
-
-
-def _check_group_by(config: Config, file: YamlFile) -> None:
-    schema = Schema(config.redactions[DEFAULT_POLICY])
-    for step in config.steps:
-        if step.name == "cost":
-            for key in getattr(step.settings, "group_by", ()):
-                if schema.outcome(schema.tag_of(key).tag) not in (Tag.RETAIN, Tag.HASH):
-                    raise file.error(
-                        ("processors", "cost", "group_by"),
-                        f"{key} would become a metric label, but the field schema hides it. Tag it under "
-                        f"processors.redaction.fields as `{key}: retain`, or as `{key}: hash` if it names a person",
-                    )

@@ -10,9 +10,7 @@ from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Meter, by_series, report
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.config import DEFAULT_POLICY
 from collector_svc.processors.cost.families import BUDGET_SPEND
-from collector_svc.redaction.schema import Schema
 from collector_svc.store.accounts import EXPORTED, RECEIVED, SAMPLED
 
 logger = logging.getLogger(__name__)
@@ -23,6 +21,7 @@ RELOADS = FAMILIES["collector_config_reloads_total"]
 RELOAD_OK = FAMILIES["collector_config_last_reload_successful"]
 UNTAGGED = FAMILIES["collector_untagged_keys_total"]
 
+_VERSION = version("collector-svc")
 MAX_LOGGED_KEYS = 200
 MAX_COUNTED_KEYS = 50_000
 _is_plain_key = re.compile(r"[\w.<>:/-]{1,128}", re.ASCII).fullmatch
@@ -60,9 +59,7 @@ class OwnMetrics:
         return len(self._untagged)
 
     def _forget_tagged(self, config: Config) -> None:
-        schemas = [
-            Schema(config.redactions[name]) for name in {each.redaction for each in config.exporters.values()}
-        ]
+        schemas = [config.schema(policy) for policy in {each.redaction for each in config.exporters.values()}]
         for key in list(self.untagged_names):
             if all(schema.tag_of(key).tag is not Tag.UNTAGGED for schema in schemas):
                 self.untagged_names.remove(key)
@@ -81,24 +78,18 @@ class OwnMetrics:
                 continue
             self._untagged.add(hash(key))
             self._registry.add(UNTAGGED)
-            if len(self._untagged) <= MAX_LOGGED_KEYS:
-                if _is_plain_key(key):
-                    self.untagged_names.append(key)
-                logger.info(
-                    "new key with no tag: %s",
-                    key if _is_plain_key(key) else "(not shown: it looks like data)",
-                )
+            if len(self._untagged) <= MAX_LOGGED_KEYS and _is_plain_key(key):
+                self.untagged_names.append(key)
+                logger.info("new key with no tag: %s", key)
+            elif len(self._untagged) <= MAX_LOGGED_KEYS:
+                logger.info("new key with no tag: (not shown: it looks like data)")
             elif len(self._untagged) == MAX_LOGGED_KEYS + 1:
                 logger.info(
                     "more keys with no tag are counted but not logged; `collector-svc schema FILE` lists them"
                 )
 
     def _measure(self, meter: Meter) -> None:
-        schema = Schema(self._config.redactions[DEFAULT_POLICY])
-        meter.add(INFO, (_VERSION, self._config.service.keys.current.id, schema.version))
+        meter.add(INFO, (_VERSION, self._config.service.keys.current.id, self._config.schema().version))
         meter.add(RELOAD_OK, amount=self.reload_ok)
         for budget in self._budgets:
             meter.add(BUDGET, (budget.key, budget.label), budget.usd)
-
-
-_VERSION = version("collector-svc")

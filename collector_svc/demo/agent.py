@@ -8,12 +8,13 @@ from contextlib import contextmanager
 from typing import Any
 
 from opentelemetry import trace
-from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.sdk.trace.sampling import ALWAYS_ON
+
+_MODEL = "gpt-4o-mini"
 
 
 class SeededIds(IdGenerator):
@@ -32,17 +33,10 @@ class SeededIds(IdGenerator):
 class Agent:
     """Its clock is its own: a run takes seconds in the trace and none in fact."""
 
-    def __init__(
-        self,
-        to: str | SpanExporter,
-        seed: int | None = None,
-        service: str = "support-agent",
-        model_provider: str | None = None,
-    ) -> None:
-        """`to` is a traces URL or an exporter. Without `model_provider`, a call names its model's maker."""
-        exporter = OTLPSpanExporter(to) if isinstance(to, str) else to
-        self._overrides = {"gen_ai.provider.name": model_provider} if model_provider else {}
-        resource = Resource({"service.name": service, "service.version": "1.4.0"})
+    def __init__(self, exporter: SpanExporter, seed: int | None = None, label: str | None = None) -> None:
+        """`label` stands in for the name of its service, of its model's provider and of its prompt's version."""
+        self._label = label
+        resource = Resource({"service.name": label or "support-agent", "service.version": "1.4.0"})
         self._provider = TracerProvider(ALWAYS_ON, resource, id_generator=SeededIds(seed))
         self._provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=100_000))
         self._tracer = self._provider.get_tracer("collector_svc.demo")
@@ -63,12 +57,12 @@ class Agent:
         span.end(self._now)
 
     @contextmanager
-    def run(self, user: str, prompt_version: str = "v7") -> Iterator[trace.Span]:
+    def run(self, user: str) -> Iterator[trace.Span]:
         self._now = time.time_ns()
         attributes = {
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.agent.name": "support",
-            "prompt.version": prompt_version,
+            "prompt.version": self._label or "v7",
             "user.id": user,
         }
         with self.step("invoke_agent support", attributes) as root:
@@ -78,25 +72,25 @@ class Agent:
         self,
         prompt: str,
         answer: str,
-        model: str = "gpt-4o-mini",
+        model: str = _MODEL,
         tokens: tuple[int, int] = (1200, 90),
         seconds: float = 0.9,
         finish: str = "stop",
         more: dict[str, Any] | None = None,
     ) -> None:
-        attributes = _request(prompt, model) | {
+        attributes = self._request(prompt, model) | {
             "gen_ai.output.messages": _messages("assistant", answer, finish_reason=finish),
             "gen_ai.response.finish_reasons": [finish],
             "gen_ai.response.time_to_first_chunk": seconds / 3,
             "gen_ai.usage.input_tokens": tokens[0],
             "gen_ai.usage.output_tokens": tokens[1],
         }
-        with self.step(f"chat {model}", attributes | self._overrides | (more or {}), seconds):
+        with self.step(f"chat {model}", attributes | (more or {}), seconds):
             pass
 
-    def failed_chat(self, prompt: str, error_type: str, message: str, model: str = "gpt-4o-mini") -> None:
-        attributes = _request(prompt, model) | self._overrides | {"error.type": error_type}
-        with self.step(f"chat {model}", attributes, 0.2) as span:
+    def failed_chat(self, prompt: str, error_type: str, message: str) -> None:
+        attributes = self._request(prompt, _MODEL) | {"error.type": error_type}
+        with self.step(f"chat {_MODEL}", attributes, 0.2) as span:
             span.set_status(trace.StatusCode.ERROR, message)
 
     def tool(self, name: str, **arguments: object) -> None:
@@ -112,14 +106,13 @@ class Agent:
         result: dict[str, Any] = {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.value": score}
         trace.get_current_span().add_event("gen_ai.evaluation.result", result, self._now)
 
-
-def _request(prompt: str, model: str) -> dict[str, Any]:
-    return {
-        "gen_ai.operation.name": "chat",
-        "gen_ai.provider.name": "anthropic" if model.startswith("claude") else "openai",
-        "gen_ai.request.model": model,
-        "gen_ai.input.messages": _messages("user", prompt),
-    }
+    def _request(self, prompt: str, model: str) -> dict[str, Any]:
+        return {
+            "gen_ai.operation.name": "chat",
+            "gen_ai.provider.name": self._label or ("anthropic" if model.startswith("claude") else "openai"),
+            "gen_ai.request.model": model,
+            "gen_ai.input.messages": _messages("user", prompt),
+        }
 
 
 def _messages(role: str, content: str, **more: str) -> str:

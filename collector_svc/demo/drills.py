@@ -36,9 +36,6 @@ class Scenario:
     alerts: tuple[str, ...] = ()
     calm_share: float = 0  # an alert that compares with the past needs a calm start
 
-    def story_at(self, progress: float) -> Story:
-        return _routine if progress < self.calm_share else self.story
-
 
 def _routine(agent: Agent) -> None:
     agent.chat(QUESTION, "Let me look.", finish="tool_calls")
@@ -140,13 +137,14 @@ def _reach(endpoint: str) -> HttpSettings:
 
 def _send(scenario: Scenario, label: str, target: HttpSettings, seconds: float) -> int:
     exporter = _WatchedExporter(target.url_for(Signal.TRACES))
-    agent = Agent(exporter, service=label, model_provider=label)
+    agent = Agent(exporter, label=label)
     runs, started = max(math.ceil(seconds / SECONDS_BETWEEN_RUNS), 1), time.monotonic()
     try:
         for number in range(runs):
             time.sleep(max(started + number * SECONDS_BETWEEN_RUNS - time.monotonic(), 0))
-            with agent.run(f"user-{number % 20}", prompt_version=label):
-                scenario.story_at(number / runs)(agent)
+            story = _routine if number / runs < scenario.calm_share else scenario.story
+            with agent.run(f"user-{number % 20}"):
+                story(agent)
             agent.flush()
             if exporter.failed:
                 raise UserError(f"{target.describe()} stopped taking spans after {number} of {runs} runs")

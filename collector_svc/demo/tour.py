@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from collector_svc.demo.agent import Agent
@@ -84,12 +85,9 @@ async def take_tour() -> Tour:
         source = ConfigSource(directory / "demo.yaml", None)
         service = Service(source, source.load())
         stories: list[tuple[str, bytes]] = []
-        await service.run(
-            lambda: asyncio.to_thread(_send_runs, f"http://{service.addresses['http']}/v1/traces", stories)
-        )
-        return Tour(
-            stories, _read(directory / "redacted.jsonl"), _read(directory / "masked.jsonl"), service.registry
-        )
+        await service.run(lambda: asyncio.to_thread(_send_runs, service, stories))
+        redacted, masked = _read(directory / "redacted.jsonl"), _read(directory / "masked.jsonl")
+        return Tour(stories, redacted, masked, service.registry)
 
 
 def _config() -> dict[str, object]:
@@ -114,11 +112,11 @@ def _config() -> dict[str, object]:
     }
 
 
-def _send_runs(url: str, stories: list[tuple[str, bytes]]) -> None:
+def _send_runs(service: Service, stories: list[tuple[str, bytes]]) -> None:
     # The user's own settings for the SDK, or for a proxy, are not meant for this service.
     for name in [name for name in os.environ if name.startswith("OTEL_") or name.lower().endswith("_proxy")]:
         del os.environ[name]
-    agent = Agent(url, _SEED)
+    agent = Agent(OTLPSpanExporter(f"http://{service.addresses['http']}/v1/traces"), _SEED)
     for title, story in _STORIES:
         with agent.run(USER) as root:
             story(agent)
@@ -128,9 +126,5 @@ def _send_runs(url: str, stories: list[tuple[str, bytes]]) -> None:
 
 def _read(path: Path) -> list[Span]:
     with path.open("rb") as file:
-        fragments = [
-            fragment for received in read_requests(file, path.name) for fragment in received.fragments
-        ]
-    return [
-        Span.FromString(item) for fragment in fragments for group in fragment.groups for item in group.items
-    ]
+        fragments = [each for received in read_requests(file, path.name) for each in received.fragments]
+    return [Span.FromString(item) for each in fragments for group in each.groups for item in group.items]

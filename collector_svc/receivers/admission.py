@@ -7,21 +7,29 @@ import hmac
 import logging
 import time
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
+
+from google.rpc import code_pb2, status_pb2
 
 from collector_svc.allocator import return_free_memory
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.compression import expand
-from collector_svc.otlp.errors import TooLarge
+from collector_svc.otlp.errors import BadRequest, TooLarge
 from collector_svc.otlp.fragments import REJECTIONS, Received, split_request
 from collector_svc.otlp.json_pieces import json_to_protobuf
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.sizes import Sizes
 from collector_svc.pipeline.summaries.events import EventReader
-from collector_svc.receivers.connections import affordable_connections
-from collector_svc.receivers.request_memory import ORDINARY_BYTES, Claim, MemoryFull, RequestMemory
+from collector_svc.receivers.limits import (
+    ORDINARY_BYTES,
+    Claim,
+    MemoryFull,
+    RequestMemory,
+    affordable_connections,
+)
 from collector_svc.receivers.settings import Auth, Protocol
 from collector_svc.record.batches import Redacted
 from collector_svc.store.accounts import REFUSED
@@ -44,6 +52,15 @@ _SLACK_BYTES = 2 * 1024 * 1024
 
 _WARNING_SECONDS = 60
 
+_GRPC_CODES = {
+    400: code_pb2.INVALID_ARGUMENT,
+    401: code_pb2.UNAUTHENTICATED,
+    404: code_pb2.UNIMPLEMENTED,
+    405: code_pb2.UNIMPLEMENTED,
+    413: code_pb2.RESOURCE_EXHAUSTED,
+    415: code_pb2.INVALID_ARGUMENT,
+    503: code_pb2.UNAVAILABLE,
+}
 _FIXABLE = ("secrets_differ", "newer_summary", "summary_unwanted")
 _BUSY = {
     **{reason: REJECTIONS[reason] for reason in _FIXABLE},
@@ -64,10 +81,17 @@ _FOR_WRONG_PROTOCOL = {
 }
 
 
-class Busy(Exception):
-    def __init__(self, reason: str) -> None:
-        super().__init__(f"{_BUSY[reason]}; try again")
-        self.reason = reason
+class Refusal(Exception):
+    """Its arguments are an HTTP status, the reason under which it is counted, and a message for the sender."""
+
+
+def busy(reason: str) -> Refusal:
+    return Refusal(503, reason, f"{_BUSY[reason]}; try again")
+
+
+class Reply(NamedTuple):
+    status: int  # HTTP's
+    message: Any  # the OTLP response with 200, and otherwise a google.rpc.Status
 
 
 @dataclass
@@ -110,11 +134,6 @@ def too_large(largest: int) -> TooLarge:
     return TooLarge(f"the request is over {largest:,} bytes; send smaller batches")
 
 
-def interrupt(deadline: asyncio.Timeout) -> None:
-    if not deadline.expired():
-        deadline.reschedule(0)
-
-
 class Admission:
     def __init__(self, store: Store, committer: Committer, registry: Registry, events: EventReader) -> None:
         self.events = events
@@ -135,13 +154,9 @@ class Admission:
         return self._cannot_store(Signal.TRACES) or ("too_many_requests" if self.memory.is_crowded else None)
 
     def _cannot_store(self, signal: Signal) -> str | None:
-        return (
-            "shutting_down"
-            if self.closing
-            else "disk_full"
-            if self._committer.full
-            else self._store.refusal(signal)
-        )
+        if self.closing:
+            return "shutting_down"
+        return "disk_full" if self._committer.full else self._store.refusal(signal)
 
     def largest_request(self, settings: Protocol) -> int:
         return min(settings.max_request_size, self._store.limits.largest_request)
@@ -159,17 +174,33 @@ class Admission:
             self._next_warnings[message] = time.monotonic() + _WARNING_SECONDS
             logger.warning(message, *arguments)
 
-    async def admit(self, upload: Upload, claim: Claim, transport: str) -> Any:
-        """Returns the OTLP response once the request is on disk. Raises BadRequest or Busy."""
-        if len(upload.body) > COUNTED_BYTES and (reason := self._cannot_store(upload.signal)):
-            raise Busy(reason)
+    async def answer(self, transport: str, read: Callable[[Claim], Awaitable[Upload]]) -> Reply:
+        """Says 200 once the request is on disk. `read` gives it whole, or raises Refusal."""
+        claim = Claim(self.memory)
         try:
-            claim.resize(len(upload.body))
-            if received := await self._decode_if_ordinary(upload):
-                claim.resize(min(received.size, self._store.limits.largest_request))
-                return await self._store_request(received, transport)
+            return Reply(200, await self._admit(await read(claim), claim, transport))
+        except Refusal as refusal:
+            return self.refuse(transport, *refusal.args)
         except MemoryFull:
-            raise Busy("too_many_requests") from None
+            return self.refuse(transport, *busy("too_many_requests").args)
+        except TooLarge as error:
+            return self.refuse(transport, 413, "too_large", str(error))
+        except BadRequest as error:
+            return self.refuse(transport, 400, "malformed", str(error))
+        finally:
+            claim.release()
+
+    def refuse(self, transport: str, status: int, reason: str, message: str) -> Reply:
+        self.count_refusal(transport, reason)
+        return Reply(status, status_pb2.Status(code=_GRPC_CODES[status], message=message))
+
+    async def _admit(self, upload: Upload, claim: Claim, transport: str) -> Any:
+        if len(upload.body) > COUNTED_BYTES and (reason := self._cannot_store(upload.signal)):
+            raise busy(reason)
+        claim.resize(len(upload.body))
+        if received := await self._decode_if_ordinary(upload):
+            claim.resize(min(received.size, self._store.limits.largest_request))
+            return await self._store_request(received, transport)
         # One at a time until it is stored, which bounds their copies however far each expands.
         async with self._decoding_large:
             try:
@@ -196,7 +227,7 @@ class Admission:
             or await self._write(received, summaries, transport)
         ):
             self._registry.add(REFUSED[received.signal], (transport, reason), items)
-            raise Busy(reason)
+            raise busy(reason)
         for what, count in received.trimmed.items():
             self._registry.add(OVERSIZED, (what,), count)
         response = received.signal.response()
@@ -243,16 +274,13 @@ def _awaited_fix(received: Received) -> str | None:
     return None if received.accepted else next(filter(received.rejected.__contains__, _FIXABLE), None)
 
 
-def is_authorized(auth: Auth | None, header: str) -> bool:
-    if auth is None:
-        return True
+def check_token(auth: Auth, header: str) -> None:
     scheme, _, credential = header.strip().partition(" ")
-    offered = credential.strip().encode(errors="replace")
+    offered = credential.strip().encode(errors="replace") if scheme.lower() in ("bearer", "basic") else b""
     if scheme.lower() == "basic":  # Langfuse's SDK can send nothing else
         try:
             offered = base64.b64decode(offered).partition(b":")[2]
         except binascii.Error:
-            return False
-    elif scheme.lower() != "bearer":
-        return False
-    return hmac.compare_digest(offered, auth.bearer_token.get_secret_value().strip().encode())
+            offered = b""
+    if not hmac.compare_digest(offered, auth.bearer_token.get_secret_value().strip().encode()):
+        raise Refusal(401, "unauthenticated", "a valid bearer token is required")

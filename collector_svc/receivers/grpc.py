@@ -1,44 +1,51 @@
 """OTLP over gRPC, with the standard health service."""
 
 import asyncio
+import contextlib
+import itertools
+import os
+import secrets
+import shutil
+import socket
+import sys
+import tempfile
 from collections.abc import Awaitable, Callable
 from typing import Any
 
 import grpc
-from google.rpc import error_details_pb2, status_pb2
+from google.rpc import error_details_pb2
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
 from collector_svc.otlp.compression import encoding_of
-from collector_svc.otlp.errors import BadRequest, TooLarge
+from collector_svc.otlp.errors import TooLarge
 from collector_svc.otlp.signals import Signal
 from collector_svc.receivers.admission import (
     READ_TIMEOUT_SECONDS,
     RETRY_AFTER_SECONDS,
     Admission,
-    Busy,
+    Refusal,
+    Reply,
     Upload,
-    interrupt,
-    is_authorized,
+    check_token,
 )
-from collector_svc.receivers.connections import ConnectionLimit
+from collector_svc.receivers.limits import Claim, ConnectionLimit, MemoryFull, interrupt
 from collector_svc.receivers.listening import bind
-from collector_svc.receivers.relay import Relay
-from collector_svc.receivers.request_memory import Claim
 from collector_svc.receivers.settings import Protocol, ServerTls
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
 
-Code = grpc.StatusCode
-
+_CODES = {code.value[0]: code for code in grpc.StatusCode}
+_INCOMPLETE = 503, "incomplete", "the message did not arrive whole; try again"
 _OTHER_SERVICES = ("opentelemetry.proto.collector.profiles.v1development.ProfilesService",)
+
+_LAST_REPLIES_SECONDS = 0.05
+_MOST_UNREAD_BYTES = 1024 * 1024
 
 
 class GrpcReceiver:
     def __init__(self, settings: Protocol, admission: Admission) -> None:
         self._admission = admission
-        self._relay = Relay(
-            admission.memory, admission.most_connections, lambda: admission.note_wrong_protocol("grpc")
-        )
+        self._relay = Relay(admission)
         self._reading = ConnectionLimit(admission.most_connections)
         self._is_stopping = False
         self._health = health.aio.HealthServicer()
@@ -84,7 +91,7 @@ class GrpcReceiver:
 
     def reload(self, settings: Protocol) -> None:
         self._settings = settings
-        self._certificates: Any = _certificates(settings.tls) if settings.tls else None
+        self._certificates: Any = _read_certificates(settings.tls) if settings.tls else None
 
     async def stop(self) -> None:
         self._is_stopping = True
@@ -97,41 +104,17 @@ class GrpcReceiver:
         """gRPC inspects its handler at every call, which is slow for a `partial`."""
 
         async def export(_: Any, context: Any) -> bytes:
-            return await self._export(signal, context)
+            return _send(context, await self._admission.answer("grpc", lambda _: self._read(signal, context)))
 
         return export
 
-    async def _export(self, signal: Signal, context: Any) -> bytes:
-        if self._settings.auth:
-            header = next(
-                (value for key, value in context.invocation_metadata() if key == "authorization"), ""
-            )
-            if not is_authorized(self._settings.auth, header):
-                return self._refuse(
-                    context, Code.UNAUTHENTICATED, "unauthenticated", "a valid bearer token is required"
-                )
-        claim = Claim(self._admission.memory)
-        try:
-            response = await self._admission.admit(await self._read(signal, context), claim, "grpc")
-        except Busy as busy:
-            return self._refuse(context, Code.UNAVAILABLE, busy.reason, str(busy))
-        except TimeoutError:
-            return self._refuse(
-                context, Code.UNAVAILABLE, "incomplete", "the message did not arrive whole; try again"
-            )
-        except TooLarge as error:
-            return self._refuse(context, Code.RESOURCE_EXHAUSTED, "too_large", str(error))
-        except BadRequest as error:
-            return self._refuse(context, Code.INVALID_ARGUMENT, "malformed", str(error))
-        finally:
-            claim.release()
-        encoded: bytes = response.SerializeToString()
-        return encoded
-
     async def _read(self, signal: Signal, context: Any) -> Upload:
+        if self._settings.auth:
+            headers = (value for key, value in context.invocation_metadata() if key == "authorization")
+            check_token(self._settings.auth, next(headers, ""))
         connection = self._relay.connection_of(context.peer())
         if connection is None:  # it has closed
-            raise TimeoutError
+            raise Refusal(*_INCOMPLETE)
         deadline, body = asyncio.timeout(READ_TIMEOUT_SECONDS), None
         try:
             async with deadline:
@@ -139,9 +122,7 @@ class GrpcReceiver:
                 self._reading.take(deadline, lambda: interrupt(deadline))
                 body = await context.read()
         except TimeoutError:
-            if connection.overflowed:
-                raise Busy("too_many_requests") from None
-            raise
+            raise MemoryFull if connection.overflowed else Refusal(*_INCOMPLETE) from None
         except asyncio.CancelledError:
             if not self._is_stopping:
                 self._admission.count_refusal("grpc", "unreadable")
@@ -165,31 +146,191 @@ class GrpcReceiver:
         )
 
     async def _unsupported(self, _: Any, context: Any) -> bytes:
-        return self._refuse(
-            context, Code.UNIMPLEMENTED, "unsupported", "this service takes traces, logs and metrics only"
+        message = "this service takes traces, logs and metrics only"
+        return _send(context, self._admission.refuse("grpc", 404, "unsupported", message))
+
+
+def _send(context: Any, reply: Reply) -> bytes:
+    status, message = reply
+    if status == 200:
+        return bytes(message.SerializeToString())
+    # Not `abort`: its exception forms a cycle that keeps the request in memory until a collection.
+    context.set_code(_CODES[message.code])
+    context.set_details(message.message)
+    if status == 503:
+        retry = error_details_pb2.RetryInfo(retry_delay={"seconds": RETRY_AFTER_SECONDS})
+        message.details.add().Pack(retry)
+        # The Python SDK looks for the second of these, and every other for the first.
+        trailers = {"grpc-status-details-bin": message, "google.rpc.retryinfo-bin": retry}
+        context.set_trailing_metadata([(key, each.SerializeToString()) for key, each in trailers.items()])
+    return b""
+
+
+def _read_certificates(tls: ServerTls) -> Any:
+    pair = (tls.key_file.read_bytes(), tls.cert_file.read_bytes())
+    authority = tls.client_ca_file.read_bytes() if tls.client_ca_file else None
+    return grpc.ssl_server_certificate_configuration([pair], authority)
+
+
+class _End(asyncio.Protocol):
+    """Writes what it reads to the other end, no faster than that takes it."""
+
+    transport: Any = None
+    other: "_End"
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        if not self.other.transport.is_closing():
+            self.other.transport.write(data)
+
+    def pause_writing(self) -> None:
+        self.other.transport.pause_reading()
+
+    def resume_writing(self) -> None:
+        self.other.transport.resume_reading()
+
+    def connection_lost(self, error: Exception | None) -> None:
+        if self.other.transport:
+            self.other.transport.close()
+
+
+class Connection(_End):
+    """A sender's end."""
+
+    def __init__(self, relay: "Relay", name: str) -> None:
+        self.other = _End()
+        self.other.other = self
+        self._relay = relay
+        self._name = name
+        self._reads: list[asyncio.Timeout] = []  # oldest first
+        self._claim = Claim(relay.admission.memory, self._interrupt_reads)
+        self._early: list[bytes] = []  # what came before the other end was open
+        self._is_joined = self._has_spoken = False
+        self.overflowed = False  # whether its last interruption was for lack of room
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = transport
+        self._relay.connections[self._name] = self
+        self._relay.connection_limit.take(self, self.transport.abort)
+        self._joining = asyncio.create_task(self._join())
+
+    async def _join(self) -> None:
+        try:
+            inner = self._relay.connect(self._name)
+            await asyncio.get_running_loop().create_unix_connection(lambda: self.other, sock=inner)
+        except OSError:
+            self.transport.abort()
+            return
+        self._is_joined = True
+        if self.transport.is_closing():
+            self.other.transport.close()
+        elif self._early:
+            self.transport.resume_reading()
+            self.data_received(b"".join(self._early))
+            self._early.clear()
+
+    def data_received(self, data: bytes) -> None:
+        if not self._is_joined:
+            self._early.append(data)
+            self.transport.pause_reading()
+            return
+        if not self._has_spoken and data.startswith(b"POST /"):
+            self._relay.admission.note_wrong_protocol("grpc")
+        self._has_spoken = True
+        self._relay.connection_limit.note_activity(self)
+        if not self._reads and self._claim.size > _MOST_UNREAD_BYTES:
+            self._claim.release()  # of calls that were refused unread, which gRPC has thrown away
+        held = self._claim.size
+        try:
+            self._claim.add(len(data))
+        except MemoryFull:
+            self._shed(held)
+        super().data_received(data)
+
+    def connection_lost(self, error: Exception | None) -> None:
+        super().connection_lost(error)
+        self._claim.release()
+        self._relay.connection_limit.leave(self)
+        del self._relay.connections[self._name]
+
+    def begin_read(self, deadline: asyncio.Timeout) -> None:
+        if not self._reads:
+            self._claim.start()
+        self._reads.append(deadline)
+
+    def end_read(self, deadline: asyncio.Timeout, size: int) -> None:
+        if deadline in self._reads:
+            self._reads.remove(deadline)
+        self._hold(self._claim.size - size if self._reads else 0)
+
+    def _shed(self, held: int) -> None:
+        """Of several messages the oldest goes on, or a sender of many at once would never finish one."""
+        count = len(self._reads)
+        self._interrupt_reads(spared=1 if count > 1 else 0)
+        self.overflowed = True
+        if self._reads:
+            self._hold(held // count)  # streams take turns, so each has about as much
+
+    def _hold(self, size: int) -> None:
+        try:
+            self._claim.resize(size)
+        except MemoryFull:
+            self._interrupt_reads()
+
+    def _interrupt_reads(self, spared: int = 0) -> None:
+        self.overflowed = False
+        for deadline in self._reads[spared:]:
+            interrupt(deadline)
+        del self._reads[spared:]
+
+
+class Relay:
+    """Passes gRPC's connections through the event loop, to count their bytes.
+
+    gRPC gathers each message whole on threads of its own, and tells nothing of it until then. Without the
+    relay, neither the memory that uploads hold nor which of them has stalled could be known.
+    """
+
+    def __init__(self, admission: Admission) -> None:
+        self.admission = admission
+        self.connection_limit = ConnectionLimit(admission.most_connections)
+        self.connections: dict[str, Connection] = {}
+        # Linux names sockets without a file, which suits a read-only container.
+        self._directory = "" if sys.platform == "linux" else tempfile.mkdtemp()
+        self._path = f"{self._directory}/grpc" if self._directory else f"\0collector-{secrets.token_hex(16)}"
+        # Where gRPC itself is to listen.
+        self.target = f"unix:{self._path}" if self._directory else f"unix-abstract:{self._path[1:]}"
+        self._server: asyncio.Server | None = None
+
+    async def start(self, listener: socket.socket) -> None:
+        names = map(str, itertools.count())
+        self._server = await asyncio.get_running_loop().create_server(
+            lambda: Connection(self, next(names)), sock=listener, backlog=1024
         )
 
-    def _refuse(self, context: Any, code: grpc.StatusCode, reason: str, message: str) -> bytes:
-        self._admission.count_refusal("grpc", reason)
-        trailers: tuple[tuple[str, bytes], ...] = ()
-        if code is Code.UNAVAILABLE:
-            retry = error_details_pb2.RetryInfo(retry_delay={"seconds": RETRY_AFTER_SECONDS})
-            status = status_pb2.Status(code=code.value[0], message=message)
-            status.details.add().Pack(retry)
-            # The Python SDK looks for the second of these, and every other for the first.
-            trailers = (
-                ("grpc-status-details-bin", status.SerializeToString()),
-                ("google.rpc.retryinfo-bin", retry.SerializeToString()),
-            )
-        # Not `abort`: its exception forms a cycle that keeps the request in memory until a collection.
-        context.set_code(code)
-        context.set_details(message)
-        context.set_trailing_metadata(trailers)
-        return b""
+    def connect(self, name: str) -> socket.socket:
+        """The socket is named, so that a call's peer tells which connection it came on."""
+        with contextlib.ExitStack() as undo:
+            inner = undo.enter_context(socket.socket(socket.AF_UNIX))
+            inner.setblocking(False)
+            inner.bind(f"{self._path}-{name}")
+            if self._directory:
+                os.unlink(f"{self._path}-{name}")
+            inner.connect(self._path)
+            undo.pop_all()
+        return inner
 
+    def connection_of(self, peer: str) -> Connection | None:
+        return self.connections.get(peer.rpartition("-")[2])
 
-def _certificates(tls: ServerTls) -> Any:
-    pair = (tls.key_file.read_bytes(), tls.cert_file.read_bytes())
-    return grpc.ssl_server_certificate_configuration(
-        [pair], tls.client_ca_file.read_bytes() if tls.client_ca_file else None
-    )
+    def stop_listening(self) -> None:
+        if self._server:
+            self._server.close()
+
+    async def close(self) -> None:
+        await asyncio.sleep(_LAST_REPLIES_SECONDS if self.connections else 0)
+        self.connection_limit.close_all()
+        if self._directory:
+            shutil.rmtree(self._directory, ignore_errors=True)

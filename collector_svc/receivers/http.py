@@ -1,45 +1,32 @@
 """OTLP over HTTP."""
 
 import asyncio
-import ssl
 from typing import Any
 
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
-from google.rpc import code_pb2, status_pb2
 
 from collector_svc.otlp.compression import ENCODINGS
-from collector_svc.otlp.errors import BadRequest, TooLarge
 from collector_svc.otlp.json_writer import to_json
 from collector_svc.otlp.signals import Signal
 from collector_svc.receivers.admission import (
     READ_TIMEOUT_SECONDS,
     RETRY_AFTER_SECONDS,
     Admission,
-    Busy,
+    Refusal,
     Upload,
-    interrupt,
-    is_authorized,
+    check_token,
     too_large,
 )
-from collector_svc.receivers.connections import ConnectionLimit
+from collector_svc.receivers.limits import Claim, ConnectionLimit, interrupt
 from collector_svc.receivers.listening import listen
-from collector_svc.receivers.request_memory import Claim, MemoryFull
 from collector_svc.receivers.settings import Protocol
 from collector_svc.settings.network import Address
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 _ROUTES = {f"/v1/{signal}": signal for signal in Signal} | {"/api/public/otel/v1/traces": Signal.TRACES}
 _ONLY_ROUTES = f"this service takes {', '.join(f'/v1/{signal}' for signal in Signal)} only"
-_CODES = {
-    400: code_pb2.INVALID_ARGUMENT,
-    401: code_pb2.UNAUTHENTICATED,
-    404: code_pb2.UNIMPLEMENTED,
-    405: code_pb2.UNIMPLEMENTED,
-    413: code_pb2.RESOURCE_EXHAUSTED,
-    415: code_pb2.INVALID_ARGUMENT,
-    503: code_pb2.UNAVAILABLE,
-}
+_ONLY_HTTP_1 = "this port takes OTLP over HTTP/1, and the request is not that"
 _EXTRA_HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
     405: {"Allow": "POST"},
@@ -64,17 +51,15 @@ class _Connection(web.RequestHandler):
             return super().handle_error(request, status, exc, message)
         # The library's own reply and log line quote the request.
         self._admission.note_wrong_protocol("http")
-        response = web.Response(
-            status=400, text="this port takes OTLP over HTTP/1, and the request is not that"
-        )
+        response = web.Response(status=400, text=_ONLY_HTTP_1)
         response.force_close()
         return response
 
 
 class _LimitedServer(web.Server):
-    def __init__(self, handle: Any, connection_limit: ConnectionLimit, admission: Admission) -> None:
+    def __init__(self, handle: Any, admission: Admission) -> None:
         super().__init__(handle)
-        self._connection_limit = connection_limit
+        self.connection_limit = ConnectionLimit(admission.most_connections)
         self._admission = admission
 
     def __call__(self) -> web.RequestHandler:
@@ -82,22 +67,19 @@ class _LimitedServer(web.Server):
 
     def connection_made(self, handler: Any, transport: asyncio.Transport) -> None:
         super().connection_made(handler, transport)
-        self._connection_limit.take(handler, transport.abort)
+        self.connection_limit.take(handler, transport.abort)
 
     def connection_lost(self, handler: Any, exc: BaseException | None = None) -> None:
         super().connection_lost(handler, exc)
-        self._connection_limit.leave(handler)
+        self.connection_limit.leave(handler)
 
 
 class HttpReceiver:
     def __init__(self, settings: Protocol, admission: Admission) -> None:
-        self._settings = settings
         self._admission = admission
-        self._tls = settings.tls.context() if settings.tls else None
-        self._connection_limit = ConnectionLimit(admission.most_connections)
-        self._runner = web.ServerRunner(
-            _LimitedServer(self._handle, self._connection_limit, admission), shutdown_timeout=2
-        )
+        self._server = _LimitedServer(self._handle, admission)
+        self._runner = web.ServerRunner(self._server, shutdown_timeout=2)
+        self.reload(settings)
 
     async def start(self) -> Address:
         if self._tls:
@@ -113,42 +95,39 @@ class HttpReceiver:
         await self._runner.cleanup()
 
     def _use_current_tls(self, connection: Any, name: str | None, context: Any) -> None:
-        assert isinstance(self._tls, ssl.SSLContext)
         connection.context = self._tls
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
-        if not is_authorized(self._settings.auth, request.headers.get("Authorization", "")):
-            return self._refuse(request, 401, "unauthenticated", "a valid bearer token is required")
+        status, message = await self._admission.answer("http", lambda claim: self._read(request, claim))
+        is_protobuf = request.content_type == PROTOBUF
+        return web.Response(
+            status=status,
+            body=message.SerializeToString() if is_protobuf else to_json(message),
+            content_type=PROTOBUF if is_protobuf else JSON,
+            headers=_EXTRA_HEADERS.get(status),
+        )
+
+    async def _read(self, request: web.BaseRequest, claim: Claim) -> Upload:
+        if self._settings.auth:
+            check_token(self._settings.auth, request.headers.get("Authorization", ""))
         signal = _ROUTES.get(request.path.rstrip("/"))
         if signal is None:
-            return self._refuse(request, 404, "unsupported", _ONLY_ROUTES)
+            raise Refusal(404, "unsupported", _ONLY_ROUTES)
         if request.method != "POST":
-            return self._refuse(request, 405, "malformed", "OTLP requests use POST")
+            raise Refusal(405, "malformed", "OTLP requests use POST")
         if request.content_type not in (JSON, PROTOBUF):
-            return self._refuse(request, 415, "malformed", f"the content type must be {PROTOBUF} or {JSON}")
+            raise Refusal(415, "malformed", f"the content type must be {PROTOBUF} or {JSON}")
         encoding = request.headers.get("Content-Encoding", "").strip().lower().replace("identity", "")
         if encoding and encoding not in ENCODINGS:
-            return self._refuse(
-                request, 415, "malformed", "the content encoding must be gzip, deflate or zstd"
-            )
-        claim, largest = Claim(self._admission.memory), self._admission.largest_request(self._settings)
-        is_json = request.content_type == JSON
+            raise Refusal(415, "malformed", "the content encoding must be gzip, deflate or zstd")
+        largest = self._admission.largest_request(self._settings)
         try:
-            upload = Upload(signal, await self._read(request, claim, largest), largest, encoding, is_json)
-            response = await self._admission.admit(upload, claim, "http")
-        except Busy as busy:
-            return self._refuse(request, 503, busy.reason, str(busy))
-        except TooLarge as error:
-            return self._refuse(request, 413, "too_large", str(error))
-        except BadRequest as error:
-            return self._refuse(request, 400, "malformed", str(error))
+            body = await self._read_body(request, claim, largest)
         except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
-            return self._refuse(request, 503, "incomplete", "the body did not arrive whole; try again")
-        finally:
-            claim.release()
-        return _reply(request, 200, response)
+            raise Refusal(503, "incomplete", "the body did not arrive whole; try again") from None
+        return Upload(signal, body, largest, encoding, request.content_type == JSON)
 
-    async def _read(self, request: web.BaseRequest, claim: Claim, largest: int) -> bytearray:
+    async def _read_body(self, request: web.BaseRequest, claim: Claim, largest: int) -> bytearray:
         if (request.content_length or 0) > largest:
             raise too_large(largest)
         if request.headers.get("Expect", "").lower() == "100-continue":
@@ -161,28 +140,12 @@ class HttpReceiver:
                 while chunk := await request.content.readany():
                     if len(body) + len(chunk) > largest:
                         raise too_large(largest)
-                    self._connection_limit.note_activity(request.protocol)
+                    self._server.connection_limit.note_activity(request.protocol)
                     claim.add(len(chunk))
                     body += chunk
-        except BaseException as error:
+        except BaseException:
             body.clear()  # the traceback may outlive the claim
-            if isinstance(error, MemoryFull):
-                raise Busy("too_many_requests") from None
             raise
         finally:
             claim.interrupt = None
         return body
-
-    def _refuse(self, request: web.BaseRequest, status: int, reason: str, message: str) -> web.Response:
-        self._admission.count_refusal("http", reason)
-        return _reply(request, status, status_pb2.Status(code=_CODES[status], message=message))
-
-
-def _reply(request: web.BaseRequest, status: int, message: Any) -> web.Response:
-    is_protobuf = request.content_type == PROTOBUF
-    return web.Response(
-        status=status,
-        body=message.SerializeToString() if is_protobuf else to_json(message),
-        content_type=PROTOBUF if is_protobuf else JSON,
-        headers=_EXTRA_HEADERS.get(status),
-    )

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -14,13 +14,15 @@ MAX_SOURCE_BYTES = 16 * 1024 * 1024
 
 Sources = dict[Path, bytes]  # each file's digest; empty when it could not be read
 
-_noted: ContextVar[Sources | None] = ContextVar("sources", default=None)
+_noted: ContextVar[Sources] = ContextVar("sources")
+
+_REFERENCE = re.compile(r"\$\$|\$\{([^}]*)\}")
+_VARIABLE = re.compile(r"(?:env:)?\s*([A-Za-z_]\w*)\s*(?::-(.*))?", re.DOTALL)
 
 
 def read_source(path: Path) -> bytes:
-    noted = _noted.get()
-    if noted is not None:
-        noted[path] = b""
+    noted = _noted.get({})
+    noted[path] = b""
     try:
         with path.open("rb") as file:
             content = file.read(MAX_SOURCE_BYTES + 1)
@@ -28,8 +30,7 @@ def read_source(path: Path) -> bytes:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
     if len(content) > MAX_SOURCE_BYTES:
         raise UserError(f"cannot read {path}: it is larger than {MAX_SOURCE_BYTES >> 20} MiB")
-    if noted is not None:
-        noted[path] = hashlib.sha256(content).digest()
+    noted[path] = hashlib.sha256(content).digest()
     return content
 
 
@@ -46,15 +47,9 @@ def noting_sources() -> Iterator[Sources]:
 def digests(paths: Iterable[Path]) -> Sources:
     with noting_sources() as current:
         for path in paths:
-            try:
+            with suppress(UserError):
                 read_source(path)
-            except UserError:
-                continue
     return current
-
-
-_REFERENCE = re.compile(r"\$\$|\$\{([^}]*)\}")
-_VARIABLE = re.compile(r"(?:env:)?\s*([A-Za-z_]\w*)\s*(?::-(.*))?", re.DOTALL)
 
 
 def substitute(text: str, directory: Path) -> str:

@@ -37,12 +37,8 @@ class Section(BaseModel):
             return {}
         if not isinstance(given, dict):
             return given
-        fields = cls.model_fields
-        return {
-            k: v
-            for k, v in given.items()
-            if v is not None or k not in fields or NotEmpty in fields[k].metadata
-        }
+        optional = {name for name, field in cls.model_fields.items() if NotEmpty not in field.metadata}
+        return {key: value for key, value in given.items() if value is not None or key not in optional}
 
 
 def parse_duration(given: object) -> float:

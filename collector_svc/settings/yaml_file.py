@@ -47,11 +47,8 @@ def read_yaml(path: Path, expand: Callable[[str], str] | None = None) -> YamlFil
     """`expand` rewrites each text value, and raises ValueError to refuse one."""
     source = read_source(path)
     try:
-        roots = [
-            root
-            for root in yaml.compose_all(source, Loader=yaml.SafeLoader)
-            if not (isinstance(root, yaml.ScalarNode) and root.value == "")
-        ]
+        documents = yaml.compose_all(source, Loader=yaml.SafeLoader)
+        roots = [root for root in documents if root.value != ""]
         file = YamlFile(path)
         if len(roots) > 1:
             raise UserError(f"{path}:{roots[1].start_mark.line + 1}: a second YAML document; remove the ---")
@@ -68,9 +65,8 @@ def read_yaml(path: Path, expand: Callable[[str], str] | None = None) -> YamlFil
 
 def read_packaged(package: str, name: str) -> Any:
     """One of the product's own files. They are read at every start, so this takes the fast parser."""
-    return yaml.load(
-        files(package).joinpath(name).read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-    )
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    return yaml.load(files(package).joinpath(name).read_bytes(), loader)
 
 
 def _syntax_problem(path: Path, error: yaml.MarkedYAMLError) -> str:

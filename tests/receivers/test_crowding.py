@@ -15,7 +15,7 @@ import pytest
 from collector_svc.otlp.compression import zstd
 from collector_svc.otlp.json_writer import to_json
 from collector_svc.otlp.signals import Signal
-from collector_svc.receivers.connections import affordable_connections
+from collector_svc.receivers.limits import affordable_connections
 from tests.support.backend import Backend
 from tests.support.service import RunningService
 from tests.support.spans import attributes, request, span

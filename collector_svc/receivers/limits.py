@@ -1,8 +1,12 @@
-"""Shares out the memory for requests that are being read and stored."""
+"""Bounds the connections that senders keep open, and the memory of requests that are being read and stored."""
 
+import asyncio
+import contextlib
 import math
+import resource
 import time
-from collections.abc import Callable
+from collections import OrderedDict
+from collections.abc import Callable, Hashable
 
 # Larger requests have a share of their own, so that they never crowd out the usual ones.
 ORDINARY_BYTES = 4 * 1024 * 1024
@@ -10,6 +14,14 @@ ORDINARY_BYTES = 4 * 1024 * 1024
 PATIENCE_SECONDS = 1.0
 SLOWEST_BYTES_A_SECOND = 256 * 1024
 _CROWDED_SECONDS = 3.0
+
+# One for an HTTP connection, three for a relayed gRPC one, and one left for everything else.
+_FILES_FOR_EACH = 5
+
+
+def interrupt(deadline: asyncio.Timeout) -> None:
+    if not deadline.expired():
+        deadline.reschedule(0)
 
 
 class MemoryFull(Exception):
@@ -85,3 +97,40 @@ class Claim:
         self._share.free += self.size
         self._share.claims.discard(self)
         self.size = 0
+
+
+def affordable_connections(wanted: int) -> int:
+    """How many each transport can have, after raising the limit on open files as far as they need."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    needed = wanted * _FILES_FOR_EACH
+    if soft == resource.RLIM_INFINITY or soft >= needed:
+        return wanted
+    with contextlib.suppress(ValueError, OSError):
+        allowed = needed if hard == resource.RLIM_INFINITY else min(needed, hard)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (allowed, hard))
+        soft = allowed
+    return soft // _FILES_FOR_EACH
+
+
+class ConnectionLimit:
+    """When all are taken, the holder that has been quiet for longest is closed."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._closers: OrderedDict[Hashable, Callable[[], None]] = OrderedDict()
+
+    def take(self, holder: Hashable, close: Callable[[], None]) -> None:
+        self._closers[holder] = close
+        if len(self._closers) > self._count:
+            self._closers.popitem(last=False)[1]()
+
+    def note_activity(self, holder: Hashable) -> None:
+        if holder in self._closers:
+            self._closers.move_to_end(holder)
+
+    def leave(self, holder: Hashable) -> None:
+        self._closers.pop(holder, None)
+
+    def close_all(self) -> None:
+        while self._closers:
+            self._closers.popitem()[1]()
