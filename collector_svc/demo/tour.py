@@ -41,7 +41,7 @@ def _made_up(agent: Agent) -> None:
     agent.evaluate("faithfulness", 0.2)
 
 
-def _routine(agent: Agent) -> None:
+def _question(agent: Agent) -> None:
     agent.chat("Where is my order?", "It ships tomorrow.")
     agent.tool("track_order", order=1042)
 
@@ -66,7 +66,7 @@ _STORIES: list[tuple[str, Callable[[Agent], None]]] = [
         "Long research task",
         lambda a: a.chat("Review these.", "Done.", "claude-sonnet-4-5", (180_000, 40_000), 95),
     ),
-    *[("Routine question", _routine)] * 8,
+    *[("Routine question", _question)] * 8,
 ]
 
 
@@ -86,7 +86,7 @@ async def take_tour() -> Tour:
         service = Service(source, source.load())
         stories: list[tuple[str, bytes]] = []
         await service.run(lambda: asyncio.to_thread(_send_runs, service, stories))
-        redacted, masked = _read(directory / "redacted.jsonl"), _read(directory / "masked.jsonl")
+        redacted, masked = _spans_in(directory / "redacted.jsonl"), _spans_in(directory / "masked.jsonl")
         return Tour(stories, redacted, masked, service.registry)
 
 
@@ -124,7 +124,7 @@ def _send_runs(service: Service, stories: list[tuple[str, bytes]]) -> None:
     agent.close()
 
 
-def _read(path: Path) -> list[Span]:
+def _spans_in(path: Path) -> list[Span]:
     with path.open("rb") as file:
         fragments = [each for received in read_requests(file, path.name) for each in received.fragments]
     return [Span.FromString(item) for each in fragments for group in each.groups for item in group.items]

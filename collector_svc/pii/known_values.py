@@ -46,9 +46,8 @@ class KnownValues:
     def occur_in(self, texts: Iterable[str]) -> bool:
         together, alone = list[str](), list[str]()
         for text in texts:
-            (together if len(text) < _SHORT or (len(text) < _LONG and _is_plain(text)) else alone).append(
-                text
-            )
+            is_small = len(text) < _SHORT or (len(text) < _LONG and _is_plain(text))
+            (together if is_small else alone).append(text)
         pages = ("\n".join(together[at : at + _AT_ONCE]) for at in range(0, len(together), _AT_ONCE))
         return any(self.replace(text).entities for text in chain(pages, alone))
 

@@ -28,20 +28,13 @@ from collector_svc.pii.findings import (
     without_overlaps,
 )
 from collector_svc.pii.names.finder import NameFinder, forms_of_name
-from collector_svc.pii.patterns import (
-    addresses,
-    binary,
-    contacts,
-    credentials,
-    financial,
-    identity,
-)
+from collector_svc.pii.patterns import addresses, binary, contacts, credentials, financial, identity
 from collector_svc.pii.patterns.keyed import column_rules, keyed_rule
 from collector_svc.pii.patterns.named_ids import entity_by_key, named_id_rule
 from collector_svc.pii.patterns.rules import PatternRule, PatternRules
 from collector_svc.pii.settings import DetectionSettings
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 MAX_ESCAPES = 400_000  # in one text; each takes about 200 bytes to read
 
@@ -193,9 +186,9 @@ class Masker:
 
     def _log_failure(self, error: Exception) -> None:
         # The type alone: an exception's message may quote the text.
-        if type(error) not in self._failures_logged:
-            self._failures_logged.add(type(error))
-            log.warning("A value could not be scanned (%s); such values are redacted", type(error).__name__)
+        if (kind := type(error)) not in self._failures_logged:
+            self._failures_logged.add(kind)
+            logger.warning("A value could not be scanned (%s); such values are redacted", kind.__name__)
 
 
 def _cached_size(text: str, result: Masked) -> int:

@@ -18,7 +18,7 @@ from presidio_analyzer import (
 )
 
 from collector_svc.pii.findings import Finding
-from collector_svc.pii.patterns.rules import Gate, gate_options
+from collector_svc.pii.patterns.rules import GATE_OPTIONS, Gate
 from collector_svc.pii.settings import RecognizerSettings
 
 # Presidio raises a match near a context word to this score; a weaker one without counts for nothing.
@@ -59,9 +59,8 @@ def find_with(names: list[str], text: str) -> list[Finding]:
 
 
 @functools.cache
-def _predefined(name: str) -> EntityRecognizer:
-    recognizer: EntityRecognizer = getattr(predefined_recognizers, name)()
-    return recognizer
+def _predefined(name: str) -> Any:
+    return getattr(predefined_recognizers, name)()
 
 
 def _results_in_time(recognizer: EntityRecognizer, window: str) -> list[RecognizerResult]:
@@ -78,9 +77,8 @@ def _analyze(recognizer: EntityRecognizer, window: str) -> Iterator[tuple[int, i
     for result in _results_in_time(recognizer, window):
         if result.score < _MIN_SCORE and recognizer.context:
             nearby = window[max(0, result.start - _CONTEXT_REACH) : result.end + _CONTEXT_REACH].lower()
-            if not any(
-                re.search(rf"(?<![^\W_]){re.escape(word.lower())}", nearby) for word in recognizer.context
-            ):
+            cues = (rf"(?<![^\W_]){re.escape(word.lower())}" for word in recognizer.context)
+            if not any(re.search(cue, nearby) for cue in cues):
                 continue
         yield result.start, result.end, result.entity_type
 
@@ -95,10 +93,8 @@ def _own_recognizer(settings: RecognizerSettings) -> EntityRecognizer:
 
 
 def _country_recognizers(countries: list[str]) -> list[EntityRecognizer]:
-    classes: list[tuple[str, Any]] = inspect.getmembers(predefined_recognizers, inspect.isclass)
-    return [
-        recognizer() for _, recognizer in classes if getattr(recognizer, "COUNTRY_CODE", None) in countries
-    ]
+    classes: list[Any] = [each for _, each in inspect.getmembers(predefined_recognizers, inspect.isclass)]
+    return [each() for each in classes if getattr(each, "COUNTRY_CODE", None) in countries]
 
 
 def _gate_for(recognizer: EntityRecognizer) -> str:
@@ -106,7 +102,7 @@ def _gate_for(recognizer: EntityRecognizer) -> str:
     patterns = [_LOOKAROUND.sub("", pattern.regex) for pattern in getattr(recognizer, "patterns", ())]
     gate = "(?ims)" + "|".join(f"(?:{pattern})" for pattern in patterns)
     try:
-        re2.compile(gate.encode(), gate_options())
+        re2.compile(gate.encode(), GATE_OPTIONS)
     except re2.error:
         return ""
     return "" if "{," in gate else gate

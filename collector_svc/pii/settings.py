@@ -18,11 +18,13 @@ COUNTRIES = (
 )
 
 
-def _require_known(what: str, name: str, known: Collection[str]) -> None:
-    if name not in known:
-        nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.4)
-        hint = f"did you mean {nearest[0]}? " if nearest else ""
-        raise ValueError(f"unknown {what} {name}; {hint}choose from {', '.join(known)}")
+def _all_known(what: str, names: list[str], known: Collection[str]) -> list[str]:
+    for name in names:
+        if name not in known:
+            nearest = difflib.get_close_matches(name, known, n=1, cutoff=0.4)
+            hint = f"did you mean {nearest[0]}? " if nearest else ""
+            raise ValueError(f"unknown {what} {name}; {hint}choose from {', '.join(known)}")
+    return names
 
 
 def _compiles(pattern: str) -> str:
@@ -125,18 +127,12 @@ class DetectionSettings(Section):
     @field_validator("entities")
     @classmethod
     def _known_entities(cls, given: list[str]) -> list[str]:
-        names = [name.strip().upper() for name in given]
-        for name in names:
-            _require_known("entity", name, SELECTABLE)
-        return names
+        return _all_known("entity", [name.strip().upper() for name in given], SELECTABLE)
 
     @field_validator("countries")
     @classmethod
     def _known_countries(cls, given: list[str]) -> list[str]:
-        codes = [code.strip().lower().replace("gb", "uk") for code in given]
-        for code in codes:
-            _require_known("country", code, COUNTRIES)
-        return codes
+        return _all_known("country", [code.strip().lower().replace("gb", "uk") for code in given], COUNTRIES)
 
     @field_validator("allow_list", "deny_list")
     @classmethod

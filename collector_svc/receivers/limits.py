@@ -113,7 +113,7 @@ def affordable_connections(wanted: int) -> int:
 
 
 class ConnectionLimit:
-    """When all are taken, the holder that has been quiet for longest is closed."""
+    """Never turns a newcomer away: past the limit, the holder that has been quiet for longest is closed."""
 
     def __init__(self, count: int) -> None:
         self._count = count

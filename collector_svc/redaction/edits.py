@@ -72,9 +72,9 @@ class Editor:
     """
 
     def __init__(self, policy: Policy, context: Context, usual: "Editor | None" = None) -> None:
-        """An editor whose context tells of one run is used for that run alone.
+        """An editor with one run's context is used for that run alone.
 
-        It takes from `usual`, which has no context, whatever that run does not change.
+        It reuses each cached result of `usual`, which has no context, that the run's context cannot change.
         """
         self._usual = usual
         self.policy = policy

@@ -80,7 +80,7 @@ class Redactor:
         first = Walk(self._editor, mark, routes)
         groups, notes = self._walk(run, self._editor, first)
         if notes.personal:
-            # Only so many are used, so identities go first.
+            # KnownValues keeps only the first of them, so identities go first.
             personal = sorted(dict.fromkeys(personal + notes.personal), key=lambda pair: pair[1] != IDENTITY)
         known = KnownValues(personal)
         echoes = self._hidden.echoes(run, notes.phrases) if notes.phrases else frozenset()

@@ -8,7 +8,7 @@ from collector_svc.effort import EFFORT
 from collector_svc.genai import tags
 from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.pii import DETECTOR_FAILURE, Masked
-from collector_svc.pii.findings import IDENTITY
+from collector_svc.pii.findings import CREDIT_CARD, IDENTITY
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.policy import LONGEST_KEPT, NOT_KEPT, Context, Notes, Policy
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, built_in
@@ -143,24 +143,26 @@ class ScalarRedactor:
         elif kept == "codes" or kept == "hidden":
             is_a_code = kept == "codes" or (tag is tags.OUTLINE and key in CODES)
             return number if is_a_code and could_be_a_code(number) else self.hidden()
+        elif outcome is tags.HASH:
+            return self.hash(number, is_personal=tag is tags.HASH)
         elif kept == "outcome" and outcome is not tags.MASK:
-            if outcome is tags.HASH:
-                return self.hash(number, is_personal=tag is tags.HASH)
             return self.dropped() if outcome is tags.DROP else number
-        if isinstance(number, bool):
-            return number
+        return number if isinstance(number, bool) else self._checked_number(tag, number, key)
+
+    def _checked_number(self, tag: Tag, number: int | float, key: str) -> Any:
+        """It stays unless it is a card's, its key says that it is personal, or it identifies this run's user."""
         entity = self._masker.key_entity(key, str(number)) if tag is tags.MASK else None
         if 1e11 < number < 1e19 and number == int(number) and self._masker.is_card(int(number)):
-            entity = "CREDIT_CARD"
-        if entity is None:
-            if kept != "stay" and isinstance(number, int) and number > 9999:
-                digits = str(number)  # it could be the number that identifies this run's user
-                return number if (shown := self._shown(Masked(digits))) == digits else shown
-            return number
-        if tag is not tags.MASK:
+            entity = CREDIT_CARD
+        if entity and tag is tags.MASK:
+            self._count((entity,))
+            return f"<{entity}>"
+        if entity:
             return self.hidden()
-        self._count((entity,))
-        return f"<{entity}>"
+        if tag in tags.KEEP_NUMBERS or not isinstance(number, int) or number <= 9999:
+            return number
+        shown = self._shown(Masked(str(number)))
+        return number if shown == str(number) else shown
 
     def mask(self, text: str, key: str = "") -> str:
         return self._shown(self._masker.mask(text, key))

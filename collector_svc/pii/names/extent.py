@@ -59,7 +59,7 @@ def word_before(model: Model, text: str, start: int, earliest: int, casing: Casi
 
 
 def could_join(name: Word, link: str, word: Word) -> bool:
-    """Whoever gave one word of a name its capital gave the others theirs, except after a hyphen: Ban Ki-moon."""
+    """If one word of a name has a capital, the others have too, except after a hyphen: Ban Ki-moon."""
     return word.shape not in ("x", "i") or name.shape in ("x", "i") or link == "-"
 
 
@@ -123,10 +123,9 @@ def _joins(model: Model, name: Word, beside: Beside) -> bool:
     # Grammar makes "Will Smith" a question, but leaving half a name is the worse fault.
     if side == "previous" and word.shape == "Xx" and word.entry.listed >= 2:
         return True
-    return (
-        could_join(name, link, word)
-        and model.joining_score(side, name, link, word, beyond) >= _JOINING_LOG_ODDS
-    )
+    if not could_join(name, link, word):
+        return False
+    return model.joining_score(side, name, link, word, beyond) >= _JOINING_LOG_ODDS
 
 
 def _end(model: Model, text: str, last: Word, end: int, casing: Casing) -> int:

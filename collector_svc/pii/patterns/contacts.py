@@ -90,10 +90,9 @@ def _is_ipv4(match: Match) -> bool:
 
 def _is_ipv6(match: Match) -> bool:
     # Slices such as [100::2] and C++ scopes parse as addresses too; real ones open with four digits.
-    opens_fully = (
-        match[0].find(":") == 4 or match[0].count(":") == 7 or match[0].lower().startswith("::ffff:")
-    )
-    return opens_fully and any(map(str.isdigit, match[0])) and _is_someones(match[0])
+    text = match[0]
+    opens_fully = text.find(":") == 4 or text.count(":") == 7 or text.lower().startswith("::ffff:")
+    return opens_fully and any(map(str.isdigit, text)) and _is_someones(text)
 
 
 NETWORK_RULES = (

@@ -1,6 +1,7 @@
 """API keys, tokens, private keys and passwords. Those known only by their key are in `keyed`."""
 
 import re
+from functools import partial
 
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import could_be
@@ -17,26 +18,30 @@ _VENDOR_KEY = any_of(r"""
 """)
 _KEY_HEADER = r"-----BEGIN [A-Z ]{0,24}PRIVATE KEY(?: BLOCK)?-----"
 _FLAG = r"--?(?:password|passwd|pass|pwd|token|secret|api-?key|(?:access|auth)-token|client-secret)"
+_IN_A_QUERY = r"(?i)[?&](?:key|sig|signature|code|auth|x-amz-signature|x-goog-signature)="
 _OF_SOMETHING = rf" {cue_anywhere('for')}(?: \S{{1,32}}){{1,5}}?"
 _IS = rf"(?P<is>(?: {cue_anywhere('is')}){{1,2}} ?:? | ?: | ?[是为] ?|(?<=[{UNSPACED}]): ?)"
 _IN_A_PASSWORD = rf"^\s\"'`“”‘’\\{UNSPACED}"
 _ARGUMENT = r"[^\s\"'\\]"
 _UNLIKE_A_WORD = re.compile(r"[\d_@#$%^&*!+=]|[a-z][A-Z]")
 
+_rule = partial(PatternRule, CREDENTIAL)
+
+_CODE = (
+    r"(?:(?:verification|security|confirmation|auth(?:entication|orization)?|access|login|sign-?in|sms|reset|recovery|backup|door"
+    r"|one.?time|two.?factor|2fa|mfa|otp) ?(?:pass)?code|passcode|otp|cvv2?|cvc2?)"
+)
+
 
 def _looks_random(match: Match) -> bool:
     # `sk-learn-compatible-estimators` is not a key.
-    return (
-        any(character.isdigit() or character.isupper() for character in match[0]) or match[0].count("-") < 3
-    )
+    return match[0].count("-") < 3 or any(each.isdigit() or each.isupper() for each in match[0])
 
 
 def _is_random(match: Match) -> bool:
     """Capitals, small letters and digits take turns, as they do in no name from code."""
-    token = match[0]
-    return all(any(map(kind, token)) for kind in (str.isupper, str.islower, str.isdigit)) and len(
-        token
-    ) < 2.8 * len(pieces(token))
+    is_mixed = all(any(map(kind, match[0])) for kind in (str.isupper, str.islower, str.isdigit))
+    return is_mixed and len(match[0]) < 2.8 * len(pieces(match[0]))
 
 
 def _looks_secret(match: Match) -> bool:
@@ -54,73 +59,54 @@ def _is_given(match: Match) -> bool:
 
 
 RULES = (
-    PatternRule(
-        CREDENTIAL, rf"(?:\b|_){_VENDOR_KEY}", rf"(?a)(?<![A-Za-z\d]){_VENDOR_KEY}", only_if(_looks_random), 2
-    ),
+    _rule(rf"(?:\b|_){_VENDOR_KEY}", rf"(?a)(?<![A-Za-z\d]){_VENDOR_KEY}", only_if(_looks_random), 2),
     # To its footer, or as far as it goes if the text was cut short.
-    PatternRule(
-        CREDENTIAL,
+    _rule(
         _KEY_HEADER,
         rf"{_KEY_HEADER}(?:[\w\s+/=:,.]|-(?!-))*(?:-----END [A-Z ]{{0,40}}-----)?",
         reach=2,
     ),
-    PatternRule(
-        CREDENTIAL,
+    _rule(
         r"://[^\s/:\"]*:[^\s/\"]+@",
         r"://(?P<value>[^\s/:\"]{0,128}:[^\s/\"]{1,512})@",
         reach=2,
         confident=False,
     ),
-    PatternRule(
-        CREDENTIAL,
+    _rule(
         r"(?:[Bb]earer|Basic) [\w.~+/-]{8}",
         r"(?a)\b(?:[Bb]earer|Basic) (?P<value>[\w.~+/-]{8,}={0,2})",
         only_if(_looks_secret),
         reach=2,
     ),
-    PatternRule(
-        CREDENTIAL,
+    _rule(
         rf"{_FLAG} ",
         rf"(?<![\w-]){_FLAG} ['\"]?(?P<value>(?![-,:\]}}]){_ARGUMENT}+)",
         only_if(_is_given),
     ),
-    PatternRule(
-        CREDENTIAL,
+    _rule(
         r"(?: -u|--user) ?['\"]?[\w.@-]+:",
         rf"(?: -u|--user) ?['\"]?(?P<value>[\w.@-]{{1,64}}:(?!\d+\s|//){_ARGUMENT}+)",
     ),
-    PatternRule(
-        CREDENTIAL,
-        r"(?i)[?&](?:key|sig|signature|code|auth|x-amz-signature|x-goog-signature)=",
-        r"(?i)[?&](?:key|sig|signature|code|auth|x-amz-signature|x-goog-signature)=(?P<value>[\w.~+/=-]{8,})",
-    ),
-    PatternRule(
-        CREDENTIAL,
-        r"hooks\.\w+\.com/",
-        r"hooks\.\w+\.com/\w+/(?P<value>[\w/-]{16,})",
-    ),
-    PatternRule(
-        CREDENTIAL,
+    _rule(_IN_A_QUERY, rf"{_IN_A_QUERY}(?P<value>[\w.~+/=-]{{8,}})"),
+    _rule(r"hooks\.\w+\.com/", r"hooks\.\w+\.com/\w+/(?P<value>[\w/-]{16,})"),
+    _rule(
         r"(?i)/(?:incoming)?webhook\w{0,4}/",
         # An application's own routes have words there, and no long run of letters and digits.
         r"(?i)/(?:incoming)?webhook\w{0,4}/(?P<value>(?=[\w/@-]{0,200}?(?=[a-z]{0,32}\d)[a-z\d]{16})[\w/@-]+)",
     ),
-    PatternRule(CREDENTIAL, r"\d:AA[\w-]{4}", r"(?a)(?<!\d)\d{8,12}:AA[\w-]{30,}"),  # a Telegram bot
-    PatternRule(CREDENTIAL, r"(?i);jsessionid=", r"(?i);jsessionid=(?P<value>[\w.!-]{8,})"),
-    PatternRule(
-        CREDENTIAL,
+    _rule(r"\d:AA[\w-]{4}", r"(?a)(?<!\d)\d{8,12}:AA[\w-]{30,}"),  # a Telegram bot
+    _rule(r"(?i);jsessionid=", r"(?i);jsessionid=(?P<value>[\w.!-]{8,})"),
+    _rule(
         r"Secret(?:Str|Bytes)\(",
         r"""Secret(?:Str|Bytes)\(b?['"](?P<value>[^'"*]{1,256})['"]""",
         reach=280,
     ),
-    PatternRule(
-        CREDENTIAL,
+    _rule(
         r"mysql|mariadb",
         rf"\b(?:mysql\w{{0,5}}|mariadb)\b[^\n|;]{{0,160}}? -p['\"]?(?P<value>{_ARGUMENT}{{3,}})",
         reach=200,
     ),
-    PatternRule(
-        CREDENTIAL,
+    _rule(
         rf"(?i){cue_gate('password')}.{{0,100}}?(?:[!->@-~]{{4}}|[!-~]{{3}}[0-9])",
         rf"(?i){cue_anywhere('password')}(?:(?:{_OF_SOMETHING})??{_IS}| |(?<=[{UNSPACED}]))(?:- )?(?:['\"`„“‘]|« ?)?"
         rf"(?P<value>(?![,:\]}}])[{_IN_A_PASSWORD}]{{3,128}}[{_IN_A_PASSWORD}.,:;)?»])",
@@ -129,23 +115,16 @@ RULES = (
         hint=f"(?i){cue_gate('password')}",
     ),
 )
-
 # Ids of calls look like these, so they are looked for only in content.
-_CODE = (
-    r"(?:(?:verification|security|confirmation|auth(?:entication|orization)?|access|login|sign-?in|sms|reset|recovery|backup|door"
-    r"|one.?time|two.?factor|2fa|mfa|otp) ?(?:pass)?code|passcode|otp|cvv2?|cvc2?)"
-)
 CONTENT_RULES = (
-    PatternRule(
-        CREDENTIAL,
+    _rule(
         r"[A-Za-z0-9_-]{32}",
         r"(?a)(?<![\w-])(?!(?:chatcmpl|msg|resp|call|fc|toolu|tooluse|req)[_-])[\w-]{32,512}(?![\w-])={0,2}",
         only_if(_is_random),
         reach=32,
         confident=False,
     ),
-    PatternRule(
-        CREDENTIAL,
+    _rule(
         rf"(?i){_CODE}",
         rf"(?i)\b{_CODE}(?: \w{{1,12}}){{0,5}}?[\s:=#-]{{1,3}}(?P<value>\d{{3,4}}(?:[ -]?\d{{1,4}})?)\b"
         r"(?! ?(?:ms|seconds?|minutes?|errors?|times|characters|digits)\b)",

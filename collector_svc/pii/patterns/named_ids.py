@@ -44,11 +44,8 @@ def _named_in(said: list[str], first_end: int) -> list[str]:
     ends = range(len(said), max(first_end, 1) - 1, -1)
     cues = (" ".join(said[start:end]) for end in ends for start in range(max(0, end - 5), end))
     by_cue = _recognizers_by_cue()
-    return list(
-        dict.fromkeys(
-            name for cue in cues for name in by_cue.get(cue, []) or by_cue.get(cue.removesuffix("s"), [])
-        )
-    )
+    listed = (by_cue.get(cue) or by_cue.get(cue.removesuffix("s"), []) for cue in cues)
+    return list(dict.fromkeys(name for names in listed for name in names))
 
 
 def _named_by(key: str) -> list[str]:

@@ -22,7 +22,13 @@ Match = re.Match[str]
 
 # Below this length, finding windows costs more than it saves.
 _SHORT_TEXT = 256
-_GATE_MEMORY = 16 << 20
+
+GATE_OPTIONS = re2.Options()
+GATE_OPTIONS.encoding = re2.Options.Encoding.LATIN1
+GATE_OPTIONS.never_capture = True
+GATE_OPTIONS.log_errors = False
+GATE_OPTIONS.max_mem = 16 << 20
+
 MAX_FINDINGS = 100_000  # in one text
 
 # These scripts are written without spaces, so a word or a number may touch them. A wider range would take in
@@ -38,20 +44,11 @@ class TooManyFindingsError(Exception):
     """Keeping them all would take too much memory."""
 
 
-def gate_options() -> Any:
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.never_capture = True
-    options.log_errors = False
-    options.max_mem = _GATE_MEMORY
-    return options
-
-
 class Gate:
     """Says which of its RE2 patterns occur in some bytes."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._set = re2.Set.SearchSet(gate_options())
+        self._set = re2.Set.SearchSet(GATE_OPTIONS)
         for pattern in patterns:
             self._set.Add(pattern.encode())
         # RE2 reports running out of memory as "no match". A pattern that always matches tells them apart.
@@ -141,7 +138,7 @@ class PatternRule:
 
     @cached_property
     def _rough(self) -> Any:
-        return re2.compile(self.gate.encode(), gate_options())
+        return re2.compile(self.gate.encode(), GATE_OPTIONS)
 
 
 class PatternRules:

@@ -23,7 +23,7 @@ def clean_key(key: str, words: Words, own_segments: int) -> str:
         seen, segment = seen + 1, match[0]
         if _is_index(segment) or words.is_plain(segment):
             return segment
-        # Under an everyday word that is none of software's, as in `allergies.nuts`, a bare word is one of many.
+        # In `allergies.nuts` an everyday word names a collection, so the bare word under it is data.
         is_member = seen == own_segments == 2 and segment.isalpha() and segment.islower() and is_collection
         is_own = (seen <= own_segments and not is_member) or segment.lower().endswith(
             ("tokens", "_ms", "_bytes")

@@ -178,7 +178,7 @@ def _phrase(phrase: str, words: Words) -> str:
         return REDACTED
     shown: list[str] = []
     for at, token in enumerate(tokens):
-        # Several words after a label are someone's, and so are those after a word like `search`.
+        # Several words after a label are a user's text, and so are those after a word like `search`.
         label, rest = fold(tokens[at - 1]) if at else "", len(tokens) - at
         is_labelled = label[-1:] == ":" and (
             rest > 1 or label[:-1] in _BEFORE_CONTENT or label[:-1] in PEOPLE

@@ -156,7 +156,7 @@ class Words:
         return "".join(parts) + identifier[end:]
 
     def model_without_people(self, model: str) -> str:
-        """Makers give a model one name of a person. A full name, or any in a fine-tuned model's id, is a customer's."""
+        """Makers name models after people, so one name stays. A full name, or any in a fine-tuned id, goes."""
         shown = self.without_people(model, ids=False)
         if shown == model or _is_fine_tuned(model):
             return shown
@@ -188,7 +188,7 @@ class Words:
 
     def _is_person(self, word: str) -> bool:
         lexicon, word = load_lexicon(), fold(word)
-        # As it is, as a possessive, and after an initial.
+        # An unknown word may be a name with a possessive s after it, or an initial before it.
         forms = [word]
         if word not in lexicon:
             forms += word.removesuffix("s"), word[1:] if len(word) > 5 else word
