@@ -87,14 +87,14 @@ def test_the_listed_cues_are_the_installed_presidios():
     assert yaml.safe_load(presidio_cues.FILE.read_text()) == presidio_cues.cues()
 
 
-@pytest.mark.parametrize(("content", "is_loaded"), [("redact", False), ("mask", True)])
-def test_the_default_policy_loads_none_of_presidio(content, is_loaded):
-    program = f"""
+def test_the_default_policy_loads_none_of_presidio():
+    program = """
 import sys
 from tests.support.cases import cases, records_of
 case = next(each for each in cases("privacy") if each["name"] == "mask-named-national-id")
-records_of(case | {{"processors": {json.dumps({"redaction": {"content": content}})}}})
-print("presidio_analyzer" in sys.modules)
+for content in ("redact", "mask"):
+    records_of(case | {"processors": {"redaction": {"content": content}}})
+    print("presidio_analyzer" in sys.modules)
 """
     result = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True)
-    assert result.stdout.split() == [str(is_loaded)]
+    assert result.stdout.split() == ["False", "True"]

@@ -46,6 +46,7 @@ CONTAINERS = [lambda v: v, lambda v: v, lambda v: [v], lambda v: {"k": {"message
 # These hold ids and versions by their nature, so only sentences are planted there.
 HOLD_IDS = (Tag.CHECKED, Tag.ID, Tag.SETTING, Tag.HOST, Tag.NUMBER)
 FIELDS_THAT_HOLD_IDS = ("version", "schema_url", "severity_text", "type")
+WORDS = Words()
 
 
 class Planter:
@@ -105,11 +106,12 @@ class Planter:
     def found_in(self, output):
         text = re.sub(r"%20|\+", " ", output.lower())
         shown = re.findall(r"[a-z]+", text)
+        tokens = " ".join(set(re.findall(r"[a-z0-9]{8,}", text)))  # far less to search for each id
         planted = [re.findall(r"[a-z]+", sentence) for sentence in self.sentences]
         triples = {each for words in planted for each in zip(words, words[1:], words[2:], strict=False)}
-        unknown = {word for words in planted for word in words if len(word) > 3 and not Words().knows(word)}
+        unknown = {word for words in planted for word in words if len(word) > 3 and not WORDS.knows(word)}
         return [
-            *(each for each in self.ids if each.lower() in text),
+            *(each for each in self.ids if each.lower() in tokens),
             *unknown.intersection(shown),
             *triples.intersection(zip(shown, shown[1:], shown[2:], strict=False)),
         ]

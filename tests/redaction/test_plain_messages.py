@@ -36,17 +36,29 @@ messages = st.lists(
 ).map(json.dumps)
 
 
+@pytest.fixture(scope="module")
+def chats():
+    """Drawn beforehand, so that one pipeline takes them all."""
+    drawn = []
+
+    @settings(max_examples=60)
+    @given(messages)
+    def draw(text):
+        assert with_texts_changed(text.encode(), lambda each, _: each)
+        drawn.append(chat({"user.id": "zq-77123", KEY: text}))
+
+    draw()
+    return drawn
+
+
 @pytest.mark.parametrize("policy", [{}, PATTERNS], ids=["default", "masked"])
-@settings(max_examples=40)
-@given(messages)
-def test_plain_messages_are_redacted_as_any_others_are(policy, text):
-    assert with_texts_changed(text.encode(), lambda each, _: each)
-    sent = chat({"user.id": "zq-77123", KEY: text})
-    short = processed(sent, redaction=policy).of(sent)[KEY]
+def test_plain_messages_are_redacted_as_any_others_are(policy, chats):
+    short = processed(*chats, redaction=policy)
     with patch("collector_svc.redaction.edits.with_texts_changed", return_value=None) as declined:
-        long = processed(sent, redaction=policy).of(sent)[KEY]
+        long = processed(*chats, redaction=policy)
     assert declined.called
-    assert json.loads(short) == json.loads(long)
+    for sent in chats:
+        assert json.loads(short.of(sent)[KEY]) == json.loads(long.of(sent)[KEY])
 
 
 @pytest.mark.parametrize(

@@ -57,7 +57,8 @@ def fresh(rng):
 def leaked(planted, output):
     text = re.sub(r"\\+u0031", "1", output.decode("latin-1"))
     squeezed = re.sub(r"%20|[ +]", "", text)
-    return [where for mark, where in planted if mark in squeezed]
+    tokens = " ".join(set(re.findall(r"[A-Za-z0-9]{9,}", squeezed)))  # far less to search for each mark
+    return [where for mark, where in planted if mark in tokens]
 
 
 def fill(message, plant):
@@ -89,7 +90,7 @@ def plant(request):
         plant.all.append((mark, (where, planted)))
         return planted
 
-    plant.all = []
+    plant.all, plant.rng = [], rng
     return plant
 
 
@@ -108,7 +109,10 @@ def test_no_position_lets_a_value_out(plant, policy):
 @pytest.mark.parametrize("policy", POLICIES.values(), ids=POLICIES)
 def test_no_built_in_key_lets_a_value_out(plant, policy):
     keys = [rule.pattern.replace("*", "0") for rule in built_in().rules.rules if ":" not in rule.pattern]
-    spans = [make({key: plant(key, nested=True)}) for key in keys for make in (span, chat)]
+    # No two values are alike, so one that is hidden does not hide another in its span.
+    plant.rng.shuffle(keys)
+    groups = [keys[at : at + 8] for at in range(0, len(keys), 8)]
+    spans = [make({key: plant(key, nested=True) for key in each}) for each in groups for make in (span, chat)]
     result = Processed([request(*spans)], {"processors": {"redaction": policy}})
     assert len(result.spans) == len(spans)
     assert leaked(plant.all, result.bytes + repr(list(result.registry.collect())).encode()) == []
