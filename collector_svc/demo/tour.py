@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from collector_svc.demo.agent import Agent
@@ -40,7 +41,7 @@ def _made_up(agent: Agent) -> None:
     agent.evaluate("faithfulness", 0.2)
 
 
-def _routine(agent: Agent) -> None:
+def _question(agent: Agent) -> None:
     agent.chat("Where is my order?", "It ships tomorrow.")
     agent.tool("track_order", order=1042)
 
@@ -65,7 +66,7 @@ _STORIES: list[tuple[str, Callable[[Agent], None]]] = [
         "Long research task",
         lambda a: a.chat("Review these.", "Done.", "claude-sonnet-4-5", (180_000, 40_000), 95),
     ),
-    *[("Routine question", _routine)] * 8,
+    *[("Routine question", _question)] * 8,
 ]
 
 
@@ -84,12 +85,9 @@ async def take_tour() -> Tour:
         source = ConfigSource(directory / "demo.yaml", None)
         service = Service(source, source.load())
         stories: list[tuple[str, bytes]] = []
-        await service.run(
-            lambda: asyncio.to_thread(_send_runs, f"http://{service.addresses['http']}/v1/traces", stories)
-        )
-        return Tour(
-            stories, _read(directory / "redacted.jsonl"), _read(directory / "masked.jsonl"), service.registry
-        )
+        await service.run(lambda: asyncio.to_thread(_send_runs, service, stories))
+        redacted, masked = _spans_in(directory / "redacted.jsonl"), _spans_in(directory / "masked.jsonl")
+        return Tour(stories, redacted, masked, service.registry)
 
 
 def _config() -> dict[str, object]:
@@ -114,11 +112,11 @@ def _config() -> dict[str, object]:
     }
 
 
-def _send_runs(url: str, stories: list[tuple[str, bytes]]) -> None:
+def _send_runs(service: Service, stories: list[tuple[str, bytes]]) -> None:
     # The user's own settings for the SDK, or for a proxy, are not meant for this service.
     for name in [name for name in os.environ if name.startswith("OTEL_") or name.lower().endswith("_proxy")]:
         del os.environ[name]
-    agent = Agent(url, _SEED)
+    agent = Agent(OTLPSpanExporter(f"http://{service.addresses['http']}/v1/traces"), _SEED)
     for title, story in _STORIES:
         with agent.run(USER) as root:
             story(agent)
@@ -126,11 +124,7 @@ def _send_runs(url: str, stories: list[tuple[str, bytes]]) -> None:
     agent.close()
 
 
-def _read(path: Path) -> list[Span]:
+def _spans_in(path: Path) -> list[Span]:
     with path.open("rb") as file:
-        fragments = [
-            fragment for received in read_requests(file, path.name) for fragment in received.fragments
-        ]
-    return [
-        Span.FromString(item) for fragment in fragments for group in fragment.groups for item in group.items
-    ]
+        fragments = [each for received in read_requests(file, path.name) for each in received.fragments]
+    return [Span.FromString(item) for each in fragments for group in each.groups for item in group.items]

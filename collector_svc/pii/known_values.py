@@ -4,12 +4,17 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import chain
 
-from collector_svc.pii.detector import LONGEST_PERSONAL_VALUE
-from collector_svc.pii.escapes import Decoded
-from collector_svc.pii.findings import IDENTITY, PERSON, Finding, Masked, without_overlaps
+from collector_svc.pii.escapes import Decoded, rewrite
+from collector_svc.pii.findings import (
+    IDENTITY,
+    LONGEST_PERSONAL_VALUE,
+    PERSON,
+    Finding,
+    Masked,
+    without_overlaps,
+)
 from collector_svc.pii.names.languages import is_common_in_some_language
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
-from collector_svc.pii.rewrite import rewrite
 from collector_svc.pii.wordlists import technical_words, words
 
 MAX_VALUES = 256
@@ -41,9 +46,8 @@ class KnownValues:
     def occur_in(self, texts: Iterable[str]) -> bool:
         together, alone = list[str](), list[str]()
         for text in texts:
-            (together if len(text) < _SHORT or (len(text) < _LONG and _is_plain(text)) else alone).append(
-                text
-            )
+            is_small = len(text) < _SHORT or (len(text) < _LONG and _is_plain(text))
+            (together if is_small else alone).append(text)
         pages = ("\n".join(together[at : at + _AT_ONCE]) for at in range(0, len(together), _AT_ONCE))
         return any(self.replace(text).entities for text in chain(pages, alone))
 

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from collector_svc.pii.detector import Detector
+from collector_svc.pii import Masker
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.walk import Walk
 from collector_svc.settings.keys import Key
@@ -99,6 +99,21 @@ def test_a_repeated_key_cannot_hide_a_value():
     )
     sent.attributes.extend(pairs({"json": f'{{"k": "{EMAIL}", "k": "x"}}'}))
     assert b"nowak" not in processed(sent, redaction={"unknown": "mask"}).bytes
+
+
+@pytest.mark.parametrize(
+    ("key", "given"),
+    [
+        ("metadata", f'[{{"model": "{EMAIL}", "model": "gpt-4o"}}]'),
+        ("exception.message", f'[{{"message": "{EMAIL}", "message": "not found"}}]'),
+        ("app.rows", f'[{{"email": "{EMAIL}", "email": null}}]'),
+        ("gen_ai.response.finish_reasons", f"[0.10000000000000000000{CARD}]"),
+    ],
+)
+def test_what_parsing_drops_from_a_json_list_does_not_leave(key, given):
+    fields = {"app.rows": "retain", "app.rows#email": "redact"}
+    left = processed(span({key: given}), redaction={"fields": fields}).bytes.decode("latin-1")
+    assert EMAIL not in left and str(CARD) not in left
 
 
 def test_a_missing_key_or_value_does_not_shift_text_under_a_retained_key():
@@ -386,11 +401,11 @@ def test_a_standard_key_does_not_bring_back_what_the_user_hid():
 
 
 def test_a_value_is_redacted_whole_and_counted_when_the_detector_raises_or_is_past_its_limit(monkeypatch):
-    find = Detector.find
+    find = Masker._detect
     monkeypatch.setattr(
-        Detector,
-        "find",
-        lambda self, source, names: 1 / 0 if "boom" in source.text else find(self, source, names),
+        Masker,
+        "_detect",
+        lambda self, source, is_content: 1 / 0 if "boom" in source.text else find(self, source, is_content),
     )
     sent = span(
         {"gen_ai.prompt": "boom goes this", "gen_ai.completion": "word " * 1000, "input.value": "fine"}

@@ -1,4 +1,7 @@
-"""A rule is an exact pattern behind a rough one. RE2 tries all the rough ones in a single pass."""
+"""A rule is an exact pattern behind a rough one. RE2 tries all the rough ones in a single pass.
+
+A cue is a word that says what a value is. `words.yaml` lists them in every language.
+"""
 
 import re
 from collections.abc import Callable, Container, Iterator, Sequence
@@ -12,34 +15,40 @@ import re2
 from collector_svc.effort import EFFORT
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import Finding
+from collector_svc.pii.wordlists import LISTS, any_of
 
 Extent = tuple[int, int]
 Match = re.Match[str]
 
 # Below this length, finding windows costs more than it saves.
 _SHORT_TEXT = 256
-_GATE_MEMORY = 16 << 20
+
+GATE_OPTIONS = re2.Options()
+GATE_OPTIONS.encoding = re2.Options.Encoding.LATIN1
+GATE_OPTIONS.never_capture = True
+GATE_OPTIONS.log_errors = False
+GATE_OPTIONS.max_mem = 16 << 20
+
 MAX_FINDINGS = 100_000  # in one text
+
+# These scripts are written without spaces, so a word or a number may touch them. A wider range would take in
+# the Kelvin sign and its like, which match Latin letters when case is ignored.
+UNSPACED = (
+    "\u0e00-\u109f\u1780-\u17ff\u2e80-\u9fff\uac00-\ud7af\uf900-\ufaff\uff00-\uffef\U00020000-\U0003ffff"
+)
+_WORD_CHARACTER = rf"[^\W_{UNSPACED}]"
+WORD_START, WORD_END = f"(?<!{_WORD_CHARACTER})", f"(?!{_WORD_CHARACTER})"
 
 
 class TooManyFindingsError(Exception):
     """Keeping them all would take too much memory."""
 
 
-def gate_options() -> Any:
-    options = re2.Options()
-    options.encoding = re2.Options.Encoding.LATIN1
-    options.never_capture = True
-    options.log_errors = False
-    options.max_mem = _GATE_MEMORY
-    return options
-
-
 class Gate:
     """Says which of its RE2 patterns occur in some bytes."""
 
     def __init__(self, patterns: Sequence[str]) -> None:
-        self._set = re2.Set.SearchSet(gate_options())
+        self._set = re2.Set.SearchSet(GATE_OPTIONS)
         for pattern in patterns:
             self._set.Add(pattern.encode())
         # RE2 reports running out of memory as "no match". A pattern that always matches tells them apart.
@@ -85,10 +94,8 @@ class PatternRule:
     confident: bool = True
     hint: str = ""
     """RE2, for the single pass in place of a `gate` that would give the automaton too many states to stay cached."""
-
-    def findings(self, match: Match, source: Decoded) -> list[Finding]:
-        span = self.locate(match)
-        return [Finding(*span, self.entity, self.confident)] if span else []
+    read: Callable[[Match, Decoded], list[Finding]] | None = None
+    """In place of `entity` and `locate`, where the match says which entity it is, as a key does."""
 
     def find(self, source: Decoded, data: bytes, taken: Container[Extent]) -> Iterator[Finding]:
         """`taken` holds what earlier rules found, which need not be checked again."""
@@ -102,9 +109,15 @@ class PatternRule:
                 match = seen if end >= len(text) else exact.match(text, seen.start())
                 done = (match or seen).end()
                 if match and match.span() not in taken:
-                    for finding in self.findings(match, source):
+                    for finding in self._findings(match, source):
                         done = max(done, finding.end)
                         yield finding
+
+    def _findings(self, match: Match, source: Decoded) -> list[Finding]:
+        if self.read:
+            return self.read(match, source)
+        span = self.locate(match)
+        return [Finding(*span, self.entity, self.confident)] if span else []
 
     def _windows(self, data: bytes) -> list[Extent]:
         if len(data) < _SHORT_TEXT:
@@ -125,7 +138,7 @@ class PatternRule:
 
     @cached_property
     def _rough(self) -> Any:
-        return re2.compile(self.gate.encode(), gate_options())
+        return re2.compile(self.gate.encode(), GATE_OPTIONS)
 
 
 class PatternRules:
@@ -146,3 +159,31 @@ class PatternRules:
             if len(found) > MAX_FINDINGS:
                 raise TooManyFindingsError
         return found
+
+
+def cue(name: str) -> str:
+    """Any word of a list, as a whole word. Match it without regard to case."""
+    return f"{cue_at_start(name)}(?:{WORD_END}|(?<=[{UNSPACED}]))"
+
+
+def cue_at_start(name: str) -> str:
+    return f"(?:{WORD_START}|(?=[{UNSPACED}])){cue_anywhere(name)}"
+
+
+def cue_anywhere(name: str) -> str:
+    """Any word of a list, also as part of a compound: `Kundenpasswort`."""
+    return any_of(LISTS["cues"][name])
+
+
+def cue_gate(name: str) -> str:
+    return as_gated(cue_anywhere(name))
+
+
+def as_gated(pattern: str) -> str:
+    """The pattern for a gate, which sees `?` for each character outside ASCII."""
+    return "".join(character if character.isascii() else r"\?" for character in pattern)
+
+
+_FILLER = rf"(?:{cue_anywhere('number')}|{cue_anywhere('is')})(?:(?![^\W\d_{UNSPACED}])|(?<=[{UNSPACED}]))\.?"
+LINK = rf"(?:[ '’_-]{{0,2}}{_FILLER}){{0,4}}[\s:#=№_-]{{0,4}}"
+"""What may stand between a cue and its number: "passport number is"."""
