@@ -3,21 +3,39 @@
 It sets `is_call` and `repeat` on new spans. Spans from earlier passes keep what was said of them.
 """
 
-from itertools import pairwise
+import re
+import zlib
+from bisect import bisect_left
+from itertools import accumulate, pairwise
 
-from collector_svc.calls.matching import Above, Call, Matcher, complete_record, has_several_sources
+from msgspec.structs import replace
+
+from collector_svc.calls.matching import (
+    Above,
+    Call,
+    Matcher,
+    complete_record,
+    has_several_sources,
+    is_metered,
+    models_conflict,
+)
 from collector_svc.calls.nesting import find_totals, records_of
-from collector_svc.calls.same_call import is_metered
-from collector_svc.calls.secondary import name_as_model_call, name_source, settle_reports
+from collector_svc.dialects.calls import finish_reason_in_responses
 from collector_svc.dialects.standard_keys import KEY_OF, add_counts
 from collector_svc.dialects.traits import standard_attributes
 from collector_svc.genai.facts import (
+    COUNT_MISSING,
     CUMULATIVE,
     DUPLICATE,
     EMBEDDING,
+    FOUND,
+    INFERRED,
+    LOG_SPAN,
+    LOGGED,
     MAX_NAMES,
     MODEL,
     MODEL_KINDS,
+    ORDINARY_ENDS,
     OTHER,
     ROLLUP,
     TOOL,
@@ -30,12 +48,15 @@ from collector_svc.genai.span import Span
 
 MAX_DEPTH = 64  # of the records above a late call, among which its total is sought
 
+MAX_MODELS = 64
+_NUMBERS = re.compile(r"[0-9a-f]*[0-9][0-9a-f]*")
+
 
 def count_model_calls(run: Run) -> None:
     index = run.index
     reports = [span for span in index.model_spans if span.facts.evidence]
     for span in reports:
-        name_source(span)
+        _scope_by_step(span)
     records, above = records_of(index.tree, run.totals.missing_parents > 0)
     ids = {
         facts.call_id or facts.span_id
@@ -46,7 +67,7 @@ def count_model_calls(run: Run) -> None:
         call_of = Matcher(records, above).call_of
         find_totals(records, above, call_of)
         if reports:
-            settle_reports(run, reports, records, call_of)
+            _settle_reports(run, reports, records, call_of)
         _mark_all(run, list(dict.fromkeys(call_of.values())), above)
     else:  # as in most runs, each record is a call
         call_of = {}
@@ -56,11 +77,10 @@ def count_model_calls(run: Run) -> None:
         if run.responses and not span.facts.repeat and is_metered(span.facts):
             own = call_of[span.facts.span_id].records if call_of else [span.facts]
             run.responses.claim(run.trace_id, span, own)
-    inherit_models(run)
-    if len(records) > 1 and any(
-        span.fields.layout.conventions.may_be_cumulative for span in index.model_spans
-    ):
-        doubt_running_totals(run)
+    _inherit_models(run)
+    conventions = (span.fields.layout.conventions for span in index.model_spans)
+    if len(records) > 1 and any(each.may_be_cumulative for each in conventions):
+        _doubt_running_totals(run)
     _add_to_totals(index.model_spans, run.totals)
 
 
@@ -130,9 +150,7 @@ class _LateCalls:
             elif new and lead.kind not in MODEL_KINDS and lead.start < forgotten_before:
                 lead.repeat = ROLLUP  # of calls that were counted too long ago to be seen
             if holder is None and (is_metered(lead) or call.covered_by):
-                self._index.priced_later += [
-                    facts for facts in old if facts.unpriced and not is_metered(facts)
-                ]
+                self._index.priced_later += [facts for facts in old if facts.unpriced]
 
     def _total_holding(self, call: Call) -> Facts | None:
         """The earlier total that was counted in place of this call, while it has room for it."""
@@ -164,7 +182,7 @@ class _LateCalls:
 def _stands_for(total: Facts, call: Call) -> bool:
     if call.lead.kind == EMBEDDING and "embed" not in total.model:
         return False
-    # A span with a response id is one call, and were this the one, they would have been joined.
+    # A span with a response id is a single call. If it were this call, the two would have been joined already.
     return not (total.kind in MODEL_KINDS and total.call_id)
 
 
@@ -182,13 +200,10 @@ def _mark(call: Call, new: list[Facts]) -> None:
         (timed if any(timed is facts for facts in new) else new[0]).is_call = True
 
 
-def inherit_models(run: Run) -> None:
+def _inherit_models(run: Run) -> None:
     """A call with usage and no model takes the one that its nearest ancestor names."""
-    nameless = [
-        span
-        for span in run.index.model_spans
-        if span.facts.usage and not (span.facts.model or span.facts.repeat)
-    ]
+    spans = run.index.model_spans
+    nameless = [span for span in spans if span.facts.usage and not (span.facts.model or span.facts.repeat)]
     if not nameless:
         return
     named: dict[bytes, Facts] = {}
@@ -200,14 +215,14 @@ def inherit_models(run: Run) -> None:
         if source := named.get(facts.span_id):
             facts.request_model, facts.provider = source.model, facts.provider or source.provider
             if facts.kind == OTHER and not facts.operation:
-                name_as_model_call(span)
+                _name_as_model_call(span)
                 facts.is_call = True
             standard = standard_attributes(facts, span.fields.layout)
             standard.pop(KEY_OF["request_model"], None)  # the policy may hide it where it came from
             span.added.update(standard)
 
 
-def doubt_running_totals(run: Run) -> None:
+def _doubt_running_totals(run: Run) -> None:
     """Marks each round of a tool loop whose counts could be the sum of the rounds so far."""
     rounds: dict[bytes, list[Facts]] = {}
     for facts in sorted(run.index.tree.by_id.values(), key=lambda facts: facts.start):
@@ -223,3 +238,104 @@ def doubt_running_totals(run: Run) -> None:
             own_input = added if is_sum else 0
             if is_sum and before.finish_reason != "stop":
                 after.doubt = CUMULATIVE
+
+
+def _scope_by_step(span: Span) -> None:
+    """Several steps of one framework may hold one response, so each sort of step counts as a library of its own."""
+    if span.facts.evidence != LOGGED:
+        span.facts.scope = zlib.crc32(f"step {_NUMBERS.sub('', span.name[:200])}".encode(), span.facts.scope)
+
+
+def _settle_reports(run: Run, reports: list[Span], records: list[Facts], call_of: dict[bytes, Call]) -> None:
+    """A report is a log record, or usage found on some other span. It completes a call's span, or becomes a call.
+
+    Afterwards `call_of` has only the records that are to be marked.
+    """
+    index, candidates = run.index, []
+    has_metered_spans = any(is_metered(facts) and not facts.evidence for facts in records)
+    has_whole_usage = any(facts.usage and facts.doubt != COUNT_MISSING for facts in records)
+    for span in reports:
+        facts, call = span.facts, call_of.get(span.facts.span_id)
+        if call is None:
+            candidates.append(span)
+            continue
+        first = call.records[0]
+        if first is facts:
+            # A step that measures a prompt before it is sent has half a call's counts.
+            call.is_total |= facts.doubt == COUNT_MISSING and has_whole_usage and "kind" not in span.fields
+            if not call.is_total:
+                _make_a_call(span, has_metered_spans, call.stands_in)
+                continue
+        elif first.span_id not in index.earlier:
+            if not is_metered(first) and is_metered(facts):
+                call.lead, first.usage = first, facts.usage and replace(facts.usage)
+                first.doubt = "" if facts.doubt == INFERRED else facts.doubt
+            complete_record(facts, call.lead)
+        if facts.evidence == FOUND and (call.is_total or facts is not call.lead):
+            del call_of[facts.span_id]
+            _forget(span)
+    confirmed = _likely_calls([span.facts for span in candidates], records) if candidates else set()
+    for span in candidates:
+        if span.span_id in confirmed:
+            _make_a_call(span, beside_known_calls=False, is_total=False)
+            call_of[span.span_id] = Call(span.facts)
+        else:
+            _forget(span)
+    for call in dict.fromkeys(call_of.values()):
+        call.records = [facts for facts in call.records if facts.span_id in call_of]
+    index.model_spans = [span for span in index.model_spans if span.facts.span_id in call_of]
+    listed = {span.span_id for span in index.with_error_signs}
+    ended_oddly = [span for span in reports if span.facts.finish_reason not in ORDINARY_ENDS]
+    index.with_error_signs += [span for span in ended_oddly if span.span_id not in listed]
+
+
+def _forget(span: Span) -> None:
+    facts = span.facts
+    if facts.kind in MODEL_KINDS:
+        facts.kind = OTHER
+        span.added.clear()
+    facts.usage = facts.reported_cost = None
+    facts.evidence = facts.doubt = facts.address = ""
+    facts.call_id = b""
+
+
+def _make_a_call(span: Span, beside_known_calls: bool, is_total: bool) -> None:
+    facts = span.facts
+    if beside_known_calls and not (facts.kind in MODEL_KINDS and "kind" in span.fields):
+        facts.doubt = INFERRED
+    if facts.kind == OTHER and not is_total:
+        _name_as_model_call(span)
+        facts.finish_reason = facts.finish_reason or finish_reason_in_responses(span)
+    facts.genai = True
+    span.added.update(standard_attributes(facts, span.fields.layout))
+
+
+def _name_as_model_call(span: Span) -> None:
+    facts = span.facts
+    facts.kind, facts.operation = (
+        (EMBEDDING, "embeddings") if "embed" in facts.model.lower() else (MODEL, "chat")
+    )
+
+
+def _likely_calls(candidates: list[Facts], records: list[Facts]) -> set[bytes]:
+    """Of the spans that name a model or reach its API and have no usage, those that no record accounts for."""
+    records = sorted(records, key=lambda facts: facts.start)
+    starts, ends = [facts.start for facts in records], list(accumulate((facts.end for facts in records), max))
+    models = list({facts.model: facts for facts in records}.values())[:MAX_MODELS]
+    requests = sum(not facts.model for facts in candidates)
+    logged = sum(facts.evidence in (LOGGED, LOG_SPAN) for facts in records)
+    confirmed: set[bytes] = set()
+    last: Facts | None = None
+    # Of several that lie in one another, the innermost is the call.
+    for facts in sorted(candidates, key=lambda facts: (facts.end, -facts.start)):
+        begun = bisect_left(starts, facts.end)
+        overlaps_a_call = begun > 0 and ends[begun - 1] > facts.start
+        # A step that only passes a model's name on is followed by its call; a request may be logged after it ends.
+        explained = (
+            any(not models_conflict(facts, each) for each in models) if facts.model else requests <= logged
+        )
+        holds_another = last is not None and last.parent_id != facts.parent_id and facts.start <= last.start
+        if not (overlaps_a_call or explained or holds_another):
+            confirmed.add(facts.span_id)
+            last = facts
+    return confirmed

@@ -2,12 +2,13 @@
 
 from collector_svc.calls.counting import count_model_calls
 from collector_svc.calls.evaluations import read_evaluations
-from collector_svc.calls.tool_calls import count_tool_calls
 from collector_svc.genai.facts import (
     LOGGED,
     MAX_NAME_LENGTH,
+    MAX_NAMES,
     MODEL_KINDS,
     ORDINARY_ENDS,
+    OTHER,
     RETRIEVAL,
     TOOL,
     Facts,
@@ -17,6 +18,10 @@ from collector_svc.genai.index import RunIndex, Tree
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.otlp.records import ERROR
+
+MAX_COMPARED = 32  # of the latest calls of one tool
+
+_STEPS = frozenset({TOOL, RETRIEVAL})
 
 
 def index_run(run: Run) -> None:
@@ -35,7 +40,7 @@ def index_run(run: Run) -> None:
         if index.model_spans:
             count_model_calls(run)
         if steps:
-            index.duplicates += count_tool_calls(steps, index.tree, parent_ids, run)
+            _count_tool_calls(run, steps, parent_ids)
     for log in run.logs:
         severity = log.level
         totals.max_severity = max(totals.max_severity, severity)
@@ -59,12 +64,7 @@ def _sort_spans(records: list[Span], index: RunIndex, totals: Totals) -> list[Fa
         if facts.policy_decision == "deny":
             totals.denied_actions += 1
         kind = facts.kind
-        if (
-            kind in MODEL_KINDS
-            or facts.usage is not None
-            or facts.reported_cost is not None
-            or facts.evidence
-        ):
+        if kind in MODEL_KINDS or facts.usage or facts.reported_cost is not None or facts.evidence:
             index.model_spans.append(span)
             if layout.has_answer:
                 index.with_content.append(span)
@@ -107,3 +107,65 @@ def _inherit_prompt_versions(run: Run, tree: Tree) -> None:
             span.facts.prompt_version = span.source.prompt_version
             first = first or span.source.prompt_version
     run.totals.prompt_version = run.totals.prompt_version or first
+
+
+def _count_tool_calls(run: Run, steps: list[Facts], parent_ids: set[bytes]) -> None:
+    """Sets `is_call` on the new tool calls and retrievals that are not another record of a counted one."""
+    totals = run.totals
+    earlier = [facts for facts in run.earlier if facts.is_call and facts.kind in _STEPS]
+    may_be_nested = earlier or not parent_ids.isdisjoint([facts.span_id for facts in steps])
+    outermost = _outermost_records(run.index.tree) if may_be_nested else {}
+    has_several_libraries = len({facts.scope for facts in earlier + steps}) > 1
+    counted: set[bytes] = set()
+    by_tool: dict[str, list[list[Facts]]] = {}  # the records of each of its calls
+    for facts in earlier:
+        counted.add(outermost.get(facts.span_id, facts).span_id)
+        by_tool.setdefault(facts.tool, []).append([facts])
+    for facts in steps:
+        step = outermost.get(facts.span_id, facts).span_id
+        if step in counted:
+            continue
+        counted.add(step)
+        if has_several_libraries and _joins(facts, by_tool.setdefault(facts.tool, [])):
+            continue
+        facts.is_call = True
+        if facts.kind == RETRIEVAL:
+            totals.retrievals += 1
+            continue
+        totals.tool_calls += 1
+        if facts.tool and facts.tool not in totals.tools and len(totals.tools) < MAX_NAMES:
+            totals.tools.append(facts.tool)
+    run.index.duplicates += [records for calls in by_tool.values() for records in calls if len(records) > 1]
+
+
+def _joins(facts: Facts, steps: list[list[Facts]]) -> bool:
+    """Adds `facts` to the step that another library recorded, or else as a step of its own."""
+    for records in steps[-MAX_COMPARED:]:
+        first = records[0]
+        if first.call_id and facts.call_id:
+            same = first.call_id == facts.call_id
+        else:
+            same = first.kind == facts.kind and first.start < facts.end and facts.start < first.end
+        if same and len(records) < MAX_COMPARED and all(record.scope != facts.scope for record in records):
+            records.append(facts)
+            return True
+    steps.append([facts])
+    return False
+
+
+def _outermost_records(tree: Tree) -> dict[bytes, Facts]:
+    """A step directly inside the same step, as an MCP server's is inside its client's, is not another."""
+    outermost: dict[bytes, Facts] = {}
+    for facts, parent in tree.links:
+        outer = outermost.get(parent.span_id) if outermost and parent else None
+        if facts.kind in _STEPS:
+            outermost[facts.span_id] = outer if outer and _same_step(outer, facts) else facts
+        elif outer and facts.kind == OTHER:
+            outermost[facts.span_id] = outer
+    return outermost
+
+
+def _same_step(outer: Facts, inner: Facts) -> bool:
+    if outer.kind != inner.kind or (outer.call_id and inner.call_id and outer.call_id != inner.call_id):
+        return False
+    return outer.tool == inner.tool or not inner.tool

@@ -1,12 +1,13 @@
-"""Joins the records of each model call, by trying `is_same_call` on the few that could pass it."""
+"""Joins the records of each model call: `is_same_call` is the one test, and `Matcher` picks the pairs to try."""
 
+import re
 from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Iterator
 from operator import attrgetter
 
-from collector_svc.calls.same_call import is_echo, is_instant, is_same_call
-from collector_svc.dialects.agreement import complete, joint_doubt
+from collector_svc.dialects.model_names import is_well_known, undated
+from collector_svc.dialects.usage import agree, complete, ids_differ, joint_doubt
 from collector_svc.genai.facts import (
     AGENT,
     CACHE_MISSING,
@@ -21,6 +22,12 @@ from collector_svc.genai.facts import (
     Facts,
 )
 
+MAX_CLOCK_SLACK = 50_000_000  # nanoseconds
+INSTANT = 2_000_000  # no model answers so soon
+MAX_ECHO_DELAY = 5 * 10**9
+
+_PUNCTUATION = re.compile(r"[^a-z0-9]")
+
 MAX_COMPARED = 64  # of the records nearest in time, on each side
 
 _SETTLED_BY_ANOTHER = (CACHE_MISSING, CACHE_UNCLEAR, REASONING_UNCLEAR)
@@ -28,6 +35,90 @@ _end = attrgetter("end")
 
 # For each record, the nearest one above it, and whether a tool or an agent stands between.
 Above = dict[bytes, tuple[Facts, bool]]
+
+
+def is_same_call(one: Facts, other: Facts, is_nested: bool = False, is_alone: bool = False) -> bool:
+    """`is_nested`: `other` lies directly inside `one`, a model call's span. `is_alone`: nothing else does."""
+    if one.kind != other.kind and one.kind in MODEL_KINDS and other.kind in MODEL_KINDS:
+        return False
+    ours, theirs = one.usage, other.usage
+    counts_differ = bool(ours and theirs and not agree(ours, theirs))
+    is_other_source = one.scope != other.scope
+    if one.call_id and one.call_id == other.call_id:
+        # Some servers give every response the same id, or one of a thousand.
+        overlap = is_other_source and one.start < other.end and other.start < one.end
+        return not counts_differ or is_nested or overlap
+    same_counts = bool(ours and theirs) and not counts_differ
+    if is_nested and same_counts:
+        return is_other_source or not _ids_conflict(one, other)
+    if _ids_conflict(one, other) or models_conflict(one, other):
+        return False
+    # Attempts that failed are calls of their own, unless the failure is the other record's too.
+    if not same_counts and bool(one.failure) != bool(other.failure):
+        return False
+    if is_alone or counts_differ:
+        return is_alone
+    if one.evidence:
+        return is_other_source and _tells_of(one, other, same_counts)
+    if same_counts and _is_echo(one, other):
+        return True
+    return is_other_source and one.kind == other.kind and (lies_within(one, other) or lies_within(other, one))
+
+
+def _tells_of(report: Facts, other: Facts, same_counts: bool) -> bool:
+    """A log record or a step may be written at any time after its call."""
+    is_beneath = report.parent_id == other.span_id
+    if same_counts:
+        assert report.usage and other.usage
+        # Counts that differ by a token are one call's only if two libraries counted one stream.
+        gaps = abs(report.usage.input - other.usage.input), abs(report.usage.output - other.usage.output)
+        return 1 not in gaps or not other.evidence or is_beneath or other.parent_id == report.span_id
+    if report.failure:
+        return not is_metered(report)
+    is_beside = report.parent_id == other.parent_id and other.start <= report.end
+    return is_metered(report) and not is_metered(other) and (is_beneath or is_beside)
+
+
+def _is_echo(instant: Facts, call: Facts) -> bool:
+    """Whether it is a note of a call beside it, which has just ended."""
+    return (
+        _is_instant(instant)
+        and not _is_instant(call)
+        and instant.parent_id == call.parent_id
+        and call.start <= instant.start <= call.end + MAX_ECHO_DELAY
+    )
+
+
+def _is_instant(facts: Facts) -> bool:
+    return facts.end - facts.start < INSTANT
+
+
+def is_metered(facts: Facts) -> bool:
+    return facts.usage is not None or facts.reported_cost is not None
+
+
+def _ids_conflict(one: Facts, other: Facts) -> bool:
+    # An id that was found beside a step's usage may be a message's.
+    is_found = any(each.evidence == FOUND and each.kind not in MODEL_KINDS for each in (one, other))
+    return ids_differ(one.call_id, other.call_id, is_found)
+
+
+def models_conflict(one: Facts, other: Facts) -> bool:
+    """A name with its date or route is the same model, and so may a deployment's be. One with `mini` is not."""
+    ours, theirs = (
+        [
+            _PUNCTUATION.sub("", undated(name))
+            for name in (each.request_model, each.response_model)
+            if is_well_known(name)
+        ]
+        for each in (one, other)
+    )
+    return bool(ours and theirs) and not any(a.endswith(b) or b.endswith(a) for a in ours for b in theirs)
+
+
+def lies_within(inner: Facts, outer: Facts) -> bool:
+    slack = min((outer.end - outer.start) // 10, MAX_CLOCK_SLACK)
+    return inner.start >= outer.start - slack and inner.end <= outer.end + slack
 
 
 class Call:
@@ -54,7 +145,7 @@ def _fullness(facts: Facts) -> int:
 
 def has_several_sources(records: list[Facts]) -> bool:
     """One library records each call once, so its records can be joined only by an id or their nesting."""
-    return len({facts.scope for facts in records}) > 1 or any(map(is_instant, records))
+    return len({facts.scope for facts in records}) > 1 or any(map(_is_instant, records))
 
 
 class Matcher:
@@ -72,7 +163,7 @@ class Matcher:
         spans = [facts for facts in reversed(records) if not facts.evidence]
         reports = [facts for facts in records if facts.evidence]
         reports.sort(key=lambda each: (each.doubt == COUNT_MISSING, each.end, -each.start, each.span_id))
-        for facts in sorted(spans, key=is_instant) + reports:  # an echo comes after its call
+        for facts in sorted(spans, key=_is_instant) + reports:  # an echo comes after its call
             self._place(facts)
 
     def _place(self, facts: Facts) -> None:
@@ -94,9 +185,8 @@ class Matcher:
         others = [each for each in self._near(facts, facts.call_id) if is_same_call(facts, each)]
         yield from ((each, self._is_inner(facts, each)) for each in others)
         alike = [each for each in inner if bool(each.failure) == bool(facts.failure)]
-        if len({self.call_of[each.span_id] for each in alike}) == 1 and is_same_call(
-            facts, alike[0], True, True
-        ):
+        holds_one_call = len({self.call_of[each.span_id] for each in alike}) == 1
+        if holds_one_call and is_same_call(facts, alike[0], is_nested=True, is_alone=True):
             yield alike[0], False
         if self._by_time and (facts.evidence or facts.kind in MODEL_KINDS):
             yield from ((each, self._is_inner(facts, each)) for each in self._by_counts(facts))
@@ -106,8 +196,9 @@ class Matcher:
         outputs = {usage.output + off for off in (-1, 0, 1, -usage.reasoning)} if usage else ()
         near = self._near(facts, *outputs, "no usage" if usage else "any")
         for other in (each for each in near if is_same_call(facts, each)):
-            # A source tells of each call once, so parallel calls pair off. Any number of steps may pass one on.
-            may_repeat = facts.evidence == FOUND and other.usage if facts.evidence else is_echo(facts, other)
+            # A library records each call once, so its parallel calls pair off with another's one to one.
+            # But any number of steps may pass on one response.
+            may_repeat = facts.evidence == FOUND and other.usage if facts.evidence else _is_echo(facts, other)
             sources = [each.scope for each in self.call_of[other.span_id].records[:8]]
             if may_repeat or facts.scope not in sources:
                 yield other
@@ -117,7 +208,7 @@ class Matcher:
     def _is_inner(self, facts: Facts, other: Facts) -> bool:
         lead = self.call_of[other.span_id].lead
         ours, theirs = (
-            (each.kind not in MODEL_KINDS, is_instant(each), each.end - each.start, each.span_id)
+            (each.kind not in MODEL_KINDS, _is_instant(each), each.end - each.start, each.span_id)
             for each in (facts, lead)
         )
         return ours < theirs
@@ -136,8 +227,12 @@ class Matcher:
 
 def complete_record(record: Facts, lead: Facts) -> None:
     """Gives the billed record what only another record of the call knows."""
-    for name in ("provider", "address", "request_model", "response_model", "prompt_version", "service_tier"):
-        setattr(lead, name, getattr(lead, name) or getattr(record, name))
+    lead.provider = lead.provider or record.provider
+    lead.address = lead.address or record.address
+    lead.request_model = lead.request_model or record.request_model
+    lead.response_model = lead.response_model or record.response_model
+    lead.prompt_version = lead.prompt_version or record.prompt_version
+    lead.service_tier = lead.service_tier or record.service_tier
     lead.reported_cost = lead.reported_cost or record.reported_cost
     if lead.first_chunk is None and record.server == lead.server:
         lead.first_chunk = record.first_chunk

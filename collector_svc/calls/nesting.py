@@ -3,8 +3,14 @@
 from bisect import bisect_right
 from itertools import islice
 
-from collector_svc.calls.matching import Above, Call
-from collector_svc.calls.same_call import MAX_CLOCK_SLACK, is_metered, lies_within, models_conflict
+from collector_svc.calls.matching import (
+    MAX_CLOCK_SLACK,
+    Above,
+    Call,
+    is_metered,
+    lies_within,
+    models_conflict,
+)
 from collector_svc.genai.facts import AGENT, EMBEDDING, INFERRED, MODEL_KINDS, TOOL, UNREAD, Facts, Usage
 from collector_svc.genai.index import Tree
 
@@ -60,39 +66,53 @@ class _Beneath:
         self.unmetered: dict[Call, None] = {}
 
     def take(self, other: "_Beneath") -> None:
-        for name in self.__slots__:
-            # The smaller is the one copied, which keeps deep chains linear.
-            smaller, larger = sorted((getattr(self, name), getattr(other, name)), key=len)
-            larger.update(smaller)
-            setattr(self, name, larger)
+        self.direct = _union(self.direct, other.direct)
+        self.metered = _union(self.metered, other.metered)
+        self.unmetered = _union(self.unmetered, other.unmetered)
+
+
+def _union(one: dict[Call, None], other: dict[Call, None]) -> dict[Call, None]:
+    """Changes the larger of the two. Copying only the smaller keeps deep chains linear."""
+    smaller, larger = (one, other) if len(one) <= len(other) else (other, one)
+    larger.update(smaller)
+    return larger
 
 
 def find_totals(records: list[Facts], above: Above, call_of: dict[bytes, Call]) -> None:
     """Sets `is_total`, `stands_in` and `covered_by`."""
-    beneath: dict[bytes, _Beneath] = {}
     if above:
-        for facts in reversed(records):
-            call, found = call_of[facts.span_id], beneath.pop(facts.span_id, None) or _Beneath()
-            if facts is call.lead:
-                for calls in (found.direct, found.metered, found.unmetered):
-                    calls.pop(call, None)
-                call.is_total = _is_total(facts, found)
-                if call.is_total and facts.doubt == UNREAD:
-                    next(iter(found.metered), call).lead.doubt = UNREAD
-                if found.unmetered and is_metered(facts) and not call.is_total:
-                    _cover(call, found)
-            if link := above.get(facts.span_id):
-                outer, indirect = link
-                if not call.is_total:
-                    (found.metered if is_metered(call.lead) else found.unmetered)[call] = None
-                    found.direct = found.direct if call_of[outer.span_id] is call else {call: None}
-                if indirect or facts.kind == AGENT:
-                    found.direct = {}
-                beneath.setdefault(outer.span_id, _Beneath()).take(found)
+        _find_nested_totals(records, above, call_of)
     if any(facts.evidence or facts.kind not in MODEL_KINDS for facts in records):
-        _find_sums(
-            [call for call in dict.fromkeys(call_of.values()) if call.lead.usage and not call.is_total]
-        )
+        calls = dict.fromkeys(call_of.values())
+        _find_detached_totals([call for call in calls if call.lead.usage and not call.is_total])
+
+
+def _find_nested_totals(records: list[Facts], above: Above, call_of: dict[bytes, Call]) -> None:
+    """Works from the leaves up: each record is judged by the calls beneath it, and then hands those on."""
+    beneath: dict[bytes, _Beneath] = {}
+    for facts in reversed(records):
+        call, found = call_of[facts.span_id], beneath.pop(facts.span_id, None) or _Beneath()
+        if facts is call.lead:
+            _judge(call, found)
+        if facts.span_id not in above:
+            continue
+        outer, indirect = above[facts.span_id]
+        if not call.is_total:
+            (found.metered if is_metered(call.lead) else found.unmetered)[call] = None
+            found.direct = found.direct if call_of[outer.span_id] is call else {call: None}
+        if indirect or facts.kind == AGENT:
+            found.direct = {}
+        beneath.setdefault(outer.span_id, _Beneath()).take(found)
+
+
+def _judge(call: Call, found: _Beneath) -> None:
+    for calls in (found.direct, found.metered, found.unmetered):
+        calls.pop(call, None)  # its own inner records are not its parts
+    call.is_total = _is_total(call.lead, found)
+    if call.is_total and call.lead.doubt == UNREAD:
+        next(iter(found.metered), call).lead.doubt = UNREAD  # a total is not billed, so a part has the mark
+    elif not call.is_total and is_metered(call.lead):
+        _cover(call, found)
 
 
 def _is_total(facts: Facts, found: _Beneath) -> bool:
@@ -129,7 +149,7 @@ def _is_sum(total: Usage, tokens_in: int, tokens_out: int) -> bool:
 def _cover(total: Call, found: _Beneath) -> None:
     """Calls with no usage of their own are paid for by the total above them."""
     lead = total.lead
-    if lead.kind in MODEL_KINDS and lead.call_id:
+    if not found.unmetered or (lead.kind in MODEL_KINDS and lead.call_id):
         return
     for call in list(found.direct if lead.kind in MODEL_KINDS else found.unmetered):
         if call in found.unmetered and call.lead.kind != EMBEDDING:
@@ -139,28 +159,34 @@ def _cover(total: Call, found: _Beneath) -> None:
                 lead.request_model, lead.provider = call.lead.model, lead.provider or call.lead.provider
 
 
-def _find_sums(calls: list[Call]) -> None:
+def _find_detached_totals(calls: list[Call]) -> None:
     """A log record, or a framework that does not pass its context on, adds up calls that are not beneath it."""
-    calls.sort(key=lambda call: call.lead.end)
-    ends = [call.lead.end for call in calls]
     if len({call.lead.scope for call in calls}) <= 1:
         return
+    calls.sort(key=lambda call: call.lead.end)
+    ends = [call.lead.end for call in calls]
     for total in calls:
         lead = total.lead
-        if lead.usage is None or not (lead.evidence or lead.kind not in MODEL_KINDS):
+        if lead.evidence or lead.kind not in MODEL_KINDS:
+            # Clocks differ, so a report's calls are the last to have ended by then, or the last of all.
+            ended = bisect_right(ends, lead.end + (0 if lead.evidence else MAX_CLOCK_SLACK))
+            windows = (calls[max(last - MAX_ADDED, 0) : last] for last in {ended, len(calls)})
+            total.is_total = any(_adds_up_the_last_of(lead, each) for each in windows)
+
+
+def _adds_up_the_last_of(total: Facts, calls: list[Call]) -> bool:
+    assert total.usage
+    # A report that equals one call has had its chance to be joined to it.
+    fewest = 2 if total.evidence else 1
+    tokens_in = tokens_out = parts = 0
+    for call in reversed(calls):
+        part, usage = call.lead, call.lead.usage
+        is_apart = part.scope == total.scope or not (total.evidence or lies_within(part, total))
+        if not usage or call.is_total or is_apart:
             continue
-        # Clocks differ, so a report's calls are the last to have ended by then, or the last of all.
-        ended = bisect_right(ends, lead.end + (0 if lead.evidence else MAX_CLOCK_SLACK))
-        # A report that equals one call has had its chance to be joined to it.
-        fewest = 2 if lead.evidence else 1
-        for last in {ended, len(calls)}:
-            tokens_in = tokens_out = parts = 0
-            for call in reversed(calls[max(last - MAX_ADDED, 0) : last]):
-                part, usage = call.lead, call.lead.usage
-                is_apart = part.scope == lead.scope or not (lead.evidence or lies_within(part, lead))
-                if not usage or call.is_total or is_apart:
-                    continue
-                tokens_in, tokens_out, parts = tokens_in + usage.input, tokens_out + usage.output, parts + 1
-                total.is_total |= parts >= fewest and _is_sum(lead.usage, tokens_in, tokens_out)
-                if tokens_in >= lead.usage.input:
-                    break
+        tokens_in, tokens_out, parts = tokens_in + usage.input, tokens_out + usage.output, parts + 1
+        if parts >= fewest and _is_sum(total.usage, tokens_in, tokens_out):
+            return True
+        if tokens_in >= total.usage.input:
+            break
+    return False

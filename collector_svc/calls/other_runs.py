@@ -10,7 +10,8 @@ MAX_KNOWN = 16_384  # in one worker; the store remembers more, and corrects it
 _MOMENT = 20_000_000  # nanoseconds
 # Some servers number their responses, or give the time. A hop before us may have left a placeholder.
 _is_unique = re.compile(rb"(?![a-z]*[_-]?\d+$)[^\s<\[*]{16,}$").match
-_TRACE, _SCOPE, _OUTPUT, _INPUT = 0xFFFFF << 43, 0x3FF << 33, 0x1FFF << 20, 0xFFFFF  # the parts of a claim
+# A claim is one integer, with bits of the billed record's trace id, its scope and its counts.
+_TRACE, _SCOPE, _OUTPUT, _INPUT = 0xFFFFF << 43, 0x3FF << 33, 0x1FFF << 20, 0xFFFFF
 
 
 class BilledResponses:

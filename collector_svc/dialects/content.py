@@ -20,10 +20,8 @@ def actor(span: Span) -> str | None:
     fields = span.fields
     value = fields.read("actor")
     if value is None:
-        found = next(
-            filter(None, map(_USER_IN_JSON.search, fields.texts("parameters") + fields.texts("metadata"))),
-            None,
-        )
+        texts = fields.texts("parameters") + fields.texts("metadata")
+        found = next(filter(None, map(_USER_IN_JSON.search, texts)), None)
         value = as_data(found[1]) if found else None
     if isinstance(value, bool) or not isinstance(value, str | int):
         return None

@@ -3,19 +3,51 @@
 import fnmatch
 import re
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.library import Condition, Library, Place, built_in_libraries, key_pattern
 from collector_svc.dialects.settings import DialectSettings
-from collector_svc.dialects.usage_keys import add_usage_keys
-from collector_svc.dialects.vocabulary import KIND_WORDS
-from collector_svc.genai.fields import Conventions, Fields, Layout, Location
+from collector_svc.dialects.usage_objects import (
+    Path,
+    count_name,
+    detail_of,
+    is_usage,
+    may_cost_more,
+    words_of,
+)
+from collector_svc.dialects.vocabulary import KIND_WORDS, QUOTING_WORDS, RESPONSE_WORDS
+from collector_svc.genai.fields import (
+    ANSWER,
+    COUNT_FIELDS,
+    COUNTS,
+    Conventions,
+    Fields,
+    Layout,
+    Location,
+    UsageKeys,
+)
 from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape, make_attributes
 from collector_svc.otlp.records import Event
 
 MAX_CACHED_KEYS = 16_384
+
 MAX_KEY_LENGTH = 256
+MAX_RESPONSES = 8  # values searched in one record
+MAX_MODEL_KEYS = 8
+
+_SIZES = {"input", "output"}
+_MODEL_KEY = re.compile(r"(?:^|[._:-])model(?:[._]?(?:name|id))?$", re.IGNORECASE).search
+_NAME_KEY = re.compile(
+    r"(?!.*(?:user|customer|author|person))(?:.*[._:])?(?:name|engine|deployment|llm)$"
+).match
+_KIND_KEY = re.compile(r"(?:span|run|observation)[._]?(?:type|kind)$", re.IGNORECASE).search
+_DETAILS_KEY = re.compile(r"(?:input|output|prompt|completion)_?tokens?_?details$", re.IGNORECASE).search
+_TOOL_KEY = re.compile(r"(?:^|\.)tool[._]?name$", re.IGNORECASE).search
+_NOT_RESPONSES = (
+    *(field for field in ANSWER if field != "output"),
+    *("input", "request", "input_messages", "system_instructions", "tool_arguments", "parameters", "usage"),
+)
 
 
 class _Entry(NamedTuple):
@@ -25,6 +57,7 @@ class _Entry(NamedTuple):
     key: str
     place: Place
     condition: int | None  # its position among the dialect's conditions
+    rank: tuple[int, int]  # the lower is more trusted
 
 
 def _event_key(event: str | None, key: str) -> str:
@@ -39,22 +72,19 @@ class Dialect:
         libraries = [(tier, each) for tier, files in enumerate(tiers) for each in files]
         self._own_kinds = {word.lower(): kind for word, kind in settings.kinds.items()}
         self._conditions: list[Condition] = []
-        conventions, ranked = [], []
+        conventions, entries = [], []
         for tier, library in sorted(libraries, key=lambda pair: (pair[0], pair[1].rank)):
             applies = self._number(library.applies_to)
             for usage in library.usage:
                 rank = library.rank if usage.rank is None else usage.rank
-                conventions.append(((tier, rank), usage, {applies, self._number(usage.only_for)}))
-            ranked += [
-                (
-                    (tier, library.rank if place.rank is None else place.rank),
-                    _Entry(field, _event_key(place.event, key), place, applies),
-                )
-                for field, places in library.fields.items()
-                for place in places
-                for key in place.key
-            ]
-        self._entries = [entry for _, entry in sorted(ranked, key=lambda pair: pair[0])]  # most trusted first
+                said = usage.model_dump(include=set(Conventions._fields), exclude_none=True)
+                conventions.append(((tier, rank), said, {applies, self._number(usage.only_for)}))
+            for field, places in library.fields.items():
+                for place in places:
+                    rank = library.rank if place.rank is None else place.rank
+                    keys = (_event_key(place.event, key) for key in place.key)
+                    entries += [_Entry(field, key, place, applies, (tier, rank)) for key in keys]
+        self._entries = sorted(entries, key=lambda entry: entry.rank)
         self._conventions = [each[1:] for each in sorted(conventions, key=lambda each: each[0])]
         self._exact: dict[str, list[int]] = {}
         self._patterns: list[tuple[re.Pattern[str], int]] = []
@@ -78,11 +108,7 @@ class Dialect:
 
     def match_scope(self, name: str, version: str | None) -> frozenset[int]:
         """The conditions that this instrumentation scope does not rule out. None is a version that was not kept."""
-        return frozenset(
-            number
-            for number, condition in enumerate(self._conditions)
-            if _scope_fits(condition, name, version)
-        )
+        return frozenset(at for at, each in enumerate(self._conditions) if _scope_fits(each, name, version))
 
     def fields(
         self, attributes: Attributes, matched_scopes: frozenset[int], events: Sequence[Event] = ()
@@ -122,12 +148,10 @@ class Dialect:
         for order in sorted(found):
             entry = self._entries[order]
             locations.setdefault(entry.field, []).extend(self._locations(entry, found[order]))
-        declared = [usage for usage, needs in self._conventions if needs <= met]
-        stated = ([getattr(each, name, None) for each in declared] for name in Conventions._fields)
-        conventions = Conventions(
-            *(next((each for each in said if each is not None), None) for said in stated)
-        )
-        return Layout(shape, locations, conventions, add_usage_keys(shape, locations))
+        stated: dict[str, Any] = {}
+        for said, needs in reversed(self._conventions):  # so that the most trusted is laid over the rest
+            stated |= said if needs <= met else {}
+        return Layout(shape, locations, Conventions(**stated), _add_usage_keys(shape, locations))
 
     def _locations(self, entry: _Entry, found: list[tuple[str, int]]) -> list[Location]:
         place, words = entry.place, entry.place.values
@@ -153,3 +177,64 @@ def _scope_fits(condition: Condition, name: str, version: str | None) -> bool:
     from packaging.specifiers import SpecifierSet
 
     return SpecifierSet(condition.version).contains(version[:64], prereleases=True)
+
+
+def _add_usage_keys(shape: Shape, locations: dict[str, list[Location]]) -> UsageKeys:
+    """Also adds to `locations` the keys that are read as if a file had named them."""
+    keys = {key: at for key, at in shape.positions.items() if len(key) <= MAX_KEY_LENGTH and key[:1] != "\0"}
+    paths = {key: tuple(re.split(r"[.:/]", key)) for key in keys}
+    names = {key: name for key, path in paths.items() if (name := count_name(path))}
+    mapped = {each.key for field in COUNTS for each in locations.get(field, ())}
+    unmapped = {key: name for key, name in names.items() if key not in mapped}
+    sized = {name.holder(paths[key]) for key, name in unmapped.items() if name.unit in _SIZES}
+    if "input_tokens" in locations or "output_tokens" in locations:
+        own = {name.holder(paths[key]) for key, name in names.items() if key in mapped}
+        for key, name in unmapped.items():
+            holder = name.holder(paths[key])
+            if holder not in sized and (holder in own or "usage" in holder):
+                locations.setdefault(COUNT_FIELDS[name.unit], []).append(Location(key, keys[key]))
+        declared = {each.key for each in locations.get("usage", ())}
+        details = [Location(key, at) for key, at in keys.items() if _DETAILS_KEY(key) and key not in declared]
+        if details:
+            locations.setdefault("usage", []).extend(details)
+    taken = {
+        each.key for field in (*COUNTS, *_NOT_RESPONSES) for each in locations.get(field, ()) if not each.path
+    }
+    responses = [each.key for each in locations.get("output", ()) if not (each.path or each.members)]
+    responses += [key for key in keys if key not in names and _may_be_response(paths[key])]
+    if not any(map(_TOOL_KEY, keys)):
+        found = [Location(key, shape.positions[key]) for key in dict.fromkeys(responses) if key not in taken]
+        if found := (locations.get("response", []) + found)[:MAX_RESPONSES]:
+            locations["response"] = found
+    for field, fits in (("model_hint", _MODEL_KEY), ("name_hint", _NAME_KEY), ("kind_hint", _KIND_KEY)):
+        if hints := [Location(key, at) for key, at in keys.items() if fits(key)][:MAX_MODEL_KEYS]:
+            locations.setdefault(field, []).extend(hints)
+    wanted = [
+        key
+        for key, path in paths.items()
+        if names and (key in names or detail_of(path[-1]) or "tokens" in words_of(path[-1]))
+    ]
+    read = {each.key for field, places in locations.items() if field != "response" for each in places}
+    unread = [
+        (keys[key], key in names and not names[key].lead)
+        for key, path in paths.items()
+        if key not in read
+        and is_usage(path[:-1])
+        and (key in names or may_cost_more(_within_usage(path), "cost" in locations))
+    ]
+    return UsageKeys([(paths[key], keys[key]) for key in wanted], bool(sized), unread)
+
+
+def _within_usage(path: Path) -> Path:
+    return next(path[at:] for at in range(len(path)) if is_usage(path[:at]))
+
+
+def _may_be_response(path: Path) -> bool:
+    last = words_of(path[-1])
+    words = {word for step in path for word in words_of(step)}
+    # Only its last words may qualify a response, as in `output.value` or `response_data`.
+    is_response = not RESPONSE_WORDS.isdisjoint(last) or (
+        last[-1:] in (("value",), ("body",), ("json",)) and not RESPONSE_WORDS.isdisjoint(words)
+    )
+    quotes = QUOTING_WORDS.intersection(last if "usage" in words else words)
+    return is_response and not quotes

@@ -1,4 +1,4 @@
-"""Searches a span or a log record for usage, wherever its library has put it."""
+"""Finds the usage of a span or a log record: first where a dialect file says, and then wherever else it may be."""
 
 import re
 from collections import Counter, defaultdict
@@ -6,22 +6,36 @@ from collections.abc import Iterator, Sequence
 
 import msgspec
 
-from collector_svc.dialects.agreement import agree, complete, ids_differ, joint_doubt
-from collector_svc.dialects.count_names import count_name, words_of
-from collector_svc.dialects.declared_usage import TICK, believable_cost, declared_usage
-from collector_svc.dialects.model_names import MAX_EVENTS, is_well_known
-from collector_svc.dialects.usage import conventions_of, settle
-from collector_svc.dialects.usage_keys import MAX_RESPONSES
-from collector_svc.dialects.usage_objects import SIGNS_OF_USAGE, UsageObject, members_of, objects_in
+from collector_svc.cache import Cache
+from collector_svc.dialects.dialect import MAX_RESPONSES
+from collector_svc.dialects.model_names import is_well_known
+from collector_svc.dialects.standard_keys import COST, COST_SOURCE
+from collector_svc.dialects.usage import (
+    agree,
+    as_count,
+    complete,
+    conventions_of,
+    ids_differ,
+    joint_doubt,
+    settle,
+)
+from collector_svc.dialects.usage_objects import (
+    SIGNS_OF_USAGE,
+    UsageObject,
+    count_name,
+    members_of,
+    objects_in,
+    words_of,
+)
 from collector_svc.dialects.vocabulary import QUOTING_WORDS, RESPONSE_WORDS
-from collector_svc.genai.coerce import as_flag, as_name, as_number
+from collector_svc.genai.coerce import as_data, as_flag, as_name, as_number, read_printed
 from collector_svc.genai.facts import INFERRED, OWN_COUNTS, REGION_UNPRICED, UNREAD, Usage
-from collector_svc.genai.fields import Conventions, Fields, Location
-from collector_svc.genai.reprs import read_printed
+from collector_svc.genai.fields import Conventions, Fields, Layout, Location
 from collector_svc.genai.span import Span
-from collector_svc.otlp.attributes import value_of
+from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, value_of
 from collector_svc.otlp.values import Pair, Value
 
+MAX_EVENTS = 16  # the last ones of a span
 MAX_LOG_LINE = 16 * 1024
 BODY = "log:body"
 
@@ -33,6 +47,14 @@ _USAGE_TEXT = re.compile(
 _NUMBERS = re.compile(rb"""(\w++)\\*+["']?[:=] ?([1-9][\d.]*|0\.0*[1-9]\d*)""").findall
 _OF_NOTE = re.compile(rb"""["'](?:fast|batch|priority|us|AUDIO|IMAGE|VIDEO)\\*["']""").search
 _USUAL_REGIONS = ("", "global", "not_available")
+
+TICK = 1e-10  # USD, as xAI gives a cost
+MAX_REPORTED_COST = 10_000.0
+MAX_CACHED_COUNT_BYTES = 4 * 1024 * 1024
+
+_counts = Cache[Pair, float | None](
+    lambda encoded: as_count(value_of(encoded)), MAX_CACHED_COUNT_BYTES, lambda encoded, _: len(encoded) + 100
+)
 
 
 class Found(msgspec.Struct, gc=False):
@@ -50,7 +72,7 @@ class Found(msgspec.Struct, gc=False):
 
 def declared_call(fields: Fields, model: str) -> Found | None:
     """The first place to look is the one that a dialect file gives."""
-    found, implied = declared_usage(fields)
+    found, implied = _declared_usage(fields)
     conventions, has = fields.layout.conventions, found.counts.keys()
     if not fields.layout.counts and "input" in has and not found.is_whole and "embed" not in model:
         return None  # the value was cut short
@@ -68,8 +90,7 @@ def find_calls(span: Span, model: str, known: Usage | None, body: Value = None) 
     calls: list[Found] = []
     for key, found in _objects(span, known, body):
         if call := _read_found(key, found, span.fields.layout.conventions, model):
-            same = next((each for each in calls if _is_same(each, call)), None)
-            if same:
+            if same := next((each for each in calls if _is_same(each, call)), None):
                 _merge(same, call)
             else:
                 calls.append(call)
@@ -97,10 +118,9 @@ def _objects(span: Span, known: Usage | None, body: Value) -> Iterator[tuple[str
             yield from _objects_among(fields, known, True)
             # An event that is named for the output may keep it under any key.
             if not RESPONSE_WORDS.isdisjoint(words_of(event.name)) and "response" not in fields:
-                keys = [key for key in event.attributes.shape.keys if QUOTING_WORDS.isdisjoint(words_of(key))]
-                places = [
-                    Location(key, event.attributes.shape.positions[key]) for key in keys[:MAX_RESPONSES]
-                ]
+                shape = event.attributes.shape
+                keys = [key for key in shape.keys if QUOTING_WORDS.isdisjoint(words_of(key))]
+                places = [Location(key, shape.positions[key]) for key in keys[:MAX_RESPONSES]]
                 yield from _objects_inside(places, event.attributes.pairs, known)
     if body:
         data = read_printed(body[:MAX_LOG_LINE]) if isinstance(body, str) else body
@@ -146,16 +166,12 @@ def _read_found(key: str, found: UsageObject, conventions: Conventions, model: s
     model = own_model or model
     if not (found.is_whole or ("embed" in model and found.counts.keys() & {"input", "total"})):
         return None
-    # A library's conventions are those of its own keys, and not of a response that it passes on.
-    # A library's own copy of its counts leaves out what they do.
-    is_providers = bool(found.details) or "prompt" in found.spellings.get("input", ())
-    call = _read(
-        found,
-        Conventions(omits_cache=not is_providers and conventions.omits_cache) if key else conventions,
-        conventions_of(found.spellings, bool(key)),
-        model,
-    )
-    if call:
+    if key:
+        # A library's conventions are those of its keys, and not of a provider's response that it passes on.
+        # But if it omits the cache from its keys, it does so from an object that it writes itself.
+        is_providers = bool(found.details) or "prompt" in found.spellings.get("input", ())
+        conventions = Conventions(omits_cache=not is_providers and conventions.omits_cache)
+    if call := _read(found, conventions, conventions_of(found.spellings, bool(key)), model):
         # The members that lead to an object inside a value are data, and may be anything.
         start = f"{key}#" if key else "".join(f"{step}." for step in found.path)
         call.sources = {name: start + source for name, source in found.sources.items()}
@@ -176,7 +192,7 @@ def _read(found: UsageObject, known: Conventions, implied: Conventions, model: s
         # With the customer's own key, a router's cost is only its fee.
         upstream = as_number(detail["upstream"]) if found.details.get("own_key") else 0
         cost = (as_number(detail["cost"]) or (as_number(detail["ticks"]) or 0) * TICK) + (upstream or 0)
-        call.cost = None if upstream is None else believable_cost(cost)
+        call.cost = None if upstream is None else _believable_cost(cost)
     return call
 
 
@@ -198,5 +214,67 @@ def _merge(ours: Found, theirs: Found) -> None:
     complete(ours.usage, theirs.usage)
     ours.doubt = doubt
     ours.sources = theirs.sources | ours.sources
-    for name in ("model", "response_id", "finish_reason", "service_tier", "cost"):
-        setattr(ours, name, getattr(ours, name) or getattr(theirs, name))
+    ours.model, ours.cost = ours.model or theirs.model, ours.cost or theirs.cost
+    ours.response_id = ours.response_id or theirs.response_id
+    ours.finish_reason = ours.finish_reason or theirs.finish_reason
+    ours.service_tier = ours.service_tier or theirs.service_tier
+
+
+def _implied_by_keys(layout: Layout) -> Conventions:
+    spellings = {name: frozenset(words_of(each.key)) for name, each, _ in reversed(layout.counts)}
+    return conventions_of(spellings, is_providers=False)
+
+
+_implied = Cache(_implied_by_keys, MAX_CACHED_KEY_BYTES, lambda layout, _: layout.shape.size)
+
+
+def _declared_usage(fields: Fields) -> tuple[UsageObject, Conventions]:
+    """As one object, with what the names of its counts imply."""
+    layout, pairs = fields.layout, fields.pairs
+    own, implied = UsageObject(()), _implied[layout]
+    counts = own.counts
+    for name, location, source in layout.counts:
+        if name not in counts:
+            is_whole = not (location.path or location.ignored or location.words)
+            count = _counts[pairs[location.position]] if is_whole else as_count(location.read(pairs))
+            if count is not None:
+                counts[name], own.sources[name] = count, source
+    for location in layout.locations.get("usage", ()):
+        # The key's own name can tell what the members count, as `input_token_details` does.
+        path = ("usage", location.name.rpartition(".")[2] if "details" in location.name.lower() else "usage")
+        for found in objects_in(members_of(path, location.read(pairs)))[:1]:
+            if not {"input", "cache_read"} <= counts.keys():
+                theirs = conventions_of(found.spellings, is_providers="input" not in counts)
+                implied = theirs if any(each is not None for each in theirs[:2]) else implied
+            for name, count in found.counts.items():
+                if name not in counts or (name not in ("input", "output") and counts[name] <= 0):
+                    counts[name], own.sources[name] = count, f"{location.name}#{found.sources[name]}"
+            own.details, own.has_unread = found.details | own.details, own.has_unread or found.has_unread
+    for position, may_repeat in layout.usage_keys.unread:
+        number = as_number(value_of(pairs[position])) or 0
+        repeats = may_repeat and (
+            number in counts.values() or number == counts.get("input", 0) + counts.get("output", 0)
+        )
+        own.has_unread |= number > 0 and not repeats
+    return own, implied
+
+
+def _believable_cost(value: object) -> float | None:
+    cost = as_number(value)
+    return cost if cost is not None and 0 < cost <= MAX_REPORTED_COST else None
+
+
+def read_reported_cost(fields: Fields, attributes: Attributes) -> float | None:
+    """A positive cost that the application reported; one that this service computed is not that."""
+    computed = attributes.get(COST_SOURCE) == "computed"
+    for location in fields.layout.locations["cost"]:
+        if computed and location.key == COST:
+            continue
+        value = as_data(location.read(fields.pairs))
+        if isinstance(value, dict):
+            value = value["total"] if "total" in value else sum(as_number(v) or 0 for v in value.values())
+        if location.key.endswith("ticks"):
+            value = (as_number(value) or 0) * TICK
+        if cost := _believable_cost(value):
+            return cost
+    return None

@@ -2,6 +2,7 @@
 
 import functools
 import re
+from collections.abc import Iterator
 from importlib.resources import files
 from typing import Annotated, Self
 
@@ -151,25 +152,18 @@ class Library(Section):
     not_providers: Names = Field(default_factory=list)
     """How the library's own name starts, if it writes that where the provider belongs."""
 
-    def faults(self) -> list[tuple[tuple[str | int, ...], str]]:
+    def faults(self) -> Iterator[tuple[tuple[str | int, ...], str]]:
         """What the types alone cannot show, each with its place in the file."""
-        found: list[tuple[tuple[str | int, ...], str]] = []
         if not self.applies_to and not all(each.only_for for each in self.usage):
-            found.append((("usage",), "this would change every library's counts; add applies_to"))
+            yield ("usage",), "this would change every library's counts; add applies_to"
         for field, places in self.fields.items():
             for index, place in enumerate(places):
                 at = ("fields", field, index)
                 if place.flattened and (field not in LISTS or place.path or place.values):
-                    found.append(
-                        ((*at, "flattened"), f"this is for {', '.join(LISTS)}, with no path or values")
-                    )
-                if field in _MEANINGS:
-                    for word, meaning in (place.values or {}).items():
-                        if meaning not in _MEANINGS[field]:
-                            found.append(
-                                ((*at, "values", word), unknown_name(field, meaning, _MEANINGS[field]))
-                            )
-        return found
+                    yield (*at, "flattened"), f"this is for {', '.join(LISTS)}, with no path or values"
+                for word, meaning in (place.values or {}).items():
+                    if field in _MEANINGS and meaning not in _MEANINGS[field]:
+                        yield (*at, "values", word), unknown_name(field, meaning, _MEANINGS[field])
 
 
 @functools.cache

@@ -4,7 +4,7 @@ import re
 import zlib
 
 from collector_svc.dialects.calls import LARGEST_CALL
-from collector_svc.dialects.count_names import words_of
+from collector_svc.dialects.usage_objects import words_of
 from collector_svc.genai.coerce import as_name, as_number
 from collector_svc.genai.facts import AGENT, LOGGED, MODEL_KINDS, OTHER
 from collector_svc.genai.fields import Fields
@@ -43,12 +43,10 @@ def as_span(log: LogRecord, fields: Fields, id_: bytes) -> SpanRecord:
 def reports_a_call(span: Span, log: LogRecord) -> bool:
     """Many records name the model. Only one with its usage, its cost or its failure stands for a call."""
     facts = span.facts
-    is_call = facts.kind in MODEL_KINDS
     if facts.usage and "kind" not in span.fields and facts.usage.input + facts.usage.output > LARGEST_CALL:
         return False
-    if (facts.usage and facts.kind in (OTHER, AGENT)) or (
-        is_call and (facts.usage or facts.reported_cost or facts.failure)
-    ):
+    is_call = facts.kind in MODEL_KINDS and (facts.usage or facts.reported_cost or facts.failure)
+    if is_call or (facts.usage and facts.kind in (OTHER, AGENT)):
         facts.evidence = LOGGED
         # Records with no name are told apart by their first words and the key of their first count.
         form = span.name or f"{span.fields.keys('input_tokens')}{_LETTERS(log.body[:_OPENING])}"

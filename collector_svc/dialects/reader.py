@@ -4,37 +4,35 @@ import re
 import zlib
 from datetime import UTC, datetime
 
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from collector_svc.cache import Cache
-from collector_svc.dialects.calls import as_id, read_call
+from collector_svc.dialects.calls import as_id, finish_reason_in_events, read_call
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.log_calls import as_span, reports_a_call, searchable_body
-from collector_svc.dialects.responses import finish_reason_in_events
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.dialects.standard_keys import KEY_OF
 from collector_svc.dialects.traits import Description, read_traits, standard_attributes
-from collector_svc.genai.coerce import as_flag, as_name, as_number, as_word
-from collector_svc.genai.facts import LOG_SPAN, MODEL_KINDS, OTHER, TOOL, Facts
+from collector_svc.genai.coerce import as_flag, as_name, as_number, as_object, as_word
+from collector_svc.genai.facts import LOG_SPAN, MODEL_KINDS, OTHER, TOOL
 from collector_svc.genai.fields import Fields, Layout
-from collector_svc.genai.reprs import as_object
 from collector_svc.genai.span import Log, Source, Span
 from collector_svc.otlp.records import (
     CLIENT_KIND,
-    MAX_CACHED_ORIGIN_BYTES,
     SERVER_KIND,
     STATUS_ERROR,
     STATUS_OK,
     Origin,
     SpanRecord,
+    origin_cache,
     read_log,
     read_span,
 )
 from collector_svc.otlp.values import Pair, Value
 
-MAX_CACHED_TRAIT_BYTES = (
-    32 * 1024 * 1024
-)  # an upper bound: entries share the layouts that each is charged for
+# An upper bound: entries share the layouts that each is charged for.
+MAX_CACHED_TRAIT_BYTES = 32 * 1024 * 1024
+MAX_SECONDS = 86_400  # until a first chunk
 
 _is_a_refusal = re.compile(r"5\d\d|429").fullmatch
 _TOOL_IN_NAME = re.compile(r"(?:execute_tool |tools/call |Tool: )?([A-Za-z_][\w.-]{0,63})")
@@ -45,7 +43,7 @@ class Reader:
         self.dialect = dialect = Dialect(settings)
         # Short keys such as `score` mean other things on events, so `dialect.keys` does not apply there.
         self._event_dialect = Dialect(settings.model_copy(update={"keys": {}})) if settings.keys else dialect
-        self._sources = Cache(self._source, MAX_CACHED_ORIGIN_BYTES, lambda origin, _: origin.size)
+        self._sources = origin_cache(self._source)
         self._traits = Cache[tuple[Layout, tuple[Pair, ...]], Description](
             lambda key: read_traits(*key, dialect.frameworks),
             MAX_CACHED_TRAIT_BYTES,
@@ -81,10 +79,10 @@ class Reader:
         body: Value = None,
     ) -> Span:
         layout, source = fields.layout, self._sources[origin]
-        traits, standard, address, is_declared, is_no_call = self._traits[
-            layout, layout.pick_traits(fields.pairs)
-        ]
-        facts = Facts(record.span_id, record.parent_id, record.start, record.end, source.scope, *traits)
+        key = layout, layout.pick_traits(fields.pairs)
+        shared, standard, address, is_declared, is_no_call = self._traits[key]
+        facts = replace(shared, span_id=record.span_id, parent_id=record.parent_id)
+        facts.start, facts.end, facts.scope = record.start, record.end, source.scope
         span = Span(*astuple(record), origin, source, fields, event_fields, facts, standard.copy())  # type: ignore[call-arg]
         if span.status_code == STATUS_ERROR or (layout.has_error and _says_it_failed(span)):
             facts.failure = "other"
@@ -96,11 +94,11 @@ class Reader:
             read_call(span, is_declared, body)
             if facts.kind in MODEL_KINDS or facts.usage or facts.evidence:
                 facts.address = address
-            named = facts.kind, facts.request_model, facts.response_model
-            if traits.kind in MODEL_KINDS and named != (
-                traits.kind,
-                traits.request_model,
-                traits.response_model,
+            before = shared.kind, shared.request_model, shared.response_model
+            if shared.kind in MODEL_KINDS and before != (
+                facts.kind,
+                facts.request_model,
+                facts.response_model,
             ):
                 span.added.clear()
                 span.added.update(standard_attributes(facts, layout) if facts.kind != OTHER else {})
@@ -123,7 +121,7 @@ class Reader:
         facts.call_id = as_id(fields.read("response_id"))
         facts.server = span.kind == SERVER_KIND
         if fields.layout.has_first_chunk or span.events:
-            facts.first_chunk = read_first_chunk(span, self.dialect.first_chunk_events)
+            facts.first_chunk = _first_chunk(span, self.dialect.first_chunk_events)
         if span.events and not facts.finish_reason:
             facts.finish_reason = finish_reason_in_events(span)
         if "is_log" in fields and as_flag(fields.read("is_log")):
@@ -135,8 +133,8 @@ def _says_it_failed(span: Span) -> bool:
         return True
     if span.status_code == STATUS_OK:
         return False  # it has recovered from whatever error it names
-    codes = span.fields.read_all("error_code") if span.kind == CLIENT_KIND else ()
-    return bool(as_name(span.fields.read("error_type"))) or any(map(_is_a_refusal, map(as_name, codes)))
+    codes = span.fields.names("error_code") if span.kind == CLIENT_KIND else ()
+    return bool(as_name(span.fields.read("error_type"))) or any(map(_is_a_refusal, codes))
 
 
 def _read_tool(span: Span) -> None:
@@ -155,10 +153,7 @@ def _read_tool(span: Span) -> None:
             span.added[KEY_OF["tool"]] = found[1]
 
 
-MAX_SECONDS = 86_400
-
-
-def read_first_chunk(span: Span, event_names: frozenset[str]) -> float | None:
+def _first_chunk(span: Span, event_names: frozenset[str]) -> float | None:
     # OpenLIT gives the whole duration as the time to the first token of a call that was not streamed.
     if "streaming" in span.fields and as_flag(span.fields.read("streaming")) is False:
         return None

@@ -15,8 +15,8 @@ from collector_svc.settings.yaml_file import read_yaml
 def load_library(path: Path) -> Library:
     file = read_yaml(path)
     library = validate(Library, file.data, file)
-    if faults := library.faults():
-        raise file.error(*faults[0])
+    if fault := next(library.faults(), None):
+        raise file.error(*fault)
     return library
 
 

@@ -11,9 +11,8 @@ COST = "gen_ai.usage.cost"
 COST_SOURCE = "collector.cost.source"
 PRICE_VERSION = "collector.cost.price_version"
 REPORTED_COST = "collector.cost.reported"
-BILLED = (
-    "collector.usage."  # before a count that has no standard key, or whose standard key leaves a part out
-)
+# Before a count that has no standard key, or whose standard key leaves a part out.
+BILLED = "collector.usage."
 
 KEY_OF = {
     "kind": "gen_ai.operation.name",
@@ -55,10 +54,9 @@ def add_counts(span: Span, usage: Usage) -> None:
     if usage.cache_read or usage.cache_write or usage.reasoning or "response" in span.fields:
         wholes = {"input": usage.input, "output": usage.output}
         # A key that is added here would be read with its library's conventions.
-        is_misread = COUNT_KEYS["input"] in added and not set(span.fields.layout.conventions[:2]) <= {
-            None,
-            True,
-        }
+        known = span.fields.layout.conventions
+        inclusions = {known.input_includes_cache, known.output_includes_reasoning}
+        is_misread = COUNT_KEYS["input"] in added and not inclusions <= {None, True}
         given = {name: as_number(span.attributes.get(COUNT_KEYS[name])) for name in wholes}
         if is_misread or any(given[name] not in (None, count) for name, count in wholes.items()):
             added.update({BILLED + COUNT_FIELDS[name]: count for name, count in wholes.items()})

@@ -1,4 +1,4 @@
-"""Settles what a call's counts include, and so makes a `Usage` of them."""
+"""Settles what a call's counts include, and compares two readings of them."""
 
 import re
 from collections.abc import Mapping
@@ -10,7 +10,10 @@ from collector_svc.genai.facts import (
     CACHE_UNCLEAR,
     CACHED_MEDIA,
     COUNT_MISSING,
+    INFERRED,
     REASONING_UNCLEAR,
+    REGION_UNPRICED,
+    UNREAD,
     Usage,
 )
 from collector_svc.genai.fields import Conventions, Inclusion
@@ -19,7 +22,7 @@ MAX_COUNT = 100_000_000  # on one span; more is taken for a fault
 INVALID = -1.0
 LEAST_CACHED = 1024  # tokens; providers cache no shorter prompt
 
-Counts = dict[str, float]  # as they were reported, by the names of `count_names.py`
+Counts = dict[str, float]  # as they were reported, by the names of `CountName.unit`
 
 # Their own APIs leave the cache out of the input, and thinking out of the output.
 _CACHES_APART = re.compile(rf"(.*/)?({BEDROCK_MODEL.pattern})|.*claude", re.IGNORECASE).match
@@ -28,11 +31,14 @@ _WHOLES = frozenset({"input", "output"})
 _OF_TEXT = _WHOLES | {"cache_read", "cache_write", "reasoning"}
 _MEDIA = ("audio", "image", "video")
 
+# Ids that a framework made up.
+_is_invented = re.compile(rb"(lc_)?run-|aitxt-|aiobj-|chatcmpl-[0-9a-f]{8}-[0-9a-f]{4}-").match
+
 
 def as_count(value: object) -> float | None:
     if value is None or value == "":
         return None
-    number = as_number(value) if isinstance(value, int | float | str) else None
+    number = as_number(value)
     return number if number is not None and 0 <= number <= MAX_COUNT else INVALID
 
 
@@ -42,9 +48,8 @@ def conventions_of(spellings: Mapping[str, frozenset[str]], is_providers: bool) 
     tokens_in, reasoning = spellings.get("input", none), spellings.get("reasoning", none)
     cache = spellings.get("cache_read") or spellings.get("cache_write", none)
     if is_providers and tokens_in == {"input"}:
-        return Conventions(
-            False, False, media_apart=True
-        )  # Langfuse's object, in which no count overlaps another
+        # Langfuse's object, in which no count overlaps another.
+        return Conventions(False, False, media_apart=True)
     is_anthropics = is_providers and tokens_in == {"input", "tokens"} and {"cache", "input"} <= cache
     is_geminis = is_providers and "thoughts" in reasoning
     return Conventions(
@@ -87,13 +92,13 @@ def settle(counts: Counts, known: Conventions, implied: Conventions, model: str)
 def _make_whole(counts: Counts, total: float, known: Conventions, implied: Conventions, model: str) -> str:
     """Adds to the input and the output the parts that they leave out. Returns any doubt about that.
 
-    Arithmetic decides where it can, then the library's habit, and then the names of the counts.
+    Arithmetic decides where it can, then the library's convention, and then the names of the counts.
     """
     by_lifetime = counts.pop("cache_write_5m", 0) + counts.get("cache_write_1h", 0)
     counts["cache_write"] = max(counts.get("cache_write", 0), by_lifetime)
     cache, reasoning = counts.get("cache_read", 0) + counts["cache_write"], counts.get("reasoning", 0)
-    counts["input"] += counts.pop("tool_input", 0) if total != counts["input"] + counts["output"] else 0
-    counts.pop("tool_input", None)
+    tool_input = counts.pop("tool_input", 0)
+    counts["input"] += tool_input if total != counts["input"] + counts["output"] else 0
     counts["output"] += counts.get("citation", 0)  # only Perplexity has them, and counts them apart
     if implied.media_apart and total != counts["input"] + counts["output"]:
         for side in ("input", "output"):
@@ -154,3 +159,43 @@ def _fit_media(counts: Counts) -> bool:
         counts[name] = min(max(counts.get(name, 0), least), most)
         cached, fresh = cached - counts[name], fresh - whole + counts[name]
     return guessed
+
+
+def ids_differ(one: bytes, other: bytes, by_form: bool = False) -> bool:
+    """Only ids of one issuer tell two calls apart. With `by_form`, ids that look unlike have two issuers."""
+    if not one or not other or one == other or bool(_is_invented(one)) != bool(_is_invented(other)):
+        return False
+    return not by_form or one[:3] == other[:3] or len(one) == len(other)
+
+
+def agree(one: Usage, other: Usage) -> bool:
+    """Whether they are equal, but for cached or reasoning tokens that one of them may have left out."""
+    # Two libraries that count one stream can differ by a token.
+    cached = [part for each in (one, other) for part in (each.cache_read, each.cache_write, _cache(each))]
+    inputs, outputs = (0, 1, *cached), (0, 1, one.reasoning, other.reasoning)
+    return abs(one.input - other.input) in inputs and abs(one.output - other.output) in outputs
+
+
+def joint_doubt(ours: str, theirs: str) -> str:
+    """A reading with no doubt settles another's about its counts, but not what either has left unread."""
+    lasting = (each for each in (INFERRED, UNREAD, REGION_UNPRICED) if each in (ours, theirs))
+    return next(lasting, theirs and ours)
+
+
+def complete(ours: Usage, theirs: Usage) -> None:
+    """Gives `ours` the counts that only `theirs` has, where the rest show that they belong to it."""
+    if ours.reasoning in (0, theirs.reasoning) and theirs.output - ours.output in (0, theirs.reasoning):
+        ours.output, ours.reasoning = theirs.output, theirs.reasoning
+    is_part = ours.cache_read in (0, theirs.cache_read) and ours.cache_write in (0, theirs.cache_write)
+    if is_part and theirs.input - ours.input in (0, _cache(theirs), _cache(theirs) - _cache(ours)):
+        ours.input, ours.cache_read, ours.cache_write = theirs.input, theirs.cache_read, theirs.cache_write
+        ours.cache_write_1h = min(ours.cache_write_1h or theirs.cache_write_1h, ours.cache_write)
+    if ours.input == theirs.input and abs(ours.output - theirs.output) <= 1:
+        ours.input_audio = ours.input_audio or theirs.input_audio
+        ours.output_audio = ours.output_audio or min(theirs.output_audio, ours.output)
+        if theirs.others:
+            ours.others = theirs.others | (ours.others or {})
+
+
+def _cache(usage: Usage) -> int:
+    return usage.cache_read + usage.cache_write

@@ -73,13 +73,8 @@ class Usage(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
 
     @classmethod
     def of(cls, counts: dict[str, float]) -> "Usage":
-        usage = cls()
-        for name, count in counts.items():
-            if count and name in _COMMON_COUNTS:
-                setattr(usage, name, int(count))
-            elif count:
-                usage.others = (usage.others or {}) | {name: count}
-        return usage
+        others = {name: count for name, count in counts.items() if count and name not in _COMMON_COUNTS}
+        return cls(*[int(counts.get(name, 0)) for name in _COMMON_COUNTS], others or None)  # type: ignore[call-arg, arg-type]
 
     def counts(self) -> dict[str, float]:
         """Those that are not zero."""
@@ -107,7 +102,7 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     end: int
     scope: int = 0  # a checksum of the instrumentation scope's name
 
-    # From the span's attributes, in the order of `traits.Traits`.
+    # From the span's attributes.
     kind: Kind = OTHER
     genai: bool = False  # whether any dialect marks it as part of an LLM application
     operation: str = ""

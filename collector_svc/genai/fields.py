@@ -1,13 +1,12 @@
 """A field is one fact about a span, such as `input_tokens`, whichever key a library keeps it under."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
 import msgspec
 
-from collector_svc.genai.coerce import as_name, as_text
-from collector_svc.genai.reprs import as_object
+from collector_svc.genai.coerce import as_name, as_object, as_text
 from collector_svc.genai.units import COUNTED
 from collector_svc.otlp.attributes import Shape, value_of
 from collector_svc.otlp.values import Pair, Value
@@ -47,7 +46,6 @@ _DEEPEST_KEY = 12
 
 # `as_provider` is for counts that are passed on as they come. `varies` is the same, for only some versions.
 Inclusion = bool | Literal["as_provider", "varies"]
-Pairs = Sequence[Pair] | Mapping[int, Pair]
 
 
 class Location(msgspec.Struct, frozen=True, gc=False):
@@ -66,7 +64,7 @@ class Location(msgspec.Struct, frozen=True, gc=False):
         key = self.key.rpartition("\0")[2]
         return f"{key}#{'.'.join(self.path)}" if self.path else key
 
-    def read(self, pairs: Pairs) -> Value:
+    def read(self, pairs: list[Pair]) -> Value:
         if self.members:
             return _unflatten({rest: value_of(pairs[position]) for rest, position in self.members})
         value = value_of(pairs[self.position])
@@ -98,9 +96,8 @@ class UsageKeys(NamedTuple):
 
     members: list[tuple[tuple[str, ...], int]]  # each key in its parts, and its position
     has_own_counts: bool  # some give an input or an output, and no dialect file names them
-    unread: list[
-        tuple[int, bool]
-    ]  # the position of each other key of its usage, and whether it may repeat a count
+    # The position of each other key of its usage, and whether it may repeat a count.
+    unread: list[tuple[int, bool]]
 
 
 class Layout:
@@ -163,6 +160,10 @@ class Fields(msgspec.Struct, frozen=True, gc=False):
 
     def read_all(self, field: str) -> list[Value]:
         return [location.read(self.pairs) for location in self.layout.locations.get(field, ())]
+
+    def names(self, field: str) -> list[str]:
+        """Every value of the field that can be read as a name."""
+        return [name for name in map(as_name, self.read_all(field)) if name]
 
     def texts(self, field: str) -> list[str]:
         """Every value of the field, with structured ones written as JSON."""

@@ -1,6 +1,6 @@
 """A run's structure. The `calls` stage works it out before any processor runs."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 import msgspec
 
@@ -29,6 +29,22 @@ class Tree:
             else:
                 self._place_with_ancestors(facts, placed)
 
+    def ancestors(self, ids: Container[bytes]) -> set[bytes]:
+        """The ids of the spans that have any of these beneath them."""
+        found: set[bytes] = set()
+        for facts, parent in reversed(self.links):
+            if parent and (facts.span_id in ids or facts.span_id in found):
+                found.add(parent.span_id)
+        return found
+
+    def descendants(self, ids: Container[bytes]) -> set[bytes]:
+        """The ids of the spans that lie beneath any of these."""
+        found: set[bytes] = set()
+        for facts, parent in self.links:
+            if parent and (parent.span_id in ids or parent.span_id in found):
+                found.add(facts.span_id)
+        return found
+
     def _place_with_ancestors(self, facts: Facts, placed: set[bytes]) -> None:
         chain: dict[bytes, Facts] = {}
         above: Facts | None = facts
@@ -47,8 +63,7 @@ class Evaluation(msgspec.Struct, gc=False):
     span_id: bytes
     name: str
     score: float | None
-    # By the default threshold, until the errors processor applies its own. None when nothing says.
-    passed: bool | None
+    passed: bool  # by the default threshold, until the errors processor applies its own
     has_label: bool = False  # the evaluator has said whether it passed
 
 

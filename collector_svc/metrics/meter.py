@@ -14,6 +14,8 @@ Labels = tuple[str, ...]
 
 MAX_VALUES_PER_LABEL = 500
 
+MAX_LABEL_LENGTH = 128
+
 
 @dataclass(frozen=True, eq=False)
 class Family:
@@ -42,9 +44,6 @@ class Meter:
         self.measurements.append((family, labels, amount))
 
 
-MAX_LABEL_LENGTH = 128
-
-
 class Reading(msgspec.Struct, array_like=True):
     """One family. A series holds its value, or for a histogram its cumulative buckets, count and sum."""
 
@@ -53,7 +52,7 @@ class Reading(msgspec.Struct, array_like=True):
     help: str
     labels: Labels
     buckets: tuple[float, ...]
-    series: list[tuple[Labels, list[float]]]
+    series: list[tuple[Labels, list[float]]] = []
 
 
 Series = dict[tuple[Family, Labels], list[float]]
@@ -72,9 +71,7 @@ def report(series: Series, redact: Callable[[str, str], str] | None = None) -> l
     readings: dict[Family, Reading] = {}
     for (family, labels), values in series.items():
         if family not in readings:
-            readings[family] = Reading(
-                family.name, family.kind, family.help, family.labels, family.buckets, []
-            )
+            readings[family] = Reading(family.name, family.kind, family.help, family.labels, family.buckets)
         if family.sources and redact:
             labels = tuple(
                 printable(redact(family.sources[name], value))[:MAX_LABEL_LENGTH]

@@ -24,9 +24,8 @@ class Shape:
     def __init__(self, keys: tuple[str, ...]) -> None:
         self.keys = keys
         self.positions = {key: position for position, key in enumerate(keys)}
-        self.size = (
-            sum(map(len, keys)) + 16 * len(keys) + _OVERHEAD_PER_KEY * (len(self.positions) + 1)
-        )  # bytes
+        # In bytes of memory.
+        self.size = sum(map(len, keys)) + 16 * len(keys) + _OVERHEAD_PER_KEY * (len(self.positions) + 1)
 
 
 def _shape_of(encoded_keys: bytes) -> Shape:

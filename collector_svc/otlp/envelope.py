@@ -8,6 +8,8 @@ from collector_svc.otlp.errors import TooLarge
 from collector_svc.otlp.views import EnvelopeView, ResourceGroupView, ScopeGroupView
 from collector_svc.otlp.wire import fields_of, varint
 
+FRAMING = 6  # bytes: a tag and the longest length
+
 
 class Group(msgspec.Struct, array_like=True, gc=False):
     """Items that share a resource and a scope."""
@@ -20,16 +22,12 @@ class Group(msgspec.Struct, array_like=True, gc=False):
 def read_groups(request: bytes) -> Iterator[Group]:
     """Raises DecodeError for a broken envelope; the items are not looked into."""
     for resource in EnvelopeView.FromString(request).resources:
-        resource_head = ResourceGroupView(
-            resource=resource.resource[:], schema_url=resource.schema_url
-        ).SerializeToString()
+        resource_head = ResourceGroupView(resource=resource.resource[:], schema_url=resource.schema_url)
+        encoded = resource_head.SerializeToString()
         for scope in resource.scopes:
             if items := scope.items[:]:
-                yield Group(
-                    resource_head,
-                    ScopeGroupView(scope=scope.scope[:], schema_url=scope.schema_url).SerializeToString(),
-                    items,
-                )
+                scope_head = ScopeGroupView(scope=scope.scope[:], schema_url=scope.schema_url)
+                yield Group(encoded, scope_head.SerializeToString(), items)
 
 
 def view_groups(
@@ -85,18 +83,17 @@ def write_groups(groups: Iterable[Group]) -> bytes:
 
 def split_groups(groups: Iterable[Group], max_bytes: int) -> Iterator[list[Group]]:
     """Batches that each encode to at most `max_bytes`, unless one item alone is larger."""
-    framing = 6  # a tag and the longest length
     batch: list[Group] = []
     heads: set[tuple[bytes, bytes]] = set()
     size = 0
     for group in groups:
         head = (group.resource, group.scope)
-        head_size = len(group.resource) + len(group.scope) + 2 * framing
-        whole = sum(map(len, group.items)) + framing * len(group.items)
+        head_size = len(group.resource) + len(group.scope) + 2 * FRAMING
+        whole = sum(map(len, group.items)) + FRAMING * len(group.items)
         if size + head_size + whole <= max_bytes:
             pieces = [(group, whole)]
         else:
-            pieces = [(Group(*head, [item]), len(item) + framing) for item in group.items]
+            pieces = [(Group(*head, [item]), len(item) + FRAMING) for item in group.items]
         for piece, piece_size in pieces:
             if batch and size + piece_size + (0 if head in heads else head_size) > max_bytes:
                 yield batch

@@ -34,9 +34,8 @@ def read_requests(stream: io.BufferedReader, name: str) -> Iterator[Received]:
         is_protobuf = start.startswith(b"\n") and any(byte < 9 or 13 < byte < 32 for byte in start)
         yield from _protobuf(source, name) if is_protobuf else _json(source, name)
     except (OSError, EOFError, zlib.error) as error:
-        raise UserError(
-            f"cannot read {name}: {getattr(error, 'strerror', None) or 'broken gzip data'}"
-        ) from None
+        reason = getattr(error, "strerror", None) or "broken gzip data"
+        raise UserError(f"cannot read {name}: {reason}") from None
 
 
 def _protobuf(source: IO[bytes], name: str) -> Iterator[Received]:
@@ -51,9 +50,7 @@ def _protobuf(source: IO[bytes], name: str) -> Iterator[Received]:
         # Nothing in the bytes names the signal, but a log record never passes for a span.
         if not received.accepted and "invalid_span_id" not in received.rejected:
             logs = split_request(Signal.LOGS, body)
-            if logs.accepted and b"" not in {
-                item for f in logs.fragments for g in f.groups for item in g.items
-            }:
+            if logs.accepted and all(all(group.items) for each in logs.fragments for group in each.groups):
                 received = logs
     except BadRequest as error:
         raise UserError(f"{name}: {error}") from None

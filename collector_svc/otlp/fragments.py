@@ -205,9 +205,8 @@ def _decodable(
     try:
         message = parse(encode() if encoded is None else encoded)
     except DecodeError:
-        groups = [
-            kept for g in groups if (kept := Group(g.resource, g.scope, list(filter(decodes, g.items)))).items
-        ]
+        filtered = (Group(each.resource, each.scope, list(filter(decodes, each.items))) for each in groups)
+        groups = [each for each in filtered if each.items]
         message = parse(encode())
     resources, scopes, items = signal.nesting
     parsed = (

@@ -9,14 +9,13 @@ from google.protobuf.message import DecodeError
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
 from collector_svc.otlp.attributes import Attributes, read_attributes
-from collector_svc.otlp.envelope import Group, merge_groups, read_groups, write_groups
+from collector_svc.otlp.envelope import FRAMING, Group, merge_groups, read_groups, write_groups
 from collector_svc.otlp.errors import TooLarge
 from collector_svc.otlp.wire import delimited, fields_of, varint
 
 _KINDS = {field.number for field in Metric.DESCRIPTOR.oneofs_by_name["data"].fields}
 _POINTS = 1  # the field's number, in each kind
 _MOST_FIELDS = 1_000_000
-_FRAMING = 6  # a tag and the longest length
 
 
 class PointRecord(msgspec.Struct, frozen=True, gc=False):
@@ -59,7 +58,7 @@ class Splitter:
                 continue
             shared = len(parts.head) + len(parts.settings)
             # A point is whole or refused: without one of its labels it would join another series.
-            points = [point for point in parts.points if shared + len(point) + _FRAMING <= self._longest]
+            points = [point for point in parts.points if shared + len(point) + FRAMING <= self._longest]
             if len(points) < len(parts.points):
                 self._rejected["point_too_large"] += len(parts.points) - len(points)
             self._repeats_left -= shared * len(points)

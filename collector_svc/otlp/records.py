@@ -1,12 +1,13 @@
 """Spans and log records as they came. Each is read once, and cannot be changed."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import msgspec
 from opentelemetry.proto.common.v1.common_pb2 import EntityRef
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
-from collector_svc.cache import Cache
+from collector_svc.cache import Cache, Result
 from collector_svc.otlp import views
 from collector_svc.otlp.attributes import Attributes, read_attributes
 from collector_svc.otlp.values import EncodedValue
@@ -17,6 +18,19 @@ STATUS_OK, STATUS_ERROR = 1, 2
 SERVER_KIND, CLIENT_KIND = 2, 3
 REMOTE_PARENT = 0x300  # in a span's flags
 _NO_STATUS = Status()
+
+WARN, ERROR = 13, 17
+# For a record that gives its severity only as a word.
+_SEVERITIES = {
+    "TRACE": 1,
+    "DEBUG": 5,
+    "INFO": 9,
+    "WARN": 13,
+    "WARNING": 13,
+    "ERROR": 17,
+    "FATAL": 21,
+    "CRITICAL": 21,
+}
 
 
 class Event(msgspec.Struct, frozen=True, gc=False):
@@ -55,20 +69,6 @@ class SpanRecord(msgspec.Struct, frozen=True, gc=False):
     @property
     def remote_parent(self) -> bool:
         return self.flags & REMOTE_PARENT == REMOTE_PARENT
-
-
-WARN, ERROR = 13, 17
-# For a record that gives its severity only as a word.
-_SEVERITIES = {
-    "TRACE": 1,
-    "DEBUG": 5,
-    "INFO": 9,
-    "WARN": 13,
-    "WARNING": 13,
-    "ERROR": 17,
-    "FATAL": 21,
-    "CRITICAL": 21,
-}
 
 
 class LogRecord(msgspec.Struct, frozen=True, gc=False):
@@ -113,6 +113,11 @@ class Origin(msgspec.Struct, frozen=True, eq=False, gc=False):
     scope_dropped: int
     scope_schema_url: str
     size: int  # in bytes of memory
+
+
+def origin_cache(compute: Callable[[Origin], Result]) -> Cache[Origin, Result]:
+    """For what depends only on an item's resource and scope."""
+    return Cache(compute, MAX_CACHED_ORIGIN_BYTES, lambda origin, _: origin.size)
 
 
 def read_span(encoded: bytes) -> SpanRecord:

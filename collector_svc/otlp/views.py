@@ -40,18 +40,11 @@ def _view(name: str, fields: list[tuple[str, int, Any, bool]]) -> Any:
 
 def _shallow(original: Descriptor | Any) -> Any:
     flat: dict[int, int] = {_Field.TYPE_MESSAGE: _Field.TYPE_BYTES, _Field.TYPE_ENUM: _Field.TYPE_INT32}
-    return _view(
-        original.name,
-        [
-            (
-                field.name,
-                field.number,
-                flat.get(field.type, field.type),
-                field.is_repeated or bool(field.message_type),
-            )
-            for field in original.fields
-        ],
-    )
+    fields = []
+    for field in original.fields:
+        is_list = field.is_repeated or bool(field.message_type)
+        fields.append((field.name, field.number, flat.get(field.type, field.type), is_list))
+    return _view(original.name, fields)
 
 
 SpanView = _shallow(trace_pb2.Span.DESCRIPTOR)
@@ -85,14 +78,11 @@ def with_encoded_attributes(message_class: Any) -> Any:
         for dependency in file.dependencies:
             add(dependency)
         copy = descriptor_pb2.FileDescriptorProto.FromString(file.serialized_pb)
-        for message in (
-            *copy.message_type,
-            *(inner for outer in copy.message_type for inner in outer.nested_type),
-        ):
-            for field in message.field:
-                if field.name in ("attributes", "string_value"):
-                    field.type = _BYTES
-                    field.ClearField("type_name")
+        messages = (each for outer in copy.message_type for each in (outer, *outer.nested_type))
+        for field in (field for message in messages for field in message.field):
+            if field.name in ("attributes", "string_value"):
+                field.type = _BYTES
+                field.ClearField("type_name")
         pool.Add(copy)
 
     add(message_class.DESCRIPTOR.file)

@@ -12,9 +12,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from collector_svc.dialects.content import tool_arguments
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import MODEL, TOOL, Facts
-from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
-from collector_svc.genai.span import Span
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.processors.rules import CelRule, Expression
 from collector_svc.settings.types import Names, Section
@@ -28,6 +26,8 @@ BUILT_IN_RULES = (
     "tool_not_allowed",
     "requires_approval",
 )
+
+VIOLATIONS = FAMILIES["collector_violations_total"]
 
 
 def _off(given: object) -> object:
@@ -84,17 +84,21 @@ def name_matcher(globs: list[str]) -> Callable[[str], object]:
     return re.compile("|".join(fnmatch.translate(glob.strip()) for glob in globs) or "(?!)").match
 
 
-def arguments_digest(span: Span) -> int:
-    """0 for unknown arguments, which are never taken for equal."""
-    # Where an earlier instance has masked the arguments, its hash still tells them apart.
-    earlier = as_name(span.fields.read("tool_arguments_hash"))
-    arguments = earlier.encode() or tool_arguments(span)
-    return zlib.crc32(arguments) << 31 | len(arguments) if arguments else 0
-
-
-def most_repeats(spans: Iterable[Facts]) -> int:
+def _repeats_a_call(run: Run, limit: int) -> bool:
+    """Whether one tool was called with the same arguments more than `limit` times. Notes each call's digest."""
+    any_known = False
+    for span in run.index.tools:
+        if span.facts.is_call and (span.fields.layout.has_arguments or span.events):
+            # Where an earlier instance has masked the arguments, its hash still tells them apart.
+            arguments = as_name(span.fields.read("tool_arguments_hash")).encode() or tool_arguments(span)
+            span.facts.arguments_digest = zlib.crc32(arguments) << 31 | len(arguments) if arguments else 0
+            any_known = True
+    if not any_known or run.totals.tool_calls <= limit:
+        return False
+    # Unknown arguments have no digest, and are never taken for equal.
+    spans = run.index.tree.by_id.values()
     calls = Counter((facts.tool, facts.arguments_digest) for facts in spans if facts.arguments_digest)
-    return max(calls.values(), default=0)
+    return max(calls.values(), default=0) > limit
 
 
 def lacks_approval(spans: Iterable[Facts], needs_approval: Callable[[str], object]) -> bool:
@@ -112,9 +116,6 @@ def lacks_approval(spans: Iterable[Facts], needs_approval: Callable[[str], objec
             if not approved:
                 return True
     return False
-
-
-VIOLATIONS = FAMILIES["collector_violations_total"]
 
 
 class Invariants:
@@ -137,9 +138,9 @@ class Invariants:
             span.remove_upstream("collector.run.violations")
             span.remove_upstream("collector.run.missing_parents")
         whole = self._is_whole(run)
-        broken = self._broken_limits(run, index)
+        broken = self._broken_limits(run)
         if whole and run.spans:
-            broken += self._broken_by_absence(run, index)
+            broken += self._broken_by_absence(run)
         for name, whole_run, rule in self._rules:
             if (whole or not whole_run) and name not in totals.violations and rule.matches(run):
                 broken.append(name)
@@ -158,16 +159,14 @@ class Invariants:
         has_root = bool(totals.root_id) and (not totals.remote_root or self._settings.trust_remote_root)
         return has_root and not totals.missing_parents and not run.forgotten
 
-    def _broken_limits(self, run: Run, index: RunIndex) -> list[str]:
+    def _broken_limits(self, run: Run) -> list[str]:
         """The rules that more spans could not mend, and so hold for a fragment too."""
-        settings, totals = self._settings, run.totals
+        settings, index, totals = self._settings, run.index, run.totals
         broken = []
         if index.tools:
             if settings.max_tool_calls is not None and totals.tool_calls > settings.max_tool_calls:
                 broken.append("max_tool_calls")
-            if settings.max_repeated_calls is not None and self._repeats(
-                run, index, settings.max_repeated_calls
-            ):
+            if settings.max_repeated_calls is not None and _repeats_a_call(run, settings.max_repeated_calls):
                 broken.append("repeated_tool_call")
             allowed = self._allowed
             if allowed and any(span.facts.tool and not allowed(span.facts.tool) for span in index.tools):
@@ -178,28 +177,16 @@ class Invariants:
             broken.append("denied_action")
         return broken
 
-    def _repeats(self, run: Run, index: RunIndex, limit: int) -> bool:
-        any_known = False
-        for span in index.tools:
-            if span.facts.is_call and (span.fields.layout.has_arguments or span.events):
-                span.facts.arguments_digest = arguments_digest(span)
-                any_known = True
-        return any_known and run.totals.tool_calls > limit and most_repeats(index.tree.by_id.values()) > limit
-
-    def _broken_by_absence(self, run: Run, index: RunIndex) -> list[str]:
+    def _broken_by_absence(self, run: Run) -> list[str]:
         """The rules that a span yet to come could mend."""
-        broken = []
+        broken, spans = [], run.index.tree.by_id.values()
         if self._has_ratio and run.totals.model_calls:
             # The embedding of a query is part of the retrieval, not a call that it feeds.
-            calls = sum(facts.is_call and facts.kind == MODEL for facts in index.tree.by_id.values())
+            calls = sum(facts.is_call and facts.kind == MODEL for facts in spans)
             least, most = self._settings.min_retrieval_ratio or 0, self._settings.max_retrieval_ratio
             ratio = run.totals.retrievals / calls if calls else None
             if ratio is not None and (ratio < least or (most is not None and ratio > most)):
                 broken.append("retrieval_ratio")
-        if (
-            self._needs_approval
-            and run.totals.tool_calls
-            and lacks_approval(index.tree.by_id.values(), self._needs_approval)
-        ):
+        if self._needs_approval and run.totals.tool_calls and lacks_approval(spans, self._needs_approval):
             broken.append("requires_approval")
         return broken

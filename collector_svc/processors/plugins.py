@@ -13,6 +13,9 @@ from collector_svc.genai.span import Span
 from collector_svc.metrics.meter import Family, Labels, Meter
 from collector_svc.otlp.values import decode_value, encode_value
 
+_is_metric_name = re.compile(r"(?!collector_|gen_ai_|__)[A-Za-z_]\w*", re.ASCII).fullmatch
+_is_label_name = re.compile(r"(?!__|le$)[A-Za-z_]\w*", re.ASCII).fullmatch
+
 
 class Processor(Protocol):
     # The model of its section under `processors:`. Validating it reads any file that it names,
@@ -25,10 +28,6 @@ class Processor(Protocol):
 
     def process(self, run: Run) -> None:
         """Annotate a finished run in place. No I/O; the pipeline owns the run."""
-
-
-_is_metric_name = re.compile(r"(?!collector_|gen_ai_|__)[A-Za-z_]\w*", re.ASCII).fullmatch
-_is_label_name = re.compile(r"(?!__|le$)[A-Za-z_]\w*", re.ASCII).fullmatch
 
 
 class PluginError(Exception):

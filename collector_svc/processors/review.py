@@ -31,15 +31,12 @@ class ReviewSettings(Section):
     rules: list[ReviewRule] = Field(default_factory=list)
     """Your own reasons."""
 
-    @property
-    def thresholds(self) -> dict[str, float]:
-        return {"faithfulness": 0.5} | {name.lower(): score for name, score in self.evaluations.items()}
-
 
 class ReviewCriteria:
     def __init__(self, settings: ReviewSettings, errors: ErrorsSettings | None) -> None:
         self._settings = settings
-        self._thresholds = settings.thresholds
+        own = {name.lower(): score for name, score in settings.evaluations.items()}
+        self._thresholds = {"faithfulness": 0.5} | own
         self._rules = [(rule.name, CelRule(rule.when)) for rule in settings.rules]
         self._lower_is_better = {
             name.lower()
@@ -64,8 +61,8 @@ class ReviewCriteria:
     def _is_poor(self, result: Evaluation) -> bool:
         name = result.name.lower()
         if result.score is None or (result.has_label and name not in self._settings.evaluations):
-            return result.passed is False
+            return not result.passed
         if name in self._lower_is_better:
             own = self._thresholds.get(name)
-            return result.passed is False if own is None else result.score > own
+            return not result.passed if own is None else result.score > own
         return result.score < self._thresholds.get(name, self._settings.eval_threshold)

@@ -59,18 +59,19 @@ def needs_of(expression: str) -> Needs:
             'the values of run.all_attributes are text; write "42" for 42, or use int(...) or double(...)'
         )
     words = {*re.findall(r"\w+", code), *strings}
-    of_any_span = {_key(use, strings) for use in _MAP_USE.finditer(code) if use[2] == "all_attributes"}
-    span_fields = frozenset(words.intersection(SPAN_FIELDS))
-    uses = [*_MAP_USE.finditer(code), *_GROUPS_USE.finditer(code)]
-    read = {_key(use, strings) for use in uses if use[3] or use[4]}
+    uses = [_use(match, strings) for pattern in (_MAP_USE, _GROUPS_USE) for match in pattern.finditer(code)]
+    keys = frozenset(use.key for use in uses if use.map != "groups")
+    are_plain = keys and "" not in keys and set("".join(keys)).isdisjoint("\\\"'")
+    indexes_run = not set(strings).isdisjoint(_MAPS)  # as in `run["resource"]`, whose keys are not looked for
+    read = frozenset(use.key for use in uses if use.reads_value)
     return Needs(
-        frozenset(fields),
-        span_fields,
-        _keys(code, strings),
-        frozenset(filter(None, of_any_span)),
-        frozenset(filter(None, (_key(use, strings) for use in uses))),
-        None if _COMPUTED_INDEX.search(code) or not set(strings).isdisjoint(_MAPS) else frozenset(read),
-        "has" in words or not all(use[3] or use[4] for use in uses),
+        fields=frozenset(fields),
+        span_fields=frozenset(words.intersection(SPAN_FIELDS)),
+        keys=keys if are_plain and not indexes_run else None,
+        keys_of_any_span=frozenset(use.key for use in uses if use.key and use.map == "all_attributes"),
+        spelled=frozenset(use.key for use in uses if use.key),
+        compared=None if indexes_run or _COMPUTED_INDEX.search(code) else read,
+        sees_absence="has" in words or not all(use.reads_value for use in uses),
     )
 
 
@@ -84,13 +85,13 @@ def _check_span_fields(code: str) -> None:
                 raise ValueError(f"{variable}.{field}: {unknown_name('span field', field, SPAN_FIELDS)}")
 
 
-def _key(use: re.Match[str], strings: list[str]) -> str:
-    """Empty if the map is used whole."""
-    tested, _, name, number = use.groups()
-    return name or (strings[int(number or tested)] if number or tested else "")
+class _Use(NamedTuple):
+    map: str
+    key: str  # empty if the map is used whole
+    reads_value: bool  # and does not only ask whether the key is there
 
 
-def _keys(code: str, strings: list[str]) -> Keys:
-    keys = {_key(use, strings) for use in _MAP_USE.finditer(code)}
-    plain = keys and "" not in keys and not any(set(key) & set("\\\"'") for key in keys)
-    return frozenset(keys) if plain and set(strings).isdisjoint(_MAPS) else None
+def _use(match: re.Match[str], strings: list[str]) -> _Use:
+    tested, map_name, name, number = match.groups()
+    key = name or (strings[int(number or tested)] if number or tested else "")
+    return _Use(map_name, key, bool(name or number))

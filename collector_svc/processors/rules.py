@@ -66,8 +66,7 @@ class CelRule:
     def __init__(self, expression: str, distrusts_parts: bool = False) -> None:
         """With `distrusts_parts`, a value counts as hidden if any part of it is."""
         self._program = _compile(expression)
-        self.needs = needs = needs_of(expression)
-        self._totals = [(field, read) for field, read in run_object.TOTALS.items() if field in needs.fields]
+        self.needs = needs_of(expression)
         # A rule that spells out a pseudonym is meant to compare pseudonyms.
         forms = [form for form in (PSEUDONYM_FORM, TOKEN_FORM) if not re.search(form, expression)]
         hidden = re.compile("|".join([REPLACEMENT, *forms]))
@@ -124,20 +123,17 @@ class CelRule:
         return self._evaluate(self._values(run, known, None))
 
     def _values(self, run: Run, known: Container[str], found: dict[str, str] | None) -> dict[str, Any]:
-        fields, keys = self.needs.fields, self.needs.keys
-        values = {field: read(run) for field, read in self._totals if field in known}
-        if "groups" in values:
-            values["groups"] = dict(values["groups"])
-        if "attributes" in fields and "attributes" in known:
+        fields, keys = [field for field in self.needs.fields if field in known], self.needs.keys
+        values = {field: run_object.TOTALS[field](run) for field in fields if field in run_object.TOTALS}
+        if "attributes" in fields:
             values["attributes"] = run_object.root_attributes(run, keys)
-        if "resource" in fields and "resource" in known:
+        if "resource" in fields:
             values["resource"] = run_object.resource_attributes(run, keys)
-        if "all_attributes" in fields and "all_attributes" in known:
-            is_enough = found is not None and keys is not None
-            values["all_attributes"] = (
-                dict(found or {}) if is_enough else run_object.all_attributes(run, keys, found or {})
-            )
-        if "spans" in fields and "spans" in known:
+        if "all_attributes" in fields and found is not None and keys is not None:
+            values["all_attributes"] = dict(found)
+        elif "all_attributes" in fields:
+            values["all_attributes"] = run_object.all_attributes(run, keys, found or {})
+        if "spans" in fields:
             values["spans"] = run_object.span_objects(run, self.needs.span_fields, keys)
         return values
 

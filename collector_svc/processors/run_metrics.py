@@ -2,12 +2,16 @@
 
 from collector_svc.genai.coerce import as_number
 from collector_svc.genai.facts import MODEL_KINDS, Facts
-from collector_svc.genai.index import RunIndex
+from collector_svc.genai.index import Evaluation
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.metrics.families import FAMILIES
 from collector_svc.metrics.meter import Labels, Meter
-from collector_svc.processors.model_labels import ModelLabels
+
+MAX_UNKNOWN_MODELS = 60  # that answered, though no price list knows them
+MAX_FAILED_MODELS = 20  # that were only ever seen on failed calls
+MAX_SPELLINGS = 6  # of one entry of a price list; entries often match by prefix
+OVER_QUOTA = "other"
 
 TOOL_DURATION = FAMILIES["collector_tool_duration_seconds"]
 TOKEN_USAGE = FAMILIES["gen_ai_client_token_usage"]
@@ -26,6 +30,27 @@ RUN_COST = FAMILIES["collector_run_cost_usd"]
 MAX_SECONDS = 7 * 86_400  # a longer span has a broken clock, and would swamp a histogram's sum
 
 
+class ModelLabels:
+    """Keeps model names, which callers can mistype without end, from using up a metric's labels."""
+
+    def __init__(self) -> None:
+        self._admitted = {""}
+        self._used: dict[str | bool, int] = {}
+
+    def label(self, name: str, facts: Facts) -> str:
+        if name in self._admitted:
+            return name
+        entry = facts.price_entry
+        pool = entry or bool(facts.failure)
+        quota = MAX_SPELLINGS if entry else MAX_FAILED_MODELS if facts.failure else MAX_UNKNOWN_MODELS
+        used = self._used.get(pool, 0)
+        if used >= quota:
+            return entry or OVER_QUOTA
+        self._used[pool] = used + 1
+        self._admitted.add(name)
+        return name
+
+
 class RunMetrics:
     def __init__(self) -> None:
         self._models = ModelLabels()
@@ -42,8 +67,8 @@ class RunMetrics:
             if facts.is_call and 0 <= (seconds := (facts.end - facts.start) / 1e9) <= MAX_SECONDS:
                 labels = (facts.tool, facts.prompt_version, facts.failure)
                 meter.add(TOOL_DURATION, labels, seconds)
-        if index.with_error_signs or run.logs:
-            _count_evaluations(run, index)
+        for result in index.evaluations:
+            _count_evaluation(run, result)
         _measure_run(run)
 
     def _measure_call(self, meter: Meter, span: Span, facts: Facts) -> None:
@@ -76,14 +101,12 @@ def _measure_server(meter: Meter, facts: Facts, labels: Labels, seconds: float) 
             meter.add(SERVER_PER_TOKEN, labels, (seconds - facts.first_chunk) / (facts.usage.output - 1))
 
 
-def _count_evaluations(run: Run, index: RunIndex) -> None:
-    for result in run.index.evaluations:
-        facts = index.tree.by_id.get(result.span_id)
-        version = (facts.prompt_version if facts else "") or run.totals.prompt_version
-        if result.passed is not None:
-            run.meter.add(EVALUATIONS, (result.name, version, "pass" if result.passed else "fail"))
-        if result.score is not None:
-            run.meter.add(EVALUATION_SCORE, (result.name, version), result.score)
+def _count_evaluation(run: Run, result: Evaluation) -> None:
+    facts = run.index.tree.by_id.get(result.span_id)
+    version = (facts.prompt_version if facts else "") or run.totals.prompt_version
+    run.meter.add(EVALUATIONS, (result.name, version, "pass" if result.passed else "fail"))
+    if result.score is not None:
+        run.meter.add(EVALUATION_SCORE, (result.name, version), result.score)
 
 
 def _measure_run(run: Run) -> None:
@@ -92,10 +115,8 @@ def _measure_run(run: Run) -> None:
         totals.gap_counted = True
         run.meter.add(MISSING_PARENTS, (totals.service,))
     labels = (totals.service, totals.prompt_version)
-    outcome = (
-        totals.error_category or "",
-        "true" if totals.error_category and totals.error_recovered else "",
-    )
+    category = totals.error_category or ""
+    outcome = (category, "true" if category and totals.error_recovered else "")
     # Work that fails after its run was measured is one more event, so that the error rate has it.
     if totals.measured and totals.has_failed and not totals.measured_as_failed:
         totals.measured_as_failed = True

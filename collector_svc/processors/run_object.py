@@ -32,7 +32,7 @@ TOTALS: dict[str, Callable[[Run], Any]] = {
     "tokens": lambda run: run.totals.input_tokens + run.totals.output_tokens,
     "input_tokens": lambda run: run.totals.input_tokens,
     "output_tokens": lambda run: run.totals.output_tokens,
-    "groups": lambda run: run.totals.groups,
+    "groups": lambda run: dict(run.totals.groups),  # a copy, since a rule takes hidden values out of it
     "models": lambda run: run.totals.models,
     "model_calls": lambda run: run.totals.model_calls,
     "tools": lambda run: run.totals.tools,
@@ -122,10 +122,8 @@ def as_texts(*places: Mapping[str, Any]) -> dict[str, str]:
 def span_objects(run: Run, fields: frozenset[str], keys: Keys) -> list[dict[str, Any]]:
     """Spans from earlier passes have their facts, but no name, events or attributes."""
     readers = [(field, read) for field, read in SPAN_FACTS.items() if field in fields]
-    spans: list[tuple[Facts, Span | None]] = [
-        (facts, None) for facts in run.earlier if facts.evidence != LOGGED
-    ]
-    spans += [(span.facts, span) for span in run.spans]
+    earlier = [(facts, None) for facts in run.earlier if facts.evidence != LOGGED]
+    spans: list[tuple[Facts, Span | None]] = [*earlier, *((span.facts, span) for span in run.spans)]
     if run.earlier:
         spans.sort(key=lambda pair: pair[0].start)
     objects = []

@@ -4,18 +4,16 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable
 from itertools import chain
-from operator import attrgetter
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from collector_svc.cache import Cache
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.run import Run, Verdict
 from collector_svc.genai.span import Log, Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.metrics.families import FAMILIES
-from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
+from collector_svc.otlp.records import Origin, origin_cache
 from collector_svc.otlp.tracestate import NEVER, randomness, threshold_for
 from collector_svc.processors.rules import CelRule, Expression
 from collector_svc.settings.types import AnyCase, Fraction, RuleName, Section
@@ -70,28 +68,29 @@ class SamplingSettings(Section):
         return self
 
 
+class _Keep(NamedTuple):
+    name: str
+    matches: Callable[[Run], object]
+    threshold: int = 0
+
+
 class Sampling:
     Settings: ClassVar[type[SamplingSettings]] = SamplingSettings
     after: ClassVar[tuple[str, ...]] = ("cost", "errors", "invariants")
 
     def __init__(self, settings: SamplingSettings) -> None:
         self._settings = settings
-        rules = {name: (matches, 0) for name, matches in _BUILT_IN.items()}
         self._own = {rule.name: CelRule(rule.when) for rule in settings.keep}
-        rules |= {
-            rule.name: (self._own[rule.name].matches, threshold_for(rule.probability))
-            for rule in settings.keep
-        }
+        rules = {name: _Keep(name, matches) for name, matches in _BUILT_IN.items()}
+        for rule in settings.keep:
+            rules[rule.name] = _Keep(rule.name, self._own[rule.name].matches, threshold_for(rule.probability))
         # The config cannot replace this one: a run in the review queue needs its spans.
-        review: tuple[str, tuple[Callable[[Run], object], int]] = (
-            "review",
-            (attrgetter("review_reasons"), 0),
-        )
+        review = _Keep("review", lambda run: run.review_reasons)
         # The surest first, so that the first match is the one that keeps the most.
-        self._keep = sorted([*rules.items(), review], key=lambda rule: rule[1][1])
+        self._keep = sorted([*rules.values(), review], key=lambda rule: rule.threshold)
         self._drop = [(rule.name, CelRule(rule.when)) for rule in settings.drop]
         self._threshold = threshold_for(settings.probability)
-        self._services = Cache(_service_of, MAX_CACHED_ORIGIN_BYTES, lambda origin, _: origin.size)
+        self._services = origin_cache(_service_of)
         self.start_job({})
 
     def start_job(self, counted: dict[bytes, int]) -> Counter[bytes]:
@@ -108,7 +107,7 @@ class Sampling:
     def is_settled(self, run: Run, has_second_chance: bool) -> bool:
         """After `process`: whether the run would end up kept or dropped alike if the rest of it were here."""
         settings, verdict, root = self._settings, run.verdict, run.root
-        strictest = max(self._threshold, self._keep[-1][1][1])
+        strictest = max(self._threshold, self._keep[-1].threshold)
         if settings.dry_run or not (strictest or self._drop):
             return True
         assert verdict
@@ -133,7 +132,7 @@ class Sampling:
     def process(self, run: Run) -> None:
         before = run.verdict
         if before and before.keep:
-            self._label(run, before, None)  # a kept run stays kept, under the same threshold
+            _label(run, before)  # a kept run stays kept, under the same threshold
             return
         verdict = self._by_keep_rules(run)
         if before:
@@ -142,17 +141,18 @@ class Sampling:
             verdict = self._otherwise(run, verdict)
         else:
             self._claim_first(run)
-        if self._settings.dry_run and not before:
-            self._label(run, Verdict(True, verdict.rule), "keep" if verdict.keep else "drop")
-            decision = "keep" if verdict.keep else "would_drop"
-        else:
-            self._label(run, verdict, None)
-            decision = "keep" if verdict.keep else "drop"
+        decision = "keep" if verdict.keep else "drop"
+        is_dry = self._settings.dry_run and not before
+        _label(run, Verdict(True, verdict.rule) if is_dry else verdict)
+        if is_dry and (head := run.head):
+            head.added["collector.sampling.decision"] = decision
         if not before and run.spans:
-            run.meter.add(RUNS_DECIDED, (decision, verdict.rule))
+            run.meter.add(
+                RUNS_DECIDED, ("would_drop" if is_dry and not verdict.keep else decision, verdict.rule)
+            )
 
     def _by_keep_rules(self, run: Run) -> Verdict | None:
-        for name, (matches, threshold) in self._keep:
+        for name, matches, threshold in self._keep:
             if matches(run):
                 return self._by_chance(run, name, threshold)
         return None
@@ -171,10 +171,8 @@ class Sampling:
             return False
         service = self._services[(run.root or run.spans[0]).origin]
         deployment = hashlib.blake2b(f"{service}{run.totals.prompt_version}".encode(), digest_size=8).digest()
-        if (
-            self._counted.get(deployment, 0) + self._claimed.get(deployment, 0)
-            >= self._settings.first_per_deployment
-        ):
+        so_far = self._counted.get(deployment, 0) + self._claimed.get(deployment, 0)
+        if so_far >= self._settings.first_per_deployment:
             return False
         self._claimed[deployment] += 1
         self._claims[run.trace_id] = deployment
@@ -190,13 +188,11 @@ class Sampling:
         state = next((span.trace_state for span in run.spans if "rv:" in span.trace_state), "")
         return Verdict(randomness(run.trace_id, state) >= threshold, rule, threshold)
 
-    @staticmethod
-    def _label(run: Run, verdict: Verdict, dry_decision: str | None) -> None:
-        run.verdict = verdict
-        if verdict.keep and (head := run.head):
-            head.added["collector.sampling.rule"] = verdict.rule
-            if dry_decision:
-                head.added["collector.sampling.decision"] = dry_decision
+
+def _label(run: Run, verdict: Verdict) -> None:
+    run.verdict = verdict
+    if verdict.keep and (head := run.head):
+        head.added["collector.sampling.rule"] = verdict.rule
 
 
 def _service_of(origin: Origin) -> str:

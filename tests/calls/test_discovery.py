@@ -6,7 +6,7 @@ import random
 import pytest
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from collector_svc.genai.reprs import read_printed
+from collector_svc.genai.coerce import read_printed
 from tests.support.offline import processed
 from tests.support.spans import chat, span
 from tests.support.trace import Trace, tool

@@ -47,9 +47,8 @@ def parse_messages(data: Any) -> Iterator[Message]:
         is_typed = isinstance(content, list) and all(map(_is_part, content))
         if role != "tool" or item.get("type") == "function":
             yield Message(role, list(_parts(item, 0)))
-        elif not (
-            isinstance(content, dict) and parse_definitions(content)
-        ):  # Langfuse lists tools as messages
+        # Langfuse lists the tools' definitions as messages.
+        elif not (isinstance(content, dict) and parse_definitions(content)):
             parts = list(_parts(content, 0)) if is_typed else [as_text(content)]
             texts = [part for part in parts if isinstance(part, str)]
             extras = item.get("additional_kwargs")  # where LlamaIndex keeps the id
@@ -87,9 +86,8 @@ def _parts(node: Any, depth: int) -> Iterator[Part]:
             yield as_text(node)
     elif depth <= MAX_DEPTH:
         # A message can have its role, or a word of its library's own, as its type.
-        kind = (
-            None if "role" in node or str(node.get("type")) in ("system", "ai", "human") else part_kind(node)
-        )
+        is_message = "role" in node or str(node.get("type")) in ("system", "ai", "human")
+        kind = None if is_message else part_kind(node)
         result = node if kind == "result" else _first(node, *members("results"))
         if isinstance(result, dict):
             yield ToolResult(_call_id(result), _first(result, *members("result_values")))
@@ -103,12 +101,9 @@ def _parts(node: Any, depth: int) -> Iterator[Part]:
 
 def _inner_parts(node: dict[str, Any], depth: int) -> Iterator[Part]:
     calls = parse_tool_calls(_first(node, *_CALL_LISTS)) or parse_tool_calls(_first(node, *_CALLS))
-    text = node.get("text")
-    inner = (
-        text
-        if isinstance(text, str)
-        else _items(_first(node, *members("alternatives")))[:1] or _first(node, *_CONTENTS)
-    )
+    inner = node.get("text")
+    if not isinstance(inner, str):
+        inner = _items(_first(node, *members("alternatives")))[:1] or _first(node, *_CONTENTS)
     # Some libraries list a call both among the parts and apart from them.
     yield from (part for part in _parts(inner, depth + 1) if not (calls and isinstance(part, ToolCall)))
     yield from calls

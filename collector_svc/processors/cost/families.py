@@ -28,13 +28,8 @@ def budget_family(key: str) -> Family:
 def families_for(keys: tuple[str, ...]) -> list[Family]:
     """Of the cost, the tokens, the unpriced calls, and the estimated calls and their cost."""
     own = {label_of(key): key for key in keys}
-    return [
-        replace(
-            family,
-            labels=tuple(
-                each for label in family.labels for each in (own if label == "GROUP_BY" else [label])
-            ),
-            sources=family.sources | own,
-        )
-        for family in _SPEND
-    ]
+    families = []
+    for family in _SPEND:
+        labels = tuple(each for label in family.labels for each in (own if label == "GROUP_BY" else [label]))
+        families.append(replace(family, labels=labels, sources=family.sources | own))
+    return families

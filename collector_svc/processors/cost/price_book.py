@@ -10,10 +10,9 @@ from collector_svc.cache import Cache
 from collector_svc.dialects.model_names import undated, without_additions
 from collector_svc.dialects.traits import provider_of
 from collector_svc.genai.facts import OTHER_MODEL, REGION_UNPRICED, TIER_UNPRICED, Facts
-from collector_svc.processors.cost.built_in import BuiltInPrices
+from collector_svc.processors.cost.built_in import BuiltInPrices, Offer, parts_of
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import Price
-from collector_svc.processors.cost.sellers import Offer, parts_of
 from collector_svc.settings.errors import UserError
 
 MAX_CACHED_PRICES = 4096
@@ -48,14 +47,8 @@ class PriceBook:
 
     def find(self, facts: Facts, now: float) -> tuple[str, Price | None]:
         period = facts.start // _PERIOD or int(now) // _PERIOD_SECONDS
-        return self._prices[
-            facts.provider,
-            facts.address,
-            facts.response_model,
-            facts.request_model,
-            facts.service_tier,
-            period,
-        ]
+        response, request = facts.response_model, facts.request_model
+        return self._prices[facts.provider, facts.address, response, request, facts.service_tier, period]
 
     def describe(self) -> str:
         day = self._built_in.day()
@@ -91,8 +84,7 @@ class PriceBook:
         return offer.provider, listed
 
     def _offer(self, claim: str, address: str, *models: str) -> Offer:
-        names = spellings(*models)
-        return self._offers[claim, address, tuple(names[len(names) // 2 :])]
+        return self._offers[claim, address, tuple(without_additions(name) for name in models if name)]
 
     def _is_another_model(self, claim: str, address: str, response_model: str, request_model: str) -> bool:
         """Whether a listed model was asked for, and the answer names neither it nor one at its price."""

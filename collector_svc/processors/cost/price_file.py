@@ -3,7 +3,6 @@
 import datetime
 import fnmatch
 import hashlib
-import re
 from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -13,8 +12,8 @@ from collector_svc.dialects.traits import provider_of
 from collector_svc.dialects.vocabulary import PROVIDERS
 from collector_svc.genai.facts import DEFAULT_TIERS, TIER_UNPRICED
 from collector_svc.genai.units import MILLION, UNITS
+from collector_svc.processors.cost.built_in import parts_of
 from collector_svc.processors.cost.rates import FEES, Price, make_rates
-from collector_svc.processors.cost.sellers import parts_of
 from collector_svc.settings.types import AnyCase, Names, Section
 
 MAX_RATE = 1_000_000  # a dollar a token
@@ -178,9 +177,8 @@ class PriceFile(Section):
         seen: dict[object, int] = {}
         for index, entry in enumerate(self.models):
             for name in entry.match:
-                first = seen.setdefault(
-                    (_plain(name), entry.provider, entry.service_tier, entry.since), index
-                )
+                applies_to = _plain(name), entry.provider, entry.service_tier, entry.since
+                first = seen.setdefault(applies_to, index)
                 if self.models[first].model_dump(exclude={"match"}) != entry.model_dump(exclude={"match"}):
                     raise ValueError(
                         f"{name} has two prices, in entries {first + 1} and {index + 1} of models; "
@@ -201,10 +199,8 @@ class OwnPrices:
         self._globs: dict[str, list[Entry]] = {}
         for entry in file.models:
             for name in map(_plain, entry.match):
-                (self._globs if "*" in name or "?" in name else self._exact).setdefault(name, []).append(
-                    entry
-                )
-        self._patterns = {glob: re.compile(fnmatch.translate(glob)) for glob in self._globs}
+                table = self._globs if "*" in name or "?" in name else self._exact
+                table.setdefault(name, []).append(entry)
 
     def find(
         self, providers: tuple[str, str], models: list[str], tier: str, day: datetime.date
@@ -215,12 +211,8 @@ class OwnPrices:
         """
         names = [*models, *map(_without_route, models)]
         matches = [(name, self._exact[name]) for name in names if name in self._exact]
-        matches += [
-            (glob, self._globs[glob])
-            for name in names
-            for glob, pattern in self._patterns.items()
-            if pattern.match(name)
-        ]
+        for name in names:
+            matches += [(glob, each) for glob, each in self._globs.items() if fnmatch.fnmatchcase(name, glob)]
         for name, entries in matches:
             if fitting := [entry for entry in entries if _fits(entry, providers, tier, day)]:
                 best = max(fitting, key=lambda entry: _precedence(entry, providers[0]))

@@ -1,27 +1,45 @@
-"""The cost processor."""
+"""The cost processor: writes each call's cost or why it has none, and adds up the spend."""
 
 from typing import ClassVar
 
-from collector_svc.cache import Cache
-from collector_svc.dialects.standard_keys import KEY_OF
+from collector_svc.dialects.standard_keys import COST, COST_SOURCE, KEY_OF, PRICE_VERSION, REPORTED_COST
 from collector_svc.genai.coerce import as_name, spelled
 from collector_svc.genai.facts import (
+    CACHE_MISSING,
+    CACHED_MEDIA,
+    COUNT_MISSING,
+    CUMULATIVE,
+    INFERRED,
+    MODEL_KINDS,
+    OTHER_RUN,
+    OWN_COUNTS,
     ROLLUP,
 )
-from collector_svc.genai.index import RunIndex, Tree
+from collector_svc.genai.index import RunIndex
 from collector_svc.genai.members import attribute_or_member, holder_of
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
-from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, Origin
-from collector_svc.otlp.values import Value
-from collector_svc.processors.cost.billing import bill, mark_unbilled, remove_upstream_pricing
+from collector_svc.genai.units import UNITS
+from collector_svc.otlp.attributes import Attributes
+from collector_svc.otlp.records import origin_cache
 from collector_svc.processors.cost.families import PROMPT_VERSION, budget_family, families_for
 from collector_svc.processors.cost.price_book import PriceBook
-from collector_svc.processors.cost.rates import round_usd
+from collector_svc.processors.cost.rates import Price, round_usd
 from collector_svc.processors.cost.settings import CostSettings
-from collector_svc.processors.model_labels import ModelLabels
+from collector_svc.processors.errors.signatures import was_turned_down
+from collector_svc.processors.run_metrics import ModelLabels
 
 Inherited = dict[bytes, dict[str, str]]
+
+_PROVIDER = KEY_OF["provider"]
+
+_UNITS_IN_DOUBT = {
+    COUNT_MISSING: ("output",),
+    CACHE_MISSING: ("cache_read",),
+    CACHED_MEDIA: ("cache_read_audio", "cache_read_image"),
+}
+# A library that reports a cost works it out from the same counts, or repeats it as it does them.
+_OF_ANY_COST = (OWN_COUNTS, CUMULATIVE, INFERRED)
 
 
 class Groups:
@@ -29,27 +47,21 @@ class Groups:
         self._keys = keys
         self._holders = {*keys, *map(holder_of, keys)}
         self._by_agent = KEY_OF["agent"] in keys
-        self._of_resource = Cache[Origin, tuple[str, ...]](
-            lambda origin: tuple(_text(attribute_or_member(origin.resource, key)) for key in keys),
-            MAX_CACHED_ORIGIN_BYTES,
-            lambda origin, _: origin.size,
-        )
+        self._of_resource = origin_cache(lambda origin: tuple(_text(origin.resource, key) for key in keys))
 
-    def inherit(self, run: Run, tree: Tree) -> Inherited:
+    def inherit(self, run: Run) -> Inherited:
         """By span id, the values that a span or its ancestors give. Notes its own in its facts."""
         keys, any_found = self._keys, bool(run.earlier)
         for span in run.records:
             if self._by_agent or not span.attributes.shape.positions.keys().isdisjoint(self._holders):
-                own = {
-                    key: text for key in keys if (text := _text(attribute_or_member(span.attributes, key)))
-                }
+                own = {key: text for key in keys if (text := _text(span.attributes, key))}
                 if self._by_agent and span.facts.agent:
                     own[KEY_OF["agent"]] = span.facts.agent
                 span.facts.groups = own or None
                 any_found = True
         inherited: Inherited = {}
         if any_found:
-            for facts, parent in tree.links:
+            for facts, parent in run.index.tree.links:
                 above = inherited.get(parent.span_id) if parent else None
                 if values := (above | facts.groups if above and facts.groups else above or facts.groups):
                     inherited[facts.span_id] = values
@@ -61,11 +73,8 @@ class Groups:
         return tuple(map(found.get, self._keys, defaults)) if found else defaults
 
 
-def _text(value: Value) -> str:
-    return as_name(spelled(value))
-
-
-_PROVIDER = KEY_OF["provider"]
+def _text(attributes: Attributes, key: str) -> str:
+    return as_name(spelled(attribute_or_member(attributes, key)))
 
 
 class Cost:
@@ -95,15 +104,15 @@ class Cost:
         if not (run.spans or index.model_spans):
             return
         for span in index.processed_upstream:
-            remove_upstream_pricing(span)
-        inherited = self._groups.inherit(run, index.tree)
+            _remove_upstream_pricing(span)
+        inherited = self._groups.inherit(run)
         if index.model_spans:
-            self._price_calls(run, index, inherited)
+            self._price_calls(run, inherited)
         if head := run.head:
             self._write_totals(run, head, inherited)
 
-    def _price_calls(self, run: Run, index: RunIndex, inherited: Inherited) -> None:
-        spans = index.model_spans
+    def _price_calls(self, run: Run, inherited: Inherited) -> None:
+        index, spans = run.index, run.index.model_spans
         unpriced = run.totals.unpriced_calls > 0
         for span in spans:
             facts = span.facts
@@ -113,16 +122,16 @@ class Cost:
             if price:
                 facts.price_entry = price.entry
             if not facts.repeat:
-                bill(span, price)
+                _bill(span, price)
                 unpriced = unpriced or facts.cost is None
             elif (holder := index.counted_on.get(facts.span_id)) and holder.cost is None:
                 # Its tokens were counted on a span that could not be priced, and this one may be.
-                bill(span, price)
+                _bill(span, price)
                 facts.unpriced = ""
                 if facts.cost is not None and holder.unpriced:
                     index.priced_later.append(holder)
         if unpriced:
-            _fall_back_on_reported_totals(spans, index)
+            _fall_back_on_reported_totals(index)
         for span in spans:
             self._record(run, span, inherited)
         for facts in index.priced_later:
@@ -134,10 +143,10 @@ class Cost:
     def _record(self, run: Run, span: Span, inherited: Inherited) -> None:
         facts = span.facts
         if facts.cost is None:
-            mark_unbilled(span)
+            _mark_unbilled(span)
             if facts.repeat and not facts.unpriced:
                 return
-        model = self._models.label(facts.response_model or facts.request_model, facts)
+        model = self._models.label(facts.model, facts)
         groups = self._groups.values(span, inherited)
         labels = (facts.provider, model, facts.prompt_version, *groups)
         add, (cost, tokens, unpriced, estimated, estimated_cost) = run.meter.add, self._families
@@ -180,28 +189,70 @@ class Cost:
             head.added["collector.run.cost"] = totals.cost
 
 
-def _fall_back_on_reported_totals(spans: list[Span], index: RunIndex) -> None:
-    """Bills a roll-up's reported cost where nothing beneath it could be priced."""
-    totals = {
-        span.facts.span_id: span for span in spans if span.facts.repeat == ROLLUP and span.facts.reported_cost
-    }
-    priced: set[bytes] = set()  # spans with a cost on or beneath them
-    unknown: set[bytes] = set()  # spans with an unpriced call beneath them
-    billed: set[bytes] = set()
-    for facts, parent in reversed(index.tree.links):
-        if facts.span_id in totals and facts.span_id in unknown and facts.span_id not in priced:
-            bill(totals[facts.span_id], None)
-            billed.add(facts.span_id)
-        if parent and (facts.unpriced or facts.span_id in unknown):
-            unknown.add(parent.span_id)
-        if parent and (facts.cost is not None or facts.span_id in priced):
-            priced.add(parent.span_id)
-    if not billed:
+def _fall_back_on_reported_totals(index: RunIndex) -> None:
+    """Bills the innermost roll-up that reports a cost, where nothing beneath it could be priced."""
+    tree, rollups = index.tree, (span for span in index.model_spans if span.facts.repeat == ROLLUP)
+    totals = {span.span_id: span for span in rollups if span.facts.reported_cost}
+    if not totals:
         return
-    for facts, parent in index.tree.links:
-        if parent and parent.span_id in billed:
-            billed.add(facts.span_id)
-            if facts.span_id in index.earlier:
-                index.priced_later.append(facts)
-            else:
-                facts.unpriced = ""
+    unpriced = {facts.span_id for facts, _ in tree.links if facts.unpriced}
+    priced = {facts.span_id for facts, _ in tree.links if facts.cost is not None}
+    billed = (totals.keys() & tree.ancestors(unpriced)) - tree.ancestors(priced)
+    billed -= tree.ancestors(billed)
+    for span_id in billed:
+        _bill(totals[span_id], None)
+    for span_id in tree.descendants(billed):
+        if span_id in index.earlier:
+            index.priced_later.append(tree.by_id[span_id])
+        else:
+            tree.by_id[span_id].unpriced = ""
+
+
+def _remove_upstream_pricing(span: Span) -> None:
+    for prefix in ("cost.", "run.cost", "run.unpriced_calls", "run.estimated_calls"):
+        span.remove_upstream(f"collector.{prefix}")
+    if COST in span.attributes:
+        span.added[COST] = None
+
+
+def _bill(span: Span, price: Price | None) -> None:
+    facts, added = span.facts, span.added
+    usage, reported = facts.usage, facts.reported_cost
+    is_one_call = facts.kind in MODEL_KINDS
+    counts = usage.counts() if usage else {}
+    computed = price.of_counts(counts, is_one_call) if price and usage else None
+    if price and usage and computed is not None and (price.own or reported is None):
+        added[COST] = facts.cost = computed
+        facts.estimated = _doubt_that_matters(facts.doubt, price) or price.guess_about(counts, is_one_call)
+        added[COST_SOURCE] = "computed"
+        added[PRICE_VERSION] = price.version
+        if reported is not None:
+            added[REPORTED_COST] = reported
+    elif reported is not None:
+        added[COST] = facts.cost = reported
+        added[COST_SOURCE] = "reported"
+        facts.estimated = facts.doubt if facts.doubt in _OF_ANY_COST else ""
+    elif usage and not price:
+        facts.unpriced = "unknown_model" if facts.model else "no_model"
+    elif usage or not was_turned_down(span):
+        facts.unpriced = "no_usage"
+    if facts.estimated:
+        added["collector.cost.estimated"] = facts.estimated
+
+
+def _doubt_that_matters(doubt: str, price: Price) -> str:
+    """One about the counts does only if its answer would change the cost."""
+    return doubt if doubt and any(map(price.charges_for, _UNITS_IN_DOUBT.get(doubt, UNITS))) else price.doubt
+
+
+def _mark_unbilled(span: Span) -> None:
+    facts, added = span.facts, span.added
+    if facts.unpriced:
+        added["collector.cost.unpriced"] = facts.unpriced
+    if facts.repeat and (facts.repeat == OTHER_RUN or not facts.unpriced):
+        added["collector.cost.skipped"] = facts.repeat
+    if COST in span.attributes:
+        # Backends add this attribute up, and would take a zero for a free call.
+        added[COST] = None
+        if facts.reported_cost is not None:
+            added[REPORTED_COST] = facts.reported_cost

@@ -30,9 +30,8 @@ def make_rates(above: int, given: dict[str, float]) -> Rates:
             extra[name] = 0.0 if abs(beyond) < 1e-20 else beyond
     tokens = {name for name, unit in UNITS.items() if unit.is_tokens}
     borrowed = (extra.keys() & tokens) - given.keys() - _AT_THE_USUAL_RATE
-    return Rates(
-        above, extra, frozenset(borrowed), frozenset(UNITS.keys() - tokens - extra.keys() if extra else ())
-    )
+    lacking = UNITS.keys() - tokens - extra.keys() if extra else ()
+    return Rates(above, extra, frozenset(borrowed), frozenset(lacking))
 
 
 class Price(msgspec.Struct, frozen=True, gc=False):

@@ -3,24 +3,35 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
-from collector_svc.dialects.responses import read_ending
+from collector_svc.dialects.calls import read_ending
 from collector_svc.genai.facts import CONTENT_ERROR, MAX_NAMES, MODEL, MODEL_KINDS, TOOL, Facts
-from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.metrics.families import FAMILIES
-from collector_svc.processors.errors.failures import Failure, trace_origins
-from collector_svc.processors.errors.findings import Findings, innermost
+from collector_svc.processors.errors.failures import Failure, Findings, innermost, trace_origins
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
-from collector_svc.processors.errors.signatures import COST_ERROR, FORMAT_ERROR, Diagnosis, Signatures
+from collector_svc.processors.errors.signatures import (
+    APPLICATION,
+    BY_FINISH_REASON,
+    CATEGORY_KEY,
+    COST_ERROR,
+    FORMAT_ERROR,
+    REASON_KEY,
+    REFUSED,
+    UNEXPLAINED,
+    Diagnosis,
+    Signatures,
+)
 from collector_svc.processors.errors.structured import StructuredOutput
-from collector_svc.processors.errors.symptoms import APPLICATION, BY_FINISH_REASON, REFUSED, UNEXPLAINED
-from collector_svc.processors.model_labels import ModelLabels
+from collector_svc.processors.run_metrics import ModelLabels
 
 REFUSALS = FAMILIES["collector_model_refusals_total"]
 GUARDRAILS = FAMILIES["collector_guardrails_triggered_total"]
 ERRORS = FAMILIES["collector_errors_total"]
 
 _FAILED_EVALUATION = Diagnosis(CONTENT_ERROR, "evaluation")
+
+OVER_TOKENS = Diagnosis(COST_ERROR, "token_budget")
+OVER_COST = Diagnosis(COST_ERROR, "cost_budget")
 
 
 class Errors:
@@ -48,24 +59,19 @@ class Errors:
         for span in index.processed_upstream:
             span.remove_upstream("collector.error.")
             span.remove_upstream("collector.run.error_")
-        if (
-            index.with_error_signs
-            or index.with_content
-            or run.logs
-            or run.totals.has_budgets
-            or self._always_looks
-        ):
-            findings = self._gather(run, index)
-            self._count_signs(run, index, findings)
+        has_signs = index.with_error_signs or index.with_content or run.logs
+        if has_signs or run.totals.has_budgets or self._always_looks:
+            findings = self._gather(run)
+            self._count_signs(run, findings)
             if findings.failures:
-                _record_failures(run, index, findings.failures)
+                _record_failures(run, findings.failures)
         if run.totals.error_category and (head := run.head):
             head.added["collector.run.error_category"] = run.totals.error_category
 
-    def _gather(self, run: Run, index: RunIndex) -> Findings:
-        findings = Findings()
+    def _gather(self, run: Run) -> Findings:
+        index, findings = run.index, Findings()
         if index.with_error_signs:
-            findings.examine(run, index.with_error_signs, self._signatures)
+            findings.examine(run, self._signatures)
         for span in index.with_content:
             if span.facts.kind == MODEL:
                 if read_ending(span):
@@ -77,25 +83,22 @@ class Errors:
         if findings.refused and findings.failures:
             findings.excuse_refusals(index)
         if self._structured:
-            for span_id, target in self._structured.check(run, index, findings.refused).items():
+            for span_id, target in self._structured.check(run, findings.refused).items():
                 findings.add(index.tree.by_id[span_id], Diagnosis(FORMAT_ERROR, target))
-        self._check_budgets(run, index, findings)
-        if index.with_error_signs or run.logs:
-            self._judge_evaluations(run, index, findings)
+        self._check_budgets(run, findings)
+        self._judge_evaluations(run, findings)
         return findings
 
-    def _check_budgets(self, run: Run, index: RunIndex, findings: Findings) -> None:
+    def _check_budgets(self, run: Run, findings: Findings) -> None:
         totals = run.totals
-        totals.has_budgets = totals.has_budgets or any(
-            span.fields.layout.has_budget for span in index.with_error_signs
-        )
+        totals.has_budgets |= any(span.fields.layout.has_budget for span in run.index.with_error_signs)
         if totals.has_budgets and run.records:
-            for facts, diagnosis in overspent_spans(run, index):
+            for facts, diagnosis in _overspent_spans(run):
                 findings.add(facts, diagnosis)
-        if self._has_budget and run.records and (overspent := overspent_run(run, self._settings)):
+        if self._has_budget and run.records and (overspent := _overspent_run(run, self._settings)):
             findings.add((run.head or run.records[-1]).facts, overspent)
 
-    def _judge_evaluations(self, run: Run, index: RunIndex, findings: Findings) -> None:
+    def _judge_evaluations(self, run: Run, findings: Findings) -> None:
         scores = run.totals.evaluations
         for result in run.index.evaluations:
             if result.score is not None:
@@ -106,28 +109,27 @@ class Errors:
                     result.passed = worse(result.score, threshold) == threshold
                 if result.name in scores or len(scores) < MAX_NAMES:
                     scores[result.name] = worse(result.score, scores.get(result.name, result.score))
-            if result.passed is False:
+            if not result.passed:
                 # The result may name a span that has not come, or none.
                 unseen = Facts(result.span_id, b"", run.totals.end, run.totals.end)
-                findings.add(index.tree.by_id.get(result.span_id, unseen), _FAILED_EVALUATION)
+                findings.add(run.index.tree.by_id.get(result.span_id, unseen), _FAILED_EVALUATION)
 
-    def _count_signs(self, run: Run, index: RunIndex, findings: Findings) -> None:
+    def _count_signs(self, run: Run, findings: Findings) -> None:
         if findings.refused:
             for span in run.spans:
                 if span.facts.span_id in findings.refused:
                     span.added[REFUSED] = True
-        if findings.refused:
-            for facts in innermost(findings.refused, index):
+            for facts in innermost(findings.refused, run.index):
                 run.totals.refusals += 1
                 model = self._models.label(facts.model, facts)
                 run.meter.add(REFUSALS, (facts.provider, model, facts.prompt_version))
         if findings.guarded:
             run.totals.guardrail_triggered = True
-            for facts in innermost(set(findings.guarded), index):
+            for facts in innermost(set(findings.guarded), run.index):
                 run.meter.add(GUARDRAILS, (findings.guarded[facts.span_id], facts.prompt_version))
 
 
-def _record_failures(run: Run, index: RunIndex, failures: dict[bytes, Failure]) -> None:
+def _record_failures(run: Run, failures: dict[bytes, Failure]) -> None:
     for facts in run.earlier:
         if facts.error_category:
             diagnosis = Diagnosis(facts.error_category, facts.error_reason)
@@ -140,7 +142,7 @@ def _record_failures(run: Run, index: RunIndex, failures: dict[bytes, Failure]) 
                 recovered=facts.error_recovered,
             )
             facts.error_category = facts.error_reason = ""
-    origins = trace_origins(run, index, failures)
+    origins = trace_origins(run, failures)
     spans = {span.facts.span_id: span for span in run.records}
     for failure in origins:
         facts, (category, reason) = failure.facts, failure.diagnosis
@@ -148,8 +150,8 @@ def _record_failures(run: Run, index: RunIndex, failures: dict[bytes, Failure]) 
         if facts.failure:
             facts.failure = reason
         if span := spans.get(facts.span_id):
-            span.added["collector.error.category"] = category
-            span.added["collector.error.reason"] = reason
+            span.added[CATEGORY_KEY] = category
+            span.added[REASON_KEY] = reason
         if not failure.counted:
             run.totals.errors += 1
             origin = "model" if facts.kind in MODEL_KINDS else "tool" if facts.kind == TOOL else "other"
@@ -170,25 +172,19 @@ def _name_the_run(run: Run, origins: list[Failure]) -> None:
     first = min(origins, key=precedence)
     totals = run.totals
     # An error that can no longer be seen keeps its place, unless it was recovered.
-    out_of_sight = run.forgotten or not any(
-        each.diagnosis.category == totals.error_category for each in origins
-    )
+    is_in_sight = any(each.diagnosis.category == totals.error_category for each in origins)
     is_worse = not (totals.has_failed or first.recovered or first.diagnosis.category == CONTENT_ERROR)
     is_open = totals.error_category and not totals.error_recovered
-    if is_open and out_of_sight and (run.forgotten or first.recovered) and not is_worse:
+    if is_open and not is_worse and (run.forgotten or (first.recovered and not is_in_sight)):
         return
     totals.error_category, totals.error_reason = first.diagnosis
     totals.error_recovered = first.recovered
 
 
-OVER_TOKENS = Diagnosis(COST_ERROR, "token_budget")
-OVER_COST = Diagnosis(COST_ERROR, "cost_budget")
-
-
-def overspent_spans(run: Run, index: RunIndex) -> Iterator[tuple[Facts, Diagnosis]]:
+def _overspent_spans(run: Run) -> Iterator[tuple[Facts, Diagnosis]]:
     """A span's budget covers it and everything beneath it."""
     spent: dict[bytes, tuple[int, float]] = {}
-    for facts, parent in reversed(index.tree.links):
+    for facts, parent in reversed(run.index.tree.links):
         tokens, cost = spent.pop(facts.span_id, (0, 0.0))
         own = facts.usage.input + facts.usage.output if facts.usage else 0
         tokens += 0 if facts.repeat else own
@@ -205,7 +201,7 @@ def overspent_spans(run: Run, index: RunIndex) -> Iterator[tuple[Facts, Diagnosi
             spent[parent.span_id] = (above[0] + tokens, above[1] + cost)
 
 
-def overspent_run(run: Run, settings: ErrorsSettings) -> Diagnosis | None:
+def _overspent_run(run: Run, settings: ErrorsSettings) -> Diagnosis | None:
     """Each budget is reported once, in the pass that crosses it."""
     totals = run.totals
     if settings.cost_budget and totals.cost > settings.cost_budget and not totals.over_budget:

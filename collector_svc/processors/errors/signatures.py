@@ -1,4 +1,4 @@
-"""Names an error from its type, code and message."""
+"""Names one span's error from its type, code, message and flags, before its relatives are considered."""
 
 import fnmatch
 import functools
@@ -11,7 +11,11 @@ import re2
 from pydantic import AfterValidator, Field, model_validator
 
 from collector_svc.cache import Cache
-from collector_svc.genai.facts import CONTENT_ERROR
+from collector_svc.genai.coerce import as_flag, as_name
+from collector_svc.genai.facts import AGENT, CONTENT_ERROR, MODEL_KINDS, OTHER, TOOL
+from collector_svc.genai.span import Log, Span
+from collector_svc.genai.tags import REDACTED
+from collector_svc.otlp.records import CLIENT_KIND
 from collector_svc.settings.types import AnyCase, Names, OneOrMany, Section
 from collector_svc.settings.yaml_file import read_packaged
 
@@ -27,6 +31,14 @@ MAX_CACHED_TYPES = 1024
 REASON = re.compile(r"[a-z][a-z0-9_]{0,31}")
 
 Category = Literal["provider_error", "format_error", "cost_error", "safety_error", "content_error", "none"]
+
+CATEGORY_KEY, REASON_KEY = "collector.error.category", "collector.error.reason"
+REFUSED = "collector.output.refused"
+
+_TYPE_IN_MESSAGE = re.compile(r"([\w.]{1,200}(?:Error|Exception|Triggered|Exceeded))[:(]")
+_BROKE_OFF = re.compile(
+    r"(?i)ReadError|RemoteProtocolError|incomplete|ECONNRESET|connection reset|socket hang up"
+).search
 
 
 class Diagnosis(NamedTuple):
@@ -57,6 +69,9 @@ def _valid_reason(reason: str) -> str:
     return reason
 
 
+Patterns = Annotated[list[Annotated[str, AfterValidator(_valid_pattern)]], OneOrMany]
+
+
 class Signature(Section):
     category: Annotated[Category, AnyCase]
     """The category of an error that matches; `none` for something that is not an error."""
@@ -64,9 +79,7 @@ class Signature(Section):
     """A short fixed word for `collector.error.reason`."""
     types: Names = Field(default_factory=list)
     """Exception types and error codes. Case, `_` and `-` are ignored, and `*` stands for any text."""
-    messages: Annotated[list[Annotated[str, AfterValidator(_valid_pattern)]], OneOrMany] = Field(
-        default_factory=list
-    )
+    messages: Patterns = Field(default_factory=list)
     """RE2 patterns to search the message for, without regard to case."""
 
     @model_validator(mode="after")
@@ -77,7 +90,7 @@ class Signature(Section):
 
 
 class _BuiltInSignature(Signature):
-    unless: list[Annotated[str, AfterValidator(_valid_pattern)]] = Field(default_factory=list)
+    unless: Patterns = Field(default_factory=list)
     """Patterns that rule the signature out, if the message or one of the types has them."""
 
 
@@ -92,9 +105,7 @@ def _any_of(patterns: Sequence[str]) -> Any:
 class _Row:
     def __init__(self, signature: Signature) -> None:
         self.diagnosis = Diagnosis(signature.category, signature.reason)
-        self.types = re.compile(
-            "|".join(fnmatch.translate(_fold(name)) for name in signature.types) or "(?!)"
-        )
+        self.types = re.compile("|".join(map(fnmatch.translate, map(_fold, signature.types))) or "(?!)")
         self.messages = _any_of(signature.messages)
         self._unless = _any_of(signature.unless) if isinstance(signature, _BuiltInSignature) else None
 
@@ -104,7 +115,7 @@ class _Row:
         )
 
 
-class _Table:
+class Signatures:
     def __init__(self, signatures: Iterable[Signature]) -> None:
         self._rows = list(map(_Row, signatures))
         self._by_type = Cache(self._match_type, MAX_CACHED_TYPES)
@@ -128,7 +139,7 @@ class _Table:
 
 
 def _precedence(signature: Signature) -> int:
-    """An error that names a lower row belongs to that row, so provider errors come after the other categories.
+    """A provider also raises format, cost and safety errors, so those are tried before provider errors.
 
     A timeout often surfaces as a cancellation, so an error is a cancellation only if it is nothing else.
     """
@@ -140,16 +151,115 @@ def _precedence(signature: Signature) -> int:
 
 
 @functools.cache
-def _built_in() -> tuple[_Table, ...]:
+def _built_in() -> tuple[Signatures, ...]:
     data = read_packaged(__package__, "signatures.yaml")
     signatures = sorted(map(_BuiltInSignature.model_validate, data["signatures"]), key=_precedence)
-    return tuple(_Table(group) for _, group in itertools.groupby(signatures, _precedence))
+    return tuple(Signatures(group) for _, group in itertools.groupby(signatures, _precedence))
 
 
-class Signatures:
-    def __init__(self, own: Sequence[Signature]) -> None:
-        self._tables = (_Table(own), *_built_in())
+def diagnose(types: Sequence[str], message: str, own: Signatures | None = None) -> Diagnosis | None:
+    """By the user's `own` signatures, and else by the built-in ones."""
+    text = message[:MAX_MESSAGE_LENGTH].encode(errors="replace")
+    tables = (own, *_built_in()) if own else _built_in()
+    return next(filter(None, (table.diagnose(types, text) for table in tables)), None)
 
-    def diagnose(self, types: Sequence[str], message: str) -> Diagnosis | None:
-        text = message[:MAX_MESSAGE_LENGTH].encode(errors="replace")
-        return next(filter(None, (table.diagnose(types, text) for table in self._tables)), None)
+
+UNEXPLAINED = Diagnosis(PROVIDER_ERROR, "other")
+TOOL_FAILED = Diagnosis(PROVIDER_ERROR, "tool")
+APPLICATION = Diagnosis(PROVIDER_ERROR, "application")
+VAGUE = (UNEXPLAINED, TOOL_FAILED, APPLICATION)
+
+BY_FINISH_REASON = {
+    "error": UNEXPLAINED,
+    "malformed_tool_call": Diagnosis(FORMAT_ERROR, "tool_arguments"),
+    "length": Diagnosis(COST_ERROR, "truncated"),
+    "context_overflow": Diagnosis(COST_ERROR, "context_overflow"),
+    "content_filter": Diagnosis(SAFETY_ERROR, "content_filter"),
+    "guardrail": Diagnosis(SAFETY_ERROR, "guardrail"),
+}
+_BY_FLAG = (
+    ("schema_valid", False, Diagnosis(FORMAT_ERROR, "schema")),
+    ("guardrail_triggered", True, Diagnosis(SAFETY_ERROR, "guardrail")),
+    ("injection_detected", True, Diagnosis(SAFETY_ERROR, "injection")),
+)
+# Once an earlier instance has hidden the content, only its word for these is left.
+_SEEN_IN_CONTENT = {*BY_FINISH_REASON.values(), Diagnosis(FORMAT_ERROR, "output"), TOOL_FAILED}
+
+
+def diagnose_failure(
+    span: Span, logs: Sequence[Log], own: Signatures | None
+) -> tuple[Diagnosis, bool] | None:
+    """For a span that failed or recorded an exception: why, and whether any message said so."""
+    exceptions = [event.attributes for event in span.events if event.name == "exception"]
+    if not (span.facts.failure or exceptions or as_name(span.fields.read("error_type"))):
+        return None
+    if as_flag(span.fields.read("not_a_failure")):
+        return Diagnosis(NO_ERROR, "repeat"), False
+    # The last exception is the one that ended the span.
+    exceptions = [*exceptions[-1:], *(log.attributes for log in logs[-1:])]
+    messages = [
+        span.status_message,
+        span.fields.read("error_message"),
+        *(each.get("exception.message") for each in exceptions),
+    ]
+    texts = [text[:MAX_MESSAGE_LENGTH] for text in messages if isinstance(text, str) and text]
+    message = "\n".join(dict.fromkeys(texts))
+    types = [span.fields.read("error_type"), *(each.get("exception.type") for each in exceptions)]
+    if named := _TYPE_IN_MESSAGE.match(message):
+        types.append(named[1])
+    types += span.fields.read_all("error_code")
+    if (not message or REDACTED in message) and (earlier := _earlier_diagnosis(span)):
+        return earlier, True
+    kind = span.facts.kind
+    is_own_code = kind in (OTHER, AGENT) and (span.kind != CLIENT_KIND or "database" in span.fields)
+    # A server answers 500 whatever went wrong inside it.
+    names = [name for name in map(as_name, types) if name and not (is_own_code and name == "500")]
+    vague = APPLICATION if is_own_code else TOOL_FAILED if kind == TOOL else UNEXPLAINED
+    diagnosis = diagnose(names, message, own) or vague
+    return TOOL_FAILED if kind == TOOL and diagnosis == APPLICATION else diagnosis, bool(message)
+
+
+def was_turned_down(span: Span) -> bool:
+    """Such a request is not billed. One that was cancelled or timed out, or whose answer had begun, may be."""
+    failure = diagnose_failure(span, (), None)
+    if failure is None or span.facts.first_chunk is not None or span.facts.finish_reason == "length":
+        return False
+    if _BROKE_OFF(f"{span.fields.read('error_type')!r} {span.status_message[:500]}"):
+        return False
+    category, reason = failure[0]
+    return category not in (NO_ERROR, FORMAT_ERROR) and reason not in ("truncated", "timeout")
+
+
+def is_routine(span: Span, diagnosis: Diagnosis) -> bool:
+    """An exception that the span dealt with, or a lookup over HTTP that found nothing."""
+    facts, fields = span.facts, span.fields
+    if facts.kind in MODEL_KINDS:
+        return not facts.failure and facts.usage is not None and diagnosis in VAGUE
+    if not facts.failure:
+        return diagnosis.category != SAFETY_ERROR and not as_name(fields.read("error_type"))
+    is_lookup = facts.kind == OTHER and as_name(fields.read("http_method")).upper() in ("GET", "HEAD")
+    return is_lookup and "404" in fields.names("error_code") + fields.names("error_type")
+
+
+def _earlier_diagnosis(span: Span) -> Diagnosis | None:
+    """What an earlier instance of this service concluded, from text that it may then have hidden."""
+    if not span.fields.layout.upstream_keys:
+        return None
+    category, reason = as_name(span.attributes.get(CATEGORY_KEY)), as_name(span.attributes.get(REASON_KEY))
+    if category in CATEGORIES and REASON.fullmatch(reason):
+        return Diagnosis(category, reason)
+    return Diagnosis(NO_ERROR, "refusal") if REFUSED in span.attributes else None
+
+
+def flagged(span: Span) -> list[Diagnosis]:
+    """What its attributes say is wrong, though its operation may have succeeded."""
+    found = [
+        named
+        for field, bad, named in _BY_FLAG
+        if field in span.fields and as_flag(span.fields.read(field)) is bad
+    ]
+    if named := BY_FINISH_REASON.get(span.facts.finish_reason):
+        found.append(named)
+    if (earlier := _earlier_diagnosis(span)) and earlier in _SEEN_IN_CONTENT:
+        found.append(earlier)
+    return found

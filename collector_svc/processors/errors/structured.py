@@ -1,99 +1,29 @@
-"""Checks JSON answers and tool arguments, and leaves the content as it came."""
+"""Checks JSON answers and tool arguments, mending their form where it can. The content stays as it came."""
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, Final, NamedTuple
 
-from collector_svc.cache import Cache
+import msgspec
+
 from collector_svc.dialects.chat.answers import answer_text, tool_calls
-from collector_svc.dialects.chat.parser import parse_definitions, schema_in
 from collector_svc.dialects.content import canonical, read_arguments
-from collector_svc.genai.coerce import as_data, as_name, as_word, is_too_large_to_parse
+from collector_svc.genai.coerce import as_name, is_too_large_to_parse
 from collector_svc.genai.facts import MODEL, TOOL
-from collector_svc.genai.index import RunIndex
 from collector_svc.genai.run import Run
 from collector_svc.genai.span import Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.metrics.families import FAMILIES
-from collector_svc.processors.errors.json_repair import CLEAN, INVALID, OUTCOMES, read_json
-from collector_svc.processors.errors.schemas import ITEMS, Schema, values_at
+from collector_svc.processors.errors.schemas import (
+    ITEMS,
+    Schema,
+    expected_answer,
+    expected_arguments,
+    values_at,
+)
 from collector_svc.processors.errors.settings import SchemaSettings
-from collector_svc.processors.model_labels import ModelLabels
-
-MAX_CACHED_BYTES = 16 * 1024 * 1024  # in each of the two caches
-MAX_DEFINITION_LENGTH = 128 * 1024  # larger ones are not checked against
-
-_ASKS_FOR_JSON = re.compile(r"json_object|json_schema|application/json|\"output_mode\": ?\"(native|prompted)")
-_FORMAT_KEYS = ("response_format", "text", "output_format", "output_config", "config", "generation_config")
-_JSON_TYPES = ("json", "json_object", "json_schema")
-
-
-def _defined_schema(given: tuple[str, str]) -> Schema | None:
-    """Of the named tool among these definitions; with no name, the text is the schema itself."""
-    text, tool = given
-    if not tool:
-        return _compile(schema_in(text))
-    return _compile({each.name: each.schema for each in parse_definitions(text)}.get(tool))
-
-
-def _compile(document: Any) -> Schema | None:
-    try:
-        return None if document is None else Schema(document)
-    except ValueError:
-        return None  # the application's fault, not the model's
-
-
-def _asked_for(text: str) -> tuple[bool, Schema | None]:
-    """Whether a response format, or parameters that hold one, ask for JSON; and in what schema."""
-    request = as_data(text)
-    if not isinstance(request, dict):
-        return as_word(request) in _JSON_TYPES, None
-    if request.get("output_mode") in ("native", "prompted"):
-        return True, _compile(schema_in(request.get("output_object")))
-    for holder in (request, *(as_data(request.get(key)) for key in _FORMAT_KEYS)):
-        if isinstance(holder, dict):
-            wanted = holder["format"] if isinstance(holder.get("format"), dict) else holder
-            if wanted.get("response_mime_type") == "application/json":
-                return True, _compile(schema_in(wanted.get("response_json_schema")))
-            if wanted.get("type") in _JSON_TYPES or (wanted is request and _is_schema(request)):
-                return True, _compile(schema_in(wanted))
-    return False, None
-
-
-def _is_schema(request: dict[str, Any]) -> bool:
-    return schema_in(request) is not None
-
-
-class Expectations:
-    def __init__(self) -> None:
-        self._definitions = Cache(_defined_schema, MAX_CACHED_BYTES, lambda key, _: _size(key[0] + key[1]))
-        self._formats = Cache(_asked_for, MAX_CACHED_BYTES, lambda text, _: _size(text))
-
-    def of_answer(self, span: Span) -> tuple[bool, Schema | None]:
-        fields = span.fields
-        for text in (
-            *fields.texts("output_schema"),
-            *filter(_ASKS_FOR_JSON.search, fields.texts("parameters")),
-        ):
-            if len(text) <= MAX_DEFINITION_LENGTH and (found := self._formats[text])[0]:
-                return found
-        return as_word(fields.read("output_type")) in _JSON_TYPES or "output_json" in fields, None
-
-    def of_arguments(self, span: Span, tool: str) -> Schema | None:
-        sources = [(text, tool) for text in span.fields.texts("tool_definitions")]
-        if span.facts.tool:
-            sources += [(text, "") for text in span.fields.texts("tool_schema")]
-        for text, name in sources:
-            if len(text) <= MAX_DEFINITION_LENGTH and (schema := self._definitions[text, name]):
-                return schema
-        return None
-
-
-def _size(text: str) -> int:
-    """Allows for the compiled schema too."""
-    return 2 * len(text) + 8192
-
+from collector_svc.processors.run_metrics import ModelLabels
 
 OUTPUTS = FAMILIES["collector_structured_outputs_total"]
 FIELDS = FAMILIES["collector_output_fields_total"]
@@ -104,6 +34,28 @@ ANSWER, ARGUMENTS = "output", "tool_arguments"
 
 _DECLINED = ("refusal", "content_filter", "guardrail")
 _EMPTY: tuple[Any, ...] = (None, "", [], {})
+
+CLEAN: Final = "clean"
+EXTRACTED: Final = "extracted"
+REPAIRED: Final = "repaired"
+INVALID: Final = "invalid"
+OUTCOMES = (CLEAN, EXTRACTED, REPAIRED, INVALID)  # from best to worst
+
+MAX_CANDIDATES = 8
+MAX_SEARCHED_LENGTH = 256 * 1024
+
+_NOTHING = object()
+_decode = msgspec.json.Decoder().decode
+_OPENER = re.compile(r"[{\[]")
+_OPENS_JSON = re.compile(r"""\{\s*(?:["'“]|\w+\s*:|$)|\[\s*(?:["'“{\[\d-]|$)""")
+_TOKEN = re.compile(
+    r"""(?P<string>"(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+'|“[^“”]*+”)
+      | (?P<comment>//[^\n]*+|/\*.*?(?:\*/|\Z))
+      | (?P<word>[\w$.+-]++)
+      | (?P<mark>\S)""",
+    re.VERBOSE | re.DOTALL,
+)
+_LITERALS = {"True": "true", "False": "false", "None": "null"}
 
 
 class _Check(NamedTuple):
@@ -118,23 +70,22 @@ class StructuredOutput:
     def __init__(self, settings: SchemaSettings, models: ModelLabels) -> None:
         self._prompts = {name: Schema(document, name) for name, document in settings.prompts.items()}
         self._tools = {name: Schema(document, name) for name, document in settings.tools.items()}
-        self._expectations = Expectations()
         self._models = models
 
-    def check(self, run: Run, index: RunIndex, refused: set[bytes]) -> dict[bytes, str]:
+    def check(self, run: Run, refused: set[bytes]) -> dict[bytes, str]:
         """By span id, what was invalid: the answer or the arguments."""
         invalid: dict[bytes, str] = {}
         counted: set[object] = set()
-        templates = _templates(run, index) if self._prompts else {}
-        for span in index.model_spans:
+        templates = _templates(run) if self._prompts else {}
+        for span in run.index.model_spans:
             facts = span.facts
             if span.fields.layout.has_answer and facts.kind == MODEL and facts.span_id not in refused:
                 checks = list(self._check_model(span, self._prompts.get(templates.get(facts.span_id, ""))))
                 if checks or span.fields.layout.upstream_keys:
-                    self._record(run, span, checks, index.call_id(facts), counted, invalid)
-        for span in index.tools:
+                    self._record(run, span, checks, counted, invalid)
+        for span in run.index.tools:
             if (self._tools or span.fields.layout.has_definitions) and span.facts.is_call:
-                self._record(run, span, list(self._check_tool(span)), None, counted, invalid)
+                self._record(run, span, list(self._check_tool(span)), counted, invalid)
         return invalid
 
     def _check_model(self, span: Span, configured: Schema | None) -> Iterator[_Check]:
@@ -142,13 +93,9 @@ class StructuredOutput:
         if finish in _DECLINED or OUTCOME in span.attributes:
             return
         if (configured or layout.has_format) and finish != "tool_calls":
-            wanted, schema = (True, configured) if configured else self._expectations.of_answer(span)
-            if (
-                wanted
-                and (text := answer_text(span.fields))
-                and REDACTED not in text
-                and not is_too_large_to_parse(text)
-            ):
+            wanted, schema = (True, configured) if configured else expected_answer(span.fields)
+            text = answer_text(span.fields) if wanted else None
+            if text and REDACTED not in text and not is_too_large_to_parse(text):
                 yield _Check(ANSWER, "", schema, *read_json(text, schema.accepts if schema else None))
         if (self._tools or layout.has_definitions) and _may_call_tools(span):
             for call in tool_calls(span.fields):
@@ -164,7 +111,7 @@ class StructuredOutput:
             yield from self._check_arguments(span, span.facts.tool, arguments)
 
     def _check_arguments(self, span: Span, tool: str, arguments: Any) -> Iterator[_Check]:
-        schema = self._tools.get(tool) or self._expectations.of_arguments(span, tool)
+        schema = self._tools.get(tool) or expected_arguments(span, tool)
         if schema is None or arguments is None or arguments == "":
             return
         if isinstance(arguments, str):
@@ -177,15 +124,10 @@ class StructuredOutput:
             yield _Check(ARGUMENTS, tool, schema, outcome, data)
 
     def _record(
-        self,
-        run: Run,
-        span: Span,
-        checks: list[_Check],
-        call: bytes | None,
-        counted: set[object],
-        invalid: dict[bytes, str],
+        self, run: Run, span: Span, checks: list[_Check], counted: set[object], invalid: dict[bytes, str]
     ) -> None:
         facts = span.facts
+        call = run.index.call_id(facts) if facts.kind == MODEL else None
         if checks:
             span.added[OUTCOME] = max((check.outcome for check in checks), key=OUTCOMES.index)
         elif (earlier := span.attributes.get(OUTCOME)) in OUTCOMES:
@@ -217,18 +159,14 @@ def _may_call_tools(span: Span) -> bool:
     )
 
 
-def _templates(run: Run, index: RunIndex) -> dict[bytes, str]:
+def _templates(run: Run) -> dict[bytes, str]:
     """Each span's prompt template, or its nearest ancestor's."""
-    templates = {
-        span.facts.span_id: name
-        for span in run.spans
-        if (name := as_name(span.fields.read("prompt_template")))
-    }
-    if templates:
-        for facts, parent in index.tree.links:
-            # A tool may call a model with a prompt of its own.
-            if parent and parent.span_id in templates and facts.kind != TOOL:
-                templates.setdefault(facts.span_id, templates[parent.span_id])
+    own = ((span.span_id, as_name(span.fields.read("prompt_template"))) for span in run.spans)
+    templates = {span_id: name for span_id, name in own if name}
+    for facts, parent in run.index.tree.links:
+        # A tool may call a model with a prompt of its own.
+        if parent and parent.span_id in templates and facts.kind != TOOL:
+            templates.setdefault(facts.span_id, templates[parent.span_id])
     return templates
 
 
@@ -241,3 +179,92 @@ def _count_fields(run: Run, schema: Schema, data: Any, model: str) -> None:
             if value is not None and value in choices:
                 label = value if isinstance(value, str) else json.dumps(choices[choices.index(value)])
                 run.meter.add(ENUM_VALUES, (schema.name, field, label, model))
+
+
+def read_json(text: str, accepts: Callable[[Any], bool] | None) -> tuple[str, Any]:
+    """The outcome, and the data, which is None when no JSON was found. No value is invented or completed."""
+    data = _parse(text)
+    if data is not _NOTHING:
+        return CLEAN if accepts is None or accepts(data) else INVALID, data
+    found = []
+    for candidate, tokens in _candidates(text[:MAX_SEARCHED_LENGTH]):
+        outcome, data = EXTRACTED, _parse(candidate)
+        if data is _NOTHING:
+            outcome, data = REPAIRED, _parse(_mend(tokens))
+        if data is not _NOTHING:
+            found.append((len(candidate), outcome, data))
+    # The longest first: prose has brackets of its own, as in [1].
+    found.sort(key=lambda each: -each[0])
+    for _, outcome, data in found:
+        if accepts(data) if accepts else not _is_citation(data, text):
+            return outcome, data
+    return INVALID, found[0][2] if found else None
+
+
+def _is_citation(data: Any, text: str) -> bool:
+    return (
+        isinstance(data, list) and len(data) <= 1 and "```" not in text and all(type(x) is int for x in data)
+    )
+
+
+def _parse(text: str) -> Any:
+    try:
+        return _decode(text)
+    except (ValueError, RecursionError):
+        return _NOTHING
+
+
+def _candidates(text: str) -> Iterator[tuple[str, list[re.Match[str]]]]:
+    """Each outermost balanced `{…}` or `[…]`, with its tokens."""
+    position = 0
+    for _ in range(MAX_CANDIDATES):
+        opener = _OPENER.search(text, position)
+        if opener is None:
+            return
+        tokens = _balanced(text, opener.start())
+        if tokens:
+            position = tokens[-1].end()
+            yield text[opener.start() : position], tokens
+        elif _OPENS_JSON.match(text, opener.start()):
+            return  # it was cut off, and a whole object inside it is not the answer
+        else:
+            position = opener.end()
+
+
+def _balanced(text: str, start: int) -> list[re.Match[str]] | None:
+    tokens, depth = [], 0
+    for token in _TOKEN.finditer(text, start):
+        if token.lastgroup == "comment":
+            continue
+        tokens.append(token)
+        if token.lastgroup == "mark":
+            if token[0] in "\"'“":
+                return None  # a string that never ends
+            depth += (token[0] in "{[") - (token[0] in "}]")
+            if depth == 0:
+                return tokens
+    return None
+
+
+def _mend(tokens: list[re.Match[str]]) -> str:
+    """Quotes, Python's literals, bare keys, comments and trailing commas."""
+    mended = []
+    for index, token in enumerate(tokens):
+        text = token[0]
+        following = tokens[index + 1][0] if index + 1 < len(tokens) else ""
+        if token.lastgroup == "string":
+            text = _requote(text[1:-1])
+        elif token.lastgroup == "word":
+            text = json.dumps(text) if following == ":" else _LITERALS.get(text, text)
+        elif text == "," and following in ("}", "]") and tokens[index - 1][0] not in ("{", "[", ","):
+            continue
+        mended.append(text)
+    return " ".join(mended)
+
+
+def _requote(body: str) -> str:
+    def escape(match: re.Match[str]) -> str:
+        found = match[0]
+        return "'" if found == "\\'" else found if found[0] == "\\" else json.dumps(found)[1:-1]
+
+    return '"' + re.sub(r'\\.|["\x00-\x1f]', escape, body, flags=re.DOTALL) + '"'

@@ -4,8 +4,8 @@ import pickle
 import pytest
 from pydantic import ValidationError
 
-from collector_svc.processors.errors.json_repair import read_json
 from collector_svc.processors.errors.processor import Errors
+from collector_svc.processors.errors.structured import read_json
 from tests.support.spans import chat, request
 from tests.support.trace import Trace, agent, tool
 
