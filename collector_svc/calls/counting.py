@@ -24,12 +24,9 @@ from collector_svc.dialects.calls import finish_reason_in_responses
 from collector_svc.dialects.standard_keys import KEY_OF, add_counts
 from collector_svc.dialects.traits import standard_attributes
 from collector_svc.genai.facts import (
-    COUNT_MISSING,
-    CUMULATIVE,
     DUPLICATE,
     EMBEDDING,
     FOUND,
-    INFERRED,
     LOG_SPAN,
     LOGGED,
     MAX_NAMES,
@@ -39,6 +36,7 @@ from collector_svc.genai.facts import (
     OTHER,
     ROLLUP,
     TOOL,
+    Doubt,
     Facts,
     Totals,
 )
@@ -237,7 +235,7 @@ def _doubt_running_totals(run: Run) -> None:
             is_sum = added >= (own_input or before.usage.input) and after.usage.output > before.usage.output
             own_input = added if is_sum else 0
             if is_sum and before.finish_reason != "stop":
-                after.doubt = CUMULATIVE
+                after.doubt = Doubt.CUMULATIVE
 
 
 def _scope_by_step(span: Span) -> None:
@@ -253,7 +251,7 @@ def _settle_reports(run: Run, reports: list[Span], records: list[Facts], call_of
     """
     index, candidates = run.index, []
     has_metered_spans = any(is_metered(facts) and not facts.evidence for facts in records)
-    has_whole_usage = any(facts.usage and facts.doubt != COUNT_MISSING for facts in records)
+    has_whole_usage = any(facts.usage and facts.doubt != Doubt.COUNT_MISSING for facts in records)
     for span in reports:
         facts, call = span.facts, call_of.get(span.facts.span_id)
         if call is None:
@@ -262,14 +260,16 @@ def _settle_reports(run: Run, reports: list[Span], records: list[Facts], call_of
         first = call.records[0]
         if first is facts:
             # A step that measures a prompt before it is sent has half a call's counts.
-            call.is_total |= facts.doubt == COUNT_MISSING and has_whole_usage and "kind" not in span.fields
+            call.is_total |= (
+                facts.doubt == Doubt.COUNT_MISSING and has_whole_usage and "kind" not in span.fields
+            )
             if not call.is_total:
                 _make_a_call(span, has_metered_spans, call.stands_in)
                 continue
         elif first.span_id not in index.earlier:
             if not is_metered(first) and is_metered(facts):
                 call.lead, first.usage = first, facts.usage and replace(facts.usage)
-                first.doubt = "" if facts.doubt == INFERRED else facts.doubt
+                first.doubt = "" if facts.doubt == Doubt.INFERRED else facts.doubt
             complete_record(facts, call.lead)
         if facts.evidence == FOUND and (call.is_total or facts is not call.lead):
             del call_of[facts.span_id]
@@ -302,7 +302,7 @@ def _forget(span: Span) -> None:
 def _make_a_call(span: Span, beside_known_calls: bool, is_total: bool) -> None:
     facts = span.facts
     if beside_known_calls and not (facts.kind in MODEL_KINDS and "kind" in span.fields):
-        facts.doubt = INFERRED
+        facts.doubt = Doubt.INFERRED
     if facts.kind == OTHER and not is_total:
         _name_as_model_call(span)
         facts.finish_reason = facts.finish_reason or finish_reason_in_responses(span)

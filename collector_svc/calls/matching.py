@@ -8,19 +8,7 @@ from operator import attrgetter
 
 from collector_svc.dialects.model_names import is_well_known, undated
 from collector_svc.dialects.usage import agree, complete, ids_differ, joint_doubt
-from collector_svc.genai.facts import (
-    AGENT,
-    CACHE_MISSING,
-    CACHE_UNCLEAR,
-    COUNT_MISSING,
-    FOUND,
-    INFERRED,
-    MODEL_KINDS,
-    REASONING_UNCLEAR,
-    TOOL,
-    UNREAD,
-    Facts,
-)
+from collector_svc.genai.facts import AGENT, FOUND, MODEL_KINDS, TOOL, Doubt, Facts
 
 MAX_CLOCK_SLACK = 50_000_000  # nanoseconds
 INSTANT = 2_000_000  # no model answers so soon
@@ -30,7 +18,7 @@ _PUNCTUATION = re.compile(r"[^a-z0-9]")
 
 MAX_COMPARED = 64  # of the records nearest in time, on each side
 
-_SETTLED_BY_ANOTHER = (CACHE_MISSING, CACHE_UNCLEAR, REASONING_UNCLEAR)
+_SETTLED_BY_ANOTHER = (Doubt.CACHE_MISSING, Doubt.CACHE_UNCLEAR, Doubt.REASONING_UNCLEAR)
 _end = attrgetter("end")
 
 # For each record, the nearest one above it, and whether a tool or an agent stands between.
@@ -162,7 +150,9 @@ class Matcher:
         self._by_time = has_several_sources(records)
         spans = [facts for facts in reversed(records) if not facts.evidence]
         reports = [facts for facts in records if facts.evidence]
-        reports.sort(key=lambda each: (each.doubt == COUNT_MISSING, each.end, -each.start, each.span_id))
+        reports.sort(
+            key=lambda each: (each.doubt == Doubt.COUNT_MISSING, each.end, -each.start, each.span_id)
+        )
         for facts in sorted(spans, key=_is_instant) + reports:  # an echo comes after its call
             self._place(facts)
 
@@ -203,7 +193,7 @@ class Matcher:
             if may_repeat or facts.scope not in sources:
                 yield other
         if len(near) >= MAX_COMPARED and any(is_same_call(facts, each) for each in near):
-            facts.doubt = INFERRED  # its partner may be among those that were not compared
+            facts.doubt = Doubt.INFERRED  # its partner may be among those that were not compared
 
     def _is_inner(self, facts: Facts, other: Facts) -> bool:
         lead = self.call_of[other.span_id].lead
@@ -239,5 +229,5 @@ def complete_record(record: Facts, lead: Facts) -> None:
     if lead.usage and record.usage:
         complete(lead.usage, record.usage)
         is_settled = lead.doubt in _SETTLED_BY_ANOTHER and record.usage.counts() == lead.usage.counts()
-        if is_settled or record.doubt == UNREAD:
-            lead.doubt = joint_doubt(lead.doubt, "" if record.doubt == INFERRED else record.doubt)
+        if is_settled or record.doubt == Doubt.UNREAD:
+            lead.doubt = joint_doubt(lead.doubt, "" if record.doubt == Doubt.INFERRED else record.doubt)

@@ -11,7 +11,7 @@ from collector_svc.calls.matching import (
     lies_within,
     models_conflict,
 )
-from collector_svc.genai.facts import AGENT, EMBEDDING, INFERRED, MODEL_KINDS, TOOL, UNREAD, Facts, Usage
+from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL_KINDS, TOOL, Doubt, Facts, Usage
 from collector_svc.genai.index import Tree
 
 MAX_TOTALS = 64  # that might hold a call whose parent is missing
@@ -109,8 +109,10 @@ def _judge(call: Call, found: _Beneath) -> None:
     for calls in (found.direct, found.metered, found.unmetered):
         calls.pop(call, None)  # its own inner records are not its parts
     call.is_total = _is_total(call.lead, found)
-    if call.is_total and call.lead.doubt == UNREAD:
-        next(iter(found.metered), call).lead.doubt = UNREAD  # a total is not billed, so a part has the mark
+    if call.is_total and call.lead.doubt == Doubt.UNREAD:
+        next(
+            iter(found.metered), call
+        ).lead.doubt = Doubt.UNREAD  # a total is not billed, so a part has the mark
     elif not call.is_total and is_metered(call.lead):
         _cover(call, found)
 
@@ -133,7 +135,7 @@ def _is_total(facts: Facts, found: _Beneath) -> bool:
         each.lead for each in islice(found.metered, MAX_ADDED) if counts_any or not _is_embedding(each.lead)
     ]
     if parts and all(models_conflict(facts, each) for each in parts):
-        facts.doubt = INFERRED  # its own calls have no spans, though its total may hold those that do
+        facts.doubt = Doubt.INFERRED  # its own calls have no spans, though its total may hold those that do
         return False
     return bool(parts)
 

@@ -3,7 +3,7 @@
 import re
 import zlib
 
-from collector_svc.genai.facts import COUNTS_DIFFER, INFERRED, OTHER_RUN, Facts, Usage
+from collector_svc.genai.facts import OTHER_RUN, Doubt, Facts, Usage
 from collector_svc.genai.span import Span
 
 MAX_KNOWN = 16_384  # in one worker; the store remembers more, and corrects it
@@ -48,9 +48,9 @@ class BilledResponses:
             elif (ours ^ theirs) & _TRACE and (key in keys or (ours ^ theirs) & _SCOPE):
                 self.used[key], more_input = theirs, (ours & _INPUT) - (theirs & _INPUT)
                 if abs((ours & _OUTPUT) - (theirs & _OUTPUT)) >> 20 > 1 or (more_input and not usage.output):
-                    facts.doubt = INFERRED
+                    facts.doubt = Doubt.INFERRED
                 else:
-                    facts.repeat, facts.unpriced = OTHER_RUN, COUNTS_DIFFER if more_input > 0 else ""
+                    facts.repeat, facts.unpriced = OTHER_RUN, Doubt.COUNTS_DIFFER if more_input > 0 else ""
                     for each in records:
                         each.is_call = False
                 return

@@ -18,17 +18,13 @@ from collector_svc.dialects.vocabulary import KIND_WORDS
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import (
     AGENT,
-    COUNT_MISSING,
-    COUNTS_DIFFER,
     DEFAULT_TIERS,
+    DOUBTS,
     EMBEDDING,
-    ESTIMATES,
     FOUND,
-    INFERRED,
     MODEL_KINDS,
     OTHER,
-    OWN_COUNTS,
-    UNREAD,
+    Doubt,
     Facts,
     Usage,
 )
@@ -100,7 +96,7 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
         facts.usage, facts.doubt = own.usage, own.doubt
         _take_details(facts, own)
         if not is_call and is_declared and (response_id := as_id(fields.read("response_id"))):
-            facts.call_id, facts.doubt = response_id, INFERRED  # it reads a response back
+            facts.call_id, facts.doubt = response_id, Doubt.INFERRED  # it reads a response back
     is_known = is_call or facts.usage is not None or facts.reported_cost is not None
     if (layout.may_hold_usage or span.events or body) and (is_known or facts.kind in (OTHER, AGENT)):
         _search(span, is_known, is_declared, body)
@@ -111,11 +107,11 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
             facts.evidence = FOUND
     elif not (facts.usage and facts.usage.output) and counts_tokens(f"{span.name} {fields.texts('url')}"):
         facts.kind, facts.usage, facts.evidence = OTHER, None, ""
-    elif facts.doubt == COUNT_MISSING and is_call and not (is_declared or facts.evidence):
+    elif facts.doubt == Doubt.COUNT_MISSING and is_call and not (is_declared or facts.evidence):
         facts.evidence = FOUND  # as a step that measures a prompt before it is sent would be
     if facts.usage and "response" in layout.locations:
         _note_extras(span, facts.usage)
-    if (upstream := as_name(fields.read("estimated"))) in ESTIMATES:
+    if (upstream := as_name(fields.read("estimated"))) in DOUBTS:
         facts.doubt = upstream
     if is_call and not (facts.finish_reason or layout.has_answer) and "response" in layout.locations:
         facts.finish_reason = finish_reason_in_responses(span)
@@ -140,7 +136,7 @@ def _search(span: Span, is_known: bool, is_declared: bool, body: Value) -> None:
         # A step that says it is no call, or a line of text, may be telling of a call that is counted elsewhere.
         is_in_text = isinstance(body, str) and any(each.startswith(BODY) for each in found.sources.values())
         if is_declared or span.kind == SERVER_KIND or is_in_text:
-            facts.doubt = INFERRED
+            facts.doubt = Doubt.INFERRED
     facts.request_model = facts.request_model or ("" if facts.model else found.model)
     _take_details(facts, found)
 
@@ -149,13 +145,13 @@ def _check_usage(facts: Facts, usage: Usage, calls: list[Found]) -> Found | None
     """Completes the span's own counts from the response that has the same ones, and returns that response."""
     if found := next((each for each in (*calls, as_one(calls)) if agree(usage, each.usage)), None):
         complete(usage, found.usage)
-    elif facts.doubt == OWN_COUNTS and len(calls) == 1:
+    elif facts.doubt == Doubt.OWN_COUNTS and len(calls) == 1:
         found, facts.usage = calls[0], calls[0].usage
     # Smaller counts are those of one chunk or one round. Larger ones may only be quoted.
     elif any((each.response_id or each.model) and each.usage.input > usage.input for each in calls):
-        facts.doubt = COUNTS_DIFFER
-    elif any(each.doubt == UNREAD for each in calls):
-        facts.doubt = UNREAD
+        facts.doubt = Doubt.COUNTS_DIFFER
+    elif any(each.doubt == Doubt.UNREAD for each in calls):
+        facts.doubt = Doubt.UNREAD
     if found:
         facts.doubt = joint_doubt(facts.doubt, found.doubt)
     return found
@@ -260,7 +256,7 @@ def _note_extras(span: Span, usage: Usage) -> None:
             for kind in set(kinds := _SEARCH(encoded)):
                 count = sum(each[0] == kind[0] for each in ids) or kinds.count(kind)
                 usage.others = {f"{kind.decode()}_searches": count} | (usage.others or {})
-            facts.doubt = UNREAD if _OTHER_TOOL(encoded) else facts.doubt
+            facts.doubt = Doubt.UNREAD if _OTHER_TOOL(encoded) else facts.doubt
         if b"ueries" in encoded and (queries := _QUERIES(encoded)):
             more = len(re.findall(rb"""["'],\s*["']""", queries[1]))  # which are free before Gemini 3
             usage.others = {"web_searches": 1 + more * ("gemini-2" not in facts.model)} | (usage.others or {})

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 from collector_svc.cache import Cache
 from collector_svc.dialects.library import Condition, Library, Place, built_in_libraries, key_pattern
 from collector_svc.dialects.settings import DialectSettings
+from collector_svc.dialects.usage import conventions_of
 from collector_svc.dialects.usage_objects import (
     Path,
     count_name,
@@ -222,7 +223,9 @@ def _add_usage_keys(shape: Shape, locations: dict[str, list[Location]]) -> Usage
         and is_usage(path[:-1])
         and (key in names or may_cost_more(_within_usage(path), "cost" in locations))
     ]
-    return UsageKeys([(paths[key], keys[key]) for key in wanted], bool(sized), unread)
+    counts = ((name, locations[field][0].key) for name, field in COUNT_FIELDS.items() if field in locations)
+    implied = conventions_of({name: frozenset(words_of(key)) for name, key in counts}, is_providers=False)
+    return UsageKeys([(paths[key], keys[key]) for key in wanted], bool(sized), unread, implied)
 
 
 def _within_usage(path: Path) -> Path:

@@ -29,10 +29,10 @@ from collector_svc.dialects.usage_objects import (
 )
 from collector_svc.dialects.vocabulary import QUOTING_WORDS, RESPONSE_WORDS
 from collector_svc.genai.coerce import as_data, as_flag, as_name, as_number, read_printed
-from collector_svc.genai.facts import INFERRED, OWN_COUNTS, REGION_UNPRICED, UNREAD, Usage
-from collector_svc.genai.fields import Conventions, Fields, Layout, Location
+from collector_svc.genai.facts import Doubt, Usage
+from collector_svc.genai.fields import Conventions, Fields, Location
 from collector_svc.genai.span import Span
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, value_of
+from collector_svc.otlp.attributes import Attributes, value_of
 from collector_svc.otlp.values import Pair, Value
 
 MAX_EVENTS = 16  # the last ones of a span
@@ -81,7 +81,7 @@ def declared_call(fields: Fields, model: str) -> Found | None:
     )
     call = _read(found, conventions, implied, model)
     if call and counted_itself and not found.has_unread:
-        call.doubt = OWN_COUNTS
+        call.doubt = Doubt.OWN_COUNTS
     return call
 
 
@@ -107,7 +107,7 @@ def as_one(calls: list[Found]) -> Found:
     counts = Counter[str]()
     for call in calls:
         counts.update(call.usage.counts())
-    return msgspec.structs.replace(calls[-1], usage=Usage.of(dict(counts)), doubt=INFERRED, cost=None)
+    return msgspec.structs.replace(calls[-1], usage=Usage.of(dict(counts)), doubt=Doubt.INFERRED, cost=None)
 
 
 def _objects(span: Span, known: Usage | None, body: Value) -> Iterator[tuple[str, UsageObject]]:
@@ -183,12 +183,12 @@ def _read(found: UsageObject, known: Conventions, implied: Conventions, model: s
     usage, doubt = settle(found.counts.copy(), known, implied, model)
     if usage is None:
         return None
-    call = Found(usage, UNREAD if found.has_unread else doubt, found.sources)
+    call = Found(usage, Doubt.UNREAD if found.has_unread else doubt, found.sources)
     if found.details:
         detail = defaultdict(str, {name: as_name(value) for name, value in found.details.items()})
         call.response_id, call.finish_reason = detail["id"], detail["finish_reason"]
         call.service_tier = "fast" if detail["speed"] == "fast" else detail["service_tier"].lower()
-        call.doubt = call.doubt or ("" if detail["region"] in _USUAL_REGIONS else REGION_UNPRICED)
+        call.doubt = call.doubt or ("" if detail["region"] in _USUAL_REGIONS else Doubt.REGION_UNPRICED)
         # With the customer's own key, a router's cost is only its fee.
         upstream = as_number(detail["upstream"]) if found.details.get("own_key") else 0
         cost = (as_number(detail["cost"]) or (as_number(detail["ticks"]) or 0) * TICK) + (upstream or 0)
@@ -208,7 +208,7 @@ def _merge(ours: Found, theirs: Found) -> None:
     doubt = joint_doubt(ours.doubt, theirs.doubt)
     if not agree(ours.usage, theirs.usage):
         if not ours.response_id and min(ours.usage.output, theirs.usage.output) > _FIRST_CHUNK:
-            doubt = INFERRED  # or they are several answers to one prompt
+            doubt = Doubt.INFERRED  # or they are several answers to one prompt
         if theirs.usage.output > ours.usage.output:
             ours.usage, ours.sources = theirs.usage, theirs.sources
     complete(ours.usage, theirs.usage)
@@ -220,18 +220,10 @@ def _merge(ours: Found, theirs: Found) -> None:
     ours.service_tier = ours.service_tier or theirs.service_tier
 
 
-def _implied_by_keys(layout: Layout) -> Conventions:
-    spellings = {name: frozenset(words_of(each.key)) for name, each, _ in reversed(layout.counts)}
-    return conventions_of(spellings, is_providers=False)
-
-
-_implied = Cache(_implied_by_keys, MAX_CACHED_KEY_BYTES, lambda layout, _: layout.shape.size)
-
-
 def _declared_usage(fields: Fields) -> tuple[UsageObject, Conventions]:
     """As one object, with what the names of its counts imply."""
     layout, pairs = fields.layout, fields.pairs
-    own, implied = UsageObject(()), _implied[layout]
+    own, implied = UsageObject(()), layout.usage_keys.implied
     counts = own.counts
     for name, location, source in layout.counts:
         if name not in counts:

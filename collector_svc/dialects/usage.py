@@ -5,17 +5,7 @@ from collections.abc import Mapping
 
 from collector_svc.dialects.vocabulary import BEDROCK_MODEL
 from collector_svc.genai.coerce import as_number
-from collector_svc.genai.facts import (
-    CACHE_MISSING,
-    CACHE_UNCLEAR,
-    CACHED_MEDIA,
-    COUNT_MISSING,
-    INFERRED,
-    REASONING_UNCLEAR,
-    REGION_UNPRICED,
-    UNREAD,
-    Usage,
-)
+from collector_svc.genai.facts import Doubt, Usage
 from collector_svc.genai.fields import Conventions, Inclusion
 
 MAX_COUNT = 100_000_000  # on one span; more is taken for a fault
@@ -84,9 +74,9 @@ def settle(counts: Counts, known: Conventions, implied: Conventions, model: str)
             counts = {name: max(count, 0) for name, count in counts.items()}
         doubt = _make_whole(counts, total, known, implied, model)
         if not parts <= _OF_TEXT and _fit_media(counts):
-            doubt = doubt or CACHED_MEDIA
+            doubt = doubt or Doubt.CACHED_MEDIA
         usage = Usage.of(counts) if any(counts.values()) else None
-    return usage, COUNT_MISSING if is_partial else doubt or (CACHE_MISSING if lacks_cache else "")
+    return usage, Doubt.COUNT_MISSING if is_partial else doubt or (Doubt.CACHE_MISSING if lacks_cache else "")
 
 
 def _make_whole(counts: Counts, total: float, known: Conventions, implied: Conventions, model: str) -> str:
@@ -120,12 +110,14 @@ def _make_whole(counts: Counts, total: float, known: Conventions, implied: Conve
         counts["reasoning"] = reasoning = beyond - (cache if cache_apart and beyond > cache else 0)
         reasoning_apart, reasoning_unsure = True, False
     elif beyond > 1 and counts["input"]:
-        doubt = CACHE_UNCLEAR if cache else CACHE_MISSING  # the total holds tokens that no count explains
+        doubt = (
+            Doubt.CACHE_UNCLEAR if cache else Doubt.CACHE_MISSING
+        )  # the total holds tokens that no count explains
     # A part that is larger than its whole was not in it.
     if cache_unsure and 0 < cache <= counts["input"]:
-        doubt = CACHE_UNCLEAR
+        doubt = Doubt.CACHE_UNCLEAR
     elif reasoning_unsure and 0 < reasoning <= counts["output"]:
-        doubt = doubt or REASONING_UNCLEAR
+        doubt = doubt or Doubt.REASONING_UNCLEAR
     counts["input"] += cache if cache_apart or cache > counts["input"] else 0
     counts["output"] += reasoning if reasoning_apart or reasoning > counts["output"] else 0
     return doubt
@@ -178,7 +170,9 @@ def agree(one: Usage, other: Usage) -> bool:
 
 def joint_doubt(ours: str, theirs: str) -> str:
     """A reading with no doubt settles another's about its counts, but not what either has left unread."""
-    lasting = (each for each in (INFERRED, UNREAD, REGION_UNPRICED) if each in (ours, theirs))
+    lasting = (
+        each for each in (Doubt.INFERRED, Doubt.UNREAD, Doubt.REGION_UNPRICED) if each in (ours, theirs)
+    )
     return next(lasting, theirs and ours)
 
 

@@ -31,31 +31,32 @@ FOUND: Final = "found"  # a span that is not known for a call, but looks like on
 LOGGED: Final = "logged"  # a log record
 LOG_SPAN: Final = "log_span"  # a span that is only a line of a log
 
-# The reasons for which a cost is marked as estimated.
-CACHE_UNCLEAR: Final = "cache_unclear"
-REASONING_UNCLEAR: Final = "reasoning_unclear"
-CACHE_MISSING: Final = "cache_missing"
-CACHED_MEDIA: Final = "cached_media"
-OWN_COUNTS: Final = "counted_by_library"
-COUNT_MISSING: Final = "count_missing"
-COUNTS_DIFFER: Final = "counts_differ"
-CUMULATIVE: Final = "cumulative"
-INFERRED: Final = "inferred"
-PROVIDER_UNKNOWN: Final = "provider_unknown"
-TIER_UNPRICED: Final = "tier_unpriced"
-OTHER_MODEL: Final = "other_model"
-FEE_UNPRICED: Final = "fee_unpriced"
-UNREAD: Final = "unread_count"
-RATE_ASSUMED: Final = "rate_assumed"
-REGION_UNPRICED: Final = "region_unpriced"
-ESTIMATES = frozenset(
-    {CACHE_UNCLEAR, REASONING_UNCLEAR, CACHE_MISSING, CACHED_MEDIA, OWN_COUNTS, CUMULATIVE, INFERRED}
-    | {COUNT_MISSING, COUNTS_DIFFER, PROVIDER_UNKNOWN, TIER_UNPRICED, OTHER_MODEL, FEE_UNPRICED}
-    | {UNREAD, RATE_ASSUMED, REGION_UNPRICED}
-)
-
 MAX_NAME_LENGTH = 200
 MAX_NAMES = 64  # in each list or map of `Totals`
+
+
+class Doubt:
+    """The reasons for which a cost is marked as estimated."""
+
+    CACHE_UNCLEAR: Final = "cache_unclear"
+    REASONING_UNCLEAR: Final = "reasoning_unclear"
+    CACHE_MISSING: Final = "cache_missing"
+    CACHED_MEDIA: Final = "cached_media"
+    OWN_COUNTS: Final = "counted_by_library"
+    COUNT_MISSING: Final = "count_missing"
+    COUNTS_DIFFER: Final = "counts_differ"
+    CUMULATIVE: Final = "cumulative"
+    INFERRED: Final = "inferred"
+    PROVIDER_UNKNOWN: Final = "provider_unknown"
+    TIER_UNPRICED: Final = "tier_unpriced"
+    OTHER_MODEL: Final = "other_model"
+    FEE_UNPRICED: Final = "fee_unpriced"
+    UNREAD: Final = "unread_count"
+    RATE_ASSUMED: Final = "rate_assumed"
+    REGION_UNPRICED: Final = "region_unpriced"
+
+
+DOUBTS = frozenset(word for name, word in vars(Doubt).items() if name.isupper())
 
 
 class Usage(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
@@ -143,8 +144,8 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     token_budget: float | None = None
     cost_budget: float | None = None
     address: str = ""  # of the server that was called: a host, with a port or a path if they are known
-    doubt: str = ""  # what had to be guessed in reading its usage
-    estimated: str = ""  # the guess that its cost rests on
+    doubt: str = ""  # a `Doubt`: what had to be guessed in reading its usage
+    estimated: str = ""  # the `Doubt` that its cost rests on
     evidence: str = ""  # FOUND, LOGGED or LOG_SPAN
 
     @property

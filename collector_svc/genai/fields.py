@@ -98,6 +98,7 @@ class UsageKeys(NamedTuple):
     has_own_counts: bool  # some give an input or an output, and no dialect file names them
     # The position of each other key of its usage, and whether it may repeat a count.
     unread: list[tuple[int, bool]]
+    implied: Conventions  # by the names of the keys that give its counts
 
 
 class Layout:

@@ -21,7 +21,7 @@ OTHERWISE = "otherwise"  # in place of an exporter's rule
 
 MISSING, HIDDEN, FAILED = "missing_key", "hidden_value", "failed"
 
-_MAPS = ("attributes", "resource", "all_attributes", "groups")
+_MAP_FIELDS = ("attributes", "resource", "all_attributes", "groups")
 _MISSING_KEY = "NOT_FOUND"
 _MIXED_COMPARISON = re.compile(r"'_[<>=!]=?_' applied to '\((u?int, double|double, u?int)\)'")
 _MIXED_ARITHMETIC = re.compile(r"_[-+*/]_.*\((u?int(64)?, double|double, u?int(64)?)\)")
@@ -87,7 +87,7 @@ class CelRule:
         `found` is `run.all_attributes` for `keys_of_any_span` at least, so that many rules need one walk over the run.
         """
         needs, values = self.needs, self._values(run, known, found)
-        maps = [values[field] for field in _MAPS if field in values]
+        maps = [values[field] for field in _MAP_FIELDS if field in values]
         maps += [span["attributes"] for span in values.get("spans", ()) if "attributes" in span]
         hidden = self._take_hidden(values, maps)
         outcome = self._evaluate(values)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from collector_svc.dialects.vocabulary import BEDROCK_MODEL, CLOSED_MODEL, PROVIDERS
-from collector_svc.genai.facts import DEFAULT_TIERS, FEE_UNPRICED, PROVIDER_UNKNOWN, TIER_UNPRICED
+from collector_svc.genai.facts import DEFAULT_TIERS, Doubt
 from collector_svc.genai.units import MILLION
 from collector_svc.processors.cost.rates import Price, make_rates
 from collector_svc.settings.sources import read_source
@@ -137,10 +137,10 @@ class BuiltInPrices:
         starts = sorted({0, *(step.start for rate in rates.values() for step in getattr(rate, "tiers", ()))})
         tiers = tuple(make_rates(start, _in_our_units(rates, start)) for start in starts)
         doubts = {
-            PROVIDER_UNKNOWN: offer.is_a_guess,
-            TIER_UNPRICED: tier not in DEFAULT_TIERS and prices == standard,
+            Doubt.PROVIDER_UNKNOWN: offer.is_a_guess,
+            Doubt.TIER_UNPRICED: tier not in DEFAULT_TIERS and prices == standard,
             # A newer list may have a unit that is not counted here.
-            FEE_UNPRICED: len(rates) < len(given)
+            Doubt.FEE_UNPRICED: len(rates) < len(given)
             or (_always_searches(model.id) and not per_call)
             or (per_call and offer.provider == "perplexity"),  # the list has the highest of its fees
         }

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from collector_svc.cache import Cache
 from collector_svc.dialects.model_names import undated, without_additions
 from collector_svc.dialects.traits import provider_of
-from collector_svc.genai.facts import OTHER_MODEL, REGION_UNPRICED, TIER_UNPRICED, Facts
+from collector_svc.genai.facts import Doubt, Facts
 from collector_svc.processors.cost.built_in import BuiltInPrices, Offer, parts_of
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import Price
@@ -68,7 +68,7 @@ class PriceBook:
         own = own_price(response_model, request_model)
         if own and self._is_another_model(claim, address, response_model, request_model):
             # A gateway's fallback looks the same as a deployment that is named after another model.
-            own = own_price(response_model) or replace(own, doubt=OTHER_MODEL)
+            own = own_price(response_model) or replace(own, doubt=Doubt.OTHER_MODEL)
         listed = self._built_in.price(offer, tier, moment) if offer.model and not own else None
         if listed is None:
             return offer.provider, own
@@ -78,9 +78,9 @@ class PriceBook:
             factor = math.prod(each.factor for each in fitting)
             listed = replace(listed, factor=factor, version=f"{listed.version}+{self._own.version}")
         if _is_regional(host) and not (_has_one_price(listed.entry) or any(each.address for each in fitting)):
-            listed = replace(listed, doubt=listed.doubt or REGION_UNPRICED)
+            listed = replace(listed, doubt=listed.doubt or Doubt.REGION_UNPRICED)
         if (variant := _VARIANT.search(request_model)) and variant[0] not in listed.entry:
-            listed = replace(listed, doubt=listed.doubt or TIER_UNPRICED)
+            listed = replace(listed, doubt=listed.doubt or Doubt.TIER_UNPRICED)
         return offer.provider, listed
 
     def _offer(self, claim: str, address: str, *models: str) -> Offer:

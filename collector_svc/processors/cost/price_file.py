@@ -10,7 +10,7 @@ from pydantic import BeforeValidator, Field, model_validator
 from collector_svc.dialects.model_names import undated
 from collector_svc.dialects.traits import provider_of
 from collector_svc.dialects.vocabulary import PROVIDERS
-from collector_svc.genai.facts import DEFAULT_TIERS, TIER_UNPRICED
+from collector_svc.genai.facts import DEFAULT_TIERS, Doubt
 from collector_svc.genai.units import MILLION, UNITS
 from collector_svc.processors.cost.built_in import parts_of
 from collector_svc.processors.cost.rates import FEES, Price, make_rates
@@ -224,7 +224,7 @@ class OwnPrices:
         fees = {unit: rate for unit, rate in entry.given().items() if not UNITS[unit].is_tokens}
         by_length = sorted(entry.tiers, key=lambda each: each.above)
         tiers = (make_rates(0, entry.given()), *(make_rates(t.above, fees | t.given()) for t in by_length))
-        doubt = TIER_UNPRICED if tier not in DEFAULT_TIERS and entry.service_tier is None else ""
+        doubt = Doubt.TIER_UNPRICED if tier not in DEFAULT_TIERS and entry.service_tier is None else ""
         return Price(name, self.version, True, tiers, entry.per_request or 0.0, doubt)
 
 

@@ -4,17 +4,7 @@ from typing import ClassVar
 
 from collector_svc.dialects.standard_keys import COST, COST_SOURCE, KEY_OF, PRICE_VERSION, REPORTED_COST
 from collector_svc.genai.coerce import as_name, spelled
-from collector_svc.genai.facts import (
-    CACHE_MISSING,
-    CACHED_MEDIA,
-    COUNT_MISSING,
-    CUMULATIVE,
-    INFERRED,
-    MODEL_KINDS,
-    OTHER_RUN,
-    OWN_COUNTS,
-    ROLLUP,
-)
+from collector_svc.genai.facts import MODEL_KINDS, OTHER_RUN, ROLLUP, Doubt
 from collector_svc.genai.index import RunIndex
 from collector_svc.genai.members import attribute_or_member, holder_of
 from collector_svc.genai.run import Run
@@ -34,12 +24,12 @@ Inherited = dict[bytes, dict[str, str]]
 _PROVIDER = KEY_OF["provider"]
 
 _UNITS_IN_DOUBT = {
-    COUNT_MISSING: ("output",),
-    CACHE_MISSING: ("cache_read",),
-    CACHED_MEDIA: ("cache_read_audio", "cache_read_image"),
+    Doubt.COUNT_MISSING: ("output",),
+    Doubt.CACHE_MISSING: ("cache_read",),
+    Doubt.CACHED_MEDIA: ("cache_read_audio", "cache_read_image"),
 }
 # A library that reports a cost works it out from the same counts, or repeats it as it does them.
-_OF_ANY_COST = (OWN_COUNTS, CUMULATIVE, INFERRED)
+_OF_ANY_COST = (Doubt.OWN_COUNTS, Doubt.CUMULATIVE, Doubt.INFERRED)
 
 
 class Groups:

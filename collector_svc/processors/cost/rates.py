@@ -2,7 +2,7 @@
 
 import msgspec
 
-from collector_svc.genai.facts import FEE_UNPRICED, RATE_ASSUMED, TIER_UNPRICED, Usage
+from collector_svc.genai.facts import Doubt, Usage
 from collector_svc.genai.units import COMPACTION, UNITS
 
 # Providers charge these at the rate of the count that they are a part of, unless they say otherwise.
@@ -67,10 +67,10 @@ class Price(msgspec.Struct, frozen=True, gc=False):
         """What `of` has had to assume. A price file's defaults are the user's own word."""
         rates = self.tiers[0]
         if not one_call and len(self.tiers) > 1 and counts.get("input", 0) > self.tiers[1].above:
-            return TIER_UNPRICED
+            return Doubt.TIER_UNPRICED
         if not rates.lacking.isdisjoint(counts):
-            return FEE_UNPRICED
-        return "" if self.own or rates.borrowed.isdisjoint(counts) else RATE_ASSUMED
+            return Doubt.FEE_UNPRICED
+        return "" if self.own or rates.borrowed.isdisjoint(counts) else Doubt.RATE_ASSUMED
 
     def _sum(self, counts: dict[str, float], one_call: bool) -> float:
         """A sum over several calls says nothing of their lengths, so it gets the base rates."""
