@@ -2,13 +2,13 @@
 
 import json
 import re
-import subprocess
-import sys
 from importlib.resources import files
 from pathlib import Path
 
 import pytest
+from typer.testing import CliRunner
 
+from collector_svc.cli.main import app
 from collector_svc.dialects.library import built_in_libraries
 from collector_svc.dialects.settings import load_library
 from collector_svc.genai.facts import Usage
@@ -55,11 +55,12 @@ def test_a_made_up_library_is_priced_classified_and_redacted_with_one_file_and_n
     library(LOOM)
     (tmp_path / "collector.yaml").write_text("dialect: {files: loom.yaml}")
     (tmp_path / "run.jsonl").write_bytes(to_json(request(*loom_run())))
-    command = [sys.executable, "-m", "collector_svc", "process", tmp_path / "run.jsonl"]
     known, unknown = (
-        subprocess.run(command + more, capture_output=True, check=True).stdout
-        for more in (["--config", tmp_path / "collector.yaml"], [])
+        CliRunner().invoke(app, ["process", str(tmp_path / "run.jsonl"), *more], catch_exceptions=False)
+        for more in (["--config", str(tmp_path / "collector.yaml")], [])
     )
+    assert known.exit_code == unknown.exit_code == 0
+    known, unknown = known.stdout_bytes, unknown.stdout_bytes
     root, call, tool = map(attributes, sorted(spans_in(parse_line(known)), key=lambda each: each.span_id))
     assert root["collector.run.cost"] == pytest.approx((600 * 0.15 + 400 * 0.075 + 100 * 0.6) / 1e6)
     assert (call["gen_ai.usage.input_tokens"], call["collector.error.reason"]) == (1000, "truncated")

@@ -40,7 +40,7 @@ def recorded(library):
 
 
 @functools.cache
-def leaving(library, content="redact"):
+def leaving(library, content):
     return Processed(recorded(library), {"processors": {"redaction": {"content": content}}})
 
 
@@ -48,7 +48,10 @@ def runs(library, scenario):
     """For each run of the scenario: the calls that it made, and the attributes of its spans as they left."""
     traces = json.loads((WIDE / "expected.json").read_text())[f"{library}.traces.jsonl"]["traces"]
     found = [
-        (run["calls"], [attributes(span) for span in leaving(library).spans if span.trace_id.hex() == trace])
+        (
+            run["calls"],
+            [attributes(span) for span in leaving(library, "redact").spans if span.trace_id.hex() == trace],
+        )
         for trace, run in traces.items()
         if run["scenario"] == scenario
     ]
@@ -65,12 +68,12 @@ def test_no_canary_leaves(library, content):
 @pytest.mark.parametrize("library", UNTAGGED)
 def test_prompts_are_readable_only_when_masked(library):
     assert b"I was charged twice on card <CREDIT_CARD>" in leaving(library, "mask").bytes
-    assert b"charged twice" not in leaving(library).bytes
+    assert b"charged twice" not in leaving(library, "redact").bytes
 
 
 @pytest.mark.parametrize("library", UNTAGGED)
 def test_every_other_key_has_a_tag(library):
-    left, schema = leaving(library), Schema(RedactionSettings())
+    left, schema = leaving(library, "redact"), Schema(RedactionSettings())
     records = [*left.spans, *left.logs, *(event for span in left.spans for event in span.events)]
     keys = {key for record in records for key in attributes(record)}
     assert {key for key in keys if schema.tag_of(key).rule is None} <= set(UNTAGGED[library].split())
@@ -111,4 +114,4 @@ def test_genkits_names_stay(key):
     def values(spans):
         return {attributes(span).get(key) for span in spans}
 
-    assert values(leaving("genkit").spans) == values(spans_in(*recorded("genkit")))
+    assert values(leaving("genkit", "redact").spans) == values(spans_in(*recorded("genkit")))

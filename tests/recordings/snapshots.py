@@ -6,12 +6,13 @@ The sample's output is kept whole. Of the full corpus only a digest for each run
 import functools
 import hashlib
 import json
-import subprocess
-import sys
 import tempfile
 from collections import defaultdict
 from pathlib import Path
 
+from typer.testing import CliRunner
+
+from collector_svc.cli.main import app
 from tests.support.corpus import FULL_CORPUS, SAMPLE
 
 SNAPSHOTS = Path(__file__).with_name("expected")
@@ -33,15 +34,15 @@ def runs_of(folder, policy):
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "collector.yaml")
         path.write_text(json.dumps(config))
-        command = [sys.executable, "-m", "collector_svc", "process", "--config", path, *files]
-        printed = subprocess.run(command, capture_output=True, check=True).stdout
+        result = CliRunner().invoke(app, ["process", "--config", str(path), *map(str, files)])
+    assert result.exit_code == 0, result.stderr
     recorded_in = {
         item.get("traceId"): file.name.partition(".traces")[0].partition(".logs")[0]
         for file in files
         for _, item in _items(file.read_bytes())
     }
     runs = defaultdict(lambda: defaultdict(list))
-    for origin, item in _items(printed):
+    for origin, item in _items(result.stdout_bytes):
         trace_id = item.pop("traceId", None)
         runs[f"{recorded_in[trace_id]} {trace_id}"]["\n".join(_lines(origin, ""))].append(item)
     return {

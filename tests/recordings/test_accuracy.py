@@ -1,5 +1,6 @@
 """Costs and categories of whole recordings, against the ledger of the mock provider that served them."""
 
+import copy
 import functools
 import json
 import lzma
@@ -29,8 +30,14 @@ def read(path):
     return lzma.decompress(packed.read_bytes()) if packed.exists() else path.read_bytes()
 
 
+@functools.cache
+def _parsed(path):
+    return [parse_line(line) for line in read(path).splitlines()]
+
+
 def requests_in(folder, *names):
-    return [parse_line(line) for name in names for line in read(folder / name).splitlines()]
+    """Copies, which the caller may change."""
+    return [copy.deepcopy(each) for name in names for each in _parsed(folder / name)]
 
 
 @functools.cache
@@ -38,12 +45,20 @@ def expected_of(folder):
     return json.loads(read(folder / "expected.json"))
 
 
+def config_for(errors):
+    return {"processors": PRICES | {"redaction": {"errors": errors}}}
+
+
 @functools.cache
-def processed(folder):
+def _processed(folder, errors):
     names = sorted(path.name.removesuffix(".xz") for path in folder.glob("*.jsonl*"))
     return Processed(
-        requests_in(folder, *(name for name in names if ".metrics." not in name)), {"processors": PRICES}
+        requests_in(folder, *(name for name in names if ".metrics." not in name)), config_for(errors)
     )
+
+
+def processed(folder, errors="outline"):
+    return _processed(folder, errors)
 
 
 def by_run(result):
@@ -63,6 +78,7 @@ def is_marked(records):
     )
 
 
+@functools.cache
 def runs_of(folder):
     """Each with the records of any other trace that has the same calls."""
     runs = by_run(processed(folder))
@@ -108,10 +124,8 @@ def test_a_run_has_the_category_of_its_scenario(folder):
 @pytest.mark.parametrize("folder", FOLDERS)
 @pytest.mark.parametrize("errors", ["outline", "redact"])
 def test_a_second_instance_finds_the_costs_and_errors_that_the_first_did(folder, errors):
-    names = [name for name in expected_of(folder) if ".metrics." not in name]
-    config = {"processors": PRICES | {"redaction": {"errors": errors}}}
-    first = Processed(requests_in(folder, *names), config)
-    second = Processed(first.sent_on, config)
+    first = processed(folder, errors)
+    second = Processed(first.sent_on, config_for(errors))
     for name in ("errors", "unpriced_calls", "estimated_calls", "cost_usd"):
         assert second.metric(f"collector_{name}_total") == pytest.approx(
             first.metric(f"collector_{name}_total")

@@ -1,5 +1,6 @@
 """Whatever a provider adds to its usage object, the call is not left with the old cost and no mark."""
 
+import functools
 import random
 import re
 from collections import defaultdict
@@ -16,7 +17,7 @@ from tests.recordings.test_accuracy import (
     requests_in,
 )
 from tests.support.offline import Processed
-from tests.support.spans import attributes, pairs, spans_in
+from tests.support.spans import pairs, spans_in
 
 NAMES = [
     "advisor_tokens",
@@ -50,11 +51,7 @@ def ways_to_add(span):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_an_unknown_count_in_any_recorded_usage_object_marks_its_run(folder, seed):
     chance = random.Random(seed)
-    priced = {
-        (each.trace_id, each.span_id)
-        for each in processed(folder).spans
-        if is_a_calls_record(attributes(each))
-    }
+    priced = records_of_calls(folder)
     sent = requests_in(folder, *(name for name in expected_of(folder) if ".metrics." not in name))
     ways = defaultdict(list)
     for span in spans_in(*(each for each in sent if hasattr(each, "resource_spans"))):
@@ -70,5 +67,10 @@ def test_an_unknown_count_in_any_recorded_usage_object_marks_its_run(folder, see
     ] == []
 
 
-def is_a_calls_record(left):
-    return "gen_ai.usage.cost" in left or "collector.cost.skipped" in left
+@functools.cache
+def records_of_calls(folder):
+    marks = {"gen_ai.usage.cost", "collector.cost.skipped"}
+    spans = processed(folder).spans
+    return {
+        (each.trace_id, each.span_id) for each in spans if any(pair.key in marks for pair in each.attributes)
+    }
