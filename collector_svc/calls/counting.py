@@ -118,7 +118,10 @@ def _add_to_totals(spans: list[Span], totals: Totals) -> None:
 
 
 class _LateCalls:
-    """Marks new spans in a run of which some usage was counted in an earlier pass."""
+    """Marks new spans in a run of which some usage was counted in an earlier pass.
+
+    A call's `holder` is the earlier record, of the call itself or of a total above it, that was billed for it.
+    """
 
     def __init__(self, index: RunIndex, above: Above) -> None:
         self._index = index
@@ -151,7 +154,7 @@ class _LateCalls:
                 self._index.priced_later += [facts for facts in old if facts.unpriced]
 
     def _total_holding(self, call: Call) -> Facts | None:
-        """The earlier total that was counted in place of this call, while it has room for it."""
+        """The earlier total that was counted in place of this call, unless other calls add up to it already."""
         total = self._counted_above(call.records[-1])
         if total is None or not _stands_for(total, call):
             return None
@@ -290,6 +293,7 @@ def _settle_reports(run: Run, reports: list[Span], records: list[Facts], call_of
 
 
 def _forget(span: Span) -> None:
+    """Undoes the reading of a span that has turned out to be no call."""
     facts = span.facts
     if facts.kind in MODEL_KINDS:
         facts.kind = OTHER

@@ -1,4 +1,4 @@
-"""The stage itself. It completes the new spans' facts, fills `run.index` and adds to `run.totals`."""
+"""The `calls` stage. It completes the new spans' facts, fills `run.index` and adds to `run.totals`."""
 
 from collector_svc.calls.counting import count_model_calls
 from collector_svc.calls.evaluations import read_evaluations

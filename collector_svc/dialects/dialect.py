@@ -32,7 +32,6 @@ from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shap
 from collector_svc.otlp.records import Event
 
 MAX_CACHED_KEYS = 16_384
-
 MAX_KEY_LENGTH = 256
 MAX_RESPONSES = 8  # values searched in one record
 MAX_MODEL_KEYS = 8
@@ -165,9 +164,8 @@ class Dialect:
 
 
 def _keys_fit(condition: Condition, shape: Shape) -> bool:
-    return not condition.has or any(
-        map(re.compile("|".join(map(key_pattern, condition.has))).fullmatch, shape.keys)
-    )
+    fits = re.compile("|".join(map(key_pattern, condition.has))).fullmatch
+    return not condition.has or any(map(fits, shape.keys))
 
 
 def _scope_fits(condition: Condition, name: str, version: str | None) -> bool:
@@ -181,14 +179,19 @@ def _scope_fits(condition: Condition, name: str, version: str | None) -> bool:
 
 
 def _add_usage_keys(shape: Shape, locations: dict[str, list[Location]]) -> UsageKeys:
-    """Also adds to `locations` the keys that are read as if a file had named them."""
+    """Works out from the keys alone where there may be usage that no dialect file tells of.
+
+    Adds to `locations` the keys that are read as if a file had named them.
+    """
     keys = {key: at for key, at in shape.positions.items() if len(key) <= MAX_KEY_LENGTH and key[:1] != "\0"}
     paths = {key: tuple(re.split(r"[.:/]", key)) for key in keys}
     names = {key: name for key, path in paths.items() if (name := count_name(path))}
     mapped = {each.key for field in COUNTS for each in locations.get(field, ())}
     unmapped = {key: name for key, name in names.items() if key not in mapped}
+    # Keys that give an input or an output of their own are another usage object, which is searched apart.
     sized = {name.holder(paths[key]) for key, name in unmapped.items() if name.unit in _SIZES}
     if "input_tokens" in locations or "output_tokens" in locations:
+        # Any other count that stands beside the declared ones is one of their parts.
         own = {name.holder(paths[key]) for key, name in names.items() if key in mapped}
         for key, name in unmapped.items():
             holder = name.holder(paths[key])
@@ -198,15 +201,9 @@ def _add_usage_keys(shape: Shape, locations: dict[str, list[Location]]) -> Usage
         details = [Location(key, at) for key, at in keys.items() if _DETAILS_KEY(key) and key not in declared]
         if details:
             locations.setdefault("usage", []).extend(details)
-    taken = {
-        each.key for field in (*COUNTS, *_NOT_RESPONSES) for each in locations.get(field, ()) if not each.path
-    }
-    responses = [each.key for each in locations.get("output", ()) if not (each.path or each.members)]
-    responses += [key for key in keys if key not in names and _may_be_response(paths[key])]
-    if not any(map(_TOOL_KEY, keys)):
-        found = [Location(key, shape.positions[key]) for key in dict.fromkeys(responses) if key not in taken]
-        if found := (locations.get("response", []) + found)[:MAX_RESPONSES]:
-            locations["response"] = found
+    if not any(map(_TOOL_KEY, keys)):  # a tool's output is not a model's response
+        likely = [key for key in keys if key not in names and _may_be_response(paths[key])]
+        _add_responses(shape, locations, likely)
     for field, fits in (("model_hint", _MODEL_KEY), ("name_hint", _NAME_KEY), ("kind_hint", _KIND_KEY)):
         if hints := [Location(key, at) for key, at in keys.items() if fits(key)][:MAX_MODEL_KEYS]:
             locations.setdefault(field, []).extend(hints)
@@ -226,6 +223,17 @@ def _add_usage_keys(shape: Shape, locations: dict[str, list[Location]]) -> Usage
     counts = ((name, locations[field][0].key) for name, field in COUNT_FIELDS.items() if field in locations)
     implied = conventions_of({name: frozenset(words_of(key)) for name, key in counts}, is_providers=False)
     return UsageKeys([(paths[key], keys[key]) for key in wanted], bool(sized), unread, implied)
+
+
+def _add_responses(shape: Shape, locations: dict[str, list[Location]], likely: list[str]) -> None:
+    others = (each for field in (*COUNTS, *_NOT_RESPONSES) for each in locations.get(field, ()))
+    taken = {each.key for each in others if not each.path}
+    outputs = [each.key for each in locations.get("output", ()) if not (each.path or each.members)]
+    found = [
+        Location(key, shape.positions[key]) for key in dict.fromkeys(outputs + likely) if key not in taken
+    ]
+    if found := (locations.get("response", []) + found)[:MAX_RESPONSES]:
+        locations["response"] = found
 
 
 def _within_usage(path: Path) -> Path:

@@ -39,7 +39,7 @@ MAX_EVENTS = 16  # the last ones of a span
 MAX_LOG_LINE = 16 * 1024
 BODY = "log:body"
 
-_FIRST_CHUNK = 8  # tokens
+_FIRST_CHUNK = 8  # tokens of output; a usage with no more may be that of a stream's first chunk
 _INSIDE = rb"(?:[^{}()]++|[{(]%s[})])*+"
 _USAGE_TEXT = re.compile(
     rb"""sage(?<=[uU]sage)\w*+\\*+["']?[:=] ?[\w.]*+[{(]""" + _INSIDE % (_INSIDE % (_INSIDE % rb"[^{}()]*+"))
@@ -83,6 +83,35 @@ def declared_call(fields: Fields, model: str) -> Found | None:
     if call and counted_itself and not found.has_unread:
         call.doubt = Doubt.OWN_COUNTS
     return call
+
+
+def _declared_usage(fields: Fields) -> tuple[UsageObject, Conventions]:
+    """As one object, with what the names of its counts imply."""
+    layout, pairs = fields.layout, fields.pairs
+    own, implied = UsageObject(()), layout.usage_keys.implied
+    counts = own.counts
+    for name, location, source in layout.counts:
+        if name not in counts:
+            is_whole = not (location.path or location.ignored or location.words)
+            count = _counts[pairs[location.position]] if is_whole else as_count(location.read(pairs))
+            if count is not None:
+                counts[name], own.sources[name] = count, source
+    for location in layout.locations.get("usage", ()):
+        # The key's own name can tell what the members count, as `input_token_details` does.
+        path = ("usage", location.name.rpartition(".")[2] if "details" in location.name.lower() else "usage")
+        for found in objects_in(members_of(path, location.read(pairs)))[:1]:
+            if not {"input", "cache_read"} <= counts.keys():
+                theirs = conventions_of(found.spellings, is_providers="input" not in counts)
+                implied = theirs if any(each is not None for each in theirs[:2]) else implied
+            for name, count in found.counts.items():
+                if name not in counts or (name not in ("input", "output") and counts[name] <= 0):
+                    counts[name], own.sources[name] = count, f"{location.name}#{found.sources[name]}"
+            own.details, own.has_unread = found.details | own.details, own.has_unread or found.has_unread
+    for position, may_repeat in layout.usage_keys.unread:
+        number = as_number(value_of(pairs[position])) or 0
+        known = (counts.get("input", 0) + counts.get("output", 0), *counts.values())
+        own.has_unread |= number > 0 and not (may_repeat and number in known)
+    return own, implied
 
 
 def find_calls(span: Span, model: str, known: Usage | None, body: Value = None) -> list[Found]:
@@ -218,37 +247,6 @@ def _merge(ours: Found, theirs: Found) -> None:
     ours.response_id = ours.response_id or theirs.response_id
     ours.finish_reason = ours.finish_reason or theirs.finish_reason
     ours.service_tier = ours.service_tier or theirs.service_tier
-
-
-def _declared_usage(fields: Fields) -> tuple[UsageObject, Conventions]:
-    """As one object, with what the names of its counts imply."""
-    layout, pairs = fields.layout, fields.pairs
-    own, implied = UsageObject(()), layout.usage_keys.implied
-    counts = own.counts
-    for name, location, source in layout.counts:
-        if name not in counts:
-            is_whole = not (location.path or location.ignored or location.words)
-            count = _counts[pairs[location.position]] if is_whole else as_count(location.read(pairs))
-            if count is not None:
-                counts[name], own.sources[name] = count, source
-    for location in layout.locations.get("usage", ()):
-        # The key's own name can tell what the members count, as `input_token_details` does.
-        path = ("usage", location.name.rpartition(".")[2] if "details" in location.name.lower() else "usage")
-        for found in objects_in(members_of(path, location.read(pairs)))[:1]:
-            if not {"input", "cache_read"} <= counts.keys():
-                theirs = conventions_of(found.spellings, is_providers="input" not in counts)
-                implied = theirs if any(each is not None for each in theirs[:2]) else implied
-            for name, count in found.counts.items():
-                if name not in counts or (name not in ("input", "output") and counts[name] <= 0):
-                    counts[name], own.sources[name] = count, f"{location.name}#{found.sources[name]}"
-            own.details, own.has_unread = found.details | own.details, own.has_unread or found.has_unread
-    for position, may_repeat in layout.usage_keys.unread:
-        number = as_number(value_of(pairs[position])) or 0
-        repeats = may_repeat and (
-            number in counts.values() or number == counts.get("input", 0) + counts.get("output", 0)
-        )
-        own.has_unread |= number > 0 and not repeats
-    return own, implied
 
 
 def _believable_cost(value: object) -> float | None:

@@ -7,9 +7,19 @@ from typing import Any
 import msgspec
 from google.protobuf.descriptor import FieldDescriptor as Field
 
-from collector_svc.otlp import json_reader
 from collector_svc.otlp.errors import BadJson, BadRequest, TooLarge
-from collector_svc.otlp.json_reader import BAD_VALUE, ITEM_FIELDS, UNDECODABLE_ITEM
+from collector_svc.otlp.json_reader import (
+    BAD_VALUE,
+    ITEM_FIELDS,
+    UNDECODABLE_ITEM,
+    encode_message,
+    encoders_of,
+    from_json,
+    mend_halves,
+    names_of,
+    parse_any_json,
+    parse_json,
+)
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.sizes import HIDDEN, Sizes
 from collector_svc.otlp.wire import delimited, varint
@@ -27,7 +37,7 @@ def json_to_protobuf(
 ) -> bytes | bytearray:
     """A text that is too long for any item is hidden, and counted in `trimmed`."""
     if len(text) <= PIECE_BYTES:
-        return json_reader.from_json(signal, json_reader.parse_json(bytes(text)))
+        return from_json(signal, parse_json(bytes(text)))
     # One list could hold all of them, and nothing tells its length without reading it.
     # A comma before an escaped quote is inside a text.
     if text.count(b",") - text.count(b',\\"') - text.count(b', \\"') > sizes.json_values:
@@ -38,9 +48,7 @@ def json_to_protobuf(
         try:
             document = _read_raw(text)
         except msgspec.DecodeError:
-            document = _read_raw(
-                json_reader.mend_halves(text if isinstance(text, bytearray) else bytearray(text))
-            )
+            document = _read_raw(mend_halves(text if isinstance(text, bytearray) else bytearray(text)))
     except (msgspec.DecodeError, RecursionError):
         raise BadJson(0) from None
     writer = _Writer(sizes.item, trimmed)
@@ -56,7 +64,7 @@ def json_to_protobuf(
 
 @functools.cache
 def _members_type(descriptor: Any) -> Any:
-    names = json_reader.encoders_of(descriptor)
+    names = encoders_of(descriptor)
     return msgspec.defstruct("Members", [(name, msgspec.Raw, _NULL) for name in names])
 
 
@@ -66,7 +74,7 @@ def _members(descriptor: Any, text: msgspec.Raw) -> list[tuple[Any, msgspec.Raw]
     return [
         (field, given[name])
         for field in descriptor.fields
-        for name in json_reader.names_of(field)
+        for name in names_of(field)
         if given[name] != _NULL
     ]
 
@@ -79,7 +87,7 @@ class _Writer:
 
     def message(self, descriptor: Any, text: msgspec.Raw) -> None:
         if len(text) <= PIECE_BYTES:
-            self.encoded += json_reader.encode_message(descriptor, json_reader.parse_any_json(bytes(text)))
+            self.encoded += encode_message(descriptor, parse_any_json(bytes(text)))
             return
         for field, value in _members(descriptor, text):
             if field.message_type:
@@ -91,8 +99,8 @@ class _Writer:
             elif len(value) > PIECE_BYTES and memoryview(value)[0] != ord('"'):
                 raise TypeError
             else:
-                encode = json_reader.encoders_of(descriptor)[field.name]
-                self.encoded += encode(json_reader.parse_any_json(bytes(value)))
+                encode = encoders_of(descriptor)[field.name]
+                self.encoded += encode(parse_any_json(bytes(value)))
 
     def _inner(self, field: Any, text: msgspec.Raw) -> None:
         encoded = self.encoded

@@ -1,4 +1,4 @@
-"""Latency, token and evaluation metrics, from every run whatever sampling said."""
+"""Latency, token and evaluation metrics, from every run whatever sampling said, and the labels of models."""
 
 from collector_svc.genai.coerce import as_number
 from collector_svc.genai.facts import MODEL_KINDS, Facts

@@ -126,8 +126,8 @@ class Sampling:
             return False
         if not verdict.keep:
             return has_root and has_second_chance and all(rule.is_settled(run) for rule in self._own.values())
-        is_lucky = run.trace_id in self._claims or self._by_chance(run, "", strictest).keep
-        return is_lucky and not any(rule.matches(run) for _, rule in self._drop)
+        is_kept_anyway = run.trace_id in self._claims or self._by_chance(run, "", strictest).keep
+        return is_kept_anyway and not any(rule.matches(run) for _, rule in self._drop)
 
     def process(self, run: Run) -> None:
         before = run.verdict

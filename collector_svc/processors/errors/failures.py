@@ -144,7 +144,7 @@ def trace_origins(run: Run, failures: dict[bytes, Failure]) -> list[Failure]:
         failures = {span_id: each for span_id, each in failures.items() if not _is_excused(each)}
     origin_of = _merge_records_of_one_call(run.index, failures)
     beneath: dict[bytes, dict[Diagnosis, Failure]] = {}  # the last failure of each sort under a span
-    transport: dict[bytes, list[Failure]] = {}
+    transport: dict[bytes, list[Failure]] = {}  # the failed plain spans under it, such as HTTP requests
     for facts, parent in reversed(run.index.tree.links):
         causes = beneath.pop(facts.span_id, {})
         requests = transport.pop(facts.span_id, [])
@@ -240,6 +240,7 @@ def _absorb_requests(
 
 
 def _passes_on(outer: Failure, causes: dict[Diagnosis, Failure]) -> bool:
+    """Whether `outer` only repeats a failure beneath it. If so, the two become one error."""
     if outer.diagnosis.category == CONTENT_ERROR:
         return False  # each evaluation judges its own span
     likeliest_first = sorted(causes.values(), key=_order, reverse=True)

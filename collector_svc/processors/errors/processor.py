@@ -159,11 +159,11 @@ def _record_failures(run: Run, failures: dict[bytes, Failure]) -> None:
             version = facts.prompt_version or run.totals.prompt_version
             run.meter.add(ERRORS, (category, reason, origin, recovered, facts.provider, version))
     if origins:
-        _name_the_run(run, origins)
+        _categorise_run(run, origins)
 
 
-def _name_the_run(run: Run, origins: list[Failure]) -> None:
-    """After its earliest failure. One that a retry recovered, or a failed evaluation, must not hide a worse one."""
+def _categorise_run(run: Run, origins: list[Failure]) -> None:
+    """By its earliest failure. One that a retry recovered, or a failed evaluation, must not hide a worse one."""
 
     def precedence(failure: Failure) -> tuple[object, ...]:
         is_evaluation = failure.diagnosis.category == CONTENT_ERROR
