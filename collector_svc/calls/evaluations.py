@@ -13,7 +13,8 @@ from collector_svc.otlp.values import Value
 DEFAULT_THRESHOLD = 0.5
 MAX_SCORE = 1e9  # beyond it, one score would swamp a histogram's sum
 UNNAMED = "eval_score"
-MAX_NAMES = 500  # in one run, since each is redacted as a label; results under further ones count as unnamed
+# In one run, since each is redacted as a label. Results under further names count as unnamed.
+MAX_EVALUATION_NAMES = 500
 
 
 def read_evaluations(run: Run) -> None:
@@ -31,7 +32,7 @@ def read_evaluations(run: Run) -> None:
             result = _evaluation(span_id, fields)
             # Some libraries send one result both as an event and as a log record.
             if result and carriers.setdefault(msgspec.structs.astuple(result), carrier) == carrier:
-                if len(names) < MAX_NAMES:
+                if len(names) < MAX_EVALUATION_NAMES:
                     names.add(result.name)
                 elif result.name not in names:
                     result = msgspec.structs.replace(result, name=UNNAMED)
