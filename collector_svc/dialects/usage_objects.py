@@ -49,7 +49,7 @@ Members = dict[Path, Any]
 
 
 class CountName(NamedTuple):
-    unit: str  # as in `units.py`, or `total`, `cache_write_5m` or `tool_input`
+    unit: str  # as in `UNITS`, or `total`, `cache_write_5m` or `tool_input`
     steps: int  # how many steps at the end of the path are the name; the rest lead to its usage object
     lead: str  # any words of another kind before the name, as in `acme_input_tokens`
     spelling: frozenset[str]  # the name's words as they were written

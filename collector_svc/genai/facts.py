@@ -70,7 +70,7 @@ class Usage(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     cache_write_1h: int = 0  # a part of `cache_write`
     input_audio: int = 0
     output_audio: int = 0
-    others: dict[str, float] | None = None  # the rarer counts, by their names in `units.py`
+    others: dict[str, float] | None = None  # the rarer counts, by their names in `UNITS`
 
     @classmethod
     def of(cls, counts: dict[str, float]) -> "Usage":

@@ -81,7 +81,7 @@ class Location(msgspec.Struct, frozen=True, gc=False):
 
 
 class Conventions(NamedTuple):
-    """How a library counts tokens, with None for what is not known. `library.UsageConvention` explains them."""
+    """How a library counts tokens, with None for what is not known. `UsageConvention` explains them."""
 
     input_includes_cache: Inclusion | None = None
     output_includes_reasoning: Inclusion | None = None

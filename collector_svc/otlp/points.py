@@ -175,7 +175,7 @@ def write_point(
     metadata: Iterable[bytes] = (),
     exemplars: Sequence[Iterable[bytes]] = (),
 ) -> bytes:
-    """As in `writing`, the caller gives every part that can hold text."""
+    """As in `write_span`, the caller gives every part that can hold text."""
     metric = Metric.FromString(record.numbers)
     metric.name, metric.description, metric.unit = name, description, unit
     _give_attributes(metric, "metadata", metadata)
