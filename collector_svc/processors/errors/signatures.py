@@ -46,6 +46,28 @@ class Diagnosis(NamedTuple):
     reason: str
 
 
+UNEXPLAINED = Diagnosis(PROVIDER_ERROR, "other")
+TOOL_FAILED = Diagnosis(PROVIDER_ERROR, "tool")
+APPLICATION = Diagnosis(PROVIDER_ERROR, "application")
+VAGUE = (UNEXPLAINED, TOOL_FAILED, APPLICATION)
+
+BY_FINISH_REASON = {
+    "error": UNEXPLAINED,
+    "malformed_tool_call": Diagnosis(FORMAT_ERROR, "tool_arguments"),
+    "length": Diagnosis(COST_ERROR, "truncated"),
+    "context_overflow": Diagnosis(COST_ERROR, "context_overflow"),
+    "content_filter": Diagnosis(SAFETY_ERROR, "content_filter"),
+    "guardrail": Diagnosis(SAFETY_ERROR, "guardrail"),
+}
+_BY_FLAG = (
+    ("schema_valid", False, Diagnosis(FORMAT_ERROR, "schema")),
+    ("guardrail_triggered", True, Diagnosis(SAFETY_ERROR, "guardrail")),
+    ("injection_detected", True, Diagnosis(SAFETY_ERROR, "injection")),
+)
+# Once an earlier instance has hidden the content, only its word for these is left.
+_SEEN_IN_CONTENT = {*BY_FINISH_REASON.values(), Diagnosis(FORMAT_ERROR, "output"), TOOL_FAILED}
+
+
 def _compile(pattern: str) -> Any:
     options = re2.Options()
     options.case_sensitive, options.log_errors, options.never_capture = False, False, True
@@ -115,7 +137,7 @@ class _Row:
         )
 
 
-class Signatures:
+class _Table:
     def __init__(self, signatures: Iterable[Signature]) -> None:
         self._rows = list(map(_Row, signatures))
         self._by_type = Cache(self._match_type, MAX_CACHED_TYPES)
@@ -151,43 +173,23 @@ def _precedence(signature: Signature) -> int:
 
 
 @functools.cache
-def _built_in() -> tuple[Signatures, ...]:
+def _built_in() -> tuple[_Table, ...]:
     data = read_packaged(__package__, "signatures.yaml")
     signatures = sorted(map(_BuiltInSignature.model_validate, data["signatures"]), key=_precedence)
-    return tuple(Signatures(group) for _, group in itertools.groupby(signatures, _precedence))
+    return tuple(_Table(group) for _, group in itertools.groupby(signatures, _precedence))
 
 
-def diagnose(types: Sequence[str], message: str, own: Signatures | None = None) -> Diagnosis | None:
-    """By the user's `own` signatures, and else by the built-in ones."""
-    text = message[:MAX_MESSAGE_LENGTH].encode(errors="replace")
-    tables = (own, *_built_in()) if own else _built_in()
-    return next(filter(None, (table.diagnose(types, text) for table in tables)), None)
+class Signatures:
+    def __init__(self, own: Sequence[Signature]) -> None:
+        self._tables = (_Table(own), *_built_in()) if own else _built_in()
 
-
-UNEXPLAINED = Diagnosis(PROVIDER_ERROR, "other")
-TOOL_FAILED = Diagnosis(PROVIDER_ERROR, "tool")
-APPLICATION = Diagnosis(PROVIDER_ERROR, "application")
-VAGUE = (UNEXPLAINED, TOOL_FAILED, APPLICATION)
-
-BY_FINISH_REASON = {
-    "error": UNEXPLAINED,
-    "malformed_tool_call": Diagnosis(FORMAT_ERROR, "tool_arguments"),
-    "length": Diagnosis(COST_ERROR, "truncated"),
-    "context_overflow": Diagnosis(COST_ERROR, "context_overflow"),
-    "content_filter": Diagnosis(SAFETY_ERROR, "content_filter"),
-    "guardrail": Diagnosis(SAFETY_ERROR, "guardrail"),
-}
-_BY_FLAG = (
-    ("schema_valid", False, Diagnosis(FORMAT_ERROR, "schema")),
-    ("guardrail_triggered", True, Diagnosis(SAFETY_ERROR, "guardrail")),
-    ("injection_detected", True, Diagnosis(SAFETY_ERROR, "injection")),
-)
-# Once an earlier instance has hidden the content, only its word for these is left.
-_SEEN_IN_CONTENT = {*BY_FINISH_REASON.values(), Diagnosis(FORMAT_ERROR, "output"), TOOL_FAILED}
+    def diagnose(self, types: Sequence[str], message: str) -> Diagnosis | None:
+        text = message[:MAX_MESSAGE_LENGTH].encode(errors="replace")
+        return next(filter(None, (table.diagnose(types, text) for table in self._tables)), None)
 
 
 def diagnose_failure(
-    span: Span, logs: Sequence[Log], own: Signatures | None
+    span: Span, logs: Sequence[Log], signatures: Signatures
 ) -> tuple[Diagnosis, bool] | None:
     """For a span that failed or recorded an exception: why, and whether any message said so."""
     exceptions = [event.attributes for event in span.events if event.name == "exception"]
@@ -215,13 +217,13 @@ def diagnose_failure(
     # A server answers 500 whatever went wrong inside it.
     names = [name for name in map(as_name, types) if name and not (is_own_code and name == "500")]
     vague = APPLICATION if is_own_code else TOOL_FAILED if kind == TOOL else UNEXPLAINED
-    diagnosis = diagnose(names, message, own) or vague
+    diagnosis = signatures.diagnose(names, message) or vague
     return TOOL_FAILED if kind == TOOL and diagnosis == APPLICATION else diagnosis, bool(message)
 
 
 def was_turned_down(span: Span) -> bool:
     """Such a request is not billed. One that was cancelled or timed out, or whose answer had begun, may be."""
-    failure = diagnose_failure(span, (), None)
+    failure = diagnose_failure(span, (), Signatures(()))
     if failure is None or span.facts.first_chunk is not None or span.facts.finish_reason == "length":
         return False
     if _BROKE_OFF(f"{span.fields.read('error_type')!r} {span.status_message[:500]}"):

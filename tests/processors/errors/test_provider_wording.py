@@ -1,6 +1,6 @@
 import pytest
 
-from collector_svc.processors.errors.signatures import Signature, Signatures, diagnose
+from collector_svc.processors.errors.signatures import Signature, Signatures
 from tests.support.offline import processed
 from tests.support.spans import chat, span
 
@@ -127,12 +127,12 @@ WORDINGS = {
     ],
 )
 def test_an_error_is_named_by_its_wording(expected, kind, message):
-    assert diagnose([kind] if kind else [], message) == expected
+    assert Signatures([]).diagnose([kind] if kind else [], message) == expected
 
 
 def test_a_users_signature_can_make_a_cancellation_an_error():
     own = Signature(category="provider_error", reason="gave_up", types=["CancelledError"])
-    assert diagnose(["CancelledError"], "", Signatures([own])) == ("provider_error", "gave_up")
+    assert Signatures([own]).diagnose(["CancelledError"], "") == ("provider_error", "gave_up")
 
 
 @pytest.mark.parametrize(("outer", "reason"), [(None, None), ("TimeoutError: ", "timeout")])
