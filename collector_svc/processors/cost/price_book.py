@@ -9,11 +9,10 @@ from msgspec.structs import replace
 from collector_svc.cache import Cache
 from collector_svc.dialects.model_names import undated, without_additions
 from collector_svc.dialects.traits import provider_of
-from collector_svc.genai.facts import OTHER_MODEL, REGION_UNPRICED, TIER_UNPRICED, Facts
-from collector_svc.processors.cost.built_in import BuiltInPrices
+from collector_svc.genai.facts import Doubt, Facts
+from collector_svc.processors.cost.built_in import BuiltInPrices, Offer, parts_of
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import Price
-from collector_svc.processors.cost.sellers import Offer, parts_of
 from collector_svc.settings.errors import UserError
 
 MAX_CACHED_PRICES = 4096
@@ -48,14 +47,8 @@ class PriceBook:
 
     def find(self, facts: Facts, now: float) -> tuple[str, Price | None]:
         period = facts.start // _PERIOD or int(now) // _PERIOD_SECONDS
-        return self._prices[
-            facts.provider,
-            facts.address,
-            facts.response_model,
-            facts.request_model,
-            facts.service_tier,
-            period,
-        ]
+        response, request = facts.response_model, facts.request_model
+        return self._prices[facts.provider, facts.address, response, request, facts.service_tier, period]
 
     def describe(self) -> str:
         day = self._built_in.day()
@@ -75,7 +68,7 @@ class PriceBook:
         own = own_price(response_model, request_model)
         if own and self._is_another_model(claim, address, response_model, request_model):
             # A gateway's fallback looks the same as a deployment that is named after another model.
-            own = own_price(response_model) or replace(own, doubt=OTHER_MODEL)
+            own = own_price(response_model) or replace(own, doubt=Doubt.OTHER_MODEL)
         listed = self._built_in.price(offer, tier, moment) if offer.model and not own else None
         if listed is None:
             return offer.provider, own
@@ -85,14 +78,13 @@ class PriceBook:
             factor = math.prod(each.factor for each in fitting)
             listed = replace(listed, factor=factor, version=f"{listed.version}+{self._own.version}")
         if _is_regional(host) and not (_has_one_price(listed.entry) or any(each.address for each in fitting)):
-            listed = replace(listed, doubt=listed.doubt or REGION_UNPRICED)
+            listed = replace(listed, doubt=listed.doubt or Doubt.REGION_UNPRICED)
         if (variant := _VARIANT.search(request_model)) and variant[0] not in listed.entry:
-            listed = replace(listed, doubt=listed.doubt or TIER_UNPRICED)
+            listed = replace(listed, doubt=listed.doubt or Doubt.TIER_UNPRICED)
         return offer.provider, listed
 
     def _offer(self, claim: str, address: str, *models: str) -> Offer:
-        names = spellings(*models)
-        return self._offers[claim, address, tuple(names[len(names) // 2 :])]
+        return self._offers[claim, address, tuple(without_additions(name) for name in models if name)]
 
     def _is_another_model(self, claim: str, address: str, response_model: str, request_model: str) -> bool:
         """Whether a listed model was asked for, and the answer names neither it nor one at its price."""
