@@ -9,14 +9,14 @@ from pathlib import Path
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
-from collector_svc.config.service_settings import ServiceSettings
+from collector_svc.config.loading import ServiceSettings
 from collector_svc.dialects.library import Library, built_in_libraries
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.types import TYPES
 from collector_svc.genai.tags import Tag
-from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.pipeline.config import BUILT_IN
-from collector_svc.processors.cost.families import DEFAULT_GROUP_BY, families_for
+from collector_svc.processors.cost.settings import DEFAULT_GROUP_BY, families_for
 from collector_svc.receivers.settings import ReceiverSettings
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.network import Address

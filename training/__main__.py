@@ -7,8 +7,7 @@ from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 
-from collector_svc.pii.names.languages import LANGUAGES
-from collector_svc.pii.names.lexicon import DATA, load_lexicon
+from collector_svc.pii.names.lexicon import DATA, LANGUAGES, load_lexicon
 from collector_svc.pii.names.model import Fit, fit_name
 from training.build_languages import build_language, common_words
 from training.build_lexicon import build_lexicon

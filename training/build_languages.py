@@ -7,10 +7,8 @@ from statistics import median
 
 import wordfreq
 
-from collector_svc.pii.names import features
-from collector_svc.pii.names.features import WORD
-from collector_svc.pii.names.languages import ENGLISH, LANGUAGES, POOLED, Language, Usage
-from collector_svc.pii.names.lexicon import UNKNOWN, Lexicon
+from collector_svc.pii.names.lexicon import ENGLISH, LANGUAGES, POOLED, UNKNOWN, Language, Lexicon, Usage
+from collector_svc.pii.names.model import WORD, letter_runs
 from training.regression import Example, fit
 
 # On the Zipf scale, where 3 is once in a million words and each step is ten times as often.
@@ -55,7 +53,7 @@ def _fit_spelling(code: str, usage: dict[str, Usage], lexicon: Lexicon) -> dict[
         words = {word for word, entry in lexicon.items() if entry.listed or entry.likeness <= 3}
     else:
         words = {word for word, level in usage.items() if level.nativeness >= 4}
-    examples = (Example(features.letter_runs(word), word in names) for word in sorted(names | words))
+    examples = (Example(letter_runs(word), word in names) for word in sorted(names | words))
     return fit(examples, strength=0.2, rarest=25, smallest=0.1)
 
 

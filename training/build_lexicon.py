@@ -12,8 +12,8 @@ from scipy.special import logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.neural_network import MLPClassifier
 
-from collector_svc.pii.names.features import WORD
 from collector_svc.pii.names.lexicon import Entry, Lexicon
+from collector_svc.pii.names.model import WORD
 from training.corpus import Token, listed_names
 
 FOLDS = 3

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import faker.providers.person
 
-from collector_svc.pii.names.features import WORD
-from collector_svc.pii.names.languages import ENGLISH
+from collector_svc.pii.names.lexicon import ENGLISH
+from collector_svc.pii.names.model import WORD
 
 
 class Span(NamedTuple):

@@ -4,11 +4,20 @@ import random
 from collections.abc import Iterator
 
 from collector_svc.pii.findings import PERSON
-from collector_svc.pii.names import extent, features
-from collector_svc.pii.names.features import Word
-from collector_svc.pii.names.languages import Language
-from collector_svc.pii.names.lexicon import Lexicon
-from collector_svc.pii.names.model import Fit, Model, Weights
+from collector_svc.pii.names.latin import could_join, word_after, word_before
+from collector_svc.pii.names.lexicon import Language, Lexicon
+from collector_svc.pii.names.model import (
+    Fit,
+    Model,
+    Weights,
+    Word,
+    casing_around,
+    casing_feature,
+    context_features,
+    joining_features,
+    neighbours,
+    own_features,
+)
 from training import variants
 from training.corpus import Row, tokens_of
 from training.regression import Example, fit
@@ -35,12 +44,12 @@ class Reader:
         for start, end, spelled, label in tokens_of(row):
             if model.words[spelled].score is None and not spelled.isupper():
                 continue
-            casing = features.casing_around(row.text, start, end)
+            casing = casing_around(row.text, start, end)
             word = model.read(spelled, casing)
             # Labellers pass over some names. "My partner Sarah" must not teach that a partner is nobody.
             if word.score is not None and (label or word.is_ordinary or word.token not in self._given_names):
-                around = [model.read(token, casing) for token in features.neighbours(row.text, start, end)]
-                seen = [features.casing_feature(word, casing), *features.context_features(word, *around)]
+                around = [model.read(token, casing) for token in neighbours(row.text, start, end)]
+                seen = [casing_feature(word, casing), *context_features(word, *around)]
                 weight = 1.0 if label in ("", PERSON) else OTHER_ENTITY_WEIGHT
                 yield Example(self._own_features(word) + seen, label == PERSON, weight)
 
@@ -49,19 +58,19 @@ class Reader:
         for start, end, spelled, label in tokens_of(row) if row.spans else ():
             if label != PERSON:
                 continue
-            casing = features.casing_around(text, start, end)
+            casing = casing_around(text, start, end)
             name = model.read(spelled, casing)
-            before = extent.word_before(model, text, start, 0, casing)
+            before = word_before(model, text, start, 0, casing)
             for side, link, word, beyond, span in filter(
-                None, (before, extent.word_after(model, text, end, casing))
+                None, (before, word_after(model, text, end, casing))
             ):
-                if extent.could_join(name, link, word):
-                    seen = features.joining_features(side, name, link, word, beyond)
+                if could_join(name, link, word):
+                    seen = joining_features(side, name, link, word, beyond)
                     yield Example(self._own_features(word) + seen, row.label_at(span[0]) == PERSON)
 
     def _own_features(self, word: Word) -> list[str]:
         if word not in self._own:
-            self._own[word] = features.own_features(word, self._model.language)
+            self._own[word] = own_features(word, self._model.language)
         return self._own[word]
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import yaml
 from presidio_analyzer import PatternRecognizer, predefined_recognizers
 
-from collector_svc.pii.patterns.named_ids import words_of
+from collector_svc.pii.patterns.keyed import words_of
 from collector_svc.pii.wordlists import technical_words
 
 FILE = Path(__file__).parents[1] / "collector_svc/pii/patterns/presidio_cues.yaml"

@@ -8,7 +8,7 @@ from pathlib import Path
 import yaml
 
 from collector_svc.pii.findings import PERSON
-from collector_svc.pii.names.languages import ENGLISH
+from collector_svc.pii.names.lexicon import ENGLISH
 from training.corpus import Row, Span, listed_names
 
 FILLINGS = 12

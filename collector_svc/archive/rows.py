@@ -10,13 +10,12 @@ from collector_svc.archive.interface import ENCRYPTED, NO_TRACE, Row
 from collector_svc.archive.tables import LOGS, PASSES, SPANS, Table
 from collector_svc.cache import Cache
 from collector_svc.genai.tags import REDACTED
-from collector_svc.otlp.attributes import Attributes, Shape, value_of
-from collector_svc.otlp.compression import zstd
 from collector_svc.otlp.envelope import Group, read_groups
+from collector_svc.otlp.limits import zstd
 from collector_svc.otlp.records import Origin, SpanRecord, read_log, read_origin, read_span
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.tracestate import NEVER, threshold_in
-from collector_svc.otlp.values import Value, decode_value
+from collector_svc.otlp.values import Attributes, Shape, Value, decode_value, value_of
 from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.record.items import ItemRecord, keys_among, record_in, without_record
 from collector_svc.record.pseudonyms import ARGS_HASH, PSEUDONYM, canonical

@@ -40,9 +40,7 @@ from collector_svc.genai.facts import (
     Facts,
     Totals,
 )
-from collector_svc.genai.index import RunIndex
-from collector_svc.genai.run import Run
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Run, RunIndex, Span
 
 MAX_DEPTH = 64  # of the records above a late call, among which its total is sought
 

@@ -6,8 +6,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from operator import attrgetter
 
-from collector_svc.dialects.model_names import is_well_known, undated
 from collector_svc.dialects.usage import agree, complete, ids_differ, joint_doubt
+from collector_svc.dialects.vocabulary import is_well_known, undated
 from collector_svc.genai.facts import AGENT, FOUND, MODEL_KINDS, TOOL, Doubt, Facts
 
 MAX_CLOCK_SLACK = 50_000_000  # nanoseconds

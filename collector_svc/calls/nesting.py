@@ -12,7 +12,7 @@ from collector_svc.calls.matching import (
     models_conflict,
 )
 from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL_KINDS, TOOL, Doubt, Facts, Usage
-from collector_svc.genai.index import Tree
+from collector_svc.genai.run import Tree
 
 MAX_TOTALS = 64  # that might hold a call whose parent is missing
 MAX_ADDED = 256  # calls, in looking for a total's parts

@@ -4,7 +4,7 @@ import re
 import zlib
 
 from collector_svc.genai.facts import OTHER_RUN, Doubt, Facts, Usage
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Span
 
 MAX_KNOWN = 16_384  # in one worker; the store remembers more, and corrects it
 _MOMENT = 20_000_000  # nanoseconds

@@ -10,8 +10,7 @@ from typing import Annotated
 import typer
 
 from collector_svc.service.logs import set_up_logging
-from collector_svc.settings.errors import UserError
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import UserError, printable
 
 # Each command with its module in `commands`. That has a function of the command's name, or an `app` of subcommands.
 _MODULES = {

@@ -1,19 +1,20 @@
-"""Loads the config file, and checks what no single section can."""
+"""Loads the config file, defines its `service` section, and checks what no single section can."""
 
+import functools
 import itertools
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, cast
+from typing import Annotated, Any, Literal, cast
 
-from pydantic import Field
+from pydantic import Field, SecretStr
 
-from collector_svc.config.service_settings import ServiceSettings
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.exporters.protocol import ExporterSettings
 from collector_svc.exporters.types import ALIASES, TYPES
 from collector_svc.genai.tags import Tag
+from collector_svc.pipeline.assembly import RunSettings
 from collector_svc.pipeline.config import (
     BUILT_IN,
     DEFAULT_POLICY,
@@ -31,11 +32,12 @@ from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.schema import KeyTag, Schema
 from collector_svc.redaction.settings import RedactionSettings, read_policies
 from collector_svc.settings.errors import UserError
-from collector_svc.settings.keys import Key, Keys
-from collector_svc.settings.sources import substitute
-from collector_svc.settings.types import Section
+from collector_svc.settings.keys import Key, Keys, default_secret
+from collector_svc.settings.network import Address, Listener
+from collector_svc.settings.types import AnyCase, ConfigPath, Duration, Names, OneOrMany, Section
 from collector_svc.settings.validation import unknown_name, validate
-from collector_svc.settings.yaml_file import YamlFile, read_yaml
+from collector_svc.settings.yaml_file import YamlFile, read_yaml, substitute
+from collector_svc.store.limits import Limits
 from collector_svc.store.store import Destination
 
 _ID = re.compile(r"[A-Za-z][\w-]*(/[\w.-]{1,64})?", re.ASCII)
@@ -43,6 +45,44 @@ _GRPC_PORT = 4317
 _OUTBOXES_TOO_LARGE = (
     "outbox_size adds up to more than the outboxes' 30% of service.limits.disk; raise that limit"
 )
+
+
+class MetricsSettings(Section):
+    endpoint: Listener = Address("127.0.0.1", 9464)
+    """Serves `/metrics`, `/healthz` and `/readyz`."""
+
+
+class LogSettings(Section):
+    level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
+    """No level logs span data or secrets."""
+    format: Annotated[Literal["plain", "json"], AnyCase] = "plain"
+    """Logs go to standard error."""
+
+
+class ServiceSettings(Section):
+    pipeline: Names | None = None
+    """The processors, in order. By default cost, errors, invariants, any added ones, sampling, redaction."""
+    state_dir: ConfigPath = Field(default=Path("state"), validate_default=True)
+    """Holds the encrypted store."""
+    secret: SecretStr | None = None
+    """Yields the keys for hashing and for the store. By default `$COLLECTOR_SECRET`, else a generated one."""
+    previous_secrets: Annotated[list[SecretStr], OneOrMany] = Field(default_factory=list)
+    """Earlier secrets: what was stored under them still opens, and `hash` prints their pseudonyms too."""
+    workers: Annotated[int, Field(ge=1, le=64)] = 1
+    """Processes that run the pipeline. Runs are shared out by trace id."""
+    drain_timeout: Duration = 20.0
+    """How long a shutdown may take. What is not delivered by then stays in the store."""
+    runs: RunSettings = Field(default_factory=RunSettings)
+    limits: Limits = Field(default_factory=Limits)
+    metrics: MetricsSettings = Field(default_factory=MetricsSettings)
+    logs: LogSettings = Field(default_factory=LogSettings)
+
+    @functools.cached_property
+    def keys(self) -> Keys:
+        """May create the user's secret file, so commands that need no key leave it alone."""
+        secret = (self.secret and self.secret.get_secret_value().strip()) or default_secret()
+        previous = [each.get_secret_value().strip() for each in self.previous_secrets]
+        return Keys(Key.from_secret(secret), tuple(Key.from_secret(each) for each in previous if each))
 
 
 class Sections(Section):

@@ -6,11 +6,10 @@ from importlib.metadata import version
 
 from collector_svc.config.loading import Config
 from collector_svc.genai.tags import Tag
-from collector_svc.metrics.families import FAMILIES
-from collector_svc.metrics.meter import Meter, by_series, report
+from collector_svc.metrics.meter import FAMILIES, Meter, by_series, report
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
-from collector_svc.processors.cost.families import BUDGET_SPEND
+from collector_svc.processors.cost.settings import BUDGET_SPEND
 from collector_svc.store.accounts import EXPORTED, RECEIVED, SAMPLED
 
 logger = logging.getLogger(__name__)

@@ -11,10 +11,9 @@ from collector_svc.dialects.discovery import (
     find_calls,
     read_reported_cost,
 )
-from collector_svc.dialects.model_names import is_well_known
 from collector_svc.dialects.traits import counts_tokens, finish_reason_of, provider_of
 from collector_svc.dialects.usage import agree, complete, joint_doubt
-from collector_svc.dialects.vocabulary import KIND_WORDS
+from collector_svc.dialects.vocabulary import KIND_WORDS, is_well_known
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import (
     AGENT,
@@ -28,7 +27,7 @@ from collector_svc.genai.facts import (
     Facts,
     Usage,
 )
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.records import CLIENT_KIND, SERVER_KIND
 from collector_svc.otlp.values import Value

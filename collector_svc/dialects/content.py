@@ -7,7 +7,7 @@ import msgspec
 
 from collector_svc.genai.coerce import as_data
 from collector_svc.genai.facts import TOOL
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Span
 from collector_svc.genai.tags import REDACTED
 
 _canonical = msgspec.json.Encoder(order="sorted").encode

@@ -28,8 +28,8 @@ from collector_svc.genai.fields import (
     Location,
     UsageKeys,
 )
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape, make_attributes
 from collector_svc.otlp.records import Event
+from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES, Attributes, Shape, make_attributes
 
 MAX_CACHED_KEYS = 16_384
 MAX_KEY_LENGTH = 256

@@ -8,7 +8,6 @@ import msgspec
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.dialect import MAX_RESPONSES
-from collector_svc.dialects.model_names import is_well_known
 from collector_svc.dialects.standard_keys import COST, COST_SOURCE
 from collector_svc.dialects.usage import (
     agree,
@@ -27,13 +26,12 @@ from collector_svc.dialects.usage_objects import (
     objects_in,
     words_of,
 )
-from collector_svc.dialects.vocabulary import QUOTING_WORDS, RESPONSE_WORDS
+from collector_svc.dialects.vocabulary import QUOTING_WORDS, RESPONSE_WORDS, is_well_known
 from collector_svc.genai.coerce import as_data, as_flag, as_name, as_number, read_printed
 from collector_svc.genai.facts import Doubt, Usage
 from collector_svc.genai.fields import Conventions, Fields, Location
-from collector_svc.genai.span import Span
-from collector_svc.otlp.attributes import Attributes, value_of
-from collector_svc.otlp.values import Pair, Value
+from collector_svc.genai.run import Span
+from collector_svc.otlp.values import Attributes, Pair, Value, value_of
 
 MAX_EVENTS = 16  # the last ones of a span
 MAX_LOG_LINE = 16 * 1024

@@ -7,28 +7,29 @@ from datetime import UTC, datetime
 from msgspec.structs import astuple, replace
 
 from collector_svc.cache import Cache
-from collector_svc.dialects.calls import as_id, finish_reason_in_events, read_call
+from collector_svc.dialects.calls import LARGEST_CALL, as_id, finish_reason_in_events, read_call
 from collector_svc.dialects.dialect import Dialect
-from collector_svc.dialects.log_calls import as_span, reports_a_call, searchable_body
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.dialects.standard_keys import KEY_OF
 from collector_svc.dialects.traits import Description, read_traits, standard_attributes
+from collector_svc.dialects.usage_objects import words_of
 from collector_svc.genai.coerce import as_flag, as_name, as_number, as_object, as_word
-from collector_svc.genai.facts import LOG_SPAN, MODEL_KINDS, OTHER, TOOL
+from collector_svc.genai.facts import AGENT, LOG_SPAN, LOGGED, MODEL_KINDS, OTHER, TOOL
 from collector_svc.genai.fields import Fields, Layout
-from collector_svc.genai.span import Log, Source, Span
+from collector_svc.genai.run import Log, Source, Span
 from collector_svc.otlp.records import (
     CLIENT_KIND,
     SERVER_KIND,
     STATUS_ERROR,
     STATUS_OK,
+    LogRecord,
     Origin,
     SpanRecord,
     origin_cache,
     read_log,
     read_span,
 )
-from collector_svc.otlp.values import Pair, Value
+from collector_svc.otlp.values import Pair, Value, decode_value
 
 # An upper bound: entries share the layouts that each is charged for.
 MAX_CACHED_TRAIT_BYTES = 32 * 1024 * 1024
@@ -36,6 +37,10 @@ MAX_SECONDS = 86_400  # until a first chunk
 
 _is_a_refusal = re.compile(r"5\d\d|429").fullmatch
 _TOOL_IN_NAME = re.compile(r"(?:execute_tool |tools/call |Tool: )?([A-Za-z_][\w.-]{0,63})")
+MAX_MILLISECONDS = 86_400_000
+_OF_A_MESSAGE = frozenset({"message", "choice", "prompt", "tool", "content"})
+_OPENING = 24  # bytes
+_LETTERS = re.compile(rb"[A-Za-z]{3,}").findall
 
 
 class Reader:
@@ -178,3 +183,40 @@ def _seconds(span: Span, event_names: frozenset[str]) -> float | None:
     except ValueError:
         return None
     return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() - span.start / 1e9
+
+
+def _name(log: LogRecord) -> str:
+    return as_name(log.attributes.get("event.name")) or log.event_name
+
+
+def searchable_body(log: LogRecord) -> Value:
+    """None if it cannot hold usage, or is part of a conversation, where a usage object would only be quoted."""
+    may_hold_usage = b"oken" in log.body and _OF_A_MESSAGE.isdisjoint(words_of(_name(log)))
+    return decode_value(log.body) if may_hold_usage else None
+
+
+def as_span(log: LogRecord, fields: Fields, id_: bytes) -> SpanRecord:
+    """It ends when the record was written, beneath the span that was then open."""
+    milliseconds = as_number(fields.read("duration_milliseconds")) or 0
+    start = max(log.time - int(min(max(milliseconds, 0), MAX_MILLISECONDS) * 1e6), 0)
+    status = STATUS_ERROR if as_name(fields.read("error_message")) else 0
+    ids = log.trace_id, id_, log.span_id
+    return SpanRecord(
+        *ids, _name(log), 0, 0, start, log.time, "", status, "", log.attributes, (), (), (0, 0, 0)
+    )
+
+
+def reports_a_call(span: Span, log: LogRecord) -> bool:
+    """Many records name the model. Only one with its usage, its cost or its failure stands for a call."""
+    facts = span.facts
+    if facts.usage and "kind" not in span.fields and facts.usage.input + facts.usage.output > LARGEST_CALL:
+        return False
+    is_call = facts.kind in MODEL_KINDS and (facts.usage or facts.reported_cost or facts.failure)
+    if is_call or (facts.usage and facts.kind in (OTHER, AGENT)):
+        facts.evidence = LOGGED
+        # Records with no name are told apart by their first words and the key of their first count.
+        form = span.name or f"{span.fields.keys('input_tokens')}{_LETTERS(log.body[:_OPENING])}"
+        facts.scope = zlib.crc32(f"log {form}".encode(), facts.scope)
+        span.added.clear()  # it gets the standard attributes only if it is the record that counts
+        return True
+    return False

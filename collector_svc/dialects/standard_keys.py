@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from collector_svc.genai.coerce import as_number
 from collector_svc.genai.facts import Usage
 from collector_svc.genai.fields import COUNT_FIELDS, Layout, Location
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Span
 
 COST = "gen_ai.usage.cost"
 COST_SOURCE = "collector.cost.source"

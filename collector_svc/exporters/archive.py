@@ -12,8 +12,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from collector_svc.dialects.reader import Reader
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid, Payloads, TryAgain
-from collector_svc.metrics.families import FAMILIES
-from collector_svc.metrics.meter import Meter
+from collector_svc.metrics.meter import FAMILIES, Meter
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.recording.fields import names_a_person
 from collector_svc.pipeline.recording.recorder import Recorder

@@ -22,8 +22,7 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
     Unsupported,
 )
-from collector_svc.metrics.families import FAMILIES
-from collector_svc.metrics.meter import Meter
+from collector_svc.metrics.meter import FAMILIES, Meter
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.points import series_of
 from collector_svc.record.batches import KINDS, Redacted

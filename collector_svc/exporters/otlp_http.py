@@ -29,11 +29,10 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
     Unsupported,
 )
-from collector_svc.otlp.compression import zstd
-from collector_svc.otlp.errors import BadRequest
 from collector_svc.otlp.fragments import SECRETS_DIFFER
 from collector_svc.otlp.json_reader import decode_json_message
 from collector_svc.otlp.json_writer import request_to_json
+from collector_svc.otlp.limits import BadRequest, zstd
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import Redacted
 from collector_svc.settings.keys import Keys

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from collector_svc.genai.facts import MAX_NAME_LENGTH
-from collector_svc.otlp.values import Value
+from collector_svc.otlp.values import Attributes, Value
 
 MAX_JSON_VALUES = 400_000
 TOO_LARGE = "TOO_LARGE"  # the entity under which such a text is counted when it is hidden
@@ -34,6 +34,7 @@ _TOKEN = re.compile(
 _ESCAPE = re.compile(r"\\(?:u([0-9a-fA-F]{4})|x([0-9a-fA-F]{2})|(.))", re.DOTALL)
 _CONTROLS = {"n": "\n", "t": "\t", "r": "\r"}
 _WORDS = {"none": None, "null": None, "true": True, "false": False}
+PATH_MARK = "#"
 
 
 def is_too_large_to_parse(text: str | bytes) -> bool:
@@ -157,3 +158,19 @@ def _unescaped(escape: re.Match[str]) -> str:
         return _CONTROLS.get(escape[3], escape[3])
     code = int(escape[1] or escape[2], 16)
     return "\ufffd" if 0xD800 <= code <= 0xDFFF else chr(code)
+
+
+def holder_of(key: str) -> str:
+    return key.partition(PATH_MARK)[0]
+
+
+def attribute_or_member(attributes: Attributes, key: str) -> Value:
+    name, _, path = key.partition(PATH_MARK)
+    if not path or key in attributes:
+        return attributes.get(key)
+    value = as_data(attributes.get(name))
+    if isinstance(value, dict) and path in value:  # a member may have dots in its own name
+        return value[path]  # type: ignore[no-any-return]
+    for member in path.split("."):
+        value = value.get(member) if isinstance(value, dict) else None
+    return value  # type: ignore[no-any-return]

@@ -8,8 +8,7 @@ import msgspec
 
 from collector_svc.genai.coerce import as_name, as_object, as_text
 from collector_svc.genai.units import COUNTED
-from collector_svc.otlp.attributes import Shape, value_of
-from collector_svc.otlp.values import Pair, Value
+from collector_svc.otlp.values import Pair, Shape, Value, value_of
 
 
 def _names(text: str) -> tuple[str, ...]:

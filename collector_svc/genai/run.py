@@ -1,14 +1,139 @@
-"""The spans of one trace id."""
+"""A run as the stages see it: its spans and log records, their tree, and its index."""
 
+from collections.abc import Container, Sequence
 from typing import Protocol
 
 import msgspec
 
 from collector_svc.genai.facts import LOGGED, Facts, Totals
-from collector_svc.genai.index import RunIndex, Tree
-from collector_svc.genai.span import Log, Point, Span
+from collector_svc.genai.fields import Fields
 from collector_svc.metrics.meter import Meter
+from collector_svc.otlp.records import LogRecord, Origin, SpanRecord
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.values import Value
+
+
+class Source(msgspec.Struct, frozen=True, gc=False):
+    """What a resource and a scope say of all their items."""
+
+    scope: int  # as in `Facts`
+    service: str
+    prompt_version: str
+    matched_scopes: frozenset[int]  # which of the dialect's conditions the scope meets
+
+
+class Span(SpanRecord, frozen=True, gc=False):
+    """What leaves is the record with `added` laid over its attributes, after redaction."""
+
+    origin: Origin
+    source: Source
+    fields: Fields
+    event_fields: tuple[Fields, ...]  # one for each event
+    facts: Facts  # conclusions, for later stages and later passes; they never leave
+    added: dict[str, Value]  # each replaces an attribute of the same key, and None removes one
+
+    def remove_upstream(self, prefix: str) -> None:
+        """Removes what an earlier instance of this service wrote under `prefix`."""
+        for key in self.fields.layout.upstream_keys:
+            if key.startswith(prefix):
+                self.added[key] = None
+
+
+class Log(LogRecord, frozen=True, gc=False):
+    origin: Origin
+    fields: Fields
+    call: Span | None  # the model call that it reports, whose `added` leaves with the record
+
+
+class Point(msgspec.Struct, frozen=True, gc=False):
+    """A metric's data point. No stage reads it, so it stays encoded until it is redacted."""
+
+    origin: Origin
+    encoded: bytes
+
+
+class Tree:
+    """The spans of a run as a forest, whatever their parent ids claim."""
+
+    __slots__ = ("by_id", "links")
+
+    def __init__(self, spans: Sequence[Facts]) -> None:
+        self.by_id = by_id = {facts.span_id: facts for facts in spans}
+        # Each span with its parent, parents first. A cycle is cut where it was met.
+        self.links: list[tuple[Facts, Facts | None]] = []
+        links = self.links
+        placed: set[bytes] = set()
+        for facts in spans:
+            if facts.span_id in placed:
+                continue
+            parent = by_id.get(facts.parent_id)
+            if parent is None or parent.span_id in placed:
+                placed.add(facts.span_id)
+                links.append((facts, parent))
+            else:
+                self._place_with_ancestors(facts, placed)
+
+    def ancestors(self, ids: Container[bytes]) -> set[bytes]:
+        """The ids of the spans that have any of these beneath them."""
+        found: set[bytes] = set()
+        for facts, parent in reversed(self.links):
+            if parent and (facts.span_id in ids or facts.span_id in found):
+                found.add(parent.span_id)
+        return found
+
+    def descendants(self, ids: Container[bytes]) -> set[bytes]:
+        """The ids of the spans that lie beneath any of these."""
+        found: set[bytes] = set()
+        for facts, parent in self.links:
+            if parent and (parent.span_id in ids or parent.span_id in found):
+                found.add(facts.span_id)
+        return found
+
+    def _place_with_ancestors(self, facts: Facts, placed: set[bytes]) -> None:
+        chain: dict[bytes, Facts] = {}
+        above: Facts | None = facts
+        while above is not None and above.span_id not in placed and above.span_id not in chain:
+            chain[above.span_id] = above
+            above = self.by_id.get(above.parent_id)
+        if above is not None and above.span_id in chain:
+            above = None
+        for link in reversed(chain.values()):
+            self.links.append((link, above))
+            above = link
+        placed.update(chain)
+
+
+class Evaluation(msgspec.Struct, gc=False):
+    span_id: bytes
+    name: str
+    score: float | None
+    passed: bool  # by the default threshold, until the errors processor applies its own
+    has_label: bool = False  # the evaluator has said whether it passed
+
+
+class RunIndex(msgspec.Struct, gc=False):
+    tree: Tree  # of the new spans and the remembered ones
+    earlier: set[bytes] = set()  # the ids of the remembered ones
+
+    # The new spans that each processor needs, so that none has to look at them all.
+    model_spans: list[Span] = []  # they name a model call, or carry usage or a cost
+    tools: list[Span] = []
+    with_error_signs: list[Span] = []  # a failure, an unusual finish reason, a verdict or events
+    with_content: list[Span] = []  # model and tool spans with an answer or a definition to check
+    processed_upstream: list[Span] = []  # by an earlier instance of this service
+    evaluations: list[Evaluation] = []
+
+    # For each model call, tool call or retrieval that several spans record: those spans, innermost first.
+    duplicates: list[list[Facts]] = []
+    # For the id of each of those model spans, one id that stands for the whole call.
+    call_ids: dict[bytes, bytes] = {}
+    # For a new span that repeats usage which an earlier pass counted: the span that it was counted on.
+    counted_on: dict[bytes, Facts] = {}
+    # Earlier spans that could not be priced, and whose cost has now come.
+    priced_later: list[Facts] = []
+
+    def call_id(self, facts: Facts) -> bytes:
+        return self.call_ids.get(facts.span_id, facts.span_id)
 
 
 class Verdict(msgspec.Struct, frozen=True, array_like=True, gc=False):

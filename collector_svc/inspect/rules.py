@@ -10,8 +10,8 @@ from collector_svc.inspect.wording import counted
 from collector_svc.metrics.registry import Registry
 from collector_svc.pipeline.choice import AWAITED, CHOICES, CHOSEN, DECLINED
 from collector_svc.pipeline.config import Route
-from collector_svc.processors.rule_needs import needs_of
 from collector_svc.processors.rules import FAILED, HIDDEN, MISSING, OTHERWISE
+from collector_svc.processors.run_object import needs_of
 
 _Tally = dict[str, Counter[str]]  # by outcome, then by key
 

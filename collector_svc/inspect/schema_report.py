@@ -8,7 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from collector_svc.config.loading import Config, load_config
-from collector_svc.genai.members import PATH_MARK
+from collector_svc.genai.coerce import PATH_MARK
 from collector_svc.genai.tags import MEANINGS, STRICTNESS, Tag
 from collector_svc.inspect.untagged_keys import find_untagged
 from collector_svc.otlp.fragments import Received
@@ -16,7 +16,7 @@ from collector_svc.otlp.records import read_origin
 from collector_svc.pii import DetectionSettings, Masker
 from collector_svc.redaction.schema import EVENT_BODY, LOG_BODY, Schema, built_in
 from collector_svc.redaction.settings import RedactionSettings, SchemaFile
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import printable
 from collector_svc.settings.yaml_file import read_yaml
 
 UNTAGGED = "(any other key)"

@@ -6,21 +6,20 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import assert_never
 
-from collector_svc.genai.members import PATH_MARK
+from collector_svc.genai.coerce import PATH_MARK
 from collector_svc.genai.tags import Tag
-from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.points import read_point
 from collector_svc.otlp.records import read_log, read_origin, read_span
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.values import Attributes
 from collector_svc.pii import KnownValues, Masker
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, Schema
 from collector_svc.redaction.settings import RedactionSettings
-from collector_svc.redaction.wording.keys import clean_key
-from collector_svc.redaction.wording.words import Words
+from collector_svc.redaction.wording.words import Words, clean_key
 
 MAX_LISTED_KEYS = 10_000
 

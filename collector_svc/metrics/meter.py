@@ -1,20 +1,22 @@
-"""Collects measurements as plain data, so that they count only once their work is committed."""
+"""The metric families, and measurements as plain data, which count only once their work is committed."""
 
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import printable
+from collector_svc.settings.yaml_file import read_packaged
 
 Labels = tuple[str, ...]
 
 MAX_VALUES_PER_LABEL = 500
 
 MAX_LABEL_LENGTH = 128
+_DATA = read_packaged(__package__, "families.yaml")
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,3 +87,13 @@ def report(series: Series, redact: Callable[[str, str], str] | None = None) -> l
             numbers = [*(bisect_right(values, edge) for edge in family.buckets), len(values)]
         readings[family].series.append((labels, [*numbers, sum(values, 0.0)]))
     return list(readings.values())
+
+
+def _family(
+    name: str, kind: Any, help: str, labels: Sequence[str] = (), buckets: Sequence[float] = ()
+) -> Family:
+    sources = {label: key for label, key in _DATA["label_sources"].items() if label in labels}
+    return Family(name, kind, help, tuple(labels), sources, tuple(buckets))
+
+
+FAMILIES = {name: _family(name, **given) for name, given in _DATA["families"].items()}

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 
 import msgspec
 
-from collector_svc.otlp.errors import TooLarge
+from collector_svc.otlp.limits import TooLarge
 from collector_svc.otlp.views import EnvelopeView, ResourceGroupView, ScopeGroupView
 from collector_svc.otlp.wire import fields_of, varint
 

@@ -12,9 +12,9 @@ from typing import IO, Any
 from google.protobuf.message import DecodeError
 
 from collector_svc.otlp.envelope import view_groups
-from collector_svc.otlp.errors import BadJson, BadRequest
 from collector_svc.otlp.fragments import Received, split_request
 from collector_svc.otlp.json_reader import as_request, from_json, parse_any_json, signal_of
+from collector_svc.otlp.limits import BadJson, BadRequest
 from collector_svc.otlp.points import is_metric
 from collector_svc.otlp.signals import Signal
 from collector_svc.settings.errors import UserError

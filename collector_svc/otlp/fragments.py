@@ -20,11 +20,10 @@ from collector_svc.otlp.envelope import (
     view_groups,
     write_groups,
 )
-from collector_svc.otlp.errors import BadRequest, TooLarge
+from collector_svc.otlp.limits import BadRequest, Sizes, TooLarge
 from collector_svc.otlp.points import Splitter
 from collector_svc.otlp.records import REMOTE_PARENT
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.sizes import Sizes
 from collector_svc.otlp.trimming import MOST_WEIGHT_A_BYTE, trim
 
 MAX_ORIGIN_BYTES = 256 * 1024

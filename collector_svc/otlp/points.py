@@ -8,9 +8,9 @@ import msgspec
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
-from collector_svc.otlp.attributes import Attributes, read_attributes
 from collector_svc.otlp.envelope import FRAMING, Group, merge_groups, read_groups, write_groups
-from collector_svc.otlp.errors import TooLarge
+from collector_svc.otlp.limits import TooLarge
+from collector_svc.otlp.values import Attributes, read_attributes
 from collector_svc.otlp.wire import delimited, fields_of, varint
 
 _KINDS = {field.number for field in Metric.DESCRIPTOR.oneofs_by_name["data"].fields}

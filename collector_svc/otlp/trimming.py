@@ -10,8 +10,7 @@ from typing import Any
 
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 
-from collector_svc.otlp.errors import TooLarge
-from collector_svc.otlp.sizes import HIDDEN
+from collector_svc.otlp.limits import HIDDEN, TooLarge
 from collector_svc.otlp.values import Pair, encode_value
 from collector_svc.otlp.views import SpanView
 from collector_svc.otlp.wire import delimited, fields_of, read_varint, varint

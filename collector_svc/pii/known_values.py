@@ -13,8 +13,7 @@ from collector_svc.pii.findings import (
     Masked,
     without_overlaps,
 )
-from collector_svc.pii.names.languages import is_common_in_some_language
-from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
+from collector_svc.pii.names.lexicon import UNKNOWN, is_common_in_some_language, load_lexicon
 from collector_svc.pii.wordlists import technical_words, words
 
 MAX_VALUES = 256

@@ -29,8 +29,7 @@ from collector_svc.pii.findings import (
 )
 from collector_svc.pii.names.finder import NameFinder, forms_of_name
 from collector_svc.pii.patterns import addresses, binary, contacts, credentials, financial, identity
-from collector_svc.pii.patterns.keyed import column_rules, keyed_rule
-from collector_svc.pii.patterns.named_ids import entity_by_key, named_id_rule
+from collector_svc.pii.patterns.keyed import column_rules, entity_by_key, keyed_rule, named_id_rule
 from collector_svc.pii.patterns.rules import PatternRule, PatternRules
 from collector_svc.pii.settings import DetectionSettings
 

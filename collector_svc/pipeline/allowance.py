@@ -1,9 +1,8 @@
 """Bounds the parts of a large run that grow thirtyfold when they are read: events, links and new keys."""
 
 from collector_svc.dialects.reader import Reader
-from collector_svc.genai.span import Span
-from collector_svc.metrics.families import FAMILIES
-from collector_svc.metrics.meter import Meter
+from collector_svc.genai.run import Span
+from collector_svc.metrics.meter import FAMILIES, Meter
 from collector_svc.otlp.records import Origin
 from collector_svc.otlp.trimming import keep_attributes, keep_last_events
 

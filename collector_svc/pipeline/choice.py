@@ -3,7 +3,7 @@
 from collections import Counter
 
 from collector_svc.genai.run import Run
-from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.history import Routing

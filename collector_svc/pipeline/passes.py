@@ -8,8 +8,7 @@ from msgspec.structs import replace
 
 from collector_svc.dialects.reader import Reader
 from collector_svc.genai.facts import LOGGED
-from collector_svc.genai.run import Run, Verdict
-from collector_svc.genai.span import Point, Span
+from collector_svc.genai.run import Point, Run, Span, Verdict
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.fragments import Fragment

@@ -6,8 +6,7 @@ from collections import Counter, defaultdict
 from collector_svc.dialects.content import actor
 from collector_svc.dialects.reader import Reader
 from collector_svc.genai.run import Run
-from collector_svc.metrics.families import FAMILIES
-from collector_svc.metrics.meter import Meter, Reading, by_series, report
+from collector_svc.metrics.meter import FAMILIES, Meter, Reading, by_series, report
 from collector_svc.otlp.signals import Signal
 from collector_svc.pii import KnownValues
 from collector_svc.pii.findings import IDENTITY

@@ -8,8 +8,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from collector_svc.dialects.content import tool_arguments
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.facts import LOGGED, TOOL
-from collector_svc.genai.index import Tree
-from collector_svc.genai.run import Run
+from collector_svc.genai.run import Run, Tree
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.envelope import Group, count_items
 from collector_svc.otlp.signals import Signal

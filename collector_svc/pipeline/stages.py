@@ -8,7 +8,7 @@ from collections.abc import Callable
 from collector_svc.calls.index import index_run
 from collector_svc.calls.other_runs import BilledResponses
 from collector_svc.genai.run import Run, Verdict
-from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.pipeline.config import BUILT_IN, PipelineConfig
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.untraced import NO_TRACE

@@ -3,7 +3,7 @@
 import hashlib
 import os
 
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Span
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.signals import Signal

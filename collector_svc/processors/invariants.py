@@ -13,7 +13,7 @@ from collector_svc.dialects.content import tool_arguments
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import MODEL, TOOL, Facts
 from collector_svc.genai.run import Run
-from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.processors.rules import CelRule, Expression
 from collector_svc.settings.types import Names, Section
 

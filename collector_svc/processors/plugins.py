@@ -8,8 +8,7 @@ from typing import Any, ClassVar, NoReturn, Protocol
 from pydantic import BaseModel
 
 from collector_svc.genai.facts import Facts, Totals
-from collector_svc.genai.run import Run
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Run, Span
 from collector_svc.metrics.meter import Family, Labels, Meter
 from collector_svc.otlp.values import decode_value, encode_value
 

@@ -2,8 +2,7 @@
 
 from pydantic import Field
 
-from collector_svc.genai.index import Evaluation
-from collector_svc.genai.run import Run
+from collector_svc.genai.run import Evaluation, Run
 from collector_svc.processors.errors.settings import ErrorsSettings, Threshold
 from collector_svc.processors.errors.signatures import SAFETY_ERROR
 from collector_svc.processors.rules import CelRule, Expression

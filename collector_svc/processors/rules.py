@@ -10,10 +10,9 @@ from pydantic import AfterValidator, BeforeValidator
 from collector_svc.genai.facts import Facts
 from collector_svc.genai.run import Run
 from collector_svc.genai.tags import PSEUDONYM_FORM, REPLACEMENT, TOKEN_FORM
-from collector_svc.metrics.families import FAMILIES
-from collector_svc.metrics.meter import Meter
+from collector_svc.metrics.meter import FAMILIES, Meter
 from collector_svc.processors import run_object
-from collector_svc.processors.rule_needs import needs_of
+from collector_svc.processors.run_object import needs_of
 
 RULE_FAILURES = FAMILIES["collector_rule_failures_total"]
 

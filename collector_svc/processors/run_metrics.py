@@ -2,11 +2,8 @@
 
 from collector_svc.genai.coerce import as_number
 from collector_svc.genai.facts import MODEL_KINDS, Facts
-from collector_svc.genai.index import Evaluation
-from collector_svc.genai.run import Run
-from collector_svc.genai.span import Span
-from collector_svc.metrics.families import FAMILIES
-from collector_svc.metrics.meter import Labels, Meter
+from collector_svc.genai.run import Evaluation, Run, Span
+from collector_svc.metrics.meter import FAMILIES, Labels, Meter
 
 MAX_UNKNOWN_MODELS = 60  # that answered, though no price list knows them
 MAX_FAILED_MODELS = 20  # that were only ever seen on failed calls

@@ -9,10 +9,9 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from collector_svc.genai.coerce import as_name
-from collector_svc.genai.run import Run, Verdict
-from collector_svc.genai.span import Log, Span
+from collector_svc.genai.run import Log, Run, Span, Verdict
 from collector_svc.genai.tags import REDACTED
-from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.otlp.records import Origin, origin_cache
 from collector_svc.otlp.tracestate import NEVER, randomness, threshold_for
 from collector_svc.processors.rules import CelRule, Expression

@@ -14,16 +14,14 @@ from typing import Any, NamedTuple
 from google.rpc import code_pb2, status_pb2
 
 from collector_svc.allocator import return_free_memory
-from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.metrics.registry import Registry
-from collector_svc.otlp.compression import expand
-from collector_svc.otlp.errors import BadRequest, TooLarge
 from collector_svc.otlp.fragments import REJECTIONS, Received, split_request
-from collector_svc.otlp.json_pieces import json_to_protobuf
+from collector_svc.otlp.json_reader import json_to_protobuf
+from collector_svc.otlp.limits import BadRequest, Sizes, TooLarge, expand
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.sizes import Sizes
 from collector_svc.pipeline.recording.events import EventReader
-from collector_svc.receivers.limits import (
+from collector_svc.receivers.connections import (
     ORDINARY_BYTES,
     Claim,
     MemoryFull,

@@ -16,8 +16,7 @@ import grpc
 from google.rpc import error_details_pb2
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
-from collector_svc.otlp.compression import encoding_of
-from collector_svc.otlp.errors import TooLarge
+from collector_svc.otlp.limits import TooLarge, encoding_of
 from collector_svc.otlp.signals import Signal
 from collector_svc.receivers.admission import (
     READ_TIMEOUT_SECONDS,
@@ -28,8 +27,7 @@ from collector_svc.receivers.admission import (
     Upload,
     check_token,
 )
-from collector_svc.receivers.limits import Claim, ConnectionLimit, MemoryFull, interrupt
-from collector_svc.receivers.listening import bind
+from collector_svc.receivers.connections import Claim, ConnectionLimit, MemoryFull, bind, interrupt
 from collector_svc.receivers.settings import Protocol, ServerTls
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address

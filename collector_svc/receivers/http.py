@@ -6,8 +6,8 @@ from typing import Any
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
-from collector_svc.otlp.compression import ENCODINGS
 from collector_svc.otlp.json_writer import to_json
+from collector_svc.otlp.limits import ENCODINGS
 from collector_svc.otlp.signals import Signal
 from collector_svc.receivers.admission import (
     READ_TIMEOUT_SECONDS,
@@ -18,8 +18,7 @@ from collector_svc.receivers.admission import (
     check_token,
     too_large,
 )
-from collector_svc.receivers.limits import Claim, ConnectionLimit, interrupt
-from collector_svc.receivers.listening import listen
+from collector_svc.receivers.connections import Claim, ConnectionLimit, interrupt, listen
 from collector_svc.receivers.settings import Protocol
 from collector_svc.settings.network import Address
 

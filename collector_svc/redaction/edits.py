@@ -12,8 +12,9 @@ from collector_svc.dialects.chat.plain import with_texts_changed
 from collector_svc.effort import EFFORT, TooMuchEffort
 from collector_svc.genai import tags
 from collector_svc.genai.coerce import TOO_LARGE, is_too_large_to_parse
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, split_pair
 from collector_svc.otlp.values import (
+    MAX_CACHED_KEY_BYTES,
+    Attributes,
     EncodedValue,
     Pair,
     Value,
@@ -23,6 +24,7 @@ from collector_svc.otlp.values import (
     is_small_number,
     listed_pair,
     pair_start,
+    split_pair,
     text_bytes,
 )
 from collector_svc.pii.keys import entity_of

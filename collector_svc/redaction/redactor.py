@@ -9,15 +9,21 @@ from typing import NamedTuple
 from collector_svc.cache import Cache
 from collector_svc.dialects.standard_keys import COST, COST_SOURCE, COUNT_KEYS, REPORTED_COST, copies
 from collector_svc.genai.fields import Layout, Location
-from collector_svc.genai.run import Run
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Run, Span
 from collector_svc.genai.tags import CONTENT_KINDS, Tag
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape, value_of
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, STATUS_ERROR, Origin
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.tracestate import with_further_sampling, with_threshold
-from collector_svc.otlp.values import Pair, Value, decode_value
+from collector_svc.otlp.values import (
+    MAX_CACHED_KEY_BYTES,
+    Attributes,
+    Pair,
+    Shape,
+    Value,
+    decode_value,
+    value_of,
+)
 from collector_svc.pii import KnownValues
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.redaction.edits import Edit, Editor
@@ -28,7 +34,7 @@ from collector_svc.redaction.series import SeriesRedactor
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.redaction.walk import TEMPLATE_KEYS, Walk, is_genai_event, routes_in
 from collector_svc.redaction.wording.echoes import Echoes, find_echoes
-from collector_svc.redaction.wording.keys import could_hold_content, holds_output
+from collector_svc.redaction.wording.words import could_hold_content, holds_output
 from collector_svc.settings.keys import Key
 
 _MOST_ERRORS = 4  # of a run; the later ones are compared with all of its content

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
-from collector_svc.genai.members import PATH_MARK
+from collector_svc.genai.coerce import PATH_MARK
 from collector_svc.genai.tags import STRICTNESS, Tag
 
 

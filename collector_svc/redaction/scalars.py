@@ -14,7 +14,6 @@ from collector_svc.redaction.policy import LONGEST_KEPT, NOT_KEPT, Context, Note
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, built_in
 from collector_svc.redaction.wording import names, paths
 from collector_svc.redaction.wording.echoes import without_echoes
-from collector_svc.redaction.wording.keys import clean_key, is_measure
 from collector_svc.redaction.wording.outline import (
     CODES,
     MAX_TEXT,
@@ -24,7 +23,7 @@ from collector_svc.redaction.wording.outline import (
     has_frames,
 )
 from collector_svc.redaction.wording.statements import MAX_STATEMENT, clean_statement
-from collector_svc.redaction.wording.words import is_identifier
+from collector_svc.redaction.wording.words import clean_key, is_identifier, is_measure
 
 DROPPED: Any = object()
 KEY_EFFORT = 50

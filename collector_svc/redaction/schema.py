@@ -8,14 +8,14 @@ from typing import Any
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.library import Library, built_in_libraries
-from collector_svc.genai.members import PATH_MARK
+from collector_svc.genai.coerce import PATH_MARK
 from collector_svc.genai.tags import MEANINGS, STRICTNESS, Tag
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES
+from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import entity_of
 from collector_svc.redaction.rules import Paths, TagRule, TagRules, glob_matcher, is_glob, paths_for, step
 from collector_svc.redaction.settings import RedactionSettings
-from collector_svc.redaction.wording.keys import is_about_a_person
+from collector_svc.redaction.wording.words import is_about_a_person
 from collector_svc.settings.yaml_file import read_packaged
 
 MAX_KEY_LENGTH = 512  # a longer key is data, not a name

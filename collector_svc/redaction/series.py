@@ -9,12 +9,19 @@ from typing import Any, TypeVar
 
 from collector_svc.cache import Cache
 from collector_svc.genai import tags
-from collector_svc.genai.span import Point
-from collector_svc.otlp.attributes import Attributes, split_pair
+from collector_svc.genai.run import Point
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.points import PointRecord, read_point, write_point
 from collector_svc.otlp.records import Origin
-from collector_svc.otlp.values import Value, decode_value, encode_value, listed_pair, pair_start
+from collector_svc.otlp.values import (
+    Attributes,
+    Value,
+    decode_value,
+    encode_value,
+    listed_pair,
+    pair_start,
+    split_pair,
+)
 from collector_svc.pii import KnownValues
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.edits import Editor, Routes, encoded_attribute

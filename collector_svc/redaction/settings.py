@@ -8,12 +8,11 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from collector_svc.dialects.library import Library
-from collector_svc.genai.members import PATH_MARK
+from collector_svc.genai.coerce import PATH_MARK
 from collector_svc.pii import DetectionSettings
-from collector_svc.settings.sources import read_source
 from collector_svc.settings.types import AnyCase, ConfigPath, Duration, NotEmpty, OneOrMany, Section
 from collector_svc.settings.validation import load_file, unknown_name, validate
-from collector_svc.settings.yaml_file import YamlFile
+from collector_svc.settings.yaml_file import YamlFile, read_source
 
 Action = Annotated[Literal["retain", "hash", "redact", "mask", "drop"], AnyCase]
 UserTag = Annotated[Literal["retain", "hash", "redact", "mask", "drop", "outline", "content"], AnyCase]

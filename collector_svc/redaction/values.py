@@ -13,14 +13,13 @@ from collector_svc.genai.coerce import TOO_LARGE, is_too_large_to_parse
 from collector_svc.genai.tags import REDACTED, Tag
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
-from collector_svc.pii.patterns.named_ids import is_a_naming_key
+from collector_svc.pii.patterns.keyed import is_a_naming_key
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.rules import Paths, TagRule, is_glob, step
 from collector_svc.redaction.scalars import DROPPED, KEY_EFFORT, ScalarRedactor
 from collector_svc.redaction.schema import ROUTINE_BODY, is_credential
-from collector_svc.redaction.wording.keys import is_about_a_person, is_measure
 from collector_svc.redaction.wording.outline import CODES, MESSAGES
-from collector_svc.redaction.wording.words import is_identifier
+from collector_svc.redaction.wording.words import is_about_a_person, is_identifier, is_measure
 
 _HIDE_WITHOUT_HASH = (tags.REDACT, tags.DROP, tags.MASK, tags.OUTLINE)
 _is_member_name = re.compile(r"[A-Za-z_$][\w.$-]{0,63}", re.ASCII).fullmatch

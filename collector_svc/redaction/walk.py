@@ -9,10 +9,9 @@ from typing import Any
 
 from collector_svc.genai.coerce import TOO_LARGE
 from collector_svc.genai.tags import REDACTED
-from collector_svc.otlp import writing
-from collector_svc.otlp.attributes import Attributes
+from collector_svc.otlp import records as writing
 from collector_svc.otlp.records import WARN, Entity, Event, Link, LogRecord, Origin, SpanRecord
-from collector_svc.otlp.values import EncodedValue, Value, encode_value
+from collector_svc.otlp.values import Attributes, EncodedValue, Value, encode_value
 from collector_svc.pii import DETECTOR_FAILURE
 from collector_svc.redaction.edits import Edit, Editor, Edits, Given, Routes, encoded_attribute
 from collector_svc.redaction.policy import Notes

@@ -5,7 +5,7 @@ from importlib.resources import files
 from xml.etree.ElementTree import Element, SubElement, tostring
 
 from collector_svc.reports.model import Chart, Section, Window, show
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import printable
 
 MAX_BARS = 15
 MAX_PERIODS = 120

@@ -8,22 +8,22 @@ from typing import Any
 import msgspec
 
 from collector_svc.archive.interface import ENCRYPTED, Row, StoredRun
-from collector_svc.dialects.chat.answers import answer_text, tool_calls
 from collector_svc.dialects.chat.format import part_kind
 from collector_svc.dialects.chat.parser import (
     Message,
     ToolCall,
     ToolDefinition,
     ToolResult,
+    answer_text,
     parse_definitions,
     parse_messages,
+    tool_calls,
 )
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data, as_text
 from collector_svc.genai.fields import Fields
 from collector_svc.genai.tags import REDACTED
-from collector_svc.otlp.attributes import read_attributes
-from collector_svc.otlp.values import encode_pair, encode_value
+from collector_svc.otlp.values import encode_pair, encode_value, read_attributes
 from collector_svc.record.pseudonyms import PSEUDONYM
 
 ChatMessage = dict[str, Any]

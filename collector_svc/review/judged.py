@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from collector_svc.archive.interface import Row, StoredRun
-from collector_svc.calls.evaluations import is_negative
+from collector_svc.calls.index import is_negative
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data, as_number, as_text
 from collector_svc.genai.facts import MODEL, OTHER

@@ -7,10 +7,9 @@ from types import SimpleNamespace
 from aiohttp import web
 from prometheus_client import Metric, ProcessCollector, generate_latest
 
-from collector_svc.metrics.families import FAMILIES
-from collector_svc.metrics.meter import Meter
+from collector_svc.metrics.meter import FAMILIES, Meter
 from collector_svc.metrics.registry import Registry
-from collector_svc.receivers.listening import listen
+from collector_svc.receivers.connections import listen
 from collector_svc.settings.network import Address
 from collector_svc.store.accounts import PENDING
 from collector_svc.store.store import Store

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import printable
 
 
 class _Formatter(logging.Formatter):

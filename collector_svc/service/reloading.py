@@ -6,7 +6,7 @@ from pathlib import Path
 
 from collector_svc.config.loading import Config, load_config
 from collector_svc.settings.errors import UserError
-from collector_svc.settings.sources import Sources, digests, noting_sources
+from collector_svc.settings.yaml_file import Sources, digests, noting_sources
 
 POLL_SECONDS = 1.0
 STILL_SECONDS = 0.25

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, PlainValidator
 
 from collector_svc.settings.errors import UserError
-from collector_svc.settings.sources import read_source
 from collector_svc.settings.types import ConfigPath
+from collector_svc.settings.yaml_file import read_source
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
 

@@ -8,8 +8,7 @@ import time
 from collections import Counter
 from dataclasses import replace
 
-from collector_svc.metrics.families import FAMILIES
-from collector_svc.metrics.meter import Family, Meter
+from collector_svc.metrics.meter import FAMILIES, Family, Meter
 from collector_svc.metrics.registry import Registry
 from collector_svc.pipeline.work import DUPLICATE, SAMPLED_OUT
 from collector_svc.pipeline.work import REVIVED as WAS_REVIVED

@@ -9,7 +9,7 @@ import itertools
 from dataclasses import dataclass, field
 from operator import attrgetter
 
-from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.envelope import count_items
 from collector_svc.otlp.fragments import Fragment, Received

@@ -3,7 +3,7 @@ import logging
 import pytest
 from typer.testing import CliRunner
 
-from collector_svc.cli.main import app
+from collector_svc.cli.main import application
 from collector_svc.demo import drills
 from collector_svc.settings.errors import UserError
 from tests.support.backend import Answer
@@ -74,7 +74,7 @@ def test_bad_options_send_nothing(backend, name, duration, message):
 
 def test_the_command_names_the_alerts_to_expect(backend):
     options = ["--scenario", "injection", "--endpoint", backend.urls["http"], "--duration", "0"]
-    result = CliRunner().invoke(app, ["demo", *options])
+    result = CliRunner().invoke(application(), ["demo", *options])
     assert result.exit_code == 0
     assert "Expect PromptInjection" in result.stdout
     assert len(backend.spans) == 2

@@ -6,11 +6,10 @@ import pytest
 from google.protobuf.descriptor import FieldDescriptor as Field
 
 from collector_svc.inspect.offline import Offline
-from collector_svc.otlp.attributes import value_of
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.records import read_log, read_origin, read_span
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.values import decode_value, from_message
+from collector_svc.otlp.values import decode_value, from_message, value_of
 from tests.support.offline import config_from
 from tests.support.spans import attributes, span, spans_in
 

@@ -8,10 +8,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from collector_svc.otlp.envelope import Group, write_groups
-from collector_svc.otlp.errors import BadRequest
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.json_reader import ID_BYTES, from_json, parse_json
 from collector_svc.otlp.json_writer import request_to_json, to_json
+from collector_svc.otlp.limits import BadRequest
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import decode_value, encode_value
 from tests.support.spans import any_value, attributes, request, span, spans_in

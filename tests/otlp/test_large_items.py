@@ -4,12 +4,11 @@ from collections import Counter
 import pytest
 
 from collector_svc.otlp.envelope import write_groups
-from collector_svc.otlp.errors import BadRequest, TooLarge
 from collector_svc.otlp.fragments import split_request
-from collector_svc.otlp.json_pieces import json_to_protobuf
+from collector_svc.otlp.json_reader import json_to_protobuf
 from collector_svc.otlp.json_writer import request_to_json, to_json
+from collector_svc.otlp.limits import BadRequest, Sizes, TooLarge
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.sizes import Sizes
 from collector_svc.otlp.trimming import keep_last_events
 from collector_svc.otlp.wire import delimited
 from tests.support.service import signal_of

@@ -6,11 +6,11 @@ from collections import Counter
 
 import pytest
 
-from collector_svc.otlp import json_pieces
+from collector_svc.otlp import json_reader as json_pieces
 from collector_svc.otlp.files import read_requests
 from collector_svc.otlp.json_writer import request_to_json
+from collector_svc.otlp.limits import Sizes
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.sizes import Sizes
 from tests.support.service import signal_of
 from tests.support.spans import chat, log, request
 

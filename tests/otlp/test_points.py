@@ -12,14 +12,13 @@ from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
 from collector_svc.config.description import pipeline_lines
 from collector_svc.otlp.envelope import Group, write_groups
-from collector_svc.otlp.errors import TooLarge
 from collector_svc.otlp.files import read_requests
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.json_reader import from_json
 from collector_svc.otlp.json_writer import request_to_json
+from collector_svc.otlp.limits import Sizes, TooLarge
 from collector_svc.otlp.points import join_points
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.sizes import Sizes
 from collector_svc.settings.errors import UserError
 from collector_svc.store.repair import open_store
 from tests.support.offline import Processed, config_from

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 import pytest
 
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Span
 from collector_svc.metrics.meter import Family
 from collector_svc.pipeline import config
 from collector_svc.settings.types import Section

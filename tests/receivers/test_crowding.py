@@ -12,10 +12,10 @@ import grpc
 import psutil
 import pytest
 
-from collector_svc.otlp.compression import zstd
 from collector_svc.otlp.json_writer import to_json
+from collector_svc.otlp.limits import zstd
 from collector_svc.otlp.signals import Signal
-from collector_svc.receivers.limits import affordable_connections
+from collector_svc.receivers.connections import affordable_connections
 from tests.support.backend import Backend
 from tests.support.service import RunningService
 from tests.support.spans import attributes, request, span
@@ -39,7 +39,7 @@ def backend():
 @pytest.fixture(scope="module")
 def running(tmp_path_factory, backend):
     config = {"service": {"limits": {"memory": "512MiB"}}, "exporters": backend.exporter()}
-    started = RunningService(tmp_path_factory.mktemp("service"), config).start()
+    started = RunningService(tmp_path_factory.mktemp("service"), config, fresh=True).start()
     yield started
     started.kill()
 

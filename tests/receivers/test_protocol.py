@@ -16,8 +16,8 @@ from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExport
 from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import BatchSpanProcessor
 
-from collector_svc.otlp.compression import zstd
 from collector_svc.otlp.json_writer import to_json
+from collector_svc.otlp.limits import zstd
 from tests.support.backend import Backend
 from tests.support.service import PROTOBUF, RunningService
 from tests.support.spans import attributes, log, request, span, trace_id

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from collector_svc.receivers.admission import Admission
-from collector_svc.receivers.limits import Claim, MemoryFull, RequestMemory
+from collector_svc.receivers.connections import Claim, MemoryFull, RequestMemory
 from collector_svc.store.limits import Limits
 
 MIB = 2**20

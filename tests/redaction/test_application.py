@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 import yaml
 
-from collector_svc.cli.views.stored_run import packet_yaml
+from collector_svc.cli.views.output import as_yaml
 from collector_svc.otlp.json_writer import to_json
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import printable
 from tests.support.corpus import CORPUS, canaries_in, parse_line
 from tests.support.offline import Processed, processed
 from tests.support.spans import attributes, chat, log, plain, request, span, spans_in
@@ -303,7 +303,7 @@ def test_control_characters_in_a_retained_value_stay_text_in_labels_and_packets(
     metrics = processed(chat(model=model), redaction={"fields": retained}).registry.collect()
     shown = [each for metric in metrics for sample in metric.samples for each in sample.labels.values()]
     assert all(map(str.isprintable, shown)) and printable(model) in shown
-    packet = packet_yaml({"model": model, "lines": "one\ntwo \u202e", "name": "Zoë"})
+    packet = as_yaml({"model": model, "lines": "one\ntwo \u202e", "name": "Zoë"})
     assert packet.replace("\n", "").isprintable() and "Zoë" in packet
     assert yaml.safe_load(packet) == {"model": model, "lines": "one\ntwo \u202e", "name": "Zoë"}
 

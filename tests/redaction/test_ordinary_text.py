@@ -11,7 +11,6 @@ from urllib.parse import quote, quote_plus
 import pytest
 from google.protobuf.descriptor import FieldDescriptor
 
-from collector_svc.exporters.file import json_line
 from collector_svc.genai.tags import Tag
 from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request
@@ -127,7 +126,7 @@ def every_output(requests, caplog):
     assert {batch.payload for batch in batches} >= {"traces", "runs"}
     assert offline.registry.total("collector_redactions_total", entity="DETECTOR_FAILURE") == 0
     labels = [sample.labels for metric in offline.registry.collect() for sample in metric.samples]
-    return "\n".join([*(json_line(batch).decode() for batch in batches), repr(labels), caplog.text])
+    return "\n".join([*(batch.json_lines().decode() for batch in batches), repr(labels), caplog.text])
 
 
 @pytest.mark.parametrize("seed", range(4))

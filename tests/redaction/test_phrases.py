@@ -3,7 +3,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from collector_svc.cli.main import app
+from collector_svc.cli.main import application
 from collector_svc.settings.errors import UserError
 from tests.support.offline import Processed, processed
 from tests.support.spans import log, plain, request, span
@@ -70,12 +70,12 @@ def test_phrases_gathers_messages_and_no_comment_prompt_or_test(tmp_path, name):
     (tmp_path / name).write_text(SOURCES[name])
     (tmp_path / "tests").mkdir()
     (tmp_path / "tests" / "orders.py").write_text('logger.info("Jane Doe has herpes")')
-    result = CliRunner().invoke(app, ["phrases", str(tmp_path)])
+    result = CliRunner().invoke(application(), ["phrases", str(tmp_path)])
     assert result.stdout.splitlines() == PHRASES
 
 
 def test_phrases_says_when_there_is_no_source(tmp_path):
-    assert "no source files" in str(CliRunner().invoke(app, ["phrases", str(tmp_path)]).exception)
+    assert "no source files" in str(CliRunner().invoke(application(), ["phrases", str(tmp_path)]).exception)
 
 
 @pytest.mark.parametrize("saved", [str.encode, lambda text: text.replace("\n", " \r\n").encode("utf-8-sig")])
@@ -143,4 +143,4 @@ def test_a_variable_is_gathered_only_if_it_is_raised_or_logged(tmp_path):
         'msg = "You are kind"\nchat(msg)\nerr = "No such ledger"\nraise KeyError(err)'
     )
     (tmp_path / "b.js").write_text("const spaces = /['" + r"\u2000" * 64 + "]/g;")
-    assert CliRunner().invoke(app, ["phrases", str(tmp_path)]).stdout == "No such ledger\n"
+    assert CliRunner().invoke(application(), ["phrases", str(tmp_path)]).stdout == "No such ledger\n"

@@ -108,5 +108,5 @@ app.CLOSING_SECONDS, app.Service._stop_receivers = 1, lambda _: asyncio.Event().
 main()
 """
     monkeypatch.setattr("tests.support.service.COMMAND", [sys.executable, "-c", program])
-    service = RunningService(tmp_path, {"service": {"drain_timeout": "1s"}}).start()
+    service = RunningService(tmp_path, {"service": {"drain_timeout": "1s"}}, fresh=True).start()
     assert service.stop() == 1 and "Timeout" in service.log

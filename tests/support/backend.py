@@ -11,8 +11,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import grpc
 from google.rpc import error_details_pb2, status_pb2
 
-from collector_svc.otlp.compression import zstd
 from collector_svc.otlp.json_reader import from_json
+from collector_svc.otlp.limits import zstd
 from collector_svc.otlp.signals import Signal
 from tests.support.spans import logs_in, spans_in
 from tests.support.waiting import wait_until

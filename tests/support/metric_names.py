@@ -1,6 +1,6 @@
 import re
 
-from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import FAMILIES
 
 
 def known(name):

@@ -9,8 +9,7 @@ from http import HTTPStatus
 from pathlib import Path
 
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
-from collector_svc.pii.names.vocabulary import SOFTWARE
-from collector_svc.pii.wordlists import FILE, pieces
+from collector_svc.pii.wordlists import FILE, SOFTWARE, pieces
 from training.vocabulary.mining import fetch, read_wheel
 
 HERE = Path(__file__).parent

@@ -14,8 +14,7 @@ from collector_svc.cli.views.status import show_status
 from collector_svc.inspect.live.client import ask, find_service, replies
 from collector_svc.inspect.live.messages import Following, Missed, Status, TailedRun, TailReply
 from collector_svc.inspect.wording import counted
-from collector_svc.settings.errors import UserError
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import UserError, printable
 
 
 def status(

@@ -20,8 +20,7 @@ from collector_svc.inspect.untagged_keys import find_untagged
 from collector_svc.pii import Masker
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.source_phrases import phrases_in, source_files
-from collector_svc.settings.errors import UserError
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import UserError, printable
 
 
 def schema(

@@ -26,8 +26,7 @@ from collector_svc.reports.choose import Request
 from collector_svc.reports.model import Section, Window
 from collector_svc.reports.page import html_page
 from collector_svc.reports.reconcile import period_of, reconcile
-from collector_svc.settings.errors import UserError
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import UserError, printable
 from collector_svc.settings.types import parse_fraction
 from collector_svc.settings.validation import load_file
 

@@ -14,8 +14,7 @@ from collector_svc.config.loading import load_config
 from collector_svc.exporters.doctor import diagnose_all
 from collector_svc.inspect.offline import routing_problems_on
 from collector_svc.inspect.rules import near_misses
-from collector_svc.settings.errors import UserError
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import UserError, printable
 from collector_svc.store.database import FILE_NAME, Database
 
 

@@ -18,7 +18,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import printable
 
 MAX_TABLE_ROWS = 1000
 LONGEST_CELL = 500

@@ -11,7 +11,7 @@ from collector_svc.cli.views.output import dollars, labelled, table, text
 from collector_svc.inspect.live.messages import TailedRun
 from collector_svc.inspect.run_view import CallExplanation, Conclusions, RunView, SpanLine
 from collector_svc.inspect.wording import counted
-from collector_svc.settings.text import printable
+from collector_svc.settings.errors import printable
 
 LONGEST_TEXT = 4000
 _DEEPEST_INDENT = 12

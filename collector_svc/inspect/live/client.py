@@ -11,13 +11,11 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from collector_svc.config.loading import Config, load_config
-from collector_svc.config.service_settings import ServiceSettings
+from collector_svc.config.loading import Config, ServiceSettings, load_config
 from collector_svc.inspect.live.messages import SOCKET_NAME, socket_address
 from collector_svc.settings.errors import UserError
-from collector_svc.settings.sources import substitute
 from collector_svc.settings.validation import validate
-from collector_svc.settings.yaml_file import YamlFile, read_yaml
+from collector_svc.settings.yaml_file import YamlFile, read_yaml, substitute
 
 logger = logging.getLogger(__name__)
 

@@ -11,11 +11,11 @@ from typing import Any
 
 from collector_svc.effort import EFFORT
 from collector_svc.pii.findings import PERSON, UNSCANNED_TEXT, Finding
-from collector_svc.pii.names.features import WORD
 from collector_svc.pii.names.latin import find_latin_names
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
-from collector_svc.pii.names.vocabulary import PARTICLES, SOFTWARE
+from collector_svc.pii.names.model import WORD
 from collector_svc.pii.settings import NameSettings
+from collector_svc.pii.wordlists import PARTICLES, SOFTWARE
 from collector_svc.settings.errors import UserError
 
 _HAS_CYRILLIC = re.compile("[\u0400-\u052f]{2}")

@@ -5,9 +5,7 @@ from collections.abc import Container
 from itertools import chain
 
 from collector_svc.genai.facts import TOOL, Facts
-from collector_svc.genai.index import Tree
-from collector_svc.genai.run import Run
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Run, Span, Tree
 from collector_svc.pipeline.recording.fields import Mentions, SummaryFields, Tagged
 
 MAX_SPANS_BELOW = 1024

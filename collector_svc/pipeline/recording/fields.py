@@ -8,13 +8,11 @@ from collector_svc.cache import Cache
 from collector_svc.dialects.content import actor
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.standard_keys import FALLBACKS, KEY_OF
-from collector_svc.genai.coerce import spelled
+from collector_svc.genai.coerce import PATH_MARK, attribute_or_member, holder_of, spelled
 from collector_svc.genai.fields import Layout
-from collector_svc.genai.members import PATH_MARK, attribute_or_member, holder_of
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Span
 from collector_svc.genai.tags import CONTENT_KINDS, ERRORS_AND_LOGS, REDACTED, Tag
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape
-from collector_svc.otlp.values import Value
+from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES, Attributes, Shape, Value
 from collector_svc.record.summary import ALWAYS_CARRIED, RESPONSE_PREFIX, SESSION
 from collector_svc.redaction.edits import Editor
 from collector_svc.redaction.redactor import Redactor

@@ -5,11 +5,10 @@ from typing import NamedTuple
 from collector_svc.cache import Cache
 from collector_svc.dialects.standard_keys import COST, KEY_OF
 from collector_svc.genai.coerce import spelled
-from collector_svc.genai.span import Log, Span
+from collector_svc.genai.run import Log, Span
 from collector_svc.genai.tags import Tag
-from collector_svc.otlp.attributes import MAX_CACHED_KEY_BYTES, Attributes, Shape
 from collector_svc.otlp.fragments import SUMMARISED
-from collector_svc.otlp.values import Value
+from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES, Attributes, Shape, Value
 from collector_svc.pipeline.recording.fields import CONTENT_TAGS, Labels, Tagged, names_a_person
 from collector_svc.record.items import ItemRecord, SpanFacts, key_digests
 from collector_svc.redaction.schema import Schema

@@ -10,8 +10,7 @@ from collector_svc.dialects.standard_keys import COST, COST_SOURCE, PRICE_VERSIO
 from collector_svc.genai.coerce import as_number
 from collector_svc.genai.facts import MAX_NAMES, Usage
 from collector_svc.genai.fields import COUNT_FIELDS
-from collector_svc.genai.run import Run
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Run, Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.envelope import Group, read_groups

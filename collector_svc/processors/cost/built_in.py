@@ -13,7 +13,7 @@ from collector_svc.dialects.vocabulary import BEDROCK_MODEL, CLOSED_MODEL, PROVI
 from collector_svc.genai.facts import DEFAULT_TIERS, Doubt
 from collector_svc.genai.units import MILLION
 from collector_svc.processors.cost.rates import Price, make_rates
-from collector_svc.settings.sources import read_source
+from collector_svc.settings.yaml_file import read_source
 
 # For each of the list's prices: our unit, and how many of it the price is for.
 LIST_UNITS = {

@@ -3,19 +3,15 @@
 from typing import ClassVar
 
 from collector_svc.dialects.standard_keys import COST, COST_SOURCE, KEY_OF, PRICE_VERSION, REPORTED_COST
-from collector_svc.genai.coerce import as_name, spelled
+from collector_svc.genai.coerce import as_name, attribute_or_member, holder_of, spelled
 from collector_svc.genai.facts import MODEL_KINDS, OTHER_RUN, ROLLUP, Doubt
-from collector_svc.genai.index import RunIndex
-from collector_svc.genai.members import attribute_or_member, holder_of
-from collector_svc.genai.run import Run
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Run, RunIndex, Span
 from collector_svc.genai.units import UNITS
-from collector_svc.otlp.attributes import Attributes
 from collector_svc.otlp.records import origin_cache
-from collector_svc.processors.cost.families import PROMPT_VERSION, budget_family, families_for
+from collector_svc.otlp.values import Attributes
 from collector_svc.processors.cost.price_book import PriceBook
 from collector_svc.processors.cost.rates import Price, round_usd
-from collector_svc.processors.cost.settings import CostSettings
+from collector_svc.processors.cost.settings import PROMPT_VERSION, CostSettings, budget_family, families_for
 from collector_svc.processors.errors.signatures import was_turned_down
 from collector_svc.processors.run_metrics import ModelLabels
 

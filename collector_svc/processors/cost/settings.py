@@ -1,16 +1,45 @@
-"""The `cost:` section of the config."""
+"""The `cost:` section of the config, and the metrics whose labels it sets."""
 
 import re
+from dataclasses import replace
 from typing import Annotated, NamedTuple, Self
 
 from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_validator, model_validator
 
-from collector_svc.metrics.meter import MAX_LABEL_LENGTH, MAX_VALUES_PER_LABEL
+from collector_svc.metrics.meter import FAMILIES, MAX_LABEL_LENGTH, MAX_VALUES_PER_LABEL, Family
 from collector_svc.processors.cost.built_in import read_price_list
-from collector_svc.processors.cost.families import DEFAULT_GROUP_BY, PROMPT_VERSION, RESERVED_LABELS, label_of
 from collector_svc.processors.cost.price_file import PriceFile
 from collector_svc.settings.types import ConfigPath, Names, Section
 from collector_svc.settings.validation import load_file
+
+DEFAULT_GROUP_BY = ("service.name",)
+PROMPT_VERSION = "prompt.version"
+
+_NAMES = ("cost_usd", "tokens", "unpriced_calls", "estimated_calls", "estimated_cost_usd")
+_SPEND = [FAMILIES[f"collector_{name}_total"] for name in _NAMES]
+BUDGET_SPEND = FAMILIES["collector_budget_spend_usd_total"]
+RESERVED_LABELS = {label for family in _SPEND for label in family.labels}
+BudgetName = Annotated[str, Field(min_length=1, max_length=MAX_LABEL_LENGTH)]
+
+
+def label_of(key: str) -> str:
+    label = re.sub(r"[^A-Za-z0-9]+", "_", key).strip("_")
+    return label if label[:1].isalpha() else f"key_{label}"
+
+
+def budget_family(key: str) -> Family:
+    """Its `value` obeys that key's tag."""
+    return replace(BUDGET_SPEND, sources={"value": key})
+
+
+def families_for(keys: tuple[str, ...]) -> list[Family]:
+    """Of the cost, the tokens, the unpriced calls, and the estimated calls and their cost."""
+    own = {label_of(key): key for key in keys}
+    families = []
+    for family in _SPEND:
+        labels = tuple(each for label in family.labels for each in (own if label == "GROUP_BY" else [label]))
+        families.append(replace(family, labels=labels, sources=family.sources | own))
+    return families
 
 
 def _dollars(given: object) -> object:
@@ -23,7 +52,6 @@ def _dollars(given: object) -> object:
 
 
 Dollars = Annotated[float, BeforeValidator(_dollars), Field(gt=0)]
-BudgetName = Annotated[str, Field(min_length=1, max_length=MAX_LABEL_LENGTH)]
 
 
 class Budget(NamedTuple):

@@ -5,9 +5,7 @@ from dataclasses import dataclass
 
 from collector_svc.genai.coerce import as_name
 from collector_svc.genai.facts import CONTENT_ERROR, LOGGED, MODEL_KINDS, OTHER, RETRIEVAL, TOOL, Facts
-from collector_svc.genai.index import RunIndex
-from collector_svc.genai.run import Run
-from collector_svc.genai.span import Log, Span
+from collector_svc.genai.run import Log, Run, RunIndex, Span
 from collector_svc.otlp.records import STATUS_OK
 from collector_svc.processors.errors.signatures import (
     APPLICATION,

@@ -6,7 +6,7 @@ from typing import ClassVar
 from collector_svc.dialects.calls import read_ending
 from collector_svc.genai.facts import CONTENT_ERROR, MAX_NAMES, MODEL, MODEL_KINDS, TOOL, Facts
 from collector_svc.genai.run import Run
-from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.processors.errors.failures import Failure, Findings, innermost, trace_origins
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
 from collector_svc.processors.errors.signatures import (

@@ -8,7 +8,7 @@ from collector_svc.cache import Cache
 from collector_svc.dialects.chat.parser import parse_definitions, schema_in
 from collector_svc.genai.coerce import as_data, as_word
 from collector_svc.genai.fields import Fields
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Span
 
 MAX_FIELDS = 200  # of one schema, that get metrics
 MAX_DEPTH = 4

@@ -6,12 +6,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo
 
-from collector_svc.calls.evaluations import DEFAULT_THRESHOLD
+from collector_svc.calls.index import DEFAULT_THRESHOLD
 from collector_svc.processors.errors.schemas import Schema
 from collector_svc.processors.errors.signatures import Signature
-from collector_svc.settings.sources import read_source
 from collector_svc.settings.types import AnyCase, Section
-from collector_svc.settings.yaml_file import read_yaml
+from collector_svc.settings.yaml_file import read_source, read_yaml
 
 
 def _read_schema(path: Path) -> object:

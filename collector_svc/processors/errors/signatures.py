@@ -13,7 +13,7 @@ from pydantic import AfterValidator, Field, model_validator
 from collector_svc.cache import Cache
 from collector_svc.genai.coerce import as_flag, as_name
 from collector_svc.genai.facts import AGENT, CONTENT_ERROR, MODEL_KINDS, OTHER, TOOL
-from collector_svc.genai.span import Log, Span
+from collector_svc.genai.run import Log, Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.records import CLIENT_KIND
 from collector_svc.settings.types import AnyCase, Names, OneOrMany, Section

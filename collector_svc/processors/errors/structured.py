@@ -7,14 +7,13 @@ from typing import Any, Final, NamedTuple
 
 import msgspec
 
-from collector_svc.dialects.chat.answers import answer_text, tool_calls
+from collector_svc.dialects.chat.parser import answer_text, tool_calls
 from collector_svc.dialects.content import canonical, read_arguments
 from collector_svc.genai.coerce import as_name, is_too_large_to_parse
 from collector_svc.genai.facts import MODEL, TOOL
-from collector_svc.genai.run import Run
-from collector_svc.genai.span import Span
+from collector_svc.genai.run import Run, Span
 from collector_svc.genai.tags import REDACTED
-from collector_svc.metrics.families import FAMILIES
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.processors.errors.schemas import (
     ITEMS,
     Schema,

@@ -15,7 +15,7 @@ import msgspec
 
 from collector_svc.cache import Cache
 from collector_svc.genai.tags import REDACTED
-from collector_svc.pii.names.vocabulary import AFTER_A_SUBJECT
+from collector_svc.pii.wordlists import AFTER_A_SUBJECT
 from collector_svc.redaction.wording.paths import clean_quoted_host, clean_url, without_login_names
 from collector_svc.redaction.wording.statements import clean_statement
 from collector_svc.redaction.wording.tokens import (

@@ -8,8 +8,15 @@ from collections.abc import Iterator
 from http import HTTPStatus
 from typing import NamedTuple
 
-from collector_svc.redaction.wording.keys import is_measure
-from collector_svc.redaction.wording.words import PEOPLE, PLACEHOLDER, Words, fold, is_code_shaped, word_list
+from collector_svc.redaction.wording.words import (
+    PEOPLE,
+    PLACEHOLDER,
+    Words,
+    fold,
+    is_code_shaped,
+    is_measure,
+    word_list,
+)
 
 ERROR_TYPE = (
     r"(?:[A-Za-z_][\w$]{0,60}\.){0,12}(?:[A-Z][\w$]{0,80})?"

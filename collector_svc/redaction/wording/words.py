@@ -1,4 +1,4 @@
-"""Judges single words and identifiers."""
+"""Judges single words, identifiers, and keys, which can be built from data."""
 
 import functools
 import re
@@ -8,19 +8,10 @@ from itertools import pairwise
 from collector_svc.cache import Cache
 from collector_svc.genai.tags import PSEUDONYM_FORM, REDACTED, REPLACEMENT
 from collector_svc.pii.names.lexicon import UNKNOWN, load_lexicon
-from collector_svc.pii.names.vocabulary import SOFTWARE
-from collector_svc.pii.wordlists import pieces, technical_words
+from collector_svc.pii.wordlists import SOFTWARE, pieces, technical_words
 from collector_svc.settings.yaml_file import read_packaged
 
 LISTS = read_packaged(__package__, "lists.yaml")
-
-
-def word_list(name: str) -> frozenset[str]:
-    return frozenset(LISTS[name])
-
-
-PRONOUNS, FUNCTION_WORDS, PEOPLE = map(word_list, ("pronouns", "function_words", "people"))
-_MODEL_FAMILIES, _OWNERS, _NOT_NAMES = map(word_list, ("model_families", "owners", "not_names"))
 
 # What this service, or an instance before it, put in place of something.
 PLACEHOLDER = f"{REPLACEMENT}|{PSEUDONYM_FORM}"
@@ -50,6 +41,19 @@ is_identifier = re.compile(rf"(?!.*[a-z]\+[a-z]+\+)[!-$&-~À-ɏ]{{1,{MAX_IDENTIF
 is_placeholder = re.compile(PLACEHOLDER).fullmatch
 is_code_shaped = re.compile(r"[^\W_][_.]+[^\W_]|[a-z][A-Z]|^_").search
 _is_slug = re.compile(rf"[\w$.<>:-]{{1,{MAX_IDENTIFIER}}}").fullmatch
+
+_MEASURES = {name: frozenset(words) for name, words in LISTS["measures"].items()}
+_NOT_CONTENT, _OUTPUTS = frozenset(LISTS["not_content"]), frozenset(LISTS["outputs"])
+_SEGMENT = re.compile(rf"(?:{PLACEHOLDER}|[^.:/])+")
+_is_index = re.compile(r"\d{1,4}").fullmatch
+
+
+def word_list(name: str) -> frozenset[str]:
+    return frozenset(LISTS[name])
+
+
+PRONOUNS, FUNCTION_WORDS, PEOPLE = map(word_list, ("pronouns", "function_words", "people"))
+_MODEL_FAMILIES, _OWNERS, _NOT_NAMES = map(word_list, ("model_families", "owners", "not_names"))
 
 
 def joined(text: str) -> str:
@@ -210,3 +214,61 @@ class Words:
             if part.isdigit() and (len(part) > 4 or fold(word) in _OWNERS or follows_a_handle):
                 return True
         return len(run) > 11 and sum(map(str.isdigit, parts)) > 1 and bool(self._unknown(run))
+
+
+def clean_key(key: str, words: Words, own_segments: int) -> str:
+    """The first `own_segments` are the developer's, as is one that ends in a unit. Others must be plain words."""
+    seen, first = 0, key.partition(".")[0]
+    is_collection = not words.knows(first) and (first.endswith("s") or words.is_everyday(first))
+
+    def clean(match: re.Match[str]) -> str:
+        nonlocal seen
+        seen, segment = seen + 1, match[0]
+        if _is_index(segment) or words.is_plain(segment):
+            return segment
+        # In `allergies.nuts` an everyday word names a collection, so the bare word under it is data.
+        is_member = seen == own_segments == 2 and segment.isalpha() and segment.islower() and is_collection
+        is_own = (seen <= own_segments and not is_member) or segment.lower().endswith(
+            ("tokens", "_ms", "_bytes")
+        )
+        return words.without_people(segment) if is_own and is_identifier(segment) else REDACTED
+
+    return _SEGMENT.sub(clean, key)
+
+
+def _words_of(key: str) -> list[str]:
+    return [piece.lower() for piece in pieces(key) if not piece.isdigit()]
+
+
+def is_about_a_person(key: str) -> bool:
+    personal = _MEASURES["of_a_person"]
+    return any(word in personal or word.removesuffix("s") in personal for word in _words_of(key))
+
+
+def is_measure(key: str, words: Words) -> bool:
+    """Whether the key names a measure of the software's work, such as a count, a size or a duration."""
+    every, last = _words_of(key), _words_of(key.rpartition(".")[2])
+    if not last:
+        return False
+    if last[-1] in _MEASURES["of_software"]:
+        return all(map(words.knows, last)) or not is_about_a_person(key)
+    is_counted = (
+        last[-1] in _MEASURES["of_anything"]
+        or " ".join(every[-2:]) in _MEASURES["pairs"]
+        or (last[0] in _MEASURES["before_a_plural"] and last[-1].endswith("s"))
+    )
+    if not is_counted or is_about_a_person(key):
+        return False
+    # The first of several segments is often a company's name, which is no everyday word.
+    is_prefixed = len(every) > 2 and "." in key and not load_lexicon().get(every[0], UNKNOWN).is_ordinary
+    own = _words_of(key.partition(".")[2]) if is_prefixed else every
+    return all(len(word) == 1 or words.knows(word) for word in own)
+
+
+def could_hold_content(key: str) -> bool:
+    every = _words_of(key)
+    return _NOT_CONTENT.isdisjoint(every[-1:]) and "error" not in every and "exception" not in every
+
+
+def holds_output(key: str) -> bool:
+    return not _OUTPUTS.isdisjoint(_words_of(key))

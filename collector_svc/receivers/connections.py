@@ -1,12 +1,20 @@
-"""Bounds the connections that senders keep open, and the memory of requests that are being read and stored."""
+"""Listening sockets, and the bounds on the connections and memory that senders hold through them."""
 
 import asyncio
 import contextlib
 import math
+import os
 import resource
+import socket
+import ssl
 import time
 from collections import OrderedDict
 from collections.abc import Callable, Hashable
+
+from aiohttp import web
+
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.network import Address
 
 # Larger requests have a share of their own, so that they never crowd out the usual ones.
 ORDINARY_BYTES = 4 * 1024 * 1024
@@ -17,6 +25,33 @@ _CROWDED_SECONDS = 3.0
 
 # One for an HTTP connection, three for a relayed gRPC one, and one left for everything else.
 _FILES_FOR_EACH = 5
+
+
+def bind(address: Address, purpose: str) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+        listener = socket.socket(family)
+        try:
+            listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+            listener.bind(address)
+            listener.listen(1024)
+        except OSError:
+            listener.close()
+            raise
+    except OSError as error:
+        cause = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
+        raise UserError(f"cannot listen on {address} for {purpose}: {cause}") from None
+    return listener
+
+
+async def listen(
+    runner: web.BaseRunner, address: Address, purpose: str, tls: ssl.SSLContext | None = None
+) -> Address:
+    """Returns the address with the port that was given, which matters when port 0 was asked for."""
+    listener = bind(address, purpose)
+    await runner.setup()
+    await web.SockSite(runner, listener, ssl_context=tls, backlog=1024).start()
+    return Address(address.host, listener.getsockname()[1])
 
 
 def interrupt(deadline: asyncio.Timeout) -> None:

@@ -1,20 +1,44 @@
-"""HTTP content encodings, expanded no further than a limit."""
+"""How large a request may be, how it is expanded within that, and the ways in which it can be wrong."""
 
 import gzip
 import io
 import sys
 import zlib
+from typing import NamedTuple
 
-from collector_svc.otlp.errors import BadRequest
+HIDDEN = "<REDACTED>"
+__all__ = ["ENCODINGS", "encoding_of", "expand", "zstd"]
+ENCODINGS = ("gzip", "deflate", "zlib", "zstd")
+
+
+class BadRequest(Exception):
+    """A request that no retry can mend. The text holds none of its data."""
+
+
+class BadJson(BadRequest):
+    def __init__(self, lines_before: int) -> None:
+        super().__init__("not valid JSON")
+        self.lines_before = lines_before
+
+
+class TooLarge(BadRequest):
+    pass
+
+
+class Sizes(NamedTuple):
+    item: int  # the weight of one span, log record or data point: see `trimming`
+    traces: int  # in one request
+    json_values: int  # in one OTLP/JSON request
+
+    @staticmethod
+    def within(memory: int) -> "Sizes":
+        return Sizes(memory // 40, memory // (16 * 1024), memory // 256)
+
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
-
-__all__ = ["ENCODINGS", "encoding_of", "expand", "zstd"]
-
-ENCODINGS = ("gzip", "deflate", "zlib", "zstd")
 
 
 def encoding_of(message: bytes) -> str:
