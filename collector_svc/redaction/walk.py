@@ -9,7 +9,7 @@ from typing import Any
 
 from collector_svc.genai.coerce import TOO_LARGE
 from collector_svc.genai.tags import REDACTED
-from collector_svc.otlp import records as writing
+from collector_svc.otlp import records
 from collector_svc.otlp.records import WARN, Entity, Event, Link, LogRecord, Origin, SpanRecord
 from collector_svc.otlp.values import Attributes, EncodedValue, Value, encode_value
 from collector_svc.pii import DETECTOR_FAILURE
@@ -100,7 +100,7 @@ class Walk:
             attributes = self._attributes(span.attributes, added, own)
             if captions:
                 attributes = chain(attributes, [encoded_attribute(key, name) for key in captions])
-            return writing.write_span(
+            return records.write_span(
                 span,
                 name,
                 self._mark(self._trace_state(span.trace_state)) if span.trace_state else self._empty_state,
@@ -111,7 +111,7 @@ class Walk:
             )
         except Exception as error:
             self._note_failure(error)
-            return writing.write_span(span, REDACTED, self._empty_state)
+            return records.write_span(span, REDACTED, self._empty_state)
 
     def log(self, log: LogRecord, added: dict[str, Value] | None) -> bytes:
         try:
@@ -120,7 +120,7 @@ class Walk:
             is_large = sum(map(len, log.attributes.pairs)) + len(log.body) > LARGE_BYTES
             places = [(body, log.body, templates)]
             self._large = self._edits_within_limit(log, [log.attributes], places) if is_large else {}
-            return writing.write_log(
+            return records.write_log(
                 log,
                 self._value(body, log.body, templates),
                 self._text("log:severity_text", log.severity_text),
@@ -129,7 +129,7 @@ class Walk:
             )
         except Exception as error:
             self._note_failure(error)
-            return writing.write_log(log)
+            return records.write_log(log)
 
     def origin(
         self, origin: Origin, added: dict[str, Value], exempt: Iterable[tuple[str, str]] = ()
@@ -137,13 +137,13 @@ class Walk:
         """`exempt` are attributes of the service's own, which no tag may change."""
         try:
             own = [encoded_attribute(key, value) for key, value in exempt]
-            resource = writing.write_resource(
+            resource = records.write_resource(
                 origin,
                 chain(self._attributes(origin.resource, added), own),
                 map(self._entity, origin.entities),
                 self._text("schema:url", origin.resource_schema_url),
             )
-            return resource, writing.write_scope(
+            return resource, records.write_scope(
                 origin,
                 self._text("scope:name", origin.scope_name),
                 self._text("scope:version", origin.scope_version),
@@ -183,11 +183,11 @@ class Walk:
 
     def _event(self, event: Event) -> bytes:
         name = self._text("event:name", event.name)
-        return writing.write_event(event, name, self._attributes(event.attributes))
+        return records.write_event(event, name, self._attributes(event.attributes))
 
     def _link(self, link: Link) -> bytes:
         state = self._trace_state(link.trace_state)
-        return writing.write_link(link, state, self._attributes(link.attributes))
+        return records.write_link(link, state, self._attributes(link.attributes))
 
     def _attributes(
         self, attributes: Attributes, added: dict[str, Value] | None = None, routes: Routes = ()

@@ -6,7 +6,7 @@ from collections import Counter
 
 import pytest
 
-from collector_svc.otlp import json_reader as json_pieces
+from collector_svc.otlp import json_reader
 from collector_svc.otlp.files import read_requests
 from collector_svc.otlp.json_writer import request_to_json
 from collector_svc.otlp.limits import Sizes
@@ -41,8 +41,8 @@ def test_a_file_reads_the_same_under_the_other_names(message):
 
 
 def test_a_large_request_does_too():
-    message = request(chat({"padding": "x" * json_pieces.PIECE_BYTES}))
-    body = json_pieces.json_to_protobuf(
+    message = request(chat({"padding": "x" * json_reader.PIECE_BYTES}))
+    body = json_reader.json_to_protobuf(
         Signal.TRACES, renamed(message).encode(), Sizes.within(2**30), Counter()
     )
     assert Signal.TRACES.request.FromString(bytes(body)) == message

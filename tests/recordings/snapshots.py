@@ -12,7 +12,7 @@ from pathlib import Path
 
 from typer.testing import CliRunner
 
-from collector_svc.cli.main import app
+from collector_svc.cli.main import application
 from tests.support.corpus import FULL_CORPUS, SAMPLE
 
 SNAPSHOTS = Path(__file__).with_name("expected")
@@ -34,7 +34,7 @@ def runs_of(folder, policy):
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "collector.yaml")
         path.write_text(json.dumps(config))
-        result = CliRunner().invoke(app, ["process", "--config", str(path), *map(str, files)])
+        result = CliRunner().invoke(application(), ["process", "--config", str(path), *map(str, files)])
     assert result.exit_code == 0, result.stderr
     recorded_in = {
         item.get("traceId"): file.name.partition(".traces")[0].partition(".logs")[0]

@@ -13,7 +13,7 @@ import yaml
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.work import Job, Task
-from collector_svc.service import supervisor as worker_handle
+from collector_svc.service import supervisor
 from collector_svc.store.dispatcher import WorkerDied
 from tests.support.offline import config_from
 from tests.support.plugins import environment_with
@@ -100,10 +100,10 @@ def test_a_worker_that_hangs_is_killed(how, tmp_path, monkeypatch):
         "JOB_SECONDS_PER_MIB": 0,
     }
     for name, value in (limits | {"JOB_SECONDS": 0.5 if how == "spins" else 99}).items():
-        monkeypatch.setattr(worker_handle, name, value)
+        monkeypatch.setattr(supervisor, name, value)
 
     async def hang():
-        worker = worker_handle.Worker()
+        worker = supervisor.Worker()
         await worker.prepare(config)
         if how == "stopped":
             os.kill(worker.pid, signal.SIGSTOP)
