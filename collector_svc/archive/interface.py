@@ -184,7 +184,7 @@ class Session(ABC):
 
 
 class Writer(Protocol):
-    """Its methods wait for the disk and for other processes, and may be called from any thread."""
+    """Its methods wait for the disk and for other processes, and are called one at a time."""
 
     damaged_files: int
     lost_rows: int

@@ -4,6 +4,7 @@ import asyncio
 import functools
 import logging
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -154,15 +155,16 @@ class ArchiveSettings(ExporterSettings):
 class ArchiveExporter:
     def __init__(self, writer: "Writer") -> None:
         self._writer = writer
-        self.batch_bytes = 8 * MIB
+        self.batch_bytes = 3 * MIB
         self.max_bytes: int | None = None
+        self._thread = ThreadPoolExecutor(1, "archive")  # each thread would keep freed memory of its own
         self._cleaning = asyncio.create_task(self._keep_cleaning_up())
 
     async def send(self, batch: Redacted) -> int:
         from collector_svc.archive.interface import Unstorable
 
         try:
-            await asyncio.to_thread(self._writer.write, batch)
+            await self._do(functools.partial(self._writer.write, batch))
         except Unstorable:
             # Only OTLP can be halved in search of the bad item.
             raise Invalid("not storable") from None
@@ -179,15 +181,19 @@ class ArchiveExporter:
 
     async def close(self) -> None:
         self._cleaning.cancel()
-        await asyncio.to_thread(self._writer.close)
+        await self._do(self._writer.close)
+        self._thread.shutdown()
+
+    async def _do(self, work: Callable[[], None]) -> None:
+        await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
     async def _keep_cleaning_up(self) -> None:
         last_fault = ""
         while True:
             await asyncio.sleep(_CLEAN_UP_SECONDS)
             try:
-                await asyncio.to_thread(self._writer.clean_up)
-                await asyncio.to_thread(self._writer.verify_next_file)
+                await self._do(self._writer.clean_up)
+                await self._do(self._writer.verify_next_file)
                 last_fault = ""
             except Exception as error:
                 fault = str(error) if isinstance(error, UserError) else type(error).__name__

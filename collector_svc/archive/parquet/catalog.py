@@ -125,7 +125,7 @@ class Catalog:
     def copy_erasures(self) -> None:
         erased = {table: self.db.execute(f"SELECT * FROM {table}").fetchall() for table in ERASURE_TABLES}
         draft = self.directory / f"{_ERASURES_COPY}.tmp"
-        disk.write_private(draft, zlib.compress(msgspec.msgpack.encode(erased), 0))  # for its checksum
+        disk.write_private(draft, [zlib.compress(msgspec.msgpack.encode(erased), 0)])  # for its checksum
         disk.sync(draft)
         disk.move(draft, self.directory / _ERASURES_COPY)
 

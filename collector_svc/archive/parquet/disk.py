@@ -5,7 +5,7 @@ import fcntl
 import hashlib
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -39,9 +39,9 @@ def make_directory(path: Path) -> None:
         sync(path.parent)
 
 
-def write_private(path: Path, data: bytes) -> None:
-    with open(os.open(path, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600), "wb") as file:
-        file.write(data)
+def write_private(path: Path, pieces: Iterable[bytes]) -> None:
+    with open(os.open(path, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600), "wb", 256 * 1024) as file:
+        file.writelines(pieces)
 
 
 def move(source: Path, target: Path) -> None:

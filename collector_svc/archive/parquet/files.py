@@ -23,7 +23,7 @@ from collector_svc.settings.errors import UserError
 
 WRITER_MEMORY, READER_MEMORY = "1GiB", "512MiB"
 _PARQUET = (
-    "FORMAT parquet, COMPRESSION zstd, ROW_GROUP_SIZE_BYTES '32MiB', USE_TMP_FILE false, "
+    "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE_BYTES '32MiB', USE_TMP_FILE false, "
     f"KV_METADATA {{collector_archive_format: '{FORMAT}'}}"
 )
 _AS_SENT = {"TIMESTAMP": ("BIGINT", "make_timestamp"), "BLOB": ("VARCHAR", "from_base64")}
@@ -164,7 +164,7 @@ class Files:
     def load(self, table: Table, lines: list[bytes]) -> str:
         """Puts rows of JSON in a temporary table, and returns its name. A file is the fastest way in."""
         scratch = self.catalog.directory / SCRATCH
-        disk.write_private(scratch, b"\n".join(lines))
+        disk.write_private(scratch, (line + b"\n" for line in lines))
         sent = {name: _AS_SENT.get(kind, (kind, "")) for name, kind in table.columns.items()}
         kinds = ", ".join(f'"{name}": {quoted(kind)}' for name, (kind, _) in sent.items())
         columns = ", ".join(f'{convert}("{name}") AS "{name}"' for name, (_, convert) in sent.items())

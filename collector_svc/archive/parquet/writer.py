@@ -3,7 +3,6 @@
 A row that is there already is left out here, so that queries need not look for duplicates.
 """
 
-import threading
 import time
 from collections.abc import Callable
 
@@ -35,7 +34,6 @@ class ParquetWriter:
         self._add_records = add_records
         self._rows = RowMaker(Sealer(options.keys))
         self._duck = connect_for_writing()
-        self._turn = threading.Lock()
         self._unverified: set[str] = set()
         self._next_round = time.monotonic()
         check_catalog(options, create=True)  # so that a fault shows at start
@@ -44,26 +42,22 @@ class ParquetWriter:
             self._count_damage(files)
 
     def close(self) -> None:
-        with self._turn:
-            self._duck.close()
+        self._duck.close()
 
     def write(self, batch: Redacted) -> None:
-        with self._turn:
-            try:
-                rows = self._rows_of(batch)
-            except (ValueError, RecursionError):
-                raise Unstorable from None
-            self._despite_damage(lambda files: self._add(files, TABLE_FOR[batch.payload], rows))
+        try:
+            rows = self._rows_of(batch)
+        except (ValueError, RecursionError):
+            raise Unstorable from None
+        self._despite_damage(lambda files: self._add(files, TABLE_FOR[batch.payload], rows))
 
     def clean_up(self) -> None:
-        with self._turn:
-            self._despite_damage(self._clean_up)
+        self._despite_damage(self._clean_up)
 
     def verify_next_file(self) -> None:
         """Reads one file whole, and so each about once a day: a disk can spoil a file without touching its time."""
-        with self._turn:
-            if self._unverified or time.monotonic() >= self._next_round:
-                self._despite_damage(self._verify_next_file)
+        if self._unverified or time.monotonic() >= self._next_round:
+            self._despite_damage(self._verify_next_file)
 
     def _rows_of(self, batch: Redacted) -> list[ReadyRow]:
         try:
@@ -132,10 +126,10 @@ def _not_yet_stored(files: Files, table: Table, rows: list[ReadyRow]) -> list[Re
     ]
     if parts:
         stored = files.duck.execute(
-            f"SELECT trace_id || {table.id} AS id FROM {files.scan(table, parts)} "
+            f"SELECT trace_id || {table.id} FROM {files.scan(table, parts)} "
             f"WHERE start_time BETWEEN make_timestamp({first}) AND make_timestamp({last}) "
-            "AND id IN (SELECT unnest(string_split(?, ' ')))",
-            [" ".join(new)],
+            "AND trace_id IN (SELECT unnest(string_split(?, ' ')))",
+            [" ".join({row.trace_id for row in rows})],
         )
         for (id_,) in stored.fetchall():
             new.pop(id_, None)
