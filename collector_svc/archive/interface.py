@@ -82,6 +82,7 @@ class StoredRun:
     logs: list[Row]
     content_problem: str = ""  # why some content is out of reach
     scored_spans: list[str] = field(default_factory=list)  # their ids, the worst result first
+    broken_at: dict[str, str] = field(default_factory=dict)  # the id of the span at which each rule broke
 
     @property
     def model_calls(self) -> list[Row]:

@@ -112,6 +112,7 @@ runs:
     group_by: VARCHAR[]
     second_hand: BOOLEAN
     sender: VARCHAR
+    broken_at: MAP(VARCHAR, VARCHAR)
 
 # Sums of the calls of one day whose summaries have expired. A row is like a call, `records` times over.
 spend:

@@ -28,7 +28,7 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
     Unsupported,
 )
-from collector_svc.otlp.fragments import SECRETS_DIFFER
+from collector_svc.otlp.fragments import REASON_HEADER, SECRETS_DIFFER
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import Redacted
 from collector_svc.settings.keys import Keys
@@ -123,7 +123,7 @@ def _failure(error: grpc.aio.AioRpcError) -> SendFailure:
     reason = f"gRPC {code.name}"
     if code in (Code.UNAUTHENTICATED, Code.PERMISSION_DENIED):
         return Unauthorized(reason)
-    if SECRETS_DIFFER in (error.details() or ""):
+    if (REASON_HEADER, SECRETS_DIFFER) in tuple(error.trailing_metadata() or ()):
         return SecretsDiffer()
     # The same code stands for a spent quota, which cutting spans would not mend.
     is_size = delay is None and _SPEAKS_OF_SIZE(error.details() or "")

@@ -29,7 +29,7 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
     Unsupported,
 )
-from collector_svc.otlp.fragments import SECRETS_DIFFER
+from collector_svc.otlp.fragments import REASON_HEADER, SECRETS_DIFFER
 from collector_svc.otlp.json_reader import decode_json_message
 from collector_svc.otlp.json_writer import request_to_json
 from collector_svc.otlp.limits import BadRequest, zstd
@@ -127,9 +127,6 @@ class HttpExporter:
                 proxy=self._settings.proxy,
                 server_hostname=self._settings.tls.server_name_override,
             ) as response:
-                may_be_ours = response.status == 503 and signal is Signal.LOGS
-                if may_be_ours and SECRETS_DIFFER.encode() in await _read_some(response):
-                    raise SecretsDiffer
                 _raise_for(response)
                 reply = await _read_some(response)
                 if _is_a_page(reply) or (response.content_type == "text/html" and b"</" in reply):
@@ -163,6 +160,8 @@ def _raise_for(response: aiohttp.ClientResponse) -> None:
     reason = f"HTTP {status}"
     if status in (401, 403, 407):
         raise Unauthorized(reason)
+    if response.headers.get(REASON_HEADER) == SECRETS_DIFFER:
+        raise SecretsDiffer
     after = _retry_after(response.headers.get("Retry-After", ""))
     if status == 429 or (after is not None and status >= 400):
         raise Throttled(reason, after)

@@ -165,6 +165,7 @@ class Run(msgspec.Struct, gc=False):
     verdict: Verdict | None = None  # of the earlier pass, until sampling sets this one's
     index: RunIndex = msgspec.field(default_factory=lambda: RunIndex(Tree(())))
     review_reasons: list[str] = []  # why a person should look at what this pass brought
+    broken_at: dict[str, bytes] = {}  # the span at which each invariant broke in this pass
     points: list[Point] = []  # a run that has these is in no trace, and has nothing else
     responses: Responses | None = None  # those that any run has been billed for
 

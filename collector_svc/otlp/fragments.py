@@ -40,7 +40,8 @@ _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
 SUMMARISED = "collector.summarised"  # on a resource; see `pipeline.summaries.mark`
 _SUMMARISED = SUMMARISED.encode()
 
-SECRETS_DIFFER = "run summaries are signed under a secret that the receiver lacks; give both the same one"
+SECRETS_DIFFER = "secrets_differ"
+REASON_HEADER = "collector-refusal"  # of a reply, with the reason under which the request was counted
 REJECTIONS = {
     "malformed": "not decodable: a wrong type, invalid UTF-8 or nesting too deep",
     "invalid_trace_id": "a trace id must be 16 bytes and not all zeros",
@@ -49,7 +50,7 @@ REJECTIONS = {
     "resource_too_large": f"resource and scope are over {MAX_ORIGIN_BYTES >> 10} KiB",
     "point_too_large": "a data point with its name and description is too large for the memory limit",
     "bad_signature": "a run summary is unsigned, or was changed on its way",
-    "secrets_differ": SECRETS_DIFFER,
+    SECRETS_DIFFER: "run summaries are signed under a secret that the receiver lacks; give both the same one",
     "newer_summary": "a run summary is of a newer version; upgrade the instance that receives it",
     "summary_unwanted": "no exporter here takes run summaries; add an archive that has no `when`",
 }

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable
+from itertools import accumulate
 from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field, field_validator
@@ -28,6 +29,10 @@ BUILT_IN_RULES = (
 )
 
 VIOLATIONS = FAMILIES["collector_violations_total"]
+
+_Broken = dict[
+    str, Facts | None
+]  # each rule, with the span at which it broke unless it is about the whole run
 
 
 def _off(given: object) -> object:
@@ -80,12 +85,22 @@ class InvariantsSettings(Section):
         return rules
 
 
-def name_matcher(globs: list[str]) -> Callable[[str], object]:
+def _name_matcher(globs: list[str]) -> Callable[[str], object]:
     return re.compile("|".join(fnmatch.translate(glob.strip()) for glob in globs) or "(?!)").match
 
 
-def _repeats_a_call(run: Run, limit: int) -> bool:
-    """Whether one tool was called with the same arguments more than `limit` times. Notes each call's digest."""
+def _in_order(spans: Iterable[Facts]) -> list[Facts]:
+    return sorted(spans, key=lambda facts: (facts.start, not facts.policy_decision))
+
+
+def _one_too_many(counted: Iterable[Facts], total: int, limit: int) -> Facts | None:
+    """`total` includes any spans that have been forgotten."""
+    known = _in_order(counted)
+    return next(iter(known[max(limit - (total - len(known)), 0) :]), None)
+
+
+def _first_repeat(run: Run, limit: int) -> Facts | None:
+    """The call with which one tool has had the same arguments more than `limit` times. Notes each call's digest."""
     any_known = False
     for span in run.index.tools:
         if span.facts.is_call and (span.fields.layout.has_arguments or span.events):
@@ -94,18 +109,21 @@ def _repeats_a_call(run: Run, limit: int) -> bool:
             span.facts.arguments_digest = zlib.crc32(arguments) << 31 | len(arguments) if arguments else 0
             any_known = True
     if not any_known or run.totals.tool_calls <= limit:
-        return False
+        return None
+    times = Counter[tuple[str, int]]()
     # Unknown arguments have no digest, and are never taken for equal.
-    spans = run.index.tree.by_id.values()
-    calls = Counter((facts.tool, facts.arguments_digest) for facts in spans if facts.arguments_digest)
-    return max(calls.values(), default=0) > limit
+    for facts in _in_order(each for each in run.index.tree.by_id.values() if each.arguments_digest):
+        times[facts.tool, facts.arguments_digest] += 1
+        if times[facts.tool, facts.arguments_digest] > limit:
+            return facts
+    return None
 
 
-def lacks_approval(spans: Iterable[Facts], needs_approval: Callable[[str], object]) -> bool:
+def _first_unapproved(spans: Iterable[Facts], needs_approval: Callable[[str], object]) -> Facts | None:
     """An approval holds for the tool that it names, or for any if it names none, until a denial."""
     steps = [facts for facts in spans if facts.policy_decision or facts.kind == TOOL]
     decisions: dict[str, tuple[int, bool]] = {}  # the latest for each tool, and when it came
-    for order, facts in enumerate(sorted(steps, key=lambda facts: (facts.start, not facts.policy_decision))):
+    for order, facts in enumerate(_in_order(steps)):
         if facts.policy_decision == "approve":
             decisions[facts.tool] = (order, True)
         elif facts.policy_decision == "deny":
@@ -114,8 +132,8 @@ def lacks_approval(spans: Iterable[Facts], needs_approval: Callable[[str], objec
         elif facts.kind == TOOL and facts.is_call and needs_approval(facts.tool):
             _, approved = max(decisions.get(facts.tool, (-1, False)), decisions.get("", (-1, False)))
             if not approved:
-                return True
-    return False
+                return facts
+    return None
 
 
 class Invariants:
@@ -125,9 +143,9 @@ class Invariants:
 
     def __init__(self, settings: InvariantsSettings) -> None:
         self._settings = settings
-        self._allowed = None if settings.allowed_tools is None else name_matcher(settings.allowed_tools)
+        self._allowed = None if settings.allowed_tools is None else _name_matcher(settings.allowed_tools)
         self._needs_approval = (
-            name_matcher(settings.requires_approval) if settings.requires_approval else None
+            _name_matcher(settings.requires_approval) if settings.requires_approval else None
         )
         self._has_ratio = settings.min_retrieval_ratio is not None or settings.max_retrieval_ratio is not None
         self._rules = [(each.name, each.whole_run, CelRule(each.when)) for each in settings.rules]
@@ -140,14 +158,16 @@ class Invariants:
         whole = self._is_whole(run)
         broken = self._broken_limits(run)
         if whole and run.spans:
-            broken += self._broken_by_absence(run)
+            broken |= self._broken_by_absence(run)
         for name, whole_run, rule in self._rules:
             if (whole or not whole_run) and name not in totals.violations and rule.matches(run):
-                broken.append(name)
-        for name in broken:
+                broken[name] = None
+        for name, facts in broken.items():
             if name not in totals.violations:
                 totals.violations.append(name)
                 run.meter.add(VIOLATIONS, (name, totals.prompt_version))
+                if facts:
+                    run.broken_at[name] = facts.span_id
         if (totals.violations or totals.missing_parents) and (head := run.head):
             if totals.violations:
                 head.added["collector.run.violations"] = list(totals.violations)
@@ -159,34 +179,46 @@ class Invariants:
         has_root = bool(totals.root_id) and (not totals.remote_root or self._settings.trust_remote_root)
         return has_root and not totals.missing_parents and not run.forgotten
 
-    def _broken_limits(self, run: Run) -> list[str]:
+    def _broken_limits(self, run: Run) -> _Broken:
         """The rules that more spans could not mend, and so hold for a fragment too."""
         settings, index, totals = self._settings, run.index, run.totals
-        broken = []
+        broken, spans = _Broken(), index.tree.by_id.values()
         if index.tools:
-            if settings.max_tool_calls is not None and totals.tool_calls > settings.max_tool_calls:
-                broken.append("max_tool_calls")
-            if settings.max_repeated_calls is not None and _repeats_a_call(run, settings.max_repeated_calls):
-                broken.append("repeated_tool_call")
-            allowed = self._allowed
-            if allowed and any(span.facts.tool and not allowed(span.facts.tool) for span in index.tools):
-                broken.append("tool_not_allowed")
-        if totals.over_budget or (settings.max_cost is not None and totals.cost > settings.max_cost):
-            broken.append("over_budget")
-        if settings.max_denied_actions is not None and totals.denied_actions > settings.max_denied_actions:
-            broken.append("denied_action")
+            if (most := settings.max_tool_calls) is not None and totals.tool_calls > most:
+                calls = (facts for facts in spans if facts.kind == TOOL and facts.is_call)
+                broken["max_tool_calls"] = _one_too_many(calls, totals.tool_calls, most)
+            if (most := settings.max_repeated_calls) is not None and (found := _first_repeat(run, most)):
+                broken["repeated_tool_call"] = found
+            if allowed := self._allowed:
+                forbidden = [
+                    span.facts for span in index.tools if span.facts.tool and not allowed(span.facts.tool)
+                ]
+                broken |= {"tool_not_allowed": forbidden[0]} if forbidden else {}
+        if settings.max_cost is not None and totals.cost > settings.max_cost:
+            steps = _in_order(spans)
+            spent = zip(steps, accumulate(facts.cost or 0 for facts in steps), strict=True)
+            broken["over_budget"] = next((facts for facts, usd in spent if usd > settings.max_cost), None)
+        elif totals.over_budget:
+            broken["over_budget"] = None
+        if (most := settings.max_denied_actions) is not None and totals.denied_actions > most:
+            denials = (facts for facts in spans if facts.policy_decision == "deny")
+            broken["denied_action"] = _one_too_many(denials, totals.denied_actions, most)
         return broken
 
-    def _broken_by_absence(self, run: Run) -> list[str]:
+    def _broken_by_absence(self, run: Run) -> _Broken:
         """The rules that a span yet to come could mend."""
-        broken, spans = [], run.index.tree.by_id.values()
+        broken, spans = _Broken(), run.index.tree.by_id.values()
         if self._has_ratio and run.totals.model_calls:
             # The embedding of a query is part of the retrieval, not a call that it feeds.
             calls = sum(facts.is_call and facts.kind == MODEL for facts in spans)
             least, most = self._settings.min_retrieval_ratio or 0, self._settings.max_retrieval_ratio
             ratio = run.totals.retrievals / calls if calls else None
             if ratio is not None and (ratio < least or (most is not None and ratio > most)):
-                broken.append("retrieval_ratio")
-        if self._needs_approval and run.totals.tool_calls and lacks_approval(spans, self._needs_approval):
-            broken.append("requires_approval")
+                broken["retrieval_ratio"] = None
+        if (
+            self._needs_approval
+            and run.totals.tool_calls
+            and (found := _first_unapproved(spans, self._needs_approval))
+        ):
+            broken["requires_approval"] = found
         return broken

@@ -16,7 +16,7 @@ from google.rpc import code_pb2, status_pb2
 from collector_svc.allocator import return_free_memory
 from collector_svc.metrics.meter import FAMILIES
 from collector_svc.metrics.registry import Registry
-from collector_svc.otlp.fragments import REJECTIONS, Received, split_request
+from collector_svc.otlp.fragments import REJECTIONS, SECRETS_DIFFER, Received, split_request
 from collector_svc.otlp.json_reader import json_to_protobuf
 from collector_svc.otlp.limits import BadRequest, Sizes, TooLarge, expand
 from collector_svc.otlp.signals import Signal
@@ -59,7 +59,7 @@ _GRPC_CODES = {
     415: code_pb2.INVALID_ARGUMENT,
     503: code_pb2.UNAVAILABLE,
 }
-_FIXABLE = ("secrets_differ", "newer_summary", "summary_unwanted")
+_FIXABLE = (SECRETS_DIFFER, "newer_summary", "summary_unwanted")
 _BUSY = {
     **{reason: REJECTIONS[reason] for reason in _FIXABLE},
     "outbox_full": "a backend is not taking data and its outbox is full",
@@ -90,6 +90,7 @@ def busy(reason: str) -> Refusal:
 class Reply(NamedTuple):
     status: int  # HTTP's
     message: Any  # the OTLP response with 200, and otherwise a google.rpc.Status
+    reason: str = ""
 
 
 @dataclass
@@ -190,7 +191,7 @@ class Admission:
 
     def refuse(self, transport: str, status: int, reason: str, message: str) -> Reply:
         self.count_refusal(transport, reason)
-        return Reply(status, status_pb2.Status(code=_GRPC_CODES[status], message=message))
+        return Reply(status, status_pb2.Status(code=_GRPC_CODES[status], message=message), reason)
 
     async def _admit(self, upload: Upload, claim: Claim, transport: str) -> Any:
         if len(upload.body) > COUNTED_BYTES and (reason := self._cannot_store(upload.signal)):

@@ -16,6 +16,7 @@ import grpc
 from google.rpc import error_details_pb2
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 
+from collector_svc.otlp.fragments import REASON_HEADER
 from collector_svc.otlp.limits import TooLarge, encoding_of
 from collector_svc.otlp.signals import Signal
 from collector_svc.receivers.admission import (
@@ -149,7 +150,7 @@ class GrpcReceiver:
 
 
 def _send(context: Any, reply: Reply) -> bytes:
-    status, message = reply
+    status, message, reason = reply
     if status == 200:
         return bytes(message.SerializeToString())
     # Not `abort`: its exception forms a cycle that keeps the request in memory until a collection.
@@ -160,7 +161,8 @@ def _send(context: Any, reply: Reply) -> bytes:
         message.details.add().Pack(retry)
         # The Python SDK looks for the second of these, and every other for the first.
         trailers = {"grpc-status-details-bin": message, "google.rpc.retryinfo-bin": retry}
-        context.set_trailing_metadata([(key, each.SerializeToString()) for key, each in trailers.items()])
+        encoded = [(key, each.SerializeToString()) for key, each in trailers.items()]
+        context.set_trailing_metadata([*encoded, (REASON_HEADER, reason)])
     return b""
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from aiohttp import web
 from aiohttp.http import HttpProcessingError
 
+from collector_svc.otlp.fragments import REASON_HEADER
 from collector_svc.otlp.json_writer import to_json
 from collector_svc.otlp.limits import ENCODINGS
 from collector_svc.otlp.signals import Signal
@@ -97,13 +98,15 @@ class HttpReceiver:
         connection.context = self._tls
 
     async def _handle(self, request: web.BaseRequest) -> web.Response:
-        status, message = await self._admission.answer("http", lambda claim: self._read(request, claim))
+        status, message, reason = await self._admission.answer(
+            "http", lambda claim: self._read(request, claim)
+        )
         is_protobuf = request.content_type == PROTOBUF
         return web.Response(
             status=status,
             body=message.SerializeToString() if is_protobuf else to_json(message),
             content_type=PROTOBUF if is_protobuf else JSON,
-            headers=_EXTRA_HEADERS.get(status),
+            headers=_EXTRA_HEADERS.get(status, {}) | ({REASON_HEADER: reason} if reason else {}),
         )
 
     async def _read(self, request: web.BaseRequest, claim: Claim) -> Upload:

@@ -96,6 +96,7 @@ class Summary(msgspec.Struct, omit_defaults=True, gc=False):
     group_by: list[str] | None = None  # the keys that spend is attributed by, if they name no person
     second_hand: bool | None = None  # of spans that an instance upstream has summed up too
     sender: str | None = None  # the instance that made it; None for this one
+    broken_at: dict[str, str] | None = None  # a span for each violation; it stays out of events, as spans do
 
 
 encode_lines = msgspec.json.Encoder().encode_lines

@@ -141,17 +141,18 @@ class Redactor:
         added = {"collector.schema.version": self.schema.version, **dict.fromkeys(mark)}
         return Edit(walk.origin(origin, added, mark.items()), walk.notes())
 
-    def _added(self, span: Span) -> dict[str, Value]:
-        """A standard key must not bring back the value of a key that the user hid."""
+    def withheld(self, span: Span) -> frozenset[str]:
+        """The standard keys that would bring back the value of a key that the user hid."""
         withheld = self._withheld[span.fields.layout]
-        if span.added:
-            for event in span.event_fields:
-                withheld |= self._withheld[event.layout]
-        if not withheld:
-            return span.added
+        for event in span.event_fields:
+            withheld |= self._withheld[event.layout]
         if REPORTED_COST in withheld and span.added.get(COST_SOURCE) == "reported":
             withheld |= {COST}
-        return span.added | dict.fromkeys(withheld.intersection(span.added))
+        return withheld
+
+    def _added(self, span: Span) -> dict[str, Value]:
+        withheld = self.withheld(span) if span.added else None
+        return span.added | dict.fromkeys(withheld.intersection(span.added)) if withheld else span.added
 
     def _copies_of_hidden_keys(self, layout: Layout) -> frozenset[str]:
         return frozenset(copy for copy, source in copies(layout) if self._is_hidden(source, copy))

@@ -7,9 +7,8 @@ from typing import Any
 from collector_svc.archive.interface import Row, StoredRun
 from collector_svc.dialects.chat.parser import schema_in
 from collector_svc.dialects.dialect import Dialect
-from collector_svc.genai.facts import Facts
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
-from collector_svc.processors.invariants import InvariantsSettings, lacks_approval, name_matcher
+from collector_svc.processors.invariants import InvariantsSettings
 from collector_svc.review.exchanges import stored_fields
 from collector_svc.review.judged import judged_exchange
 from collector_svc.settings.errors import UserError
@@ -37,7 +36,9 @@ class Packets:
         origins = [span for span in run.spans if category and span["error_category"] == category]
         origin = next((span for span in origins if span["error_reason"] == summary["error_reason"]), None)
         causes = {category: origin} if category else {}
-        causes |= {rule: self._breaking_span(rule, run) for rule in violations}
+        by_id, first = {span["span_id"]: span for span in run.spans}, next(iter(run.spans), None)
+        causes |= {rule: by_id.get(run.broken_at.get(rule), first) for rule in violations}
+        tools = Counter(span["tool_name"] for span in run.spans if span["kind"] == "tool" and span["is_call"])
         cause = min(causes, key=lambda name: (0, span["start_time"]) if (span := causes[name]) else (1, 0))
         diverged = causes[cause]
         expected = {category: self._instead_of_error(run, origin)} if category else {}
@@ -57,7 +58,7 @@ class Packets:
                 },
                 recovered=summary["error_recovered"] or None,
                 message=origin and _quote(origin.get("status_message")),
-                tool_calls=dict(Counter(span["tool_name"] for span in _tool_calls(run))),
+                tool_calls=dict(tools),
                 answer=exchange and _quote(exchange.answer),
             ),
             "first_divergence": diverged
@@ -121,56 +122,10 @@ class Packets:
         } | {rule.name: f"this is false: {rule.when}" for rule in rules.rules}
         return described.get(name, "a rule that is no longer in the config")
 
-    def _breaking_span(self, name: str, run: StoredRun) -> Row | None:
-        """The span at which the rule broke; the first span for a rule about the run as a whole."""
-        rules, calls = self._invariants, _tool_calls(run)
-        found: list[Row] = []
-        match name:
-            case "max_tool_calls":
-                found = calls[rules.max_tool_calls :]
-            case "repeated_tool_call":
-                times: Counter[tuple[str, str]] = Counter()
-                for call in (call for call in calls if call["args_hash"]):
-                    times[call["tool_name"], call["args_hash"]] += 1
-                    if times[call["tool_name"], call["args_hash"]] > (rules.max_repeated_calls or 0):
-                        return call
-            case "denied_action":
-                found = [span for span in run.spans if span["policy_decision"] == "deny"][
-                    rules.max_denied_actions :
-                ]
-            case "tool_not_allowed":
-                allowed = name_matcher(rules.allowed_tools or ["*"])
-                found = [call for call in calls if not allowed(call["tool_name"] or "")]
-            case "requires_approval":
-                decisions = [_facts(span) for span in run.spans if span["policy_decision"]]
-                guarded = name_matcher(rules.requires_approval)
-                return next(
-                    (call for call in calls if lacks_approval([*decisions, _facts(call, True)], guarded)),
-                    None,
-                )
-            case "over_budget" if rules.max_cost is not None:
-                spent = 0.0
-                found = [
-                    span for span in run.spans if (spent := spent + (span["cost"] or 0)) > rules.max_cost
-                ]
-        return next(iter(found or run.spans), None)
-
 
 def _next_action(cause: str, reason: str | None) -> str:
     advice = _ADVICE["by_reason"].get(reason) or _ADVICE["by_cause"].get(cause)
     return str(advice or f"Read the run's spans against the rule {cause}.")
-
-
-def _tool_calls(run: StoredRun) -> list[Row]:
-    return [span for span in run.spans if span["kind"] == "tool" and span["is_call"]]
-
-
-def _facts(span: Row, is_call: bool = False) -> Facts:
-    start = int(span["start_time"].timestamp() * 1e6)
-    tool, decision = span["tool_name"] or "", span["policy_decision"] or ""
-    return Facts(
-        b"", b"", start, start, kind=span["kind"], tool=tool, policy_decision=decision, is_call=is_call
-    )
 
 
 def _quote(text: str | None) -> str | None:

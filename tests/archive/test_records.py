@@ -3,6 +3,7 @@
 import asyncio
 
 import pytest
+import yaml
 
 from collector_svc.otlp.envelope import read_groups
 from collector_svc.record.batches import RUNS
@@ -84,6 +85,23 @@ def test_a_number_that_the_user_hides_is_not_in_its_spans_row(imported):
     imported.configure({"processors": {"redaction/archive": {"fields": hidden}}})
     imported.add(chat())
     assert imported.sql("SELECT input_tokens, cost, output_tokens FROM spans") == [(None, None, 100)]
+
+
+def test_nor_is_one_that_is_hidden_under_a_librarys_own_key(imported):
+    imported.configure({"processors": {"redaction/archive": {"fields": {"llm.token_count.prompt": "drop"}}}})
+    counts = {"llm.token_count.prompt": 4321, "llm.token_count.completion": 7}
+    imported.add(span({"openinference.span.kind": "LLM", "llm.model_name": "gpt-4o"} | counts))
+    assert imported.sql("SELECT input_tokens, output_tokens FROM spans") == [(None, 7)]
+
+
+def test_a_packet_names_the_span_that_broke_a_rule_under_the_config_of_its_time(imported):
+    imported.configure({"processors": {"invariants": {"max_tool_calls": 1}}})
+    root = span(end=9)
+    calls = [tool("search", parent=root, start=at, end=at + 1) for at in (1, 2, 3)]
+    imported.write(imported.passes([root, calls[0]], calls[1:]))
+    imported.configure({"processors": {"invariants": {"max_tool_calls": 50}}})
+    packet = yaml.safe_load(imported.ok("explain", "--packet"))
+    assert packet["first_divergence"]["span_id"] == calls[1].span_id.hex()
 
 
 def test_a_record_has_no_key_that_redaction_hid_and_reaches_no_other_exporter(tmp_path):

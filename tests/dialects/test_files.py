@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from collector_svc.cli.main import app
+from collector_svc.cli.main import application
 from collector_svc.dialects.library import built_in_libraries
 from collector_svc.dialects.settings import load_library
 from collector_svc.genai.facts import Usage
@@ -56,7 +56,7 @@ def test_a_made_up_library_is_priced_classified_and_redacted_with_one_file_and_n
     (tmp_path / "collector.yaml").write_text("dialect: {files: loom.yaml}")
     (tmp_path / "run.jsonl").write_bytes(to_json(request(*loom_run())))
     known, unknown = (
-        CliRunner().invoke(app, ["process", str(tmp_path / "run.jsonl"), *more], catch_exceptions=False)
+        CliRunner().invoke(application(), ["process", str(tmp_path / "run.jsonl"), *more], catch_exceptions=False)
         for more in (["--config", str(tmp_path / "collector.yaml")], [])
     )
     assert known.exit_code == unknown.exit_code == 0

@@ -108,10 +108,12 @@ class RunningService:
         if self.process and self.process.poll() is None:
             self.stop(signal.SIGKILL)
 
-    def reload(self, changes):
-        """Waits for the verdict on the changed file, and says whether it was taken."""
+    def reload(self, changes, unasked=False):
+        """Waits for the verdict on the changed file, and says whether it was taken. `unasked` takes a second more."""
         before = self.metric("collector_config_reloads_total")
         self.configure(changes)
+        if not unasked:
+            self.process.send_signal(signal.SIGHUP)
         wait_until(lambda: self.metric("collector_config_reloads_total") > before, "a reload")
         return self.metric("collector_config_last_reload_successful") == 1
 

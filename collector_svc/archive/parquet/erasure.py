@@ -197,7 +197,7 @@ def make_anonymous(run: Summary, shared_keys: set[str], key: bytes) -> None:
         True,
         impersonal(run.attributes),
     )
-    run.name = run.actor = run.session = run.identities = run.review_reasons = None
+    run.name = run.actor = run.session = run.identities = run.review_reasons = run.broken_at = None
     run.start_time -= seconds
     run.end_time = run.end_time and run.end_time - seconds
     run.decided_us -= run.decided_us % _MINUTE

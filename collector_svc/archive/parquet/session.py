@@ -141,6 +141,9 @@ class ParquetSession(Session):
         for summary in self.rows(f"SELECT * FROM {self.runs_where(chosen)}"):
             decoded = {key: _decoded(summary[key]) for key in ("scores", "attributes")}
             runs[summary["trace_id"]].summary = summary | decoded
+        breaches = f"SELECT trace_id, broken_at FROM stored_passes WHERE broken_at IS NOT NULL AND {chosen}"
+        for trace_id, broken_at in self.tuples(breaches):
+            runs[trace_id].broken_at |= broken_at
         results = f"SELECT trace_id, unnest(evaluations) AS result FROM stored_passes WHERE {chosen}"
         for trace_id, span_id in self.tuples(
             f"SELECT trace_id, result.span_id FROM ({results}) ORDER BY result.passed IS NOT FALSE, result.score, 2"

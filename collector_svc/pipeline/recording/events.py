@@ -12,7 +12,7 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, LogRecord
 
 from collector_svc.genai.run import Run
-from collector_svc.otlp.fragments import SUMMARISED, Received
+from collector_svc.otlp.fragments import SECRETS_DIFFER, SUMMARISED, Received
 from collector_svc.otlp.records import Origin, read_log
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import decode_value
@@ -55,7 +55,7 @@ def as_events(batch: Redacted, key: Key, sender: str) -> Redacted:
         _text(_KEY_ID, key.id),
     ]
     for summary in decode_lines(batch.data):
-        summary.sender = summary.sender or sender
+        summary.sender, summary.broken_at = summary.sender or sender, None
         body = msgspec.json.encode(summary)
         record = LogRecord(
             time_unix_nano=summary.decided_us * 1000,
@@ -102,7 +102,7 @@ class EventReader:
             summaries.append(self._verified(decode_value(log.body), version, str(key_id), str(signature)))
         except _Rejected as rejected:
             received.rejected[str(rejected)] += 1
-            if str(rejected) == "secrets_differ":
+            if str(rejected) == SECRETS_DIFFER:
                 received.foreign_key_id = str(key_id)
         return True
 
@@ -110,7 +110,7 @@ class EventReader:
         if not (isinstance(body, str) and isinstance(version, int) and _is_key_id(key_id)):
             raise _Rejected("bad_signature")
         if key_id not in self._signing_keys:
-            raise _Rejected("secrets_differ")
+            raise _Rejected(SECRETS_DIFFER)
         expected = _signature(self._signing_keys[key_id], version, body.encode())
         if not hmac.compare_digest(signature.encode(), expected.encode()):
             raise _Rejected("bad_signature")

@@ -11,9 +11,10 @@ from collector_svc.otlp.fragments import SUMMARISED
 from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES, Attributes, Shape, Value
 from collector_svc.pipeline.recording.fields import CONTENT_TAGS, Labels, Tagged, names_a_person
 from collector_svc.record.items import ItemRecord, SpanFacts, key_digests
-from collector_svc.redaction.schema import Schema
+from collector_svc.redaction.redactor import Redactor
 
 _MAY_BE_TEXT = CONTENT_TAGS | {Tag.UNTAGGED, Tag.NUMBER}
+_NUMBERS = {COST: "cost"} | {KEY_OF[name]: name for name in SpanFacts.__struct_fields__ if "tokens" in name}
 _NAMES = (Tag.NAME, Tag.LABEL, Tag.TOKEN, Tag.CHECKED, Tag.ID)
 
 
@@ -24,14 +25,9 @@ class _Keys(NamedTuple):
 
 
 class ItemRecorder:
-    def __init__(self, schema: Schema) -> None:
-        self._schema = schema
-        numbers = {"cost": COST} | {
-            name: KEY_OF.get(name) for name in SpanFacts.__struct_fields__ if "tokens" in name
-        }
-        self._hidden_numbers = [
-            name for name, key in numbers.items() if key and schema.tag_of(key).hidden_by_user
-        ]
+    def __init__(self, redactor: Redactor) -> None:
+        self._schema, self._withheld = redactor.schema, redactor.withheld
+        self._hidden = {key for key in _NUMBERS if redactor.schema.tag_of(key).hidden_by_user}
         self._keys = Cache(
             self._keys_in, MAX_CACHED_KEY_BYTES, lambda key, _: sum(each.size for each in key[0])
         )
@@ -44,8 +40,8 @@ class ItemRecorder:
             shown.input_tokens, shown.output_tokens = usage.input, usage.output
             shown.cache_read_tokens, shown.cache_write_tokens = usage.cache_read, usage.cache_write
             shown.reasoning_tokens = usage.reasoning
-        for member in self._hidden_numbers:
-            setattr(shown, member, None)
+        for key in self._hidden.union(self._withheld(span)).intersection(_NUMBERS):
+            setattr(shown, _NUMBERS[key], None)
         places = [span.attributes, span.origin.resource]
         if span.events or span.links:
             places += [each.attributes for each in span.events] + [each.attributes for each in span.links]

@@ -41,7 +41,7 @@ class Recorder:
     def __init__(self, redactor: Redactor, dialect: Dialect, group_by: tuple[str, ...]) -> None:
         self._redactor = redactor
         self._fields = SummaryFields(redactor.schema, dialect, group_by)
-        self._items = ItemRecorder(redactor.schema)
+        self._items = ItemRecorder(redactor)
 
     def record(self, run: Run, personal: Personal, with_summary: bool, with_items: bool) -> PassRecord:
         """`personal` is what redacting the run found. No string may repeat what the policy hides elsewhere in it."""
@@ -152,6 +152,7 @@ class Recorder:
             error_reason=label["collector.error.reason", totals.error_reason],
             error_recovered=totals.error_recovered if totals.error_category else None,
             violations=list(totals.violations) or None,
+            broken_at={rule: span_id.hex() for rule, span_id in run.broken_at.items()} or None,
             review_reasons=run.review_reasons or None,
             scores=scores or None,
             evaluations=evaluations or None,
