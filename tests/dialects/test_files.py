@@ -56,7 +56,9 @@ def test_a_made_up_library_is_priced_classified_and_redacted_with_one_file_and_n
     (tmp_path / "collector.yaml").write_text("dialect: {files: loom.yaml}")
     (tmp_path / "run.jsonl").write_bytes(to_json(request(*loom_run())))
     known, unknown = (
-        CliRunner().invoke(application(), ["process", str(tmp_path / "run.jsonl"), *more], catch_exceptions=False)
+        CliRunner().invoke(
+            application(), ["process", str(tmp_path / "run.jsonl"), *more], catch_exceptions=False
+        )
         for more in (["--config", str(tmp_path / "collector.yaml")], [])
     )
     assert known.exit_code == unknown.exit_code == 0

@@ -86,7 +86,7 @@ def test_a_changed_file_is_taken_on_and_a_bad_one_leaves_the_old_in_force(start_
         == service.metric("collector_untagged_keys_total")
         == 1
     )
-    assert service.reload({"processors": {"redaction": {"fields": {"app.note": "retain"}}}})
+    assert service.reload({"processors": {"redaction": {"fields": {"app.note": "retain"}}}}, unasked=True)
     assert note_leaves_as() == "text"
     assert not service.reload({"processors": {"redaction": {"fields": {"app.note": "sometimes"}}}})
     assert not service.reload(

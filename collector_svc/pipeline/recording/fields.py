@@ -13,6 +13,7 @@ from collector_svc.genai.fields import Layout
 from collector_svc.genai.run import Span
 from collector_svc.genai.tags import CONTENT_KINDS, ERRORS_AND_LOGS, REDACTED, Tag
 from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES, Attributes, Shape, Value
+from collector_svc.record.pseudonyms import PSEUDONYM
 from collector_svc.record.summary import ALWAYS_CARRIED, RESPONSE_PREFIX, SESSION
 from collector_svc.redaction.edits import Editor
 from collector_svc.redaction.redactor import Redactor
@@ -80,7 +81,10 @@ class Labels(dict[Tagged, str | None]):
         return shown or None
 
     def shown(self) -> set[str]:
-        return {*filter(None, self.values()), *self._keys.values()}
+        """All that could repeat something hidden, as a pseudonym cannot."""
+        return {
+            text for text in (*self.values(), *self._keys.values()) if text and not PSEUDONYM.fullmatch(text)
+        }
 
 
 def names_a_person(schema: Schema, key: str) -> bool:
