@@ -31,6 +31,13 @@ def read_machine() -> MachineTime:
     return MachineTime(boot, uptime, time.time())
 
 
+class Stop(NamedTuple):
+    """A time for which the machine was off."""
+
+    began: float
+    length: float
+
+
 class Clock(msgspec.Struct, array_like=True):
     """As of its last `advance`. It is stored by position."""
 
@@ -38,45 +45,51 @@ class Clock(msgspec.Struct, array_like=True):
     boot: str
     uptime: float
     wall: float
-    lead: float = 0.0  # the most that the wall clock has been ahead of `now` while it was steady
+    most_ahead: float = 0.0  # of the wall clock over `now`, while it was steady or just before a reboot
     steady_for: float = 0.0
-    has_rebooted: bool = False  # and `now` does not include the stop yet
+    rebooted_at: float | None = None  # set while `now` does not include that stop
 
     @classmethod
     def stopped_at(cls, moment: float) -> Self:
         return cls(moment, "an earlier boot", 0, moment)
 
     @property
-    def stop(self) -> float:
-        """How long the wall clock says that the machine was off."""
-        return max(self.wall - self.now - self.lead, 0) if self.has_rebooted else 0
+    def uncounted_stop(self) -> float:
+        """The shortest that the wall clock's readings allow."""
+        return 0 if self.rebooted_at is None else max(self.wall - self.now - self.most_ahead, 0)
 
     @property
     def latest_wall(self) -> float:
         """The latest that the real time may be, if the wall clock has been set back."""
-        return max(self.wall, self.now + self.lead)
+        return max(self.wall, self.now + self.most_ahead)
 
-    def advance(self) -> None:
+    def advance(self) -> Stop | None:
+        """Returns the stop that it has added to `now`, if any."""
         boot, uptime, wall = read_machine()
-        elapsed = uptime - self.uptime
+        elapsed, stop = uptime - self.uptime, None
         if boot != self.boot or elapsed < 0:
             # So that rows expire on a machine which is never up for long, one boot confirms the one before.
             if wall >= self.wall + max(STEADY_AFTER - self.steady_for, 0):
-                self._believe_wall_clock()
-            self.has_rebooted, self.steady_for = True, 0
+                stop = self._believe_wall_clock()
+            if self.rebooted_at is None:
+                self.rebooted_at, self.most_ahead = self.now, self.latest_wall - self.now
+            self.steady_for = 0
         else:
             is_in_step = abs(wall - self.wall - elapsed) < SMALLEST_STEP
             self.steady_for = self.steady_for + elapsed if is_in_step else 0
             self.now += elapsed
         self.boot, self.uptime, self.wall = boot, uptime, wall
-        if self.steady_for >= STEADY_AFTER:
-            self._believe_wall_clock()
+        return self._believe_wall_clock() if self.steady_for >= STEADY_AFTER else stop
 
-    def _believe_wall_clock(self) -> None:
-        self.now += self.stop
-        # A clock that was ahead before a reboot is forgotten after it.
-        self.lead = max(self.wall - self.now, min(self.lead, 0) if self.has_rebooted else self.lead)
-        self.has_rebooted = False
+    def _believe_wall_clock(self) -> Stop | None:
+        stop = None
+        if self.rebooted_at is not None:
+            stop = Stop(self.rebooted_at, self.uncounted_stop)
+            self.now += stop.length
+            # A clock that was ahead before a reboot is forgotten after it.
+            self.rebooted_at, self.most_ahead = None, min(self.most_ahead, 0)
+        self.most_ahead = self.latest_wall - self.now
+        return stop
 
 
 class StoreClock:
@@ -88,9 +101,9 @@ class StoreClock:
             clock = msgspec.msgpack.decode(database.cipher.open(database.setting("clock") or b""), type=Clock)
         except Unreadable:  # none was saved, or it is damaged
             clock = Clock.stopped_at(time.time())
-        clock.lead = clock.wall - clock.now
+        clock.most_ahead = clock.wall - clock.now
         clock.advance()
-        self._offset = clock.now + min(clock.stop, STEADY_AFTER) - time.monotonic()
+        self._offset = clock.now + min(clock.uncounted_stop, STEADY_AFTER) - time.monotonic()
 
     def now(self) -> float:
         return time.monotonic() + self._offset

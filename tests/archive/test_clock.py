@@ -61,6 +61,32 @@ def test_a_long_stop_counts_an_hour_after_the_reboot_and_not_for_newer_rows(impo
     assert imported.sql("SELECT trace_id FROM runs") == [(trace_of(new),)]
 
 
+@pytest.mark.parametrize("wrong_by", [-40 * DAY, 40 * DAY], ids=["the saved time", "ahead"])
+def test_rows_of_a_wrong_clock_after_a_long_stop_keep_their_true_age(imported, machine, wrong_by):
+    imported.add(*run())
+    machine.reboot(off_for=40 * DAY)
+    machine.step(wrong_by)
+    imported.add(*(new := run()))
+    imported.ok("review", "confirm", trace_of(new))
+    machine.step(-wrong_by)
+    imported.clean_up()
+    machine.wait(30 * DAY - 60)
+    assert imported.sql("SELECT trace_id FROM runs") == [(trace_of(new),)]
+    assert "confirmed" in imported.ok("review", "export")
+    machine.wait(120)
+    assert held(imported) == (0, 0)
+
+
+def test_a_step_just_before_a_reboot_is_not_taken_for_a_long_stop(imported, machine):
+    for change in (40 * DAY, 0):
+        imported.add(*run())
+        machine.step(change)
+    machine.reboot(off_for=600)
+    for _ in range(2):
+        assert held(imported) == (2, 2)
+        machine.wait(HOUR)
+
+
 def test_a_machine_that_is_never_up_for_an_hour_still_expires_rows(imported, machine):
     imported.add(*run())
     for expected in ((1, 1), (1, 0)):

@@ -181,10 +181,10 @@ def test_a_report_that_does_not_fit_in_memory_uses_the_disk_and_leaves_nothing_t
     many = "SELECT count(*), {} FROM (SELECT md5(range::VARCHAR) AS id FROM range(1500000))"
     with imported.archive.storage.read() as session:
         session.tuples("CREATE TEMP TABLE large AS SELECT md5(range::VARCHAR) FROM range(1500000)")
-        (spilled,) = imported.directory.glob("spill-*")
-        shutil.copytree(spilled, imported.directory / "spill-of-a-killed-reader")
+        (spilled,) = imported.directory.glob("spill/*")
+        assert spilled.parent.stat().st_mode & 0o777 == 0o700
+        shutil.copytree(spilled, spilled.with_name("of-a-killed-reader"))
         assert session.tuples(many.format("len(list(id))")) == [(1_500_000, 1_500_000)]  # which cannot spill
     assert not spilled.exists()
-    imported.clean_up()
-    assert not list(imported.directory.glob("spill-*"))
     assert imported.sql("SELECT current_setting('temp_directory')") == [("",)]
+    assert not list(imported.directory.glob("spill/*"))

@@ -16,12 +16,12 @@ import msgspec
 from collector_svc.archive.parquet import disk, formats
 from collector_svc.archive.parquet.parts import SET_ASIDE, Damage, Part
 from collector_svc.settings.errors import UserError
-from collector_svc.store.clock import SMALLEST_STEP, Clock
+from collector_svc.store.clock import SMALLEST_STEP, Clock, Stop
 from collector_svc.store.database import SqliteFault, fault_of
 
 FILE_NAME = "catalog.db"
 SCRATCH = "incoming.tmp"
-SPILL = "spill-"  # starts the name of a reader's directory
+SPILL = "spill"  # holds a directory for each reader that has run out of memory
 WRITE_LOCK = "write.lock"
 ERASURE_TABLES = ("erased_people", "erased_runs")
 _ERASURES_COPY = "erasures.copy"  # nothing else could rebuild them if the catalog were lost
@@ -41,6 +41,10 @@ def is_catalog_damage(error: Exception) -> bool:
     """A statement can be wrong only for a table that is gone."""
     is_unreadable = isinstance(error, CatalogDamaged | msgspec.DecodeError | UnicodeDecodeError)
     return is_unreadable or fault_of(error) in (SqliteFault.DAMAGE, SqliteFault.STATEMENT)
+
+
+def _rounded(lead: float) -> float:
+    return round(lead / SMALLEST_STEP) * SMALLEST_STEP
 
 
 class Catalog:
@@ -164,7 +168,8 @@ class Catalog:
     def lead(self) -> float:
         """`Part.lead` for what is written now. It is rounded, since only files of one lead are merged."""
         clock = self.clock
-        return round((clock.wall - clock.now - clock.stop) / SMALLEST_STEP) * SMALLEST_STEP
+        # Until a stop is counted, new rows are dated clearly after its start, however the lead is rounded.
+        return _rounded(clock.wall - clock.now - (0 if clock.rebooted_at is None else 2 * SMALLEST_STEP))
 
     def _stored_clock(self) -> Clock:
         if found := self.db.execute("SELECT record FROM clock").fetchone():
@@ -173,28 +178,37 @@ class Catalog:
 
     def _advance_clock(self) -> None:
         """It is saved with the next commit."""
-        self.clock = clock = self._stored_clock()
-        clock.advance()
-        self.db.execute("REPLACE INTO clock VALUES (1, ?)", (msgspec.msgpack.encode(clock),))
-        if not clock.has_rebooted:
-            self._date_nothing_later_than(clock.now + SMALLEST_STEP)
+        self.clock = self._stored_clock()
+        if stop := self.clock.advance():
+            self._spare_later_rows(stop)
+        self.db.execute("REPLACE INTO clock VALUES (1, ?)", (msgspec.msgpack.encode(self.clock),))
 
-    def _date_nothing_later_than(self, moment: float) -> None:
-        """What was written under a clock that was ahead just after a reboot would otherwise overstay."""
-        for table, stamp in (("parts", "newest / 1e6"), ("reviews", "at")):
-            self.db.execute(f"UPDATE {table} SET lead = {stamp} - ?1 WHERE {stamp} - lead > ?1", (moment,))
+    def _spare_later_rows(self, stop: Stop) -> None:
+        """A stop ages only the rows from before it."""
+
+        def corrected(stamp: float, lead: float) -> float:
+            if stamp - lead <= stop.began + SMALLEST_STEP:
+                return lead
+            # A row that came without a clock may be stamped in the future, and would overstay.
+            return _rounded(max(lead - stop.length + 2 * SMALLEST_STEP, stamp - self.clock.now))
+
+        self.db.create_function("corrected", 2, corrected)
+        self.db.execute("UPDATE parts SET lead = corrected(newest / 1e6, lead)")
+        self.db.execute("UPDATE reviews SET lead = corrected(at, lead)")
         for damage in self.damage():
-            if (lead := damage.part.newest / 1e6 - moment) > damage.part.lead:
-                damage.part = damage.part._replace(lead=lead)
-                self.note_damage(damage)
+            damage.part = damage.part._replace(lead=corrected(damage.part.newest / 1e6, damage.part.lead))
+            self.note_damage(damage)
 
     def unnamed_files(self) -> set[str]:
         return disk.parquet_files(self.directory) - {part.path for part in self.parts()}
 
+    def spilled(self) -> list[Path]:
+        return list(self.directory.glob(f"{SPILL}/*"))
+
     def sweep(self) -> bool:
         """Deletes the files that the catalog does not name. Only while `writing`. False if a reader is in the way."""
         (self.directory / SCRATCH).unlink(missing_ok=True)
-        unnamed, spilled = self.unnamed_files(), list(self.directory.glob(f"{SPILL}*"))
+        unnamed, spilled = self.unnamed_files(), self.spilled()
         if not (unnamed or spilled):
             return True
         self.check()  # a file must not go because the catalog has lost its name

@@ -59,10 +59,11 @@ def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
 
 def connect_spilling(directory: Path) -> duckdb.DuckDBPyConnection:
     """What does not fit in memory goes beside the files that it came from, until the connection closes."""
+    (directory / SPILL).mkdir(mode=0o700, exist_ok=True)  # DuckDB would leave its files open to others
     return connect(
         threads=min(os.cpu_count() or 1, 4),  # each needs a share of the memory
         memory_limit=READER_MEMORY,
-        temp_directory=str(directory / f"{SPILL}{secrets.token_hex(8)}"),
+        temp_directory=str(directory / SPILL / secrets.token_hex(8)),
         enable_external_file_cache=False,
     )
 

@@ -13,7 +13,7 @@ from collector_svc.settings.errors import UserError
 from collector_svc.store import clock
 from collector_svc.store.clock import Clock
 
-FORMAT = 3
+FORMAT = 4
 
 _FIRST_TABLES = {
     "parts": """path TEXT PRIMARY KEY, table_name TEXT NOT NULL, day TEXT NOT NULL, rows INTEGER NOT NULL,
@@ -49,9 +49,12 @@ class _Eras(msgspec.Struct):
     current: int
 
 
+def _format_of(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
 def refuse_newer(db: sqlite3.Connection, directory: Path) -> None:
-    (version,) = db.execute("PRAGMA user_version").fetchone()
-    if version > FORMAT:
+    if (version := _format_of(db)) > FORMAT:
         raise UserError(
             f"the archive in {directory} has format {version}, and this version reads up to {FORMAT}; "
             "run a newer collector-svc. Nothing was deleted"
@@ -63,7 +66,7 @@ def has_tables(db: sqlite3.Connection) -> bool:
 
 
 def is_current(db: sqlite3.Connection) -> bool:
-    return any(column[1] == "checksum" for column in db.execute("PRAGMA table_info(parts)").fetchall())
+    return _format_of(db) == FORMAT
 
 
 def migrate(db: sqlite3.Connection) -> None:
@@ -73,15 +76,20 @@ def migrate(db: sqlite3.Connection) -> None:
         db.execute("BEGIN IMMEDIATE")
         if is_current(db):  # another process came first
             return
-        for name, columns in _FIRST_TABLES.items():
-            db.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
-        for statement in _LATER:
-            db.execute(statement)
-        if found := db.execute("SELECT record FROM clock").fetchone():
-            _replace_eras(db, msgspec.msgpack.decode(found[0], type=_Eras))
-        for name in _ONLY_IN_FORMAT_2:
-            db.execute(f"DROP TABLE IF EXISTS {name}")
+        if _format_of(db) < 4:
+            _to_format_4(db)
         db.execute(f"PRAGMA user_version = {FORMAT}")
+
+
+def _to_format_4(db: sqlite3.Connection) -> None:
+    for name, columns in _FIRST_TABLES.items():
+        db.execute(f"CREATE TABLE IF NOT EXISTS {name} ({columns})")
+    for statement in _LATER:
+        db.execute(statement)
+    if found := db.execute("SELECT record FROM clock").fetchone():
+        _replace_eras(db, msgspec.msgpack.decode(found[0], type=_Eras))
+    for name in _ONLY_IN_FORMAT_2:
+        db.execute(f"DROP TABLE IF EXISTS {name}")
 
 
 def first_clock(db: sqlite3.Connection) -> Clock:
@@ -96,8 +104,9 @@ def first_clock(db: sqlite3.Connection) -> Clock:
 def _replace_eras(db: sqlite3.Connection, old: _Eras) -> None:
     wall = old.eras[old.current].now
     stopped = [era.now + era.wall_lead for era in old.eras.values() if era.wall_lead is not None]
-    new = Clock(min([wall, *stopped]), old.boot, old.uptime, wall, has_rebooted=bool(stopped))
+    new = Clock.stopped_at(min([wall, *stopped])) if stopped else Clock(wall, old.boot, old.uptime, wall)
     db.execute("REPLACE INTO clock VALUES (1, ?)", (msgspec.msgpack.encode(new),))
+    # An era's lead is how far its clock is ahead of the latest one, or was when the machine stopped.
     leads = {n: era.now - wall if era.wall_lead is None else -era.wall_lead for n, era in old.eras.items()}
     for table, eras, key in (("parts", "part_states", "path"), ("reviews", "review_eras", "trace_id")):
         update = f"UPDATE {table} SET lead = ?2 WHERE {key} IN (SELECT {key} FROM {eras} WHERE era = ?1)"

@@ -40,6 +40,7 @@ def has_loose_ends(files: Files) -> bool:
         catalog.db.execute(f"SELECT 1 {_OLD_REVIEWS} LIMIT 1", (before,)).fetchall()
         or any(not each.expired for each in catalog.damage())
         or catalog.unnamed_files()
+        or catalog.spilled()
     )
 
 

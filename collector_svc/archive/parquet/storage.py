@@ -82,10 +82,9 @@ class ParquetStorage:
         """Retention holds while the service is stopped, too. Nothing is written unless that needs it."""
         with repairing(self.options) as files:
             clock = files.catalog.clock
-            had_rebooted = clock.has_rebooted
-            clock.advance()
+            has_rebooted = clock.advance() is not None or clock.rebooted_at is not None
             is_overdue = any(maintenance.is_overdue(files, part) for part in files.catalog.parts())
-            if is_overdue or had_rebooted or clock.has_rebooted or maintenance.has_loose_ends(files):
+            if is_overdue or has_rebooted or maintenance.has_loose_ends(files):
                 with suppress(BlockingIOError), files.catalog.writing(wait=is_overdue):
                     maintenance.expire(files)
                     files.catalog.sweep()

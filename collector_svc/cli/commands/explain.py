@@ -92,6 +92,7 @@ def _explain_trace(path: Path | None, trace: str, exporter: str | None) -> None:
         config.exporter_name(exporter)
     show_run(console(), view)
     if view.conclusions and archives and exporter in (None, *archives):
+        print("That is what the service remembers. The archive follows.")
         try:
             _explain_archived(find_archive(path, exporter), trace)
         except UserError as error:
