@@ -87,6 +87,34 @@ def test_a_step_just_before_a_reboot_is_not_taken_for_a_long_stop(imported, mach
         machine.wait(HOUR)
 
 
+@pytest.mark.parametrize("ahead_of_saved", [0, 5, 10, 15])
+def test_files_from_both_sides_of_a_stop_are_not_merged(imported, machine, ahead_of_saved):
+    for _ in range(7):
+        imported.add(*run())
+    machine.reboot(off_for=40 * DAY)
+    machine.step(ahead_of_saved - 40 * DAY)
+    imported.add(*run())
+    imported.clean_up()
+    machine.step(40 * DAY - ahead_of_saved)
+    imported.clean_up()
+    machine.wait(HOUR)
+    assert held(imported) == (1, 1)
+
+
+def test_stops_count_again_once_no_row_of_a_fast_clock_is_left(imported, machine):
+    machine.step(900 * DAY)
+    imported.add(*run())
+    machine.step(-900 * DAY)
+    for _ in range(2):
+        imported.clean_up()
+        machine.wait(800 * DAY)
+    imported.add(*run())
+    machine.reboot(off_for=40 * DAY)
+    assert held(imported) == (1, 1)
+    machine.wait(HOUR)
+    assert held(imported) == (0, 0)
+
+
 def test_a_machine_that_is_never_up_for_an_hour_still_expires_rows(imported, machine):
     imported.add(*run())
     for expected in ((1, 1), (1, 0)):

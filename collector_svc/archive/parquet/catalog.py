@@ -25,6 +25,9 @@ SPILL = "spill"  # holds a directory for each reader that has run out of memory
 WRITE_LOCK = "write.lock"
 ERASURE_TABLES = ("erased_people", "erased_runs")
 _ERASURES_COPY = "erasures.copy"  # nothing else could rebuild them if the catalog were lost
+# Until a stop is counted, new rows are dated this much later: clearly after its start, however leads are rounded,
+# and with a lead that no earlier file has, so that the two are never merged.
+_AFTER_REBOOT = 2.5 * SMALLEST_STEP
 
 _Erasures = dict[str, list[tuple[bytes, float]]]
 
@@ -168,8 +171,7 @@ class Catalog:
     def lead(self) -> float:
         """`Part.lead` for what is written now. It is rounded, since only files of one lead are merged."""
         clock = self.clock
-        # Until a stop is counted, new rows are dated clearly after its start, however the lead is rounded.
-        return _rounded(clock.wall - clock.now - (0 if clock.rebooted_at is None else 2 * SMALLEST_STEP))
+        return _rounded(clock.wall - clock.now) - (0 if clock.rebooted_at is None else _AFTER_REBOOT)
 
     def _stored_clock(self) -> Clock:
         if found := self.db.execute("SELECT record FROM clock").fetchone():
@@ -181,6 +183,11 @@ class Catalog:
         self.clock = self._stored_clock()
         if stop := self.clock.advance():
             self._spare_later_rows(stop)
+        if self.clock.rebooted_at is None:
+            # An earlier setting of the wall clock is remembered only while rows that it stamped remain.
+            (stamped,) = self.db.execute("SELECT max(lead) FROM parts").fetchone()
+            held = self.lead if stamped is None else stamped
+            self.clock.most_ahead = min(self.clock.most_ahead, held + SMALLEST_STEP)
         self.db.execute("REPLACE INTO clock VALUES (1, ?)", (msgspec.msgpack.encode(self.clock),))
 
     def _spare_later_rows(self, stop: Stop) -> None:
@@ -190,7 +197,7 @@ class Catalog:
             if stamp - lead <= stop.began + SMALLEST_STEP:
                 return lead
             # A row that came without a clock may be stamped in the future, and would overstay.
-            return _rounded(max(lead - stop.length + 2 * SMALLEST_STEP, stamp - self.clock.now))
+            return _rounded(max(lead + _AFTER_REBOOT - stop.length, stamp - self.clock.now))
 
         self.db.create_function("corrected", 2, corrected)
         self.db.execute("UPDATE parts SET lead = corrected(newest / 1e6, lead)")
