@@ -98,6 +98,47 @@ async def settle(subject: Subject, sink: Sink, wait: int) -> float:
     return active
 
 
+class Trial:
+    """A program that is running, and what it has been sent."""
+
+    def __init__(self, subject: Subject, sink: Sink, job: Job) -> None:
+        self._subject, self._sink, self._job = subject, sink, job
+        self._sent: list[Workload] = []
+
+    async def take(self, workload: Workload, spans_per_second: float | None = None) -> Measurement:
+        subject = self._subject
+        pace = spans_per_second and spans_per_second * len(workload.requests) / workload.spans
+        self._sent.append(workload)
+        before, start = subject.cpu_seconds(), time.perf_counter()
+        latencies, refusals = await send(subject.port, workload.in_order(), pace)
+        end = await settle(subject, self._sink, self._job.wait)
+        cpu = [after - earlier for after, earlier in zip(subject.cpu_seconds(), before, strict=True)]
+        hit_rate = None
+        if isinstance(subject, Ours):
+            cached = subject.metric('collector_scans_total{result="cached"')
+            hit_rate = cached / subject.metric("collector_scans_total")
+        return Measurement(
+            workload.spans, cpu, end - start, latencies, subject.memory("VmHWM"), refusals, hit_rate
+        )
+
+    def check(self) -> None:
+        subject, sink, job = self._subject, self._sink, self._job
+        received = _read_back(subject.output) if isinstance(subject, Ours) and job.to_file else sink.bodies
+        check_output([request for each in self._sent for request in each.requests], received, job.probability)
+        check_other_signals([request for each in self._sent for request in each.in_order()], sink.others)
+        if isinstance(subject, Ours) and job.archive:
+            subject.check_archive(sum(each.spans for each in self._sent))
+
+
+@contextlib.asynccontextmanager
+async def trial(kind: type[Subject], job: Job, warm_up: Workload) -> AsyncIterator[Trial]:
+    async with running(kind, job) as (subject, sink):
+        started = Trial(subject, sink, job)
+        await started.take(warm_up)
+        yield started
+        started.check()
+
+
 async def measure(
     kind: type[Subject],
     job: Job,
@@ -105,27 +146,8 @@ async def measure(
     workload: Workload,
     spans_per_second: float | None = None,
 ) -> Measurement:
-    pace = spans_per_second and spans_per_second * len(workload.requests) / workload.spans
-    async with running(kind, job) as (subject, sink):
-        await send(subject.port, warm_up.in_order())
-        await settle(subject, sink, job.wait)
-        before, start = subject.cpu_seconds(), time.perf_counter()
-        latencies, refusals = await send(subject.port, workload.in_order(), pace)
-        end = await settle(subject, sink, job.wait)
-        cpu = [after - earlier for after, earlier in zip(subject.cpu_seconds(), before, strict=True)]
-        hit_rate = None
-        if isinstance(subject, Ours):
-            hit_rate = subject.metric('collector_scans_total{result="cached"') / subject.metric(
-                "collector_scans_total"
-            )
-        received = _read_back(subject.output) if isinstance(subject, Ours) and job.to_file else sink.bodies
-        check_output(warm_up.requests + workload.requests, received, job.probability)
-        check_other_signals([*warm_up.in_order(), *workload.in_order()], sink.others)
-        if isinstance(subject, Ours) and job.archive:
-            subject.check_archive(warm_up.spans + workload.spans)
-        return Measurement(
-            workload.spans, cpu, end - start, latencies, subject.memory("VmHWM"), refusals, hit_rate
-        )
+    async with trial(kind, job, warm_up) as started:
+        return await started.take(workload, spans_per_second)
 
 
 def _read_back(path: Path) -> list[bytes]:

@@ -16,18 +16,12 @@ from bench import workloads
 from bench.chart import throughput_chart
 from bench.measure import Measurement, bare_rate, measure, running
 from bench.overload import MEMORY_LIMIT, overload
+from bench.paired import compare
 from bench.subjects import Collector, Job, Ours, Subject
 from bench.web import web
 
 MIB = 2**20
 ROUNDS = 3
-TARGETS = {
-    "Chats, default policy": 0.8,
-    "No content": 0.7,
-    "Chats, patterns masked": 2.5,
-    "Chats, names too": 1.4,
-    "One span a request": 0.3,
-}
 
 
 @dataclass(frozen=True)
@@ -42,7 +36,6 @@ class Bench:
     def __init__(self, scale: float) -> None:
         self._scale = scale
         self.notes: list[tuple[str, str]] = []
-        self.pairs: list[tuple[str, float, float]] = []
 
     def load(self, make, size: int) -> tuple[workloads.Workload, workloads.Workload]:
         size = int(size * self._scale)
@@ -77,9 +70,6 @@ class Bench:
     def note(self, measure: str, figure: str) -> None:
         self.notes.append((measure, figure))
 
-    def against_peer(self, label: str, ours: Measurement, peer: Measurement) -> None:
-        self.pairs.append((label, ours.rate, peer.rate))
-
     def against_bare(self, label: str, ours: Measurement, workload: workloads.Workload) -> None:
         bare = statistics.median(bare_rate(workload) for _ in range(ROUNDS))
         self.note(f"{label}, against a bare parse", f"{bare / ours.rate:.1f} × the CPU time")
@@ -94,9 +84,7 @@ class Bench:
         )
 
     async def beside_peer(self, label: str, load, *more: Case) -> list[Measurement]:
-        peer, ours, *others = await self.cases(load, Case(label, Job(), Collector), Case(label, Job()), *more)
-        self.against_peer(label, ours, peer)
-        return [ours, *others]
+        return (await self.cases(load, Case(label, Job(), Collector), Case(label, Job()), *more))[1:]
 
     async def chats(self) -> None:
         await self.beside_peer("Chats, default policy", self.load(workloads.content, 48_000))
@@ -109,7 +97,7 @@ class Bench:
 
     async def masking(self) -> None:
         load = self.load(workloads.content, 24_000)
-        peer, patterns, names, sampled, two = await self.cases(
+        _, _, names, sampled, two = await self.cases(
             load,
             Case("Chats, patterns masked", Job("patterns"), Collector),
             Case("Chats, patterns masked", Job("patterns")),
@@ -119,8 +107,6 @@ class Bench:
         )
         pace = names.spans / (names.busy_seconds - Job.wait) / 2
         (half,) = await self.cases(load, Case("Chats, names too, half load", Job("names"), pace=pace))
-        self.against_peer("Chats, patterns masked", patterns, peer)
-        self.against_peer("Chats, names too", names, peer)
         self.note("Chats, names too, 10% kept against all", f"{names.rate / sampled.rate:.2f} × the CPU time")
         self.note(
             "Chats, names too, at half load", f"99% of requests acknowledged in {half.latency_ms(99):.0f} ms"
@@ -183,26 +169,30 @@ CASES = ["idle", "chats", "meta", "masking", "single", "web", "archive", "corpus
 
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=CASES, default=CASES)
+    parser.add_argument("--only", nargs="+", choices=["paired", *CASES], default=["paired", *CASES])
     parser.add_argument("--scale", type=float, default=1.0, help="of the workloads' sizes")
     parser.add_argument("--chart", type=Path, help="where to write an SVG")
     options = parser.parse_args()
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     name = processor[1] if processor else platform.machine()
     print(f"{psutil.cpu_count()} cores, {name}, Python {platform.python_version()}\n")
-    print("| Case | Program | Spans per CPU-second | Range | Ack p50, ms | p99 | Peak MiB | Cache hits |")
+    if "paired" in options.only:
+        medians = await compare(options.scale)
+        if options.chart:
+            options.chart.write_text(throughput_chart(medians))
+    if cases := [name for name in options.only if name in CASES]:
+        await _all_figures(cases, options.scale)
+
+
+async def _all_figures(cases: list[str], scale: float) -> None:
+    print("\n| Case | Program | Spans per CPU-second | Range | Ack p50, ms | p99 | Peak MiB | Cache hits |")
     print("|---|---|--:|--:|--:|--:|--:|--:|")
-    bench = Bench(options.scale)
-    for name in options.only:
+    bench = Bench(scale)
+    for name in cases:
         await getattr(bench, name)()
-    print("\n| For each CPU-second, against the Collector | Measured | Target |\n|---|--:|--:|")
-    for label, ours, peer in bench.pairs:
-        print(f"| {label} | {ours / peer:.2f} | {TARGETS.get(label, '')} |")
     print("\n| Measure | Figure |\n|---|---|")
     for note in bench.notes:
         print(f"| {' | '.join(note)} |")
-    if options.chart:
-        options.chart.write_text(throughput_chart(bench.pairs))
 
 
 if __name__ == "__main__":

@@ -13,7 +13,9 @@ import yaml
 
 from tests.support.service import merged
 
-PEER = Path(__file__).parents[1] / ".tools" / "otelcol"
+ROOT = Path(__file__).parents[1]
+PEER = ROOT / ".tools" / "otelcol"
+BUILDS = {"compiled": ROOT / "build" / "compiled", "plain": ROOT}  # where each has its package
 PEER_CONFIG = Path(__file__).parent / "peer" / "collector.yaml"
 PATTERN_ENTITIES = [
     "EMAIL_ADDRESS",
@@ -34,6 +36,9 @@ class Job:
     archive: bool = False  # beside the backend
     workers: int = 1
     wait: int = 2  # seconds before a run is decided
+    sanitizes: bool = False  # the Collector cleans URLs and SQL, as we always do
+    build: str = "plain"
+    under: tuple[str, ...] = ()  # a command that runs ours
     config: dict | None = None  # more of our own config
 
 
@@ -51,7 +56,7 @@ class Subject:
                 [*command, "--config", directory / "config.yaml"], stderr=log, env=os.environ | env
             )
         while not self._is_ready():
-            if self.process.poll() is not None or time.perf_counter() - started > 60:
+            if self.process.poll() is not None or time.perf_counter() - started > 300:
                 raise SystemExit((directory / "log").read_text())
             time.sleep(0.01)
         self.seconds_to_ready = time.perf_counter() - started
@@ -79,7 +84,8 @@ class Subject:
         return sum(each.memory_full_info().pss for each in self.processes)
 
     def stop(self) -> None:
-        self.process.kill()
+        if self.process.poll() is None:
+            self.process.kill()
         self.process.wait()
 
 
@@ -112,10 +118,10 @@ class Ours(Subject):
         config["exporters"] |= {"archive": {}} if job.archive else {}
         super().__init__(
             directory,
-            [sys.executable, "-m", "collector_svc", "run"],
+            [*job.under, sys.executable, "-P", "-m", "collector_svc", "run"],
             merged(config, job.config or {}),
             port,
-            {},
+            environment_of(job.build),
         )
 
     def get(self, path: str) -> str:
@@ -146,6 +152,8 @@ class Collector(Subject):
         redaction = config["processors"]["redaction"]
         if job.content == "redact":
             redaction["blocked_key_patterns"].append(r"^gen_ai\.(in|out)put\.messages$")
+        if not job.sanitizes:
+            del redaction["url_sanitizer"], redaction["db_sanitizer"]
         env = {
             "PORT": str(port),
             "BACKEND": backend,
@@ -156,6 +164,12 @@ class Collector(Subject):
             "GOGC": "400",
         }
         super().__init__(directory, [str(PEER)], config, port, env)
+
+
+def environment_of(build: str) -> dict[str, str]:
+    if not (BUILDS[build] / "collector_svc").is_dir():
+        raise SystemExit(f"there is no {build} build; run `make compiled`")
+    return {"PYTHONPATH": str(BUILDS[build]), "PYTHONHASHSEED": "0"}
 
 
 def _free_port() -> int:

@@ -26,6 +26,8 @@ processors:
       deployment.environment.name, http.request.method, http.route, http.response.status_code, url.scheme,
       network.protocol.version, db.system.name, db.namespace]
     blocked_key_patterns: ['^(user\.id|session\.id|app\.feature|client\.address)$']
+    url_sanitizer: {enabled: true, attributes: [url.path, url.full]}
+    db_sanitizer: {sql: {enabled: true, attributes: [db.query.text]}}
     hash_function: hmac-sha256
     hmac_key: a key for benchmarks, long enough for it
     # The same seven entities as ours, each in its simplest form and with no checksum.
