@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format docs snapshots lock bench faults
+.PHONY: demo test lint format docs snapshots lock bench profile faults wheel compiled test-compiled
 
 demo: .venv/.installed
 	@$(BIN)/collector-svc demo
@@ -9,6 +9,25 @@ demo: .venv/.installed
 test: .venv/.installed-dev
 	@$(BIN)/python -m compileall -q collector_svc
 	$(BIN)/pytest -q -n 3
+
+wheel: .venv/.installed-dev
+	rm -rf dist build/c build/lib build/objects
+	HATCH_BUILD_HOOKS_ENABLE=true $(BIN)/python -m build --wheel --no-isolation
+
+compiled: build/compiled/collector_svc
+build/compiled/collector_svc: $(shell find collector_svc -type f ! -name '*.pyc') hatch_build.py .venv/.installed-dev
+	$(MAKE) wheel
+	rm -rf build/compiled
+	$(BIN)/pip install --quiet --no-deps --target build/compiled dist/*.whl
+
+# The tests run beside the compiled package, so that no process of theirs can import the source.
+COMPILED_TESTS ?= $(addprefix tests/,recordings calls dialects otlp pii pipeline processors redaction)
+BESIDE_TESTS := tests bench config deploy docs examples pyproject.toml hatch_build.py README.md CHANGELOG.md
+test-compiled: compiled
+	cd build/compiled && rm -rf $(BESIDE_TESTS)
+	cp -r $(BESIDE_TESTS) build/compiled
+	ln -sfn ../../shared build/shared  # the full corpus, if there is one
+	cd build/compiled && PYTHONPATH=$$PWD ../../$(BIN)/pytest -q -n 3 $(COMPILED_TESTS)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -46,9 +65,14 @@ $(BIN)/pip:
 	@$(BIN)/pip install --quiet -r requirements-dev.txt -e .
 	@touch $@ .venv/.installed
 
-bench: .venv/.installed-dev .tools/otelcol
+bench: compiled .tools/otelcol
 	@$(BIN)/python -m compileall -q collector_svc
 	$(BIN)/python -m bench.run --chart docs/images/throughput.svg
+
+profile: compiled
+	@$(BIN)/python -m compileall -q collector_svc
+	$(BIN)/python -m bench.instructions --build compiled
+	$(BIN)/python -m bench.instructions --build plain
 
 faults: .venv/.installed-dev
 	$(BIN)/python -m tests.faults.harness

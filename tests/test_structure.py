@@ -4,6 +4,7 @@ import ast
 from pathlib import Path
 
 import collector_svc
+from hatch_build import hot_modules
 
 PACKAGE = Path(collector_svc.__file__).parent
 
@@ -26,3 +27,14 @@ def test_what_exporters_accept_comes_only_from_redaction_or_back_from_the_store(
         "pipeline/pipeline.py",
         "pipeline/recording/events.py",
     }
+
+
+def test_compiled_modules_use_nothing_that_mypyc_silently_drops(monkeypatch):
+    monkeypatch.chdir(PACKAGE.parent)
+    modules = hot_modules()
+    assert len(modules) > 50
+    for path in modules:
+        source = Path(path).read_text()
+        assert "cached_property" not in source, path
+        classes = [node for node in ast.walk(ast.parse(source)) if isinstance(node, ast.ClassDef)]
+        assert [each.name for each in classes if each.keywords] == [], path

@@ -171,21 +171,25 @@ class Matcher:
     def _partners(self, facts: Facts) -> Iterator[tuple[Facts, bool]]:
         """The likeliest first, each with whether `facts` lies inside it."""
         inner = [each for each in self._inside.get(facts.span_id, ()) if each.span_id in self.call_of]
-        yield from ((each, False) for each in inner if is_same_call(facts, each, is_nested=True))
+        for each in inner:
+            if is_same_call(facts, each, is_nested=True):
+                yield each, False
         others = [each for each in self._near(facts, facts.call_id) if is_same_call(facts, each)]
-        yield from ((each, self._is_inner(facts, each)) for each in others)
+        for each in others:
+            yield each, self._is_inner(facts, each)
         alike = [each for each in inner if bool(each.failure) == bool(facts.failure)]
         holds_one_call = len({self.call_of[each.span_id] for each in alike}) == 1
         if holds_one_call and is_same_call(facts, alike[0], is_nested=True, is_alone=True):
             yield alike[0], False
         if self._by_time and (facts.evidence or facts.kind in MODEL_KINDS):
-            yield from ((each, self._is_inner(facts, each)) for each in self._by_counts(facts))
+            for each in self._by_counts(facts):
+                yield each, self._is_inner(facts, each)
 
     def _by_counts(self, facts: Facts) -> Iterator[Facts]:
         usage = facts.usage
         outputs = {usage.output + off for off in (-1, 0, 1, -usage.reasoning)} if usage else ()
         near = self._near(facts, *outputs, "no usage" if usage else "any")
-        for other in (each for each in near if is_same_call(facts, each)):
+        for other in filter(lambda each: is_same_call(facts, each), near):
             # A library records each call once, so its parallel calls pair off with another's one to one.
             # But any number of steps may pass on one response.
             may_repeat = facts.evidence == FOUND and other.usage if facts.evidence else _is_echo(facts, other)

@@ -5,6 +5,7 @@ import os
 import sys
 from importlib import import_module
 from importlib.metadata import version
+from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -48,7 +49,8 @@ def application(first_word: str = "") -> typer.Typer:
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        print(f"collector-svc {version('collector-svc')}")
+        build = " (compiled)" if find_spec("collector_svc__mypyc") else ""
+        print(f"collector-svc {version('collector-svc')}{build}")
         raise typer.Exit
 
 

@@ -149,7 +149,7 @@ class Dialect:
             entry = self._entries[order]
             locations.setdefault(entry.field, []).extend(self._locations(entry, found[order]))
         stated: dict[str, Any] = {}
-        for said, needs in reversed(self._conventions):  # so that the most trusted is laid over the rest
+        for said, needs in self._conventions[::-1]:  # so that the most trusted is laid over the rest
             stated |= said if needs <= met else {}
         return Layout(shape, locations, Conventions(**stated), _add_usage_keys(shape, locations))
 

@@ -32,6 +32,7 @@ from collector_svc.genai.facts import Doubt, Usage
 from collector_svc.genai.fields import Conventions, Fields, Location
 from collector_svc.genai.run import Span
 from collector_svc.otlp.values import Attributes, Pair, Value, value_of
+from collector_svc.structs import Mutable
 
 MAX_EVENTS = 16  # the last ones of a span
 MAX_LOG_LINE = 16 * 1024
@@ -55,7 +56,7 @@ _counts = Cache[Pair, float | None](
 )
 
 
-class Found(msgspec.Struct, gc=False):
+class Found(Mutable):
     """One call's usage, with what stands beside it."""
 
     usage: Usage

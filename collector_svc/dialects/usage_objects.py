@@ -4,12 +4,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
-import msgspec
-
 from collector_svc.cache import Cache
 from collector_svc.dialects.usage import Counts, as_count
 from collector_svc.dialects.vocabulary import COUNT_NAMES, COUNT_WORDS, FREE_WORDS, NOT_COUNTS, QUOTING_WORDS
 from collector_svc.genai.coerce import as_number, as_object, starts_as_data
+from collector_svc.structs import Mutable
 
 MAX_CACHED_NAMES = 8192
 MAX_STEPS = 6  # of a path, from its end
@@ -147,7 +146,7 @@ def _count_of(meanings: list[str]) -> str:
 _names = Cache(_read_name, MAX_CACHED_NAMES)
 
 
-class UsageObject(msgspec.Struct, gc=False):
+class UsageObject(Mutable):
     path: Path
     counts: Counts = {}
     spellings: dict[str, frozenset[str]] = {}

@@ -77,8 +77,8 @@ class Usage(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         others = {name: count for name, count in counts.items() if count and name not in _COMMON_COUNTS}
         return cls(*[int(counts.get(name, 0)) for name in _COMMON_COUNTS], others or None)  # type: ignore[call-arg, arg-type]
 
-    def counts(self) -> dict[str, float]:
-        """Those that are not zero."""
+    def counts(self) -> dict[str, int | float]:
+        """Those that are not zero. Compiled code would turn an int that is typed as a float into one."""
         values = astuple(self)
         common = dict(compress(zip(_COMMON_COUNTS, values, strict=False), values))
         return common | self.others if self.others else common

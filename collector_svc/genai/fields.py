@@ -4,11 +4,10 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
-import msgspec
-
 from collector_svc.genai.coerce import as_name, as_object, as_text
 from collector_svc.genai.units import COUNTED
 from collector_svc.otlp.values import Pair, Shape, Value, value_of
+from collector_svc.structs import Frozen
 
 
 def _names(text: str) -> tuple[str, ...]:
@@ -47,7 +46,7 @@ _DEEPEST_KEY = 12
 Inclusion = bool | Literal["as_provider", "varies"]
 
 
-class Location(msgspec.Struct, frozen=True, gc=False):
+class Location(Frozen):
     """Where one list of attributes keeps a field."""
 
     key: str
@@ -141,7 +140,7 @@ class Layout:
         return any(field in self.locations for field in fields)
 
 
-class Fields(msgspec.Struct, frozen=True, gc=False):
+class Fields(Frozen):
     """The fields of one span, event, log record or resource."""
 
     layout: Layout

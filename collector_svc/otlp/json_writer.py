@@ -54,8 +54,10 @@ def _text(encoded: bytes) -> str | msgspec.Raw:
     if len(encoded) <= _SLICE_BYTES:
         return encoded.decode()
     written = bytearray(b'"')
-    slices = (encoded[start : start + _SLICE_BYTES] for start in range(0, len(encoded), _SLICE_BYTES))
-    for text in codecs.iterdecode(slices, "utf-8"):
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    for start in range(0, len(encoded), _SLICE_BYTES):
+        end = start + _SLICE_BYTES
+        text = decoder.decode(encoded[start:end], final=end >= len(encoded))
         written += msgspec.json.encode(text)[1:-1]
     written += b'"'
     return msgspec.Raw(written)

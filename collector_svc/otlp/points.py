@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-import msgspec
 from google.protobuf.message import DecodeError
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
@@ -12,13 +11,14 @@ from collector_svc.otlp.envelope import FRAMING, Group, merge_groups, read_group
 from collector_svc.otlp.limits import TooLarge
 from collector_svc.otlp.values import Attributes, read_attributes
 from collector_svc.otlp.wire import delimited, fields_of, varint
+from collector_svc.structs import Frozen, Mutable
 
 _KINDS = {field.number for field in Metric.DESCRIPTOR.oneofs_by_name["data"].fields}
 _POINTS = 1  # the field's number, in each kind
 _MOST_FIELDS = 1_000_000
 
 
-class PointRecord(msgspec.Struct, frozen=True, gc=False):
+class PointRecord(Frozen):
     name: str
     description: str
     unit: str
@@ -29,7 +29,7 @@ class PointRecord(msgspec.Struct, frozen=True, gc=False):
     numbers: bytes  # the metric without any of its text
 
 
-class _Parts(msgspec.Struct, gc=False):
+class _Parts(Mutable):
     head: bytearray  # the name, description, unit and metadata
     kind: bytes  # the tag of the gauge, sum, histogram or summary
     settings: bytearray  # its temporality, and whether it is monotonic
@@ -65,7 +65,8 @@ class Splitter:
             if self._repeats_left < 0:
                 raise TooLarge("too many data points for descriptions this long; send smaller batches")
             head, settings = bytes(parts.head), bytes(parts.settings)
-            yield from (_join(head, parts.kind, settings, [point]) for point in points)
+            for point in points:
+                yield _join(head, parts.kind, settings, [point])
 
     def _fields(self, message: memoryview) -> Iterator[tuple[int, memoryview, memoryview | None]]:
         for field in fields_of(message):

@@ -7,7 +7,6 @@ import struct
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
-import msgspec
 from opentelemetry.proto.common.v1.common_pb2 import EntityRef
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
@@ -15,6 +14,7 @@ from collector_svc.cache import Cache, Result
 from collector_svc.otlp import views
 from collector_svc.otlp.values import Attributes, EncodedValue, Value, encode_value, read_attributes
 from collector_svc.otlp.wire import delimited, varint
+from collector_svc.structs import Frozen, FrozenWithIdentity
 
 MAX_CACHED_ORIGIN_BYTES = 32 * 1024 * 1024  # the largest origin that is accepted must fit
 
@@ -40,14 +40,14 @@ Pairs = Iterable[bytes]  # from `values.listed_pair`
 _pack_ids, _pack_numbers = struct.Struct("2s16s2s8s").pack, struct.Struct("<cQcQ2sI").pack
 
 
-class Event(msgspec.Struct, frozen=True, gc=False):
+class Event(Frozen):
     name: str
     time: int
     attributes: Attributes
     dropped: int  # attributes that the SDK left out
 
 
-class Link(msgspec.Struct, frozen=True, gc=False):
+class Link(Frozen):
     trace_id: bytes
     span_id: bytes
     trace_state: str
@@ -56,7 +56,7 @@ class Link(msgspec.Struct, frozen=True, gc=False):
     dropped: int  # attributes that the SDK left out
 
 
-class SpanRecord(msgspec.Struct, frozen=True, gc=False):
+class SpanRecord(Frozen):
     trace_id: bytes
     span_id: bytes
     parent_id: bytes  # empty for none
@@ -78,7 +78,7 @@ class SpanRecord(msgspec.Struct, frozen=True, gc=False):
         return self.flags & REMOTE_PARENT == REMOTE_PARENT
 
 
-class LogRecord(msgspec.Struct, frozen=True, gc=False):
+class LogRecord(Frozen):
     trace_id: bytes
     span_id: bytes
     flags: int
@@ -107,7 +107,7 @@ class Entity(NamedTuple):
     description_keys: tuple[str, ...]
 
 
-class Origin(msgspec.Struct, frozen=True, eq=False, gc=False):
+class Origin(FrozenWithIdentity):
     """A resource and a scope, shared by every item that came with them."""
 
     resource: Attributes

@@ -5,12 +5,12 @@ import struct
 from collections.abc import Iterable
 from typing import Any, TypeAlias
 
-import msgspec
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
 from collector_svc.cache import Cache
 from collector_svc.otlp.views import KeysView, PairView
 from collector_svc.otlp.wire import delimited, varint
+from collector_svc.structs import Frozen
 
 Value: TypeAlias = str | bool | int | float | bytes | list[Any] | dict[str, Any] | None
 # An AnyValue and a KeyValue. Other packages may compare and hash them, but only this one looks inside.
@@ -135,7 +135,7 @@ def _shape_of(encoded_keys: bytes) -> Shape:
 _shapes = Cache(_shape_of, MAX_CACHED_KEY_BYTES, lambda encoded, shape: len(encoded) + shape.size)
 
 
-class Attributes(msgspec.Struct, frozen=True, gc=False):
+class Attributes(Frozen):
     shape: Shape
     pairs: list[Pair]  # in the order of `shape.keys`
 

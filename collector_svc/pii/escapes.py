@@ -8,7 +8,6 @@ import re
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Sequence
-from functools import cached_property
 from itertools import accumulate
 
 import msgspec
@@ -99,6 +98,7 @@ class Decoded:
         self._most_escapes = most_escapes  # 0: any number
         self.gaps: list[int] = []
         self._parts: list[str] = []  # plain text and escapes in turn
+        self._starts: tuple[list[int], list[int]] | None = None
         pieces, done, length = [], 0, 0
         for start, end in skipped:
             pieces.append(self._read(raw[done:start]))
@@ -125,7 +125,7 @@ class Decoded:
     def raw_offset(self, offset: int) -> int:
         if len(self._parts) < 2:
             return offset
-        starts, raw_starts = self._part_starts
+        starts, raw_starts = self._starts = self._starts or self._part_starts()
         part = bisect_right(starts, offset) - 1
         return raw_starts[part] + offset - starts[part]
 
@@ -133,7 +133,6 @@ class Decoded:
         """How many backslashes escaped the character at this offset."""
         return self.raw.count("\\", self.raw_offset(offset), self.raw_offset(offset + 1))
 
-    @cached_property
     def _part_starts(self) -> tuple[list[int], list[int]]:
         raw_lengths = list(map(len, self._parts))
         lengths = raw_lengths.copy()

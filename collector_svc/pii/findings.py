@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-import msgspec
+from collector_svc.structs import Frozen
 
 PERSON = "PERSON"
 EMAIL_ADDRESS = "EMAIL_ADDRESS"
@@ -42,7 +42,7 @@ DETECTOR_FAILURE = "DETECTOR_FAILURE"
 LONGEST_PERSONAL_VALUE = 256  # a longer finding is not looked for elsewhere
 
 
-class Finding(msgspec.Struct, frozen=True, gc=False):
+class Finding(Frozen):
     start: int
     end: int
     type: str
@@ -50,7 +50,7 @@ class Finding(msgspec.Struct, frozen=True, gc=False):
     """Sure enough to mask the same value wherever else it appears."""
 
 
-class Masked(msgspec.Struct, frozen=True, gc=False):
+class Masked(Frozen):
     text: str
     entities: tuple[str, ...] = ()
     """One for each replacement, in order."""

@@ -71,6 +71,7 @@ class Masker:
         self._denied = tuple(settings.deny_list)
         self._allowed = _AllowList(settings.allow_list, settings.allow_patterns)
         self._rules = _compiled_rules[self._entities, self._denied, False]
+        self._content_rules: PatternRules | None = None
         self._names = NameFinder(settings.names) if PERSON in settings.entities else None
         self._presidio: Callable[[str], list[Finding]] | None = None
         if settings.recognizers or settings.countries:
@@ -157,7 +158,7 @@ class Masker:
 
     def _detect(self, source: Decoded, is_content: bool) -> list[Finding]:
         """Findings in the decoded text, in order and without overlaps."""
-        found = (self._content_rules if is_content else self._rules).find(source)
+        found = (self._rules_for_content() if is_content else self._rules).find(source)
         if self._presidio:
             found = self._presidio(source.text) + found
         if is_content and self._names:
@@ -169,9 +170,10 @@ class Masker:
             found.append(Finding(max(gap - _AROUND_A_GAP, 0), end, BINARY_DATA, confident=False))
         return without_overlaps(found) if found else found
 
-    @functools.cached_property
-    def _content_rules(self) -> PatternRules:
-        return _compiled_rules[self._entities, self._denied, True]
+    def _rules_for_content(self) -> PatternRules:
+        if self._content_rules is None:
+            self._content_rules = _compiled_rules[self._entities, self._denied, True]
+        return self._content_rules
 
     def _masked(self, source: Decoded, found: list[Finding], effort: int = 0) -> Masked:
         personal: dict[str, str] = {}

@@ -45,7 +45,9 @@ class Choice:
         if not self._rules:
             return True
         if (earlier := done.before and done.before.routing) and done.had_root and not done.is_revived:
-            return not (earlier.awaited or done.run.totals.remote_root or self._keys - earlier.values.keys())
+            return not (
+                earlier.awaited or done.run.totals.remote_root or self._keys.difference(earlier.values)
+            )
         return all(rule.is_settled(done.run) for _, rule in self._rules)
 
     def has_news(self, done: RunPass) -> bool:
@@ -54,7 +56,7 @@ class Choice:
         if not (earlier and earlier.awaited and any(done.new.values())):
             return False
         return done.looks_whole or bool(
-            done.run.root or all_attributes(done.run, self._keys - earlier.values.keys(), {})
+            done.run.root or all_attributes(done.run, self._keys.difference(earlier.values), {})
         )
 
     def routes_for(self, done: RunPass, run: Run, choices: Choices) -> list[Route]:

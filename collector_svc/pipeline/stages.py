@@ -4,6 +4,7 @@ import functools
 import logging
 from collections import Counter
 from collections.abc import Callable
+from typing import cast
 
 from collector_svc.calls.index import index_run
 from collector_svc.calls.other_runs import BilledResponses
@@ -31,8 +32,7 @@ Stage = tuple[str, Callable[[Run], None]]
 class Stages:
     def __init__(self, config: PipelineConfig) -> None:
         self._processors = {step.name: step.type(step.settings) for step in config.steps}
-        sampling = self._processors.get(_SAMPLING)
-        self.sampling = sampling if isinstance(sampling, Sampling) else None
+        self.sampling = cast(Sampling | None, self._processors.get(_SAMPLING))
         stages: list[Stage] = []
         set_later: dict[str, str] = {}  # for each fact or total, the processor that sets it
         for name, processor in reversed(self._processors.items()):

@@ -139,7 +139,7 @@ def _first_unapproved(spans: Iterable[Facts], needs_approval: Callable[[str], ob
 class Invariants:
     Settings: ClassVar[type[InvariantsSettings]] = InvariantsSettings
     after: ClassVar[tuple[str, ...]] = ("cost", "errors")
-    results = ("violations",)
+    results: ClassVar[tuple[str, ...]] = ("violations",)
 
     def __init__(self, settings: InvariantsSettings) -> None:
         self._settings = settings

@@ -132,7 +132,7 @@ def all_attributes(run: Run, keys: Keys, earlier: Mapping[str, str]) -> dict[str
 def as_texts(*places: Mapping[str, Any]) -> dict[str, str]:
     return {
         key: spelled(value)
-        for place in reversed(places)
+        for place in places[::-1]
         for key, value in place.items()
         if isinstance(value, str | int | float) and value != ""
     }

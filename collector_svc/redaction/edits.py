@@ -33,6 +33,7 @@ from collector_svc.redaction.rules import is_glob
 from collector_svc.redaction.scalars import DROPPED, ScalarRedactor
 from collector_svc.redaction.schema import KeyTag, built_in, key_size
 from collector_svc.redaction.values import ValueRedactor
+from collector_svc.structs import MutableWithIdentity
 
 MAX_CACHED_BYTES = 16 * 1024 * 1024  # for attributes, and again for chat messages
 MAX_CACHED_VALUE = 64 * 1024
@@ -56,7 +57,7 @@ Routes = tuple[str, ...]  # URL templates
 Given = tuple[str, EncodedValue | str, Routes]  # a key, and its value, encoded or as text
 
 
-class Edit(msgspec.Struct, eq=False, gc=False):
+class Edit(MutableWithIdentity):
     result: Any
     notes: Notes
     repeats: bool = True  # whether the same value is likely to come again

@@ -2,10 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from functools import cached_property
 from typing import NamedTuple
-
-import msgspec
 
 from collector_svc.pii import KnownValues, Masker
 from collector_svc.pii.findings import CREDENTIAL
@@ -19,6 +16,7 @@ from collector_svc.redaction.wording.templates import Templates
 from collector_svc.redaction.wording.words import Words
 from collector_svc.settings.keys import Key
 from collector_svc.settings.yaml_file import read_packaged
+from collector_svc.structs import MutableWithIdentity
 
 Personal = list[tuple[str, str]]  # values that are personal in a run, each with its entity
 
@@ -27,7 +25,7 @@ NOT_KEPT = "\0"
 LONGEST_KEPT = 1024 * 1024
 
 
-class Notes(msgspec.Struct, eq=False, gc=False):
+class Notes(MutableWithIdentity):
     counts: list[tuple[str, str]] = []  # action and entity
     personal: Personal = []
     visible: list[str] = []  # text that leaves, and that might hold a value which is personal in this run
@@ -61,11 +59,16 @@ class Policy:
         self.templates = Templates([*read_packaged(__package__, "phrases.yaml"), *settings.templates])
         self.work_limit = int(settings.work_limit * 1e6)
         self._max_scan_size = settings.max_scan_size
+        self._credentials: Masker | None = None
 
-    @cached_property
+    @property
     def credentials(self) -> Masker:
         """Finds nothing else, whatever `entities:` says."""
-        return Masker(DetectionSettings(entities=[CREDENTIAL], max_scan_size=self._max_scan_size))
+        if self._credentials is None:
+            self._credentials = Masker(
+                DetectionSettings(entities=[CREDENTIAL], max_scan_size=self._max_scan_size)
+            )
+        return self._credentials
 
 
 class Context(NamedTuple):

@@ -1,6 +1,5 @@
 """Redacts a run under one policy."""
 
-import math
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator
@@ -189,7 +188,7 @@ class HiddenContent:
                 found -= own - find_echoes(phrases, self._texts(run, until=span.end))
         return found
 
-    def _texts(self, run: Run, until: float = math.inf) -> Iterator[str]:
+    def _texts(self, run: Run, until: int = 2**64) -> Iterator[str]:
         """One at a time, since decoded text can be four times the size."""
         events = (event for span in run.spans for event in span.events if event.time <= until)
         logs = [log for log in run.logs if log.time <= until]
@@ -205,9 +204,12 @@ class HiddenContent:
                 is_the_error = is_output and failed and _says_error(str(value_of(pair)))
                 if not is_the_error and (span.end if is_output and not failed else span.start) <= until:
                     pairs.add(pair)
-        yield from (str(value_of(pair)) for pair in sorted(pairs))
+        for pair in sorted(pairs):
+            yield str(value_of(pair))
         if self._is_hidden(EVENT_BODY):
-            yield from (str(decode_value(log.body)) for log in logs if is_genai_event(log))
+            for log in logs:
+                if is_genai_event(log):
+                    yield str(decode_value(log.body))
 
     def _in(self, attributes: Attributes) -> Iterator[tuple[str, Pair]]:
         positions = attributes.shape.positions

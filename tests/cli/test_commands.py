@@ -12,6 +12,7 @@ import pytest
 import yaml
 
 from collector_svc.otlp.json_writer import to_json
+from collector_svc.redaction import walk
 from tests.support.corpus import parse_line
 from tests.support.service import COMMAND, SECRET, cli
 from tests.support.spans import attributes, chat, log, logs_in, request, span, spans_in
@@ -51,7 +52,8 @@ def traces(tmp_path):
 
 
 def test_version():
-    assert cli("--version").stdout == f"collector-svc {version('collector-svc')}\n"
+    build = " (compiled)" if walk.__file__.endswith(".so") else ""
+    assert cli("--version").stdout == f"collector-svc {version('collector-svc')}{build}\n"
 
 
 def test_the_demo_shows_before_and_after_on_one_screen(tmp_path):

@@ -2,7 +2,7 @@ import subprocess
 import sys
 import tracemalloc
 
-from collector_svc.pii.masker import Masker
+from collector_svc.pii.patterns.rules import PatternRules
 
 
 def test_a_text_is_scanned_once(masker_with):
@@ -38,12 +38,12 @@ def test_value_past_the_limit_is_redacted_whole(masker_with):
 
 
 def test_failing_detector_redacts_the_value_without_logging_or_caching_it(masker_with, monkeypatch, caplog):
-    def fail(self, source, is_content):
+    def fail(self, source):
         raise ValueError(source.text)
 
     masker = masker_with()
     with monkeypatch.context() as patch:
-        patch.setattr(Masker, "_detect", fail)
+        patch.setattr(PatternRules, "find", fail)
         assert masker.mask("private words").entities == ("DETECTOR_FAILURE",)
     assert "ValueError" in caplog.text
     assert "private" not in caplog.text

@@ -6,7 +6,7 @@ from typing import ClassVar
 import pytest
 
 from collector_svc.genai.run import Span
-from collector_svc.metrics.meter import Family
+from collector_svc.metrics.meter import Family, Meter
 from collector_svc.pipeline import config
 from collector_svc.settings.types import Section
 from tests.support.offline import Processed
@@ -129,7 +129,13 @@ def test_a_plugin_cannot_reach_another_run_through_what_was_added(with_plugin):
 
 
 def test_a_built_in_processor_that_raises_leaves_nothing_behind(monkeypatch):
-    monkeypatch.setattr("collector_svc.processors.cost.processor.Cost._write_totals", lambda *_: 1 / 0)
+    add = Meter.add
+
+    def add_and_then_fail_on_cost(self, family, *rest):
+        add(self, family, *rest)
+        assert not family.name.startswith("collector_cost_usd")
+
+    monkeypatch.setattr(Meter, "add", add_and_then_fail_on_cost)
     result = Processed([request(*a_run(error="boom"))])
     assert b"gen_ai.usage.cost" not in result.bytes and result.metric("collector_cost_usd_total") == 0
     assert result.metric("collector_errors_total") == result.metric("collector_processor_failures_total") == 1

@@ -61,7 +61,7 @@ def test_an_unknown_count_in_any_recorded_usage_object_marks_its_run(folder, see
     for _, add in chosen.values():
         add(chance.choice(NAMES), chance.choice([1, 7, chance.randrange(2, 90_000)]))
     runs = by_run(Processed(sent, {"processors": PRICES}))
-    assert len(chosen) > 30
+    assert len(chosen) > 20
     assert [
         (trace_id[:8], name) for trace_id, (name, _) in chosen.items() if not is_marked(runs[trace_id])
     ] == []

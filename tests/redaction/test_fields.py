@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from collector_svc.pii import Masker
+from collector_svc.cache import Cache
+from collector_svc.pii.patterns.rules import PatternRules
 from collector_svc.record.pseudonyms import Hasher
-from collector_svc.redaction.walk import Walk
 from collector_svc.settings.keys import Key
 from tests.support.offline import Processed, processed
 from tests.support.spans import attributes, chat, log, pairs, request, span
@@ -401,11 +401,9 @@ def test_a_standard_key_does_not_bring_back_what_the_user_hid():
 
 
 def test_a_value_is_redacted_whole_and_counted_when_the_detector_raises_or_is_past_its_limit(monkeypatch):
-    find = Masker._detect
+    find = PatternRules.find
     monkeypatch.setattr(
-        Masker,
-        "_detect",
-        lambda self, source, is_content: 1 / 0 if "boom" in source.text else find(self, source, is_content),
+        PatternRules, "find", lambda self, source: 1 / 0 if "boom" in source.text else find(self, source)
     )
     sent = span(
         {"gen_ai.prompt": "boom goes this", "gen_ai.completion": "word " * 1000, "input.value": "fine"}
@@ -420,15 +418,17 @@ def test_a_value_is_redacted_whole_and_counted_when_the_detector_raises_or_is_pa
 
 
 def test_an_item_that_breaks_redaction_leaves_bare_and_its_neighbours_whole(monkeypatch):
-    rewrite = Walk._attributes
-    monkeypatch.setattr(
-        Walk,
-        "_attributes",
-        lambda self, given, *rest: 1 / 0 if "boom" in given else rewrite(self, given, *rest),
-    )
+    compute = Cache.__missing__
+
+    def fail_on_the_attribute(self, key):
+        return (
+            1 / 0 if isinstance(key, bytes) and b"boom" in key and b"private" in key else compute(self, key)
+        )
+
+    monkeypatch.setattr(Cache, "__missing__", fail_on_the_attribute)
     root = chat()
     broken = span({"boom": "private"}, name="private", parent=root, error="private")
-    result = Processed([request(root, broken), request(log("private", {"boom": 1}, of=root))])
+    result = Processed([request(root, broken), request(log("private", {"boom": "private"}, of=root))])
     assert b"private" not in result.bytes and len(result.logs) == 1
     assert (result.span(broken).parent_span_id, result.span(broken).status.code) == (root.span_id, 2)
     assert result.of(root)["gen_ai.request.model"] == "gpt-4o-mini"

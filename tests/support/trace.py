@@ -76,9 +76,14 @@ class Trace:
                 each.trace_id = self._trace_id
             self._world.accept(message)
         self._world.store.assembler.decide_early(0, 0)
+        applied = mock.Mock(wraps=self.stages.apply)
+        # The methods of a compiled object cannot be replaced.
+        watched = mock.Mock(
+            wraps=self.stages, sampling=self.stages.sampling, responses=self.stages.responses, apply=applied
+        )
         with (
             mock.patch.object(history, "MAX_FACTS", self._remembered),
-            mock.patch.object(self.stages, "apply", wraps=self.stages.apply) as applied,
+            mock.patch.object(self._world.pipeline, "stages", watched),
         ):
             self._world.wait(0)
         for call in applied.call_args_list:

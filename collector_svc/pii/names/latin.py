@@ -141,7 +141,12 @@ def _words(letters: bytes) -> Iterable[bytes]:
     """A long text is split a page at a time, since a list of its words is ten times its size."""
     if len(letters) <= _PAGE:
         return letters.split()
-    return (word for page in _PAGES.finditer(letters) for word in page[0].split())
+    return _words_by_page(letters)
+
+
+def _words_by_page(letters: bytes) -> Iterable[bytes]:
+    for page in _PAGES.finditer(letters):
+        yield from page[0].split()
 
 
 def _end_of(found: list[Finding]) -> int:

@@ -204,7 +204,7 @@ class Recorder:
         )
 
 
-def _other_counts(usage: Usage) -> dict[str, float]:
+def _other_counts(usage: Usage) -> dict[str, int | float]:
     return {COUNT_FIELDS[name]: n for name, n in usage.counts().items() if name not in ("input", "output")}
 
 

@@ -113,10 +113,10 @@ class BuiltInPrices:
         if newer:
             self._providers, name = _providers_in(newer), hashlib.sha256(newer).hexdigest()[:8]
         else:
-            from genai_prices import __version__ as name
+            from genai_prices import __version__
             from genai_prices.data import providers
 
-            self._providers = providers
+            self._providers, name = providers, __version__
         self.version = f"genai-prices:{name}"
         self.sellers = Sellers(self._providers)
 

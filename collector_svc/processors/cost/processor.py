@@ -66,7 +66,7 @@ def _text(attributes: Attributes, key: str) -> str:
 class Cost:
     Settings: ClassVar[type[CostSettings]] = CostSettings
     after: ClassVar[tuple[str, ...]] = ()
-    results = (
+    results: ClassVar[tuple[str, ...]] = (
         *("cost", "unpriced", "estimated", "price_entry", "groups"),
         *("priced_calls", "unpriced_calls", "estimated_calls"),
     )

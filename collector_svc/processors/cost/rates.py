@@ -1,16 +1,15 @@
 """What a call's usage costs, whichever list the prices came from."""
 
-import msgspec
-
 from collector_svc.genai.facts import Doubt, Usage
 from collector_svc.genai.units import COMPACTION, UNITS
+from collector_svc.structs import Frozen
 
 # Providers charge these at the rate of the count that they are a part of, unless they say otherwise.
 _AT_THE_USUAL_RATE = frozenset({"reasoning", "input_image", "input_video", "cache_read_image"})
 FEES = ("web_searches", "file_searches")  # charged on top of a call's tokens
 
 
-class Rates(msgspec.Struct, frozen=True, gc=False):
+class Rates(Frozen):
     """For calls with more than `above` input tokens."""
 
     above: int
@@ -34,7 +33,7 @@ def make_rates(above: int, given: dict[str, float]) -> Rates:
     return Rates(above, extra, frozenset(borrowed), frozenset(lacking))
 
 
-class Price(msgspec.Struct, frozen=True, gc=False):
+class Price(Frozen):
     entry: str  # the list's name for the model
     version: str  # of the list
     own: bool  # from the user's file

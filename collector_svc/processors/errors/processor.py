@@ -37,7 +37,7 @@ OVER_COST = Diagnosis(COST_ERROR, "cost_budget")
 class Errors:
     Settings: ClassVar[type[ErrorsSettings]] = ErrorsSettings
     after: ClassVar[tuple[str, ...]] = ("cost",)
-    results = (
+    results: ClassVar[tuple[str, ...]] = (
         *("error_category", "error_reason", "error_recovered", "errors"),
         *("evaluations", "guardrail_triggered", "refusals", "over_budget", "over_token_budget"),
     )

@@ -225,9 +225,8 @@ class Outliner:
         return REDACTED
 
     def _ends_short_wording(self, clause: Clause, at: int) -> bool:
-        before = (each for each in range(at) if clause.tokens[each].kind == "word")
         return at == len(clause.tokens) - 1 <= OPENING_WORDS and all(
-            self._is_known(clause, each) for each in before
+            self._is_known(clause, each) for each in range(at) if clause.tokens[each].kind == "word"
         )
 
     def _quotation(self, text: str, before: str, after: str, is_assigned: bool) -> str | None:
@@ -288,7 +287,7 @@ def _read_literal(text: str) -> Any:
         return None
 
 
-def could_be_a_code(number: float) -> bool:
+def could_be_a_code(number: int | float) -> bool:
     """HTTP statuses and JSON-RPC's negative codes fit, and most ids do not."""
     return -40_000 < number < 1000
 

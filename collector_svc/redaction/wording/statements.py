@@ -69,7 +69,8 @@ def _clean_command(text: str, words: Words) -> str:
     ambiguous = _AMBIGUOUS.search(text)
     shown: list[tuple[str, str]] = []
     try:
-        shown.extend(_clean_tokens(_read(text[: ambiguous.start()] + " ?" if ambiguous else text), words))
+        for token in _clean_tokens(_read(text[: ambiguous.start()] + " ?" if ambiguous else text), words):
+            shown.append(token)  # one at a time, since those before an error are used
     except _UnreadableError:
         # Up to its first value, a statement is the developer's own text.
         end = next((index for index, (_, each) in enumerate(shown) if each == _VALUE), None)
