@@ -84,7 +84,8 @@ class Bench:
         )
 
     async def beside_peer(self, label: str, load, *more: Case) -> list[Measurement]:
-        return (await self.cases(load, Case(label, Job(), Collector), Case(label, Job()), *more))[1:]
+        _, *ours = await self.cases(load, Case(label, Job(), Collector), Case(label, Job()), *more)
+        return ours
 
     async def chats(self) -> None:
         await self.beside_peer("Chats, default policy", self.load(workloads.content, 48_000))

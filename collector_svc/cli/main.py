@@ -38,7 +38,9 @@ def application(first_word: str = "") -> typer.Typer:
         rich_markup_mode=None,
         context_settings={"help_option_names": ["-h", "--help"]},
     )
-    for name in [first_word] if first_word in _MODULES else [] if first_word == "--version" else _MODULES:
+    if first_word == "--version":
+        return app
+    for name in [first_word] if first_word in _MODULES else _MODULES:
         module = import_module(f"collector_svc.cli.commands.{_MODULES[name]}")
         if hasattr(module, "app"):
             app.add_typer(module.app, name=name)

@@ -125,7 +125,9 @@ class Decoded:
     def raw_offset(self, offset: int) -> int:
         if len(self._parts) < 2:
             return offset
-        starts, raw_starts = self._starts = self._starts or self._part_starts()
+        if self._starts is None:
+            self._starts = self._part_starts()
+        starts, raw_starts = self._starts
         part = bisect_right(starts, offset) - 1
         return raw_starts[part] + offset - starts[part]
 
