@@ -49,7 +49,6 @@ _SUREST_FIRST = (
     *identity.CUED_RULES,
     *identity.LAYOUT_RULES,
     *contacts.PHONE_RULES,
-    *addresses.RULES,
 )
 
 _MATCH_SECONDS = 1.0
@@ -240,14 +239,20 @@ def _deny_rule(phrases: Collection[str]) -> PatternRule:
 def _pattern_rules(given: tuple[frozenset[str], tuple[str, ...], bool]) -> PatternRules:
     """For some entities and denied phrases, in content or else in a name or an id."""
     entities, denied, is_content = given
-    by_form = [rule for rule in _SUREST_FIRST if rule.entity in entities]
-    rules = [*by_form, keyed_rule(entities), *binary.RULES, binary.short_base64_rule(by_form)]
-    if denied:
-        rules.append(_deny_rule(denied))
-    if is_content:
-        rules += [rule for rule in (*credentials.CONTENT_RULES, named_id_rule()) if rule.entity in entities]
-        rules += column_rules(entities)
-    return PatternRules(rules)
+
+    def chosen(*rules: PatternRule) -> list[PatternRule]:
+        return [rule for rule in rules if rule.entity in entities]
+
+    codes, streets = chosen(*_SUREST_FIRST), chosen(*addresses.RULES)
+    tokens = chosen(credentials.RANDOM_TOKEN) if is_content else []
+    return PatternRules(
+        codes,
+        streets,
+        [keyed_rule(entities)],
+        [_deny_rule(denied)] if denied else [],
+        [*binary.RULES, binary.short_base64_rule(codes, streets), *tokens],
+        chosen(credentials.ONE_TIME_CODE, named_id_rule()) + column_rules(entities) if is_content else [],
+    )
 
 
 # Compiling them takes longer than all the rest of a policy, and most policies have the same ones.

@@ -85,8 +85,8 @@ RULES = (
 )
 
 
-def short_base64_rule(rules: Sequence[PatternRule]) -> PatternRule:
-    inner = PatternRules(rules)
+def short_base64_rule(*families: Sequence[PatternRule]) -> PatternRule:
+    inner = PatternRules(*families)
 
     def hides_a_finding(match: Match) -> bool:
         try:

@@ -116,19 +116,17 @@ RULES = (
     ),
 )
 # Ids of calls look like these, so they are looked for only in content.
-CONTENT_RULES = (
-    _rule(
-        r"[A-Za-z0-9_-]{32}",
-        r"(?a)(?<![\w-])(?!(?:chatcmpl|msg|resp|call|fc|toolu|tooluse|req)[_-])[\w-]{32,512}(?![\w-])={0,2}",
-        only_if(_is_random),
-        reach=32,
-        confident=False,
-    ),
-    _rule(
-        rf"(?i){_CODE}",
-        rf"(?i)\b{_CODE}(?: \w{{1,12}}){{0,5}}?[\s:=#-]{{1,3}}(?P<value>\d{{3,4}}(?:[ -]?\d{{1,4}})?)\b"
-        r"(?! ?(?:ms|seconds?|minutes?|errors?|times|characters|digits)\b)",
-        reach=96,
-        confident=False,
-    ),
+RANDOM_TOKEN = _rule(
+    r"[A-Za-z0-9_-]{32}",
+    r"(?a)(?<![\w-])(?!(?:chatcmpl|msg|resp|call|fc|toolu|tooluse|req)[_-])[\w-]{32,512}(?![\w-])={0,2}",
+    only_if(_is_random),
+    reach=32,
+    confident=False,
+)
+ONE_TIME_CODE = _rule(
+    rf"(?i){_CODE}",
+    rf"(?i)\b{_CODE}(?: \w{{1,12}}){{0,5}}?[\s:=#-]{{1,3}}(?P<value>\d{{3,4}}(?:[ -]?\d{{1,4}})?)\b"
+    r"(?! ?(?:ms|seconds?|minutes?|errors?|times|characters|digits)\b)",
+    reach=96,
+    confident=False,
 )

@@ -1,4 +1,4 @@
-"""A rule is an exact pattern behind a rough one. RE2 tries all the rough ones in a single pass.
+"""A rule is an exact pattern behind a rough one. RE2 tries a whole family of rough ones in a single pass.
 
 A cue is a word that says what a value is. `words.yaml` lists them in every language.
 """
@@ -27,7 +27,7 @@ GATE_OPTIONS = re2.Options()
 GATE_OPTIONS.encoding = re2.Options.Encoding.LATIN1
 GATE_OPTIONS.never_capture = True
 GATE_OPTIONS.log_errors = False
-GATE_OPTIONS.max_mem = 16 << 20
+GATE_OPTIONS.max_mem = 12 << 20
 
 MAX_FINDINGS = 100_000  # in one text
 
@@ -142,19 +142,24 @@ class PatternRule:
 
 
 class PatternRules:
-    """Where two rules find the very same text, the earlier one names it."""
+    """Where two rules find the very same text, the earlier one names it.
 
-    def __init__(self, rules: Sequence[PatternRule]) -> None:
-        self._rules = rules
-        self._gate = Gate([rule.hint or rule.gate for rule in rules])
+    A pass needs a state for each combination of its patterns' partial matches. Unlike patterns multiply these until
+    they no longer stay cached, which is fifty times as slow, so each family of like ones has its own pass.
+    """
+
+    def __init__(self, *families: Sequence[PatternRule]) -> None:
+        self._families = [
+            (Gate([rule.hint or rule.gate for rule in each]), each) for each in families if each
+        ]
 
     def find(self, source: Decoded) -> list[Finding]:
         # One byte for each character, so that the gate's offsets are the text's.
         data = source.text.encode("ascii", "replace")
         found: list[Finding] = []
-        for index in self._gate.hits(data):
+        for rule in [rules[index] for gate, rules in self._families for index in gate.hits(data)]:
             EFFORT.spend(2 * data.count(b"?"))  # a gate reads these slowly, since each could be any letter
-            more = self._rules[index].find(source, data, {(f.start, f.end) for f in found})
+            more = rule.find(source, data, {(f.start, f.end) for f in found})
             found += islice(more, MAX_FINDINGS + 1)
             if len(found) > MAX_FINDINGS:
                 raise TooManyFindingsError
