@@ -17,10 +17,10 @@ WITH_MODELS = """
     processors/cost/settings processors/errors/settings processors/errors/signatures processors/invariants
     processors/review processors/sampling"""
 DECODED = """
-    otlp/envelope otlp/fragments metrics/meter genai/facts genai/run record/batches record/items record/summary
+    otlp/envelope otlp/fragments metrics/meter genai/facts record/batches record/items record/summary
     dialects/chat/plain pipeline/config pipeline/history pipeline/work"""
-# These make classes at run time, have interpreted subclasses, or need `cached_property`.
-DYNAMIC = "otlp/signals otlp/views otlp/records metrics/registry pii/patterns/rules processors/plugins"
+# These make classes at run time, or have interpreted subclasses.
+DYNAMIC = "otlp/signals otlp/views metrics/registry processors/plugins"
 # These would gain little, and tests replace parts of them.
 COLD = "pipeline/pipeline pii/presidio_patterns"
 # mypyc leaves out a branch that mypy takes to be impossible, so such a branch stops the build.

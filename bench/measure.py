@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import gzip
+import io
 import statistics
 import tempfile
 import time
@@ -9,6 +11,7 @@ from collections.abc import AsyncIterator, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+import aiohttp
 import grpc
 
 from bench.sink import Sink, check_other_signals, check_output
@@ -16,6 +19,7 @@ from bench.subjects import Job, Ours, Subject
 from bench.workloads import Workload
 from collector_svc.otlp.envelope import write_groups
 from collector_svc.otlp.files import read_requests
+from collector_svc.otlp.json_writer import request_to_json
 from collector_svc.otlp.signals import Signal
 
 CONNECTIONS = 4
@@ -86,6 +90,31 @@ async def send(
     return latencies, refusals
 
 
+async def post(
+    port: int, requests: Iterable[tuple[Signal, bytes]], transport: str
+) -> tuple[list[float], int]:
+    """As `send`, over HTTP."""
+    latencies, refusals, waiting = [], 0, iter(requests)
+    headers = {"Content-Type": "application/json" if transport == "json" else "application/x-protobuf"}
+    headers |= {"Content-Encoding": "gzip"} if transport == "gzip" else {}
+
+    async def connection() -> None:
+        nonlocal refusals
+        for signal, request in waiting:
+            body = request_to_json(signal, request) if transport == "json" else request
+            body, start = gzip.compress(body, 6) if transport == "gzip" else body, time.perf_counter()
+            while (reply := await client.post(f"/v1/{signal}", data=io.BytesIO(body))).status == 503:
+                refusals += 1
+                await asyncio.sleep(0.2)
+            reply.raise_for_status()
+            await reply.read()
+            latencies.append(time.perf_counter() - start)
+
+    async with aiohttp.ClientSession(f"http://127.0.0.1:{port}", headers=headers) as client:
+        await asyncio.gather(*(connection() for _ in range(CONNECTIONS)))
+    return latencies, refusals
+
+
 async def settle(subject: Subject, sink: Sink, wait: int) -> float:
     """Waits until it has been idle for longer than a decision takes, and says when it last worked."""
     start = active = time.perf_counter()
@@ -110,7 +139,10 @@ class Trial:
         pace = spans_per_second and spans_per_second * len(workload.requests) / workload.spans
         self._sent.append(workload)
         before, start = subject.cpu_seconds(), time.perf_counter()
-        latencies, refusals = await send(subject.port, workload.in_order(), pace)
+        if self._job.transport == "grpc":
+            latencies, refusals = await send(subject.port, workload.in_order(), pace)
+        else:
+            latencies, refusals = await post(subject.port, workload.in_order(), self._job.transport)
         end = await settle(subject, self._sink, self._job.wait)
         cpu = [after - earlier for after, earlier in zip(subject.cpu_seconds(), before, strict=True)]
         hit_rate = None

@@ -32,6 +32,8 @@ PATTERN_ENTITIES = [
 class Job:
     content: str = "redact"  # or "patterns", or "names" for every detector
     probability: float = 1.0
+    transport: str = "grpc"  # or over HTTP: "protobuf", "gzip" or "json"
+    rules: int = 0  # exporters with a `when`, beside one that takes the rest
     to_file: bool = False
     archive: bool = False  # beside the backend
     workers: int = 1
@@ -40,6 +42,10 @@ class Job:
     build: str = "plain"
     under: tuple[str, ...] = ()  # a command that runs ours
     config: dict | None = None  # more of our own config
+
+    @property
+    def protocol(self) -> str:
+        return "grpc" if self.transport == "grpc" else "http"
 
 
 class Subject:
@@ -100,7 +106,7 @@ class Ours(Subject):
         }
         to_file = {"file": {"path": str(self.output), "max_size": "4GiB"}}
         config = {
-            "receivers": {"otlp": {"protocols": {"grpc": {"endpoint": f"127.0.0.1:{port}"}}}},
+            "receivers": {"otlp": {"protocols": {job.protocol: {"endpoint": f"127.0.0.1:{port}"}}}},
             "processors": {
                 "sampling": {"probability": job.probability, "first_per_deployment": 0},
                 "redaction": redaction[job.content],
@@ -115,6 +121,11 @@ class Ours(Subject):
                 "metrics": {"endpoint": f"127.0.0.1:{self.status_port}"},
             },
         }
+        if job.rules:
+            whens = [f'run.all_attributes["service.name"] == "tenant-{n}"' for n in range(job.rules)]
+            each = config["exporters"].pop("otlp_http")
+            for number, when in enumerate([*whens, "otherwise"]):
+                config["exporters"][f"otlp_http/{number}"] = each | {"when": when}
         config["exporters"] |= {"archive": {}} if job.archive else {}
         super().__init__(
             directory,
@@ -152,6 +163,8 @@ class Collector(Subject):
         redaction = config["processors"]["redaction"]
         if job.content == "redact":
             redaction["blocked_key_patterns"].append(r"^gen_ai\.(in|out)put\.messages$")
+        if job.protocol == "http":
+            config["receivers"]["otlp"]["protocols"] = {"http": {"endpoint": f"127.0.0.1:{port}"}}
         if not job.sanitizes:
             del redaction["url_sanitizer"], redaction["db_sanitizer"]
         env = {

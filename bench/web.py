@@ -97,6 +97,15 @@ def _metrics(rng: random.Random, seconds: int) -> bytes:
     return metrics_request(metric, resource=RESOURCE).SerializeToString()
 
 
+def metrics(points: int, seed: int, per_request: int) -> Workload:
+    """Data points in place of spans. One span leads them, since a workload is ordered by its spans."""
+    rng, each = random.Random(seed), max(per_request // 24, 1)
+    encoded = [_metrics(rng, rng.randrange(10**8)) for _ in range(points // 24)]
+    beside = [(Signal.METRICS, b"".join(encoded[at : at + each])) for at in range(0, len(encoded), each)]
+    lead = request(span(trace=ID_PREFIX + rng.randbytes(10))).SerializeToString()
+    return Workload([lead], 24 * len(encoded), {0: beside})
+
+
 def web(spans: int, seed: int) -> Workload:
     rng, workload = random.Random(seed), Workload([], 0)
     while workload.spans < spans:

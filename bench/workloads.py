@@ -206,7 +206,7 @@ def content(spans: int, seed: int) -> Workload:
     return _batched(iter(lambda: content_run(rng, write), None), spans)
 
 
-def corpus(spans: int, seed: int) -> Workload:
+def corpus(spans: int, seed: int, per_request: int = SPANS_PER_REQUEST) -> Workload:
     """The recording over and over under new trace ids. Its text does repeat; the hit rate shows by how much."""
     rng, recorded = random.Random(seed), []
     for path in sorted((SHARED / "corpus").glob("*.traces.jsonl")):
@@ -225,7 +225,7 @@ def corpus(spans: int, seed: int) -> Workload:
                 items = [item.replace(fragment.trace_id, fresh[fragment.trace_id]) for item in group.items]
                 groups.append(Group(group.resource, group.scope, items))
                 count, pending = count + len(items), pending + len(items)
-            if pending >= SPANS_PER_REQUEST:
+            if pending >= per_request:
                 requests.append(write_groups(groups))
                 groups, pending = [], 0
     return Workload([*requests, write_groups(groups)], count)

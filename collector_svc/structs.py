@@ -17,10 +17,6 @@ class Frozen(Struct, frozen=True, gc=False):
     pass
 
 
-class MutableWithIdentity(Struct, eq=False, gc=False):
-    pass
-
-
 @dataclass_transform(frozen_default=True)
 class FrozenWithIdentity(Struct, frozen=True, eq=False, gc=False):
     pass

@@ -23,7 +23,7 @@ def actor(span: Span) -> str | None:
         texts = fields.texts("parameters") + fields.texts("metadata")
         found = next(filter(None, map(_USER_IN_JSON.search, texts)), None)
         value = as_data(found[1]) if found else None
-    if isinstance(value, bool) or not isinstance(value, str | int):
+    if isinstance(value, bool) or not isinstance(value, (str, int)):
         return None
     identity = str(value).strip('"')
     return None if identity in ("", "None", "null", REDACTED) else identity

@@ -54,7 +54,7 @@ def _version_range(text: str) -> str:
 
 
 def _as_word(given: object) -> object:
-    return str(given).strip().lower() if isinstance(given, str | bool) else given
+    return str(given).strip().lower() if isinstance(given, (str, bool)) else given
 
 
 _OneOrMore = BeforeValidator(lambda given: given if isinstance(given, list) else [given])

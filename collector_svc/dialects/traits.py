@@ -106,7 +106,7 @@ def provider_of(claims: Sequence[str], model: str) -> str:
 
 def finish_reason_of(values: Iterable[Value]) -> str:
     """Takes words, lists, lists written as text, and enums such as `FinishReason.MAX_TOKENS`."""
-    text = " ".join(str(value)[:1024] for value in values if isinstance(value, str | list))
+    text = " ".join(str(value)[:1024] for value in values if isinstance(value, (str, list)))
     words = _WORD.findall(text.lower().replace("-", "_").replace(_VERSIONED_ENUM, ""))
     # A response is `incomplete` for a reason, which wins where it is given too.
     reasons = {vocabulary.FINISH_REASONS.get(word) for word in words if word != "incomplete"}

@@ -178,7 +178,7 @@ def members_of(path: Path, value: Any) -> Members:
         for step, member in _children(_opened(value) if isinstance(value, str) else value, budget):
             budget -= 1
             is_short_text = isinstance(member, str) and len(member) <= 200 and "oken" not in member
-            if is_short_text or isinstance(member, int | float):
+            if is_short_text or isinstance(member, (int, float)):
                 members[*path, *step] = member
             elif member and len(path) < deepest and not (len(step) == 1 and step[0].lower() in QUOTING_WORDS):
                 inner.append(((*path, *step), member))
@@ -199,7 +199,7 @@ def _children(data: Any, most: int) -> Iterator[tuple[Path, Any]]:
     if isinstance(data, dict):
         for (name, member), _ in zip(data.items(), range(most), strict=False):
             yield tuple(str(name).split(".", 8)), member
-    elif isinstance(data, list) and data and not isinstance(data[0], int | float):
+    elif isinstance(data, list) and data and not isinstance(data[0], (int, float)):
         for index, item in enumerate(data[:most]):
             # Gemini and Anthropic list some counts by type, as in `{"modality": "AUDIO", "tokenCount": 5}`.
             label = isinstance(item, dict) and (item.get("modality") or item.get("type") or item.get("ttl"))

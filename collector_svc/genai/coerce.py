@@ -59,7 +59,7 @@ def spelled(value: Value) -> str:
         return str(value).lower()
     if isinstance(value, float) and value.is_integer():
         value = int(value)  # JavaScript has no other kind of number
-    return str(value) if isinstance(value, str | int | float) else ""
+    return str(value) if isinstance(value, (str, int, float)) else ""
 
 
 def as_word(value: Value) -> str:

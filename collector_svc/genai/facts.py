@@ -161,6 +161,13 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
         return self.usage.output if self.usage else None
 
 
+class Verdict(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    keep: bool
+    rule: str  # shown to users in collector.sampling.rule
+    threshold: int = 0  # of consistent sampling; 0 for a run that was sure to be kept
+    by_session: bool = False  # the chance was its session's, and not its own
+
+
 class Totals(msgspec.Struct, omit_defaults=True):
     """What the processors have concluded about a run so far. Names in it have not passed redaction."""
 

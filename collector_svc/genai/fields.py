@@ -140,11 +140,13 @@ class Layout:
         return any(field in self.locations for field in fields)
 
 
-class Fields(Frozen):
+class Fields:
     """The fields of one span, event, log record or resource."""
 
-    layout: Layout
-    pairs: list[Pair]
+    __slots__ = ("layout", "pairs")
+
+    def __init__(self, layout: Layout, pairs: list[Pair]) -> None:
+        self.layout, self.pairs = layout, pairs
 
     def __contains__(self, field: str) -> bool:
         return field in self.layout.locations

@@ -3,17 +3,16 @@
 from collections.abc import Container, Sequence
 from typing import Protocol
 
-import msgspec
-
-from collector_svc.genai.facts import LOGGED, Facts, Totals
+from collector_svc.genai.facts import LOGGED, Facts, Totals, Verdict
 from collector_svc.genai.fields import Fields
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.records import LogRecord, Origin, SpanRecord
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value
+from collector_svc.structs import Frozen, Mutable
 
 
-class Source(msgspec.Struct, frozen=True, gc=False):
+class Source(Frozen):
     """What a resource and a scope say of all their items."""
 
     scope: int  # as in `Facts`
@@ -22,7 +21,7 @@ class Source(msgspec.Struct, frozen=True, gc=False):
     matched_scopes: frozenset[int]  # which of the dialect's conditions the scope meets
 
 
-class Span(SpanRecord, frozen=True, gc=False):
+class Span(SpanRecord):
     """What leaves is the record with `added` laid over its attributes, after redaction."""
 
     origin: Origin
@@ -39,13 +38,13 @@ class Span(SpanRecord, frozen=True, gc=False):
                 self.added[key] = None
 
 
-class Log(LogRecord, frozen=True, gc=False):
+class Log(LogRecord):
     origin: Origin
     fields: Fields
     call: Span | None  # the model call that it reports, whose `added` leaves with the record
 
 
-class Point(msgspec.Struct, frozen=True, gc=False):
+class Point(Frozen):
     """A metric's data point. No stage reads it, so it stays encoded until it is redacted."""
 
     origin: Origin
@@ -103,7 +102,7 @@ class Tree:
         placed.update(chain)
 
 
-class Evaluation(msgspec.Struct, gc=False):
+class Evaluation(Mutable):
     span_id: bytes
     name: str
     score: float | None
@@ -111,43 +110,37 @@ class Evaluation(msgspec.Struct, gc=False):
     has_label: bool = False  # the evaluator has said whether it passed
 
 
-class RunIndex(msgspec.Struct, gc=False):
-    tree: Tree  # of the new spans and the remembered ones
-    earlier: set[bytes] = set()  # the ids of the remembered ones
+class RunIndex:
+    def __init__(self, tree: Tree, earlier: set[bytes]) -> None:
+        self.tree = tree  # of the new spans and the remembered ones
+        self.earlier = earlier  # the ids of the remembered ones
 
-    # The new spans that each processor needs, so that none has to look at them all.
-    model_spans: list[Span] = []  # they name a model call, or carry usage or a cost
-    tools: list[Span] = []
-    with_error_signs: list[Span] = []  # a failure, an unusual finish reason, a verdict or events
-    with_content: list[Span] = []  # model and tool spans with an answer or a definition to check
-    processed_upstream: list[Span] = []  # by an earlier instance of this service
-    evaluations: list[Evaluation] = []
+        # The new spans that each processor needs, so that none has to look at them all.
+        self.model_spans: list[Span] = []  # they name a model call, or carry usage or a cost
+        self.tools: list[Span] = []
+        self.with_error_signs: list[Span] = []  # a failure, an unusual finish reason, a verdict or events
+        self.with_content: list[Span] = []  # model and tool spans with an answer or a definition to check
+        self.processed_upstream: list[Span] = []  # by an earlier instance of this service
+        self.evaluations: list[Evaluation] = []
 
-    # For each model call, tool call or retrieval that several spans record: those spans, innermost first.
-    duplicates: list[list[Facts]] = []
-    # For the id of each of those model spans, one id that stands for the whole call.
-    call_ids: dict[bytes, bytes] = {}
-    # For a new span that repeats usage which an earlier pass counted: the span that it was counted on.
-    counted_on: dict[bytes, Facts] = {}
-    # Earlier spans that could not be priced, and whose cost has now come.
-    priced_later: list[Facts] = []
+        # For each model call, tool call or retrieval that several spans record: those spans, innermost first.
+        self.duplicates: list[list[Facts]] = []
+        # For the id of each of those model spans, one id that stands for the whole call.
+        self.call_ids: dict[bytes, bytes] = {}
+        # For a new span that repeats usage which an earlier pass counted: the span that it was counted on.
+        self.counted_on: dict[bytes, Facts] = {}
+        # Earlier spans that could not be priced, and whose cost has now come.
+        self.priced_later: list[Facts] = []
 
     def call_id(self, facts: Facts) -> bytes:
         return self.call_ids.get(facts.span_id, facts.span_id)
-
-
-class Verdict(msgspec.Struct, frozen=True, array_like=True, gc=False):
-    keep: bool
-    rule: str  # shown to users in collector.sampling.rule
-    threshold: int = 0  # of consistent sampling; 0 for a run that was sure to be kept
-    by_session: bool = False  # the chance was its session's, and not its own
 
 
 class Responses(Protocol):
     def claim(self, trace_id: bytes, span: Span, records: list[Facts]) -> None: ...
 
 
-class Run(msgspec.Struct, gc=False):
+class Run(Mutable):
     """A run goes through the processors when it is decided, and again with each batch of late arrivals.
 
     `spans` and `logs` hold only what is new this time, each once, and either may be empty.
@@ -158,16 +151,20 @@ class Run(msgspec.Struct, gc=False):
     logs: list[Log]
     meter: Meter  # this pass's own
     now: float  # seconds since the epoch
+    totals: Totals  # carried from pass to pass
+    index: RunIndex
     root: Span | None = None  # among `spans`: the one with no parent, else the top one with a remote parent
     earlier: list[Facts] = []  # of the latest records from earlier passes, as the processors left them
     forgotten: int = 0  # how many older spans `earlier` no longer holds
-    totals: Totals = msgspec.field(default_factory=Totals)  # carried from pass to pass
     verdict: Verdict | None = None  # of the earlier pass, until sampling sets this one's
-    index: RunIndex = msgspec.field(default_factory=lambda: RunIndex(Tree(())))
     review_reasons: list[str] = []  # why a person should look at what this pass brought
     broken_at: dict[str, bytes] = {}  # the span at which each invariant broke in this pass
     points: list[Point] = []  # a run that has these is in no trace, and has nothing else
     responses: Responses | None = None  # those that any run has been billed for
+
+    @staticmethod
+    def empty(now: float = 0.0) -> "Run":
+        return Run(b"", [], [], Meter(), now, Totals(), RunIndex(Tree(()), set()))
 
     @property
     def records(self) -> list[Span]:

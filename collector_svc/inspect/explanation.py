@@ -17,8 +17,8 @@ from collector_svc.dialects.discovery import declared_call, find_calls
 from collector_svc.dialects.reader import Reader, searchable_body
 from collector_svc.dialects.vocabulary import is_token
 from collector_svc.genai.coerce import as_number
-from collector_svc.genai.facts import LOGGED, Facts
-from collector_svc.genai.run import Run, Span, Verdict
+from collector_svc.genai.facts import LOGGED, Facts, Verdict
+from collector_svc.genai.run import Run, Span
 from collector_svc.genai.tags import Tag
 from collector_svc.inspect.run_view import CallExplanation, FieldFate, RunView, SpanLine, conclusions_of
 from collector_svc.otlp.fragments import Fragment, Received

@@ -5,7 +5,7 @@ In encoding, the caller must give every part that can hold text, so nothing leav
 
 import struct
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, Final, NamedTuple
 
 from opentelemetry.proto.common.v1.common_pb2 import EntityRef
 from opentelemetry.proto.trace.v1.trace_pb2 import Status
@@ -37,7 +37,8 @@ _SEVERITIES = {
 }
 Pairs = Iterable[bytes]  # from `values.listed_pair`
 # The fields that every span has are packed by hand, each after its tag, which is faster than filling a message.
-_pack_ids, _pack_numbers = struct.Struct("2s16s2s8s").pack, struct.Struct("<cQcQ2sI").pack
+_pack_ids: Final = struct.Struct("2s16s2s8s").pack
+_pack_numbers: Final = struct.Struct("<cQcQ2sI").pack
 
 
 class Event(Frozen):
@@ -225,14 +226,15 @@ def write_span(
     events: Sequence[bytes] = (),
     links: Sequence[bytes] = (),
 ) -> bytes:
-    named, state = name.encode(), trace_state.encode()
-    head = b"%b%b\x22%b%b\x2a%b%b\x1a%b%b\x30%b" % (
+    head = b"%b%b%b%b%b\x30%b" % (
         _pack_ids(b"\x0a\x10", span.trace_id, b"\x12\x08", span.span_id),
         _pack_numbers(b"\x39", span.start, b"\x41", span.end, b"\x85\x01", span.flags),
-        *(varint(len(span.parent_id)), span.parent_id, varint(len(named)), named, varint(len(state)), state),
+        delimited(b"\x22", span.parent_id),
+        delimited(b"\x2a", name.encode()),
+        delimited(b"\x1a", trace_state.encode()),
         varint(span.kind % 2**64),
     )
-    if span.status_code or status_message or events or links or any(span.dropped):
+    if span.status_code or status_message or events or links or span.dropped != (0, 0, 0):
         status = Status(code=span.status_code, message=status_message)  # type: ignore[arg-type]
         rest = views.SpanView(
             status=[status.SerializeToString()] * bool(status.ByteSize()), events=events, links=links

@@ -10,7 +10,6 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 from collector_svc.cache import Cache
 from collector_svc.otlp.views import KeysView, PairView
 from collector_svc.otlp.wire import delimited, varint
-from collector_svc.structs import Frozen
 
 Value: TypeAlias = str | bool | int | float | bytes | list[Any] | dict[str, Any] | None
 # An AnyValue and a KeyValue. Other packages may compare and hash them, but only this one looks inside.
@@ -135,9 +134,16 @@ def _shape_of(encoded_keys: bytes) -> Shape:
 _shapes = Cache(_shape_of, MAX_CACHED_KEY_BYTES, lambda encoded, shape: len(encoded) + shape.size)
 
 
-class Attributes(Frozen):
-    shape: Shape
-    pairs: list[Pair]  # in the order of `shape.keys`
+class Attributes:
+    __slots__ = ("pairs", "shape")
+
+    def __init__(self, shape: Shape, pairs: list[Pair]) -> None:
+        self.shape = shape
+        self.pairs = pairs  # in the order of `shape.keys`
+
+    @property
+    def size(self) -> int:
+        return sum([len(pair) for pair in self.pairs])
 
     def get(self, key: str) -> Value:
         position = self.shape.positions.get(key)
@@ -150,16 +156,21 @@ class Attributes(Frozen):
         return dict(zip(self.shape.keys, map(value_of, self.pairs), strict=True))
 
 
-def split_pair(pair: Pair) -> tuple[str, EncodedValue]:
-    # Nearly every pair is a short key and then one value, which slicing reads four times as fast.
+def _key_end(pair: Pair) -> int:
+    """Nearly every pair is a short key and then one value, which slicing reads best. For any other this is 0."""
     size = len(pair)
     if size > 3 and pair[0] == 0x0A and (end := pair[1] + 2) < 130 and end + 1 < size and pair[end] == 0x12:
         length = pair[end + 1]
         if length < 0x80:
-            if length == size - end - 2:
-                return pair[2:end].decode(), pair[end + 2 :]
-        elif size > end + 2 and length - 0x80 + (pair[end + 2] << 7) == size - end - 3 < 0x4000:
-            return pair[2:end].decode(), pair[end + 3 :]
+            return end if length == size - end - 2 else 0
+        if size > end + 2 and length - 0x80 + (pair[end + 2] << 7) == size - end - 3 < 0x4000:
+            return end
+    return 0
+
+
+def split_pair(pair: Pair) -> tuple[str, EncodedValue]:
+    if end := _key_end(pair):
+        return pair[2:end].decode(), pair[end + (2 if pair[end + 1] < 0x80 else 3) :]
     view = PairView.FromString(pair)
     return view.key, b"".join(view.value)
 
@@ -173,10 +184,9 @@ def make_attributes(keys: Iterable[str], pairs: list[Pair]) -> Attributes:
 
 
 def read_attributes(pairs: list[Pair]) -> Attributes:
-    keys = KeysView.FromString(b"".join(pairs))
-    keys.DiscardUnknownFields()
-    shape = _shapes[keys.SerializeToString()]
-    # A pair may have no key, or several. If each starts with one and the numbers agree, each has just that one.
-    if len(shape.keys) == len(pairs) and (not pairs or b"\x0a" <= min(pairs) <= max(pairs) < b"\x0b"):
-        return Attributes(shape, pairs)
-    return make_attributes((split_pair(pair)[0] for pair in pairs), pairs)
+    keys = [pair[:end] if (end := _key_end(pair)) else _encoded_key(pair) for pair in pairs]
+    return Attributes(_shapes[b"".join(keys)], pairs)
+
+
+def _encoded_key(pair: Pair) -> bytes:
+    return delimited(b"\x0a", PairView.FromString(pair).key.encode())

@@ -1,23 +1,27 @@
 """Just enough of protobuf's wire format to join and part encoded fields without decoding them."""
 
 from collections.abc import Iterator
+from typing import Final
 
 from google.protobuf.message import DecodeError
 
 _FIXED_BYTES = {1: 8, 5: 4}  # by wire type
 
 
-class _Varints(dict[int, bytes]):
-    def __missing__(self, number: int) -> bytes:
-        encoded = bytearray()
-        while number >= 0x80:
-            encoded.append(number & 0x7F | 0x80)
-            number >>= 7
-        return bytes([*encoded, number])
+def _varint(number: int) -> bytes:
+    encoded = bytearray()
+    while number >= 0x80:
+        encoded.append(number & 0x7F | 0x80)
+        number >>= 7
+    return bytes([*encoded, number])
 
 
-# Nearly every length is in the table, where it costs no call of a Python function.
-varint = _Varints({number: _Varints()[number] for number in range(8192)}).__getitem__
+_SMALL: Final = 8192  # nearly every length is less
+_VARINTS: Final = [_varint(number) for number in range(_SMALL)]
+
+
+def varint(number: int) -> bytes:
+    return _VARINTS[number] if number < _SMALL else _varint(number)
 
 
 def delimited(tag: bytes, payload: bytes) -> bytes:

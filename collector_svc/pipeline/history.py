@@ -7,8 +7,8 @@ from itertools import chain
 
 import msgspec
 
-from collector_svc.genai.facts import Facts, Totals
-from collector_svc.genai.run import Run, Verdict
+from collector_svc.genai.facts import Facts, Totals, Verdict
+from collector_svc.genai.run import Run
 from collector_svc.redaction.policy import Personal
 
 MAX_FACTS = 2000

@@ -7,9 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from collector_svc.dialects.reader import Reader
-from collector_svc.genai.facts import LOGGED
-from collector_svc.genai.run import Point, Run, Span, Verdict
-from collector_svc.metrics.meter import Meter
+from collector_svc.genai.facts import LOGGED, Verdict
+from collector_svc.genai.run import Point, Run, Span
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.points import read_point
@@ -55,7 +54,8 @@ class RunPass:
         self._other_ids: list[bytes] = []
         self._untraced_calls: list[tuple[Span, Group]] = []
         self._fragment_ends = [0]  # among the run's log records
-        self.run = run = Run(b"", [], [], Meter(), self._now, verdict=self._verdict)
+        self.run = run = Run.empty(self._now)
+        run.verdict = self._verdict
         is_small = sum(map(len, task.fragments)) <= SMALL_RUN_BYTES
         self._read_span = self._reader.span if is_small else Allowance(self._reader, run.meter).span
         for fragment in map(_decode_fragment, task.fragments):

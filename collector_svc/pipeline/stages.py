@@ -8,7 +8,8 @@ from typing import cast
 
 from collector_svc.calls.index import index_run
 from collector_svc.calls.other_runs import BilledResponses
-from collector_svc.genai.run import Run, Verdict
+from collector_svc.genai.facts import Verdict
+from collector_svc.genai.run import Run
 from collector_svc.metrics.meter import FAMILIES
 from collector_svc.pipeline.config import BUILT_IN, PipelineConfig
 from collector_svc.pipeline.passes import RunPass

@@ -100,7 +100,7 @@ class _RunView:
             if id(target) not in self.annotations:
                 self.annotations[id(target)] = decode_value(encode_value(target.added))
             return self.annotations[id(target)]
-        if isinstance(target, Totals | Facts) and (later := self._not_yet_known.get(name)):
+        if isinstance(target, (Totals, Facts)) and (later := self._not_yet_known.get(name)):
             raise PluginError(
                 f"it reads {name} before {later} has run; list it after {later} in service.pipeline"
             )
@@ -108,7 +108,7 @@ class _RunView:
         return self.meter if isinstance(value, Meter) else self.wrap(value)
 
     def wrap(self, value: Any) -> Any:
-        if value is None or isinstance(value, str | bytes | int | float) or callable(value):
+        if value is None or isinstance(value, (str, bytes, int, float)) or callable(value):
             return value
         if id(value) not in self._wrappers:
             self._wrappers[id(value)] = value, self._new_wrapper(value)
@@ -119,7 +119,7 @@ class _RunView:
             return _ReadOnlyList(map(self.wrap, value))
         if isinstance(value, dict):
             return _ReadOnlyDict({key: self.wrap(item) for key, item in value.items()})
-        if isinstance(value, set | frozenset):
+        if isinstance(value, (set, frozenset)):
             return frozenset(value)
         return tuple(map(self.wrap, value)) if isinstance(value, tuple) else _ReadOnlyObject(value, self)
 

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator
 from collector_svc.genai.facts import Facts
 from collector_svc.genai.run import Run
 from collector_svc.genai.tags import PSEUDONYM_FORM, REPLACEMENT, TOKEN_FORM
-from collector_svc.metrics.meter import FAMILIES, Meter
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.processors import run_object
 from collector_svc.processors.run_object import needs_of
 
@@ -164,7 +164,8 @@ class CelRule:
 
 def _check(expression: str) -> str:
     """Tries the rule on a made-up run, which shows the faults that dynamic types hide."""
-    run = Run(bytes(16), [], [], Meter(), 0.0, earlier=[Facts(b"\x01" * 8, b"", 0, 1)])
+    run = Run.empty()
+    run.trace_id, run.earlier = bytes(16), [Facts(b"\x01" * 8, b"", 0, 1)]
     outcome = CelRule(expression).evaluate(run)
     if not isinstance(outcome, str) or not re.match(r"[A-Z_]+: ", outcome):
         if not isinstance(outcome, bool):

@@ -134,7 +134,7 @@ def as_texts(*places: Mapping[str, Any]) -> dict[str, str]:
         key: spelled(value)
         for place in places[::-1]
         for key, value in place.items()
-        if isinstance(value, str | int | float) and value != ""
+        if isinstance(value, (str, int, float)) and value != ""
     }
 
 

@@ -9,7 +9,8 @@ from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from collector_svc.genai.coerce import as_name
-from collector_svc.genai.run import Log, Run, Span, Verdict
+from collector_svc.genai.facts import Verdict
+from collector_svc.genai.run import Log, Run, Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.metrics.meter import FAMILIES
 from collector_svc.otlp.records import Origin, origin_cache

@@ -2,6 +2,7 @@
 
 import math
 import re
+import string
 from collections.abc import Iterable
 from typing import Any
 
@@ -33,7 +34,6 @@ from collector_svc.redaction.rules import is_glob
 from collector_svc.redaction.scalars import DROPPED, ScalarRedactor
 from collector_svc.redaction.schema import KeyTag, built_in, key_size
 from collector_svc.redaction.values import ValueRedactor
-from collector_svc.structs import MutableWithIdentity
 
 MAX_CACHED_BYTES = 16 * 1024 * 1024  # for attributes, and again for chat messages
 MAX_CACHED_VALUE = 64 * 1024
@@ -42,12 +42,11 @@ _REPEATING_NUMBER_BYTES = 4  # integers under 16,384
 _KEY_EFFORT, _NEW_SEGMENT_EFFORT = 60, 100
 
 _KEEPS_NUMBERS = tags.KEEP_NUMBERS | {tags.RETAIN}
-# A random id: it spells no name, and is too mixed to be a card's number, an IBAN or a key in capitals.
-_is_providers_id = re.compile(
-    rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-]"
-    rb"(?=.*[0-9][A-Za-z])(?=.*[a-z])(?!.*[0-9]{13}|[A-Z]{2}[0-9]{2})[A-Za-z0-9]{16,100}"
+_AN_ID = re.compile(
+    rb"(?:chatcmpl|cmpl|msg|resp|gen|req|call|fc|toolu|tooluse)[_-]([A-Za-z0-9]{16,100})"
     rb"|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
-).fullmatch
+)
+_KINDS = bytes.maketrans(f"{string.digits}{string.ascii_letters}".encode(), b"0" * 10 + b"a" * 26 + b"A" * 26)
 _is_list_of_objects = re.compile(rb"\s*\[\s*\{").match
 _split_list = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
@@ -57,12 +56,13 @@ Routes = tuple[str, ...]  # URL templates
 Given = tuple[str, EncodedValue | str, Routes]  # a key, and its value, encoded or as text
 
 
-class Edit(MutableWithIdentity):
-    result: Any
-    notes: Notes
-    repeats: bool = True  # whether the same value is likely to come again
-    is_url: bool = False
-    effort: int = 0
+class Edit:
+    __slots__ = ("effort", "is_url", "notes", "repeats", "result")
+
+    def __init__(self, result: Any, notes: Notes, repeats: bool = True, effort: int = 0) -> None:
+        self.result, self.notes, self.effort = result, notes, effort
+        self.repeats = repeats  # whether the same value is likely to come again
+        self.is_url = False
 
 
 Edits = dict[Any, Edit]  # by pair or by place
@@ -111,7 +111,7 @@ class Editor:
         }
         costs = _keys_within(limit // 2, dict.fromkeys(pairs.values()))
         edits: Edits = {
-            pair: Edit(b"", Notes([("drop", TOO_LARGE)])) for pair, key in pairs.items() if key not in costs
+            pair: Edit(b"", Notes(("drop", TOO_LARGE))) for pair, key in pairs.items() if key not in costs
         }
         values: list[Any] = [*(pair for pair in pairs if pair not in edits), *dict.fromkeys(places)]
         EFFORT.used, EFFORT.limit = sum(costs.values()), limit
@@ -128,7 +128,7 @@ class Editor:
         return edits
 
     def _hidden_whole(self, given: Pair | Given) -> Edit:
-        notes = Notes([("redact", TOO_LARGE)])
+        notes = Notes(("redact", TOO_LARGE))
         if isinstance(given, tuple):
             return Edit(tags.REDACTED, notes)
         key = self.keys[split_pair(given)[0]]
@@ -166,7 +166,7 @@ class Editor:
             return Edit(listed_pair(start, raw), of_key, len(raw) < _REPEATING_NUMBER_BYTES)
         tag, edit = tagged.tag, None
         if tag is tags.ID and self._is_a_plain_id(text := text_bytes(raw) or b""):
-            edit = Edit(raw, Notes(visible=[text.decode()]), False)
+            edit = _shown_once(raw, text.decode())
         elif is_a_chat:
             edit = self._message_list(name, text_bytes(raw) or b"")
         if edit is None:
@@ -184,11 +184,11 @@ class Editor:
         key, raw, _ = given
         is_an_id = self._schema.tag_of(key).tag is tags.ID
         if is_an_id and isinstance(raw, str) and self._is_a_plain_id(raw.encode(errors="replace")):
-            return Edit(raw, Notes(visible=[raw]), False)
+            return _shown_once(raw, raw)
         return self._edited(given)
 
     def _is_a_plain_id(self, text: bytes) -> bool:
-        return bool(_is_providers_id(text)) and not self._context.known
+        return _is_providers_id(text) and not self._context.known
 
     def _is_unaffected(self, usual: Edit) -> bool:
         """Whether nothing that is known of this run could change it."""
@@ -240,6 +240,21 @@ class Editor:
         change = scalars.mask if self._schema.content is tags.MASK else lambda text, name: scalars.hidden()
         result = with_texts_changed(messages, change)
         return None if result is None else Edit(result, notes)
+
+
+def _is_providers_id(text: bytes) -> bool:
+    """A random id spells no name, and is too mixed to be a card's number, an IBAN or a key in capitals."""
+    if not (found := _AN_ID.fullmatch(text)) or not found[1]:
+        return bool(found)
+    kinds = found[1].translate(_KINDS)
+    is_mixed = kinds.find(b"0a") >= 0 or (kinds.find(b"0A") >= 0 and kinds.find(b"a") >= 0)
+    return is_mixed and kinds.find(b"0000000000000") < 0 and not kinds.startswith(b"AA00")
+
+
+def _shown_once(result: EncodedValue | str, text: str) -> Edit:
+    notes = Notes()
+    notes.visible.append(text)
+    return Edit(result, notes, False)
 
 
 def encoded_attribute(key: str, value: Value) -> bytes:

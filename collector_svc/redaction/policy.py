@@ -1,7 +1,5 @@
 """What one policy redacts with, and what one run adds to that."""
 
-from collections import Counter
-from collections.abc import Iterable
 from typing import NamedTuple
 
 from collector_svc.pii import KnownValues, Masker
@@ -10,13 +8,14 @@ from collector_svc.pii.settings import DetectionSettings
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
+from collector_svc.redaction.wording.by_shape import ByShape
 from collector_svc.redaction.wording.echoes import Echoes
-from collector_svc.redaction.wording.outline import Outlines
+from collector_svc.redaction.wording.outline import outline
+from collector_svc.redaction.wording.paths import clean_url
 from collector_svc.redaction.wording.templates import Templates
 from collector_svc.redaction.wording.words import Words
 from collector_svc.settings.keys import Key
 from collector_svc.settings.yaml_file import read_packaged
-from collector_svc.structs import MutableWithIdentity
 
 Personal = list[tuple[str, str]]  # values that are personal in a run, each with its entity
 
@@ -25,27 +24,35 @@ NOT_KEPT = "\0"
 LONGEST_KEPT = 1024 * 1024
 
 
-class Notes(MutableWithIdentity):
-    counts: list[tuple[str, str]] = []  # action and entity
-    personal: Personal = []
-    visible: list[str] = []  # text that leaves, and that might hold a value which is personal in this run
-    phrases: list[str] = []  # text that leaves, and that might repeat this run's hidden content
-    untagged: list[str] = []  # keys, as a log may show them
+class Notes:
+    __slots__ = ("counts", "personal", "phrases", "untagged", "visible")
+
+    def __init__(self, *counts: tuple[str, str]) -> None:
+        self.counts = list(counts)  # action and entity
+        self.personal: Personal = []
+        self.visible: list[str] = []  # text that leaves, and might hold a value which is personal in this run
+        self.phrases: list[str] = []  # text that leaves, and might repeat this run's hidden content
+        self.untagged: list[str] = []  # keys, as a log may show them
 
     def shows_any_of(self, known: KnownValues) -> bool:
-        return bool(self.visible) and (NOT_KEPT in self.visible or known.occur_in(set(self.visible)))
+        visible = set(self.visible)
+        return bool(visible) and (NOT_KEPT in visible or known.occur_in(visible))
 
     @staticmethod
-    def joined(parts: Iterable["Notes"]) -> "Notes":
+    def joined(parts: list["Notes"]) -> "Notes":
         """A part may come many times. Only `counts` has it that often."""
-        whole = Notes()
-        for part, times in Counter(parts).items():
-            whole.visible += part.visible
-            if part.counts or part.personal or part.untagged or part.phrases:
-                whole.counts += part.counts * times
-                whole.personal += part.personal
-                whole.phrases += part.phrases
-                whole.untagged += part.untagged
+        whole, seen = Notes(), set[Notes]()
+        for part in parts:
+            if part.counts:
+                whole.counts += part.counts
+            if part not in seen:
+                seen.add(part)
+                if part.visible:
+                    whole.visible += part.visible
+                if part.personal or part.untagged or part.phrases:
+                    whole.personal += part.personal
+                    whole.phrases += part.phrases
+                    whole.untagged += part.untagged
         return whole
 
 
@@ -54,8 +61,9 @@ class Policy:
         self.schema = Schema(settings)
         self.masker = Masker(settings)
         self.hasher = Hasher(key)
-        self.words = Words(settings.known_words)
-        self.outlines = Outlines(self.words)
+        self.words = words = Words(settings.known_words)
+        self.outlines = ByShape(lambda text, opening_only: outline(text, words, opening_only), " ")
+        self.urls = ByShape(lambda url, routes: clean_url(url, words, routes), "/=&?")
         self.templates = Templates([*read_packaged(__package__, "phrases.yaml"), *settings.templates])
         self.work_limit = int(settings.work_limit * 1e6)
         self._max_scan_size = settings.max_scan_size

@@ -216,7 +216,7 @@ class ScalarRedactor:
         checked = url[:path] + self.check(
             url[path : paths.MAX_URL]
         )  # the host stays even if it is an address
-        cleaned = paths.clean_url(checked, self._words, self._routes)
+        cleaned = self._policy.urls.of(checked, self._routes)
         return self._cleaned(checked, self._shown(Masked(cleaned)))
 
     def _outline(self, text: str) -> str:

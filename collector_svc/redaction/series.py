@@ -4,7 +4,7 @@ A series must also keep its name from one request to the next, so no point's res
 """
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 from collector_svc.cache import Cache
@@ -49,7 +49,7 @@ class _SeriesWalk(Walk):
             self._text("metric:name", point.name),
             self._text("metric:description", point.description),
             point.unit if point.unit == "%" else self._text("metric:unit", point.unit),
-            list(super()._attributes(point.metadata)),
+            super()._attributes(point.metadata),
         )
 
     def labels(self, point: PointRecord) -> list[bytes]:
@@ -57,7 +57,7 @@ class _SeriesWalk(Walk):
 
     def exemplars(self, point: PointRecord) -> list[list[bytes]]:
         ordinary = super()._attributes
-        return [list(ordinary(each)) for each in point.exemplars]
+        return [ordinary(each) for each in point.exemplars]
 
     def unreadable(self, point: PointRecord, error: Exception) -> bytes:
         self._note_failure(error)
@@ -67,12 +67,12 @@ class _SeriesWalk(Walk):
 
     def _attributes(
         self, attributes: Attributes, added: dict[str, Value] | None = None, routes: Routes = ()
-    ) -> Iterator[bytes]:
+    ) -> list[bytes]:
         """Those of a resource and of a scope name the series too."""
         added = added or {}
         given = [each for each in map(split_pair, attributes.pairs) if each[0] not in added]
         ours = [(key, encode_value(value)) for key, value in added.items()]
-        return iter([self._label(key, raw) for key, raw in given + ours])
+        return [self._label(key, raw) for key, raw in given + ours]
 
     def _text(self, place: str, text: str, routes: Routes = ()) -> str:
         shown = super()._text(place, text, routes)

@@ -48,7 +48,7 @@ class ValueRedactor(ScalarRedactor):
         if (
             tagged.library_tag is tags.HASH
             and tagged.tag in _HIDE_WITHOUT_HASH
-            and isinstance(value, str | int)
+            and isinstance(value, (str, int))
         ):
             self._notes.personal.append((canonical(value), IDENTITY))
         self._opening_only = key == ROUTINE_BODY and tagged.tag is tags.LOG_TEXT
@@ -117,7 +117,7 @@ class ValueRedactor(ScalarRedactor):
         # Parsing drops a repeated member, so the text itself stays only if it spells exactly what was judged.
         if tag not in tags.HAVE_MESSAGES and isinstance(document, list) and json.dumps(redacted) == text:
             return text
-        return msgspec.json.encode(redacted).decode() if isinstance(redacted, dict | list) else redacted
+        return msgspec.json.encode(redacted).decode() if isinstance(redacted, (dict, list)) else redacted
 
     def _array(self, tag: Tag, items: list[Any], key: str, paths: Paths, whole: bool) -> Any:
         if items and set(map(type, items)) <= {int, float}:
@@ -215,7 +215,7 @@ class ValueRedactor(ScalarRedactor):
             return tag, REDACTED
         if tag is tags.OUTLINE and (member in MESSAGES or member in CODES):
             return tag, member
-        is_number = isinstance(value, int | float)
+        is_number = isinstance(value, (int, float))
         if tag is tags.NUMBER and (is_number or isinstance(value, dict)) and not is_about_a_person(member):
             return tag, self.key(member)
         if tag in tags.HAVE_KNOWN_MEMBERS and member in schema.bag_tags:

@@ -2,9 +2,8 @@
 
 import logging
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from itertools import chain
-from operator import attrgetter, itemgetter
+from collections.abc import Callable, Collection, Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from collector_svc.genai.coerce import TOO_LARGE
@@ -23,7 +22,6 @@ logger = logging.getLogger(__name__)
 
 _is_state_entry = re.compile(r"[a-z0-9][a-z0-9_*/@-]{0,255}=[ -+\--<>-~]{1,256}").fullmatch
 _is_sampling_state = re.compile(r"ot=(?:(?:th|rv):[0-9a-f]{1,14};?)+").fullmatch
-_result, _notes = attrgetter("result"), attrgetter("notes")
 _ROUTE_KEYS = ("http.route", "url.template")
 # Where .NET, Serilog, Logback, Logfire and Sentry send the template of a log record's body.
 TEMPLATE_KEYS = (
@@ -40,26 +38,23 @@ _ENTRY_BYTES = 32  # counted for each event and link
 
 
 def routes_in(spans: Sequence[SpanRecord]) -> Routes:
-    shapes = {span.attributes.shape for span in spans}
-    if all(shape.positions.keys().isdisjoint(_ROUTE_KEYS) for shape in shapes):
-        return ()
     routes = {route for span in spans for route in _texts_under(_ROUTE_KEYS, span.attributes)}
     return tuple(sorted(routes)[:MAX_ROUTES])
 
 
 def _texts_under(keys: tuple[str, ...], attributes: Attributes) -> Routes:
-    if attributes.shape.positions.keys().isdisjoint(keys):
-        return ()
-    return tuple(
-        each for each in map(attributes.get, keys) if isinstance(each, str) and 0 < len(each) <= _MAX_ROUTE
-    )
+    found: Routes = ()
+    for key in keys:
+        if isinstance(text := attributes.get(key), str) and 0 < len(text) <= _MAX_ROUTE:
+            found += (text,)
+    return found
 
 
 def is_genai_event(log: LogRecord) -> bool:
-    names = log.event_name, str(log.attributes.get("event.name"))
-    return any(name.startswith("gen_ai.") for name in names) or any(
-        key in log.attributes for key in ("gen_ai.system", "gen_ai.provider.name", "gen_ai.operation.name")
-    )
+    keys = log.attributes.shape.positions
+    if "gen_ai.system" in keys or "gen_ai.provider.name" in keys or "gen_ai.operation.name" in keys:
+        return True
+    return log.event_name.startswith("gen_ai.") or str(log.attributes.get("event.name")).startswith("gen_ai.")
 
 
 class Walk:
@@ -88,7 +83,7 @@ class Walk:
 
     def span(self, span: SpanRecord, added: dict[str, Value]) -> bytes:
         try:
-            size = sum(map(len, span.attributes.pairs)) + len(span.name) + len(span.status_message)
+            size = span.attributes.size + len(span.name) + len(span.status_message)
             may_be_large = size > LARGE_BYTES or span.events or span.links
             self._large = self._edits_if_large(span, size) if may_be_large else {}
             own = _texts_under(_ROUTE_KEYS, span.attributes) if self._routes else ()
@@ -98,8 +93,8 @@ class Walk:
             captions = [key for key in self._captions if key in span.attributes]
             added = added | dict.fromkeys(captions) if captions else added
             attributes = self._attributes(span.attributes, added, own)
-            if captions:
-                attributes = chain(attributes, [encoded_attribute(key, name) for key in captions])
+            for key in captions:
+                attributes.append(encoded_attribute(key, name))
             return records.write_span(
                 span,
                 name,
@@ -117,7 +112,7 @@ class Walk:
         try:
             body = EVENT_BODY if is_genai_event(log) else LOG_BODY if log.level >= WARN else ROUTINE_BODY
             templates = _texts_under(TEMPLATE_KEYS, log.attributes)
-            is_large = sum(map(len, log.attributes.pairs)) + len(log.body) > LARGE_BYTES
+            is_large = log.attributes.size + len(log.body) > LARGE_BYTES
             places = [(body, log.body, templates)]
             self._large = self._edits_within_limit(log, [log.attributes], places) if is_large else {}
             return records.write_log(
@@ -139,7 +134,7 @@ class Walk:
             own = [encoded_attribute(key, value) for key, value in exempt]
             resource = records.write_resource(
                 origin,
-                chain(self._attributes(origin.resource, added), own),
+                self._attributes(origin.resource, added) + own,
                 map(self._entity, origin.entities),
                 self._text("schema:url", origin.resource_schema_url),
             )
@@ -156,12 +151,12 @@ class Walk:
 
     def notes(self) -> Notes:
         """Of everything walked so far."""
-        return Notes.joined(map(_notes, self.edits))
+        return Notes.joined([edit.notes for edit in self.edits])
 
     def _edits_if_large(self, span: SpanRecord, size: int) -> Edits:
         """`size` is without its events and links."""
         inner = [each.attributes for each in span.events] + [each.attributes for each in span.links]
-        if size + sum(_ENTRY_BYTES + sum(map(len, each.pairs)) for each in inner) <= LARGE_BYTES:
+        if size + sum(_ENTRY_BYTES + each.size for each in inner) <= LARGE_BYTES:
             return {}
         places: list[Given] = [("span:name", span.name, ()), ("span:status_message", span.status_message, ())]
         places += [("event:name", event.name, ()) for event in span.events]
@@ -191,7 +186,7 @@ class Walk:
 
     def _attributes(
         self, attributes: Attributes, added: dict[str, Value] | None = None, routes: Routes = ()
-    ) -> Iterator[bytes]:
+    ) -> list[bytes]:
         pairs = attributes.pairs
         edit_of = self._edit_in_large if self._large else self._editor.attributes.__getitem__
         if added and not attributes.shape.positions.keys().isdisjoint(added):
@@ -207,7 +202,7 @@ class Walk:
                 if value is not None:
                     edits.append(edit_of((key, value if type(value) is str else encode_value(value))))
         self.edits += edits
-        return filter(None, map(_result, edits))
+        return [edit.result for edit in edits if edit.result]
 
     def _value(self, place: str, value: EncodedValue | str, routes: Routes = ()) -> Value:
         given = place, value, routes
@@ -223,7 +218,7 @@ class Walk:
     def _keys(self, keys: Collection[str]) -> tuple[str, ...]:
         edits = [self._editor.keys[key] for key in keys]
         self.edits += edits
-        return tuple(map(_result, edits))
+        return tuple(edit.result for edit in edits)
 
     def _entity(self, entity: Entity) -> Entity:
         texts = self._text("schema:url", entity.schema_url), self._text("entity:type", entity.type)
@@ -245,4 +240,4 @@ class Walk:
         logger.error(
             "Redaction failed with %s; the item leaves with its ids and times only", type(error).__name__
         )
-        self.edits.append(Edit(None, Notes([("redact", DETECTOR_FAILURE)])))
+        self.edits.append(Edit(None, Notes(("redact", DETECTOR_FAILURE))))

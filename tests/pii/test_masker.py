@@ -2,8 +2,6 @@ import subprocess
 import sys
 import tracemalloc
 
-from collector_svc.pii.patterns.rules import PatternRules
-
 
 def test_a_text_is_scanned_once(masker_with):
     masker = masker_with()
@@ -38,12 +36,12 @@ def test_value_past_the_limit_is_redacted_whole(masker_with):
 
 
 def test_failing_detector_redacts_the_value_without_logging_or_caching_it(masker_with, monkeypatch, caplog):
-    def fail(self, source):
-        raise ValueError(source.text)
+    def fail(self, data):
+        raise ValueError(data)
 
     masker = masker_with()
     with monkeypatch.context() as patch:
-        patch.setattr(PatternRules, "find", fail)
+        patch.setattr(re2.Set, "Match", fail)
         assert masker.mask("private words").entities == ("DETECTOR_FAILURE",)
     assert "ValueError" in caplog.text
     assert "private" not in caplog.text
@@ -53,6 +51,7 @@ def test_failing_detector_redacts_the_value_without_logging_or_caching_it(masker
 def test_only_what_the_config_needs_is_loaded():
     program = """
 import sys
+import re2
 from collector_svc.pii import DetectionSettings, Masker
 from collector_svc.pii.names.lexicon import load_lexicon
 Masker(DetectionSettings(entities=["EMAIL_ADDRESS"])).mask("Jane Miller, Ольга Смирнова, kim@example.org")

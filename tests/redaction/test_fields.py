@@ -1,9 +1,9 @@
 import json
 
 import pytest
+import re2
 
 from collector_svc.cache import Cache
-from collector_svc.pii.patterns.rules import PatternRules
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.settings.keys import Key
 from tests.support.offline import Processed, processed
@@ -401,10 +401,8 @@ def test_a_standard_key_does_not_bring_back_what_the_user_hid():
 
 
 def test_a_value_is_redacted_whole_and_counted_when_the_detector_raises_or_is_past_its_limit(monkeypatch):
-    find = PatternRules.find
-    monkeypatch.setattr(
-        PatternRules, "find", lambda self, source: 1 / 0 if "boom" in source.text else find(self, source)
-    )
+    match = re2.Set.Match
+    monkeypatch.setattr(re2.Set, "Match", lambda self, data: 1 / 0 if b"boom" in data else match(self, data))
     sent = span(
         {"gen_ai.prompt": "boom goes this", "gen_ai.completion": "word " * 1000, "input.value": "fine"}
     )

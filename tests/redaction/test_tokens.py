@@ -8,7 +8,9 @@ import uuid
 import pytest
 from genai_prices.data import providers
 
-from collector_svc.redaction.wording.outline import Outlines, outline
+from collector_svc.redaction.wording.by_shape import ByShape
+from collector_svc.redaction.wording.outline import outline
+from collector_svc.redaction.wording.paths import clean_url
 from collector_svc.redaction.wording.words import Words
 from tests.support.offline import processed
 from tests.support.spans import attributes, span
@@ -72,11 +74,24 @@ def test_one_line_like_a_frame_does_not_make_a_message_a_stack(line):
 def test_an_outline_that_is_reused_for_another_number_is_that_numbers_own():
     chance, words = random.Random(1), Words()
     parts = re.findall(r"\S+", "row failed port line timeout of tokens ms limit code gpt for : = ( ) ' error")
-    outlines = Outlines(words)
+    outlines = ByShape(lambda text, is_routine: outline(text, words, is_routine), " ")
     for _ in range(3000):
         numbers = [str(chance.randrange(10 ** chance.randrange(1, 9))) for _ in range(8)]
         text, is_routine = " ".join(chance.choices(parts + numbers, k=5)), chance.random() < 0.5
         assert outlines.of(text, is_routine) == outline(text, words, is_routine)
+
+
+def test_a_url_that_is_reused_for_another_number_is_that_numbers_own():
+    chance, words = random.Random(1), Words()
+    parts = ["api", "users", "v2", "gpt-4o", "page", "{id}", "2024", "1111", "http:/", "a.example:8080", "x@"]
+    routes = [(), ("/api/{id}",), ("/2024/{id}",), ("/1111/{id}", "/{a}/{b}/page")]
+    urls = ByShape(lambda url, templates: clean_url(url, words, templates), "/=&?")
+    for _ in range(20_000):
+        numbers = [str(chance.randrange(10 ** chance.randrange(1, 9))) for _ in range(4)]
+        pieces = chance.choices(parts + numbers, k=chance.randrange(1, 5))
+        url, templates = "".join(chance.choice("////=&?#") + each for each in pieces), chance.choice(routes)
+        url = chance.choice([url, url[1:], f"https:/{url}"])
+        assert urls.of(url, templates) == clean_url(url, words, templates)
 
 
 def test_langfuse_can_link_a_call_to_its_prompt_without_the_prompts_text():

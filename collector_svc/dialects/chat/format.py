@@ -56,5 +56,5 @@ def member_kind(holder: str, parent: dict[str, Any], member: str, value: Any) ->
             return "call_name"
     elif member == "index" and type(value) is int and 0 <= value < 128:
         return "word"
-    may_be_media = member in _MEDIA and isinstance(value, str | bytes)
+    may_be_media = member in _MEDIA and isinstance(value, (str, bytes))
     return "media" if may_be_media and (holder in _HOLD_MEDIA or part_kind(parent) == "media") else "other"

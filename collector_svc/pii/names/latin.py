@@ -40,7 +40,7 @@ _PAGE = 65_536
 _PAGES = re.compile(rb"(?s).{1,%d}\S*" % _PAGE)
 _FEW_WORDS = 48  # up to this many distinct words are searched for one by one; more take a single pass
 _UTTERANCE_REACH = 160
-_UTTERANCE_EDGE = re.compile(r"""\n|["'][:,\]}] ?["'\[{\]}]""")
+_UTTERANCE_EDGE = re.compile(r"""[\n"'](?:(?<=\n)|[:,\]}] ?["'\[{\]}])""")
 _WORD_END = re.compile(r"\W")
 # Context seldom adds more than this to a word's log-odds, so weaker words are not even looked at.
 _MOST_FROM_CONTEXT = 0.75
@@ -191,7 +191,7 @@ def _name_at(model: Model, text: str, start: int, end: int, earliest: int) -> Fi
     if word.shape == "X" and not word.entry.likeness:
         return _pair_at(model, text, start, end)
     log_odds, threshold = (
-        word.score + model.naming[casing_feature(word, casing)],
+        word.score + model.naming.get(casing_feature(word, casing), 0.0),
         model.threshold(word),
     )
     if log_odds <= threshold - _MOST_FROM_CONTEXT:

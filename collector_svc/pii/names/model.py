@@ -32,8 +32,9 @@ _TWO_TOKENS = re.compile(
 _PREFIXED = re.compile(r"(?:Ma?c|D[aeiu]|L[ae]|Van|Fitz|Jo|Mary)[A-Z][a-z]+")
 _BREAKS = frozenset(["", "\n", "\r", "\t", ".", "!", "?", '"', "*", "-", "•", "“"])
 _CASING_REACH = 80
-_CHOSEN_CAPITAL = re.compile(r"[\w,] (?!I\b)[A-ZÀ-ÖØ-Þ]")
-_CODE = re.compile(r"[(\[](?<=\w.)[\w.]*[),\]]|= (?<=[ =<>!+-]= )")
+# A search is many times faster if its pattern starts with a set of rare characters, so these look behind.
+_CHOSEN_CAPITAL = re.compile(r"[A-ZÀ-ÖØ-Þ](?<=[\w,] .)(?<!I\b)")
+_CODE = re.compile(r"[(\[=](?:(?<=\w[(\[])[\w.]*[),\]]|(?<=[ =<>!+-]=) )")
 
 Casing = Literal["lower", "upper", "sentence", "mixed"]
 """With `sentence`, the only capitals are those that a phone's keyboard would put in."""
@@ -190,11 +191,8 @@ def joining_features(side: str, name: Word, link: str, word: Word, beyond: Word)
 
 
 class Weights(dict[str, float]):
-    def __missing__(self, feature: str) -> float:
-        return 0.0
-
     def total(self, names: list[str]) -> float:
-        return sum(map(self.__getitem__, names))
+        return sum([self.get(name, 0.0) for name in names])
 
 
 class Fit(NamedTuple):

@@ -4,6 +4,7 @@ import ipaddress
 import re
 from functools import cache
 
+from collector_svc.cache import Cache
 from collector_svc.pii.findings import EMAIL_ADDRESS, IP_ADDRESS, PHONE_NUMBER
 from collector_svc.pii.patterns.rules import Extent, Match, PatternRule, cue, only_if, text_after, text_before
 
@@ -56,6 +57,7 @@ _EXTENSION = r"(?: ?(?:x|ext\.? ?)\d{1,6})?"
 _START = r"(?a)(?<![A-Za-z\d#$])(?<!\d[_.,:/-])(?<![A-Z\d]-)"
 _END = r"(?![A-Za-z\d]|[.:_-]\d|-[a-f\d]{4}\b)"
 _NOT_A_DIGIT = re.compile(r"\D")
+_DIGITS_ALIKE = str.maketrans("123456789", "0" * 9)
 _MOST_DIGITS = 15
 
 
@@ -152,6 +154,15 @@ def _groups_in(region: str, digits: str) -> list[str]:
     return _GROUP.findall(phonenumbers.format_number(number, phonenumbers.PhoneNumberFormat.NATIONAL))
 
 
+def _read_cues(before: str) -> tuple[bool, bool, bool]:
+    found = _OTHER_NUMBER.search(before[-24:]), _NAMED_BEFORE.search(before), _VERB_BEFORE.search(before)
+    return bool(found[0]), bool(found[1]), bool(found[2])
+
+
+# Paths and log lines put one id after another behind the same words.
+_cues = Cache(_read_cues, 4096)
+
+
 def _phone(match: Match) -> Extent | None:
     number, end = match["number"], match.end()
     # Whatever follows a number may be more digits: a date, another phone.
@@ -161,12 +172,13 @@ def _phone(match: Match) -> Extent | None:
     if not 7 <= len(digits) <= _MOST_DIGITS or _DATE_OR_AMOUNT.match(number):
         return None
     before = text_before(match, 48)
-    if number[0] != "+" and _OTHER_NUMBER.search(before[-24:]):
+    is_another, is_named, follows_a_verb = _cues[before.translate(_DIGITS_ALIKE)]
+    if number[0] != "+" and is_another:
         return None
     is_phone = (
         _PHONE_LAYOUT.fullmatch(number)
-        or _NAMED_BEFORE.search(before)
-        or ((len(digits) >= 9 or digits != number) and _VERB_BEFORE.search(before))
+        or is_named
+        or ((len(digits) >= 9 or digits != number) and follows_a_verb)
         or _NAMED_AFTER.match(text_after(match, 12))
         or _is_written_as_a_mobile(number)
         or (

@@ -4,14 +4,13 @@ A cue is a word that says what a value is. `words.yaml` lists them in every lang
 """
 
 import re
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from itertools import islice
 from typing import Any
 
 import re2
 
+from collector_svc.cache import Cache
 from collector_svc.effort import EFFORT
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pii.findings import Finding
@@ -30,6 +29,7 @@ GATE_OPTIONS.log_errors = False
 GATE_OPTIONS.max_mem = 12 << 20
 
 MAX_FINDINGS = 100_000  # in one text
+_MOST_COMPILED = 1024
 
 # These scripts are written without spaces, so a word or a number may touch them. A wider range would take in
 # the Kelvin sign and its like, which match Latin letters when case is ignored.
@@ -80,6 +80,11 @@ def text_after(match: Match, length: int) -> str:
     return match.string[match.end() : match.end() + length]
 
 
+# On first need, since most rules never meet a text that passes their gate.
+_exact = Cache[str, re.Pattern[str]](re.compile, _MOST_COMPILED)
+_rough = Cache[str, Any](lambda gate: re2.compile(gate.encode(), GATE_OPTIONS), _MOST_COMPILED)
+
+
 @dataclass(frozen=True)
 class PatternRule:
     entity: str
@@ -97,9 +102,11 @@ class PatternRule:
     read: Callable[[Match, Decoded], list[Finding]] | None = None
     """In place of `entity` and `locate`, where the match says which entity it is, as a key does."""
 
-    def find(self, source: Decoded, data: bytes, taken: Container[Extent]) -> Iterator[Finding]:
-        """`taken` holds what earlier rules found, which need not be checked again."""
-        text, exact = source.text, self._exact
+    def add_findings(self, source: Decoded, data: bytes, found: list[Finding]) -> None:
+        taken = {
+            (each.start, each.end) for each in found
+        }  # by earlier rules, so it need not be checked again
+        text, exact = source.text, _exact[self.pattern]
         done = 0
         for start, end in self._windows(data):
             EFFORT.spend((end - start) // 4)
@@ -111,7 +118,9 @@ class PatternRule:
                 if match and match.span() not in taken:
                     for finding in self._findings(match, source):
                         done = max(done, finding.end)
-                        yield finding
+                        found.append(finding)
+                    if len(found) > MAX_FINDINGS:
+                        raise TooManyFindingsError
 
     def _findings(self, match: Match, source: Decoded) -> list[Finding]:
         if self.read:
@@ -123,7 +132,7 @@ class PatternRule:
         if len(data) < _SHORT_TEXT:
             return [(0, len(data))]
         windows: list[Extent] = []
-        for hit in self._rough.finditer(data):
+        for hit in _rough[self.gate].finditer(data):
             EFFORT.spend(4)
             start, end = hit.span()
             start = max(0, start - self.reach)
@@ -131,14 +140,6 @@ class PatternRule:
                 start = windows.pop()[0]
             windows.append((start, end + self.reach))
         return windows
-
-    @cached_property
-    def _exact(self) -> re.Pattern[str]:
-        return re.compile(self.pattern)
-
-    @cached_property
-    def _rough(self) -> Any:
-        return re2.compile(self.gate.encode(), GATE_OPTIONS)
 
 
 class PatternRules:
@@ -159,10 +160,7 @@ class PatternRules:
         found: list[Finding] = []
         for rule in [rules[index] for gate, rules in self._families for index in gate.hits(data)]:
             EFFORT.spend(2 * data.count(b"?"))  # a gate reads these slowly, since each could be any letter
-            more = rule.find(source, data, {(f.start, f.end) for f in found})
-            found += islice(more, MAX_FINDINGS + 1)
-            if len(found) > MAX_FINDINGS:
-                raise TooManyFindingsError
+            rule.add_findings(source, data, found)
         return found
 
 

@@ -12,7 +12,6 @@ from collector_svc.genai.facts import MAX_NAMES, Usage
 from collector_svc.genai.fields import COUNT_FIELDS
 from collector_svc.genai.run import Run, Span
 from collector_svc.genai.tags import REDACTED
-from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.envelope import Group, read_groups
 from collector_svc.otlp.records import Origin, read_origin
 from collector_svc.otlp.signals import Signal
@@ -74,7 +73,7 @@ class Recorder:
     def add_missing_records(self, reader: Reader, batch: Redacted) -> Redacted:
         """For spans that an earlier release stored, and for another exporter's dead letters."""
         signal, groups = Signal(batch.payload), list(read_groups(batch.data))
-        runs = defaultdict[bytes, Run](lambda: Run(b"", [], [], Meter(), 0.0))
+        runs = defaultdict[bytes, Run](Run.empty)
         places = defaultdict[bytes, list[tuple[Group, int]]](list)
         for group in groups:
             origin = read_origin(group.resource, group.scope)

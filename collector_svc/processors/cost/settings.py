@@ -43,7 +43,7 @@ def families_for(keys: tuple[str, ...]) -> list[Family]:
 
 
 def _dollars(given: object) -> object:
-    if not isinstance(given, str | bool):
+    if not isinstance(given, (str, bool)):
         return given
     text = str(given).strip().removeprefix("$").removesuffix("USD").strip()
     if not re.fullmatch(r"\d+(\.\d+)?", text):

@@ -25,7 +25,7 @@ def _read_schema(path: Path) -> object:
 
 
 def _load_schema(given: object, info: ValidationInfo) -> object:
-    if isinstance(given, str | Path):
+    if isinstance(given, (str, Path)):
         directory: Path = (info.context or {}).get("directory", Path.cwd())
         given = _read_schema(directory / Path(given).expanduser())
     if not isinstance(given, dict):

@@ -13,7 +13,6 @@ from typing import Any
 
 import msgspec
 
-from collector_svc.cache import Cache
 from collector_svc.genai.tags import REDACTED
 from collector_svc.pii.wordlists import AFTER_A_SUBJECT
 from collector_svc.redaction.wording.paths import clean_quoted_host, clean_url, without_login_names
@@ -46,9 +45,7 @@ MAX_TEXT = 8 * 1024  # the rest is hidden
 OPENING_WORDS = 4
 _MAX_DEPTH = 5
 _LONGEST_LABEL = 5
-_CACHED_BYTES = 256 * 1024
 
-_LONG_NUMBER = re.compile(r"(?<![^ ])[0-9]{4,}(?![^ ])")
 _TARGET = re.compile(r'(?<= )(?:/|https?://)[^\s"]*')
 _INDEX = re.compile(r"\[\d{1,3}\]")
 _DRIVERS_CODE = re.compile(r"\d{1,4}, (?=['\"])")
@@ -88,21 +85,6 @@ def outline(text: str, words: Words, opening_only: bool = False) -> str:
     """With `opening_only`, nothing but the first few words is taken for wording."""
     shown = Outliner(words, text[:MAX_TEXT]).text(text[:MAX_TEXT], opening_only=opening_only)
     return joined(f"{shown} {REDACTED}" if len(text) > MAX_TEXT else shown)
-
-
-class Outlines:
-    """Messages come again with other ids in them. An outline judges a long number by its length alone."""
-
-    def __init__(self, words: Words) -> None:
-        self._cache = Cache[tuple[str, bool], str](
-            lambda given: outline(given[0], words, given[1]),
-            _CACHED_BYTES,
-            lambda given, _: 2 * len(given[0]) + 200,
-        )
-
-    def of(self, text: str, opening_only: bool) -> str:
-        shown = self._cache[_LONG_NUMBER.sub(lambda number: "1" * len(number[0]), text), opening_only]
-        return self._cache[text, opening_only] if "1111" in shown else shown
 
 
 def error_type_alone(text: str, words: Words) -> str:
@@ -301,7 +283,7 @@ def _outline_of_body(text: str, message: Callable[[str], str]) -> str:
         if isinstance(node, dict):
             wanted = (key for key in node if key in MESSAGES or key in CODES or key == "data")
             return {key: clean(node[key], key, depth + 1) for key in wanted}
-        if isinstance(node, list | tuple):
+        if isinstance(node, (list, tuple)):
             return [clean(item, member, depth + 1) for item in node[:_MAX_ITEMS]]
         if isinstance(node, str) and member != "data":
             return message(node)

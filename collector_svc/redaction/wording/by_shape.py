@@ -1,0 +1,32 @@
+"""Works out once what becomes of texts that differ only in their ids, as paths and log lines do."""
+
+import re
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from collector_svc.cache import Cache
+
+_CACHED_BYTES = 2 * 1024 * 1024
+_has_a_long_number = re.compile("[0-9]{4}").search
+
+
+class ByShape:
+    """For a function that judges a long number by its length alone, if it stands between `separators`."""
+
+    def __init__(self, clean: Callable[[str, Any], str], separators: str) -> None:
+        self._long_number = re.compile(f"[0-9](?<![^{separators}].)[0-9]{{3,}}(?![^{separators}])")
+        self._cache = Cache[tuple[str, Hashable], str](
+            lambda given: clean(*given), _CACHED_BYTES, lambda given, _: 2 * len(repr(given)) + 300
+        )
+
+    def of(self, text: str, setting: Hashable) -> str:
+        """The text is read as it is if a number stays, or if the setting has one that it may be compared with."""
+        if not _has_a_long_number(repr(setting)):
+            shown = self._cache[self._long_number.sub(_ones, text), setting]
+            if "1111" not in shown:
+                return shown
+        return self._cache[text, setting]
+
+
+def _ones(number: re.Match[str]) -> str:
+    return "1" * len(number[0])
