@@ -9,7 +9,8 @@ import sys
 from collections import Counter
 from pathlib import Path
 
-from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.pii.masker import Masker
+from collector_svc.pii.settings import DetectionSettings
 from collector_svc.redaction.wording.outline import outline
 from collector_svc.redaction.wording.words import PLACEHOLDER, Words
 from training.vocabulary.mining import fetch, read_wheel

@@ -6,7 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.pii_scores import Find, Scores, read_rows, score
-from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.pii.masker import Masker
+from collector_svc.pii.settings import DetectionSettings
 
 STRUCTURED = ("CREDIT_CARD", "PHONE_NUMBER", "EMAIL_ADDRESS", "IBAN_CODE", "IP_ADDRESS", "US_SSN")
 SETS = {"synth": "synth.dev", "WNUT": "wnut17.dev", "factRuEval": "factrueval.dev"}

@@ -16,7 +16,7 @@ from opentelemetry.util.re import parse_env_headers
 
 from collector_svc.demo.agent import Agent
 from collector_svc.exporters.doctor import diagnose
-from collector_svc.exporters.otlp_http import HttpSettings
+from collector_svc.exporters.otlp import HttpSettings
 from collector_svc.otlp.signals import Signal
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import parse_duration

@@ -10,15 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
-from collector_svc.dialects.reader import Reader
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid, Payloads, TryAgain
 from collector_svc.metrics.meter import FAMILIES, Meter
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.recording.fields import names_a_person
-from collector_svc.pipeline.recording.recorder import Recorder
 from collector_svc.record.batches import RUNS, Redacted
-from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.rules import is_glob
 from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
@@ -128,7 +124,7 @@ class ArchiveSettings(ExporterSettings):
         schema = functools.cache(lambda: Schema(policy))
 
         def is_personal(key: str) -> bool:
-            return names_a_person(schema(), key)
+            return schema().names_a_person(key)
 
         return ParquetStorage(
             Options(self.path, *retentions, self.max_size, keys, group_by, tagged, is_personal)
@@ -137,6 +133,10 @@ class ArchiveSettings(ExporterSettings):
     def open(self, keys: Keys) -> Exporter:
         @functools.cache
         def record_adder() -> Callable[[Redacted], Redacted]:
+            from collector_svc.dialects.reader import Reader
+            from collector_svc.pipeline.recording.recorder import Recorder
+            from collector_svc.redaction.redactor import Redactor
+
             policy, reader = self._reading[0], Reader(self._reading[1])
             recorder = Recorder(Redactor(policy, keys.current, lambda _: {}), reader.dialect, ())
             return functools.partial(recorder.add_missing_records, reader)

@@ -10,8 +10,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from collector_svc.exporters.file import FileSettings
-from collector_svc.exporters.otlp import PRESETS, ClientTls, OtlpSettings, address_of
-from collector_svc.exporters.otlp_http import HttpSettings
+from collector_svc.exporters.otlp import PRESETS, ClientTls, HttpSettings, OtlpSettings, address_of
 from collector_svc.exporters.protocol import (
     ExporterSettings,
     NoSuchSignal,

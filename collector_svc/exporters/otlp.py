@@ -1,4 +1,4 @@
-"""Settings that the two OTLP exporters share, and what Phoenix, Langfuse and Weave each expect of them."""
+"""The OTLP exporters' settings and presets. A client library is loaded only when its exporter is opened."""
 
 import base64
 import re
@@ -13,7 +13,9 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 from collector_svc.exporters.cutting import cut
 from collector_svc.exporters.protocol import Exporter, ExporterSettings
 from collector_svc.exporters.rewriting import ROOM_IN_ONE_SPAN, CountingOnce, count_once
+from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import Redacted
+from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address, PemFile, load_certificates
 from collector_svc.settings.types import KIB, MIB, AnyCase, Duration, NotEmpty, Section, Size
 from collector_svc.settings.yaml_file import read_packaged
@@ -229,3 +231,71 @@ class OtlpSettings(ExporterSettings):
 
     def describe(self) -> str:
         return urlsplit(self.url)._replace(query="", fragment="").geturl()
+
+
+class HttpSettings(OtlpSettings):
+    transport = "http"
+
+    traces_endpoint: str | None = None
+    """The whole URL for traces, in place of `endpoint` and `/v1/traces`."""
+    logs_endpoint: str | None = None
+    """The whole URL for logs."""
+    metrics_endpoint: str | None = None
+    """The whole URL for metrics."""
+    encoding: Annotated[Literal["proto", "json"], AnyCase] = "proto"
+    """The request body's format."""
+    compression: Annotated[Literal["gzip", "zstd", "deflate", "none"], AnyCase] | None = None
+    """By default gzip, or none on loopback."""
+
+    @model_validator(mode="after")
+    def _urls_are_usable(self) -> Self:
+        for signal in Signal:
+            address_of(self.url_for(signal))
+        return self
+
+    @model_validator(mode="after")
+    def _preset_takes_the_body(self) -> Self:
+        if self.preset:
+            PRESETS[self.preset].check_body(self.preset, self.encoding, self.compression)
+        return self
+
+    @property
+    def addresses(self) -> list[Address]:
+        return [address_of(self.url_for(signal)) for signal in Signal]
+
+    def url_for(self, signal: Signal) -> str:
+        if whole := getattr(self, f"{signal}_endpoint", None):
+            return str(whole).strip()
+        parts = urlsplit(self.url)
+        # Backends' own docs often give the traces URL.
+        base = parts.path.rstrip("/").removesuffix("/v1/traces")
+        if self.preset:
+            below = PRESETS[self.preset].base_path
+            base = base.removesuffix(below) + below
+        return parts._replace(path=f"{base}/v1/{signal}").geturl()
+
+    def open(self, keys: Keys) -> Exporter:
+        from collector_svc.exporters.otlp_http import HttpExporter
+
+        return self.counting_once(HttpExporter(self))
+
+
+class GrpcSettings(OtlpSettings):
+    transport = "grpc"
+
+    compression: Annotated[Literal["gzip", "none"], AnyCase] | None = None
+    """By default gzip, or none on loopback."""
+
+    @property
+    def url(self) -> str:
+        """A bare host:port means TLS, as in the Collector, except on loopback."""
+        endpoint = self.endpoint.strip()
+        if "://" in endpoint:
+            return endpoint
+        is_local = address_of(f"http://{endpoint}").is_loopback and not self.tls.has_files
+        return f"http://{endpoint}" if self.tls.insecure or is_local else f"https://{endpoint}"
+
+    def open(self, keys: Keys) -> Exporter:
+        from collector_svc.exporters.otlp_grpc import GrpcExporter
+
+        return self.counting_once(GrpcExporter(self))

@@ -6,15 +6,14 @@ import os
 import re
 import ssl
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import grpc
 from google.protobuf.message import DecodeError
 from google.rpc import error_details_pb2, status_pb2
 
-from collector_svc.exporters.otlp import OtlpSettings, address_of
+from collector_svc.exporters.otlp import GrpcSettings, address_of
 from collector_svc.exporters.protocol import (
-    Exporter,
     Invalid,
     NoSuchSignal,
     NotOtlp,
@@ -31,8 +30,6 @@ from collector_svc.exporters.protocol import (
 from collector_svc.otlp.fragments import REASON_HEADER, SECRETS_DIFFER
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import Redacted
-from collector_svc.settings.keys import Keys
-from collector_svc.settings.types import AnyCase
 
 Code = grpc.StatusCode
 _FAILURES: dict[Code, type[SendFailure]] = {
@@ -45,25 +42,6 @@ _FAILURES: dict[Code, type[SendFailure]] = {
     Code.UNIMPLEMENTED: NoSuchSignal,
 }
 _SPEAKS_OF_SIZE = re.compile(r"larger than|too large|(message|request|payload) size", re.IGNORECASE).search
-
-
-class GrpcSettings(OtlpSettings):
-    transport = "grpc"
-
-    compression: Annotated[Literal["gzip", "none"], AnyCase] | None = None
-    """By default gzip, or none on loopback."""
-
-    @property
-    def url(self) -> str:
-        """A bare host:port means TLS, as in the Collector, except on loopback."""
-        endpoint = self.endpoint.strip()
-        if "://" in endpoint:
-            return endpoint
-        is_local = address_of(f"http://{endpoint}").is_loopback and not self.tls.has_files
-        return f"http://{endpoint}" if self.tls.insecure or is_local else f"https://{endpoint}"
-
-    def open(self, keys: Keys) -> Exporter:
-        return self.counting_once(GrpcExporter(self))
 
 
 class GrpcExporter:

@@ -6,16 +6,12 @@ import re
 import time
 import zlib
 from importlib.metadata import version
-from typing import Annotated, Literal, Self
-from urllib.parse import urlsplit
 
 import aiohttp
 from google.protobuf.message import DecodeError
-from pydantic import model_validator
 
-from collector_svc.exporters.otlp import PRESETS, OtlpSettings, address_of
+from collector_svc.exporters.otlp import HttpSettings
 from collector_svc.exporters.protocol import (
-    Exporter,
     Invalid,
     NoSuchSignal,
     NotOtlp,
@@ -35,9 +31,6 @@ from collector_svc.otlp.json_writer import request_to_json
 from collector_svc.otlp.limits import BadRequest, zstd
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import Redacted
-from collector_svc.settings.keys import Keys
-from collector_svc.settings.network import Address
-from collector_svc.settings.types import AnyCase
 
 _MAX_REPLY_BYTES = 64 * 1024
 _FAILURES: dict[int, type[SendFailure]] = {
@@ -49,51 +42,6 @@ _FAILURES: dict[int, type[SendFailure]] = {
     415: Unsupported,
 }
 _is_a_page = re.compile(rb"(?:\xef\xbb\xbf)?\s*<[!?a-zA-Z]").match
-
-
-class HttpSettings(OtlpSettings):
-    transport = "http"
-
-    traces_endpoint: str | None = None
-    """The whole URL for traces, in place of `endpoint` and `/v1/traces`."""
-    logs_endpoint: str | None = None
-    """The whole URL for logs."""
-    metrics_endpoint: str | None = None
-    """The whole URL for metrics."""
-    encoding: Annotated[Literal["proto", "json"], AnyCase] = "proto"
-    """The request body's format."""
-    compression: Annotated[Literal["gzip", "zstd", "deflate", "none"], AnyCase] | None = None
-    """By default gzip, or none on loopback."""
-
-    @model_validator(mode="after")
-    def _urls_are_usable(self) -> Self:
-        for signal in Signal:
-            address_of(self.url_for(signal))
-        return self
-
-    @model_validator(mode="after")
-    def _preset_takes_the_body(self) -> Self:
-        if self.preset:
-            PRESETS[self.preset].check_body(self.preset, self.encoding, self.compression)
-        return self
-
-    @property
-    def addresses(self) -> list[Address]:
-        return [address_of(self.url_for(signal)) for signal in Signal]
-
-    def url_for(self, signal: Signal) -> str:
-        if whole := getattr(self, f"{signal}_endpoint", None):
-            return str(whole).strip()
-        parts = urlsplit(self.url)
-        # Backends' own docs often give the traces URL.
-        base = parts.path.rstrip("/").removesuffix("/v1/traces")
-        if self.preset:
-            below = PRESETS[self.preset].base_path
-            base = base.removesuffix(below) + below
-        return parts._replace(path=f"{base}/v1/{signal}").geturl()
-
-    def open(self, keys: Keys) -> Exporter:
-        return self.counting_once(HttpExporter(self))
 
 
 class HttpExporter:

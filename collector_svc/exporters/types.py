@@ -2,8 +2,7 @@
 
 from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.exporters.file import FileSettings
-from collector_svc.exporters.otlp_grpc import GrpcSettings
-from collector_svc.exporters.otlp_http import HttpSettings
+from collector_svc.exporters.otlp import GrpcSettings, HttpSettings
 from collector_svc.exporters.protocol import ExporterSettings
 
 TYPES: dict[str, type[ExporterSettings]] = {

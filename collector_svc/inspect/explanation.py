@@ -24,7 +24,7 @@ from collector_svc.inspect.run_view import CallExplanation, FieldFate, RunView, 
 from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Value, decode_value, from_message
-from collector_svc.pii import KnownValues
+from collector_svc.pii.known_values import KnownValues
 from collector_svc.pipeline.choice import Choice
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.history import decode_decision

@@ -13,7 +13,8 @@ from collector_svc.genai.tags import MEANINGS, STRICTNESS, Tag
 from collector_svc.inspect.untagged_keys import find_untagged
 from collector_svc.otlp.fragments import Received
 from collector_svc.otlp.records import read_origin
-from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.pii.masker import Masker
+from collector_svc.pii.settings import DetectionSettings
 from collector_svc.redaction.schema import EVENT_BODY, LOG_BODY, Schema, built_in
 from collector_svc.redaction.settings import RedactionSettings, SchemaFile
 from collector_svc.settings.errors import printable

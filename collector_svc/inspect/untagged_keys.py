@@ -13,9 +13,10 @@ from collector_svc.otlp.points import read_point
 from collector_svc.otlp.records import read_log, read_origin, read_span
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Attributes
-from collector_svc.pii import KnownValues, Masker
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
+from collector_svc.pii.known_values import KnownValues
+from collector_svc.pii.masker import Masker
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, Schema
 from collector_svc.redaction.settings import RedactionSettings

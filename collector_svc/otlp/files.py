@@ -13,7 +13,7 @@ from google.protobuf.message import DecodeError
 
 from collector_svc.otlp.envelope import view_groups
 from collector_svc.otlp.fragments import Received, split_request
-from collector_svc.otlp.json_reader import as_request, from_json, parse_any_json, signal_of
+from collector_svc.otlp.json_reader import as_request, from_json, is_json, parse_any_json, signal_of
 from collector_svc.otlp.limits import BadJson, BadRequest
 from collector_svc.otlp.points import is_metric
 from collector_svc.otlp.signals import Signal
@@ -97,7 +97,7 @@ def _documents(source: IO[bytes], name: str) -> Iterator[tuple[int, bytes]]:
             first = number
         if (line := line.strip()) or lines:
             lines.append(line)
-            structure = _JSON_STRING.sub(b"", line)
+            structure = b"" if not depth and is_json(line) else _JSON_STRING.sub(b"", line)
             depth += sum(map(structure.count, b"{[")) - sum(map(structure.count, b"}]"))
             if depth <= 0:
                 yield first, b"\n".join(lines)

@@ -12,7 +12,9 @@ from typing import Any
 
 import msgspec
 from google.protobuf.descriptor import FieldDescriptor as Field
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
+from collector_svc.cache import Cache
 from collector_svc.otlp.limits import HIDDEN, BadJson, BadRequest, Sizes, TooLarge
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.wire import delimited, varint
@@ -45,6 +47,8 @@ _RANGES = {
     Field.TYPE_INT32: range(-(2**31), 2**31),
     Field.TYPE_ENUM: range(-(2**31), 2**31),
 }
+MAX_CACHED_PAIR_BYTES = 4 * 1024 * 1024
+_LONGEST_CACHED = 256
 PIECE_BYTES = 1024 * 1024
 _LENGTH_BYTES = 5
 _NULL = msgspec.Raw(b"null")
@@ -68,6 +72,14 @@ def parse_any_json(text: bytes) -> Any:
     except (ValueError, msgspec.DecodeError, RecursionError) as error:
         offset = re.search(r"\(byte (\d+)\)", str(error))
         raise BadJson(text.count(b"\n", 0, int(offset[1])) if offset else 0) from None
+
+
+def is_json(text: bytes) -> bool:
+    try:
+        _read_raw(text)
+    except (msgspec.DecodeError, RecursionError):
+        return False
+    return True
 
 
 def mend_halves(text: bytearray) -> bytearray:
@@ -136,6 +148,8 @@ def _one_value(field: Any) -> Encode:
     match field.type:
         case Field.TYPE_MESSAGE if field.name in ITEM_FIELDS:
             return lambda value: delimited(sized, _item(field.message_type, value))
+        case Field.TYPE_MESSAGE if field.message_type is KeyValue.DESCRIPTOR:
+            return lambda value: sized + _pair(value)
         case Field.TYPE_MESSAGE:
             inner = field.message_type
             return lambda value: delimited(sized, encode_message(inner, value))
@@ -161,6 +175,28 @@ def _one_value(field: Any) -> Encode:
             return lambda value: number + varint(_integer(field, value) % 2**64)
 
 
+def _pair(document: Any) -> bytes:
+    """After its length. Most of a request is attributes, and most attributes repeat."""
+    if len(document) == 2 and type(value := document.get("value")) is dict and len(value) == 1:
+        for kind, given in value.items():
+            if (
+                type(given) is str
+                and len(given) <= _LONGEST_CACHED
+                and type(key := document.get("key")) is str
+            ):
+                return _pairs[key, kind, given]
+    return delimited(b"", encode_message(KeyValue.DESCRIPTOR, document))
+
+
+_pairs = Cache[tuple[str, str, str], bytes](
+    lambda given: delimited(
+        b"", encode_message(KeyValue.DESCRIPTOR, {"key": given[0], "value": {given[1]: given[2]}})
+    ),
+    MAX_CACHED_PAIR_BYTES,
+    lambda given, encoded: 2 * len(encoded) + len(given[1]) + 400,
+)
+
+
 def _zigzag(number: int) -> int:
     return number << 1 ^ number >> 31
 
@@ -173,7 +209,9 @@ def _item(descriptor: Any, document: Any) -> bytes:
 
 
 def _integer(field: Any, value: Any) -> int:
-    if type(value) is not int:
+    if type(value) is str and len(value) <= 20 and value.isdecimal():
+        value = int(value)
+    elif type(value) is not int:
         if field.enum_type and value in field.enum_type.values_by_name:
             return int(field.enum_type.values_by_name[value].number)
         exact = Decimal(str(value))

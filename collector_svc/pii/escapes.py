@@ -10,9 +10,8 @@ from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
 
-import msgspec
-
 from collector_svc.cache import Cache
+from collector_svc.otlp.json_reader import is_json
 from collector_svc.pii.findings import Finding
 
 _HEX = "[0-9a-fA-F]"
@@ -33,7 +32,6 @@ _SPACE = r"(?:\s|\\+[nrt])*"
 _VALUE_END = re.compile(_SPACE + r"(?:[,\]}]|$)")
 _VALUE_START_BACKWARDS = re.compile(r"(?:\s|[nrt]\\+)*[:,\[]")
 _STRUCTURE = re.compile(r'\\++"?|["\[\]{}]')
-_JSON = msgspec.json.Decoder(msgspec.Raw)
 
 
 def _utf8_character(byte_prefix: str) -> str:
@@ -164,13 +162,7 @@ def rewrite(source: Decoded, findings: list[Finding]) -> str:
 
 
 def _is_json(text: str) -> bool:
-    if not text.lstrip().startswith(("{", "[", '"')):
-        return False
-    try:
-        _JSON.decode(text.encode(errors="replace"))
-    except (msgspec.DecodeError, RecursionError):
-        return False
-    return True
+    return text.lstrip().startswith(("{", "[", '"')) and is_json(text.encode(errors="replace"))
 
 
 def _bare_number(raw: str, start: int, end: int) -> tuple[int, int] | None:

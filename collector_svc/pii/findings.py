@@ -38,7 +38,9 @@ UNSCANNED_TEXT = "UNSCANNED_TEXT"
 DENY_LIST = "DENY_LIST"
 IDENTITY = "IDENTITY"  # a value that a field's tag says is someone's id
 DETECTOR_FAILURE = "DETECTOR_FAILURE"
+UNKNOWN_WORDING = "UNKNOWN_WORDING"  # a log body that was cut short
 
+Personal = list[tuple[str, str]]  # values that are personal in a run, each with its entity
 LONGEST_PERSONAL_VALUE = 256  # a longer finding is not looked for elsewhere
 
 

@@ -9,7 +9,7 @@ import msgspec
 
 from collector_svc.genai.facts import Facts, Totals, Verdict
 from collector_svc.genai.run import Run
-from collector_svc.redaction.policy import Personal
+from collector_svc.pii.findings import Personal
 
 MAX_FACTS = 2000
 MAX_IDS = 50_000

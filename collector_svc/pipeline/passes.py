@@ -14,12 +14,12 @@ from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.points import read_point
 from collector_svc.otlp.records import SERVER_KIND, Origin, read_origin
 from collector_svc.otlp.signals import Signal
+from collector_svc.pii.findings import Personal
 from collector_svc.pipeline import history
 from collector_svc.pipeline.allowance import SMALL_RUN_BYTES, Allowance
 from collector_svc.pipeline.history import Decision, History, Routing
 from collector_svc.pipeline.untraced import NO_TRACE, runs_of_calls
 from collector_svc.pipeline.work import Outcome, Task
-from collector_svc.redaction.policy import Personal
 
 _decode_fragment = msgspec.msgpack.Decoder(Fragment).decode
 _NO_ITEMS = dict.fromkeys(Signal, 0)

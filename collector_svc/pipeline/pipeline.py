@@ -8,8 +8,8 @@ from collector_svc.dialects.reader import Reader
 from collector_svc.genai.run import Run
 from collector_svc.metrics.meter import FAMILIES, Meter, Reading, by_series, report
 from collector_svc.otlp.signals import Signal
-from collector_svc.pii import KnownValues
 from collector_svc.pii.findings import IDENTITY
+from collector_svc.pii.known_values import KnownValues
 from collector_svc.pipeline.choice import CHOICES, UNROUTED
 from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig
 from collector_svc.pipeline.passes import RunPass

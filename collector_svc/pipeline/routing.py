@@ -13,6 +13,7 @@ from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.envelope import Group, count_items
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.views import SpanView
+from collector_svc.pii.findings import Personal
 from collector_svc.pipeline.choice import Choice, Choices
 from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig, Route
 from collector_svc.pipeline.passes import RunPass
@@ -22,7 +23,6 @@ from collector_svc.pipeline.stages import PROCESSOR_FAILURES
 from collector_svc.record.batches import RUNS, Redacted, batches
 from collector_svc.record.pseudonyms import ARGS_HASH, Hasher
 from collector_svc.record.summary import Summary, summary_batches
-from collector_svc.redaction.policy import Personal
 from collector_svc.redaction.redactor import RedactedRun, Redactor
 
 MAX_UNTAGGED = 5000  # keys reported for one job

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
-from collector_svc.pii import KnownValues, Masker
-from collector_svc.pii.findings import CREDENTIAL
+from collector_svc.pii.findings import CREDENTIAL, Personal
+from collector_svc.pii.known_values import KnownValues
+from collector_svc.pii.masker import Masker
 from collector_svc.pii.settings import DetectionSettings
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.schema import Schema
@@ -16,8 +17,6 @@ from collector_svc.redaction.wording.templates import Templates
 from collector_svc.redaction.wording.words import Words
 from collector_svc.settings.keys import Key
 from collector_svc.settings.yaml_file import read_packaged
-
-Personal = list[tuple[str, str]]  # values that are personal in a run, each with its entity
 
 # Stands in `visible` for a long text that is not ASCII, which Python may hold at four bytes a character.
 NOT_KEPT = "\0"

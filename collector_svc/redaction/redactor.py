@@ -23,10 +23,10 @@ from collector_svc.otlp.values import (
     decode_value,
     value_of,
 )
-from collector_svc.pii import KnownValues
-from collector_svc.pii.findings import IDENTITY
+from collector_svc.pii.findings import IDENTITY, Personal
+from collector_svc.pii.known_values import KnownValues
 from collector_svc.redaction.edits import Edit, Editor
-from collector_svc.redaction.policy import Context, Notes, Personal, Policy
+from collector_svc.redaction.policy import Context, Notes, Policy
 from collector_svc.redaction.rules import step
 from collector_svc.redaction.schema import EVENT_BODY, Schema
 from collector_svc.redaction.series import SeriesRedactor

@@ -7,8 +7,7 @@ from typing import Any
 from collector_svc.effort import EFFORT
 from collector_svc.genai import tags
 from collector_svc.genai.tags import REDACTED, Tag
-from collector_svc.pii import DETECTOR_FAILURE, Masked
-from collector_svc.pii.findings import CREDIT_CARD, IDENTITY
+from collector_svc.pii.findings import CREDIT_CARD, DETECTOR_FAILURE, IDENTITY, UNKNOWN_WORDING, Masked
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.policy import LONGEST_KEPT, NOT_KEPT, Context, Notes, Policy
 from collector_svc.redaction.schema import MAX_KEY_LENGTH, built_in
@@ -27,7 +26,6 @@ from collector_svc.redaction.wording.words import clean_key, is_identifier, is_m
 
 DROPPED: Any = object()
 KEY_EFFORT = 50
-UNKNOWN_WORDING = "UNKNOWN_WORDING"  # the entity under which a log body that was cut short is counted
 
 _is_number = re.compile(
     r"-?\d{1,12}(?:\.\d{1,20})?(?:[eE][+-]?\d{1,3})?|[Tt]rue|[Ff]alse", re.ASCII

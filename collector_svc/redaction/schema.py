@@ -108,6 +108,11 @@ class Schema:
             key for key in captions if self.outcome(self.tag_of(key).tag) is Tag.REDACT
         )
 
+    def names_a_person(self, key: str) -> bool:
+        """Also true of a library's identity that the policy retains."""
+        tagged = self.tag_of(key)
+        return tagged.tag is Tag.HASH or (tagged.tag is Tag.RETAIN and tagged.library_tag is Tag.HASH)
+
     def outcome(self, tag: Tag) -> Tag:
         """Which of the six tags users would call it."""
         outcome = MEANINGS[tag].outcome

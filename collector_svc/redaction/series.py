@@ -5,6 +5,7 @@ A series must also keep its name from one request to the next, so no point's res
 
 import re
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 from collector_svc.cache import Cache
@@ -15,25 +16,47 @@ from collector_svc.otlp.points import PointRecord, read_point, write_point
 from collector_svc.otlp.records import Origin
 from collector_svc.otlp.values import (
     Attributes,
+    Pair,
     Value,
     decode_value,
     encode_value,
     listed_pair,
     pair_start,
+    read_attributes,
     split_pair,
 )
-from collector_svc.pii import KnownValues
+from collector_svc.pii.findings import Personal
+from collector_svc.pii.known_values import KnownValues
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.redaction.edits import Editor, Routes, encoded_attribute
-from collector_svc.redaction.policy import Context, Notes, Personal
+from collector_svc.redaction.policy import Context, Notes
 from collector_svc.redaction.walk import Walk
+from collector_svc.structs import Frozen
 
 T = TypeVar("T")
 
 MAX_CACHED_BYTES = 4 * 1024 * 1024
-_KNOWN_VALUE_BYTES = 2000
+_KNOWN_VALUE_BYTES, _PART_BYTES = 2000, 200
 _NAMES_A_SERIES = frozenset({"metric:name", "metric:unit", "scope:name", "scope:version"})
 _has_a_parameter = re.compile(r"/[{:<][\w.]").search
+
+
+_Head = tuple[str, str, str, list[bytes]]
+
+
+class _Series(Frozen):
+    """All that a point's name and labels depend on. A sender repeats it with every export."""
+
+    name: str
+    description: str
+    unit: str
+    metadata: tuple[Pair, ...]
+    labels: tuple[Pair, ...]
+    personal: tuple[tuple[str, str], ...]  # in its resource
+
+    def size(self) -> int:
+        parts = (self.name, self.description, self.unit, *self.metadata, *self.labels, *chain(*self.personal))
+        return sum(2 * len(each) + _PART_BYTES for each in parts)
 
 
 class _SeriesWalk(Walk):
@@ -44,16 +67,16 @@ class _SeriesWalk(Walk):
     def resource_and_scope(self, origin: Origin) -> tuple[bytes, bytes]:
         return self.origin(origin, {"collector.schema.version": self._schema.version})
 
-    def head(self, point: PointRecord) -> tuple[str, str, str, list[bytes]]:
+    def head(self, series: _Series) -> _Head:
         return (
-            self._text("metric:name", point.name),
-            self._text("metric:description", point.description),
-            point.unit if point.unit == "%" else self._text("metric:unit", point.unit),
-            super()._attributes(point.metadata),
+            self._text("metric:name", series.name),
+            self._text("metric:description", series.description),
+            series.unit if series.unit == "%" else self._text("metric:unit", series.unit),
+            super()._attributes(read_attributes(list(series.metadata))),
         )
 
-    def labels(self, point: PointRecord) -> list[bytes]:
-        return [self._label(*split_pair(pair), point.name) for pair in point.labels.pairs]
+    def labels(self, series: _Series) -> list[bytes]:
+        return [self._label(*split_pair(pair), series.name) for pair in series.labels]
 
     def exemplars(self, point: PointRecord) -> list[list[bytes]]:
         ordinary = super()._attributes
@@ -106,6 +129,7 @@ class SeriesRedactor:
             MAX_CACHED_BYTES,
             lambda personal, _: sum(_KNOWN_VALUE_BYTES + 8 * len(value) for value, _ in personal),
         )
+        self._series = Cache(self._redacted_series, 4 * MAX_CACHED_BYTES, lambda series, _: series.size())
 
     def redact(self, points: Sequence[Point]) -> tuple[list[Group], Notes]:
         notes = Notes()
@@ -122,8 +146,11 @@ class SeriesRedactor:
 
     def _point(self, point: PointRecord, personal: Personal, notes: Notes) -> bytes:
         try:
-            (name, description, unit, metadata), _ = self._walk(_SeriesWalk.head, point, personal, notes)
-            labels, personal = self._walk(_SeriesWalk.labels, point, personal, notes)
+            pairs = tuple(point.metadata.pairs), tuple(point.labels.pairs)
+            series = _Series(point.name, point.description, point.unit, pairs[0], pairs[1], tuple(personal))
+            (name, description, unit, metadata), labels, personal, found = self._series[series]
+            notes.counts += found.counts
+            notes.untagged += found.untagged
             exemplars = (
                 self._walk(_SeriesWalk.exemplars, point, personal, notes)[0] if point.exemplars else []
             )
@@ -134,10 +161,16 @@ class SeriesRedactor:
             notes.counts += walk.notes().counts
             return encoded
 
+    def _redacted_series(self, series: _Series) -> tuple[_Head, list[bytes], Personal, Notes]:
+        notes = Notes()
+        head, _ = self._walk(_SeriesWalk.head, series, list(series.personal), notes)
+        labels, personal = self._walk(_SeriesWalk.labels, series, list(series.personal), notes)
+        return head, labels, personal, notes
+
     def _walk(
         self,
         part: Callable[[_SeriesWalk, Any], T],
-        record: Origin | PointRecord,
+        record: Origin | _Series | PointRecord,
         personal: Personal,
         notes: Notes,
     ) -> tuple[T, Personal]:

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
 from collector_svc.dialects.library import Library
 from collector_svc.genai.coerce import PATH_MARK
-from collector_svc.pii import DetectionSettings
+from collector_svc.pii.settings import DetectionSettings
 from collector_svc.settings.types import AnyCase, ConfigPath, Duration, NotEmpty, OneOrMany, Section
 from collector_svc.settings.validation import load_file, unknown_name, validate
 from collector_svc.settings.yaml_file import YamlFile, read_source

@@ -11,7 +11,7 @@ from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp import records
 from collector_svc.otlp.records import WARN, Entity, Event, Link, LogRecord, Origin, SpanRecord
 from collector_svc.otlp.values import Attributes, EncodedValue, Value, encode_value
-from collector_svc.pii import DETECTOR_FAILURE
+from collector_svc.pii.findings import DETECTOR_FAILURE
 from collector_svc.redaction.edits import Edit, Editor, Edits, Given, Routes, encoded_attribute
 from collector_svc.redaction.policy import Notes
 from collector_svc.redaction.scalars import DROPPED

@@ -1,6 +1,7 @@
 import pytest
 
-from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.pii.masker import Masker
+from collector_svc.pii.settings import DetectionSettings
 
 
 @pytest.fixture(scope="session")

@@ -2,7 +2,8 @@
 
 import pytest
 
-from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.pii.masker import Masker
+from collector_svc.pii.settings import DetectionSettings
 
 masker = Masker(DetectionSettings())
 

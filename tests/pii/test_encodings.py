@@ -4,7 +4,7 @@ from urllib.parse import quote
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from collector_svc.pii import KnownValues
+from collector_svc.pii.known_values import KnownValues
 
 seeded = settings(derandomize=True, deadline=None, database=None, max_examples=150)
 

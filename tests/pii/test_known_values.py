@@ -1,7 +1,6 @@
 import pytest
 
-from collector_svc.pii import KnownValues
-from collector_svc.pii.known_values import MAX_VALUES
+from collector_svc.pii.known_values import MAX_VALUES, KnownValues
 
 KNOWN = KnownValues([("u-4821", "USER"), ("Zoë Day", "PERSON"), ("90210777", "USER"), ("person", "USER")])
 

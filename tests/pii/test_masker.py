@@ -2,6 +2,8 @@ import subprocess
 import sys
 import tracemalloc
 
+import re2
+
 
 def test_a_text_is_scanned_once(masker_with):
     masker = masker_with()
@@ -52,7 +54,8 @@ def test_only_what_the_config_needs_is_loaded():
     program = """
 import sys
 import re2
-from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.pii.settings import DetectionSettings
+from collector_svc.pii.masker import Masker
 from collector_svc.pii.names.lexicon import load_lexicon
 Masker(DetectionSettings(entities=["EMAIL_ADDRESS"])).mask("Jane Miller, Ольга Смирнова, kim@example.org")
 print(load_lexicon.cache_info().currsize)

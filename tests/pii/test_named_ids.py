@@ -7,7 +7,8 @@ import sys
 import pytest
 import yaml
 
-from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.pii.masker import Masker
+from collector_svc.pii.settings import DetectionSettings
 from tests.support.offline import processed
 from tests.support.spans import span
 from training import presidio_cues

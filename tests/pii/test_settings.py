@@ -5,8 +5,7 @@ from types import SimpleNamespace
 import pydantic
 import pytest
 
-from collector_svc.pii import DetectionSettings
-from collector_svc.pii.settings import COUNTRIES
+from collector_svc.pii.settings import COUNTRIES, DetectionSettings
 from collector_svc.settings.errors import UserError
 
 EMPLOYEE = {"supported_entity": "employee_id", "patterns": [r"(?<!X)EMP-\d{4}\b"]}

@@ -14,7 +14,8 @@ from google.protobuf.descriptor import FieldDescriptor
 from collector_svc.genai.tags import Tag
 from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request
-from collector_svc.pii import DetectionSettings, Masker
+from collector_svc.pii.masker import Masker
+from collector_svc.pii.settings import DetectionSettings
 from collector_svc.redaction.schema import built_in
 from collector_svc.redaction.wording.words import Words
 from tests.support.offline import config_from

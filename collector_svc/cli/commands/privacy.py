@@ -17,7 +17,7 @@ from collector_svc.inspect import schema_report
 from collector_svc.inspect.policy_tests import failures_of, read_tests
 from collector_svc.inspect.schema_report import schema_page
 from collector_svc.inspect.untagged_keys import find_untagged
-from collector_svc.pii import Masker
+from collector_svc.pii.masker import Masker
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.source_phrases import phrases_in, source_files
 from collector_svc.settings.errors import UserError, printable

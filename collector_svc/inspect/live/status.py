@@ -16,8 +16,8 @@ from collector_svc.inspect.rules import RuleWatch
 from collector_svc.inspect.wording import with_age
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.signals import Signal
+from collector_svc.pii.findings import UNKNOWN_WORDING
 from collector_svc.pipeline.config import Route
-from collector_svc.redaction.scalars import UNKNOWN_WORDING
 from collector_svc.store.accounts import DROPPED, EXPORTED, RECEIVED
 from collector_svc.store.store import Store
 

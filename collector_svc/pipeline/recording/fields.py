@@ -87,17 +87,11 @@ class Labels(dict[Tagged, str | None]):
         }
 
 
-def names_a_person(schema: Schema, key: str) -> bool:
-    """Also true of a library's identity that the policy retains."""
-    tagged = schema.tag_of(key)
-    return tagged.tag is Tag.HASH or (tagged.tag is Tag.RETAIN and tagged.library_tag is Tag.HASH)
-
-
 class SummaryFields:
     def __init__(self, schema: Schema, dialect: Dialect, group_by: tuple[str, ...]) -> None:
         self._schema = schema
         self._named = {*ALWAYS_CARRIED, *group_by}
-        self.impersonal_groups = [key for key in group_by if not names_a_person(schema, key)]
+        self.impersonal_groups = [key for key in group_by if not schema.names_a_person(key)]
         named = {*group_by, *(rule.pattern for rule in schema.path_rules if not is_glob(rule.pattern))}
         self._members = sorted(key for key in named if PATH_MARK in key)
         self._keys = Cache(self._keys_in, MAX_CACHED_KEY_BYTES, lambda shape, _: shape.size)
@@ -140,7 +134,7 @@ class SummaryFields:
         keys = [*shape.positions, *(key for key in self._members if holder_of(key) in shape.positions)]
         return _Keys(
             [key for key in keys if self._is_carried(key)][:MAX_ATTRIBUTES],
-            [key for key in keys if names_a_person(self._schema, key)][:MAX_ATTRIBUTES],
+            [key for key in keys if self._schema.names_a_person(key)][:MAX_ATTRIBUTES],
         )
 
     def _sources_in(self, layout: Layout) -> _Sources:

@@ -9,7 +9,7 @@ from collector_svc.genai.run import Log, Span
 from collector_svc.genai.tags import Tag
 from collector_svc.otlp.fragments import SUMMARISED
 from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES, Attributes, Shape, Value
-from collector_svc.pipeline.recording.fields import CONTENT_TAGS, Labels, Tagged, names_a_person
+from collector_svc.pipeline.recording.fields import CONTENT_TAGS, Labels, Tagged
 from collector_svc.record.items import ItemRecord, SpanFacts, key_digests
 from collector_svc.redaction.redactor import Redactor
 
@@ -99,7 +99,7 @@ class ItemRecorder:
         keys = list(dict.fromkeys(key for shape in shapes for key in shape.positions))
         return _Keys(
             key_digests(filter(self._may_be_free_text, dict.fromkeys([*keys, *added]))),
-            key_digests(key for key in keys if names_a_person(self._schema, key)),
+            key_digests(key for key in keys if self._schema.names_a_person(key)),
             [key for key in keys if self._schema.tag_of(key).tag in _NAMES],
         )
 

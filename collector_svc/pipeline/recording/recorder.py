@@ -15,8 +15,8 @@ from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.envelope import Group, read_groups
 from collector_svc.otlp.records import Origin, read_origin
 from collector_svc.otlp.signals import Signal
-from collector_svc.pii import KnownValues
-from collector_svc.pii.findings import IDENTITY
+from collector_svc.pii.findings import IDENTITY, Personal
+from collector_svc.pii.known_values import KnownValues
 from collector_svc.pipeline.recording.context import Crossings, RunContext
 from collector_svc.pipeline.recording.fields import Labels, SummaryFields
 from collector_svc.pipeline.recording.items import ItemRecorder
@@ -24,7 +24,7 @@ from collector_svc.record.batches import Redacted
 from collector_svc.record.items import ItemRecord, SpanFacts, record_in, with_record
 from collector_svc.record.pseudonyms import canonical
 from collector_svc.record.summary import CallSummary, EvaluationSummary, Summary
-from collector_svc.redaction.policy import Context, Personal
+from collector_svc.redaction.policy import Context
 from collector_svc.redaction.redactor import Redactor
 
 _MAX_TOKENS = 2**53
