@@ -2,16 +2,24 @@ ARG PYTHON_IMAGE=python:3.14-slim-trixie
 
 FROM ${PYTHON_IMAGE} AS build
 WORKDIR /src
-RUN python -m venv /opt/collector-svc
-COPY requirements.txt .
-RUN /opt/collector-svc/bin/pip install --quiet --no-cache-dir --no-deps -r requirements.txt
-COPY pyproject.toml README.md ./
+RUN command -v cc || (apt-get update && apt-get install --yes --no-install-recommends gcc libc6-dev)
+COPY requirements.txt requirements-dev.txt ./
+# The tools have an environment of their own, so that the service's holds no pip and no compiler.
+RUN python -m venv tools && tools/bin/pip install --quiet --no-cache-dir --no-deps -r requirements-dev.txt
+RUN python -m venv --without-pip /opt/collector-svc \
+    && tools/bin/pip --python /opt/collector-svc install --quiet --no-cache-dir --no-deps -r requirements.txt
+COPY pyproject.toml hatch_build.py README.md ./
 COPY collector_svc collector_svc
-RUN /opt/collector-svc/bin/pip install --quiet --no-cache-dir --no-deps . && /opt/collector-svc/bin/pip check
+RUN HATCH_BUILD_HOOKS_ENABLE=true tools/bin/python -m build --wheel --no-isolation \
+    && tools/bin/pip --python /opt/collector-svc install --quiet --no-deps dist/*.whl \
+    && tools/bin/pip --python /opt/collector-svc check
 
 FROM ${PYTHON_IMAGE}
 RUN useradd --uid 10001 --user-group --no-create-home --shell /usr/sbin/nologin collector \
     && install -d -o 10001 -g 10001 -m 700 /var/lib/collector-svc
+# The base image has no bytecode, so every start would compile the standard library again.
+RUN python -m pip uninstall --quiet --yes pip && rm -r /usr/local/lib/python3.*/ensurepip \
+    && python -m compileall -q /usr/local/lib/python3.*
 COPY --from=build /opt/collector-svc /opt/collector-svc
 COPY deploy/image/collector.yaml /etc/collector-svc/collector.yaml
 # A generated secret would be lost with the container while its data lives on.

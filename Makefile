@@ -69,10 +69,10 @@ bench: compiled .tools/otelcol
 	@$(BIN)/python -m compileall -q collector_svc
 	$(BIN)/python -m bench.run --chart docs/images/throughput.svg
 
+BUILD ?= compiled
 profile: compiled
 	@$(BIN)/python -m compileall -q collector_svc
-	$(BIN)/python -m bench.instructions --build compiled
-	$(BIN)/python -m bench.instructions --build plain
+	$(BIN)/python -m bench.instructions --build $(BUILD)
 
 faults: .venv/.installed-dev
 	$(BIN)/python -m tests.faults.harness

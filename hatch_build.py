@@ -50,7 +50,7 @@ class ParallelBuild(build_ext):
 def compile_into(directory: Path) -> None:
     extensions = mypycify(
         [*NO_DEAD_BRANCHES, *hot_modules()],
-        opt_level="1",
+        opt_level="2",
         debug_level="0",
         multi_file=True,
         group_name="collector_svc",

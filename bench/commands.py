@@ -1,6 +1,7 @@
 """The commands, each as a user runs it: on a small and a large archive, and from its start to its help."""
 
 import os
+import re
 import resource
 import subprocess
 import sys
@@ -34,17 +35,17 @@ COMMANDS = [
 ]
 
 
-def _cpu_seconds(arguments: list[str], directory: str, build: str) -> float:
+def _cpu_seconds(arguments: list[str], directory: str) -> float:
     before = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
     command = [sys.executable, "-P", *arguments]
-    env = os.environ | environment_of(build)
+    env = os.environ | environment_of("compiled")
     done = subprocess.run(command, cwd=directory, env=env, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
     if done.returncode:
         raise SystemExit(f"{' '.join(arguments)} failed: {done.stderr.decode()}")
     return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - before
 
 
-def _on_an_archive_of(spans: int, build: str) -> list[float]:
+def _on_an_archive_of(spans: int) -> list[float]:
     requests = workloads.meta(spans, 1).requests
     first = Signal.TRACES.request.FromString(requests[0]).resource_spans[0].scope_spans[0].spans[0]
     person = next(pair.value.string_value for pair in first.attributes if pair.key == "user.id")
@@ -55,18 +56,20 @@ def _on_an_archive_of(spans: int, build: str) -> list[float]:
             b"\n".join(request_to_json(Signal.TRACES, r) for r in requests)
         )
         lines = (f"-m collector_svc {each.replace('PERSON', person)} -c c.yaml" for each in COMMANDS)
-        return [_cpu_seconds(line.split(), directory, build) for line in lines]
+        return [_cpu_seconds(line.split(), directory) for line in lines]
 
 
-def time_commands(scale: float, build: str) -> None:
+def time_commands(scale: float) -> None:
     sizes = [int(spans * scale) for spans in SPANS]
     print(f"\n| CPU-seconds of a command | {sizes[0]:,} spans | {sizes[1]:,} spans |\n|---|--:|--:|")
-    for command, *seconds in zip(COMMANDS, *(_on_an_archive_of(size, build) for size in sizes), strict=True):
-        print(f"| `{command.partition(' --since')[0]}` | {seconds[0]:.2f} | {seconds[1]:.2f} |")
+    for command, *seconds in zip(COMMANDS, *(_on_an_archive_of(size) for size in sizes), strict=True):
+        print(
+            f"| `{re.sub(' --(since|month|tolerance) .*', '', command)}` | {seconds[0]:.2f} | {seconds[1]:.2f} |"
+        )
     app = application()
     starts = {"Python alone": ["-c", ""], "`--help`": ["-m", "collector_svc", "--help"]}
     for each in (*app.registered_commands, *app.registered_groups):
         starts[f"`{each.name} --help`"] = ["-m", "collector_svc", each.name, "--help"]
     print("\n| Start | CPU-seconds, the least of three |\n|---|--:|")
     for label, arguments in starts.items():
-        print(f"| {label} | {min(_cpu_seconds(arguments, '/', build) for _ in range(3)):.2f} |", flush=True)
+        print(f"| {label} | {min(_cpu_seconds(arguments, '/') for _ in range(3)):.2f} |", flush=True)

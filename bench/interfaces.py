@@ -25,12 +25,12 @@ INTERFACES = [
 ]
 
 
-async def time_interfaces(scale: float, build: str, only: str = "") -> None:
+async def time_interfaces(scale: float) -> None:
     print("\n| Interface | Items a request | µs of CPU an item | In the front | Against the Collector |")
     print("|---|--:|--:|--:|--:|")
     items = int(6000 * scale)
-    for label, make, job, has_peer in (each for each in INTERFACES if only in each[0]):
-        job, warm_up = replace(job, wait=1, build=build), make(items // 2, 0, 500)
+    for label, make, job, has_peer in INTERFACES:
+        job, warm_up = replace(job, wait=1), make(items // 2, 0, 500)
         async with AsyncExitStack() as stack:
             kinds = [Ours, Collector] if has_peer else [Ours]
             trials = [await stack.enter_async_context(trial(kind, job, warm_up)) for kind in kinds]

@@ -14,11 +14,12 @@ import uvloop
 
 from bench import workloads
 from bench.chart import throughput_chart
+from bench.commands import time_commands
+from bench.interfaces import time_interfaces
 from bench.measure import Measurement, bare_rate, measure, running
 from bench.overload import MEMORY_LIMIT, overload
 from bench.paired import compare
-from bench.subjects import Collector, Job, Ours, Subject
-from bench.web import web
+from bench.subjects import BUILDS, Job, Ours
 
 MIB = 2**20
 ROUNDS = 3
@@ -28,7 +29,6 @@ ROUNDS = 3
 class Case:
     label: str
     job: Job
-    kind: type[Subject] = Ours
     pace: float | None = None  # spans a second; by default as fast as they are taken
 
 
@@ -45,9 +45,7 @@ class Bench:
 
     async def cases(self, load, *cases: Case) -> list[Measurement]:
         """The median of each, taken in turns, so that a slow spell of the machine falls on all alike."""
-        taken = [
-            [await measure(case.kind, case.job, *load, case.pace) for case in cases] for _ in range(ROUNDS)
-        ]
+        taken = [[await measure(Ours, case.job, *load, case.pace) for case in cases] for _ in range(ROUNDS)]
         medians = []
         for case, results in zip(cases, zip(*taken, strict=True), strict=True):
             results = sorted(results, key=lambda result: result.rate)
@@ -55,13 +53,12 @@ class Bench:
             median.latencies = [latency for result in results for latency in result.latencies]
             cells = [
                 case.label,
-                "collector-svc" if case.kind is Ours else "Collector",
                 f"{median.rate:,.0f}",
                 f"{results[0].rate:,.0f} to {results[-1].rate:,.0f}",
                 f"{median.latency_ms(50):.1f}",
                 f"{median.latency_ms(99):.1f}",
                 f"{median.peak_memory / MIB:.0f}",
-                f"{median.cache_hit_rate:.0%}" if case.kind is Ours and case.job.content != "redact" else "",
+                f"{median.cache_hit_rate:.0%}" if case.job.content != "redact" else "",
             ]
             print(f"| {' | '.join(cells)} |", flush=True)
             medians.append(median)
@@ -83,25 +80,18 @@ class Bench:
             f"{gain:.1f} × as fast; the front takes {front:.0%} of the CPU",
         )
 
-    async def beside_peer(self, label: str, load, *more: Case) -> list[Measurement]:
-        _, *ours = await self.cases(load, Case(label, Job(), Collector), Case(label, Job()), *more)
-        return ours
-
-    async def chats(self) -> None:
-        await self.beside_peer("Chats, default policy", self.load(workloads.content, 48_000))
-
     async def meta(self) -> None:
         load = self.load(workloads.meta, 80_000)
-        ours, two = await self.beside_peer("No content", load, Case("No content, 2 workers", Job(workers=2)))
+        ours, two = await self.cases(
+            load, Case("No content", Job()), Case("No content, 2 workers", Job(workers=2))
+        )
         self.against_bare("No content", ours, load[1])
         self.against_one_worker("No content", two, ours)
 
     async def masking(self) -> None:
         load = self.load(workloads.content, 24_000)
-        _, _, names, sampled, two = await self.cases(
+        names, sampled, two = await self.cases(
             load,
-            Case("Chats, patterns masked", Job("patterns"), Collector),
-            Case("Chats, patterns masked", Job("patterns")),
             Case("Chats, names too", Job("names")),
             Case("Chats, names too, 10% kept", Job("names", 0.1)),
             Case("Chats, names too, 2 workers", Job("names", workers=2)),
@@ -114,12 +104,6 @@ class Bench:
         )
         self.against_one_worker("Chats, names too", two, names)
 
-    async def single(self) -> None:
-        await self.beside_peer("One span a request", self.load(workloads.single, 8000))
-
-    async def web(self) -> None:
-        await self.beside_peer("Web traffic, with logs and metrics", self.load(web, 40_000))
-
     async def archive(self) -> None:
         without, one, two = await self.cases(
             self.load(workloads.meta, 80_000),
@@ -130,20 +114,15 @@ class Bench:
         self.note("No content, with an archive against none", f"{without.rate / one.rate:.1f} × the CPU time")
         self.against_one_worker("No content, with an archive", two, one)
 
-    async def corpus(self) -> None:
-        if (workloads.SHARED / "corpus").is_dir():
-            load = self.load(workloads.corpus, 24_000)
-            (ours,) = await self.cases(load, Case("Recorded traffic, to a file", Job(to_file=True)))
-            self.against_bare("Recorded traffic, to a file", ours, load[1])
-
     async def idle(self) -> None:
-        async with running(Ours, Job()) as (subject, _):
-            await asyncio.sleep(2)
-            self.note(
-                "Idle",
-                f"{subject.memory('VmRSS') / MIB:.0f} MiB resident, {subject.memory_counted_once() / MIB:.0f} MiB "
-                f"with shared pages divided; ready in {subject.seconds_to_ready:.1f} s",
-            )
+        for build in BUILDS:
+            async with running(Ours, Job(build=build)) as (subject, _):
+                await asyncio.sleep(2)
+                self.note(
+                    f"Idle, {build}",
+                    f"{subject.memory('VmRSS') / MIB:.0f} MiB resident, {subject.memory_counted_once() / MIB:.0f} MiB "
+                    f"with shared pages divided; ready in {subject.seconds_to_ready:.1f} s",
+                )
 
     async def growth(self) -> None:
         warm_up = workloads.content(1200, seed=2)
@@ -165,12 +144,13 @@ class Bench:
         )
 
 
-CASES = ["idle", "chats", "meta", "masking", "single", "web", "archive", "corpus", "growth", "overload"]
+CASES = ["idle", "meta", "masking", "archive", "growth", "overload"]
+PARTS = ["paired", "interfaces", "commands", *CASES]
 
 
 async def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=["paired", *CASES], default=["paired", *CASES])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--scale", type=float, default=1.0, help="of the workloads' sizes")
     parser.add_argument("--chart", type=Path, help="where to write an SVG")
     options = parser.parse_args()
@@ -181,13 +161,17 @@ async def main() -> None:
         medians = await compare(options.scale)
         if options.chart:
             options.chart.write_text(throughput_chart(medians))
+    if "interfaces" in options.only:
+        await time_interfaces(options.scale)
+    if "commands" in options.only:
+        time_commands(options.scale)
     if cases := [name for name in options.only if name in CASES]:
         await _all_figures(cases, options.scale)
 
 
 async def _all_figures(cases: list[str], scale: float) -> None:
-    print("\n| Case | Program | Spans per CPU-second | Range | Ack p50, ms | p99 | Peak MiB | Cache hits |")
-    print("|---|---|--:|--:|--:|--:|--:|--:|")
+    print("\n| Case | Spans per CPU-second | Range | Ack p50, ms | p99 | Peak MiB | Cache hits |")
+    print("|---|--:|--:|--:|--:|--:|--:|")
     bench = Bench(scale)
     for name in cases:
         await getattr(bench, name)()

@@ -39,7 +39,7 @@ class Job:
     workers: int = 1
     wait: int = 2  # seconds before a run is decided
     sanitizes: bool = False  # the Collector cleans URLs and SQL, as we always do
-    build: str = "plain"
+    build: str = "compiled"
     under: tuple[str, ...] = ()  # a command that runs ours
     config: dict | None = None  # more of our own config
 

@@ -5,6 +5,8 @@ import re
 import shutil
 import subprocess
 import sys
+from importlib.util import cache_from_source
+from pathlib import Path
 
 import pytest
 
@@ -85,6 +87,14 @@ def test_it_serves_and_drains_and_writes_only_to_its_volume(image, tmp_path):
     assert process.returncode == 0
     assert (image.volume / "collector-out.jsonl").read_text().count("collector.run.cost") == 2
     assert image.files_outside_the_volume() == before
+
+
+def test_it_is_compiled_and_has_its_bytecode_but_no_pip(image):
+    assert "(compiled)" in run(*image.exec_form("ENTRYPOINT"), "--version", env=image.env)
+    (packages,) = image.directory.glob("opt/collector-svc/lib/*/site-packages")
+    assert not (packages / "pip").exists()
+    for source in (*packages.glob("collector_svc/**/*.py"), packages / "genai_prices/data.py"):
+        assert Path(cache_from_source(source)).exists()
 
 
 def test_it_holds_what_masking_names_needs(image):
