@@ -4,13 +4,12 @@ import io
 import os
 import sys
 from importlib import import_module
-from importlib.metadata import version
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
 
 from collector_svc.service.logs import set_up_logging
+from collector_svc.service.version import name_and_version
 from collector_svc.settings.errors import UserError, printable
 
 # Each command with its module in `commands`. That has a function of the command's name, or an `app` of subcommands.
@@ -51,8 +50,7 @@ def application(first_word: str = "") -> typer.Typer:
 
 def _show_version(wanted: bool) -> None:
     if wanted:
-        build = " (compiled)" if find_spec("collector_svc__mypyc") else ""
-        print(f"collector-svc {version('collector-svc')}{build}")
+        print(name_and_version())
         raise typer.Exit
 
 

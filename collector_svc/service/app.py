@@ -9,7 +9,6 @@ import signal
 import sqlite3
 import time
 from collections.abc import Awaitable, Callable
-from importlib.metadata import version
 
 from collector_svc.allocator import return_free_memory, return_large_buffers
 from collector_svc.config.description import listener_lines, pipeline_lines
@@ -35,6 +34,7 @@ from collector_svc.service.logs import set_up_logging
 from collector_svc.service.reloading import ConfigSource, check_reloadable
 from collector_svc.service.spawn import Spawned
 from collector_svc.service.supervisor import Supervisor, Worker
+from collector_svc.service.version import name_and_version
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
 from collector_svc.settings.types import MIB
@@ -156,7 +156,7 @@ class Service:
         ]
         self._tasks = [asyncio.create_task(part) for part in parts]
 
-        logger.info("collector-svc %s; state in %s", version("collector-svc"), service.state_dir)
+        logger.info("%s; state in %s", name_and_version(), service.state_dir)
         for line in [*listener_lines(config, self.addresses), *self._describe(workers[0])]:
             logger.info("%s", line)
         if spans := assembler.items[Signal.TRACES]:
