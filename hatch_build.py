@@ -18,7 +18,7 @@ WITH_MODELS = """
     processors/review processors/sampling"""
 DECODED = """
     otlp/envelope otlp/fragments metrics/meter genai/facts record/batches record/items record/summary
-    dialects/chat/plain pipeline/config pipeline/history pipeline/work"""
+    record/quality record/stored_run dialects/chat/plain pipeline/config pipeline/history pipeline/work"""
 # These make classes at run time, or have interpreted subclasses.
 DYNAMIC = "otlp/signals otlp/views metrics/registry processors/plugins"
 # These would gain little, and tests replace parts of them.

@@ -1,10 +1,12 @@
 import functools
+from contextlib import closing
 
 import pytest
 from hypothesis import settings
 
 from collector_svc.settings.keys import Key
 from tests.support.backend import Backend
+from tests.support.json_api import JsonApi
 from tests.support.service import RunningService
 from tests.support.trace import Trace
 
@@ -47,6 +49,12 @@ def new_backend():
 @pytest.fixture
 def backend(new_backend):
     return new_backend()
+
+
+@pytest.fixture
+def json_api():
+    with closing(JsonApi()) as api:
+        yield api
 
 
 @pytest.fixture

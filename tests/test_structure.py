@@ -22,7 +22,7 @@ def test_what_exporters_accept_comes_only_from_redaction_or_back_from_the_store(
     makers = {name for name in callers_of("Redacted") if not name.startswith("record/")}
     assert makers == {"store/outbox.py", "store/dead_letters.py"}
     # Summaries also come from other instances, which sign them.
-    assert callers_of("batches", "summary_batches") == {
+    assert callers_of("batches", "summary_batches", "line_batches") == {
         "pipeline/routing.py",
         "pipeline/pipeline.py",
         "pipeline/recording/events.py",

@@ -5,22 +5,20 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from collector_svc.genai.units import COUNTED
 from collector_svc.record.batches import Redacted
+from collector_svc.record.stored_run import Row, StoredRun
 from collector_svc.record.summary import ALWAYS_CARRIED
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 
 logger = logging.getLogger(__name__)
 
-Row = dict[str, Any]
-
-ENCRYPTED = "<ENCRYPTED>"
 NO_TRACE = "log:"  # a log record outside any trace is filed as a run of its own, under this prefix
 # The counts beside input and output.
 UNITS = [name for name in COUNTED if name not in ("input_tokens", "output_tokens")]
@@ -70,27 +68,6 @@ class Options:
         """The attributes that outlast an erasure or `retention`, given the `group_by` keys of other instances."""
         keys = {*ALWAYS_CARRIED, *self.group_by, *of_senders}
         return {key for key in keys if not self.names_a_person(key)}
-
-
-@dataclass
-class StoredRun:
-    """Stored rows. Content is back in its place, or stays `<ENCRYPTED>` if it is out of reach."""
-
-    trace_id: str
-    summary: Row  # its row of `runs`, if it has one
-    spans: list[Row]  # by start time
-    logs: list[Row]
-    content_problem: str = ""  # why some content is out of reach
-    scored_spans: list[str] = field(default_factory=list)  # their ids, the worst result first
-    broken_at: dict[str, str] = field(default_factory=dict)  # the id of the span at which each rule broke
-
-    @property
-    def model_calls(self) -> list[Row]:
-        return [span for span in self.spans if span["kind"] == "model"]
-
-    def records_of(self, span: Row) -> list[Row]:
-        """Its events and its log records."""
-        return [*(span["events"] or ()), *(log for log in self.logs if log["span_id"] == span["span_id"])]
 
 
 class Review(NamedTuple):
@@ -171,6 +148,14 @@ class Session(ABC):
         if len(found) > 1:
             raise UserError(f"more than one trace id starts with {start}; give more of it")
         return str(found[0][0])
+
+    def find_responses(self, response_ids: Collection[str]) -> list[tuple[Any, ...]]:
+        """Each that is known, with the trace id and then the span id of the first call that had it."""
+        return self.tuples(
+            "SELECT call.response_id, arg_min((trace_id || call.span_id), (call.start_us, NOT call.is_call)) "
+            "FROM (SELECT trace_id, unnest(calls) AS call FROM stored_passes WHERE erased IS NOT TRUE) "
+            f"WHERE {is_among('call.response_id', response_ids)} GROUP BY 1"
+        )
 
     def load_run(self, given: str) -> StoredRun:
         return next(self.load_runs([self.find_trace(given)]))

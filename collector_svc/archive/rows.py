@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 import msgspec
 
-from collector_svc.archive.interface import ENCRYPTED, NO_TRACE, Row
+from collector_svc.archive.interface import NO_TRACE
 from collector_svc.archive.tables import LOGS, PASSES, SPANS, Table
 from collector_svc.cache import Cache
 from collector_svc.genai.tags import REDACTED
@@ -19,6 +19,7 @@ from collector_svc.otlp.values import Attributes, Shape, Value, decode_value, va
 from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.record.items import ItemRecord, keys_among, record_in, without_record
 from collector_svc.record.pseudonyms import ARGS_HASH, PSEUDONYM, canonical
+from collector_svc.record.stored_run import ENCRYPTED, Row
 from collector_svc.record.summary import Summary, decode_lines
 from collector_svc.settings.keys import Keys
 from collector_svc.store.cipher import Cipher, Unreadable

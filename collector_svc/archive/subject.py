@@ -6,9 +6,10 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from collector_svc.archive.interface import NO_TRACE, Row, Storage, is_among, listed, quoted
+from collector_svc.archive.interface import NO_TRACE, Storage, is_among, listed, quoted
 from collector_svc.genai.tags import REDACTED
 from collector_svc.record.pseudonyms import PSEUDONYM, Hasher, canonical
+from collector_svc.record.stored_run import Row
 from collector_svc.settings.errors import UserError
 
 MAX_ID_LENGTH = 1024

@@ -99,7 +99,7 @@ runs:
     end_time: TIMESTAMP
     attributes: MAP(VARCHAR, VARCHAR)
     scores: MAP(VARCHAR, DOUBLE)
-    evaluations: STRUCT(span_id VARCHAR, name VARCHAR, score DOUBLE, passed BOOLEAN)[]
+    evaluations: STRUCT(span_id VARCHAR, name VARCHAR, score DOUBLE, passed BOOLEAN, by_judge BOOLEAN)[]
     calls: >-
       STRUCT(span_id VARCHAR, start_us BIGINT, duration_ms DOUBLE, is_call BOOLEAN, operation VARCHAR, provider
       VARCHAR, model VARCHAR, request_model VARCHAR, service VARCHAR, agent VARCHAR, prompt_version VARCHAR, actor
@@ -113,6 +113,7 @@ runs:
     second_hand: BOOLEAN
     sender: VARCHAR
     broken_at: MAP(VARCHAR, VARCHAR)
+    negative_feedback: BOOLEAN
 
 # Sums of the calls of one day whose summaries have expired. A row is like a call, `records` times over.
 spend:

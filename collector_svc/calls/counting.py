@@ -101,6 +101,8 @@ def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
 def _add_to_totals(spans: list[Span], totals: Totals) -> None:
     for span in spans:
         facts = span.facts
+        if facts.evaluates:
+            continue
         totals.model_calls += facts.is_call
         totals.genai = totals.genai or facts.genai
         # Backends add up standard counts, so a repeat is given none that it did not have.

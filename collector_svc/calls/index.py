@@ -3,6 +3,7 @@
 import msgspec
 
 from collector_svc.calls.counting import count_model_calls
+from collector_svc.calls.scores import mark_evaluating_spans
 from collector_svc.dialects.vocabulary import VERDICTS
 from collector_svc.genai.coerce import as_flag, as_name, as_number, as_word
 from collector_svc.genai.facts import (
@@ -20,6 +21,7 @@ from collector_svc.genai.facts import (
 from collector_svc.genai.fields import Fields
 from collector_svc.genai.run import Evaluation, Run, RunIndex, Span, Tree
 from collector_svc.otlp.records import ERROR
+from collector_svc.otlp.scores import BY_JUDGE
 from collector_svc.otlp.values import Value
 
 MAX_COMPARED = 32  # of the latest calls of one tool
@@ -36,6 +38,8 @@ def index_run(run: Run) -> None:
     records = run.records
     totals, known = run.totals, run.earlier + [span.facts for span in records]
     index = run.index = RunIndex(Tree(known), {facts.span_id for facts in run.earlier})
+    if run.scores and run.spans:
+        mark_evaluating_spans(run, index.tree)
     if records:
         steps = _sort_spans(records, index, totals)
         _describe(run, records, totals)
@@ -53,7 +57,7 @@ def index_run(run: Run) -> None:
         severity = log.level
         totals.max_severity = max(totals.max_severity, severity)
         totals.error_logs += severity >= ERROR
-    if index.with_error_signs or run.logs:
+    if run.scores:
         read_evaluations(run)
 
 
@@ -63,7 +67,7 @@ def _sort_spans(records: list[Span], index: RunIndex, totals: Totals) -> list[Fa
     end = totals.end
     for span in records:
         facts, layout = span.facts, span.fields.layout
-        if facts.end > end:
+        if facts.end > end and not facts.evaluates:
             end = facts.end
         if facts.failure or span.events or layout.has_error_signs or facts.finish_reason not in ORDINARY_ENDS:
             index.with_error_signs.append(span)
@@ -76,7 +80,7 @@ def _sort_spans(records: list[Span], index: RunIndex, totals: Totals) -> list[Fa
             index.model_spans.append(span)
             if layout.has_answer:
                 index.with_content.append(span)
-        if facts.genai:
+        if facts.genai and not facts.evaluates:
             totals.genai = True
             if kind == TOOL:
                 index.tools.append(span)
@@ -90,7 +94,7 @@ def _sort_spans(records: list[Span], index: RunIndex, totals: Totals) -> list[Fa
 
 def _describe(run: Run, records: list[Span], totals: Totals) -> None:
     totals.spans += len(run.spans)
-    start = next((span.facts.start for span in records if span.facts.start), 0)
+    start = next((span.facts.start for span in records if span.facts.start and not span.facts.evaluates), 0)
     totals.service = totals.service or ("" if run.spans else records[0].source.service)
     if start and (not totals.start or start < totals.start):
         totals.start = start
@@ -180,24 +184,19 @@ def _same_step(outer: Facts, inner: Facts) -> bool:
 
 
 def read_evaluations(run: Run) -> None:
-    records: list[tuple[str, bytes, Fields]] = []
-    for span in run.index.with_error_signs:
-        if span.facts.evidence != LOGGED:
-            records.append(("span", span.span_id, span.fields))
-        records += [("event", span.span_id, fields) for fields in span.event_fields]
-    records += [("log", log.span_id, log.fields) for log in run.logs]
-    carriers, names = dict[object, str](), set[str]()
-    for carrier, span_id, fields in records:
-        if fields.layout.has_error_signs:
-            if is_negative(fields.read("user_feedback")):
+    places, names = dict[object, str](), set[str]()
+    for score in run.scores:
+        if not score.is_forwarded:
+            if is_negative(score.fields.read("user_feedback")):
                 run.totals.negative_feedback = True
-            result = _evaluation(span_id, fields)
+            result = _evaluation(score.holder.span_id, score.fields)
             # Some libraries send one result both as an event and as a log record.
-            if result and carriers.setdefault(msgspec.structs.astuple(result), carrier) == carrier:
+            if result and places.setdefault(msgspec.structs.astuple(result), score.place) == score.place:
+                result.by_judge = BY_JUDGE in score.attributes
                 if len(names) < MAX_EVALUATION_NAMES:
                     names.add(result.name)
                 elif result.name not in names:
-                    result = msgspec.structs.replace(result, name=UNNAMED)
+                    result.name = UNNAMED
                 run.index.evaluations.append(result)
 
 

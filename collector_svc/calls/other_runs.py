@@ -5,6 +5,7 @@ import zlib
 
 from collector_svc.genai.facts import OTHER_RUN, Doubt, Facts, Usage
 from collector_svc.genai.run import Span
+from collector_svc.otlp.scores import response_key
 
 MAX_KNOWN = 16_384  # in one worker; the store remembers more, and corrects it
 _MOMENT = 20_000_000  # nanoseconds
@@ -33,9 +34,7 @@ class BilledResponses:
         facts, usage = span.facts, span.facts.usage or Usage()
         ours = zlib.crc32(trace_id) << 43 & _TRACE | facts.scope << 33 & _SCOPE | usage.output << 20 & _OUTPUT
         ours |= min(usage.input, _INPUT)
-        keys = sought = [
-            hash((int.from_bytes(each.call_id), 0)) for each in records if _is_unique(each.call_id)
-        ]
+        keys = sought = [response_key(each.call_id) for each in records if _is_unique(each.call_id)]
         # An SDK's own span may start another trace, while a framework records the call with no id.
         if bool(keys) != bool(facts.parent_id) and not facts.evidence:
             fresh, moment = usage.input - usage.cache_read - usage.cache_write, facts.end // _MOMENT

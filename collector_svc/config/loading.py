@@ -11,6 +11,7 @@ from pydantic import Field, SecretStr
 
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.archive import ArchiveSettings
+from collector_svc.exporters.judge.settings import JudgeSettings
 from collector_svc.exporters.protocol import ExporterSettings
 from collector_svc.exporters.types import ALIASES, TYPES
 from collector_svc.genai.tags import Tag
@@ -18,6 +19,7 @@ from collector_svc.pipeline.assembly import RunSettings
 from collector_svc.pipeline.config import (
     BUILT_IN,
     DEFAULT_POLICY,
+    SAMPLING,
     PipelineConfig,
     Route,
     Step,
@@ -26,6 +28,7 @@ from collector_svc.pipeline.config import (
 )
 from collector_svc.pipeline.recording.events import EventReader
 from collector_svc.processors.cost.settings import Budget, CostSettings
+from collector_svc.processors.sampling import SamplingSettings
 from collector_svc.receivers.settings import Protocol, ReceiverSettings
 from collector_svc.record.batches import RUNS
 from collector_svc.record.pseudonyms import Hasher
@@ -102,6 +105,11 @@ class Config:
     redactions: dict[str, RedactionSettings]
     exporters: dict[str, ExporterSettings]
     service: ServiceSettings
+    samplings: dict[str, SamplingSettings]  # the policies beside the usual one
+
+    @property
+    def judges(self) -> dict[str, JudgeSettings]:
+        return {name: each for name, each in self.exporters.items() if isinstance(each, JudgeSettings)}
 
     @property
     def archives(self) -> dict[str, ArchiveSettings]:
@@ -118,7 +126,11 @@ class Config:
         destinations = []
         for name, each in self.exporters.items():
             genai_only, is_archive = each.spans == "genai", name in self.archives
-            route = Route(name, each.redaction, each.payloads, each.when, genai_only, is_archive)
+            sampling = each.sampling if each.sampling in self.samplings else SAMPLING
+            share = each.probability if isinstance(each, JudgeSettings) else 0.0
+            route = Route(
+                name, each.redaction, each.payloads, each.when, genai_only, is_archive, sampling, share
+            )
             destinations.append(Destination(route, each.outbox_size, each.on_full == "drop_oldest"))
         return destinations
 
@@ -134,7 +146,17 @@ class Config:
             Keys(key) if key else self.service.keys,
             tuple(each for at, each in enumerate(reviews) if each not in reviews[:at]),
             any(each.sends_events for each in exporters),
+            samplings={
+                name: each for name, each in self.samplings.items() if name in {r.sampling for r in routes}
+            },
         )
+
+    def find_archived(self, response_ids: set[bytes]) -> dict[bytes, bytes]:
+        """As `Responses.find`, in the archives. It waits for the disk."""
+        found: dict[bytes, bytes] = {}
+        for archive in self.archives.values():
+            found |= archive.find_responses(self.service.keys, response_ids)
+        return found
 
     def event_reader(self) -> EventReader:
         is_wanted = any(each.route.takes_received_summaries for each in self.destinations())
@@ -167,7 +189,7 @@ class Config:
         }
 
     def without_sampling(self) -> "Config":
-        return replace(self, steps=[step for step in self.steps if step.name != "sampling"])
+        return replace(self, steps=[step for step in self.steps if step.name != SAMPLING], samplings={})
 
     def exporter_name(self, wanted: str | None) -> str:
         """The exporter that a command was asked about; by default the first."""
@@ -192,16 +214,30 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
         _policies(sections, file),
         _exporters(sections, file, forward, default_exporter),
         sections.service,
+        {
+            name: validate(SamplingSettings, data or {}, file, ("processors", name))
+            for name, data in sections.processors.items()
+            if _is_a_further_sampling(name)
+        },
     )
     _check_destinations(config, file)
     _check_group_by(config, file)
     for archive in config.archives.values():
         archive.attach(config.redactions[archive.redaction], config.dialect, config.group_by)
+    for name, judge in config.judges.items():
+        try:
+            judge.attach(config.schema(judge.redaction), config.cost)
+        except ValueError as error:
+            raise file.error(("exporters", name), str(error)) from None
     return config
 
 
 def _type_of(name: str) -> str:
     return name.partition("/")[0]
+
+
+def _is_a_further_sampling(name: str) -> bool:
+    return name.startswith(f"{SAMPLING}/")
 
 
 def _policies(sections: Sections, file: YamlFile) -> dict[str, RedactionSettings]:
@@ -211,7 +247,11 @@ def _policies(sections: Sections, file: YamlFile) -> dict[str, RedactionSettings
 
 
 def _steps(sections: Sections, file: YamlFile) -> list[Step]:
-    configured = [name for name in sections.processors if _type_of(name) != DEFAULT_POLICY]
+    configured = [
+        name
+        for name in sections.processors
+        if _type_of(name) != DEFAULT_POLICY and not _is_a_further_sampling(name)
+    ]
     order = sections.service.pipeline
     if order is None:
         *first, last = BUILT_IN
@@ -225,6 +265,8 @@ def _steps(sections: Sections, file: YamlFile) -> list[Step]:
                 raise file.error(at, problem)
             if position < len(order) - 1:
                 raise file.error(at, "redaction must be last: the other processors read the original text")
+        elif _is_a_further_sampling(name):
+            raise file.error(at, f"list {SAMPLING} here, and choose {name} with an exporter's sampling key")
         elif name in order[:position]:
             raise file.error(at, f"{name} is listed twice")
         else:
@@ -280,6 +322,8 @@ def _check_destinations(config: Config, file: YamlFile) -> None:
         if exporter.redaction not in config.redactions:
             problem = unknown_name("policy", exporter.redaction, config.redactions)
             raise file.error((*at, "redaction"), problem)
+        if exporter.sampling not in (known := [SAMPLING, *config.samplings]):
+            raise file.error((*at, "sampling"), unknown_name("policy", exporter.sampling, known))
         for address, (transport, protocol) in itertools.product(exporter.addresses, config.protocols.items()):
             if address.reaches(protocol.endpoint):
                 problem = f"{address} is this service's own {transport} listener, so spans would loop"
@@ -287,6 +331,9 @@ def _check_destinations(config: Config, file: YamlFile) -> None:
         path = getattr(exporter, "path", None)
         if path and paths.setdefault(path.resolve(), name) != name:
             raise file.error(at, f"writes to the same path as {paths[path.resolve()]}")
+    # Such a policy was most likely meant to apply, and everything would be sent without it.
+    for name in config.samplings.keys() - {each.sampling for each in config.exporters.values()}:
+        raise file.error(("processors", name), f"no exporter uses it; give one `sampling: {name}`")
     sizes = sum(exporter.outbox_size or 0 for exporter in config.exporters.values())
     if sizes > config.service.limits.outboxes:
         raise file.error(("exporters",), _OUTBOXES_TOO_LARGE)

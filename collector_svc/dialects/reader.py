@@ -72,6 +72,7 @@ class Reader:
         body = searchable_body(record)
         if body or layout.has_usage or layout.may_hold_usage or "kind" in layout.locations:
             call = self._describe(as_span(record, fields, id_), origin, fields, (), body)
+            call.facts.evaluates = "eval_name" in fields
             call = call if reports_a_call(call, record) else None
         return Log(*astuple(record), origin, fields, call)  # type: ignore[call-arg]
 

@@ -130,6 +130,16 @@ class ArchiveSettings(ExporterSettings):
             Options(self.path, *retentions, self.max_size, keys, group_by, tagged, is_personal)
         )
 
+    def find_responses(self, keys: Keys, response_ids: set[bytes]) -> dict[bytes, bytes]:
+        """As `Responses.find`. An archive that cannot be read knows none."""
+        try:
+            with self.storage(keys).read() as session:
+                found = session.find_responses([each.decode(errors="replace") for each in response_ids])
+        except UserError as error:
+            logger.debug("The archive could not be searched for responses: %s", error)
+            return {}
+        return {response_id.encode(): bytes.fromhex(place) for response_id, place in found}
+
     def open(self, keys: Keys) -> Exporter:
         @functools.cache
         def record_adder() -> Callable[[Redacted], Redacted]:

@@ -15,6 +15,7 @@ from collector_svc.exporters.protocol import (
     ExporterSettings,
     Measured,
     Refused,
+    Reporting,
     SendFailure,
     TimedOut,
     TooLarge,
@@ -112,6 +113,8 @@ class Delivery:
 
     def _use(self, exporter: Exporter, settings: ExporterSettings) -> None:
         self._exporter, self._backend = exporter, settings.describe()
+        if isinstance(exporter, Reporting):
+            exporter.connect(self.name, self._store, self._committer)
         self._size = BatchSize(exporter.batch_bytes)
         self._taken = self._outbox.taken_by(self._backend)
         self._missing = MissingSignals(settings.optional_payloads, self._taken)

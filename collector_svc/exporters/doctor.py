@@ -1,6 +1,7 @@
 """Tries each exporter with an empty request, and names the fault of one that does not work."""
 
 import asyncio
+import contextlib
 import os
 import socket
 import ssl
@@ -10,6 +11,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from collector_svc.exporters.file import FileSettings
+from collector_svc.exporters.judge.settings import JudgeSettings
 from collector_svc.exporters.otlp import PRESETS, ClientTls, HttpSettings, OtlpSettings, address_of
 from collector_svc.exporters.protocol import (
     ExporterSettings,
@@ -133,11 +135,26 @@ async def diagnose(settings: ExporterSettings) -> str | None:
             for signal in Signal:
                 if signal in settings.signals or (signal is Signal.LOGS and settings.sends_events):
                     await _check_backend(impatient, signal, signal in settings.optional_payloads)
+        elif isinstance(settings, JudgeSettings):
+            await _check_judge(settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)}))
         elif path := getattr(settings, "path", None):
             _check_path(path, is_file=isinstance(settings, FileSettings))
     except Fault as fault:
         return str(fault)
     return None
+
+
+async def _check_judge(settings: JudgeSettings) -> None:
+    """A request with no message costs nothing, and an API that works refuses it as invalid."""
+    from collector_svc.exporters.chat_api import ChatFailure
+
+    try:
+        async with contextlib.aclosing(settings.client()) as api:
+            await api.ask({"model": settings.model, "messages": []})
+    except ChatFailure as failure:
+        if failure.status not in (400, 422, 429):
+            hint = {401: "api_key", 403: "api_key", 404: "the endpoint's path and model"}.get(failure.status)
+            raise Fault(f"{failure}; check {hint}" if hint else str(failure)) from None
 
 
 def _check_path(path: Path, is_file: bool) -> None:

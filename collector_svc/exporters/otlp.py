@@ -13,8 +13,9 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 from collector_svc.exporters.cutting import cut
 from collector_svc.exporters.protocol import Exporter, ExporterSettings
 from collector_svc.exporters.rewriting import ROOM_IN_ONE_SPAN, CountingOnce, count_once
+from collector_svc.exporters.score_requests import BY_PRESET
 from collector_svc.otlp.signals import Signal
-from collector_svc.record.batches import Redacted
+from collector_svc.record.batches import SCORES, Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address, PemFile, load_certificates
 from collector_svc.settings.types import KIB, MIB, AnyCase, Duration, NotEmpty, Section, Size
@@ -73,6 +74,7 @@ def _check_header_value(value: SecretStr) -> SecretStr:
     return SecretStr(text)
 
 
+HeaderName = Annotated[str, AfterValidator(_check_header_name)]
 HeaderValue = Annotated[SecretStr, AfterValidator(_check_header_value)]
 
 
@@ -132,6 +134,9 @@ def _check_proxy(url: SecretStr) -> SecretStr:
     return url
 
 
+ProxyUrl = Annotated[SecretStr, AfterValidator(_check_proxy)]
+
+
 class OtlpSettings(ExporterSettings):
     transport: ClassVar[str]
 
@@ -147,11 +152,9 @@ class OtlpSettings(ExporterSettings):
     """For the `langfuse` preset: the project's public key."""
     secret_key: HeaderValue | None = None
     """For the `langfuse` preset: the project's secret key."""
-    headers: dict[Annotated[str, AfterValidator(_check_header_name)], HeaderValue] = Field(
-        default_factory=dict
-    )
+    headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
     """Sent with every request, and never logged."""
-    proxy_url: Annotated[SecretStr, AfterValidator(_check_proxy)] | None = None
+    proxy_url: ProxyUrl | None = None
     """An HTTP proxy to connect through, such as `http://proxy.example:3128`. It may hold a user and password."""
     tls: Annotated[ClientTls, NotEmpty] = ClientTls()
     timeout: Annotated[Duration, Field(gt=0)] = 30.0
@@ -246,6 +249,8 @@ class HttpSettings(OtlpSettings):
     """The request body's format."""
     compression: Annotated[Literal["gzip", "zstd", "deflate", "none"], AnyCase] | None = None
     """By default gzip, or none on loopback."""
+    scores: bool = True
+    """With the `phoenix` or `langfuse` preset: also sends scores and feedback to the backend's API for those."""
 
     @model_validator(mode="after")
     def _urls_are_usable(self) -> Self:
@@ -262,6 +267,25 @@ class HttpSettings(OtlpSettings):
     @property
     def addresses(self) -> list[Address]:
         return [address_of(self.url_for(signal)) for signal in Signal]
+
+    @property
+    def payloads(self) -> frozenset[str]:
+        return super().payloads | self._score_payload
+
+    @property
+    def optional_payloads(self) -> frozenset[str]:
+        return super().optional_payloads | self._score_payload
+
+    @property
+    def _score_payload(self) -> set[str]:
+        return (
+            {SCORES} if self.scores and self.preset in BY_PRESET and Signal.TRACES in self.signals else set()
+        )
+
+    def url_of_api(self, path: str) -> str:
+        """Of the preset's backend."""
+        base = self.url_for(Signal.TRACES).partition("?")[0].removesuffix("/v1/traces")
+        return base.removesuffix(PRESETS[self.preset or ""].base_path) + path
 
     def url_for(self, signal: Signal) -> str:
         if whole := getattr(self, f"{signal}_endpoint", None):

@@ -1,13 +1,12 @@
 """OTLP over HTTP."""
 
 import asyncio
-import email.utils
 import re
-import time
 import zlib
 from importlib.metadata import version
 
 import aiohttp
+import msgspec
 from google.protobuf.message import DecodeError
 
 from collector_svc.exporters.otlp import HttpSettings
@@ -24,14 +23,18 @@ from collector_svc.exporters.protocol import (
     TryAgain,
     Unauthorized,
     Unsupported,
+    retry_after,
 )
+from collector_svc.exporters.score_requests import BY_PRESET
 from collector_svc.otlp.fragments import REASON_HEADER, SECRETS_DIFFER
 from collector_svc.otlp.json_reader import decode_json_message
 from collector_svc.otlp.json_writer import request_to_json
 from collector_svc.otlp.limits import BadRequest, zstd
 from collector_svc.otlp.signals import Signal
-from collector_svc.record.batches import Redacted
+from collector_svc.record.batches import SCORES, Redacted
+from collector_svc.record.quality import decode_scores
 
+_JSON = "application/json"
 _MAX_REPLY_BYTES = 64 * 1024
 _FAILURES: dict[int, type[SendFailure]] = {
     **dict.fromkeys((400, 422), Invalid),
@@ -52,9 +55,9 @@ class HttpExporter:
         self.max_bytes: int | None = settings.max_request_size
         self.batch_bytes = settings.max_request_size // (4 if self._as_json else 1)
         headers = {"user-agent": f"collector-svc/{version('collector-svc')}", **settings.plain_headers()}
-        headers["content-type"] = "application/json" if self._as_json else "application/x-protobuf"
+        self._of_otlp = {"content-type": _JSON if self._as_json else "application/x-protobuf"}
         if self._compression != "none":
-            headers["content-encoding"] = self._compression
+            self._of_otlp["content-encoding"] = self._compression
         secure = any(settings.url_for(signal).startswith("https") for signal in Signal)
         self._session = aiohttp.ClientSession(
             headers=headers,
@@ -63,13 +66,23 @@ class HttpExporter:
         )
 
     async def send(self, batch: Redacted) -> int:
+        if batch.payload == SCORES:
+            for path, document in BY_PRESET[self._settings.preset or ""](decode_scores(batch.data)):
+                await self._post(
+                    self._settings.url_of_api(path), msgspec.json.encode(document), {"content-type": _JSON}
+                )
+            return 0
         signal, body = Signal(batch.payload), batch.request()
         if self._as_json or self._compression != "none":
             body = await asyncio.to_thread(self._encode, signal, body)
+        return _rejected(signal, await self._post(self._settings.url_for(signal), body, self._of_otlp))
+
+    async def _post(self, url: str, body: bytes, headers: dict[str, str]) -> bytes:
         try:
             # A redirect could lead the data and the credential anywhere.
             async with self._session.post(
-                self._settings.url_for(signal),
+                url,
+                headers=headers,
                 data=aiohttp.BytesPayload(body),
                 allow_redirects=False,
                 proxy=self._settings.proxy,
@@ -79,7 +92,7 @@ class HttpExporter:
                 reply = await _read_some(response)
                 if _is_a_page(reply) or (response.content_type == "text/html" and b"</" in reply):
                     raise NotOtlp(f"HTTP {response.status} with a web page, and not an OTLP reply")
-                return _rejected(signal, reply)
+                return reply
         except TimeoutError:
             raise TimedOut("no answer in time") from None
         except aiohttp.ClientHttpProxyError as error:
@@ -110,19 +123,10 @@ def _raise_for(response: aiohttp.ClientResponse) -> None:
         raise Unauthorized(reason)
     if response.headers.get(REASON_HEADER) == SECRETS_DIFFER:
         raise SecretsDiffer
-    after = _retry_after(response.headers.get("Retry-After", ""))
+    after = retry_after(response.headers)
     if status == 429 or (after is not None and status >= 400):
         raise Throttled(reason, after)
     raise (Unsupported if status < 400 else _FAILURES.get(status, Refused))(reason)
-
-
-def _retry_after(header: str) -> float | None:
-    if header.strip().isdecimal():
-        return float(header)
-    try:
-        return email.utils.parsedate_to_datetime(header).timestamp() - time.time()
-    except (ValueError, OverflowError):
-        return None
 
 
 async def _read_some(response: aiohttp.ClientResponse) -> bytes:

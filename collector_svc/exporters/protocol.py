@@ -1,19 +1,25 @@
 """What an exporter is, and the ways in which sending can fail."""
 
+import email.utils
 import math
+import time
+from collections.abc import Mapping
 from typing import Annotated, Literal, Protocol, runtime_checkable
 
 from pydantic import Field
 
+from collector_svc.genai.coerce import as_number
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
-from collector_svc.pipeline.config import DEFAULT_POLICY
+from collector_svc.pipeline.config import DEFAULT_POLICY, SAMPLING
 from collector_svc.processors.review import ReviewSettings
 from collector_svc.processors.rules import ExpressionOrOtherwise
 from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
 from collector_svc.settings.types import AnyCase, NotEmpty, OneOrMany, Section, Size
+from collector_svc.store.committer import Committer
+from collector_svc.store.store import Store
 
 Payloads = Annotated[list[Annotated[Literal["traces", "logs", "metrics", "runs"], AnyCase]], OneOrMany]
 
@@ -104,9 +110,29 @@ class Measured(Protocol):
     def measure(self, name: str, meter: Meter) -> None: ...
 
 
+@runtime_checkable
+class Reporting(Protocol):
+    """An exporter whose results come back in."""
+
+    def connect(self, name: str, store: Store, committer: Committer) -> None: ...
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """In seconds."""
+    for name, unit in (("retry-after-ms", 1000), ("retry-after", 1)):
+        if (number := as_number(headers.get(name, "").strip())) is not None and number >= 0:
+            return number / unit
+    try:
+        return email.utils.parsedate_to_datetime(headers.get("retry-after", "")).timestamp() - time.time()
+    except (ValueError, OverflowError):
+        return None
+
+
 class ExporterSettings(Section):
     redaction: Annotated[str, NotEmpty] = DEFAULT_POLICY
     """The redaction policy that applies, by its id under `processors`."""
+    sampling: Annotated[str, NotEmpty] = SAMPLING
+    """The sampling policy that applies, by its id under `processors`."""
     signals: Payloads = Field(["traces", "logs", "metrics"], min_length=1)
     """What it is sent. `runs` is a signed summary of every run, sampled out or not, in a log record."""
     when: Annotated[ExpressionOrOtherwise | None, NotEmpty] = None

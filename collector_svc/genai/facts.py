@@ -147,6 +147,7 @@ class Facts(msgspec.Struct, array_like=True, omit_defaults=True, gc=False):
     doubt: str = ""  # a `Doubt`: what had to be guessed in reading its usage
     estimated: str = ""  # the `Doubt` that its cost rests on
     evidence: str = ""  # FOUND, LOGGED or LOG_SPAN
+    evaluates: bool = False  # it judges the run afterwards, and is no part of its time or cost
 
     @property
     def model(self) -> str:

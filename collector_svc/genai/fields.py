@@ -126,6 +126,7 @@ class Layout:
             self.has_usage or self.may_hold_usage or self._has("model_hint", "kind_hint", "url", "cost")
         )
         self.has_error = self._has("error_type", "level", "error_code")
+        self.has_score = self._has("eval_score", "eval_label", "user_feedback")
         self.has_budget = self._has("token_budget", "cost_budget")
         self.has_first_chunk = self._has(*FIRST_CHUNK)
         self.has_answer = self._has(*ANSWER)

@@ -8,7 +8,7 @@ from collector_svc.genai.fields import Fields
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.records import LogRecord, Origin, SpanRecord
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.values import Value
+from collector_svc.otlp.values import Attributes, Value
 from collector_svc.structs import Frozen, Mutable
 
 
@@ -42,6 +42,17 @@ class Log(LogRecord):
     origin: Origin
     fields: Fields
     call: Span | None  # the model call that it reports, whose `added` leaves with the record
+
+
+class Score(Mutable):
+    """Where an evaluation's result or a user's feedback is written."""
+
+    place: str  # span, event or log
+    holder: Span | Log
+    fields: Fields
+    attributes: Attributes
+    time: int
+    is_forwarded: bool = False  # to the run that it is about
 
 
 class Point(Frozen):
@@ -108,6 +119,7 @@ class Evaluation(Mutable):
     score: float | None
     passed: bool  # by the default threshold, until the errors processor applies its own
     has_label: bool = False  # the evaluator has said whether it passed
+    by_judge: bool = False
 
 
 class RunIndex:
@@ -160,6 +172,8 @@ class Run(Mutable):
     review_reasons: list[str] = []  # why a person should look at what this pass brought
     broken_at: dict[str, bytes] = {}  # the span at which each invariant broke in this pass
     points: list[Point] = []  # a run that has these is in no trace, and has nothing else
+    scores: list[Score] = []
+    is_linked: bool = False  # from a run that was kept
     responses: Responses | None = None  # those that any run has been billed for
 
     @staticmethod

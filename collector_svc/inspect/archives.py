@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from collector_svc.archive.interface import Storage, StoredRun
+from collector_svc.archive.interface import Storage
 from collector_svc.config.loading import Config, load_config
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.exporters.archive import ArchiveSettings
@@ -17,6 +17,7 @@ from collector_svc.inspect.offline import Offline
 from collector_svc.inspect.run_view import Conclusions, RunView, SpanLine
 from collector_svc.otlp.fragments import Received
 from collector_svc.record.batches import KINDS, Redacted
+from collector_svc.record.stored_run import StoredRun
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
 from collector_svc.settings.validation import unknown_name

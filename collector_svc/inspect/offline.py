@@ -18,13 +18,14 @@ from collector_svc.pipeline.assembly import Assembler
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.recording.events import as_events
 from collector_svc.pipeline.work import Job, Result
-from collector_svc.record.batches import RUNS, Redacted
+from collector_svc.record.batches import RUNS, SCORES, Redacted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key, Keys
 from collector_svc.settings.types import MIB
 from collector_svc.store.accounts import EXPORTED
 from collector_svc.store.database import Database
 from collector_svc.store.dispatcher import JOB_BYTES, Dispatcher
+from collector_svc.store.sought_scores import Places
 from collector_svc.store.store import Destination, Store
 
 # A file says nothing of arrival times, so the grace after a root is measured in bytes read.
@@ -41,6 +42,7 @@ class InProcess:
         store_keys: Keys,
         registry: Registry,
         clock: Callable[[], float],
+        find_archived: Callable[[set[bytes]], Places] = lambda response_ids: {},
     ) -> None:
         """`destinations` are all of the config's, or else the one whose output is wanted."""
         whole, routes = config.pipeline_config(), {each.route.exporter: each.route for each in destinations}
@@ -58,7 +60,9 @@ class InProcess:
         self.store.recover(clock())
         self._clock = clock
         self._events = config.event_reader()
-        self._dispatcher = Dispatcher(self.store, self._process, self._write, clock)
+        self._dispatcher = Dispatcher(
+            self.store, self._process, self._write, clock, find_archived=find_archived
+        )
 
     def accept(self, received: Received, transport: str) -> None:
         summaries = self._events.take_from(received)
@@ -72,6 +76,7 @@ class InProcess:
         async def one_job() -> bool:
             runs = await self._dispatcher.decide_due()
             await self._dispatcher.finish_recording()
+            await self._dispatcher.finish_seeking()
             return bool(runs)
 
         return self.store.assembler.oldest_due() is not None and asyncio.run(one_job())
@@ -104,14 +109,20 @@ class Offline:
         self._rejected: Counter[str] = Counter()
         self._exporter, self._settings = exporter, config.exporters[exporter]
         self._key = config.service.keys.current if self._settings.sends_events and not summaries else None
-        payloads = self._settings.payloads - (set() if summaries or self._key else {RUNS})
+        payloads = self._settings.payloads - {SCORES} - (set() if summaries or self._key else {RUNS})
         routes = [each.route for each in config.destinations()]
         route = next(each for each in routes if each.exporter == exporter)
         destination = Destination(replace(route, payloads=payloads))
         self._directory = tempfile.TemporaryDirectory(prefix="collector-svc-")
         keys, now = Keys(Key("scratch", secrets.token_bytes(32))), time.time()
         self._core = InProcess(
-            config, [destination], Path(self._directory.name), keys, self.registry, lambda: now
+            config,
+            [destination],
+            Path(self._directory.name),
+            keys,
+            self.registry,
+            lambda: now,
+            config.find_archived if summaries else lambda response_ids: {},
         )
         self._rules = RuleWatch(lambda: routes, self.registry)
         self._ruled = [each.exporter for each in routes if each.when]
@@ -137,8 +148,12 @@ class Offline:
                 yield from self._decide_due()
         except UserError as error:
             fault = error  # what came before the fault is still given out
-        assembler.decide_early(0, 0, "idle")
-        yield from self._decide_due()
+        yield from self._output()
+        while len(assembler):  # a run may pass scores on to others
+            assembler.decide_early(0, 0, "idle")
+            yield from self._decide_due()
+            if assembler.is_deciding:
+                break  # the store has no room
         if fault:
             raise fault
 

@@ -74,6 +74,17 @@ families:
     help: Scores of evaluations.
     labels: [name, prompt_version]
     buckets: [0, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1, 2, 3, 4, 5, 10]
+  collector_evaluation_cost_usd_total:
+    kind: counter
+    help: Spend on the judge and on other evaluators, which is not in the application's.
+    labels: [provider, model]
+  collector_judge_results_total:
+    kind: counter
+    help: What came of each question to the judge; scored, or why not.
+    labels: [exporter, evaluation, outcome]
+  collector_scores_without_run_total:
+    kind: counter
+    help: Scores that named a response which no known run has.
   collector_evaluations_total:
     kind: counter
     help: Evaluations, by pass or fail.

@@ -62,6 +62,7 @@ class Root(IntEnum):
     NONE = 0
     REMOTE = 1
     TRUE = 2
+    SOUGHT = 3  # it holds a score whose run is yet to be found
 
 
 _Sorted = tuple[dict[bytes, list[bytes]], list[tuple[bytes, Root]]]  # items by trace, and roots
@@ -74,6 +75,10 @@ class Fragment(msgspec.Struct, array_like=True, gc=False):
     trace_id: bytes  # empty for metrics, and for log records outside any trace
     groups: list[Group]
     root: Root = Root.NONE
+    response_id: bytes = b""  # of a sought score
+    kept_by: tuple[
+        str, ...
+    ] = ()  # in place of items: the sampling policies that kept a run which links to this one
 
 
 @dataclass
@@ -100,6 +105,12 @@ def run_name(signal: Signal, trace_id: bytes, group: Group) -> bytes:
 def name_if_summarised(trace_id: bytes) -> bytes:
     """What has been counted upstream is assembled apart from any rest of its trace, which has not."""
     return trace_id + b"\x01"
+
+
+def link_notices(trace_id: bytes, policies: list[str]) -> list[Fragment]:
+    """One for each name that the run may have."""
+    heads = (Group(resource, b"", []) for resource in (b"", _SUMMARISED))
+    return [Fragment(Signal.TRACES, trace_id, [head], kept_by=tuple(policies)) for head in heads]
 
 
 def split_request(signal: Signal, request: bytes | bytearray, sizes: Sizes = _FOR_FILES) -> Received:

@@ -19,7 +19,7 @@ from collector_svc.structs import Frozen, FrozenWithIdentity
 MAX_CACHED_ORIGIN_BYTES = 32 * 1024 * 1024  # the largest origin that is accepted must fit
 
 STATUS_OK, STATUS_ERROR = 1, 2
-SERVER_KIND, CLIENT_KIND = 2, 3
+SERVER_KIND, CLIENT_KIND, CONSUMER_KIND = 2, 3, 5
 REMOTE_PARENT = 0x300  # in a span's flags
 _NO_STATUS = Status()
 
@@ -55,6 +55,11 @@ class Link(Frozen):
     flags: int
     attributes: Attributes
     dropped: int  # attributes that the SDK left out
+
+    @property
+    def is_valid(self) -> bool:
+        """Nothing checks a link's ids on the way in, and one of another length could hold any text."""
+        return len(self.trace_id) == 16 and len(self.span_id) == 8 and any(self.trace_id)
 
 
 class SpanRecord(Frozen):
@@ -251,9 +256,7 @@ def write_event(event: Event, name: str, attributes: Pairs) -> bytes:
 
 def write_link(link: Link, trace_state: str, attributes: Pairs) -> bytes:
     view = views.LinkView(trace_state=trace_state, flags=link.flags, dropped_attributes_count=link.dropped)
-    # Nothing checks a link's ids on the way in, and one of another length could hold any text.
-    is_valid = len(link.trace_id) == 16 and len(link.span_id) == 8
-    view.trace_id, view.span_id = (link.trace_id, link.span_id) if is_valid else (bytes(16), bytes(8))
+    view.trace_id, view.span_id = (link.trace_id, link.span_id) if link.is_valid else (bytes(16), bytes(8))
     return _encode(view, attributes)
 
 

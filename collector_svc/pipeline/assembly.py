@@ -89,6 +89,14 @@ class Assembler:
         """Whether any run is due, or is with a worker."""
         return bool(self._taken) or any(self._ready)
 
+    def __contains__(self, key: int) -> bool:
+        return key in self._open or key in self._taken
+
+    def wake(self, keys: list[int]) -> None:
+        """Makes due those that wait for something which has now come."""
+        for key in self._idle.keys() & keys:
+            self._make_due(key, "root")
+
     def keys(self) -> list[int]:
         return [*self._open, *self._taken]
 
@@ -119,6 +127,8 @@ class Assembler:
         self.waiting_memory += FRAGMENT_MEMORY
         if run.items >= self.settings.max_spans or run.size >= self.settings.max_size:
             self._make_due(key, "size")
+        elif stored.root is Root.SOUGHT:
+            self._make_due(key, "root")
         elif key in self._rooted:
             return
         elif decided or run.has_root or stored.root is Root.TRUE:

@@ -1,6 +1,6 @@
 """Everything needed to build a pipeline, in a form that can be sent to a worker."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.metadata import entry_points
 
 from pydantic import BaseModel
@@ -11,13 +11,13 @@ from collector_svc.processors.errors.processor import Errors
 from collector_svc.processors.invariants import Invariants
 from collector_svc.processors.plugins import Processor
 from collector_svc.processors.review import ReviewSettings
-from collector_svc.processors.sampling import Sampling
+from collector_svc.processors.sampling import Sampling, SamplingSettings
 from collector_svc.record.batches import RUNS
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.keys import Keys
 
 ENTRY_POINT_GROUP = "collector_svc.processors"
-DEFAULT_POLICY = "redaction"
+DEFAULT_POLICY, SAMPLING = "redaction", "sampling"
 
 BUILT_IN: dict[str, type[Processor]] = {
     "cost": Cost,
@@ -57,6 +57,8 @@ class Route:
     when: str | None = None
     genai_only: bool = False
     with_records: bool = False  # each item carries what was concluded of it
+    sampling: str = SAMPLING
+    judged_share: float = 0.0  # for a judge
 
     @property
     def takes_received_summaries(self) -> bool:
@@ -66,11 +68,8 @@ class Route:
     @property
     def stream(self) -> str:
         """Exporters that get everything under one policy share their batches."""
-        return (
-            f"{self.policy} for {self.exporter}"
-            if self.when or self.genai_only or self.with_records
-            else self.policy
-        )
+        is_apart = self.when or self.genai_only or self.with_records or self.judged_share
+        return f"{self.policy} for {self.exporter}" if is_apart or self.sampling != SAMPLING else self.policy
 
 
 @dataclass(frozen=True)
@@ -83,6 +82,7 @@ class PipelineConfig:
     reviews: tuple[ReviewSettings, ...] = ()  # a run that meets any of these is always kept
     sends_summaries: bool = False  # to another program, as events
     only_for: str | None = None  # the one exporter whose output is wanted; the others' rules still apply
+    samplings: dict[str, SamplingSettings] = field(default_factory=dict)  # the policies beside the usual one
 
     @property
     def served(self) -> list[Route]:

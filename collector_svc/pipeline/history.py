@@ -41,6 +41,12 @@ class Decision(msgspec.Struct, array_like=True, gc=False):
     routing: Routing | None = None  # if any exporter has a rule
     had_plain_root: bool = False  # its root left before any GenAI span had come
     first_at: float = 0.0  # when it was first decided, in seconds since the epoch
+    others: "dict[str, Decision]" = {}  # under each further sampling policy, without the totals
+
+    def under(self, policy: str) -> "Decision":
+        """A policy that a reload has added follows the usual one."""
+        own = self.others.get(policy)
+        return msgspec.structs.replace(own, totals=self.totals) if own else self
 
     @property
     def declined_by(self) -> list[str]:

@@ -1,14 +1,16 @@
 """One pass over a run: what is new in it, with what was remembered from earlier passes."""
 
-from itertools import pairwise
+from itertools import groupby
 from typing import assert_never
 
 import msgspec
 from msgspec.structs import replace
 
+from collector_svc.calls.scores import scores_in
 from collector_svc.dialects.reader import Reader
-from collector_svc.genai.facts import LOGGED, Verdict
+from collector_svc.genai.facts import LOGGED, Totals, Verdict
 from collector_svc.genai.run import Point, Run, Span
+from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.points import read_point
@@ -17,6 +19,8 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pii.findings import Personal
 from collector_svc.pipeline import history
 from collector_svc.pipeline.allowance import SMALL_RUN_BYTES, Allowance
+from collector_svc.pipeline.config import SAMPLING
+from collector_svc.pipeline.forwarding import Forwarding
 from collector_svc.pipeline.history import Decision, History, Routing
 from collector_svc.pipeline.untraced import NO_TRACE, runs_of_calls
 from collector_svc.pipeline.work import Outcome, Task
@@ -27,7 +31,9 @@ SAMPLED = 1  # among a log record's trace flags
 
 
 class RunPass:
-    def __init__(self, task: Task, reader: Reader, now: float, verdict: Verdict | None = None) -> None:
+    def __init__(
+        self, task: Task, reader: Reader, now: float, verdict: Verdict | None = None, is_read: bool = False
+    ) -> None:
         """`verdict` is given for a run that is read again whole, after it has been decided."""
         self.task = task
         self._reader = reader
@@ -37,6 +43,11 @@ class RunPass:
         self.may_find_route = False  # an exporter's choice has waited for what this pass brings
         self._verdict = verdict
         self._origins: dict[tuple[bytes, bytes], Origin] = {}
+        self.sampling = SAMPLING
+        self.others: list[RunPass] = []  # the same pass under each further sampling policy
+        self.parts: list[RunPass] = []
+        if is_read:
+            return
         self.read()
         # Each call that is logged outside any trace is a run of its own.
         self.parts = [
@@ -53,17 +64,23 @@ class RunPass:
         self.new, self.resent = _NO_ITEMS.copy(), _NO_ITEMS.copy()  # how many, by signal
         self._other_ids: list[bytes] = []
         self._untraced_calls: list[tuple[Span, Group]] = []
-        self._fragment_ends = [0]  # among the run's log records
+        self._requests: dict[
+            int, int
+        ] = {}  # for each log record outside any trace, by `id`: its fragment's number
+        self._scored_logs: dict[int, bytes] = {}  # by `id`, encoded
+        self._kept_by: set[str] = set()
         self.run = run = Run.empty(self._now)
         run.verdict = self._verdict
         is_small = sum(map(len, task.fragments)) <= SMALL_RUN_BYTES
         self._read_span = self._reader.span if is_small else Allowance(self._reader, run.meter).span
-        for fragment in map(_decode_fragment, task.fragments):
+        for number, fragment in enumerate(map(_decode_fragment, task.fragments)):
             run.trace_id = fragment.trace_id
-            self._add(fragment)
-            self._fragment_ends.append(len(run.logs))
-        if self.is_an_untraced_call:
-            run.verdict = Verdict(True, NO_TRACE)  # one of `parts`, which is never sampled out
+            if fragment.kept_by:
+                self._kept_by.update(fragment.kept_by)
+            else:
+                self._add(fragment)
+            for log in [] if run.trace_id else run.logs[len(self._requests) :]:
+                self._requests[id(log)] = number
         # The id settles ties, so that no result depends on the order of arrival.
         run.spans.sort(key=lambda span: (span.start, span.span_id))
         run.root = next((span for span in run.spans if not span.parent_id), None) or next(
@@ -73,11 +90,48 @@ class RunPass:
             run.earlier = self.history.facts
             run.forgotten = before.spans + before.logged_calls - len(run.earlier)
             run.totals = before.totals
-            # A decision made on log records alone does not bind the spans.
-            run.verdict = before.verdict if before.spans or not run.spans else None
+        self._recall()
         # Noted now, since the stages add to the same totals.
         self.had_root = before is not None and bool(before.totals.root_id)
+        self.was_genai = before is not None and before.totals.genai
+        run.scores = scores_in(run)
+        self.forwarded = self._forward_scores() if run.scores else []
+
+    def under(self, sampling: str) -> "RunPass":
+        """After the stages: this pass as another sampling policy is to see it. Its measurements are not counted."""
+        other, run = RunPass(self.task, self._reader, self._now, is_read=True), self.run
+        other.sampling, other.before = sampling, self.before.under(sampling) if self.before else None
+        other.history, other.seen, other.new, other.resent = self.history, self.seen, self.new, self.resent
+        other.had_root, other.was_genai, other.stage_failed = self.had_root, self.was_genai, self.stage_failed
+        other._requests, other._kept_by = self._requests, self._kept_by
+        other.run = replace(run, meter=Meter(), verdict=None)
+        if head := run.head:
+            added = {
+                key: value for key, value in head.added.items() if not key.startswith("collector.sampling.")
+            }
+            own = replace(head, added=added)
+            other.run.spans = [own if span is head else span for span in run.spans]
+            other.run.root = own if run.root else None
+        other._recall()
+        return other
+
+    def _recall(self) -> None:
+        """What is known of the run under this pass's sampling policy."""
+        run, before = self.run, self.before
+        if self.is_an_untraced_call:
+            run.verdict = Verdict(True, NO_TRACE)  # one of `parts`, which is never sampled out
+        elif before and run.trace_id:
+            # A decision made on log records alone does not bind the spans.
+            run.verdict = before.verdict if before.spans or not run.spans else None
+        run.is_linked = self.sampling in self._kept_by
         self.missed = before is not None and before.missed
+
+    def _forward_scores(self) -> list[Fragment]:
+        run, logs = self.run, len(self.run.logs)
+        origins = {origin: parts for parts, origin in self._origins.items()}
+        forwarded = Forwarding(run).take(origins, self._scored_logs)
+        self.new[Signal.LOGS] -= logs - len(run.logs)
+        return forwarded
 
     def _add(self, fragment: Fragment) -> None:
         run, items = self.run, []
@@ -116,6 +170,8 @@ class RunPass:
             self._untraced_calls.append((log.call, Group(group.resource, group.scope, [item])))
         else:
             self.run.logs.append(log)
+            if log.fields.layout.has_score:
+                self._scored_logs[id(log)] = item
         return True
 
     def _add_points(self, fragment: Fragment, points: list[Point]) -> int:
@@ -138,9 +194,8 @@ class RunPass:
         """For items outside any trace. Those of two requests have nothing to do with each other."""
         if self.run.points:
             return [self.run]  # each is redacted by itself in any case
-        return [
-            replace(self.run, logs=self.run.logs[start:end]) for start, end in pairwise(self._fragment_ends)
-        ]
+        requests = groupby(self.run.logs, lambda log: self._requests[id(log)])
+        return [replace(self.run, logs=list(logs)) for _, logs in requests]
 
     @property
     def is_an_untraced_call(self) -> bool:
@@ -157,7 +212,7 @@ class RunPass:
 
     @property
     def is_for_stages(self) -> bool:
-        return any(self.new.values()) and not self.task.redact_only
+        return (any(self.new.values()) or bool(self._kept_by and self.before)) and not self.task.redact_only
 
     @property
     def is_unfinished(self) -> bool:
@@ -198,20 +253,28 @@ class RunPass:
 
     @property
     def needs_parked(self) -> bool:
-        return (self.is_revived or self.may_find_route) and self.task.has_parked and self.task.parked is None
+        is_wanted = self.is_revived or self.may_find_route or any(each.needs_parked for each in self.others)
+        return is_wanted and self.task.has_parked and self.task.parked is None
 
     def outcome(self, personal: dict[str, Personal]) -> Outcome:
-        run = self.run
-        assert run.verdict
+        run, everyone = self.run, [self, *self.others]
         if not (run.trace_id or self._other_ids):
             return Outcome(True, b"", b"")
-        before = self.before or Decision(run.verdict, run.totals, 0, first_at=run.now)
+        decision = self._decision(run.totals)
+        decision.others = {other.sampling: other._decision(Totals()) for other in self.others}
+        remembered = self.history.after(run, self._other_ids, personal)
+        awaits_route = any(each.keep and each.routing and each.routing.awaited for each in everyone)
+        keep = awaits_route or all(each.keep for each in everyone)
+        return Outcome(keep, history.encode(decision), history.encode(remembered), awaits_route)
+
+    def _decision(self, totals: Totals) -> Decision:
+        run = self.run
+        assert run.verdict
+        before = self.before or Decision(run.verdict, totals, 0, first_at=run.now)
         spans, logged = before.spans + len(run.spans), before.logged_calls + len(run.records) - len(run.spans)
-        decision = Decision(run.verdict, run.totals, spans, missed=self.missed, logged_calls=logged)
+        decision = Decision(run.verdict, totals, spans, missed=self.missed, logged_calls=logged)
         decision.routing, decision.first_at = self.routing, before.first_at
         is_plain = run.root is not None and not any(each.facts.genai for each in run.spans)
         is_plain = is_plain and not any(facts.genai and facts.evidence != LOGGED for facts in run.earlier)
         decision.had_plain_root = self.keep and (is_plain or (before.had_plain_root and not self.is_revived))
-        remembered = self.history.after(run, self._other_ids, personal)
-        awaits_route = bool(self.routing and self.routing.awaited)
-        return Outcome(self.keep, history.encode(decision), history.encode(remembered), awaits_route)
+        return decision

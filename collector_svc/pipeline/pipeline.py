@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 
 from collector_svc.dialects.content import actor
 from collector_svc.dialects.reader import Reader
+from collector_svc.genai.facts import LOGGED, OTHER_RUN
 from collector_svc.genai.run import Run
 from collector_svc.metrics.meter import FAMILIES, Meter, Reading, by_series, report
-from collector_svc.otlp.signals import Signal
-from collector_svc.pii.findings import IDENTITY
+from collector_svc.otlp.scores import response_key
+from collector_svc.pii.findings import IDENTITY, Personal
 from collector_svc.pii.known_values import KnownValues
 from collector_svc.pipeline.choice import CHOICES, UNROUTED
 from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig
@@ -40,7 +41,7 @@ class Pipeline:
         self._routes = config.served
         self.reader = Reader(config.dialect)
         self.stages = Stages(config)
-        self.router = Router(config, self.reader.dialect, self.stages.log_failure)
+        self.router = Router(config, self.reader, self.stages.log_failure)
         self._scans_reported: Counter[str] = Counter()
 
     def process(self, job: Job) -> Result:
@@ -50,18 +51,22 @@ class Pipeline:
         passes = [each for each in read if not each.is_unfinished]
         parts = [part for each in passes for part in each.parts]
         self.stages.apply(passes + parts)
+        for each in passes + parts:
+            self.stages.sample_for_others(each)
         passes = [each for each in passes if not each.task.is_stopping or self._is_settled(each, job)]
         for each in passes:
-            each.may_find_route = self.router.choice.has_news(each)
-        output, tally = JobOutput(), Counter[tuple[Signal, str]]()
-        done = {each: None if each.needs_parked else self._finish(each, output, tally) for each in passes}
+            for view in (each, *each.others):
+                view.may_find_route = self.router.choice.has_news(view)
+        output = JobOutput()
+        done = {each: None if each.needs_parked else self._finish(each, output) for each in passes}
         outcomes, unfinished = (
             list(map(done.get, read)),
             [at for at, each in enumerate(read) if each not in done],
         )
         for part in parts:
-            self.router.route(part, part.run, output)
-        finished = [each.run for each in passes + parts if not each.needs_parked]
+            for view in (part, *part.others):
+                self.router.route(view, view.run, output)
+        finished = [each.run for each in passes if done[each]] + [part.run for part in parts]
         for run in filter(self.router.mark.is_on, finished):
             run.meter.measurements = [each for each in run.meter.measurements if each[0] in _OF_THIS_INSTANCE]
         readings = readings_of(finished, self.router.redactors[DEFAULT_POLICY])
@@ -72,36 +77,61 @@ class Pipeline:
             output.meter.add(CHOICES, choice, count)
         readings += report(by_series([output.meter]))
         result = Result(
-            outcomes, self._routes, output.batches(), +tally, readings, +claimed, sorted(output.untagged)
+            outcomes,
+            self._routes,
+            output.batches(),
+            +output.tally,
+            readings,
+            +claimed,
+            sorted(output.untagged),
         )
         result.withheld, result.released, result.unfinished = +output.withheld, +output.released, unfinished
         result.billed = self.stages.responses.used
+        result.calls, result.linked = _calls_by_response(finished), output.linked
+        for each in passes:
+            if done[each] and each.forwarded:
+                result.forwarded += each.forwarded
+                result.copied += sum(score.is_forwarded and score.place != "log" for score in each.run.scores)
         return result
 
     def _is_settled(self, done: RunPass, job: Job) -> bool:
         """At a shutdown. A run that is not stays open, and gives back any place among its deployment's first."""
-        run, sampling = done.run, self.stages.sampling
-        if not (run.trace_id and done.is_for_stages):
+        if not (done.run.trace_id and done.is_for_stages):
             return True
-        was_kept = done.before is not None and done.before.verdict.keep and bool(done.before.spans)
-        is_settled = was_kept or sampling is None or sampling.is_settled(run, job.has_second_chance)
-        if not (is_settled := is_settled and self.router.is_settled(done)) and sampling:
-            sampling.release(run)
-        return is_settled
+        for view in (done, *done.others):
+            before, sampling = view.before, self.stages.samplings.get(view.sampling)
+            was_kept = before is not None and before.verdict.keep and bool(before.spans)
+            is_settled = was_kept or sampling is None or sampling.is_settled(view.run, job.has_second_chance)
+            if not (is_settled and self.router.is_settled(view)):
+                for each in self.stages.samplings.values():
+                    each.release(done.run)
+                return False
+        return True
 
-    def _finish(self, done: RunPass, output: JobOutput, tally: Counter[tuple[Signal, str]]) -> Outcome:
-        leaving = self._second_chance(done) if done.is_revived else done
+    def _finish(self, done: RunPass, output: JobOutput) -> Outcome:
+        personal = self._send(done, output)
+        for other in done.others:
+            found = self._send(other, output)
+            personal |= {name: list(dict.fromkeys(personal.get(name, []) + found[name])) for name in found}
+        return done.outcome(personal)
+
+    def _send(self, done: RunPass, output: JobOutput) -> dict[str, Personal]:
+        leaving, policy = self._second_chance(done) if done.is_revived else done, done.sampling
         for signal, new in done.new.items():
-            tally[signal, DUPLICATE] += done.resent[signal]
-            tally[signal, REVIVED] += leaving.new[signal] - new
-            tally[signal, SAMPLED_OUT] += 0 if done.keep else new
+            output.tally[policy, signal, DUPLICATE] += done.resent[signal]
+            output.tally[policy, signal, REVIVED] += leaving.new[signal] - new
+            output.tally[policy, signal, SAMPLED_OUT] += 0 if done.keep else new
+        if (sampling := self.stages.samplings.get(policy)) and sampling.may_drop and done.keep:
+            links = (link for span in leaving.run.spans for link in span.links if link.is_valid)
+            for trace_id in {link.trace_id for link in links} - {done.run.trace_id}:
+                output.linked.setdefault(trace_id, []).append(policy)
         if leaving is done and done.may_find_route and done.task.parked:
             leaving = self._read_whole(done)
         if done.run.trace_id:
-            return done.outcome(self.router.route(done, leaving.run, output))
+            return self.router.route(done, leaving.run, output)
         for run in done.by_request():
             self.router.route(done, run, output)
-        return done.outcome({})
+        return {}
 
     def _second_chance(self, late: RunPass) -> RunPass:
         """For a dropped run that is now worth keeping. Returns the pass whose spans are to leave."""
@@ -129,6 +159,21 @@ class Pipeline:
         for result in ("cached", "scanned"):
             meter.add(SCANS, (result,), scans[result] - self._scans_reported[result])
         self._scans_reported = scans
+
+
+def _calls_by_response(runs: list[Run]) -> dict[int, bytes]:
+    calls = {}
+    for run in runs:
+        for span in run.index.model_spans:
+            facts = span.facts
+            if facts.call_id and facts.repeat != OTHER_RUN:
+                key, span_id = (
+                    response_key(facts.call_id),
+                    facts.parent_id if facts.evidence == LOGGED else facts.span_id,
+                )
+                if facts.is_call or key not in calls:
+                    calls[key] = run.trace_id + span_id
+    return calls
 
 
 def readings_of(runs: list[Run], redactor: Redactor) -> list[Reading]:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from collector_svc.dialects.content import tool_arguments
-from collector_svc.dialects.dialect import Dialect
+from collector_svc.dialects.reader import Reader
 from collector_svc.genai.facts import LOGGED, TOOL
 from collector_svc.genai.run import Run, Tree
 from collector_svc.metrics.meter import Meter
@@ -15,12 +15,13 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.views import SpanView
 from collector_svc.pii.findings import Personal
 from collector_svc.pipeline.choice import Choice, Choices
-from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig, Route
+from collector_svc.pipeline.config import DEFAULT_POLICY, SAMPLING, PipelineConfig, Route
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.recording.events import SummarisedMark
+from collector_svc.pipeline.recording.quality import QualityLines, is_to_be_judged
 from collector_svc.pipeline.recording.recorder import PassRecord, Recorder, with_records
 from collector_svc.pipeline.stages import PROCESSOR_FAILURES
-from collector_svc.record.batches import RUNS, Redacted, batches
+from collector_svc.record.batches import ANSWERS, RUNS, SCORES, Redacted, batches, line_batches
 from collector_svc.record.pseudonyms import ARGS_HASH, Hasher
 from collector_svc.record.summary import Summary, summary_batches
 from collector_svc.redaction.redactor import RedactedRun, Redactor
@@ -37,6 +38,9 @@ class JobOutput:
         # Items that are not for an exporter, by it and payload.
         self.withheld: Counter[tuple[str, str]] = Counter()
         self.released: Counter[tuple[str, str]] = Counter()  # those of earlier passes that now leave
+        self.tally: Counter[tuple[str, Signal, str]] = Counter()  # as in `Result`
+        self.linked: dict[bytes, list[str]] = {}
+        self.lines: defaultdict[tuple[str, str], list[bytes]] = defaultdict(list)  # of answers and scores
         self.choices = Choices()
         self.untagged: set[str] = set()
         self.hidden: Counter[tuple[str, str]] = Counter()  # by action and entity
@@ -48,6 +52,8 @@ class JobOutput:
             by_stream.setdefault(stream, []).extend(batches(signal, groups))
         for stream, summaries in self.summaries.items():
             by_stream.setdefault(stream, []).extend(summary_batches(summaries))
+        for (stream, payload), lines in self.lines.items():
+            by_stream.setdefault(stream, []).extend(line_batches(payload, lines))
         return by_stream
 
 
@@ -59,7 +65,7 @@ def _count(counts: Counter[tuple[str, str]], routes: list[Route], run: Run, sign
 
 class Router:
     def __init__(
-        self, config: PipelineConfig, dialect: Dialect, log_failure: Callable[[str, Exception], None]
+        self, config: PipelineConfig, reader: Reader, log_failure: Callable[[str, Exception], None]
     ) -> None:
         self._log_failure = log_failure
         self.mark = SummarisedMark(config.keys, config.sends_summaries)
@@ -74,22 +80,30 @@ class Router:
         }
         group_by = tuple(getattr(config.settings_of("cost"), "group_by", ()))
         self._recorders = {
-            policy: Recorder(self.redactors[policy], dialect, group_by)
+            policy: Recorder(self.redactors[policy], reader.dialect, group_by)
             for policy in {
                 route.policy for route in self._routes if RUNS in route.payloads or route.with_records
             }
         }
         self._has_summaries = any(RUNS in route.payloads for route in self._routes)
         self._hasher = Hasher(config.keys.current)
-        self._serves_all = config.only_for is None
+        self._by_sampling: dict[str, list[Route]] = {}
+        for route in self._routes:
+            self._by_sampling.setdefault(route.sampling, []).append(route)
+        self._serves_all = config.only_for is None and not config.samplings
+        self._has_judges = any(route.judged_share for route in self._routes)
+        self._quality = QualityLines(reader)
 
     def route(self, done: RunPass, whole: Run, output: JobOutput) -> dict[str, Personal]:
         """Returns what each policy now knows to be personal. `whole` has the parked parts too, if any are to leave."""
-        routes = self.choice.routes_for(done, whole, output.choices)
-        routes = routes if self._serves_all else [each for each in routes if each in self._routes]
+        own = self._by_sampling.get(done.sampling, [])
+        routes = self.choice.routes_for(
+            done, whole, output.choices if done.sampling == SAMPLING else Choices()
+        )
+        routes = routes if self._serves_all else [each for each in routes if each in own]
         leaving = done.run if done.may_find_route and not done.is_revived else whole
-        if done.keep and len(routes) < len(self._routes):
-            _count(output.withheld, [route for route in self._routes if route not in routes], leaving)
+        if done.keep and len(routes) < len(own):
+            _count(output.withheld, [route for route in own if route not in routes], leaving)
         personal: dict[str, Personal] = {}
         if leaving is not whole and done.before and done.before.routing:
             awaited = [each for each in routes if each.exporter in done.before.routing.awaited]
@@ -113,6 +127,12 @@ class Router:
         is_summarised = self._has_summaries and self._needs_summary(done)
         # A dropped run is redacted too if it is summarised, since its names may be in the summary's labels.
         served = routes if done.keep else [each for each in routes if is_summarised and RUNS in each.payloads]
+        judges: list[Route] = []
+        if self._has_judges:
+            judges = [
+                each for each in routes if each.judged_share and is_to_be_judged(done, each.judged_share)
+            ]
+            served = [each for each in served if not each.judged_share] + judges
         if done.keep:
             self._add_argument_hashes(leaving)
         personal = {policy: done.history.personal_for(policy) for policy in self._policies} if served else {}
@@ -124,6 +144,8 @@ class Router:
         for policy in dict.fromkeys([route.policy for route in served]):
             streams = {route.stream: route for route in served if route.policy == policy}
             redacted = self.redactors[policy].redact(leaving, personal[policy])
+            if judges or (done.keep and leaving.scores):
+                self._write_lines(streams, redacted, done, leaving, output)
             summary_for = [name for name in streams if is_summarised and RUNS in self._payloads[name]]
             with_items = (
                 done.keep and not leaving.points and any(each.with_records for each in streams.values())
@@ -147,6 +169,19 @@ class Router:
         # A call outside any trace gets its ids from its content, which redaction upstream has changed.
         is_known_otherwise = done.is_an_untraced_call and self.mark.is_on(done.run)
         return bool(done.run.trace_id) and done.is_for_stages and not is_known_otherwise
+
+    def _write_lines(
+        self, streams: dict[str, Route], redacted: RedactedRun, done: RunPass, run: Run, output: JobOutput
+    ) -> None:
+        for stream in streams:
+            try:
+                if ANSWERS in self._payloads[stream]:
+                    output.lines[stream, ANSWERS] += self._quality.answer(run, redacted.groups)
+                elif SCORES in self._payloads[stream] and done.keep and run.scores and run.trace_id:
+                    output.lines[stream, SCORES] += self._quality.scores(run, redacted.groups)
+            except Exception as error:
+                self._log_failure("quality", error)
+                output.meter.add(PROCESSOR_FAILURES, ("quality",))
 
     def _gather(
         self,

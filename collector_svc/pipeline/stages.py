@@ -11,7 +11,7 @@ from collector_svc.calls.other_runs import BilledResponses
 from collector_svc.genai.facts import Verdict
 from collector_svc.genai.run import Run
 from collector_svc.metrics.meter import FAMILIES
-from collector_svc.pipeline.config import BUILT_IN, PipelineConfig
+from collector_svc.pipeline.config import BUILT_IN, SAMPLING, PipelineConfig
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.untraced import NO_TRACE
 from collector_svc.processors.errors.settings import ErrorsSettings
@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 PROCESSOR_FAILURES = FAMILIES["collector_processor_failures_total"]
 
-_CALLS, _SAMPLING = "calls", "sampling"
+_CALLS = "calls"
 
 Stage = tuple[str, Callable[[Run], None]]
 
@@ -33,7 +33,9 @@ Stage = tuple[str, Callable[[Run], None]]
 class Stages:
     def __init__(self, config: PipelineConfig) -> None:
         self._processors = {step.name: step.type(step.settings) for step in config.steps}
-        self.sampling = cast(Sampling | None, self._processors.get(_SAMPLING))
+        usual = cast(Sampling | None, self._processors.get(SAMPLING))
+        self._others = {name: Sampling(settings, name) for name, settings in config.samplings.items()}
+        self.samplings = ({SAMPLING: usual} if usual else {}) | self._others
         stages: list[Stage] = []
         set_later: dict[str, str] = {}  # for each fact or total, the processor that sets it
         for name, processor in reversed(self._processors.items()):
@@ -47,7 +49,7 @@ class Stages:
             ("review", ReviewCriteria(each, errors if isinstance(errors, ErrorsSettings) else None).process)
             for each in config.reviews
         ]
-        at = [*self._processors, _SAMPLING].index(_SAMPLING)
+        at = [*self._processors, SAMPLING].index(SAMPLING)
         self._stages = [
             (_CALLS, index_run),
             *stages[:at],
@@ -64,8 +66,21 @@ class Stages:
         return [f"{name}: {p.describe()}" for name, p in self._processors.items() if hasattr(p, "describe")]
 
     def start_job(self, deployments: dict[bytes, int]) -> Counter[bytes]:
-        """As `Sampling.start_job`."""
-        return self.sampling.start_job(deployments) if self.sampling else Counter()
+        """Returns a counter of the runs that this job adds to each deployment's."""
+        claimed = Counter[bytes]()
+        for sampling in self.samplings.values():
+            sampling.start_job(deployments, claimed)
+        return claimed
+
+    def sample_for_others(self, done: RunPass) -> None:
+        """After `apply`. Where the usual policy could not judge a run, no other does."""
+        for name, sampling in self._others.items():
+            done.others.append(other := done.under(name))
+            run = other.run
+            if run.trace_id and done.is_for_stages and (run.verdict or not done.stage_failed):
+                sampling.process(run)
+            elif run.verdict is None and done.run.verdict:
+                _keep(run, done.run.verdict.rule if done.keep else "processor_failure")
 
     def apply(self, passes: list[RunPass], failed: tuple[str, ...] = ()) -> None:
         """Gives every pass a verdict. If a stage raises, its run is read again and done without that stage."""
@@ -77,7 +92,7 @@ class Stages:
         for name, process in () if _CALLS in failed else self._stages:
             for each in () if name in failed else tuple(active):
                 # Sampling would go by missing results, or has no trace id to go by.
-                if name == _SAMPLING and not each.run.verdict and (failed or not each.run.trace_id):
+                if name == SAMPLING and not each.run.verdict and (failed or not each.run.trace_id):
                     continue
                 try:
                     process(each.run)

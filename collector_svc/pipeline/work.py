@@ -5,6 +5,7 @@ import struct
 import msgspec
 
 from collector_svc.metrics.meter import Reading
+from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import Route
 from collector_svc.record.batches import Redacted
@@ -49,7 +50,7 @@ class Job(msgspec.Struct, array_like=True, tag=True):
 
 
 class Outcome(msgspec.Struct, array_like=True, gc=False):
-    keep: bool
+    keep: bool  # False: some sampling policy has dropped it, and may yet want it
     decision: bytes  # empty for log records outside any trace
     history: bytes
     awaits_route: bool = False  # its fragments are to be parked, as a dropped run's are
@@ -60,7 +61,9 @@ class Result(msgspec.Struct, array_like=True):
     outcomes: list[Outcome | None]
     routes: list[Route]  # those of the config that did the work, which a reload may since have replaced
     batches: dict[str, list[Redacted]]  # by `Route.stream`
-    tally: dict[tuple[Signal, str], int]  # by signal, and DUPLICATE, SAMPLED_OUT or REVIVED
+    tally: dict[
+        tuple[str, Signal, str], int
+    ]  # by sampling policy, signal, and DUPLICATE, SAMPLED_OUT or REVIVED
     readings: list[Reading]
     claimed: dict[bytes, int]  # runs counted toward each deployment's first
     untagged: list[str]
@@ -68,6 +71,10 @@ class Result(msgspec.Struct, array_like=True):
     released: dict[tuple[str, str], int] = {}  # items that were withheld earlier and now leave, likewise
     unfinished: list[int] = []  # the positions of tasks that are to stay open; they have no outcome
     billed: dict[int, int] = {}  # the claims on responses that it made or relied on; -1 where it found none
+    calls: dict[int, bytes] = {}  # by the key of its response: a call's trace id, and then its span id
+    forwarded: list[Fragment] = []  # scores on their way to other runs; they are not redacted
+    copied: int = 0  # how many of those are new log records, made from spans
+    linked: dict[bytes, list[str]] = {}  # for each trace that a kept run links to, the policies that kept it
 
 
 class Started(msgspec.Struct, array_like=True):

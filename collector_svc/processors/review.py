@@ -37,11 +37,7 @@ class ReviewCriteria:
         own = {name.lower(): score for name, score in settings.evaluations.items()}
         self._thresholds = {"faithfulness": 0.5} | own
         self._rules = [(rule.name, CelRule(rule.when)) for rule in settings.rules]
-        self._lower_is_better = {
-            name.lower()
-            for name, each in (errors.evaluations if errors else {}).items()
-            if each.direction == "lower_is_better"
-        }
+        self._lower_is_better = errors.lower_is_better if errors else set()
 
     def process(self, run: Run) -> None:
         """Adds what this pass shows. Every reason is a fixed word or a name from the config."""

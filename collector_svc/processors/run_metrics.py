@@ -57,7 +57,7 @@ class RunMetrics:
         meter = run.meter
         for span in index.model_spans:
             facts = span.facts
-            if facts.is_call or facts.server or (facts.usage and not facts.repeat):
+            if (facts.is_call or facts.server or (facts.usage and not facts.repeat)) and not facts.evaluates:
                 self._measure_call(meter, span, facts)
         for span in index.tools:
             facts = span.facts

@@ -31,6 +31,7 @@ _BUILT_IN: dict[str, Callable[[Run], object]] = {
     "violations": lambda run: run.totals.violations,
     "expensive": lambda run: run.totals.cost > EXPENSIVE_USD,
     "negative_feedback": lambda run: run.totals.negative_feedback,
+    "linked": lambda run: run.is_linked,
 }
 
 
@@ -78,8 +79,8 @@ class Sampling:
     Settings: ClassVar[type[SamplingSettings]] = SamplingSettings
     after: ClassVar[tuple[str, ...]] = ("cost", "errors", "invariants")
 
-    def __init__(self, settings: SamplingSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: SamplingSettings, name: str = "") -> None:
+        self._settings, self._name = settings, name
         self._own = {rule.name: CelRule(rule.when) for rule in settings.keep}
         rules = {name: _Keep(name, matches) for name, matches in _BUILT_IN.items()}
         for rule in settings.keep:
@@ -91,13 +92,15 @@ class Sampling:
         self._drop = [(rule.name, CelRule(rule.when)) for rule in settings.drop]
         self._threshold = threshold_for(settings.probability)
         self._services = origin_cache(_service_of)
-        self.start_job({})
+        self.may_drop = not settings.dry_run and bool(
+            self._threshold or self._keep[-1].threshold or self._drop
+        )
+        self.start_job({}, Counter())
 
-    def start_job(self, counted: dict[bytes, int]) -> Counter[bytes]:
-        """Takes how many runs each deployment has had. Returns a counter of the ones that this job adds."""
-        self._counted, self._claimed = counted, Counter[bytes]()
+    def start_job(self, counted: dict[bytes, int], claimed: Counter[bytes]) -> None:
+        """Takes how many runs each deployment has had, and a counter for the ones that this job adds."""
+        self._counted, self._claimed = counted, claimed
         self._claims: dict[bytes, bytes] = {}  # the deployment of each trace that was counted
-        return self._claimed
 
     def release(self, run: Run) -> None:
         """For a run that is not decided after all."""
@@ -108,7 +111,7 @@ class Sampling:
         """After `process`: whether the run would end up kept or dropped alike if the rest of it were here."""
         settings, verdict, root = self._settings, run.verdict, run.root
         strictest = max(self._threshold, self._keep[-1].threshold)
-        if settings.dry_run or not (strictest or self._drop):
+        if not self.may_drop:
             return True
         assert verdict
         has_root, own = bool(run.totals.root_id) and not run.totals.remote_root, self._own.get(verdict.rule)
@@ -170,7 +173,8 @@ class Sampling:
         if not self._settings.first_per_deployment or not run.spans:
             return False
         service = self._services[(run.root or run.spans[0]).origin]
-        deployment = hashlib.blake2b(f"{service}{run.totals.prompt_version}".encode(), digest_size=8).digest()
+        name = f"{self._name}{service}{run.totals.prompt_version}"
+        deployment = hashlib.blake2b(name.encode(), digest_size=8).digest()
         so_far = self._counted.get(deployment, 0) + self._claimed.get(deployment, 0)
         if so_far >= self._settings.first_per_deployment:
             return False

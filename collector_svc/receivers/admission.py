@@ -28,6 +28,7 @@ from collector_svc.receivers.connections import (
     RequestMemory,
     affordable_connections,
 )
+from collector_svc.receivers.scores import scores_as_logs
 from collector_svc.receivers.settings import Auth, Protocol
 from collector_svc.record.batches import Redacted
 from collector_svc.store.accounts import REFUSED
@@ -102,6 +103,7 @@ class Upload:
     largest: int  # bytes, once expanded
     encoding: str = ""
     is_json: bool = False
+    is_scores: bool = False
 
     @property
     def is_quick(self) -> bool:
@@ -118,7 +120,9 @@ class Upload:
         if not self.expand_within(self.largest):
             raise too_large(self.largest)
         body, self.body, trimmed = self.body, b"", Counter[str]()
-        if self.is_json and body:
+        if self.is_scores:
+            body = scores_as_logs(bytes(body))
+        elif self.is_json and body:
             body = json_to_protobuf(self.signal, body, sizes, trimmed)
         received = split_request(self.signal, body, sizes)
         if trimmed:

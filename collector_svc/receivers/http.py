@@ -10,6 +10,7 @@ from collector_svc.otlp.fragments import REASON_HEADER
 from collector_svc.otlp.json_writer import to_json
 from collector_svc.otlp.limits import ENCODINGS
 from collector_svc.otlp.signals import Signal
+from collector_svc.receivers import scores
 from collector_svc.receivers.admission import (
     READ_TIMEOUT_SECONDS,
     RETRY_AFTER_SECONDS,
@@ -25,7 +26,8 @@ from collector_svc.settings.network import Address
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
 _ROUTES = {f"/v1/{signal}": signal for signal in Signal} | {"/api/public/otel/v1/traces": Signal.TRACES}
-_ONLY_ROUTES = f"this service takes {', '.join(f'/v1/{signal}' for signal in Signal)} only"
+_SCORES = "/v1/scores"
+_ONLY_ROUTES = f"this service takes {', '.join(f'/v1/{signal}' for signal in Signal)} and {_SCORES} only"
 _ONLY_HTTP_1 = "this port takes OTLP over HTTP/1, and the request is not that"
 _EXTRA_HEADERS = {
     401: {"WWW-Authenticate": "Bearer"},
@@ -112,22 +114,26 @@ class HttpReceiver:
     async def _read(self, request: web.BaseRequest, claim: Claim) -> Upload:
         if self._settings.auth:
             check_token(self._settings.auth, request.headers.get("Authorization", ""))
-        signal = _ROUTES.get(request.path.rstrip("/"))
+        is_scores = request.path.rstrip("/") == _SCORES
+        signal = Signal.LOGS if is_scores else _ROUTES.get(request.path.rstrip("/"))
         if signal is None:
             raise Refusal(404, "unsupported", _ONLY_ROUTES)
         if request.method != "POST":
             raise Refusal(405, "malformed", "OTLP requests use POST")
+        if is_scores and request.content_type != JSON:
+            raise Refusal(415, "malformed", f"the content type of scores must be {JSON}")
         if request.content_type not in (JSON, PROTOBUF):
             raise Refusal(415, "malformed", f"the content type must be {PROTOBUF} or {JSON}")
         encoding = request.headers.get("Content-Encoding", "").strip().lower().replace("identity", "")
         if encoding and encoding not in ENCODINGS:
             raise Refusal(415, "malformed", "the content encoding must be gzip, deflate or zstd")
         largest = self._admission.largest_request(self._settings)
+        largest = min(largest, scores.MAX_BYTES) if is_scores else largest
         try:
             body = await self._read_body(request, claim, largest)
         except (TimeoutError, ConnectionError, HttpProcessingError, web.RequestPayloadError):
             raise Refusal(503, "incomplete", "the body did not arrive whole; try again") from None
-        return Upload(signal, body, largest, encoding, request.content_type == JSON)
+        return Upload(signal, body, largest, encoding, request.content_type == JSON, is_scores)
 
     async def _read_body(self, request: web.BaseRequest, claim: Claim, largest: int) -> bytearray:
         if (request.content_length or 0) > largest:

@@ -12,6 +12,8 @@ from collector_svc.otlp.signals import Signal
 
 BATCH_BYTES = 1024 * 1024
 RUNS: Final = "runs"  # content-free summaries of every run, sampled out or not
+ANSWERS: Final = "answers"  # for a judge
+SCORES: Final = "scores"  # for a backend that shows them apart from spans
 
 
 class Redacted(msgspec.Struct, frozen=True, array_like=True):
@@ -21,8 +23,8 @@ class Redacted(msgspec.Struct, frozen=True, array_like=True):
     """
 
     payload: str  # a key of KINDS
-    count: int  # spans, log records, data points or summaries
-    data: bytes  # an encoded OTLP request, or JSON lines of summaries; two of them end to end are one too
+    count: int  # spans, log records, data points or lines
+    data: bytes  # an encoded OTLP request, or JSON lines; two of them end to end are one too
 
     @staticmethod
     def empty(payload: str) -> "Redacted":
@@ -52,7 +54,7 @@ class Redacted(msgspec.Struct, frozen=True, array_like=True):
         ]
 
     def split(self, max_bytes: int) -> list["Redacted"]:
-        if len(self.data) <= max_bytes or self.payload == RUNS:
+        if len(self.data) <= max_bytes or isinstance(KINDS[self.payload], LinesKind):
             return [self]
         return [self.regrouped(groups) for groups in split_groups(read_groups(self.data), max_bytes)]
 
@@ -94,12 +96,17 @@ class _OfARun(msgspec.Struct):
     trace_id: str
 
 
-class SummaryKind:
-    noun = "run_summaries"
+class LinesKind:
+    """One JSON object a line, each about a run."""
+
+    def __init__(self, noun: str) -> None:
+        self.noun = noun
 
     def halves(self, batch: Redacted) -> list[Redacted]:
         lines, middle = batch.data.splitlines(keepends=True), batch.count // 2
-        return [Redacted(RUNS, len(part), b"".join(part)) for part in (lines[:middle], lines[middle:])]
+        return [
+            Redacted(batch.payload, len(part), b"".join(part)) for part in (lines[:middle], lines[middle:])
+        ]
 
     def json_lines(self, batch: Redacted) -> bytes:
         return batch.data
@@ -108,9 +115,11 @@ class SummaryKind:
         return [summary.trace_id for summary in msgspec.json.Decoder(_OfARun).decode_lines(data)]
 
 
-KINDS: Final[dict[str, OtlpKind | SummaryKind]] = {
+KINDS: Final[dict[str, OtlpKind | LinesKind]] = {
     **{signal.value: OtlpKind(signal) for signal in Signal},
-    RUNS: SummaryKind(),
+    RUNS: LinesKind("run_summaries"),
+    ANSWERS: LinesKind("answers"),
+    SCORES: LinesKind("scores"),
 }
 
 
@@ -118,3 +127,8 @@ def batches(signal: Signal, groups: Iterable[Group]) -> Iterator[Redacted]:
     """`groups` are a redactor's."""
     for batch in split_groups(groups, BATCH_BYTES):
         yield Redacted(signal, count_items(batch), write_groups(batch))
+
+
+def line_batches(payload: str, lines: list[bytes]) -> list[Redacted]:
+    """`lines` are made of a redactor's groups. Each is a batch, since each may cost a request."""
+    return [Redacted(payload, 1, line + b"\n") for line in lines]

@@ -15,9 +15,7 @@ BATCH_SUMMARIES = 500
 MAX_LINE_BYTES = 64 * 1024  # a signed summary cannot be cut to fit a backend, so a longer one is divided
 ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template")
 SESSION = "session.id"
-RESPONSE_PREFIX = "(?:chatcmpl|cmpl|msg|resp|gen|req)[_-]"
-# Two responses may share such an id: it is a small number, as in `chatcmpl-417`, a fixed word or a placeholder.
-WEAK_RESPONSE_ID = f".{{0,11}}|{RESPONSE_PREFIX}.{{0,5}}|[^1-9A-Z]*|.*[ <*\\[].*"
+EVALUATE = "evaluate"  # the operation of a call that judges an answer, and so is not the application's
 _LISTS = ("calls", "evaluations", "identities", "priced_later")
 
 
@@ -55,11 +53,12 @@ class CallSummary(msgspec.Struct, omit_defaults=True, gc=False):
     digest: int | None = None  # after an erasure, what the daily totals knew the call by
 
 
-class EvaluationSummary(msgspec.Struct, gc=False):
+class EvaluationSummary(msgspec.Struct, omit_defaults=True, gc=False):
     span_id: str
     name: str | None
     score: float | None
     passed: bool | None
+    by_judge: bool | None = None
 
 
 class Summary(msgspec.Struct, omit_defaults=True, gc=False):
@@ -97,6 +96,7 @@ class Summary(msgspec.Struct, omit_defaults=True, gc=False):
     second_hand: bool | None = None  # of spans that an instance upstream has summed up too
     sender: str | None = None  # the instance that made it; None for this one
     broken_at: dict[str, str] | None = None  # a span for each violation; it stays out of events, as spans do
+    negative_feedback: bool | None = None
 
 
 encode_lines = msgspec.json.Encoder().encode_lines

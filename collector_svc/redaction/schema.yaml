@@ -9,9 +9,9 @@ fields:
     # Places that are not attributes
     - [scope:version, schema:url, entity:type, log:severity_text, metric:standard_label]
     # Ours
-    - [collector.schema.version, collector.sampling.decision, collector.truncated, collector.cost.source,
-       collector.cost.price_version, collector.cost.unpriced, collector.cost.estimated, collector.cost.skipped,
-       collector.error.category, collector.error.reason, collector.run.error_category, collector.run.error_reason, collector.output.outcome]
+    - [collector.schema.version, collector.sampling.decision, collector.score.found_by, collector.truncated,
+       collector.cost.source, collector.cost.price_version, collector.cost.unpriced, collector.cost.estimated,
+       collector.cost.skipped, collector.error.category, collector.error.reason, collector.run.error_category, collector.run.error_reason, collector.output.outcome]
     # RPC
     - [jsonrpc.protocol.version, jsonrpc.request.id, rpc.system, rpc.system.name, rpc.service, rpc.method,
        rpc.status_code, rpc.response.status_code, rpc.grpc.status_code, rpc.jsonrpc.version, rpc.jsonrpc.request_id, rpc.message.type,
@@ -148,7 +148,7 @@ bag_keys:
     - [user, user_id, userId, actor, session_id, sessionId, thread_id, conversation_id, safety_identifier]
   redact: [headers, extra_headers, default_headers, additional_headers]
   messages: [messages, contents]
-  tools: [tools, functions, function_tools]
+  tools: [tools, functions, function_tools, response_format]
   content: [input, prompt, system, instructions, system_instruction, content, stop, stop_sequences]
   bag: [stream_options, extra_body]
   url: [api_base, base_url]

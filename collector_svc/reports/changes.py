@@ -9,11 +9,12 @@ from datetime import UTC, datetime, timedelta
 from itertools import pairwise
 from typing import Any
 
-from collector_svc.archive.interface import Row, Session
+from collector_svc.archive.interface import Session
 from collector_svc.genai.facts import Facts
 from collector_svc.genai.units import COUNTED, UNITS
 from collector_svc.processors.cost.price_book import PriceBook
 from collector_svc.processors.cost.rates import make_rates
+from collector_svc.record.stored_run import Row
 from collector_svc.reports.coverage import warn_if_spend_is_cut
 from collector_svc.reports.groupings import spend_grouping_sql
 from collector_svc.reports.model import NONE, Amount, Chart, Section, Unit, Window, now, show

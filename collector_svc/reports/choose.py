@@ -12,18 +12,19 @@ from collector_svc.reports.changes import changes
 from collector_svc.reports.compare import compare
 from collector_svc.reports.coverage import warn_if_runs_are_cut, warn_if_spend_is_cut
 from collector_svc.reports.model import PERIODS, Section, Window
+from collector_svc.reports.quality import judge_agreement, quality
 from collector_svc.reports.reliability import errors, slo
 from collector_svc.reports.spend import spend
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name
 
-_KINDS = ("spend", "changes", "budgets", "errors", "slo", "compare", "reconcile")
+_KINDS = ("spend", "changes", "budgets", "errors", "slo", "quality", "judge", "compare", "reconcile")
 _ALIASES = {"cost": "spend", "slos": "slo", "budget": "budgets"}
 
 
 @dataclass(frozen=True)
 class Request:
-    kind: str | None  # None: spend, budgets, errors and SLOs
+    kind: str | None  # None: spend, budgets, errors, SLOs and quality
     values: list[str]
     by: list[str]
     period: str | None
@@ -46,7 +47,7 @@ class Request:
             raise UserError("reconcile takes one file, and no --by or --period: `report reconcile bill.csv`")
         if kind not in ("compare", "reconcile") and values:
             raise UserError(f"report {kind} takes no more arguments; group with --by")
-        if kind in ("slo", "budgets") and (by or period):
+        if kind in ("slo", "budgets", "judge") and (by or period):
             raise UserError(
                 f"report {kind} takes no --by or --period; choose its time with --since and --until"
             )
@@ -75,6 +76,10 @@ class Request:
                 return [changes(session, window, self.by, PriceBook(costs.price_file, costs.newer_list))]
             case "errors":
                 return [errors(session, window, self.by, period)]
+            case "quality":
+                return [quality(session, window, self.by, period)]
+            case "judge":
+                return [judge_agreement(session, window)]
             case "slo":
                 return [slo(session, window, objectives)]
             case "budgets" if not limits:
@@ -83,8 +88,11 @@ class Request:
                 return [budgets(session, window, limits)]
         spent = [spend(session, window, self.by or ["model"], period, prices)]
         spent += [budgets(session, window, limits)] if limits else []
-        return (
-            spent
-            if self.kind
-            else [*spent, errors(session, window, [], period), slo(session, window, objectives)]
-        )
+        if self.kind:
+            return spent
+        return [
+            *spent,
+            errors(session, window, [], period),
+            slo(session, window, objectives),
+            quality(session, window, [], None),
+        ]

@@ -1,73 +1,27 @@
 """Two prompt versions, models or other groups, side by side. The unit is the run."""
 
-import math
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from collections.abc import Container
+from typing import Any
 
 from collector_svc.archive.interface import Session, listed, quoted
 from collector_svc.reports.groupings import COLUMNS, grouping_sql
+from collector_svc.reports.intervals import Interval, Sample, mean, mean_difference, rate, rate_difference
 from collector_svc.reports.model import Amount, Chart, Section, Unit, Window
+from collector_svc.reports.quality import RESULTS
+from collector_svc.settings.errors import UserError
 
-_Z = NormalDist().inv_cdf(0.975)
 FEWEST_RUNS = 30
 MAX_EVALUATIONS = 20
 NOT_ENOUGH = "not enough data"
+TOLERATED_RISE = 0.2  # of cost and latency, where enough runs make the smallest change clear
+_SCORE, _FAILED = "score: ", "failed: "
 _ROUNDING = 1e-12
 _OF_A_RUN: dict[str, tuple[Unit, str]] = {
     "error rate": ("share", "failed::DOUBLE"),
+    "negative feedback": ("share", "negative_feedback::DOUBLE"),
     "cost per run": ("usd", "CASE WHEN unpriced_calls = 0 THEN cost END"),
     "latency": ("ms", "duration_ms"),
 }
-
-
-class Sample(NamedTuple):
-    size: int
-    mean: float
-    variance: float
-
-
-class Interval(NamedTuple):
-    """Of 95% confidence."""
-
-    value: float
-    low: float
-    high: float
-
-
-def rate(sample: Sample) -> Interval:
-    """Wilson's score interval, which holds at rates near 0 and 1."""
-    size, share = sample.size, sample.mean
-    centre, scale = share + _Z**2 / (2 * size), 1 + _Z**2 / size
-    reach = _Z * math.sqrt(share * (1 - share) / size + _Z**2 / (4 * size**2))
-    return Interval(share, max((centre - reach) / scale, 0), min((centre + reach) / scale, 1))
-
-
-def rate_difference(first: Sample, second: Sample) -> Interval:
-    """Newcombe's interval, for the second less the first."""
-    a, b = rate(first), rate(second)
-    change = b.value - a.value
-    down, up = math.hypot(b.value - b.low, a.high - a.value), math.hypot(b.high - b.value, a.value - a.low)
-    return Interval(change, change - down, change + up)
-
-
-def mean(sample: Sample) -> Interval:
-    reach = _student(sample.size - 1) * math.sqrt(sample.variance / sample.size)
-    return Interval(sample.mean, sample.mean - reach, sample.mean + reach)
-
-
-def mean_difference(first: Sample, second: Sample) -> Interval:
-    """Welch's interval, for the second less the first."""
-    a, b, change = first.variance / first.size, second.variance / second.size, second.mean - first.mean
-    if not a + b:
-        return Interval(change, change, change)
-    freedom = 1 / ((a / (a + b)) ** 2 / (first.size - 1) + (b / (a + b)) ** 2 / (second.size - 1))
-    reach = _student(freedom) * math.sqrt(a + b)
-    return Interval(change, change - reach, change + reach)
-
-
-def _student(freedom: float) -> float:
-    """Student's quantile by its series in 1 / freedom: within 0.001 from 20 degrees up."""
-    return _Z + (_Z**3 + _Z) / (4 * freedom) + (5 * _Z**5 + 16 * _Z**3 + 3 * _Z) / (96 * freedom**2)
 
 
 _NOTHING = Sample(0, 0.0, 0.0)
@@ -79,7 +33,7 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
     a, b = quoted(first), quoted(second)
     session.tuples(
         "CREATE TEMP TABLE sides AS SELECT trace_id, in_first, in_second, failed, unpriced_calls, cost, "
-        "duration_ms FROM runs JOIN ("
+        "negative_feedback, duration_ms FROM runs JOIN ("
         f"SELECT trace_id, bool_or(member = {a}) AS in_first, bool_or(member = {b}) AS in_second "
         f"FROM ({members}) WHERE member IN ({a}, {b}) GROUP BY 1) USING (trace_id) WHERE {window.sql}"
     )
@@ -89,8 +43,8 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
                 f"SELECT '{name}' AS measure, in_first, in_second, {sql} AS x FROM sides"
                 for name, (_, sql) in _OF_A_RUN.items()
             ),
-            "SELECT 'score: ' || result.name, in_first, in_second, avg(score) "
-            "FROM evaluations AS result JOIN sides USING (trace_id) GROUP BY trace_id, 1, 2, 3",
+            f"SELECT unnest(['{_SCORE}' || name, '{_FAILED}' || name]), in_first, in_second, "
+            f"unnest([score, has_failed::DOUBLE]) FROM {RESULTS.format(runs='sides')} JOIN sides USING (trace_id)",
         ]
     )
     samples = {
@@ -100,10 +54,22 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
             "WHERE in_first <> in_second AND measure IS NOT NULL AND abs(x) < 1e18 GROUP BY 1, 2"
         )
     }
-    scores = sorted({measure for measure, _ in samples} - set(_OF_A_RUN))[:MAX_EVALUATIONS] or ["score"]
+    names = sorted({measure.partition(": ")[2] for measure, _ in samples} - {""})[:MAX_EVALUATIONS]
+    scores = [
+        kind + name
+        for name in names
+        for kind in (_SCORE, _FAILED)
+        if {(kind + name, False), (kind + name, True)} & samples.keys()
+    ]
     rows, charts = [], []
-    for measure in ["error rate", *scores, "cost per run", "latency"]:
-        unit: Unit = _OF_A_RUN[measure][0] if measure in _OF_A_RUN else "score"
+    for measure in ["error rate", "negative feedback", *(scores or ["score"]), "cost per run", "latency"]:
+        unit: Unit = (
+            _OF_A_RUN[measure][0]
+            if measure in _OF_A_RUN
+            else "share"
+            if measure.startswith(_FAILED)
+            else "score"
+        )
         pair = samples.get((measure, False), _NOTHING), samples.get((measure, True), _NOTHING)
         rows += _rows(measure, unit, (first, second), pair)
         values = [
@@ -114,6 +80,22 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
     columns |= {"value": "score", "low": "score", "high": "score", "verdict": "text"}
     title = f"Compared by {by}: {first} and {second}"
     return Section(title, columns, rows, _notes(session, members, first, second), charts)
+
+
+def worse_measures(section: Section, lower_is_better: Container[str]) -> list[str]:
+    """Those in which the second is clearly worse. `lower_is_better` has evaluations' names, in lower case."""
+    worse, rows = [], section.plain()
+    if rows[2][-1] == NOT_ENOUGH:
+        raise UserError(f"cannot tell which is worse: each side needs {FEWEST_RUNS} runs")
+    for (measure, _, _, before, *_), (*_, low, _, verdict) in zip(rows[::3], rows[2::3], strict=True):
+        rises_when_worse = (
+            not measure.startswith(_SCORE) or measure.removeprefix(_SCORE).lower() in lower_is_better
+        )
+        if verdict == ("higher" if rises_when_worse else "lower") and (
+            measure not in ("cost per run", "latency") or low > TOLERATED_RISE * before
+        ):
+            worse.append(measure)
+    return worse
 
 
 def _members(session: Session, by: str) -> str:

@@ -1,8 +1,8 @@
 """What `--by` can name: a column of the summaries, or an attribute that they carry."""
 
 from collector_svc.archive.interface import KEPT_IN_TOTALS, Session, json_member
-from collector_svc.record.summary import ALWAYS_CARRIED, SESSION
-from collector_svc.reports.model import EXPIRED, NONE, PERIODS, period_sql
+from collector_svc.record.summary import ALWAYS_CARRIED, EVALUATE, SESSION
+from collector_svc.reports.model import EVALUATION, EXPIRED, NONE, PERIODS, period_sql
 from collector_svc.settings.errors import UserError
 
 COLUMNS = {
@@ -65,10 +65,11 @@ def spend_grouping_sql(session: Session, name: str) -> str:
     value, column = grouping_sql(session, "calls", name), _ALIASES.get(name, name)
     if name == "hour":
         return f"CASE WHEN is_total THEN {period_sql('day')} || ' (all day)' ELSE {value} END"
-    is_lost = (
-        "false" if name in PERIODS or column in KEPT_IN_TOTALS.split() else f"is_total AND {value} IS NULL"
-    )
-    return f"CASE WHEN {is_lost} THEN '{EXPIRED}' ELSE coalesce(nullif({value}, ''), '{NONE}') END"
+    is_lost = "false" if column in KEPT_IN_TOTALS.split() else f"is_total AND {value} IS NULL"
+    if name in PERIODS:
+        return value
+    apart = f"WHEN operation = '{EVALUATE}' THEN concat_ws(' ', nullif({value}, ''), '{EVALUATION}')"
+    return f"CASE {apart} WHEN {is_lost} THEN '{EXPIRED}' ELSE coalesce(nullif({value}, ''), '{NONE}') END"
 
 
 def _stored_keys(session: Session) -> set[str]:

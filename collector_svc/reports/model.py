@@ -11,6 +11,7 @@ from collector_svc.settings.types import parse_duration
 MAX_ROWS = 100_000
 NONE = "(none)"
 EXPIRED = "(expired)"  # in place of a value that daily totals do not keep
+EVALUATION = "(evaluation)"  # marks the spend of evaluators, which is not the application's
 PERIODS = {"hour": "%Y-%m-%d %H:00", "day": "%Y-%m-%d", "week": "%Y-%m-%d", "month": "%Y-%m"}
 
 Unit = Literal["text", "count", "usd", "share", "score", "ms"]

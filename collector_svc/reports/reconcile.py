@@ -6,7 +6,8 @@ from datetime import date, datetime, time
 from operator import add
 from typing import Any
 
-from collector_svc.archive.interface import TOTAL_COST, Row, Session
+from collector_svc.archive.interface import TOTAL_COST, Session
+from collector_svc.record.stored_run import Row
 from collector_svc.reports.bills.bill import Bill, Charge
 from collector_svc.reports.bills.causes import Pair, Recorded, cause_of
 from collector_svc.reports.bills.model_names import ModelFinder, model_key, sells_models

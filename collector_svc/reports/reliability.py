@@ -5,7 +5,9 @@ from typing import Any
 from collector_svc.archive.interface import Session, picodollars
 from collector_svc.exporters.archive import SloSettings
 from collector_svc.processors.errors.signatures import CATEGORIES
+from collector_svc.record.summary import EVALUATE
 from collector_svc.reports.groupings import grouping_sql
+from collector_svc.reports.intervals import Sample, rate
 from collector_svc.reports.model import (
     MAX_ROWS,
     NONE,
@@ -56,24 +58,27 @@ def slo(session: Session, window: Window, objectives: SloSettings) -> Section:
     call_seconds, run_seconds = objectives.call_latency, objectives.run_latency
     ((calls, slow_calls),) = session.tuples(
         f"SELECT count(*), count(*) FILTER (duration_ms > {call_seconds * 1e3}) FROM calls "
-        f"WHERE is_call AND operation IS DISTINCT FROM 'embeddings' AND {window.sql}"
+        f"WHERE is_call AND coalesce(operation, '') NOT IN ('embeddings', '{EVALUATE}') AND {window.sql}"
     )
     ((runs, slow_runs, failed_runs, priced_runs, cost),) = session.tuples(
         f"SELECT count(*), count(*) FILTER (duration_ms > {run_seconds * 1e3}), "
         f"count(*) FILTER (failed), count(cost), sum({picodollars('cost')}) / 1e12 "
         f"FROM runs WHERE genai AND {window.sql}"
     )
-    ((evaluations, failed_evaluations),) = session.tuples(
-        "SELECT count(passed), count(*) FILTER (NOT passed) "
-        f"FROM evaluations JOIN runs USING (trace_id) WHERE {window.sql}"
+    # The judge's share is unbiased, so it alone counts if there is one: its correctness, or else all its results.
+    sources = session.tuples(
+        "SELECT by_judge, by_judge AND result.name = 'correctness', count(passed), count(*) FILTER (NOT passed) "
+        f"FROM evaluations AS result JOIN runs USING (trace_id) WHERE {window.sql} "
+        "GROUP BY 1, 2 ORDER BY 1 DESC, 2 DESC"
     )
+    is_judged, _, evaluations, failed_evaluations = sources[0] if sources else (False, False, 0, 0)
     rows = [
         _row("call latency", f"chat calls over {call_seconds:g} s", calls, slow_calls, objectives.slow),
         _row("run latency", f"runs over {run_seconds:g} s", runs, slow_runs, objectives.slow),
         _row("errors", "runs that end in an error", runs, failed_runs, objectives.errors),
         _row(
             "correctness",
-            "failed evaluations",
+            "answers that the judge failed" if is_judged else "failed evaluations",
             evaluations,
             failed_evaluations,
             objectives.failed_evaluations,
@@ -90,8 +95,13 @@ def slo(session: Session, window: Window, objectives: SloSettings) -> Section:
         "status": "text",
     }
     left = [(row[0], "", row[5]) for row in rows if row[5] is not None]
-    note = "Budget left is 1 - actual / allowed, so below zero it is overspent."
-    return Section("SLOs", columns, rows, [note], [Chart("Budget left", "share", left, full_scale=1)])
+    notes = ["Budget left is 1 - actual / allowed, so below zero it is overspent."]
+    if is_judged and evaluations:
+        _, low, high = rate(Sample(evaluations, failed_evaluations / evaluations, 0))
+        notes.append(
+            f"Correctness is estimated from the judge's share: {low:.1%} to {high:.1%} fail, with 95% confidence."
+        )
+    return Section("SLOs", columns, rows, notes, [Chart("Budget left", "share", left, full_scale=1)])
 
 
 def _row(

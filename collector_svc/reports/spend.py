@@ -6,14 +6,25 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from collector_svc.archive.interface import TOTAL_COST, UNITS, Row, Session
+from collector_svc.archive.interface import TOTAL_COST, UNITS, Session
 from collector_svc.genai.facts import Usage
 from collector_svc.genai.units import COMPACTION, COUNTED
 from collector_svc.processors.cost.price_book import spellings
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import round_usd
+from collector_svc.record.stored_run import Row
 from collector_svc.reports.groupings import spend_grouping_sql
-from collector_svc.reports.model import EXPIRED, MAX_ROWS, PERIODS, Chart, Section, Unit, Window, show
+from collector_svc.reports.model import (
+    EVALUATION,
+    EXPIRED,
+    MAX_ROWS,
+    PERIODS,
+    Chart,
+    Section,
+    Unit,
+    Window,
+    show,
+)
 
 _COUNTS = ("input_tokens", "output_tokens", *UNITS)
 
@@ -135,6 +146,10 @@ def spend(
     if guessed := sum(row[-1] for row in rows):
         share = math.fsum(row[-1] for row in found)
         notes[0] += f" {show(share, 'usd')} of it, for {guessed:,} calls, is estimated."
+    if judging := [row[-2] or 0 for row in rows if any(key.endswith(EVALUATION) for key in row[: len(keys)])]:
+        notes[0] += (
+            f" {show(math.fsum(judging), 'usd')} of it went on evaluation, and not on the application."
+        )
     if any(EXPIRED in row[: len(keys)] for row in rows):
         notes.append(
             f"{EXPIRED} is spend past the archive's retention, whose daily totals lack that grouping."

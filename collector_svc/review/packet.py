@@ -4,13 +4,13 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from collector_svc.archive.interface import Row, StoredRun
+from collector_svc.answers.exchanges import stored_fields
+from collector_svc.answers.judged import judged_exchange
 from collector_svc.dialects.chat.parser import schema_in
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.processors.errors.settings import ErrorsSettings, EvaluationSettings
 from collector_svc.processors.invariants import InvariantsSettings
-from collector_svc.review.exchanges import stored_fields
-from collector_svc.review.judged import judged_exchange
+from collector_svc.record.stored_run import Row, StoredRun
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.yaml_file import read_packaged
 

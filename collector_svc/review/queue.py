@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from collector_svc.archive.interface import Row, Session, Storage, StoredRun, is_among, quoted
+from collector_svc.answers.exchanges import Exchange
+from collector_svc.answers.judged import judged_exchange
+from collector_svc.archive.interface import Session, Storage, is_among, quoted
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data
+from collector_svc.record.stored_run import Row, StoredRun
 from collector_svc.reports.model import Window
-from collector_svc.review.exchanges import Exchange
-from collector_svc.review.judged import judged_exchange
 from collector_svc.settings.errors import UserError
 
 Verdict = Literal["confirmed", "corrected", "rejected"]
@@ -129,4 +130,5 @@ def golden_examples(session: Session, dialect: Dialect, wanted: Filter) -> Itera
             "span_id": exchange and exchange.span["span_id"],
             "request_model": exchange and exchange.span["request_model"],
             "tools": exchange and exchange.tools,
+            "response_format": exchange and exchange.response_format,
         }

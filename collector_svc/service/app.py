@@ -213,8 +213,9 @@ class Service:
             shard,
             self._journal,
             time.time,
+            lambda response_ids: self.config.find_archived(response_ids),
         )
-        with contextlib.closing(supervisor):
+        with contextlib.closing(supervisor), contextlib.closing(dispatcher):
             while True:
                 await supervisor.ensure_worker()
                 store.advance(store.clock.now())

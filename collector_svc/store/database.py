@@ -17,7 +17,7 @@ from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 from collector_svc.store.cipher import Cipher, Unreadable
 
-FORMAT = 4
+FORMAT = 5
 OLDEST_SQLITE = (3, 25)  # for upserts and window functions
 FILE_NAME = "store.db"
 KEY_FILE = "store.key"  # a copy of the sealed data key, without which one bad page could lose everything
@@ -35,6 +35,7 @@ CREATE TABLE IF NOT EXISTS held (exporter TEXT, payload TEXT, count INTEGER NOT 
 """
 
 _SINCE_FORMAT_4 = "CREATE TABLE responses (id INTEGER PRIMARY KEY, data BLOB NOT NULL, at REAL NOT NULL);"
+_SINCE_FORMAT_5 = "ALTER TABLE responses ADD COLUMN calls BLOB;"
 
 _TABLES = f"""
 CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);
@@ -60,6 +61,7 @@ CREATE TABLE ledger (
     exporter TEXT, payload TEXT, reason TEXT, count INTEGER NOT NULL, PRIMARY KEY (exporter, payload, reason));
 {_SINCE_FORMAT_3}
 {_SINCE_FORMAT_4}
+{_SINCE_FORMAT_5}
 """
 
 # What brings a store to each format from the one before.
@@ -68,6 +70,7 @@ _MIGRATIONS = {
     3: f"""ALTER TABLE outbox ADD COLUMN place INTEGER; ALTER TABLE parked ADD COLUMN kept INTEGER NOT NULL DEFAULT 0;
            DROP INDEX IF EXISTS outbox_by_payload; {_SINCE_FORMAT_3}""",
     4: _SINCE_FORMAT_4,
+    5: _SINCE_FORMAT_5,
 }
 
 # The members of a JSON array that is bound as one parameter.

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 import msgspec
 
+from collector_svc.otlp.scores import response_key
 from collector_svc.pipeline.work import Outcome
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
@@ -17,6 +18,7 @@ REMEMBERED = "(remembered)"  # in place of an exporter, where rows are counted
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_ids = msgspec.msgpack.Decoder(list[int]).decode
+_decode_calls = msgspec.msgpack.Decoder(dict[int, bytes]).decode
 _decode_claims = msgspec.msgpack.Decoder(dict[int, int]).decode
 
 
@@ -46,6 +48,10 @@ class Decisions:
     def decided(self, keys: list[int]) -> set[int]:
         rows = self._db.writer.execute(f"SELECT run FROM decisions WHERE run {IN_LIST}", as_list(keys))
         return {key for (key,) in rows}
+
+    def with_parked(self, keys: Iterable[int]) -> set[int]:
+        query = f"SELECT run FROM decisions WHERE parked IS NOT NULL AND run {IN_LIST}"
+        return {key for (key,) in self._db.writer.execute(query, as_list(keys))}
 
     def recall(self, keys: Iterable[int]) -> dict[int, Remembered]:
         query = f"""SELECT run, parked, decisions.data, histories.data
@@ -118,17 +124,31 @@ class Decisions:
 
 
 class Responses:
-    """Which record each recent response was billed on: in memory, and on disk as a row for each job."""
+    """Which record each recent response was billed on, and in which run: in memory, and as a row for each job."""
 
     def __init__(self, database: Database) -> None:
         self._db = database
         self._claims: dict[int, int] = {}
+        self._row_of: dict[int, int] = {}  # the row that has the place of each response's call
         self._rows: deque[tuple[int, float, Collection[int]]] = deque()  # each one's id, time and keys
-        for id_, sealed, at in database.reader.execute("SELECT * FROM responses ORDER BY id").fetchall():
+        rows = database.reader.execute("SELECT id, at, data, calls FROM responses ORDER BY id")
+        for id_, at, sealed, calls in rows:
             with contextlib.suppress(Unreadable):
                 claims = _decode_claims(database.cipher.open(sealed))
                 self._claims.update(claims)
-                self._rows.append((id_, at, list(claims)))
+                self._remember(id_, at, claims, _decode_calls(database.cipher.open(calls)) if calls else {})
+
+    def find(self, response_ids: Iterable[bytes]) -> dict[bytes, bytes]:
+        """For each that is known: the trace id of its call, and then the span id."""
+        keys = {response_key(each): each for each in response_ids}
+        rows = as_list({self._row_of[key] for key in keys if key in self._row_of})
+        found: dict[int, bytes] = {}
+        for (sealed,) in self._db.reader.execute(
+            f"SELECT calls FROM responses WHERE id {IN_LIST} ORDER BY id", rows
+        ):
+            with contextlib.suppress(Unreadable):
+                found |= _decode_calls(self._db.cipher.open(sealed))
+        return {each: found[key] for key, each in keys.items() if key in found}
 
     def conflicts(self, claims: dict[int, int]) -> dict[int, int]:
         known = self._claims
@@ -138,18 +158,22 @@ class Responses:
         """Takes effect at once, for the next job; `save` makes it last."""
         self._claims.update(claims)
 
-    def save(self, claims: dict[int, int], now: float) -> None:
-        sealed = self._db.cipher.seal(msgspec.msgpack.encode(claims))
-        id_ = (
-            self._db.writer.execute("INSERT INTO responses VALUES (NULL, ?, ?)", (sealed, now)).lastrowid or 0
-        )
-        self._db.after_commit(lambda: self._rows.append((id_, now, list(claims))))
+    def save(self, claims: dict[int, int], calls: dict[int, bytes], now: float) -> None:
+        row = self._db.cipher.seal(_encode(claims)), now, self._db.cipher.seal(_encode(calls))
+        id_ = self._db.writer.execute("INSERT INTO responses VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
+        self._db.after_commit(lambda: self._remember(id_, now, claims, calls))
 
     def expire(self, before: float, most: int) -> None:
         last = None
-        while self._rows and (self._rows[0][1] < before or len(self._claims) > most):
+        while self._rows and (self._rows[0][1] < before or max(len(self._claims), len(self._row_of)) > most):
             last, _, keys = self._rows.popleft()
             for key in keys:
                 self._claims.pop(key, None)
+                if self._row_of.get(key) == last:
+                    del self._row_of[key]
         if last is not None:
             self._db.writer.execute("DELETE FROM responses WHERE id <= ?", (last,))
+
+    def _remember(self, row: int, at: float, claims: dict[int, int], calls: dict[int, bytes]) -> None:
+        self._row_of.update(dict.fromkeys(calls, row))
+        self._rows.append((row, at, list(claims | calls)))

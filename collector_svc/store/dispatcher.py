@@ -9,16 +9,19 @@ import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
 
+from collector_svc.otlp.fragments import Root
 from collector_svc.pipeline.assembly import OpenRun
 from collector_svc.pipeline.work import Job, Result
 from collector_svc.store.committer import WriteFailed
 from collector_svc.store.crash_journal import SET_ASIDE_AT, CrashJournal
+from collector_svc.store.sought_scores import Places, SoughtScores
 from collector_svc.store.store import Dispatched, Store
 
 logger = logging.getLogger(__name__)
 
 JOB_BYTES = 2 * 1024 * 1024
 JOB_RUNS = 500
+_SOUGHT_AT_ONCE = 2000
 _ALONE_AT_ONCE = 50  # between two ordinary jobs
 
 
@@ -37,8 +40,12 @@ class Dispatcher:
         shard: int = 0,
         journal: CrashJournal | None = None,
         wall_clock: Callable[[], float] | None = None,
+        find_archived: Callable[[set[bytes]], Places] = lambda response_ids: {},
     ) -> None:
         """`clock` is the one by which the store's rows age."""
+        self._find_archived = find_archived
+        self._sought: list[OpenRun] = []
+        self._seeking: asyncio.Task[None] | None = None
         self._store = store
         self._process = process
         self._write = write
@@ -62,12 +69,39 @@ class Dispatcher:
         store = self._store
         runs = store.assembler.take(self._shard, JOB_BYTES, JOB_RUNS) if store.has_room_to_decide() else []
         crashes = self._journal.crashes if self._journal else {}
+        usual = []
         for run in runs:
-            if run.key in crashes:
+            if run.fragments[0].root is Root.SOUGHT:
+                self._sought.append(run)
+            elif run.key in crashes:
                 run.crashes = crashes[run.key]
                 self._alone.append(run)
-        await self._decide([run for run in runs if run.key not in crashes])
+            else:
+                usual.append(run)
+        if self._seeking and self._seeking.done():
+            await self.finish_seeking()
+        if self._sought and not self._seeking:
+            self._seeking = asyncio.create_task(self._seek())
+        await self._decide(usual)
         return runs
+
+    async def finish_seeking(self) -> None:
+        seeking, self._seeking = self._seeking, None
+        if seeking:
+            await seeking
+
+    def close(self) -> None:
+        if self._seeking:
+            self._seeking.cancel()
+
+    async def _seek(self) -> None:
+        """Beside the jobs, since searching an archive can take seconds."""
+        runs, self._sought = self._sought[:_SOUGHT_AT_ONCE], self._sought[_SOUGHT_AT_ONCE:]
+        scores = SoughtScores(self._store, runs)
+        archived = (
+            await asyncio.to_thread(self._find_archived, unknown) if (unknown := scores.unknown()) else {}
+        )
+        await self._write(lambda: scores.move(archived, self._clock()))
 
     async def finish_recording(self) -> None:
         if self._recording:

@@ -3,12 +3,13 @@
 import hashlib
 import itertools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import msgspec
 
 from collector_svc.otlp.envelope import count_items
 from collector_svc.otlp.fragments import Fragment, Root, run_name
+from collector_svc.otlp.scores import response_key
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import StoredFragment
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
@@ -33,6 +34,7 @@ class Intake:
         sizes = database.writer.execute("SELECT kept, sum(size) FROM parked GROUP BY 1").fetchall()
         self.parked_sizes = Counter[bool](dict(sizes))  # by whether the run was kept
         self._run_hash = hashlib.blake2b(key=database.index_key, digest_size=8)
+        self._response_mask = self.run_key(b"responses")
 
     def run_key(self, name: bytes) -> int:
         """Keyed, so that the file shows no trace id and no sender can make two runs collide."""
@@ -40,13 +42,22 @@ class Intake:
         digest.update(name)
         return int.from_bytes(digest.digest(), signed=True)
 
+    def key_of(self, fragment: Fragment) -> int:
+        if fragment.response_id:
+            return response_key(fragment.response_id) ^ self._response_mask
+        return self.run_key(run_name(fragment.signal, fragment.trace_id, fragment.groups[0]))
+
+    def keys_of_sought(self, responses: Iterable[int]) -> list[int]:
+        """Under these wait any scores that name the responses."""
+        return [key ^ self._response_mask for key in responses]
+
     def add(self, fragments: list[Fragment], now: float) -> list[tuple[int, StoredFragment]]:
         rows, added = [], []
         for fragment in fragments:
-            key = self.run_key(run_name(fragment.signal, fragment.trace_id, fragment.groups[0]))
+            key = self.key_of(fragment)
             data = self._db.cipher.seal(_encode(fragment))
             # Items outside any trace have nothing to wait for.
-            root = fragment.root if fragment.trace_id else Root.TRUE
+            root = fragment.root if fragment.trace_id or fragment.response_id else Root.TRUE
             stored = StoredFragment(
                 next(self._ids), fragment.signal, count_items(fragment.groups), len(data) + ROW_BYTES, root
             )

@@ -50,7 +50,7 @@ class Limits(Section):
 
     @property
     def responses(self) -> int:
-        """How many are remembered as billed, at about 100 bytes each."""
+        """How many are remembered as billed, at about 200 bytes each."""
         return self.memory // 8192
 
     @property

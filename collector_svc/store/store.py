@@ -12,7 +12,7 @@ from operator import attrgetter
 from collector_svc.metrics.meter import FAMILIES
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.envelope import count_items
-from collector_svc.otlp.fragments import Fragment, Received
+from collector_svc.otlp.fragments import Fragment, Received, link_notices
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import EARLY_CAUSES, SHUTDOWN, Assembler, OpenRun, StoredFragment
 from collector_svc.pipeline.config import Route
@@ -84,7 +84,7 @@ class Store:
         self.assembler = assembler
         self.limits = limits
         self.routes = [destination.route for destination in destinations]
-        self._registry = registry
+        self.registry = registry
         # The same for as long as the store remembers its runs, whose counts so far each summary repeats.
         self.instance_id = hashlib.blake2b(b"instance", key=database.index_key, digest_size=8).hexdigest()
         self.accounts = Accounts(database, registry)
@@ -113,7 +113,7 @@ class Store:
             self.assembler.add(key, stored, now, key in decided, received)
         for route in self.routes:
             for payload in route.payloads:
-                self._registry.add(
+                self.registry.add(
                     accounts.RECOVERED[payload], (route.exporter,), self.pending(route, payload)
                 )
 
@@ -190,9 +190,9 @@ class Store:
         self.accounts.count(accounts.RECEIVED, received.signal, transport, received.accepted)
         # Spans and log records count towards spend even if nobody is sent them. Metrics have no such use.
         if received.signal is Signal.METRICS and not any(Signal.METRICS in r.payloads for r in self.routes):
-            self.database.after_commit(lambda: self._registry.add(POINTS_UNWANTED, amount=received.accepted))
+            self.database.after_commit(lambda: self.registry.add(POINTS_UNWANTED, amount=received.accepted))
             return
-        self._take_in(received.fragments, now)
+        self.take_in(received.fragments, now)
         self._note_receipt(received.signal, received.accepted)
 
     def accept_summaries(self, batches: list[Redacted], transport: str, now: float) -> None:
@@ -212,7 +212,7 @@ class Store:
             self.receipts.count(payload, count)
             self.database.once_after_commit(self.write_receipts)
 
-    def _take_in(self, fragments: list[Fragment], now: float) -> None:
+    def take_in(self, fragments: list[Fragment], now: float) -> None:
         added = self.intake.add(fragments, now)
         self._count_held([stored for _, stored in added], +1)
         decided = self.decisions.decided([key for key, _ in added])
@@ -313,13 +313,18 @@ class Store:
         self._remember(done, dispatched.remembered, now)
         if result.claimed:
             self.decisions.save_deployments()
-        if result.billed:
-            self.responses.save(result.billed, now)
+        if result.billed or result.calls:
+            self.responses.save(result.billed, result.calls, now)
+            self.database.once_after_commit(
+                lambda: self.assembler.wake(self.intake.keys_of_sought(result.calls))
+            )
+        if result.forwarded or result.linked:
+            self._pass_on(result, now)
         for route in result.routes:
             batches = result.batches.get(route.stream, [])
             self.outboxes[route.exporter].add((b for b in batches if b.payload in route.payloads), now)
-            for (signal, outcome), count in result.tally.items():
-                if signal in route.payloads:
+            for (sampling, signal, outcome), count in result.tally.items():
+                if signal in route.payloads and sampling == route.sampling:
                     self.accounts.record_undelivered(route.exporter, signal, outcome, count)
         for (exporter, payload), count in result.withheld.items():
             self.accounts.record_undelivered(exporter, payload, accounts.NOT_ROUTED, count)
@@ -329,19 +334,33 @@ class Store:
         finished = [stored for run, _, _ in done for stored in run.fragments]
         self._count_held(finished, -1)
         if dispatched.unreadable:
-            self._count_undelivered(
+            self.count_undelivered(
                 [each for each in dispatched.unreadable if each in finished], "store_damaged"
             )
 
         def finish() -> None:
             for run, task, _ in done:
                 self.assembler.finish(run)
-                self._registry.add(DECISIONS, ("late" if task.decision else run.cause,))
+                self.registry.add(DECISIONS, ("late" if task.decision else run.cause,))
             for at in result.unfinished:
                 self.assembler.leave_open(dispatched.runs[at], now)
-            self._registry.merge(result.readings)
+            self.registry.merge(result.readings)
 
         self.database.after_commit(finish)
+
+    def _pass_on(self, result: Result, now: float) -> None:
+        """Gives other runs their scores, and tells those that can still be had of the links to them."""
+        notices = {
+            self.intake.key_of(notice): notice
+            for trace_id, policies in result.linked.items()
+            for notice in link_notices(trace_id, list(dict.fromkeys(policies)))
+        }
+        parked = self.decisions.with_parked(notices)
+        wanted = [notice for key, notice in notices.items() if key in parked or key in self.assembler]
+        self.take_in(result.forwarded + wanted, now)
+        if result.copied:
+            self.accounts.count(accounts.RECEIVED, Signal.LOGS, "forwarded", result.copied)
+            self._note_receipt(Signal.LOGS, result.copied)
 
     def _remember(
         self, done: list[tuple[OpenRun, Task, Outcome]], before: dict[int, Remembered], now: float
@@ -369,10 +388,13 @@ class Store:
     def abandon(self, runs: list[OpenRun], reason: str) -> None:
         """Gives up on runs that were taken from the assembler."""
         for run in runs:
-            self.intake.delete([stored.id for stored in run.fragments])
-            self._count_held(run.fragments, -1)
-            self._count_undelivered(run.fragments, reason)
-            self.database.after_commit(lambda run=run: self.assembler.finish(run))  # type: ignore[misc]
+            self.remove(run)
+            self.count_undelivered(run.fragments, reason)
+
+    def remove(self, run: OpenRun) -> None:
+        self.intake.delete([stored.id for stored in run.fragments])
+        self._count_held(run.fragments, -1)
+        self.database.after_commit(lambda: self.assembler.finish(run))
 
     def set_aside(self, run: OpenRun, now: float) -> None:
         """For a run that keeps killing the service. It can be retried until `limits.raw_age`."""
@@ -380,7 +402,7 @@ class Store:
         self.abandon([run], "crashes_worker")
         self.trim_dead_letters()
 
-    def _count_undelivered(self, fragments: list[StoredFragment], reason: str) -> None:
+    def count_undelivered(self, fragments: list[StoredFragment], reason: str) -> None:
         for route, signal in itertools.product(self.routes, Signal):
             if signal in route.payloads:
                 count = sum(stored.items for stored in fragments if stored.signal is signal)
@@ -414,7 +436,7 @@ class Store:
                 for batch in retried:
                     self.accounts.count(accounts.RECOVERED, batch.payload, outbox.exporter, batch.count)
         for fragment in self.dead_letters.take_unprocessed():
-            self._take_in([fragment], now)
+            self.take_in([fragment], now)
             for route in self.routes:
                 if fragment.signal in route.payloads:
                     count = count_items(fragment.groups)
@@ -433,4 +455,4 @@ class Store:
 
     def trim_dead_letters(self) -> None:
         if evicted := self.dead_letters.trim(self.limits.dead_letters, self.limits.in_transit):
-            self.database.after_commit(lambda: self._registry.add(DEAD_LETTERS_EVICTED, amount=evicted))
+            self.database.after_commit(lambda: self.registry.add(DEAD_LETTERS_EVICTED, amount=evicted))

@@ -24,6 +24,9 @@ def old(imported, machine, request):
     written = Path(__file__).parent / "released" / f"format-{request.param}"
     shutil.copytree(written / "archive", imported.directory)
     imported.format, imported.answers = request.param, json.loads((written / "answers.json").read_text())
+    for row in imported.answers["runs"]:
+        if row["error_category"]:  # those releases showed the rule of a log record that came after the run
+            row["sampling_rule"] = "errors"
     with closing(sqlite3.connect(imported.directory / "catalog.db")) as db:
         assert db.execute("PRAGMA user_version").fetchone() == (request.param,)
         machine.wall = db.execute("SELECT max(newest) FROM parts").fetchone()[0] / 1e6 + DAY

@@ -4,8 +4,18 @@ import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from collector_svc.answers.exchanges import exchange_of
+from collector_svc.answers.requests import with_tools_paired
+from collector_svc.inspect.archives import import_requests
+from collector_svc.otlp.fragments import split_request
+from collector_svc.review.replay import request_for
 from tests.archive.harness import run, trace_of
+from tests.support.corpus import corpus_lines, parse_line
+from tests.support.json_api import completion, data_in, grade
+from tests.support.service import signal_of
 from tests.support.spans import chat, log
 
 
@@ -163,3 +173,84 @@ def test_a_dataset_is_replayed_into_a_spreadsheet(imported, dataset, api, tmp_pa
     with (tmp_path / "answers.csv").open(newline="", encoding="utf-8-sig") as file:
         rows = [(row["expected"], row["new_answer"]) for row in csv.DictReader(file)]
     assert rows == [("No.", "No."), ("Yes.", "No."), ("", "No.")]
+
+
+def test_a_model_that_refuses_temperature_0_is_asked_without_it(shop, json_api):
+    refusal = (
+        400,
+        {"error": {"message": "Unsupported value: 'temperature' does not support 0 with this model."}},
+    )
+    json_api.answer = lambda call: refusal if "temperature" in call.body else completion("Yes.")
+    assert "The same answer" in shop.whole.ok(
+        "replay", trace_of(shop.runs["poor"]), "--endpoint", json_api.url
+    )
+
+
+def assert_tools_are_paired(messages):
+    awaited = []
+    for message in messages:
+        if message["role"] == "tool":
+            assert message["tool_call_id"] == awaited.pop(0)
+        else:
+            assert not awaited
+            awaited = [call["id"] for call in message.get("tool_calls", ())]
+            assert all(awaited) and len(set(awaited)) == len(awaited)
+    assert not awaited
+
+
+def test_every_recorded_conversation_makes_a_valid_request(imported):
+    requests = [parse_line(line) for line in corpus_lines()]
+    import_requests(imported.archive, [split_request(signal_of(r), r.SerializeToString()) for r in requests])
+    archive = imported.archive
+    with archive.storage.read() as session:
+        runs = session.load_runs(session.latest_trace_ids(10_000, False))
+        found = [exchange_of(each, call, archive.dialect) for each in runs for call in each.model_calls]
+    asked = [request_for(each, "m", None) for each in found if each]
+    for each in asked:
+        assert_tools_are_paired(each["messages"])
+    with_tools = [each for each in asked if any(message["role"] == "tool" for message in each["messages"])]
+    assert with_tools
+
+
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(["user", "assistant", "tool"]), st.lists(st.sampled_from(["", "a", "b"])))
+    )
+)
+def test_any_mix_of_calls_and_results_is_paired_and_loses_no_result(turns):
+    messages = []
+    for role, ids in turns:
+        if role == "tool":
+            messages += [{"role": role, "tool_call_id": id_, "content": "found"} for id_ in ids]
+        else:
+            calls = {"tool_calls": [{"id": id_} for id_ in ids]} if role == "assistant" and ids else {}
+            messages.append({"role": role, "content": "text"} | calls)
+    paired = with_tools_paired(messages)
+    assert_tools_are_paired(paired)
+    assert str(paired).count("found") == str(messages).count("found")
+
+
+def test_the_stored_response_format_is_asked_for_again(imported, api):
+    schema = {"type": "object", "properties": {"days": {"type": "integer"}}}
+    wanted = {"type": "json_schema", "json_schema": {"name": "delivery", "strict": True, "schema": schema}}
+    parameters = {"llm.invocation_parameters": json.dumps({"response_format": wanted})}
+    imported.add(*(spans := run(call=parameters, answer='{"days": 2}')))
+    imported.ok("replay", trace_of(spans), "--endpoint", api.url)
+    assert api.asked[0][2]["response_format"] == wanted
+
+
+def test_the_judge_grades_a_datasets_answers_by_their_meaning(imported, api, json_api, tmp_path):
+    judge = {"endpoint": json_api.url, "model": "small-judge", "redaction": "redaction/judge"}
+    imported.configure(
+        {"processors": {"redaction/judge": {"content": "mask"}}, "exporters": {"judge": judge}}
+    )
+    json_api.answer = lambda call: grade(1 if "not" in data_in(call).get("expected", "") else 0.2, "Why.")
+    lines = [
+        {"question": "Is a@example.com due?", "expected": each} for each in ("It is not.", "It is.", None)
+    ]
+    (tmp_path / "set.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    options = "--dataset", tmp_path / "set.jsonl", "--endpoint", api.url, "--model", "m", "--judge"
+    rows = list(map(json.loads, imported.ok("replay", *options).splitlines()))
+    assert [(row["same"], row["score"]) for row in rows] == [(True, 1), (False, 0.2), (None, 0.2)]
+    asked = {"question": "Is <EMAIL_ADDRESS> due?", "expected": "It is not.", "answer": "No."}
+    assert data_in(json_api.calls[0]) == asked and json_api.calls[0].body["model"] == "small-judge"

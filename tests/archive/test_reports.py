@@ -8,7 +8,7 @@ from importlib.resources import files
 import pytest
 
 from collector_svc.reports import compare
-from collector_svc.reports.compare import Sample
+from collector_svc.reports.intervals import Sample
 from tests.archive.harness import Commands, run
 from tests.support.spans import log, request
 
@@ -63,7 +63,9 @@ def test_compare_tells_a_difference_from_none(shop):
     assert rows[0]["low"] < 0.2 < rows[0]["high"]
     assert {row["measure"]: row["verdict"] for row in rows if row["of"] == "change"} == {
         "error rate": "lower",
+        "negative feedback": "no clear difference",
         "score: eval_score": "no clear difference",
+        "failed: eval_score": "no clear difference",
         "cost per run": "higher",
         "latency": "no clear difference",
     }
@@ -85,7 +87,7 @@ def test_compare_says_when_there_is_not_enough_data(shop):
     )
     assert {row["verdict"] for row in few[2::3]} == {"not enough data"}
     shown = shop.whole.ok("report", "compare", "v1", "v3")
-    assert shown.count("not enough data") == 4
+    assert shown.count("not enough data") == 6
     assert "No run in this period has v3. The commonest values: v1, v2." in shown
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from collector_svc.answers.exchanges import chat_messages
 from collector_svc.dialects.chat.parser import parse_messages
-from collector_svc.review.exchanges import chat_messages
 
 ARGUMENTS = {"order": 7}
 CHATS = {

@@ -13,7 +13,7 @@ from tests.deploy.files import documents
 from tests.interop.programs import TOOLS, fetch, free_port, serving
 from tests.support.corpus import CORPUS, canaries_in, corpus_lines, parse_line
 from tests.support.service import RunningService, cli
-from tests.support.spans import chat, request, spans_in
+from tests.support.spans import chat, log, request, span, spans_in
 from tests.support.waiting import wait_until
 
 TOTALS = """{ getProjectByName(name: "%s") {
@@ -89,9 +89,9 @@ def with_preset(phoenix, tmp_path_factory):
 @pytest.fixture(scope="module")
 def without_preset(phoenix, tmp_path_factory):
     requests = corpus()
-    for span in spans_in(*requests):  # Phoenix ignores ids that it has seen
+    for each in spans_in(*requests):  # Phoenix ignores ids that it has seen
         for name in ("trace_id", "span_id", "parent_span_id"):
-            setattr(span, name, getattr(span, name)[::-1])
+            setattr(each, name, getattr(each, name)[::-1])
     plain = {"preset": None, "api_key": None, "signals": "traces"}
     return deliver(phoenix, tmp_path_factory.mktemp("service"), "control", requests, **plain)
 
@@ -165,3 +165,30 @@ def test_a_failed_call_says_what_went_wrong_under_the_defaults(phoenix, tmp_path
     assert shown["status_code"] == "ERROR" and "landlord" not in json.dumps(shown)
     for text in (shown["status_message"], shown["events"][0]["attributes"]["exception.message"]):
         assert "400" in text and complaint in text and "unsupported_parameter" in text
+
+
+def test_scores_are_annotations_of_their_spans(phoenix, tmp_path):
+    root = span()
+    call = chat(parent=root)
+    result = {
+        "name": "correctness",
+        "score.value": 0.25,
+        "explanation": "It told jane@example.com a wrong date.",
+    }
+    scored = log(None, {f"gen_ai.evaluation.{key}": value for key, value in result.items()}, of=call)
+    scored.event_name = "gen_ai.evaluation.result"
+    disliked = span({"user_feedback": "negative"}, parent=root, start=60, end=60.1)
+    deliver(phoenix, tmp_path, "scores", [request(root, call, disliked), request(scored)])
+
+    def annotations():
+        ids = "&".join(f"span_ids={each.span_id.hex()}" for each in (root, call))
+        found = fetch(f"{phoenix}/v1/projects/scores/span_annotations?{ids}")["data"]
+        return len(found) > 1 and {each["name"]: (each["span_id"], each["result"]) for each in found}
+
+    assert wait_until(annotations, "the annotations") == {
+        "correctness": (
+            call.span_id.hex(),
+            {"score": 0.25, "label": None, "explanation": "It told <EMAIL_ADDRESS> a wrong date."},
+        ),
+        "user_feedback": (root.span_id.hex(), {"score": 0, "label": "negative", "explanation": None}),
+    }

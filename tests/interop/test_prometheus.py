@@ -1,13 +1,12 @@
 """Debian's Prometheus scrapes the service, with the shipped rules."""
 
 import time
-from urllib.parse import urlencode
 
 import pytest
-import yaml
 
 from tests.deploy.files import PROMETHEUS, dashboard_queries, runbook_queries
-from tests.interop.programs import PROMTOOL, fetch, free_port, run, serving
+from tests.interop.programs import PROMTOOL, run
+from tests.interop.prometheus import firing, prometheus
 from tests.support.backend import Answer, Backend
 from tests.support.service import PROTOBUF, RunningService, cli
 from tests.support.spans import chat, request, span, trace_id
@@ -35,31 +34,8 @@ def service(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def ask(service, tmp_path_factory):
-    directory, port = tmp_path_factory.mktemp("prometheus"), free_port()
-    config = yaml.safe_load((PROMETHEUS / "prometheus.yaml").read_text())
-    config["global"] = {"scrape_interval": "1s", "evaluation_interval": "1s"}
-    config["rule_files"] = [str(PROMETHEUS / pattern) for pattern in config["rule_files"]]
-    config["scrape_configs"][0]["static_configs"] = [{"targets": [f"127.0.0.1:{service.ports['health']}"]}]
-    (directory / "prometheus.yaml").write_text(yaml.safe_dump(config))
-    options = [
-        "--config.file=prometheus.yaml",
-        "--storage.tsdb.path=data",
-        f"--web.listen-address=127.0.0.1:{port}",
-    ]
-
-    def get(path, **parameters):
-        return fetch(f"http://127.0.0.1:{port}/api/v1/{path}?{urlencode(parameters)}")["data"]
-
-    with serving([PROMTOOL.with_name("prometheus"), *options], port, directory):
-        wait_until(lambda: "ready to receive" in (directory / f"{port}.log").read_text(), "Prometheus")
-        wait_until(lambda: get("query", query="up == 1")["result"], "a scrape")
+    with prometheus(service, tmp_path_factory.mktemp("prometheus")) as get:
         yield get
-
-
-def firing(ask):
-    return {
-        alert["labels"]["alertname"]: alert for alert in ask("alerts")["alerts"] if alert["state"] == "firing"
-    }
 
 
 def send_some_of_everything(service):

@@ -2,7 +2,7 @@
 HERE := tests/interop
 INTEROP_TOOLS := .tools/otelcol .tools/otelcol-router .tools/go-client .tools/js/client.js .tools/kustomize .tools/docker-compose \
 	.tools/debian/usr/bin/prometheus .tools/phoenix/bin/phoenix .tools/schemas/bin/kubernetes-validate \
-	.tools/agent/bin/opentelemetry-instrument
+	.tools/agent/bin/opentelemetry-instrument .tools/llama/model.gguf
 
 .PHONY: interop
 interop: .venv/.installed-dev $(INTEROP_TOOLS)
@@ -52,3 +52,9 @@ interop: .venv/.installed-dev $(INTEROP_TOOLS)
 .tools/schemas/bin/kubernetes-validate: | .venv/.installed-dev
 	$(BIN)/uv venv -q --allow-existing -p $(BIN)/python .tools/schemas
 	$(BIN)/uv pip install -q -p .tools/schemas kubernetes-validate==1.37.0
+
+.tools/llama/bin/llama-server:
+	micromamba create -q -y -p $(CURDIR)/.tools/llama -c conda-forge 'llama.cpp=9222=cpu*'
+
+.tools/llama/model.gguf: $(HERE)/small_model.py .tools/llama/bin/llama-server | .venv/.installed-dev
+	$(BIN)/uv run -q --no-project --isolated -p $(BIN)/python --with gguf,huggingface-hub,ml-dtypes,safetensors $< $@

@@ -29,7 +29,8 @@ def run_part(run, number, **fields):
 def test_a_store_of_every_format_opens_whole(tmp_path, stored):
     """It holds parts 1 and 2 of a kept run and of a dropped one, part 2 of an open run, and a dead letter.
 
-    From format 2 on it also holds two data points, and from format 4 on a response that has been billed.
+    From format 2 on it also holds two data points, from 4 on a response that has been billed, and from 5 on one
+    whose run is known.
     """
     (tmp_path / "store.db").write_bytes(gzip.decompress(stored.read_bytes()))
     world = World(tmp_path, config_from(CONFIG))
@@ -49,3 +50,5 @@ def test_a_store_of_every_format_opens_whole(tmp_path, stored):
     world.send(chat({"gen_ai.response.id": "chatcmpl-of-format-4"}))
     world.wait(6)
     assert world.metric("collector_tokens_total") == 3 * 10**6 + 1100 * (stored.name < "format-4")
+    known = world.store.responses.find([b"chatcmpl-of-format-5"])
+    assert [place[:16] for place in known.values()] == [TRACES["kept"]] * (stored.name > "format-5")

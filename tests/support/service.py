@@ -165,7 +165,7 @@ class RunningService:
             for sample in family.samples
         ]
 
-    def metric(self, name, samples=None, **labels):
+    def metric(self, name, /, samples=None, **labels):
         name, samples = known(name), samples or self.samples()
         return sum(
             each.value for each in samples if each.name == name and labels.items() <= each.labels.items()

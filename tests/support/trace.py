@@ -79,15 +79,15 @@ class Trace:
         applied = mock.Mock(wraps=self.stages.apply)
         # The methods of a compiled object cannot be replaced.
         watched = mock.Mock(
-            wraps=self.stages, sampling=self.stages.sampling, responses=self.stages.responses, apply=applied
+            wraps=self.stages, samplings=self.stages.samplings, responses=self.stages.responses, apply=applied
         )
         with (
             mock.patch.object(history, "MAX_FACTS", self._remembered),
             mock.patch.object(self._world.pipeline, "stages", watched),
         ):
             self._world.wait(0)
-        for call in applied.call_args_list:
-            (self.run,) = (each.run for each in call.args[0])
+        for done in (each for call in applied.call_args_list for each in call.args[0]):
+            self.run = done.run
             self._meters.append(self.run.meter)
             self.spans |= {each.span_id: each for each in self.run.spans}
             assert PROCESSOR_FAILURES not in {family for family, _, _ in self.run.meter.measurements}

@@ -11,13 +11,15 @@ from collections.abc import Collection, Iterable
 
 import msgspec
 
-from collector_svc.archive.interface import Row, is_among, listed
+from collector_svc.archive.interface import is_among, listed
 from collector_svc.archive.parquet.files import Files
 from collector_svc.archive.parquet.parts import Part
 from collector_svc.archive.rows import ReadyRow, ready, summary_row
 from collector_svc.archive.tables import PASSES, SPANS, TABLES, Table
+from collector_svc.otlp.scores import WEAK_RESPONSE_ID
 from collector_svc.record.pseudonyms import PSEUDONYM, Hasher
-from collector_svc.record.summary import WEAK_RESPONSE_ID, Summary
+from collector_svc.record.stored_run import Row
+from collector_svc.record.summary import Summary
 
 logger = logging.getLogger(__name__)
 

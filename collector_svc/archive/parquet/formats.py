@@ -13,7 +13,7 @@ from collector_svc.settings.errors import UserError
 from collector_svc.store import clock
 from collector_svc.store.clock import Clock
 
-FORMAT = 4
+FORMAT = 5
 
 _FIRST_TABLES = {
     "parts": """path TEXT PRIMARY KEY, table_name TEXT NOT NULL, day TEXT NOT NULL, rows INTEGER NOT NULL,

@@ -9,7 +9,7 @@ from datetime import datetime
 
 import duckdb
 
-from collector_svc.record.summary import WEAK_RESPONSE_ID
+from collector_svc.otlp.scores import WEAK_RESPONSE_ID
 
 CALL_ID = "hash(trace_id, call.span_id)"
 CALL_DIGEST = "coalesce(call.digest, md5_number_lower(trace_id || call.span_id))"
@@ -30,7 +30,7 @@ _OF_THE_TOP = "name service prompt_version attributes session"
 _LATEST = f"{_OF_THE_TOP} sampling_rule scores error_category error_reason error_recovered"
 _LISTS = "identities tools violations review_reasons priced_later"
 _COUNTS = "spans tool_calls"
-_GREATEST = "end_time genai kept erased"
+_GREATEST = "end_time genai erased negative_feedback"
 
 # This instance's summary of spans that were summed up upstream stands in only until the original has come.
 _SEVERAL = """
@@ -48,19 +48,22 @@ _SAME_PART = """coalesce(
     min(list_min(list_transform(calls, lambda call: (call.start_us, hash(call.span_id)))))[2],
     hash(min(start_time), max(end_time), max(spans), max(name), max(service)))"""
 # Each pass repeats its instance's counts so far. The part with the root, else the earliest, is the top one.
+# A pass with no end time is a part by itself: it brought a score, after its instance had forgotten the run.
 _PARTS = f"""
     SELECT trace_id, min(start_time) AS start_time, arg_min(actor, (name IS NULL, decided_us, items)) AS actor,
-        {each("arg_max({}, (decided_us, items))", _LATEST)}, {each("max({})", f"{_COUNTS} {_GREATEST}")},
+        {each("arg_max({}, (decided_us, items))", _LATEST)}, {each("max({})", f"kept {_COUNTS} {_GREATEST}")},
         row_number() OVER (
-            PARTITION BY trace_id ORDER BY bool_or(has_root) IS NOT TRUE, min(start_time), sender) AS depth,
+            PARTITION BY trace_id
+            ORDER BY bool_or(has_root) IS NOT TRUE, max(end_time) IS NULL, min(start_time), sender) AS depth,
         row_number() OVER (PARTITION BY trace_id, {_SAME_PART} ORDER BY max(spans) DESC, sender) > 1 AS is_copy
-    FROM used GROUP BY trace_id, sender, second_hand"""
+    FROM used GROUP BY trace_id, sender, second_hand, CASE WHEN end_time IS NULL THEN pass_id END"""
 
 # The run is named after its earliest error, as on one instance. The top part knows best whether it recovered.
 _WORST = "(error_recovered, error_category = 'content_error', end_time, depth)"
 _RUNS = f"""
-    SELECT trace_id, min(start_time) AS start_time, {each("arg_min({}, depth)", f"actor {_OF_THE_TOP}")},
-        arg_min(sampling_rule, (NOT kept, depth)) AS sampling_rule,
+    SELECT trace_id, arg_min(start_time, (end_time IS NULL, start_time)) AS start_time,
+        {each("arg_min({}, depth)", f"actor {_OF_THE_TOP}")},
+        {each("arg_min({}, (end_time IS NULL, NOT kept, depth))", "kept sampling_rule")},
         list_reduce(list(scores ORDER BY depth DESC) FILTER (scores IS NOT NULL),
             lambda earlier, later: map_concat(earlier, later)) AS scores,
         {each(f"arg_min({{}}, {_WORST})", "error_category error_reason")},
@@ -106,23 +109,14 @@ _UNITED = f"SELECT trace_id, {each('list_distinct(flatten(list({})))', _LISTS)} 
 _FOR_SUMS = "struct_pack({})".format(
     ", ".join(
         f"{name} := call.{name}"
-        for name in (
-            "span_id",
-            "is_call",
-            "model",
-            "input_tokens",
-            "output_tokens",
-            "cost",
-            "unpriced",
-            "estimated",
-        )
+        for name in "span_id is_call operation model input_tokens output_tokens cost unpriced estimated".split()  # noqa: SIM905
     )
 )
 _FOR_CALLS = "service, prompt_version, actor, session, attributes"
 
 # Most runs have one summary, and stream through; only the others are merged.
 MERGED_RUNS = f"""{_WITH}
-    SELECT trace_id, start_time, actor, {each("{}", f"{_LATEST} {_LISTS} {_COUNTS} {_GREATEST}")},
+    SELECT trace_id, start_time, actor, {each("{}", f"kept {_LATEST} {_LISTS} {_COUNTS} {_GREATEST}")},
         list_transform(calls, lambda call: {_FOR_SUMS}) AS calls
     FROM single
     UNION ALL BY NAME

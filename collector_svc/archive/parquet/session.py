@@ -10,7 +10,7 @@ from typing import Any
 import duckdb
 import msgspec
 
-from collector_svc.archive.interface import ENCRYPTED, Review, Row, Session, StoredRun, is_among, listed
+from collector_svc.archive.interface import Review, Session, is_among, listed
 from collector_svc.archive.parquet.files import Files
 from collector_svc.archive.parquet.merging import NO_REPEATS, REPEATS, find_repeats, runs_to_merge
 from collector_svc.archive.parquet.parts import CATALOG
@@ -19,6 +19,7 @@ from collector_svc.archive.parquet.views import ALL_SPEND, INTERNAL_VIEWS, VIEWS
 from collector_svc.archive.rows import Sealer
 from collector_svc.archive.tables import LOGS, SPANS, TABLES, TOTALS
 from collector_svc.genai.coerce import as_data
+from collector_svc.record.stored_run import ENCRYPTED, Row, StoredRun
 from collector_svc.settings.errors import UserError
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
-from collector_svc.archive.interface import Erased, Options, Row, Session, Writer, is_among, listed
+from collector_svc.archive.interface import Erased, Options, Session, Writer, is_among, listed
 from collector_svc.archive.parquet import maintenance
 from collector_svc.archive.parquet.erasure import Erasures
 from collector_svc.archive.parquet.files import Files, connect, connect_spilling
@@ -17,6 +17,7 @@ from collector_svc.archive.rows import Sealer
 from collector_svc.archive.tables import CONTENT, LOGS, PASSES, SPANS
 from collector_svc.record.batches import Redacted
 from collector_svc.record.pseudonyms import PSEUDONYM
+from collector_svc.record.stored_run import Row
 from collector_svc.settings.errors import UserError
 
 WAIT_FOR_READERS = 30.0

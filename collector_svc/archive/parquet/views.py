@@ -10,6 +10,7 @@ from collector_svc.archive.parquet.merging import (
     each,
 )
 from collector_svc.genai.facts import CONTENT_ERROR
+from collector_svc.record.summary import EVALUATE
 
 _TRACE_ID = f"CASE WHEN NOT starts_with(trace_id, '{NO_TRACE}') THEN trace_id END AS trace_id"
 
@@ -28,20 +29,23 @@ def _units_in(counts: str) -> str:
 
 
 _UNPRICED = "CASE WHEN list_contains(priced_later, call.span_id) IS NOT TRUE THEN call.unpriced END"
+_IS_OWN = f"call.operation IS DISTINCT FROM '{EVALUATE}'"  # an evaluator's call takes nothing from its run
+_INHERITED = f"CASE WHEN {_IS_OWN} THEN coalesce(call.{{0}}, {{0}}) END"
 _SORTED = "list_sort(list_distinct(coalesce({}, [])))"
 
 _CALLS = f"""
     SELECT trace_id, call.span_id, make_timestamp(call.start_us) AS start_time,
         {each("call.{}", "duration_ms is_call operation provider model request_model")},
         coalesce(call.service, service) AS service, call.agent,
-        {each("coalesce(call.{0}, {0})", "prompt_version actor")},
+        {each(_INHERITED, "prompt_version actor")},
         call.input_tokens, call.output_tokens, call.cost, {_UNPRICED} AS unpriced, call.error_category,
-        map_concat(attributes, call.attributes)::JSON AS attributes, call.estimated,
-        {each("call.{}", "service_tier response_id")}, coalesce(call.session, session) AS session,
+        map_concat(CASE WHEN {_IS_OWN} THEN attributes END, call.attributes)::JSON AS attributes, call.estimated,
+        {each("call.{}", "service_tier response_id")}, {each(_INHERITED, "session")},
         {each("call.{}", "cost_source price_version")}, {_units_in("call.units")}, {CALL_DIGEST} AS digest
     FROM ({MERGED_CALLS}) WHERE {CALL_ID} NOT IN (SELECT id FROM {{repeats}})"""
 _RUNS = f"""
-    SELECT * REPLACE (list_filter(calls, lambda call: list_contains(repeated, {CALL_ID}) IS NOT TRUE) AS calls)
+    SELECT * REPLACE (
+        list_filter(calls, lambda call: {_IS_OWN} AND list_contains(repeated, {CALL_ID}) IS NOT TRUE) AS calls)
     FROM ({MERGED_RUNS})
     LEFT JOIN (SELECT run, list(id) AS repeated FROM {{repeats}} GROUP BY 1) ON run = hash(trace_id)"""
 _USAGE = "input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cost"
@@ -86,7 +90,8 @@ VIEWS = {
             {each(_SORTED, "review_reasons")}, attributes::JSON AS attributes, {each(_SORTED, "identities")},
             coalesce(erased, false) AS erased,
             coalesce(list_count({_of_calls("call.estimated")}), 0) AS estimated_calls, session,
-            coalesce(error_category <> '{CONTENT_ERROR}' AND NOT error_recovered, false) AS failed
+            coalesce(error_category <> '{CONTENT_ERROR}' AND NOT error_recovered, false) AS failed,
+            coalesce(negative_feedback, list_contains(review_reasons, 'negative_feedback'), false) AS negative_feedback
         FROM ({_RUNS})""",
     "calls": f"SELECT * EXCLUDE (digest) FROM ({_CALLS})",
     "spend": f"""
@@ -95,7 +100,10 @@ VIEWS = {
             {each("sum({})", " ".join(["input_tokens", "output_tokens", *UNITS]))},
             {TOTAL_COST} AS cost
         FROM ({ALL_SPEND}) GROUP BY ALL""",
-    "evaluations": f"SELECT DISTINCT trace_id, result.* FROM ({MERGED_EVALUATIONS})",
+    "evaluations": f"""
+        SELECT DISTINCT trace_id, {each("result.{}", "span_id name score passed")},
+            coalesce(result.by_judge, false) AS by_judge
+        FROM ({MERGED_EVALUATIONS})""",
     "events": """
         SELECT trace_id, span_id, make_timestamp(event.time_us) AS time, event.name, event.attributes
         FROM (SELECT trace_id, span_id, unnest(events) AS event FROM {spans})""",

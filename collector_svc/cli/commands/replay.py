@@ -1,23 +1,23 @@
 """Asks a model again what a stored run or a dataset asked."""
 
-import os
 import sys
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from collector_svc.archive.interface import Row
+from collector_svc.answers.exchanges import Exchange
 from collector_svc.cli.options import ArchiveOption, ConfigOption
 from collector_svc.cli.views.output import as_json, console, destination, text, write_csv_rows
 from collector_svc.cli.views.run import show_text
+from collector_svc.config.loading import load_config
 from collector_svc.inspect.archives import find_archive
-from collector_svc.review.exchanges import Exchange
+from collector_svc.inspect.replay_clients import Clients
+from collector_svc.record.stored_run import Row
 from collector_svc.review.replay import (
-    KEY_VARIABLE,
-    ChatApi,
+    Example,
     caveats,
     choose_call,
     difference,
@@ -56,26 +56,35 @@ def replay(
             "--output", "-o", metavar="FILE", help="For a dataset: JSON Lines, or CSV if it ends in .csv."
         ),
     ] = None,
+    judge: Annotated[
+        bool,
+        typer.Option(
+            "--judge", help="For a dataset: have the config's judge grade the meaning of each answer."
+        ),
+    ] = False,
     timeout: Annotated[int, typer.Option(min=1, max=3600, metavar="SECONDS", help="How long to wait.")] = 120,
     exporter: ArchiveOption = None,
 ) -> None:
     """Send an archived call, or a golden dataset, to a model at temperature 0, and show the new answers."""
-    api = ChatApi.at(endpoint)
-
-    def ask(request: Row) -> str:
-        return api.ask(request, os.environ.get(KEY_VARIABLE, "").strip(), timeout)
-
-    if dataset and not (trace or span):
-        _replay_dataset(dataset, output, ask, model, system)
-    elif trace and not (dataset or output):
+    is_of_a_dataset = bool(dataset and not (trace or span))
+    if not is_of_a_dataset and (not trace or dataset or output or judge):
+        raise UserError(
+            "give a trace id, with --span if you like, or else --dataset FILE, with --output and --judge if you like"
+        )
+    with Clients(endpoint, timeout) as clients:
+        if dataset:
+            grade = clients.grader(load_config(config)) if judge else None
+            _replay_dataset(
+                dataset,
+                output,
+                lambda examples: replay_all(examples, clients.ask, model, system, grade),
+                model,
+            )
+            return
         archive = find_archive(config, exporter)
         with archive.storage.read() as session:
-            exchange = choose_call(session.load_run(trace), span, archive.dialect)
-        _replay_call(exchange, ask, str(api.address), model, system)
-    else:
-        raise UserError(
-            "give a trace id, with --span if you like, or else --dataset FILE, with --output if you like"
-        )
+            exchange = choose_call(session.load_run(trace or ""), span, archive.dialect)
+        _replay_call(exchange, clients.ask, str(clients.api.address), model, system)
 
 
 def _replay_call(
@@ -87,7 +96,7 @@ def _replay_call(
     screen.print(text(f"Replaying span {exchange.span['span_id']} with {model} at {address}."))
     for caveat in caveats(exchange):
         screen.print(text(caveat, "yellow"))
-    answer = ask(request_for(exchange.messages, exchange.tools, model, system))
+    answer = ask(request_for(exchange, model, system))
     screen.print()
     if exchange.answer is None or exchange.answer == answer:
         show_text(
@@ -99,16 +108,14 @@ def _replay_call(
 
 
 def _replay_dataset(
-    path: Path, output: Path | None, ask: Callable[[Row], str], model: str | None, system: str | None
+    path: Path, output: Path | None, replay: Callable[[list[Example]], Iterator[Row]], model: str | None
 ) -> None:
     examples, outcomes = read_dataset(path, model), Counter[str]()
     if output and output.exists() and output.samefile(path):
         raise UserError("--output would overwrite the dataset")
     is_csv = output is not None and output.suffix.lower() == ".csv"
     with destination(output) as out:
-        for number, (example, row) in enumerate(
-            zip(examples, replay_all(examples, ask, model, system), strict=True), 1
-        ):
+        for number, (example, row) in enumerate(zip(examples, replay(examples), strict=True), 1):
             if is_csv:
                 write_csv_rows(out, [row.keys(), row.values()] if number == 1 else [row.values()])
             else:

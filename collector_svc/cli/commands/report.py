@@ -21,8 +21,10 @@ from collector_svc.cli.views.output import (
 from collector_svc.inspect.archives import find_archive
 from collector_svc.processors.cost.price_file import PriceFile
 from collector_svc.processors.cost.settings import CostSettings
+from collector_svc.processors.errors.settings import ErrorsSettings
 from collector_svc.reports.bills.bill import BillOptions, read_bill
 from collector_svc.reports.choose import Request
+from collector_svc.reports.compare import worse_measures
 from collector_svc.reports.model import Section, Window
 from collector_svc.reports.page import html_page
 from collector_svc.reports.reconcile import period_of, reconcile
@@ -44,8 +46,8 @@ def report(
     words: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="[spend|budgets|errors|slo|changes|compare A B|reconcile BILL.csv]",
-            help="By default the first four.",
+            metavar="[spend|budgets|errors|slo|quality|judge|changes|compare A B|reconcile BILL.csv]",
+            help="By default the first five.",
         ),
     ] = None,
     config: ConfigOption = None,
@@ -69,6 +71,9 @@ def report(
         Path | None,
         typer.Option(metavar="FILE", help="For spend: also show the same usage at this file's prices."),
     ] = None,
+    fail_if_worse: Annotated[
+        bool, typer.Option("--fail-if-worse", help="For compare: exit with 1 if B is clearly worse than A.")
+    ] = False,
     tolerance: Annotated[
         str,
         typer.Option(
@@ -103,10 +108,12 @@ def report(
     output: OutputOption = None,
     exporter: ArchiveOption = None,
 ) -> None:
-    """Report spend, budgets, errors and SLOs, say why spend changed, compare two versions, or reconcile a bill."""
+    """Report spend, budgets, errors, SLOs and quality, compare two versions, or reconcile a bill."""
     request = Request.parse(words or [], by or [], period, Window.parse(since, until, month))
     if prices and request.kind not in (None, "spend"):
         raise UserError("--prices goes with `report spend`")
+    if fail_if_worse and request.kind != "compare":
+        raise UserError("--fail-if-worse goes with `report compare A B`")
     if provider and request.kind != "reconcile":
         raise UserError(
             "--provider goes with `report reconcile`; to see each one's spend, give --by provider"
@@ -125,12 +132,20 @@ def report(
         sections = [section]
     else:
         other_prices = load_file(prices, PriceFile) if prices else None
-        steps = (step.settings for step in archive.config.steps)
-        costs = next((each for each in steps if isinstance(each, CostSettings)), CostSettings())
+        costs = archive.config.cost or CostSettings()
         objectives, budgets = archive.settings.slo, archive.config.budgets()
         with archive.storage.read(window.since, window.until) as session:
             sections = request.sections(session, objectives, budgets, costs, other_prices)
     _write_report(sections, window, session.warnings, format_, output)
+    if fail_if_worse:
+        errors = next(
+            (s.settings for s in archive.config.steps if isinstance(s.settings, ErrorsSettings)),
+            ErrorsSettings(),
+        )
+        if worse := worse_measures(sections[0], errors.lower_is_better):
+            sys.exit(
+                printable(f"{request.values[1]} is worse than {request.values[0]} in {', '.join(worse)}")
+            )
     if not is_within:
         raise typer.Exit(1)
 

@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 import typer
 
+from collector_svc.answers.evidence import evidence_of, explanations
+from collector_svc.answers.exchanges import why_no_content
 from collector_svc.cli.options import (
     ArchiveOption,
     ConfigOption,
@@ -21,7 +23,6 @@ from collector_svc.cli.views.output import as_json, console, destination, text, 
 from collector_svc.cli.views.run import show_run, show_text
 from collector_svc.inspect.archives import Archive, find_archive, view_of
 from collector_svc.reports.model import Window
-from collector_svc.review.exchanges import why_no_content
 from collector_svc.review.queue import (
     MAX_TEXT_LENGTH,
     QUEUE_COLUMNS,
@@ -36,6 +37,7 @@ from collector_svc.settings.errors import UserError
 
 app = typer.Typer()
 
+MAX_EVIDENCE = 20  # pieces that are shown
 REVIEWER_VARIABLE = "COLLECTOR_REVIEWER"
 _VERDICTS: dict[str, Verdict] = {"c": "confirmed", "e": "corrected", "r": "rejected"}
 _SKIP, _QUIT = "s", "q"
@@ -142,7 +144,7 @@ def list_(
 def show(
     context: typer.Context, trace: TraceArgument, config: ConfigOption = None, exporter: ArchiveOption = None
 ) -> None:
-    """Show a run's scores, span tree, question and answer."""
+    """Show a run's scores, span tree, question and answer, with any explanations and evidence."""
     _show_case(_Given(context).archive(), trace)
 
 
@@ -213,6 +215,11 @@ def _show_case(archive: Archive, trace: str) -> None:
         show_text(screen, "Answer", case.exchange.answer)
     else:
         screen.print(text(f"No question or answer: {why_no_content(case.run)}."))
+    for name, explanation in dict.fromkeys(explanations(case.run, archive.dialect)):
+        show_text(screen, f"Explanation ({name})" if name else "Explanation", explanation)
+    evidence = evidence_of(case.run, case.exchange, archive.dialect)
+    for number, each in enumerate(evidence[:MAX_EVIDENCE], 1):
+        show_text(screen, f"Evidence {number} of {len(evidence)}", each)
 
 
 def _go_through_queue(archive: Archive, wanted: Filter, reviewer: str) -> None:

@@ -131,7 +131,11 @@ class RunFinder:
         return standings
 
     def _not_held(self, route: Route, decided: Decision, at: float) -> Standing:
-        name = route.exporter
+        name, decided = route.exporter, decided.under(route.sampling)
+        if route.judged_share:
+            return Standing(
+                name, "not sent", f"or judged already: it takes {100 * route.judged_share:g}% of the answers"
+            )
         if at < self._since[name]:
             return Standing(name, "not sent", "it was configured after the run was decided")
         if name in decided.declined_by:

@@ -124,12 +124,12 @@ def _top_spans(batches: list[Redacted]) -> dict[bytes, tuple[Any, Any]]:
 def _tailed(done: _Pass, tops: dict[bytes, tuple[Any, Any]], exporters: list[str], now: float) -> TailedRun:
     trace_id, task, outcome = done
     decision = decode_decision(outcome.decision)
-    run = TailedRun(trace_id.hex(), now, conclusions_of(decision), "first")
+    is_kept, run = decision.verdict.keep, TailedRun(trace_id.hex(), now, conclusions_of(decision), "first")
     if task.decision:
-        run.change = "revived" if outcome.keep and not decode_decision(task.decision).verdict.keep else "late"
-    if outcome.keep and decision.declined_by:
+        run.change = "revived" if is_kept and not decode_decision(task.decision).verdict.keep else "late"
+    if is_kept and decision.declined_by:
         run.exporters = [each for each in exporters if each not in decision.declined_by]
-    if outcome.keep and trace_id in tops:
+    if is_kept and trace_id in tops:
         span, resource = tops[trace_id]
         services = (pair.value.string_value for pair in resource.attributes if pair.key == "service.name")
         run.conclusions.name, run.conclusions.service = (

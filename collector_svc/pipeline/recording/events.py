@@ -17,11 +17,11 @@ from collector_svc.otlp.records import Origin, read_log
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import decode_value
 from collector_svc.record.batches import Redacted
-from collector_svc.record.summary import Summary, decode_lines, summary_batches
+from collector_svc.record.summary import EVALUATE, Summary, decode_lines, summary_batches
 from collector_svc.settings.keys import Key, Keys
 
 EVENT = "collector.run.summary"
-VERSION = 1
+VERSION = 2
 
 _VERSION_KEY = "collector.summary.version"
 _KEY_ID = "collector.summary.key_id"
@@ -43,6 +43,13 @@ def _text(key: str, value: str) -> KeyValue:
     return KeyValue(key=key, value=AnyValue(string_value=value))
 
 
+def _version_of(summary: Summary) -> int:
+    """The oldest that can say all that it does."""
+    is_judged = any(each.by_judge for each in summary.evaluations or ())
+    evaluates = any(call.operation == EVALUATE for call in summary.calls or ())
+    return 2 if is_judged or evaluates or summary.negative_feedback else 1
+
+
 def as_events(batch: Redacted, key: Key, sender: str) -> Redacted:
     """The body is one string, since a Collector may reorder or retype the members of a map."""
     signing_key, request = key.derive("summaries"), Signal.LOGS.request()
@@ -51,19 +58,22 @@ def as_events(batch: Redacted, key: Key, sender: str) -> Redacted:
     scope = resource.scope_logs.add(scope={"name": "collector-svc"})
     shared = [
         _text("event.name", EVENT),  # an older Collector drops the record's own field for this
-        KeyValue(key=_VERSION_KEY, value=AnyValue(int_value=VERSION)),
         _text(_KEY_ID, key.id),
     ]
     for summary in decode_lines(batch.data):
         summary.sender, summary.broken_at = summary.sender or sender, None
-        body = msgspec.json.encode(summary)
+        body, version = msgspec.json.encode(summary), _version_of(summary)
         record = LogRecord(
             time_unix_nano=summary.decided_us * 1000,
             severity_number=SEVERITY_NUMBER_INFO,
             event_name=EVENT,
             trace_id=bytes.fromhex(summary.trace_id),
             body=AnyValue(string_value=body.decode()),
-            attributes=[*shared, _text(_SIGNATURE, _signature(signing_key, VERSION, body))],
+            attributes=[
+                *shared,
+                KeyValue(key=_VERSION_KEY, value=AnyValue(int_value=version)),
+                _text(_SIGNATURE, _signature(signing_key, version, body)),
+            ],
         )
         scope.log_records.append(record)
     return batch.rewritten(request.SerializeToString(), Signal.LOGS)
@@ -114,7 +124,7 @@ class EventReader:
         expected = _signature(self._signing_keys[key_id], version, body.encode())
         if not hmac.compare_digest(signature.encode(), expected.encode()):
             raise _Rejected("bad_signature")
-        if version != VERSION:
+        if not 1 <= version <= VERSION:
             raise _Rejected("newer_summary")
         if not self._is_wanted:
             raise _Rejected("summary_unwanted")

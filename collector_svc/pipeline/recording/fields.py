@@ -12,9 +12,10 @@ from collector_svc.genai.coerce import PATH_MARK, attribute_or_member, holder_of
 from collector_svc.genai.fields import Layout
 from collector_svc.genai.run import Span
 from collector_svc.genai.tags import CONTENT_KINDS, ERRORS_AND_LOGS, REDACTED, Tag
+from collector_svc.otlp.scores import RESPONSE_PREFIX
 from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES, Attributes, Shape, Value
 from collector_svc.record.pseudonyms import PSEUDONYM
-from collector_svc.record.summary import ALWAYS_CARRIED, RESPONSE_PREFIX, SESSION
+from collector_svc.record.summary import ALWAYS_CARRIED, SESSION
 from collector_svc.redaction.edits import Editor
 from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.rules import is_glob

@@ -23,7 +23,7 @@ from collector_svc.pipeline.recording.items import ItemRecorder
 from collector_svc.record.batches import Redacted
 from collector_svc.record.items import ItemRecord, SpanFacts, record_in, with_record
 from collector_svc.record.pseudonyms import canonical
-from collector_svc.record.summary import CallSummary, EvaluationSummary, Summary
+from collector_svc.record.summary import EVALUATE, CallSummary, EvaluationSummary, Summary
 from collector_svc.redaction.policy import Context
 from collector_svc.redaction.redactor import Redactor
 
@@ -124,7 +124,11 @@ class Recorder:
         tools = dict.fromkeys(label[key_of["tool"], span.facts.tool] for span in index.tools)
         evaluations = [
             EvaluationSummary(
-                each.span_id.hex(), label[key_of["eval_name"], each.name], each.score, each.passed
+                each.span_id.hex(),
+                label[key_of["eval_name"], each.name],
+                each.score,
+                each.passed,
+                each.by_judge or None,
             )
             for each in index.evaluations
         ]
@@ -163,6 +167,7 @@ class Recorder:
             session=label[context.session] if context.session else None,
             has_root=bool(totals.root_id and not totals.remote_root) or None,
             group_by=self._fields.impersonal_groups if context.calls else None,
+            negative_feedback=totals.negative_feedback or None,
         )
 
     def _call(
@@ -172,7 +177,7 @@ class Recorder:
         usage = None if facts.repeat else facts.usage
         tokens = usage.billed() if usage else None
         session = context.of(span).session
-        return CallSummary(
+        call = CallSummary(
             span_id=facts.span_id.hex(),
             start_us=facts.start // 1000 or now,
             duration_ms=max(facts.end - facts.start, 0) / 1e6 if facts.start else 0,
@@ -201,6 +206,10 @@ class Recorder:
             entered_from=crossings.entered_from.get(facts.span_id, b"").hex() or None,
             spans_below=crossings.spans_below(facts.span_id) or None,
         )
+        if facts.evaluates:
+            call.operation, call.attributes, call.actor, call.session = EVALUATE, None, None, None
+            call.prompt_version = call.agent = None
+        return call
 
 
 def _other_counts(usage: Usage) -> dict[str, int | float]:

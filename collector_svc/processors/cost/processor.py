@@ -7,6 +7,7 @@ from collector_svc.genai.coerce import as_name, attribute_or_member, holder_of, 
 from collector_svc.genai.facts import MODEL_KINDS, OTHER_RUN, ROLLUP, Doubt
 from collector_svc.genai.run import Run, RunIndex, Span
 from collector_svc.genai.units import UNITS
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.otlp.records import origin_cache
 from collector_svc.otlp.values import Attributes
 from collector_svc.processors.cost.price_book import PriceBook
@@ -16,6 +17,8 @@ from collector_svc.processors.errors.signatures import was_turned_down
 from collector_svc.processors.run_metrics import ModelLabels
 
 Inherited = dict[bytes, dict[str, str]]
+
+EVALUATION_COST = FAMILIES["collector_evaluation_cost_usd_total"]
 
 _PROVIDER = KEY_OF["provider"]
 
@@ -136,6 +139,12 @@ class Cost:
         groups = self._groups.values(span, inherited)
         labels = (facts.provider, model, facts.prompt_version, *groups)
         add, (cost, tokens, unpriced, estimated, estimated_cost) = run.meter.add, self._families
+        if facts.evaluates:
+            if facts.cost is not None:
+                add(EVALUATION_COST, (facts.provider, model), facts.cost)
+            elif facts.unpriced:
+                add(unpriced, (*labels, facts.unpriced))
+            return
         if facts.cost is not None:
             run.totals.cost += facts.cost
             run.totals.priced_calls += 1

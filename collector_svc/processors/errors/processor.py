@@ -85,6 +85,10 @@ class Errors:
         if self._structured:
             for span_id, target in self._structured.check(run, findings.refused).items():
                 findings.add(index.tree.by_id[span_id], Diagnosis(FORMAT_ERROR, target))
+        if run.scores or run.logs:  # an evaluator's own failure is not the run's
+            findings.failures = {
+                id_: each for id_, each in findings.failures.items() if not each.facts.evaluates
+            }
         self._check_budgets(run, findings)
         self._judge_evaluations(run, findings)
         return findings
@@ -196,7 +200,7 @@ def _overspent_spans(run: Run) -> Iterator[tuple[Facts, Diagnosis]]:
         elif facts.token_budget is not None and 0 <= facts.token_budget < (tokens or own):
             facts.token_budget = None
             yield facts, OVER_TOKENS
-        if parent and (tokens or cost):
+        if parent and (tokens or cost) and not facts.evaluates:
             above = spent.get(parent.span_id, (0, 0.0))
             spent[parent.span_id] = (above[0] + tokens, above[1] + cost)
 

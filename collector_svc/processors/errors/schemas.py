@@ -28,7 +28,7 @@ class Schema:
         """Raises ValueError for a document that is not a schema. Only a configured schema has a name."""
         import jsonschema_rs
 
-        self.name = name
+        self.name, self.document = name, document
         try:
             # The linear-time regex engine, since a span can bring any pattern.
             patterns = None if name else jsonschema_rs.RegexOptions()

@@ -72,3 +72,10 @@ class ErrorsSettings(Section):
     """Whether to check JSON answers and tool arguments."""
     schemas: SchemaSettings = Field(default_factory=SchemaSettings)
     """Schemas to check against, besides those that spans carry."""
+
+    @property
+    def lower_is_better(self) -> set[str]:
+        """The names of those evaluations, in lower case."""
+        return {
+            name.lower() for name, each in self.evaluations.items() if each.direction == "lower_is_better"
+        }

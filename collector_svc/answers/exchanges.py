@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from collector_svc.archive.interface import ENCRYPTED, Row, StoredRun
+from collector_svc.answers.requests import ChatMessage, response_format
 from collector_svc.dialects.chat.format import part_kind
 from collector_svc.dialects.chat.parser import (
     Message,
@@ -25,8 +25,8 @@ from collector_svc.genai.fields import Fields
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.values import encode_pair, encode_value, read_attributes
 from collector_svc.record.pseudonyms import PSEUDONYM
+from collector_svc.record.stored_run import ENCRYPTED, Row, StoredRun
 
-ChatMessage = dict[str, Any]
 _MESSAGE_EVENT = re.compile(r"gen_ai\.(system|user|assistant|tool)\.message")
 _PLACEHOLDER = re.compile(r"<([A-Z][A-Z_]{2,})>")
 
@@ -66,6 +66,8 @@ class Exchange:
     question: str | None
     answer: str | None  # its text, then a line for each tool call
     left_out: int
+    is_in_words: bool = True  # its answer is more than tool calls
+    response_format: ChatMessage | None = None
 
     @property
     def masks(self) -> list[str]:
@@ -101,8 +103,10 @@ def exchange_of(run: StoredRun, span: Row, dialect: Dialect) -> Exchange | None:
         messages,
         chat_tools(tool for each in definitions for tool in parse_definitions(each)),
         next((each["content"] for each in reversed(messages) if _is_a_question(each)), None),
-        render_answer(answer_text(fields), tool_calls(fields)),
+        render_answer(text := answer_text(fields), tool_calls(fields)),
         sum(each.parts.count(None) for each in parsed),
+        is_readable(text),
+        response_format(fields),
     )
 
 

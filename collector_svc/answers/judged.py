@@ -1,29 +1,26 @@
 """Finds the question and answer that a review is about."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
-from collector_svc.archive.interface import Row, StoredRun
-from collector_svc.calls.index import is_negative
-from collector_svc.dialects.dialect import Dialect
-from collector_svc.genai.coerce import as_data, as_number, as_text
-from collector_svc.genai.facts import MODEL, OTHER
-from collector_svc.processors.errors.signatures import SAFETY_ERROR
-from collector_svc.review.exchanges import (
+from collector_svc.answers.exchanges import (
     Exchange,
     exchange_of,
     is_readable,
     last_exchange,
     stored_fields,
 )
+from collector_svc.calls.index import is_negative
+from collector_svc.calls.scores import is_an_evaluator
+from collector_svc.dialects.dialect import Dialect
+from collector_svc.genai.coerce import as_data, as_number, as_text
+from collector_svc.genai.facts import MODEL, OTHER
+from collector_svc.processors.errors.signatures import SAFETY_ERROR
+from collector_svc.record.stored_run import Row, StoredRun
 
 _MOST_CALLS_SEARCHED = 50
 _RESPONSE_ID = "gen_ai.response.id"
-
-
-_is_evaluator = re.compile(r"evaluat|\beval|judg|grad(?:e|ing)|scor(?:e|ing)", re.IGNORECASE).search
 
 
 def judged_exchange(run: StoredRun, dialect: Dialect) -> Exchange | None:
@@ -79,9 +76,7 @@ def _only_evaluates(span: Row, dialect: Dialect) -> bool:
     """The calls beneath such a span are a judge's, and not the application's."""
     fields = stored_fields(span["attributes"], span["scope"], dialect)
     kinds = (span["attributes"].get(key) for key in fields.keys("kind"))
-    return any(map(_is_evaluator, map(as_text, kinds))) or (
-        span["kind"] == OTHER and bool(_is_evaluator(span["name"]))
-    )
+    return is_an_evaluator(*map(as_text, kinds)) or (span["kind"] == OTHER and is_an_evaluator(span["name"]))
 
 
 def _beneath(top: Row, children: dict[str, list[Row]], seen: set[str]) -> Iterator[Row]:
@@ -131,7 +126,7 @@ def _own_exchange(run: StoredRun, span: Row, dialect: Dialect) -> Exchange | Non
     fields = stored_fields(span["attributes"], span["scope"], dialect)
     answer = _as_words(found.answer if found and found.answer else fields.read("output"))
     if found:
-        return replace(found, answer=answer)
+        return replace(found, answer=answer, is_in_words=found.is_in_words or not found.answer)
     question = _as_words(fields.read("input"))
     return (
         Exchange(span, [{"role": "user", "content": question}], [], question, answer, 0) if question else None

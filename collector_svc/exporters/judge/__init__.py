@@ -1,0 +1,1 @@
+"""The exporter that asks a model to score answers."""

@@ -1,0 +1,92 @@
+"""Reports on quality, and the gate for a rollout."""
+
+import pytest
+
+from tests.archive.harness import run, trace_of
+from tests.support.spans import log
+
+
+def scored(spans, score, by_judge=True, name="correctness"):
+    given = {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.value": score}
+    return log(None, given | ({"collector.score.by_judge": True} if by_judge else {}), of=spans[1])
+
+
+def add(archive, version, count=100, failing=0, disliked=0, **call):
+    """Each run is judged. The application scores only those that it suspects, and fails them all."""
+    runs = [
+        run({"prompt.version": version} | ({"user_feedback": "negative"} if n < disliked else {}), call=call)
+        for n in range(count)
+    ]
+    archive.add(*(each for spans in runs for each in spans))
+    judged = [scored(spans, 0.1 if n < failing else 0.9) for n, spans in enumerate(runs)]
+    archive.add(*judged, *(scored(spans, 0, by_judge=False) for spans in runs[-20:]))
+    return runs
+
+
+def test_correctness_is_estimated_from_the_judges_share_alone(imported):
+    add(imported, "v1", failing=10, disliked=5)
+    rows = {row["measure"]: row for row in imported.json("report", "quality")}
+    failed, disliked = rows["failed correctness"], rows["negative feedback"]
+    assert (failed["source"], failed["runs"], failed["rate"], disliked["rate"]) == (
+        "the judge",
+        100,
+        0.1,
+        0.05,
+    )
+    assert (failed["low"], failed["high"]) == pytest.approx((0.0552, 0.1744), abs=1e-4)  # Wilson's
+    (objective,) = [row for row in imported.json("report", "slo") if row["slo"] == "correctness"]
+    assert (objective["events"], objective["actual"]) == (100, 0.1)
+    assert "5.5% to 17.4%" in imported.ok("report", "slo")
+    assert imported.json("report", "quality", "--by", "prompt_version")[0]["prompt_version"] == "v1"
+
+
+@pytest.mark.parametrize(
+    ("change", "worse_in"),
+    [
+        ({"failing": 5}, None),
+        ({"failing": 0}, None),
+        ({"failing": 40}, "score: correctness, failed: correctness"),
+        ({"failing": 5, "disliked": 30}, "negative feedback"),
+        ({"failing": 5, "error": "Error code: 500"}, "error rate"),
+        ({"failing": 5, "tokens": (1050, 100)}, None),
+        ({"failing": 5, "tokens": (2000, 100)}, "cost per run"),
+    ],
+)
+def test_the_gate_fails_only_what_is_clearly_worse(imported, change, worse_in):
+    add(imported, "v1", failing=5)
+    add(imported, "v2", **change)
+    result = imported.call(["report", "compare", "v1", "v2", "--fail-if-worse"])
+    assert (result.code or None) == (worse_in and f"v2 is worse than v1 in {worse_in}")
+
+
+def test_the_gate_does_not_pass_for_lack_of_data(imported):
+    add(imported, "v1")
+    assert "cannot tell" in imported.fails("report", "compare", "v1", "v2-mistyped", "--fail-if-worse")
+
+
+def test_the_judge_is_set_beside_reviewers(imported):
+    runs = add(imported, "v1", count=30, failing=6)
+    verdicts = ["reject"] * 4 + ["confirm"] * 2 + ["confirm"] * 3 + ["reject"]
+    for spans, verdict in zip(runs, verdicts, strict=False):
+        imported.ok("review", verdict, trace_of(spans))
+    (row,) = imported.json("report", "judge")
+    counts = {
+        "reviewed": 10,
+        "both_wrong": 4,
+        "false_alarms": 2,
+        "both_right": 3,
+        "missed": 1,
+        "agreement": 0.7,
+    }
+    assert counts.items() <= row.items()
+
+
+def test_an_imported_score_finds_an_archived_call_by_its_response_id(imported):
+    response = {"gen_ai.response.id": "chatcmpl-9f3KxQ2mVb7LrT1w"}
+    imported.add(*(spans := run(call=response | {"error": "Error code: 500"})))
+    imported.add(
+        log(None, response | {"gen_ai.evaluation.name": "tone", "gen_ai.evaluation.score.value": 0.2})
+    )
+    assert imported.sql("SELECT trace_id, error_category, scores FROM runs") == [
+        (trace_of(spans), "provider_error", {"tone": 0.2})
+    ]
