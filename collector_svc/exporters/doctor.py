@@ -145,12 +145,12 @@ async def diagnose(settings: ExporterSettings) -> str | None:
 
 
 async def _check_judge(settings: JudgeSettings) -> None:
-    """A request with no message costs nothing, and an API that works refuses it as invalid."""
+    """An API that works refuses a request with no message as invalid, or answers it with one token."""
     from collector_svc.exporters.chat_api import ChatFailure
 
     try:
         async with contextlib.aclosing(settings.client()) as api:
-            await api.ask({"model": settings.model, "messages": []})
+            await api.ask({"model": settings.model, "messages": [], "max_tokens": 1})
     except ChatFailure as failure:
         if failure.status not in (400, 422, 429):
             hint = {401: "api_key", 403: "api_key", 404: "the endpoint's path and model"}.get(failure.status)

@@ -70,7 +70,9 @@ def deliver(phoenix, directory, project, requests, **exporter):
         assert service.stop() == 0
     finally:
         service.kill()
-    count = len({span.span_id for span in spans_in(*requests)})
+    count = len(
+        {span.span_id for span in spans_in(*(each for each in requests if hasattr(each, "resource_spans")))}
+    )
     wait_until(
         lambda: time.sleep(2) or len(stored_spans(phoenix, project)) == count, "Phoenix to store them", 300
     )
