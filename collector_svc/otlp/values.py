@@ -156,21 +156,16 @@ class Attributes:
         return dict(zip(self.shape.keys, map(value_of, self.pairs), strict=True))
 
 
-def _key_end(pair: Pair) -> int:
-    """Nearly every pair is a short key and then one value, which slicing reads best. For any other this is 0."""
+def split_pair(pair: Pair) -> tuple[str, EncodedValue]:
+    # Nearly every pair is a short key and then one value, which slicing reads four times as fast.
     size = len(pair)
     if size > 3 and pair[0] == 0x0A and (end := pair[1] + 2) < 130 and end + 1 < size and pair[end] == 0x12:
         length = pair[end + 1]
         if length < 0x80:
-            return end if length == size - end - 2 else 0
-        if size > end + 2 and length - 0x80 + (pair[end + 2] << 7) == size - end - 3 < 0x4000:
-            return end
-    return 0
-
-
-def split_pair(pair: Pair) -> tuple[str, EncodedValue]:
-    if end := _key_end(pair):
-        return pair[2:end].decode(), pair[end + (2 if pair[end + 1] < 0x80 else 3) :]
+            if length == size - end - 2:
+                return pair[2:end].decode(), pair[end + 2 :]
+        elif size > end + 2 and length - 0x80 + (pair[end + 2] << 7) == size - end - 3 < 0x4000:
+            return pair[2:end].decode(), pair[end + 3 :]
     view = PairView.FromString(pair)
     return view.key, b"".join(view.value)
 
@@ -184,9 +179,10 @@ def make_attributes(keys: Iterable[str], pairs: list[Pair]) -> Attributes:
 
 
 def read_attributes(pairs: list[Pair]) -> Attributes:
-    keys = [pair[:end] if (end := _key_end(pair)) else _encoded_key(pair) for pair in pairs]
-    return Attributes(_shapes[b"".join(keys)], pairs)
-
-
-def _encoded_key(pair: Pair) -> bytes:
-    return delimited(b"\x0a", PairView.FromString(pair).key.encode())
+    keys = KeysView.FromString(b"".join(pairs))
+    keys.DiscardUnknownFields()
+    shape = _shapes[keys.SerializeToString()]
+    # A pair may have no key, or several. If each starts with one and the numbers agree, each has just that one.
+    if len(shape.keys) == len(pairs) and (not pairs or b"\x0a" <= min(pairs) <= max(pairs) < b"\x0b"):
+        return Attributes(shape, pairs)
+    return make_attributes((split_pair(pair)[0] for pair in pairs), pairs)
