@@ -23,14 +23,14 @@ ANSWERS = {
 def endpoint(tmp_path):
     port = free_port()
     command = [TOOLS / "llama/bin/llama-server", "-m", TOOLS / "llama/model.gguf", "--port", str(port)]
-    with serving([*command, "--host", "127.0.0.1"], port, tmp_path):
+    with serving([*command, "--host", "127.0.0.1", "--threads", "1"], port, tmp_path):
         wait_until(lambda: "model loaded" in (tmp_path / f"{port}.log").read_text(), "the model", 120)
         yield f"http://127.0.0.1:{port}/v1"
 
 
 def test_its_grades_come_back_as_evaluations(endpoint, tmp_path):
     shown = {"redaction": "redaction/content"}
-    judge = {"endpoint": endpoint, "model": "smollm2", "probability": 1, "max_tokens": 200, "timeout": "3m"}
+    judge = {"endpoint": endpoint, "model": "smollm2", "probability": 1, "max_tokens": 400, "timeout": "3m"}
     config = {
         "processors": {"redaction/content": {"extends": "redaction", "content": "mask"}},
         "exporters": {"archive": shown, "judge": judge | shown},
@@ -40,7 +40,7 @@ def test_its_grades_come_back_as_evaluations(endpoint, tmp_path):
     try:
         assert cli("doctor", "--config", service.config_path, env=service.env).returncode == 0
         service.send(request(*(each for spans in runs for each in spans)))
-        wait_until(lambda: service.metric(RESULTS) == len(runs), "the judge", 300)
+        wait_until(lambda: service.metric(RESULTS) == len(runs), "the judge", 180)
         scored, invalid = (service.metric(RESULTS, outcome=each) for each in ("scored", "invalid_reply"))
         service.wait_for_metric("collector_evaluations_total", scored)
         assert service.stop() == 0

@@ -17,7 +17,7 @@ _in_a_fence = re.compile(r"```(?:json)?(.*)```", re.DOTALL).fullmatch
 _SCHEMA = {
     "type": "object",
     "properties": {
-        "explanation": {"type": "string"},
+        "explanation": {"type": "string", "maxLength": 600},  # a small model may not stop by itself
         "score": {"type": "number", "minimum": 0, "maximum": 1},
     },
     "required": ["explanation", "score"],
