@@ -8,6 +8,7 @@ import struct
 from collections import Counter
 from collections.abc import Callable
 from decimal import Decimal
+from sys import getsizeof
 from typing import Any
 
 import msgspec
@@ -193,7 +194,7 @@ _pairs = Cache[tuple[str, str, str], bytes](
         b"", encode_message(KeyValue.DESCRIPTOR, {"key": given[0], "value": {given[1]: given[2]}})
     ),
     MAX_CACHED_PAIR_BYTES,
-    lambda given, encoded: 2 * len(encoded) + len(given[1]) + 400,
+    lambda given, encoded: len(encoded) + sum(map(getsizeof, given)) + 250,
 )
 
 

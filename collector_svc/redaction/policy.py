@@ -60,9 +60,9 @@ class Policy:
         self.schema = Schema(settings)
         self.masker = Masker(settings)
         self.hasher = Hasher(key)
-        self.words = words = Words(settings.known_words)
-        self.outlines = ByShape(lambda text, opening_only: outline(text, words, opening_only), " ")
-        self.urls = ByShape(lambda url, routes: clean_url(url, words, routes), "/=&?")
+        self.words = words = Words(known := settings.known_words)
+        self.outlines = ByShape(lambda text, opening_only: outline(text, words, opening_only), " ", known)
+        self.urls = ByShape(lambda url, routes: clean_url(url, words, routes), "/=&?", known)
         self.templates = Templates([*read_packaged(__package__, "phrases.yaml"), *settings.templates])
         self.work_limit = int(settings.work_limit * 1e6)
         self._max_scan_size = settings.max_scan_size

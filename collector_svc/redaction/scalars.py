@@ -43,6 +43,7 @@ class ScalarRedactor:
     def __init__(self, policy: Policy, context: Context, notes: Notes, routes: tuple[str, ...] = ()) -> None:
         """`routes` are templates that the value may fit: of URLs, or for a log body the record's own."""
         self._opening_only = False  # for a log body below WARN
+        self._depth = 0  # within the value
         self._policy = policy
         self._schema = policy.schema
         self._masker = policy.masker

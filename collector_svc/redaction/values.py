@@ -21,6 +21,7 @@ from collector_svc.redaction.schema import ROUTINE_BODY, is_credential
 from collector_svc.redaction.wording.outline import CODES, MESSAGES
 from collector_svc.redaction.wording.words import is_about_a_person, is_identifier, is_measure
 
+MAX_DEPTH = 100  # of objects and lists. Compiled code never meets the interpreter's own limit
 _HIDE_WITHOUT_HASH = (tags.REDACT, tags.DROP, tags.MASK, tags.OUTLINE)
 _is_member_name = re.compile(r"[A-Za-z_$][\w.$-]{0,63}", re.ASCII).fullmatch
 _is_json = re.compile(r"\s*[\[{]").match
@@ -52,6 +53,7 @@ class ValueRedactor(ScalarRedactor):
         ):
             self._notes.personal.append((canonical(value), IDENTITY))
         self._opening_only = key == ROUTINE_BODY and tagged.tag is tags.LOG_TEXT
+        self._depth = 0
         try:
             return self._value(tagged.tag, value, key, tagged.paths, whole=True)
         except RecursionError:
@@ -92,13 +94,22 @@ class ValueRedactor(ScalarRedactor):
             if opens and _is_json(value):
                 return self._json(tag, value, key, paths)
             return self._text_or_untagged(tag, value, key) if value else value
-        if isinstance(value, dict):
-            return self._object(tag, value, key, paths)
-        if isinstance(value, list):
-            return self._array(tag, value, key, paths, whole)
+        if isinstance(value, (dict, list)):
+            self._descend()
+            if isinstance(value, dict):
+                value = self._object(tag, value, key, paths)
+            else:
+                value = self._array(tag, value, key, paths, whole)
+            self._depth -= 1
+            return value
         if isinstance(value, bytes):
             return self._bytes(tag, value, key)
         return value if value is None else self.number(tag, value, key)
+
+    def _descend(self) -> None:
+        self._depth += 1
+        if self._depth > MAX_DEPTH:
+            raise RecursionError
 
     def _json(self, tag: Tag, text: str, key: str, paths: Paths) -> Any:
         if is_too_large_to_parse(text):
@@ -171,6 +182,7 @@ class ValueRedactor(ScalarRedactor):
         """A masked schema must stay the same schema. `owner` is the property that it describes."""
         if not isinstance(schema, dict):
             return self._value(tags.MASK, schema, owner, ())
+        self._descend()
         masked, name_of = {}, self.masked_key
         for member, value in schema.items():
             if member in _HOLD_SCHEMAS and isinstance(value, dict):
@@ -187,6 +199,7 @@ class ValueRedactor(ScalarRedactor):
                 key = member if describes or not entity_of(owner) else owner
                 value = self._value(tags.MASK, value, key, ())
             masked[name_of(member)] = value
+        self._depth -= 1
         return masked
 
     def _would_show_credential(self, rule: TagRule, member: str) -> bool:

@@ -136,3 +136,8 @@ def test_only_an_issued_number_that_passes_luhn_is_a_card(masker, masker_with):
     assert not masker.is_card(1767225600123456)
     assert not masker.is_card(10**5000)
     assert not masker_with(entities=["PERSON"]).is_card(4012888888881881)
+
+
+@pytest.mark.parametrize("words", [1, 13, 100])
+def test_a_column_is_masked_after_a_first_cell_of_any_length(masker, words):
+    assert masker.mask(f"note,ssn\n{'word ' * words},123456789\n").text.endswith(",<US_SSN>\n")

@@ -478,3 +478,13 @@ def test_numbers_sent_as_text_survive_under_numeric_keys():
 )
 def test_secrets_and_values_in_their_many_forms_go(key, given):
     assert "77120" not in leaving({key: given}, content="mask")[key]
+
+
+@pytest.mark.parametrize(
+    ("opening", "closing"), [("[", "]"), ('{"a":', "}"), ('{"type":"object","properties":{"a":', "}}")]
+)
+@pytest.mark.parametrize(("depth", "is_shown"), [(45, True), (101, False), (5000, False)])
+def test_json_that_is_nested_too_deep_is_hidden_whole(opening, closing, depth, is_shown):
+    sent = span({"input.value": f'{opening * depth}"hello"{closing * depth}'})
+    shown = processed(sent, redaction={"content": "mask"}).of(sent)["input.value"]
+    assert "hello" in shown if is_shown else shown == "<REDACTED>"

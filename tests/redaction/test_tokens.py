@@ -82,10 +82,23 @@ def test_an_outline_that_is_reused_for_another_number_is_that_numbers_own():
 
 
 def test_a_url_that_is_reused_for_another_number_is_that_numbers_own():
-    chance, words = random.Random(1), Words()
-    parts = ["api", "users", "v2", "gpt-4o", "page", "{id}", "2024", "1111", "http:/", "a.example:8080", "x@"]
+    chance, words = random.Random(1), Words(["1099"])
+    parts = [
+        "1099",
+        "api",
+        "users",
+        "v2",
+        "gpt-4o",
+        "page",
+        "{id}",
+        "2024",
+        "1111",
+        "http:/",
+        "a.example:8080",
+        "x@",
+    ]
     routes = [(), ("/api/{id}",), ("/2024/{id}",), ("/1111/{id}", "/{a}/{b}/page")]
-    urls = ByShape(lambda url, templates: clean_url(url, words, templates), "/=&?")
+    urls = ByShape(lambda url, templates: clean_url(url, words, templates), "/=&?", ["1099"])
     for _ in range(20_000):
         numbers = [str(chance.randrange(10 ** chance.randrange(1, 9))) for _ in range(4)]
         pieces = chance.choices(parts + numbers, k=chance.randrange(1, 5))

@@ -281,8 +281,7 @@ def column_rules(entities: Collection[str]) -> list[PatternRule]:
     in_columns, beside_name = partial(_values_in_columns, entities), partial(_value_beside_name, entities)
     headings = rf"\|?{_HEADING}(?P<sign>[|,;\t])(?:{_HEADING}(?P=sign)){{0,40}}(?:{_HEADING})?"
     table = rf"""(?m)(?:^|(?<=["']))(?P<keys>{headings})(?=\r?\n)"""
-    table_gate = r"[|,;\t][^\n|,;\t]{0,40}\r?\n[^\n|,;\t]{0,60}[|,;\t]"
-    table_hint = r"[|,;\t][^\n|,;\t]*\n[^\n|,;\t]*[|,;\t]"
+    table_gate = r"[|,;\t][^\n|,;\t]*\n[^\n|,;\t]*[|,;\t]"
     insert = r"(?i)\binsert\s+(?:\w+\s+){0,2}into\s+\S{1,128}\s*\((?P<keys>[^()]{1,2000})\)\s*values"
     is_set_to = r"""["']?\s*[:=]\s*["']?"""
     sibling = (
@@ -290,7 +289,7 @@ def column_rules(entities: Collection[str]) -> list[PatternRule]:
         rf"""["']?value{is_set_to}(?P<value>[^"'\n,}}]{{1,256}})"""
     )
     return [
-        PatternRule("", table_gate, table, reach=1024, hint=table_hint, read=in_columns),
+        PatternRule("", table_gate, table, reach=1024, read=in_columns),
         PatternRule("", r"(?i)\)\s*values", insert, reach=2200, read=in_columns),
         PatternRule("", r"""(?i)[\s,]["']?value["']?\s*[:=]""", sibling, reach=300, read=beside_name),
     ]
