@@ -7,7 +7,7 @@ from collector_svc.answers.exchanges import Exchange, is_readable, stored_fields
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_text
 from collector_svc.genai.facts import RETRIEVAL, TOOL
-from collector_svc.otlp.scores import EXPLANATION
+from collector_svc.otlp.scores import EXPLANATION, FEEDBACK
 from collector_svc.record.stored_run import Row, StoredRun
 
 _holds_documents = re.compile(
@@ -36,4 +36,7 @@ def explanations(run: StoredRun, dialect: Dialect) -> Iterator[tuple[str, str]]:
     for attributes in (each["attributes"] for each in (*run.spans, *events, *run.logs)):
         if is_readable(explanation := attributes.get(EXPLANATION)):
             fields = stored_fields(attributes, None, dialect)
-            yield as_text(fields.read("eval_name") or fields.read("user_feedback")), as_text(explanation)
+            yield (
+                FEEDBACK if "user_feedback" in fields else as_text(fields.read("eval_name")),
+                as_text(explanation),
+            )

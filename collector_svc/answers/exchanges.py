@@ -115,12 +115,6 @@ def stored_fields(attributes: Row, scope: str | None, dialect: Dialect) -> Field
     return dialect.fields(encoded, dialect.match_scope(scope or "", None))
 
 
-def last_exchange(run: StoredRun, dialect: Dialect) -> Exchange | None:
-    """Of the last call whose messages were stored."""
-    exchanges = (exchange_of(run, span, dialect) for span in reversed(run.model_calls))
-    return next(filter(None, exchanges), None)
-
-
 def why_no_content(run: StoredRun) -> str:
     if not run.spans:
         return "the run was sampled out, so only its summary was archived"

@@ -8,7 +8,6 @@ from collector_svc.answers.exchanges import (
     Exchange,
     exchange_of,
     is_readable,
-    last_exchange,
     stored_fields,
 )
 from collector_svc.calls.index import is_negative
@@ -41,8 +40,12 @@ def judged_exchange(run: StoredRun, dialect: Dialect) -> Exchange | None:
         scored = by_id.get(scored["parent_span_id"])
     root = next((span for span in run.spans if span["parent_span_id"] not in by_id), None)
     own = root and root["kind"] != MODEL and _own_exchange(run, root, dialect)
-    answering = own and _answering(own, _exchanges(run, run.model_calls, dialect))
-    return answering or last_exchange(run, dialect) or own or None
+    judges, seen = (span for span in run.spans if span is not root and _only_evaluates(span, dialect)), set()
+    judging = {each["span_id"] for span in judges for each in _beneath(span, children, seen)}
+    calls = [each for each in run.model_calls if each["span_id"] not in judging] or run.model_calls
+    answering = own and _answering(own, _exchanges(run, calls, dialect))
+    last_first = (exchange_of(run, each, dialect) for each in reversed(calls))
+    return answering or next(filter(None, last_first), None) or own or None
 
 
 def _span_at_issue(run: StoredRun, by_id: dict[str, Row], dialect: Dialect) -> Row | None:

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 
 from collector_svc.archive.interface import NO_TRACE, Storage, is_among, listed, quoted
 from collector_svc.genai.tags import REDACTED
+from collector_svc.otlp.scores import FORWARDED, WEAK_RESPONSE_ID
 from collector_svc.record.pseudonyms import PSEUDONYM, Hasher, canonical
 from collector_svc.record.stored_run import Row
 from collector_svc.settings.errors import UserError
@@ -107,6 +108,7 @@ class Subject:
 
     def erase(self, dry_run: bool) -> Receipt:
         receipt = Receipt(dry_run, warning=self.warning, linked_identities=self._linked_identities())
+        self.trace_ids |= self._scoring_runs()
         for archive in self._archives:
             erased = archive.erase(self.identities, self.trace_ids, dry_run)
             self.trace_ids = erased.trace_ids  # the service has been writing meanwhile
@@ -117,6 +119,22 @@ class Subject:
         receipt.trace_ids = sorted(id_ for id_ in self.trace_ids if not id_.startswith(NO_TRACE))
         receipt.runs = len(receipt.trace_ids)
         return receipt
+
+    def _scoring_runs(self) -> set[str]:
+        """Those that sent a score to one of the person's runs. They hold its comment, and maybe the answer too."""
+        query = f"""
+            WITH responses AS (SELECT unnest(calls).response_id AS id FROM stored_passes
+                               WHERE {is_among("trace_id", self.trace_ids)})
+            SELECT DISTINCT trace_id FROM spans
+            WHERE trace_id IN (SELECT trace_id FROM spans WHERE contains(attributes::VARCHAR, {quoted(FORWARDED)}))
+            AND (list_has_any(list_transform(links, lambda link: link.trace_id), {listed(self.trace_ids)})
+                OR EXISTS (FROM responses WHERE NOT regexp_full_match(id, {quoted(WEAK_RESPONSE_ID)})
+                    AND contains(to_json((attributes, events)), id)))"""
+        found = set[str]()
+        for archive in self._archives if self.trace_ids else ():
+            with archive.read() as session:
+                found.update(id_ for (id_,) in session.tuples(query))
+        return found
 
     def _linked_identities(self) -> list[Linked]:
         """Those with the most other runs come first."""

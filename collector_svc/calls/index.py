@@ -38,7 +38,7 @@ def index_run(run: Run) -> None:
     records = run.records
     totals, known = run.totals, run.earlier + [span.facts for span in records]
     index = run.index = RunIndex(Tree(known), {facts.span_id for facts in run.earlier})
-    if run.scores and run.spans:
+    if run.spans:
         mark_evaluating_spans(run, index.tree)
     if records:
         steps = _sort_spans(records, index, totals)

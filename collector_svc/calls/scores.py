@@ -7,6 +7,12 @@ from collector_svc.genai.run import Run, Score, Span, Tree
 from collector_svc.otlp.scores import FORWARDED
 
 _names_an_evaluator = re.compile(r"evaluat|\beval|judg|grad(?:e|ing)|scor(?:e|ing)", re.IGNORECASE).search
+_names_only_an_evaluator = re.compile(
+    r"(?:llm|run|as|a|[\W_]){0,16}(?:evaluat(?:e|ion|or)s?|evals?|judge)[\W_]?(?:answer|response)?",
+    re.IGNORECASE,
+).fullmatch
+_STEPS = frozenset({TOOL, AGENT, RETRIEVAL})
+_WORK = _STEPS | MODEL_KINDS
 
 
 def is_an_evaluator(*words: str) -> bool:
@@ -15,7 +21,7 @@ def is_an_evaluator(*words: str) -> bool:
 
 def does_genai_work(facts: Facts) -> bool:
     """`facts.genai` would not do, since a score's own keys make a span a GenAI one."""
-    return facts.kind in MODEL_KINDS or facts.kind in (TOOL, AGENT, RETRIEVAL)
+    return facts.kind in _WORK
 
 
 def evaluates(span: Span) -> bool:
@@ -39,27 +45,44 @@ def scores_in(run: Run) -> list[Score]:
     return found
 
 
-def mark_evaluating_spans(run: Run, tree: Tree) -> None:
-    """Work that starts after the root has ended, and yields a score, is no part of the run's time or cost.
+def _is_surely_an_evaluator(span: Span) -> bool:
+    """Without a score to show it, a name such as `evaluate_loan` is not enough."""
+    kinds = (span.attributes.get(key) for key in span.fields.keys("kind"))
+    return is_an_evaluator(*map(str, kinds)) or bool(_names_only_an_evaluator(span.name))
 
-    If nothing tells when the run ended, a branch must also look like an evaluator's, or do no GenAI work.
+
+def mark_evaluating_spans(run: Run, tree: Tree) -> None:
+    """Work that scores an answer is no part of the time or cost of its run, if it is apart from the application's.
+
+    It is apart if it starts after the root has ended, or if its score is about another run. If nothing tells when the
+    run ended, a branch must also look like an evaluator's, or do no GenAI work.
     """
-    totals, spans = run.totals, {span.span_id: span for span in run.spans}
+    totals = run.totals
     root = tree.by_id.get(totals.root_id) if totals.root_id else run.root.facts if run.root else None
     ended = root.end if root else totals.end
+    if not (run.scores or 0 < ended <= run.spans[-1].start):
+        return
+    spans = {span.span_id: span for span in run.spans}
     is_alone = not totals.end and (root is None or bool(root.parent_id))
+    forwarders = {each.holder.span_id for each in run.scores if each.is_forwarded}
 
     def is_late(facts: Facts) -> bool:
         return bool(facts.parent_id) and 0 < ended <= facts.start
 
+    def is_apart(span: Span) -> bool:
+        only_scores = span.span_id in forwarders and span.facts.genai and not does_genai_work(span.facts)
+        return is_late(span.facts) or only_scores or (bool(forwarders) and evaluates(span))
+
     tops: dict[bytes, bytes] = {}
     branches: dict[bytes, list[Span]] = {}
     for facts, parent in tree.links:
-        if facts.span_id in spans and facts.evidence != LOGGED:
+        if (span := spans.get(facts.span_id)) and facts.evidence != LOGGED:
             top = tops.get(parent.span_id) if parent and is_late(parent) == is_late(facts) else None
-            if top or is_late(facts) or (is_alone and not parent):
+            if parent and parent.evaluates:  # it came in an earlier pass
+                facts.evaluates = True
+            elif top or is_apart(span) or (is_alone and not parent):
                 tops[facts.span_id] = top = top or facts.span_id
-                branches.setdefault(top, []).append(spans[facts.span_id])
+                branches.setdefault(top, []).append(span)
     # An event on a model's span is about that call, which is then the application's.
     givers = {
         each.holder.span_id
@@ -68,12 +91,12 @@ def mark_evaluating_spans(run: Run, tree: Tree) -> None:
         and (each.place == "span" or not does_genai_work(span.facts))
     }
     for branch in branches.values():
-        if any(span.span_id in givers for span in branch):
-            if is_late(branch[0].facts):
-                does_work = any(span.facts.kind in (TOOL, AGENT, RETRIEVAL) for span in branch)
-            else:
-                does_work = any(does_genai_work(span.facts) for span in branch)
-            for span in branch if not does_work or evaluates(branch[0]) else []:
-                span.facts.evaluates = True
-    if run.root and run.root.facts.evaluates:
+        first, kinds = branch[0], {span.facts.kind for span in branch}
+        if givers.isdisjoint([span.span_id for span in branch]):
+            is_evaluation = is_late(first.facts) and _is_surely_an_evaluator(first)
+        else:
+            is_evaluation = evaluates(first) or kinds.isdisjoint(_STEPS if is_apart(first) else _WORK)
+        for span in branch if is_evaluation else []:
+            span.facts.evaluates = True
+    if run.root and run.root.facts.evaluates and run.root.parent_id:
         run.root = None

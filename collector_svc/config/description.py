@@ -23,8 +23,9 @@ def pipeline_lines(config: Config) -> list[str]:
     lines = ["pipeline: " + ", ".join([*(step.name for step in config.steps), "redaction"])]
     for name, exporter in config.exporters.items():
         schema = config.schema(exporter.redaction)
+        sent = "answers" if name in config.judges else ", ".join(exporter.signals)
         lines.append(
-            f"exporter {name}: {', '.join(exporter.signals)} to {exporter.describe()}; policy {exporter.redaction} "
+            f"exporter {name}: {sent} to {exporter.describe()}; policy {exporter.redaction} "
             f"(content: {schema.content}, unknown: {schema.unknown}, schema {schema.version})"
         )
         if hidden := config.groups_hidden_from(name):

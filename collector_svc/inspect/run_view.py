@@ -65,7 +65,7 @@ class FieldFate(Struct):
 
 class Standing(Struct):
     exporter: str
-    state: Literal["waiting", "delivered", "dead letter", "not sent"]
+    state: Literal["waiting", "not waiting", "delivered", "dead letter", "not sent"]
     detail: str = ""
 
 

@@ -9,7 +9,7 @@ from collector_svc.dialects.content import tool_arguments
 from collector_svc.dialects.reader import Reader
 from collector_svc.genai.facts import LOGGED, TOOL
 from collector_svc.genai.run import Run, Tree
-from collector_svc.metrics.meter import Meter
+from collector_svc.metrics.meter import FAMILIES, Meter
 from collector_svc.otlp.envelope import Group, count_items
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.views import SpanView
@@ -27,6 +27,8 @@ from collector_svc.record.summary import Summary, summary_batches
 from collector_svc.redaction.redactor import RedactedRun, Redactor
 
 MAX_UNTAGGED = 5000  # keys reported for one job
+
+JUDGE_RESULTS = FAMILIES["collector_judge_results_total"]
 
 
 class JobOutput:
@@ -176,7 +178,9 @@ class Router:
         for stream in streams:
             try:
                 if ANSWERS in self._payloads[stream]:
-                    output.lines[stream, ANSWERS] += self._quality.answer(run, redacted.groups)
+                    output.lines[stream, ANSWERS] += (found := self._quality.answer(run, redacted.groups))
+                    if not found:
+                        output.meter.add(JUDGE_RESULTS, (streams[stream].exporter, "", "no_answer"))
                 elif SCORES in self._payloads[stream] and done.keep and run.scores and run.trace_id:
                     output.lines[stream, SCORES] += self._quality.scores(run, redacted.groups)
             except Exception as error:

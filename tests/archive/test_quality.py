@@ -3,7 +3,7 @@
 import pytest
 
 from tests.archive.harness import run, trace_of
-from tests.support.spans import log
+from tests.support.spans import log, span
 
 
 def scored(spans, score, by_judge=True, name="correctness"):
@@ -90,3 +90,18 @@ def test_an_imported_score_finds_an_archived_call_by_its_response_id(imported):
     assert imported.sql("SELECT trace_id, error_category, scores FROM runs") == [
         (trace_of(spans), "provider_error", {"tone": 0.2})
     ]
+
+
+@pytest.mark.parametrize("by", ["link", "response id"])
+def test_erasure_takes_the_request_that_brought_a_persons_comment(imported, by):
+    feedback = []
+    for person in ("customer-1", "customer-2"):
+        named = {"gen_ai.response.id": f"chatcmpl-9f3KxQ2mVb7L{person}"}
+        imported.add(*(spans := run({"user.id": person}, call=named)))
+        said = {"user_feedback": "negative", "gen_ai.evaluation.explanation": f"Wrong, says {person[-1]}"}
+        link = {"trace_id": spans[0].trace_id, "span_id": spans[0].span_id}
+        feedback.append(span(said, links=[link]) if by == "link" else span(said | named))
+    imported.add(*feedback)
+    imported.ok("subject", "erase", "customer-1")
+    left = imported.ok("query", "FROM content", "--format", "json")
+    assert "Wrong, says 2" in left and "Wrong, says 1" not in left

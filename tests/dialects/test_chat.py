@@ -64,3 +64,8 @@ def test_a_chat_with_a_tool_call_reads_the_same_in_every_format(library):
         {"role": "assistant", "content": None, "tool_calls": [call]},
         {"role": "tool", "tool_call_id": "track", "content": "packed"},
     ]
+
+
+def test_a_message_whose_role_is_reasoning_is_left_out():
+    given = [{"role": "thinking", "content": "Let me see."}, {"role": "assistant", "content": "Yes."}]
+    assert [each.parts for each in parse_messages(given)] == [["Yes."]]

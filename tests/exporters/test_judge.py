@@ -7,7 +7,7 @@ import pytest
 
 from collector_svc.exporters.judge.grading import read_grade
 from collector_svc.settings.errors import UserError
-from tests.archive.harness import Commands, run, tool, trace_of
+from tests.archive.harness import Commands, conversation, run, tool, trace_of
 from tests.support.json_api import completion, data_in, grade
 from tests.support.offline import config_from
 from tests.support.service import cli
@@ -224,3 +224,26 @@ def test_a_judge_that_cannot_work_is_a_config_error(settings, message):
     given = {key: value for key, value in (judge | settings).items() if value is not None}
     with pytest.raises(UserError, match=message):
         config_from({"processors": CONTENT, "exporters": {"judge": given}})
+
+
+def test_it_is_given_the_applications_answer_and_not_an_evaluators(judged, json_api):
+    service = judged()
+    graded, embedded = run(answer="In 30 days."), run(answer="Tomorrow.")
+    own = span({"openinference.span.kind": "EVALUATOR"}, parent=graded[0], start=0.6, end=0.9)
+    grading = chat(conversation("Grade this.", "1.0"), parent=own, start=0.6, end=0.8)
+    embedding = span({"gen_ai.operation.name": "embeddings"}, parent=embedded[0])
+    send(service, [*graded, own, grading], [embedded[0], embedding])
+    service.wait_for_metric(RESULTS, 1, outcome="no_answer")
+    send(service, embedded[1:])
+    service.wait_for_metric(RESULTS, 2, outcome="scored")
+    assert [data_in(call)["answer"] for call in json_api.calls] == ["In 30 days.", "Tomorrow."]
+
+
+def test_a_reply_with_no_completion_is_not_asked_for_again_and_status_says_so(judged, json_api):
+    json_api.answer = lambda call: (200, {"choices": []})
+    service = judged()
+    send(service, run())
+    service.wait_for_metric(RESULTS, 1, outcome="invalid_reply")
+    service.wait_until_drained()
+    assert len(json_api.calls) == 1
+    assert "The judge gave no score" in cli("status", "--config", service.config_path, env=service.env).stdout

@@ -178,3 +178,45 @@ def test_late_work_of_the_application_still_counts_though_it_is_scored(world, ki
     last = summaries(world, run[0])[-1]
     assert last.end_time - last.start_time == 254_000_000
     assert world.metric("collector_evaluation_cost_usd_total") == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "is_evaluation"), [("evaluate", True), ("LLM judge", True), ("evaluate_loan", False)]
+)
+@pytest.mark.parametrize("wait", [0, 6])
+def test_a_late_evaluator_is_known_by_its_name_before_its_score_has_come(world, name, is_evaluation, wait):
+    run = answered()
+    world.send(*run)
+    settle(world)
+    world.send(top := span(name=name, parent=run[0], **LATE))
+    world.wait(wait)
+    world.send(chat(parent=top, **LATE))
+    settle(world)
+    assert world.metric("collector_evaluation_cost_usd_total") == pytest.approx(0.00021 * is_evaluation)
+    last = summaries(world, run[0])[-1]
+    assert last.end_time - last.start_time == (500_000 if is_evaluation else 254_000_000)
+
+
+@pytest.mark.parametrize("calls", [0, 1])
+def test_a_trace_that_only_scores_another_is_no_run_of_the_application(world, calls):
+    run = answered()
+    top = span(FAILED, name="check", links=link_to(run[1]), **LATE)
+    world.send(*run, top, *(chat(parent=top, **LATE) for _ in range(calls)))
+    settle(world)
+    assert world.metric("collector_run_duration_seconds_count") == 1
+    assert world.metric("collector_cost_usd_total") == pytest.approx(0.00021)
+    assert world.metric("collector_evaluation_cost_usd_total") == pytest.approx(0.00021 * calls)
+    assert not any(each.genai for each in summaries(world, top))
+
+
+@pytest.mark.parametrize("wait", [0, 6])
+@pytest.mark.parametrize("failure", ["in the application", "that was retried"])
+def test_a_failing_score_does_not_change_whether_its_run_failed(world, failure, wait):
+    root = span(end=3, error="KeyError" if failure == "in the application" else None)
+    tried = [chat(parent=root, end=0.5, error="Error code: 429")] if failure == "that was retried" else []
+    world.send(root, *tried, call := chat(parent=root, start=1, end=2))
+    world.wait(wait)
+    world.send(log(None, FAILED, of=call))
+    settle(world)
+    assert summaries(world, root)[-1].error_reason == ("evaluation" if tried else "application")
+    assert world.metric("collector_errors_total") == 2

@@ -45,6 +45,8 @@ def parse_messages(data: Any) -> Iterator[Message]:
             yield Message("user", [as_text(item)])
             continue
         role = str(item.get("role") or ROLES.get(str(item.get("type")), "user")).lower()
+        if part_kind({"type": role}) == "thought":
+            continue
         role, content = ROLES.get(role, role), _first(item, *_CONTENTS)
         is_typed = isinstance(content, list) and all(map(_is_part, content))
         if role != "tool" or item.get("type") == "function":

@@ -73,6 +73,7 @@ class JudgeExporter:
                 try:
                     self._count(question[2], await self._judge(*question))
                 except ChatFailure as failure:
+                    self._count(question[2], "api_failure")
                     self._next_request = max(
                         self._next_request, time.monotonic() + min(failure.after or 0, 300)
                     )
@@ -104,11 +105,11 @@ class JudgeExporter:
         try:
             reply = await self._api.ask(request, OPTIONAL)
         except ChatFailure as failure:
-            is_final = failure.status in (400, 413, 422)
+            is_final = failure.status in (200, 400, 413, 422)
             may_be_billed = failure.is_timeout or failure.status == 200
             await book.settle(day, 0 if may_be_billed else -reserved, key if is_final else b"")
             if is_final:
-                return "refused"
+                return "invalid_reply" if may_be_billed else "refused"
             raise
         usage, grade = _usage_in(reply.usage), read_grade(reply.text)
         records = [self._spend_record(evaluation, usage)] if usage else []

@@ -16,6 +16,7 @@ class FaultCounter(NamedTuple):
     label: str
     what: str
     advice: str
+    harmless: tuple[str, ...] = ()  # values of the label
 
 
 # Each is a problem while it grows.
@@ -38,6 +39,12 @@ FAULT_COUNTERS = {
         "",
         "Data went to no exporter",
         "Give an exporter `when: otherwise`. Metrics, and log records outside any trace, have only a resource.",
+    ),
+    "collector_judge_results_total": FaultCounter(
+        "outcome",
+        "The judge gave no score",
+        "The log says more. For over_budget, lower its probability or raise its daily_budget.",
+        ("scored", "no_evidence", "no_answer"),
     ),
     "collector_worker_restarts_total": FaultCounter(
         "", "A worker was replaced", "See the log, and check that the service has its limits.memory."
@@ -85,7 +92,8 @@ def find_problems(
             "The log says why; `collector-svc validate` checks the file.",
         )
     for name, fault in FAULT_COUNTERS.items():
-        if growing := [value for value, count in counters.by_label(name).items() if count.per_second]:
+        counts = counters.by_label(name).items()
+        if growing := [value for value, count in counts if count.per_second and value not in fault.harmless]:
             which = f": {', '.join(growing)}" if fault.label else ""
             yield Problem(f"{fault.what} in the last {duration(counters.window)}{which}.", fault.advice)
     if status.unpriced_calls:

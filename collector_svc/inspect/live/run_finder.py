@@ -134,7 +134,9 @@ class RunFinder:
         name, decided = route.exporter, decided.under(route.sampling)
         if route.judged_share:
             return Standing(
-                name, "not sent", f"or judged already: it takes {100 * route.judged_share:g}% of the answers"
+                name,
+                "not waiting",
+                f"judged already, or not among the {100 * route.judged_share:g}% that it takes",
             )
         if at < self._since[name]:
             return Standing(name, "not sent", "it was configured after the run was decided")

@@ -12,6 +12,7 @@ from collector_svc.calls.index import UNNAMED, is_negative
 from collector_svc.calls.scores import does_genai_work, scores_in
 from collector_svc.dialects.reader import Reader
 from collector_svc.genai.coerce import as_name, as_number, as_text
+from collector_svc.genai.facts import AGENT, MODEL
 from collector_svc.genai.run import Run, Score, Span
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.records import read_origin
@@ -30,9 +31,11 @@ _CUT = " [cut]"
 
 
 def is_to_be_judged(done: RunPass, share: float) -> bool:
-    """By chance alone, so that the share is unbiased, and in the first pass that has GenAI spans."""
+    """By chance alone, so that the share is unbiased, and in the first pass that may have an answer."""
     run = done.run
-    if not (run.trace_id and run.totals.genai and done.is_for_stages) or done.was_genai:
+    if not (run.trace_id and run.records and run.totals.genai and done.is_for_stages):
+        return False
+    if done.was_genai and (run.forgotten or any(each.kind in (MODEL, AGENT) for each in run.earlier)):
         return False
     state = next((span.trace_state for span in run.spans if "rv:" in span.trace_state), "")
     return randomness(run.trace_id, state) >= threshold_for(share)

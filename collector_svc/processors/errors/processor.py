@@ -146,7 +146,10 @@ def _record_failures(run: Run, failures: dict[bytes, Failure]) -> None:
                 recovered=facts.error_recovered,
             )
             facts.error_category = facts.error_reason = ""
-    origins = trace_origins(run, failures)
+    # A failed evaluation is a verdict on a result, so it neither explains another failure nor undoes a retry.
+    verdicts = {id_: each for id_, each in failures.items() if each.diagnosis == _FAILED_EVALUATION}
+    others = {id_: each for id_, each in failures.items() if id_ not in verdicts}
+    origins = [origin for group in (others, verdicts) if group for origin in trace_origins(run, group)]
     spans = {span.facts.span_id: span for span in run.records}
     for failure in origins:
         facts, (category, reason) = failure.facts, failure.diagnosis
