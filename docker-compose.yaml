@@ -1,4 +1,4 @@
-# The service, Phoenix, Prometheus and Grafana, with demo traffic. docs/deployment.md has the tour.
+# The service, its console, Phoenix, Prometheus and Grafana, with demo traffic. docs/deployment.md has the tour.
 #   echo "COLLECTOR_SECRET=$(openssl rand -hex 32)" >> .env
 #   docker compose up --build
 name: collector-svc
@@ -12,14 +12,26 @@ services:
   collector-svc:
     <<: *locked-down
     build: .
-    environment:
+    environment: &secret
       COLLECTOR_SECRET: ${COLLECTOR_SECRET:?put a long random value in .env and keep it}
     ports: ["127.0.0.1:4317:4317", "127.0.0.1:4318:4318", "127.0.0.1:9464:9464"]
-    volumes:
+    volumes: &config-and-state
       - ./deploy/compose:/etc/collector-svc:ro
       - state:/var/lib/collector-svc
     stop_grace_period: 30s # over service.drain_timeout
     depends_on: [phoenix]
+    restart: unless-stopped
+
+  console: # `docker compose logs console` has the link that signs you in
+    <<: *locked-down
+    build: .
+    command: [console, --config, /etc/collector-svc/collector.yaml]
+    environment: *secret
+    ports: ["127.0.0.1:4319:4319"]
+    volumes: *config-and-state
+    healthcheck: {disable: true}
+    depends_on:
+      collector-svc: {condition: service_healthy}
     restart: unless-stopped
 
   traffic:

@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
+from collector_svc.config.console import ConsoleSettings
 from collector_svc.config.loading import ServiceSettings
 from collector_svc.dialects.library import Library, built_in_libraries
 from collector_svc.dialects.settings import DialectSettings
@@ -29,6 +30,7 @@ SECTIONS: dict[str, type[BaseModel]] = {
     "processors.redaction": RedactionSettings,
     **{f"exporters.{name}": settings for name, settings in TYPES.items()},
     "service": ServiceSettings,
+    "console": ConsoleSettings,
     "A dialect file": Library,
 }
 _NAMES = {

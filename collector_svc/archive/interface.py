@@ -92,13 +92,20 @@ class Unstorable(Exception):
 class Session(ABC):
     """One consistent, read-only look at the archive.
 
-    Our own SQL has the documented views, and three that cost no merging: `stored_passes` has a row for each summary,
-    `stored_totals` for each daily total, and `stored_items` the `trace_id` and `identities` of every row.
+    Our own SQL has the documented views, and four that cost no merging: `stored_passes` has a row for each summary,
+    `stored_totals` for each daily total, `stored_spans` for each span, and `stored_items`
+    the `trace_id` and `identities` of every row.
     """
 
     def __init__(self, options: Options) -> None:
         self.options = options
         self.warnings: list[str] = []
+        self.logs_warnings = True
+        self.opens_content = True  # if not, runs and verdicts come as if the secret were missing
+
+    @abstractmethod
+    def interrupt(self) -> None:
+        """From any thread. The query that is running raises an error."""
 
     @abstractmethod
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
@@ -133,7 +140,8 @@ class Session(ABC):
     def warn(self, warning: str) -> None:
         if warning not in self.warnings:
             self.warnings.append(warning)
-            logger.warning("%s", warning)
+            if self.logs_warnings:
+                logger.warning("%s", warning)
 
     def find_trace(self, given: str) -> str:
         """The one trace id that starts like this."""

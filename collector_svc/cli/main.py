@@ -20,6 +20,7 @@ _MODULES = {
     **dict.fromkeys(("process", "explain"), "explain"),
     **dict.fromkeys(("validate", "doctor", "migrate"), "setup"),
     **dict.fromkeys(("query", "report"), "report"),
+    "console": "console",
     "replay": "replay",
     **dict.fromkeys(("scan", "schema", "check", "phrases", "hash"), "privacy"),
     "review": "review",

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal, cast
 
 from pydantic import Field, SecretStr
 
+from collector_svc.config.console import ConsoleSettings
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.exporters.judge.settings import JudgeSettings
@@ -28,6 +29,7 @@ from collector_svc.pipeline.config import (
 )
 from collector_svc.pipeline.recording.events import EventReader
 from collector_svc.processors.cost.settings import Budget, CostSettings
+from collector_svc.processors.errors.settings import ErrorsSettings
 from collector_svc.processors.sampling import SamplingSettings
 from collector_svc.receivers.settings import Protocol, ReceiverSettings
 from collector_svc.record.batches import RUNS
@@ -95,6 +97,7 @@ class Sections(Section):
     exporters: dict[str, Any] = Field(default_factory=dict)
     # Validated even when absent, so that its default paths are beside the config file too.
     service: ServiceSettings = Field(default=cast(ServiceSettings, {}), validate_default=True)
+    console: ConsoleSettings = Field(default_factory=ConsoleSettings)
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,7 @@ class Config:
     exporters: dict[str, ExporterSettings]
     service: ServiceSettings
     samplings: dict[str, SamplingSettings]  # the policies beside the usual one
+    console: ConsoleSettings
 
     @property
     def judges(self) -> dict[str, JudgeSettings]:
@@ -114,6 +118,11 @@ class Config:
     @property
     def archives(self) -> dict[str, ArchiveSettings]:
         return {name: each for name, each in self.exporters.items() if isinstance(each, ArchiveSettings)}
+
+    @property
+    def errors(self) -> ErrorsSettings:
+        given = (step.settings for step in self.steps if isinstance(step.settings, ErrorsSettings))
+        return next(given, ErrorsSettings())
 
     @property
     def cost(self) -> CostSettings | None:
@@ -219,6 +228,7 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
             for name, data in sections.processors.items()
             if _is_a_further_sampling(name)
         },
+        sections.console,
     )
     _check_destinations(config, file)
     _check_group_by(config, file)

@@ -57,15 +57,15 @@ class Agent:
         span.end(self._now)
 
     @contextmanager
-    def run(self, user: str) -> Iterator[trace.Span]:
-        self._now = time.time_ns()
+    def run(self, user: str, at: int = 0, more: dict[str, str] | None = None) -> Iterator[trace.Span]:
+        self._now = at or time.time_ns()
         attributes = {
             "gen_ai.operation.name": "invoke_agent",
             "gen_ai.agent.name": "support",
             "prompt.version": self._label or "v7",
             "user.id": user,
         }
-        with self.step("invoke_agent support", attributes) as root:
+        with self.step("invoke_agent support", attributes | (more or {})) as root:
             yield root
 
     def chat(
@@ -84,6 +84,7 @@ class Agent:
             "gen_ai.response.time_to_first_chunk": seconds / 3,
             "gen_ai.usage.input_tokens": tokens[0],
             "gen_ai.usage.output_tokens": tokens[1],
+            "gen_ai.usage.cache_read.input_tokens": 0,
         }
         with self.step(f"chat {model}", attributes | (more or {}), seconds):
             pass
@@ -93,18 +94,20 @@ class Agent:
         with self.step(f"chat {_MODEL}", attributes, 0.2) as span:
             span.set_status(trace.StatusCode.ERROR, message)
 
-    def tool(self, name: str, **arguments: object) -> None:
+    def tool(self, name: str, result: str = "", **arguments: object) -> None:
         attributes = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": name,
             "gen_ai.tool.call.arguments": json.dumps(arguments),
         }
-        with self.step(f"execute_tool {name}", attributes):
+        with self.step(
+            f"execute_tool {name}", attributes | ({"gen_ai.tool.call.result": result} if result else {})
+        ):
             pass
 
-    def evaluate(self, name: str, score: float) -> None:
+    def evaluate(self, name: str, score: float, more: dict[str, Any] | None = None) -> None:
         result: dict[str, Any] = {"gen_ai.evaluation.name": name, "gen_ai.evaluation.score.value": score}
-        trace.get_current_span().add_event("gen_ai.evaluation.result", result, self._now)
+        trace.get_current_span().add_event("gen_ai.evaluation.result", result | (more or {}), self._now)
 
     def _request(self, prompt: str, model: str) -> dict[str, Any]:
         return {

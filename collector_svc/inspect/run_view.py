@@ -1,5 +1,7 @@
 """One run as a person is shown it, whether it is in a file, in the running service or in the archive."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 from typing import Any, Literal
 
@@ -102,3 +104,20 @@ def conclusions_of(decision: Decision) -> Conclusions:
         probability=1 - verdict.threshold / NEVER,
         too_late_to_keep=decision.missed,
     )
+
+
+def in_tree_order(spans: list[SpanLine]) -> Iterator[tuple[int, SpanLine]]:
+    by_start = sorted(spans, key=lambda span: span.start_time)
+    unseen = {span.span_id for span in spans}
+    children = defaultdict(list)
+    for span in by_start:
+        children[span.parent_span_id].append(span)
+    # Tops first; whatever is left after them has a cycle of parents.
+    for top in sorted(by_start, key=lambda span: span.parent_span_id in unseen):
+        stack = [(0, top)]
+        while stack:
+            depth, span = stack.pop()
+            if span.span_id in unseen:
+                unseen.remove(span.span_id)
+                yield depth, span
+                stack += [(depth + 1, child) for child in reversed(children[span.span_id])]

@@ -152,26 +152,46 @@ def schema_page(config: Config, exporters: Iterable[str], requests: Iterable[Rec
             libraries.update(read_origin(group.resource, group.scope).scope_name for group in groups)
             yield received
 
-    by_policy: defaultdict[str, list[str]] = defaultdict(list)
-    for name in exporters:
-        by_policy[config.exporters[name].redaction].append(f"{name} ({config.exporters[name].describe()})")
-    keys = find_untagged(config.redactions[next(iter(by_policy))], noting_libraries(), with_tagged=True)
+    exporters = list(exporters)
+    first = config.redactions[config.exporters[exporters[0]].redaction]
+    keys = find_untagged(first, noting_libraries(), with_tagged=True)
     mask = Masker(DetectionSettings()).mask_patterns
     libraries = {mask(name).text for name in libraries}
     yield "What leaves the service"
     yield _wrapped("\nLibraries in the traffic: " + (", ".join(sorted(libraries - {""})) or "none named"), "")
-    for policy, destinations in by_policy.items():
-        schema = Schema(config.redactions[policy])
-        yield _wrapped(f"\nTo {', '.join(destinations)}, under {policy}, schema version {schema.version}", "")
-        yield from _outcomes(schema, [*_PLACES, *keys.uses])
-        but = "" if schema.unknown is Tag.RETAIN else ", but a count, size or duration stays"
-        yield _wrapped(f"Any key with no tag: {schema.unknown.value}{but}.", "  ")
+    for each in outcomes_by_policy(config, exporters, list(keys.uses)):
+        to = ", ".join(f"{name} ({where})" for name, where in each.destinations.items())
+        yield _wrapped(f"\nTo {to}, under {each.name}, schema version {each.version}", "")
+        yield from (
+            _wrapped(f"{outcome}: {', '.join(names)}", "  ") for outcome, names in each.outcomes.items()
+        )
+        yield _wrapped(f"Any key with no tag: {each.untagged}.", "  ")
     if keys.unlisted or keys.is_partial:
         yield "\nSome keys are not listed, because they hold data themselves or are too many."
     yield "\nApproved by: ______________________    Date: ____________"
 
 
-def _outcomes(schema: Schema, keys: list[str]) -> Iterator[str]:
+@dataclass(frozen=True)
+class PolicyOutcomes:
+    name: str
+    version: str
+    destinations: dict[str, str]  # each with its description
+    outcomes: dict[str, list[str]]  # the keys that have each
+    untagged: str
+
+
+def outcomes_by_policy(config: Config, exporters: Iterable[str], keys: list[str]) -> Iterator[PolicyOutcomes]:
+    by_policy: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for name in exporters:
+        by_policy[config.exporters[name].redaction][name] = config.exporters[name].describe()
+    for policy, destinations in by_policy.items():
+        schema = Schema(config.redactions[policy])
+        but = "" if schema.unknown is Tag.RETAIN else ", but a count, size or duration stays"
+        outcomes = dict(_outcomes(schema, [*_PLACES, *keys]))
+        yield PolicyOutcomes(policy, schema.version, destinations, outcomes, f"{schema.unknown.value}{but}")
+
+
+def _outcomes(schema: Schema, keys: list[str]) -> Iterator[tuple[str, list[str]]]:
     tags = {key: schema.tag_of(key.replace("*", "9" * 9)).tag for key in keys}
     # A tag on one member of a value, or on one item of a list, is an exception to what is said of the rest.
     for rule in (*schema.own.rules, *schema.path_rules):
@@ -192,7 +212,7 @@ def _outcomes(schema: Schema, keys: list[str]) -> Iterator[str]:
             f"{_family(key)}.*" if _family(key) in alike else key for key in keys if said.get(key) == outcome
         }
         if names:
-            yield _wrapped(f"{outcome or 'Has no tag'}: {', '.join(sorted(names))}", "  ")
+            yield outcome or "Has no tag", sorted(names)
 
 
 def _family(key: str) -> str:

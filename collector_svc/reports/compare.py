@@ -12,6 +12,7 @@ from collector_svc.settings.errors import UserError
 
 FEWEST_RUNS = 30
 MAX_EVALUATIONS = 20
+MAX_VALUES = 100
 NOT_ENOUGH = "not enough data"
 TOLERATED_RISE = 0.2  # of cost and latency, where enough runs make the smallest change clear
 _SCORE, _FAILED = "score: ", "failed: "
@@ -96,6 +97,15 @@ def worse_measures(section: Section, lower_is_better: Container[str]) -> list[st
         ):
             worse.append(measure)
     return worse
+
+
+def common_values(session: Session, window: Window, by: str) -> list[str]:
+    """Of a grouping, in the order in which they first appeared."""
+    found = session.tuples(
+        f"SELECT {grouping_sql(session, 'calls', by)} AS value, min(start_time) FROM calls "
+        f"WHERE {window.sql} AND value <> '' GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {MAX_VALUES}"
+    )
+    return [value for value, _ in sorted(found, key=lambda row: row[1])]
 
 
 def _members(session: Session, by: str) -> str:

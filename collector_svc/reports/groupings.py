@@ -1,6 +1,6 @@
 """What `--by` can name: a column of the summaries, or an attribute that they carry."""
 
-from collector_svc.archive.interface import KEPT_IN_TOTALS, Session, json_member
+from collector_svc.archive.interface import KEPT_IN_TOTALS, Options, Session, json_member
 from collector_svc.record.summary import ALWAYS_CARRIED, EVALUATE, SESSION
 from collector_svc.reports.model import EVALUATION, EXPIRED, NONE, PERIODS, period_sql
 from collector_svc.settings.errors import UserError
@@ -70,6 +70,17 @@ def spend_grouping_sql(session: Session, name: str) -> str:
         return value
     apart = f"WHEN operation = '{EVALUATE}' THEN concat_ws(' ', nullif({value}, ''), '{EVALUATION}')"
     return f"CASE {apart} WHEN {is_lost} THEN '{EXPIRED}' ELSE coalesce(nullif({value}, ''), '{NONE}') END"
+
+
+def spend_groupings(options: Options) -> dict[str, str]:
+    """The usual ones, each with a name for people."""
+    own = {
+        key: key
+        for key in (*options.group_by, *options.tagged_keys)
+        if key not in _ALIASES and "*" not in key
+    }
+    usual = {"model": "Model", "prompt_version": "Prompt version", "service": "Service", "actor": "Customer"}
+    return usual | own | {"provider": "Provider", "agent": "Agent"}
 
 
 def _stored_keys(session: Session) -> set[str]:

@@ -6,7 +6,7 @@ from typing import Any
 from collector_svc.archive.interface import Session, is_among
 from collector_svc.reports.groupings import grouping_sql
 from collector_svc.reports.intervals import Sample, rate
-from collector_svc.reports.model import MAX_ROWS, NONE, Section, Unit, Window, period_sql
+from collector_svc.reports.model import MAX_ROWS, NONE, Chart, Section, Unit, Window, period_sql
 
 _SHARE: dict[str, Unit] = {"rate": "share", "low": "share", "high": "share"}
 _INTERVAL = "Low to high is the 95% interval."
@@ -48,7 +48,11 @@ def quality(session: Session, window: Window, by: list[str], period: str | None)
         f"{_INTERVAL} The judge's runs are chosen by chance, so its rates estimate those of all runs. "
         "The application's hold only for the runs that it scored."
     ]
-    return Section(f"Quality by {' and '.join(keys)}" if keys else "Quality", columns, rows, notes)
+    disliked = [
+        (str(row[0]), "negative feedback", row[-4]) for row in rows if row[len(keys)] == "negative feedback"
+    ]
+    charts = [Chart("Runs with negative feedback", "count", disliked, over_time=True)] if period else []
+    return Section(f"Quality by {' and '.join(keys)}" if keys else "Quality", columns, rows, notes, charts)
 
 
 def judge_agreement(session: Session, window: Window) -> Section:

@@ -1,5 +1,7 @@
 """The review queue: the runs whose summaries give a reason, less those that have a verdict."""
 
+import getpass
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -18,6 +20,7 @@ Verdict = Literal["confirmed", "corrected", "rejected"]
 PENDING = "pending"
 QUEUE_COLUMNS = ("trace_id", "start_time", "name", "reasons", "scores", "status", "reviewer")
 MAX_TEXT_LENGTH = 100_000
+REVIEWER_VARIABLE = "COLLECTOR_REVIEWER"
 
 
 @dataclass(frozen=True)
@@ -73,6 +76,13 @@ def open_case(archive: Storage, dialect: Dialect, trace: str) -> Case:
         run = session.load_run(trace)
         review = session.reviews().get(run.trace_id)
     return Case(run, judged_exchange(run, dialect), review.verdict if review else PENDING)
+
+
+def default_reviewer() -> str:
+    try:
+        return os.environ.get(REVIEWER_VARIABLE, "").strip() or getpass.getuser()
+    except (KeyError, OSError):  # a container's user often has no name
+        return f"uid {os.getuid()}"
 
 
 def decide(

@@ -12,6 +12,9 @@ processors:
 
 exporters:
   otlp_http/phoenix: {preset: phoenix, endpoint: "http://phoenix:6006"}
+  archive: {path: /var/lib/collector-svc/archive}
+
+console: {endpoint: "0.0.0.0:4319"}
 
 service:
   state_dir: /var/lib/collector-svc/state

@@ -123,7 +123,7 @@ def page(shop, tmp_path):
 
 def test_the_page_is_self_contained_and_escaped(page):
     html = page.read_text()
-    assert html.count("<svg") == 3
+    assert html.count("<figure") == 3
     assert "&lt;script&gt;" in html
     assert not re.search(r"<script|<img|<link|href=|url\(", html)
     assert page.stat().st_mode & 0o077 == 0
@@ -132,7 +132,7 @@ def test_the_page_is_self_contained_and_escaped(page):
 def test_the_page_holds_its_style_sheet_as_it_was_written(page):
     style = re.search("<style>(.*)</style>", page.read_text(), re.S)[1]
     assert "\\n" not in style
-    assert style == files("collector_svc.reports").joinpath("page.css").read_text()
+    assert style == files("collector_svc.reports").joinpath("templates/page.css").read_text()
 
 
 def in_a_browser(page):
@@ -153,13 +153,13 @@ def in_a_browser(page):
 
 def test_the_page_looks_as_designed_in_a_browser(page):
     wanted = [
-        ("body", "max-width", "1088px"),
+        ("main", "max-width", "1216px"),
         ("body", "font-size", "15px"),
         ("table", "border-collapse", "collapse"),
         ("td.text", "border-bottom-width", "1px"),
         ("td.number", "text-align", "right"),
         (".legend", "display", "flex"),
-        ("svg text", "font-size", "13px"),
+        (".columns", "height", "150px"),
     ]
     probe = f"""<script>document.title = {json.dumps(wanted)}.map(
         ([element, name]) => getComputedStyle(document.querySelector(element))[name]).join()</script>"""

@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 from functools import cached_property
 from typing import Any
@@ -57,6 +58,10 @@ class ParquetSession(Session):
             found = self._duck.execute(f"RESET memory_limit; {sql}").fetchall()
         return [column[0] for column in self._duck.description], found
 
+    def interrupt(self) -> None:
+        with suppress(duckdb.ConnectionException):  # it has just ended
+            self._duck.interrupt()
+
     def answer(self, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]:
         self._duck.execute("SET lock_configuration = true")
         sql = sql.encode(errors="replace").decode()
@@ -98,7 +103,7 @@ class ParquetSession(Session):
                 logger.warning("%s", each)
         stored = self._catalog.db.execute("SELECT * FROM reviews ORDER BY at").fetchall()
         return {
-            trace_id: Review(verdict, at, key_id, self._sealer.open(key_id, sealed))
+            trace_id: Review(verdict, at, key_id, self._open(key_id, sealed))
             for trace_id, verdict, at, key_id, sealed, _ in stored
         }
 
@@ -128,8 +133,11 @@ class ParquetSession(Session):
         find_repeats(self._duck, self._stored["runs"])
         return REPEATS
 
+    def _open(self, key_id: str, sealed: bytes) -> Row | None:
+        return self._sealer.open(key_id, sealed) if self.opens_content else None
+
     def _unseal(self, key_id: str, sealed: bytes) -> str | None:
-        text = self._sealer.text(key_id, sealed)
+        text = self._sealer.text(key_id, sealed) if self.opens_content else None
         if text is None:
             self.warn(
                 f"Content under the key {key_id} cannot be opened, and is shown as NULL. "
@@ -164,7 +172,7 @@ class ParquetSession(Session):
             )
             for row in self.rows(f"SELECT * FROM {self._stored[table.name]} {wanted} {first} {order}"):
                 run, box = runs[row["trace_id"]], sealed.get((row["trace_id"], row[table.id]))
-                content = self._sealer.open(box["key_id"], box["sealed"]) if box else None
+                content = self._open(box["key_id"], box["sealed"]) if box else None
                 _restore(row, content or {})
                 (run.spans if table is SPANS else run.logs).append(row)
                 if box and content is None:

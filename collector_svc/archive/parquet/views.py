@@ -119,6 +119,7 @@ VIEWS = {
 # For our own SQL. `Session` says what they hold.
 INTERNAL_VIEWS = {
     "stored_passes": "FROM {runs}",
+    "stored_spans": "FROM {spans}",
     "stored_totals": "FROM {spend}",
     "stored_items": " UNION ALL ".join(
         f"SELECT trace_id, identities FROM {{{table}}}" for table in ("runs", "spans", "logs")

@@ -1,5 +1,7 @@
 """Sample traffic. Only the demo that is asked for is loaded."""
 
+import tempfile
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -20,8 +22,20 @@ def demo(
         str | None,
         typer.Option(metavar="TIME", help="How long to send, such as 90s. By default as its alerts need."),
     ] = None,
+    console: Annotated[
+        bool, typer.Option("--console", help="Open the web console on a made-up month.")
+    ] = False,
 ) -> None:
     """Send agent runs through the real SDK and the real service, and show before and after."""
+    if console:
+        from collector_svc.cli.commands.console import serve_console
+        from collector_svc.demo.month import made_up_archive
+
+        print("Making up a month of runs. Ctrl+C stops the console, and deletes them.", flush=True)
+        with tempfile.TemporaryDirectory(prefix="collector-svc-") as directory:
+            serve_console(made_up_archive(Path(directory)))
+        return
+
     if (scenario, endpoint, duration) != (None, None, None):
         from collector_svc.demo.drills import run_drill
 

@@ -10,12 +10,13 @@ import typer
 
 from collector_svc.answers.exchanges import Exchange
 from collector_svc.cli.options import ArchiveOption, ConfigOption
-from collector_svc.cli.views.output import as_json, console, destination, text, write_csv_rows
+from collector_svc.cli.views.output import console, destination, text
 from collector_svc.cli.views.run import show_text
 from collector_svc.config.loading import load_config
 from collector_svc.inspect.archives import find_archive
 from collector_svc.inspect.replay_clients import Clients
 from collector_svc.record.stored_run import Row
+from collector_svc.reports.text_formats import as_json, write_csv_rows
 from collector_svc.review.replay import (
     Example,
     caveats,

@@ -14,20 +14,18 @@ from collector_svc.cli.views.output import (
     destination,
     table,
     text,
-    write_csv,
     write_json,
     write_rows,
 )
 from collector_svc.inspect.archives import find_archive
 from collector_svc.processors.cost.price_file import PriceFile
 from collector_svc.processors.cost.settings import CostSettings
-from collector_svc.processors.errors.settings import ErrorsSettings
 from collector_svc.reports.bills.bill import BillOptions, read_bill
 from collector_svc.reports.choose import Request
 from collector_svc.reports.compare import worse_measures
 from collector_svc.reports.model import Section, Window
-from collector_svc.reports.page import html_page
 from collector_svc.reports.reconcile import period_of, reconcile
+from collector_svc.reports.text_formats import write_csv
 from collector_svc.settings.errors import UserError, printable
 from collector_svc.settings.types import parse_fraction
 from collector_svc.settings.validation import load_file
@@ -137,15 +135,8 @@ def report(
         with archive.storage.read(window.since, window.until) as session:
             sections = request.sections(session, objectives, budgets, costs, other_prices)
     _write_report(sections, window, session.warnings, format_, output)
-    if fail_if_worse:
-        errors = next(
-            (s.settings for s in archive.config.steps if isinstance(s.settings, ErrorsSettings)),
-            ErrorsSettings(),
-        )
-        if worse := worse_measures(sections[0], errors.lower_is_better):
-            sys.exit(
-                printable(f"{request.values[1]} is worse than {request.values[0]} in {', '.join(worse)}")
-            )
+    if fail_if_worse and (worse := worse_measures(sections[0], archive.config.errors.lower_is_better)):
+        sys.exit(printable(f"{request.values[1]} is worse than {request.values[0]} in {', '.join(worse)}"))
     if not is_within:
         raise typer.Exit(1)
 
@@ -182,6 +173,8 @@ def _write_report(
     format_ = format_ or (path.suffix.lower().removeprefix(".") if path else "table")
     with destination(path) as out:
         if format_ in ("html", "htm"):
+            from collector_svc.reports.page import html_page
+
             out.write(html_page(sections, window, warnings))
         elif format_ in ("csv", "json"):
             (write_csv if format_ == "csv" else write_json)(

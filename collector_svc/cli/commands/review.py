@@ -1,7 +1,5 @@
 """The review queue, as subcommands and as a conversation."""
 
-import getpass
-import os
 import sys
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,16 +17,19 @@ from collector_svc.cli.options import (
     TraceArgument,
     UntilOption,
 )
-from collector_svc.cli.views.output import as_json, console, destination, text, write_rows
+from collector_svc.cli.views.output import console, destination, text, write_rows
 from collector_svc.cli.views.run import show_run, show_text
 from collector_svc.inspect.archives import Archive, find_archive, view_of
 from collector_svc.reports.model import Window
+from collector_svc.reports.text_formats import as_json
 from collector_svc.review.queue import (
     MAX_TEXT_LENGTH,
     QUEUE_COLUMNS,
+    REVIEWER_VARIABLE,
     Filter,
     Verdict,
     decide,
+    default_reviewer,
     golden_examples,
     open_case,
     queue,
@@ -38,7 +39,6 @@ from collector_svc.settings.errors import UserError
 app = typer.Typer()
 
 MAX_EVIDENCE = 20  # pieces that are shown
-REVIEWER_VARIABLE = "COLLECTOR_REVIEWER"
 _VERDICTS: dict[str, Verdict] = {"c": "confirmed", "e": "corrected", "r": "rejected"}
 _SKIP, _QUIT = "s", "q"
 
@@ -84,10 +84,7 @@ class _Given:
         return Filter(Window.parse(self["since"], self["until"]), statuses, *(self[name] for name in names))
 
     def reviewer(self) -> str:
-        try:
-            return (self["reviewer"] or os.environ.get(REVIEWER_VARIABLE, "")).strip() or getpass.getuser()
-        except (KeyError, OSError):  # a container's user often has no name
-            return f"uid {os.getuid()}"
+        return (self["reviewer"] or "").strip() or default_reviewer()
 
     def decide(self, trace: str, verdict: Verdict, note: str, answer: str | None = None) -> None:
         print(f"{decide(self.archive().storage, trace, verdict, self.reviewer(), answer, note)}: {verdict}")

@@ -11,9 +11,10 @@ import typer
 
 from collector_svc.archive.subject import Receipt, Subject
 from collector_svc.cli.options import ConfigOption, OutputOption
-from collector_svc.cli.views.output import as_json, destination
+from collector_svc.cli.views.output import destination
 from collector_svc.inspect.archives import find_archives
 from collector_svc.inspect.copies import Copies, Place
+from collector_svc.reports.text_formats import as_json
 from collector_svc.settings.errors import UserError, printable
 
 app = typer.Typer(no_args_is_help=True, help="Export or erase what the archives hold on one person.")

@@ -1,31 +1,24 @@
 """Rows as a terminal table, JSON, YAML or CSV. Users' text never becomes markup, a control code or a formula."""
 
-import csv
 import itertools
 import os
-import re
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, TextIO
 
-import msgspec
 import yaml
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
+from collector_svc.reports.text_formats import as_json, flat, in_utc, write_csv
 from collector_svc.settings.errors import printable
 
 MAX_TABLE_ROWS = 1000
 LONGEST_CELL = 500
-_encode = msgspec.json.Encoder(enc_hook=str, decimal_format="number").encode
-_is_formula = re.compile(r"[\s\ufeff]*[=+\-@＝＋－＠]|[\t\r\n]").match
-# JSON escapes the other control characters by itself.
-_UNESCAPED_CONTROLS = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def console() -> Console:
@@ -71,19 +64,6 @@ def destination(path: Path | None) -> Iterator[TextIO]:
         yield file
 
 
-def in_utc(value: Any) -> Any:
-    """The archive's times are UTC without saying so."""
-    if isinstance(value, datetime):
-        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
-    if isinstance(value, dict):
-        return {key if isinstance(key, str) else str(key): in_utc(item) for key, item in value.items()}
-    return [in_utc(item) for item in value] if isinstance(value, list | tuple) else value
-
-
-def as_json(value: Any) -> str:
-    return _UNESCAPED_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", _encode(in_utc(value)).decode())
-
-
 class _Dumper(yaml.SafeDumper):
     def ignore_aliases(self, data: Any) -> bool:
         return True
@@ -116,14 +96,6 @@ def write_json(out: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]
     out.write("[]\n" if separator == "[" else "\n]\n")
 
 
-def write_csv(out: TextIO, columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    write_csv_rows(out, itertools.chain([columns], rows))
-
-
-def write_csv_rows(out: TextIO, rows: Iterable[Iterable[Any]]) -> None:
-    csv.writer(out, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
-
-
 def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     first = list(itertools.islice(rows, MAX_TABLE_ROWS + 1))
     numbers = {
@@ -131,28 +103,13 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     }
     shown = table(*columns, right=tuple(numbers))
     for row in first[:MAX_TABLE_ROWS]:
-        shown.add_row(*(text(_flat(cell), longest=LONGEST_CELL) for cell in row))
+        shown.add_row(*(text(flat(cell), longest=LONGEST_CELL) for cell in row))
     screen = console()
     screen.print(shown)
     if len(first) > MAX_TABLE_ROWS:
         screen.print(f"These are the first {MAX_TABLE_ROWS:,} rows; --format csv or json gives all.")
     else:
         screen.print(f"{len(first):,} {'row' if len(first) == 1 else 'rows'}")
-
-
-def _flat(cell: Any) -> Any:
-    return as_json(cell) if isinstance(cell, list | tuple | dict | bool) else cell
-
-
-def _csv_cell(cell: Any) -> Any:
-    cell = _flat(cell)
-    if not isinstance(cell, str | bytes):
-        return cell
-    cell = cell.hex() if isinstance(cell, bytes) else cell
-    safe = "\n".join(map(printable, cell.split("\n")))
-    # Where the list separator is a semicolon, a spreadsheet starts a new cell after one.
-    safe = re.sub(r';(?=[\s"]*[=+\-@])', ";'", safe)
-    return f"'{safe}" if _is_formula(cell) else safe
 
 
 def _distinct(columns: Sequence[str]) -> list[str]:

@@ -1,7 +1,5 @@
 """One run on a terminal: a line for `tail`, and the whole of it for `explain` and `review`."""
 
-from collections import defaultdict
-from collections.abc import Iterator
 from datetime import UTC, datetime
 
 from rich.console import Console
@@ -9,7 +7,7 @@ from rich.table import Table
 
 from collector_svc.cli.views.output import dollars, labelled, table, text
 from collector_svc.inspect.live.messages import TailedRun
-from collector_svc.inspect.run_view import CallExplanation, Conclusions, RunView, SpanLine
+from collector_svc.inspect.run_view import CallExplanation, Conclusions, RunView, SpanLine, in_tree_order
 from collector_svc.inspect.wording import counted
 from collector_svc.settings.errors import printable
 
@@ -120,7 +118,7 @@ def _show_call(screen: Console, call: CallExplanation) -> None:
 
 def _span_table(spans: list[SpanLine]) -> Table:
     rows = table("span", "ms", "tokens in/out", "cost", "error", right=("ms", "tokens in/out", "cost"))
-    for depth, span in _in_tree_order(spans):
+    for depth, span in in_tree_order(spans):
         has = span.attributes.get
         tokens = has("gen_ai.usage.input_tokens"), has("gen_ai.usage.output_tokens")
         unpriced, category = has("collector.cost.unpriced"), has("collector.error.category")
@@ -133,20 +131,3 @@ def _span_table(spans: list[SpanLine]) -> Table:
             text(category and f"{category}: {has('collector.error.reason')}", "red"),
         )
     return rows
-
-
-def _in_tree_order(spans: list[SpanLine]) -> Iterator[tuple[int, SpanLine]]:
-    by_start = sorted(spans, key=lambda span: span.start_time)
-    unseen = {span.span_id for span in spans}
-    children = defaultdict(list)
-    for span in by_start:
-        children[span.parent_span_id].append(span)
-    # Tops first; whatever is left after them has a cycle of parents.
-    for top in sorted(by_start, key=lambda span: span.parent_span_id in unseen):
-        stack = [(0, top)]
-        while stack:
-            depth, span = stack.pop()
-            if span.span_id in unseen:
-                unseen.remove(span.span_id)
-                yield depth, span
-                stack += [(depth + 1, child) for child in reversed(children[span.span_id])]

@@ -1,0 +1,1 @@
+"""The web application over an archive. It is a process of its own."""

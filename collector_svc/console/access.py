@@ -1,0 +1,78 @@
+"""Who is asking: by a token, by the cookie that a token earned, or by the word of a sign-in proxy."""
+
+import hmac
+import ipaddress
+import secrets
+import time
+from typing import NamedTuple
+
+from aiohttp import web
+from pydantic import SecretStr
+
+from collector_svc.config.console import MAX_NAME_LENGTH, ConsoleSettings, User
+
+SESSION_SECONDS = 12 * 3600
+
+
+class Person(NamedTuple):
+    name: str
+    is_reviewer: bool
+    form_key: str  # a page of another site cannot know it, and so cannot send our forms
+
+
+class Access:
+    def __init__(self, settings: ConsoleSettings, default_name: str) -> None:
+        self._proxy, self._key = settings.proxy, secrets.token_bytes(32)
+        self.fresh_token = None if settings.users or settings.proxy else secrets.token_urlsafe(24)
+        self._users = settings.users
+        if self.fresh_token:
+            self._users = [User(name=default_name, role="reviewer", token=SecretStr(self.fresh_token))]
+        # By digest, so that the time of a look-up tells nothing of a token.
+        self._by_token = {
+            self._signed("token", each.token.get_secret_value()): at
+            for at, each in enumerate(self._users)
+            if each.token
+        }
+        self._by_name = {each.name.casefold(): each for each in self._users}
+        # Browsers share a host's cookies among its ports.
+        self.cookie_name = f"collector-console-{secrets.token_hex(4)}"
+
+    def cookie_for(self, token: str) -> str | None:
+        """None if the token is nobody's."""
+        number = self._by_token.get(self._signed("token", token.strip()))
+        claim = f"{number}.{int(time.time()) + SESSION_SECONDS}"
+        return None if number is None else f"{claim}.{self._signed('cookie', claim)}"
+
+    def person_of(self, request: web.Request) -> Person | None:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        cookie = self.cookie_for(token) if scheme.lower() == "bearer" else None
+        claim, _, signature = (cookie or request.cookies.get(self.cookie_name, "")).rpartition(".")
+        if is_same(signature, self._signed("cookie", claim)):
+            number, expiry = map(int, claim.split("."))
+            if time.time() < expiry:
+                return self._person(self._users[number].name, self._users[number].role)
+        return self._named_by_proxy(request)
+
+    def _named_by_proxy(self, request: web.Request) -> Person | None:
+        if not (self._proxy and request.remote):
+            return None
+        address = ipaddress.ip_address(request.remote)
+        address = getattr(address, "ipv4_mapped", None) or address
+        names = [each.strip() for each in request.headers.getall(self._proxy.header, [])]
+        # With two, the proxy has added its own to one that the client sent.
+        if len(names) != 1 or not any(address in each for each in self._proxy.addresses):
+            return None
+        if user := self._by_name.get(names[0].casefold()):
+            return self._person(user.name, user.role)
+        is_a_name = 0 < len(names[0]) <= MAX_NAME_LENGTH and names[0].isprintable()
+        return self._person(names[0], self._proxy.role) if is_a_name and self._proxy.role else None
+
+    def _person(self, name: str, role: str) -> Person:
+        return Person(name, role == "reviewer", self._signed("form", name))
+
+    def _signed(self, purpose: str, text: str) -> str:
+        return hmac.new(self._key, f"{purpose} {text}".encode(errors="replace"), "sha256").hexdigest()
+
+
+def is_same(given: str, wanted: str) -> bool:
+    return hmac.compare_digest(given.encode(errors="replace"), wanted.encode())
