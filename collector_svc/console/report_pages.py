@@ -14,6 +14,8 @@ from collector_svc.reports.model import Section, now
 from collector_svc.reports.text_formats import write_csv
 
 _SPANS_FOR_KEYS = 20_000
+# Whoever signs must see these, even before the application has sent them.
+_ALWAYS_LISTED = ("gen_ai.input.messages", "gen_ai.output.messages", "gen_ai.tool.call.arguments", "user.id")
 
 
 def _column(section: Section, name: str) -> list[Any]:
@@ -23,11 +25,11 @@ def _column(section: Section, name: str) -> list[Any]:
 
 def overview(visit: Visit) -> Page:
     with visit.read(visit.window) as session:
-        spend, *budgets = visit.report(session, "spend", by="model", period=visit.period)
-        (errors,) = visit.report(session, "errors", period=visit.period)
-        (slo,) = visit.report(session, "slo")
-        (feedback,) = visit.report(session, "quality", period=visit.period)
-        (versions,) = visit.report(session, "quality", by="prompt_version")
+        spend = visit.report(session, "spend", by="model", period=visit.period)
+        errors = visit.report(session, "errors", period=visit.period)
+        slo = visit.report(session, "slo")
+        feedback = visit.report(session, "quality", period=visit.period)
+        versions = visit.report(session, "quality", by="prompt_version")
         deployed = deployments(session, visit.window, visit.period)
     actual = {row[0]: row[list(slo.columns).index("actual")] for row in slo.plain()}
     runs, disliked = sum(_column(errors, "runs")), sum(value for *_, value in feedback.charts[0].values)
@@ -41,7 +43,7 @@ def overview(visit: Visit) -> Page:
     marks: dict[str, str] = {}
     for each in deployed:
         marks[each.period] = f"{marks[each.period]}, {each.version}" if each.period in marks else each.version
-    sections = {"spend": spend, "budgets": budgets, "errors": errors, "slo": slo, "feedback": feedback}
+    sections = {"spend": spend, "errors": errors, "slo": slo, "feedback": feedback}
     return Page(
         "overview.html",
         sections | {"versions": versions, "tiles": tiles, "deployed": deployed, "marks": marks},
@@ -51,14 +53,15 @@ def overview(visit: Visit) -> Page:
 def spend(visit: Visit) -> Page | Download:
     by = visit.given.get("by", "model")
     with visit.read(visit.window) as session:
-        total, *budgets = visit.report(session, "spend", by=by)
+        total = visit.report(session, "spend", by=by)
         if visit.given.get("format") == "csv":
             write_csv(out := io.StringIO(), list(total.columns), total.plain())
             return Download("spend.csv", "text/csv", out.getvalue())
-        changes = visit.report(session, "changes") if visit.window.since and total.rows else []
+        wanted = {"changes": visit.window.since, "budgets": visit.archive.config.budgets()}
+        others = [visit.report(session, kind) for kind in wanted if wanted[kind] and total.rows]
         groupings = spend_groupings(session.options)
     doubts = {name: sum(_column(total, f"{name}_calls")) for name in ("unpriced", "estimated")}
-    values = {"by": by, "total": total, "others": changes + budgets, "groupings": groupings, "doubts": doubts}
+    values = {"by": by, "total": total, "others": others, "groupings": groupings, "doubts": doubts}
     return Page("spend.html", values)
 
 
@@ -70,7 +73,7 @@ def compare(visit: Visit) -> Page:
         if not (first and second and {first, second} & set(known)) and len(known) > 1:
             first, second = known[-2:]
         if first and second and first != second:
-            (section,) = visit.report(session, "compare", first, second, by=by)
+            section = visit.report(session, "compare", first, second, by=by)
             values = {"comparison": section, "worse": _worse(visit, section)}
         groupings = spend_groupings(session.options)
     return Page(
@@ -89,7 +92,7 @@ def policy(visit: Visit) -> Page:
         keys = _recent_keys(session)
     config = visit.archive.config
     own = (key for each in config.redactions.values() for key in each.own_fields)
-    policies = list(outcomes_by_policy(config, config.exporters, [*keys, *own]))
+    policies = list(outcomes_by_policy(config, config.exporters, [*_ALWAYS_LISTED, *keys, *own]))
     return Page("policy.html", {"policies": policies, "today": now()})
 
 

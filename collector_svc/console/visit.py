@@ -92,14 +92,15 @@ class Visit:
             finally:
                 self._session = None
 
-    def report(self, session: Session, *words: str, by: str = "", period: str | None = None) -> list[Section]:
+    def report(self, session: Session, *words: str, by: str = "", period: str | None = None) -> Section:
         """As the `report` command makes it."""
         if self._is_stopped:
             raise TooSlow
         config, request = self.archive.config, Request.parse(list(words), [by], period, self.window)
+        budgets = config.budgets() if request.kind == "budgets" else []
         return request.sections(
-            session, self.archive.settings.slo, config.budgets(), config.cost or CostSettings(), None
-        )
+            session, self.archive.settings.slo, budgets, config.cost or CostSettings(), None
+        )[0]
 
     def log_viewing(self, what: str) -> None:
         logger.info("%s viewed the content of %s", self.person.name, what)

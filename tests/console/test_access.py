@@ -17,6 +17,7 @@ from tests.support.offline import config_from
 from tests.support.spans import log
 
 HTML = "\"'><img/src=x/onerror=alert(1)><script>alert(1)</script>{{7*7}}"
+LABEL = "x\"'><b/onerror=x>"  # a label that repeats a piece of its run's content would lose it
 SECRETS = ("my diagnosis", "your diagnosis", "the record", "it is wrong", "she told me that she had lost it")
 ALL_RETAINED = dict.fromkeys(
     ("span:name", "service.name", "prompt.version", "gen_ai.request.model"), "retain"
@@ -28,14 +29,23 @@ def shop(tmp_path_factory):
     processors = {"redaction/archive": {"fields": ALL_RETAINED}}
     archive = Imported(tmp_path_factory.mktemp("shop"), CONFIG | {"processors": processors})
     archive.add(*run({"prompt.version": "v1"}))
-    labels = dict.fromkeys(("prompt.version", "app.feature", "eval_name", "user.id"), HTML) | {
-        "eval_score": 0
-    }
+    labels = (
+        dict.fromkeys(("prompt.version", "app.feature", "eval_name"), LABEL)
+        | {"user.id": HTML}
+        | {"eval_score": 0}
+    )
     question, answer, found, why, error = (f"{each} {HTML}" for each in SECRETS)
     spans = run(
-        labels, name=HTML, question=question, answer=answer, call={"model": HTML}, error=error, start=5, end=6
+        labels,
+        name=LABEL,
+        question=question,
+        answer=answer,
+        call={"model": LABEL},
+        error=error,
+        start=5,
+        end=6,
     )
-    spans.append(step := tool(HTML, spans[0], 5.1))
+    spans.append(step := tool(LABEL, spans[0], 5.1))
     step.attributes.add(key="gen_ai.tool.call.result").value.string_value = found
     archive.add(*spans, resource={"service.name": "shop"})
     archive.add(log(None, {"eval_score": 0, "gen_ai.evaluation.explanation": why}, of=spans[1]))
@@ -62,12 +72,15 @@ def test_text_that_looks_like_html_stays_text(shop, page):
     page.get_by_label("Token").fill(TOKENS["reviewer"])
     page.keyboard.press("Enter")
     page.get_by_role("heading", name="What leaves the service").wait_for()
-    showing = 0
+    showing = []
     for path in paths(shop):
         assert page.goto(shop.url(path)).status in (200, 400, 404), path
         assert page.locator("img, body script, [onerror]").count() == 0, path
-        showing += HTML in page.locator("main").inner_text()
-    assert showing >= 12
+        showing += [path.removesuffix("since=all")[:-1]] * (LABEL in page.locator("main").inner_text())
+    assert {"/", "/spend?by=model", "/runs", "/compare", "/review", f"/runs/{shop.trace}"} <= set(showing)
+    page.goto(shop.url(f"/review/{shop.trace}"))
+    assert page.locator("main").inner_text().count(HTML) >= 5
+    assert page.get_by_label("The right answer").input_value() == f"your diagnosis {HTML}"
 
 
 def test_a_viewer_sees_no_content_anywhere_and_a_reviewers_look_is_logged(shop):
