@@ -12,6 +12,7 @@ from pydantic import SecretStr
 from collector_svc.config.console import MAX_NAME_LENGTH, ConsoleSettings, User
 
 SESSION_SECONDS = 12 * 3600
+MAX_SESSIONS = 10_000  # the oldest then ends
 
 
 class Person(NamedTuple):
@@ -24,33 +25,40 @@ class Access:
     def __init__(self, settings: ConsoleSettings, default_name: str) -> None:
         self._proxy, self._key = settings.proxy, secrets.token_bytes(32)
         self.fresh_token = None if settings.users or settings.proxy else secrets.token_urlsafe(24)
-        self._users = settings.users
+        users = settings.users
         if self.fresh_token:
-            self._users = [User(name=default_name, role="reviewer", token=SecretStr(self.fresh_token))]
-        # By digest, so that the time of a look-up tells nothing of a token.
+            users = [User(name=default_name, role="reviewer", token=SecretStr(self.fresh_token))]
+        # These two are by digest, so that the time of a look-up tells nothing of a token or a cookie.
         self._by_token = {
-            self._signed("token", each.token.get_secret_value()): at
-            for at, each in enumerate(self._users)
-            if each.token
+            self._signed("token", each.token.get_secret_value()): each for each in users if each.token
         }
-        self._by_name = {each.name.casefold(): each for each in self._users}
+        self._sessions: dict[str, tuple[User, float]] = {}  # each with its end, oldest first
+        self._by_name = {each.name.casefold(): each for each in users}
         # Browsers share a host's cookies among its ports.
         self.cookie_name = f"collector-console-{secrets.token_hex(4)}"
 
-    def cookie_for(self, token: str) -> str | None:
-        """None if the token is nobody's."""
-        number = self._by_token.get(self._signed("token", token.strip()))
-        claim = f"{number}.{int(time.time()) + SESSION_SECONDS}"
-        return None if number is None else f"{claim}.{self._signed('cookie', claim)}"
+    def sign_in(self, token: str) -> str | None:
+        """Returns the cookie, or None if the token is nobody's."""
+        if not (user := self._by_token.get(self._signed("token", token.strip()))):
+            return None
+        if len(self._sessions) >= MAX_SESSIONS:
+            del self._sessions[next(iter(self._sessions))]
+        cookie = secrets.token_urlsafe(32)
+        self._sessions[self._signed("cookie", cookie)] = user, time.time() + SESSION_SECONDS
+        return cookie
+
+    def sign_out(self, request: web.Request) -> None:
+        self._sessions.pop(self._session_key(request), None)
+
+    def _session_key(self, request: web.Request) -> str:
+        return self._signed("cookie", request.cookies.get(self.cookie_name, ""))
 
     def person_of(self, request: web.Request) -> Person | None:
         scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-        cookie = self.cookie_for(token) if scheme.lower() == "bearer" else None
-        claim, _, signature = (cookie or request.cookies.get(self.cookie_name, "")).rpartition(".")
-        if is_same(signature, self._signed("cookie", claim)):
-            number, expiry = map(int, claim.split("."))
-            if time.time() < expiry:
-                return self._person(self._users[number].name, self._users[number].role)
+        if scheme.lower() == "bearer" and (user := self._by_token.get(self._signed("token", token.strip()))):
+            return self._person(user.name, user.role)
+        if (session := self._sessions.get(self._session_key(request))) and time.time() < session[1]:
+            return self._person(session[0].name, session[0].role)
         return self._named_by_proxy(request)
 
     def _named_by_proxy(self, request: web.Request) -> Person | None:

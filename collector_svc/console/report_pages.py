@@ -74,7 +74,7 @@ def compare(visit: Visit) -> Page:
             first, second = known[-2:]
         if first and second and first != second:
             section = visit.report(session, "compare", first, second, by=by)
-            values = {"comparison": section, "worse": _worse(visit, section)}
+            values = {"comparison": section, "worse": _worse(visit, section), "extra": _extra_cost(section)}
         groupings = spend_groupings(session.options)
     return Page(
         "compare.html", values | {"by": by, "a": first, "b": second, "known": known, "groupings": groupings}
@@ -85,6 +85,11 @@ def _worse(visit: Visit, section: Section) -> list[str] | None:
     if section.rows[2][-1] == NOT_ENOUGH:
         return None
     return worse_measures(section, visit.archive.config.errors.lower_is_better)
+
+
+def _extra_cost(section: Section) -> float | None:
+    _, (_, _, runs, *_), (_, _, _, change, *_) = (row for row in section.plain() if row[0] == "cost per run")
+    return None if change is None else float(runs * change)
 
 
 def policy(visit: Visit) -> Page:

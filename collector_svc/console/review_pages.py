@@ -42,7 +42,7 @@ def following(visit: Visit) -> Redirect:
 
 def case(visit: Visit) -> Page:
     with visit.read() as session:
-        run = session.load_run(visit.given["trace"])
+        run = session.load_run(visit.trace)
         review = session.reviews().get(run.trace_id)
     return Page(
         "case.html", answer_of(visit, run) | {"run": run, "review": review, "narrowing": _narrowing(visit)}
@@ -53,9 +53,15 @@ def give_verdict(visit: Visit) -> Redirect:
     given = visit.given
     if (verdict := given.get("verdict")) not in get_args(Verdict):
         raise UserError(f"a verdict is one of {', '.join(get_args(Verdict))}")
-    answer = given.get("answer", "").replace("\r\n", "\n") if verdict == "corrected" else None
+    answer = given.get("answer", "").replace("\r\n", "\n") or None
+    if answer and verdict != "corrected":
+        with visit.read() as session:
+            earlier = session.reviews().get(session.find_trace(visit.trace))
+        if answer != ((earlier and earlier.words) or {}).get("answer", "").strip():
+            raise UserError("you wrote a right answer, so save it as the correction, or else empty the box")
+        answer = None
     storage, name = visit.archive.storage, visit.person.name
-    trace_id = decide(storage, given["trace"], cast(Verdict, verdict), name, answer, given.get("note", ""))
+    trace_id = decide(storage, visit.trace, cast(Verdict, verdict), name, answer, given.get("note", ""))
     return Redirect(visit.url("/review/next", after=trace_id, saved=trace_id, **_narrowing(visit)))
 
 

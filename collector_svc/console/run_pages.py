@@ -7,7 +7,7 @@ from typing import Any
 from collector_svc.answers.evidence import evidence_of, explanations
 from collector_svc.answers.exchanges import exchange_of, why_no_content
 from collector_svc.answers.judged import judged_exchange
-from collector_svc.archive.interface import Session, listed, quoted
+from collector_svc.archive.interface import Session, is_among, listed, quoted
 from collector_svc.console.visit import Page, Redirect, Visit
 from collector_svc.genai.coerce import as_data, as_number
 from collector_svc.inspect.archives import view_of
@@ -40,9 +40,9 @@ _KEYS = (*_CONDITIONS, "person", "only", "min_cost", "order", "by", "value")
 def search(visit: Visit) -> Redirect:
     """The form is posted, so that a user's id is in no URL until it is a pseudonym."""
     given = visit.given
-    if trace := given.get("trace"):
+    if visit.trace:
         with visit.read() as session:
-            return Redirect(f"/runs/{session.find_trace(trace)}")
+            return Redirect(f"/runs/{session.find_trace(visit.trace)}")
     query = {key: given.get(key) for key in _KEYS}
     if user := given.get("user"):
         keys = visit.archive.config.service.keys.all
@@ -66,7 +66,6 @@ def runs(visit: Visit) -> Page:
 
 def _conditions(visit: Visit, session: Session) -> Iterator[str]:
     given = visit.given
-    yield visit.window.sql
     yield from (sql.format(quoted(given[key])) for key, sql in _CONDITIONS.items() if key in given)
     if given.get("only") in ONLY:
         yield ONLY[given["only"]][1]
@@ -76,12 +75,15 @@ def _conditions(visit: Visit, session: Session) -> Iterator[str]:
         yield f"cost >= {given['min_cost'].lstrip('$')}"
     if "person" in given:
         yield f"list_has_any(identities, {listed(_spellings(session, given['person'].split()))})"
-    if "by" in given and "value" in given:  # a row of the report on spend
-        group = spend_grouping_sql(session, given["by"])
-        calls = "(SELECT *, false AS is_total FROM calls)"
-        yield f"trace_id IN (SELECT trace_id FROM {calls} WHERE {group} = {quoted(given['value'])})"
-    elif "person" not in given:
-        yield "(genai OR error_category IS NOT NULL OR negative_feedback)"
+    if (
+        "by" in given and "value" in given
+    ):  # a row of the report on spend, which goes by the time of each call
+        group, values = spend_grouping_sql(session, given["by"]), [given["value"]]
+        values = _spellings(session, values) if given["by"] == "actor" else values
+        calls = f"(SELECT *, false AS is_total FROM calls WHERE {visit.window.sql})"
+        yield f"trace_id IN (SELECT trace_id FROM {calls} WHERE {is_among(f'trim({group})', values)})"
+    else:  # as in the reports, other traffic is left out
+        yield visit.window.sql if "person" in given else f"genai AND {visit.window.sql}"
 
 
 def _spellings(session: Session, pseudonyms: list[str]) -> list[str]:
@@ -96,7 +98,7 @@ def _spellings(session: Session, pseudonyms: list[str]) -> list[str]:
 
 def run(visit: Visit) -> Page:
     with visit.read() as session:
-        stored = session.load_run(visit.given["trace"])
+        stored = session.load_run(visit.trace)
     values = {"run": stored, "waterfall": list(_waterfall(stored)), "most_spans": MAX_SPANS}
     if visit.person.is_reviewer:
         found = (exchange_of(stored, call, visit.archive.dialect) for call in stored.model_calls[:MAX_CALLS])

@@ -84,7 +84,7 @@ class Console:
     async def _sign_in(self, request: web.Request) -> web.Response:
         given = await _given(request)
         to = given["to"] if _is_our_own_path(given.get("to", "")) else "/"
-        if _is_forged(request) or not (cookie := self.access.cookie_for(given.get("token", ""))):
+        if _is_forged(request) or not (cookie := self.access.sign_in(given.get("token", ""))):
             return self._html(401, "sign_in.html", None, to=to, has_failed="token" in given)
         response = web.Response(status=303, headers={"Location": to})
         is_secure = request.headers.get("X-Forwarded-Proto") == "https"
@@ -101,14 +101,17 @@ class Console:
     async def _sign_out(self, request: web.Request) -> web.Response:
         response = web.Response(status=303, headers={"Location": "/"})
         if not _is_forged(request):
+            self.access.sign_out(request)
             response.del_cookie(self.access.cookie_name)
         return response
 
     def _handler(self, make: Maker | None) -> Callable[[web.Request], Awaitable[web.Response]]:
         async def handle(request: web.Request) -> web.Response:
+            given = {} if _is_forged(request) else await _given(request)
             if not (person := self.access.person_of(request)):
-                return self._html(401, "sign_in.html", None, to=request.raw_path, has_failed=False)
-            given = await _given(request)
+                return self._html(
+                    401, "sign_in.html", None, to=request.raw_path, has_failed=False, unsaved=_written(given)
+                )
             visit = Visit(self._archive, person, request.path, given)
             if not make:
                 return self._problem(404, visit, "There is no such page.")
@@ -117,9 +120,7 @@ class Console:
                     403, visit, "Review shows questions and answers, so it needs the role of reviewer."
                 )
             if request.method == "POST" and not _is_intended(request, person, given.get("form_key", "")):
-                return self._problem(
-                    403, visit, "This form is out of date. Go back, copy what you wrote, and reload."
-                )
+                return self._problem(403, visit, "This form is out of date. Go back and reload the page.")
             if self._asking[person.name] >= MOST_WAITING:
                 return self._problem(429, visit, "Too many of your pages are waiting. Try again in a moment.")
             return await self._in_turn(make, visit)
@@ -163,10 +164,10 @@ class Console:
             return self._problem(500, visit, "The page failed. The console's log says where.")
 
     def _problem(self, status: int, visit: Visit, message: str) -> web.Response:
-        return self._html(status, "problem.html", visit, message=message)
+        return self._html(status, "problem.html", visit, message=message, unsaved=_written(visit.given))
 
     def _html(self, status: int, template: str, visit: Visit | None, /, **values: Any) -> web.Response:
-        text = self._templates.get_template(template).render(values, visit=visit)
+        text = self._templates.get_template(template).render({"unsaved": []} | values, visit=visit)
         return web.Response(status=status, text=text, content_type="text/html")
 
 
@@ -175,8 +176,14 @@ async def _given(request: web.Request) -> dict[str, str]:
         form = await request.post() if request.content_type == "application/x-www-form-urlencoded" else {}
     except (ValueError, LookupError):
         raise web.HTTPBadRequest(text="The form is not in UTF-8.") from None
-    given = {**request.query, **form, **request.match_info}
+    query = {key: value for key, value in request.query.items() if key != "form_key"}
+    given = {**query, **form, **request.match_info}
     return {key: str(value).replace("\0", "") for key, value in given.items()}
+
+
+def _written(given: dict[str, str]) -> list[str]:
+    """What a reviewer typed, to show again if their form is refused."""
+    return [given[key] for key in ("answer", "note") if given.get(key) and "form_key" in given]
 
 
 def _is_forged(request: web.Request) -> bool:
@@ -207,7 +214,7 @@ async def _static(request: web.Request) -> web.Response:
 
 async def serve(archive: Archive, default_name: str, announce: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM. `default_name` is that of the reviewer, if the config names no users."""
-    os.nice(10)  # the service may be on the same cores
+    os.nice(5)  # the service may be on the same cores
     console, endpoint, stopping = (
         Console(archive, default_name),
         archive.config.console.endpoint,

@@ -12,8 +12,9 @@ from collector_svc.archive.interface import Session
 from collector_svc.console.access import Person
 from collector_svc.inspect.archives import Archive
 from collector_svc.processors.cost.settings import CostSettings
+from collector_svc.record.pseudonyms import PSEUDONYM, Hasher
 from collector_svc.reports.choose import Request
-from collector_svc.reports.model import Section, Window, now
+from collector_svc.reports.model import EVALUATION, NONE, Section, Window, now
 from collector_svc.settings.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -46,6 +47,7 @@ class Visit:
         """`given` has the parts of the path, the query and the form."""
         self.archive, self.person, self.path = archive, person, path
         self.given = {key: value.strip() for key, value in given.items() if value.strip()}
+        self.trace = self.given.get("trace", "")
         self.warnings: list[str] = []
         self._session: Session | None = None
         self._is_stopped = False
@@ -101,6 +103,11 @@ class Visit:
         return request.sections(
             session, self.archive.settings.slo, budgets, config.cost or CostSettings(), None
         )[0]
+
+    def pseudonym(self, user: str) -> str:
+        """For a link, since a policy may have retained the id itself."""
+        is_no_id = PSEUDONYM.fullmatch(user) or user in (NONE, EVALUATION)
+        return user if is_no_id else Hasher(self.archive.config.service.keys.current).identity(user)
 
     def log_viewing(self, what: str) -> None:
         logger.info("%s viewed the content of %s", self.person.name, what)

@@ -11,6 +11,9 @@ from collector_svc.reports import charts
 from collector_svc.reports.model import Amount, Section, Unit, Window, show
 from collector_svc.settings.errors import printable
 
+# Joiners and unusual spaces are part of ordinary writing, and stay.
+_CONTROLS = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
 
 def money(dollars: float) -> str:
     """To the cent, or to two digits where a cent is too coarse."""
@@ -32,7 +35,7 @@ def _with_money(note: str) -> str:
 def _as_text(value: object) -> object:
     """A control character could reorder or hide the text around it."""
     if isinstance(value, str) and not isinstance(value, Markup):
-        return "\n".join(map(printable, value.replace("\r\n", "\n").expandtabs(4).split("\n")))
+        return _CONTROLS.sub(lambda found: printable(found[0]), value)
     return "" if value is None else value
 
 

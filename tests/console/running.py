@@ -12,7 +12,7 @@ from tests.support.waiting import wait_until
 
 TOKENS = {"viewer": "a-token-for-the-viewer", "reviewer": "a-token-for-the-reviewer"}
 USERS = [{"name": f"the {role}", "role": role, "token": token} for role, token in TOKENS.items()]
-CONFIG = {"console": {"endpoint": "127.0.0.1:0", "users": USERS}}
+CONFIG = {"console": {"endpoint": "127.0.0.1:0", "users": USERS, "timeout": "2m"}}
 
 
 class Console:

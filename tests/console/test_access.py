@@ -63,7 +63,7 @@ def paths(console):
     pages += [f"/spend?by={by}" for by in ("model", "app.feature", "actor", hostile)]
     pages += [f"/runs?{key}={hostile}" for key in ("tool", "error", "min_cost", "page", "by=model&value")]
     pages += [f"/compare?a=v1&b={hostile}", f"/review?saved={hostile}&reason={hostile}", f"/runs/{hostile}"]
-    pages += [f"/runs/{console.trace}", f"/review/{console.trace}", f"/?month={hostile}"]
+    pages += [f"/runs/{console.trace}", f"/review/{console.trace}", f"/?month={hostile}", "/runs/%20"]
     return [f"{each}{'&' if '?' in each else '?'}since=all" for each in pages]
 
 
@@ -106,11 +106,13 @@ def test_no_one_gets_in_without_a_token(shop):
     wrong = [
         {},
         {"Authorization": "Bearer x"},
-        {"Cookie": cookie.replace("=0.", "=1.")},
+        {"Cookie": f"{cookie}x"},
         {"X-User": "the viewer"},
     ]
     assert {shop.ask(path, None, headers=each).status for path in paths(shop) for each in wrong} == {401}
     assert shop.ask("/sign-in?token=x", None).status == 401
+    shop.ask("/sign-out", None, {"now": 1}, {"Cookie": cookie})
+    assert shop.ask("/", None, headers={"Cookie": cookie}).status == 401
     assert "default-src 'none'" in shop.ask("/").headers["Content-Security-Policy"]
 
 
@@ -128,6 +130,7 @@ def test_a_user_whose_id_is_retained_is_found_by_a_pseudonym_too(shop):
     to = shop.ask("/runs", form={"user": HTML, "since": "all", "form_key": shop.form_key()}).headers[
         "Location"
     ]
+    assert not re.search(r'href="[^"]*alert', shop.ask("/spend?by=actor&since=all").text)
     assert "alert" not in to and re.findall(r'href="/runs/(\w+)"', shop.ask(to).text) == [shop.trace]
 
 
