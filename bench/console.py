@@ -15,6 +15,9 @@ from tests.console.running import running
 
 ROUNDS = 3
 DAYS_A_FILE = 2
+# Real calls have them, and each reading of the archive searches them for repeats.
+WITH_RESPONSE_IDS = """list_transform(calls,
+    lambda call: struct_update(call, response_id := 'chatcmpl-' || md5(trace_id || copy || call.span_id)))"""
 
 
 def multiply(archive: Archive, calls: int) -> str:
@@ -28,6 +31,7 @@ def multiply(archive: Archive, calls: int) -> str:
             for share in range(shares):
                 moved = f"to_days((current_date - start_time::DATE - {share * DAYS_A_FILE})::INTEGER)"
                 changed = ", ".join(f"{name} + ({moved}) AS {name}" for name in times)
+                changed += f", {WITH_RESPONSE_IDS} AS calls" * (table is PASSES)
                 source = f"""(SELECT seed.* REPLACE (md5(trace_id || copy) AS trace_id, {changed})
                     FROM {files.scan(table, seed)} AS seed, range({share}, {calls // own}, {shares}) AS copies(copy))"""
                 parts += files.write(table, seed[0].day, 0, source)
