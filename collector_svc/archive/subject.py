@@ -122,18 +122,23 @@ class Subject:
 
     def _scoring_runs(self) -> set[str]:
         """Those that sent a score to one of the person's runs. They hold its comment, and maybe the answer too."""
-        query = f"""
-            WITH responses AS (SELECT unnest(calls).response_id AS id FROM stored_passes
-                               WHERE {is_among("trace_id", self.trace_ids)})
-            SELECT DISTINCT trace_id FROM spans
-            WHERE trace_id IN (SELECT trace_id FROM spans WHERE contains(attributes::VARCHAR, {quoted(FORWARDED)}))
-            AND (list_has_any(list_transform(links, lambda link: link.trace_id), {listed(self.trace_ids)})
-                OR EXISTS (FROM responses WHERE NOT regexp_full_match(id, {quoted(WEAK_RESPONSE_ID)})
-                    AND contains(to_json((attributes, events)), id)))"""
+        scoring = (
+            f"SELECT DISTINCT trace_id FROM stored_spans WHERE contains(attributes, {quoted(FORWARDED)})"
+        )
+        responses = f"""SELECT unnest(calls).response_id AS id FROM stored_passes
+                        WHERE {is_among("trace_id", self.trace_ids)}"""
+        is_theirs = f"""list_has_any(list_transform(links, lambda link: link.trace_id), {listed(self.trace_ids)})
+            OR EXISTS (FROM ({responses}) WHERE NOT regexp_full_match(id, {quoted(WEAK_RESPONSE_ID)})
+                       AND contains(to_json((attributes, events)), id))"""
         found = set[str]()
         for archive in self._archives if self.trace_ids else ():
             with archive.read() as session:
-                found.update(id_ for (id_,) in session.tuples(query))
+                if candidates := [id_ for (id_,) in session.tuples(scoring)]:
+                    spans = f"WITH own AS MATERIALIZED (FROM stored_spans WHERE {is_among('trace_id', candidates)})"
+                    found.update(
+                        id_
+                        for (id_,) in session.tuples(f"{spans} SELECT trace_id FROM own WHERE {is_theirs}")
+                    )
         return found
 
     def _linked_identities(self) -> list[Linked]:

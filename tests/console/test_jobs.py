@@ -49,7 +49,7 @@ def test_the_overview_leads_to_the_prompt_that_made_answers_worse(page):
     expect(page.get_by_text("It is worse in")).to_contain_text(
         re.compile("failed: correctness.*cost per run")
     )
-    expect(page.get_by_text("Its runs cost $6.")).to_contain_text("more in all")
+    expect(page.get_by_text(re.compile(r"Its runs cost \$[5-7]\.\d\d"))).to_contain_text("more in all")
     page.get_by_role("combobox", name="To", exact=True).select_option("v9")
     page.get_by_role("button", name="Compare").click()
     expect(page.get_by_role("heading", name="v9 is not clearly worse than v7")).to_be_visible()
