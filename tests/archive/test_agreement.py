@@ -40,6 +40,12 @@ def delivered(imported, directory, requests, rng):
     return world, tailed
 
 
+def some_runs(rng, most):
+    """The sample that stands in for the full corpus has fewer."""
+    runs = recorded_runs()
+    return rng.sample(runs, min(most, len(runs)))
+
+
 def explanations(imported, *files):
     """For each run, the lines at its head, by their labels."""
     heads = (
@@ -51,11 +57,12 @@ def explanations(imported, *files):
 
 def test_a_file_is_explained_as_it_is_archived(imported, tmp_path):
     sent = tmp_path / "sent.pb"
-    requests = (each for _, _, spans in random.Random(9).sample(recorded_runs(), 60) for each in spans)
+    chosen = some_runs(random.Random(9), 60)
+    requests = (each for _, _, spans in chosen for each in spans)
     sent.write_bytes(b"".join(each.SerializeToString() for each in requests))
     imported.ok("process", "--archive", sent)
     archived, from_file = explanations(imported), explanations(imported, sent)
-    assert len(archived) == len(from_file) == 60
+    assert len(archived) == len(from_file) == len(chosen)
     for trace, lines in from_file.items():
         # The archive adds the error's reason.
         assert archived[trace]["error"].startswith(lines.pop("error").partition(",")[0]), trace
@@ -66,7 +73,7 @@ def test_a_file_is_explained_as_it_is_archived(imported, tmp_path):
 def test_the_archive_tail_explain_and_the_metrics_agree_about_every_run(imported, tmp_path, seed):
     rng = random.Random(seed)
     imported.configure({"processors": {"cost": {"prices": str(CORPUS / "prices.yaml")}}})
-    requests = [each for _, _, spans in rng.sample(recorded_runs(), 40) for each in spans]
+    requests = [each for _, _, spans in some_runs(rng, 40) for each in spans]
     requests += rng.sample(requests, 10)
     rng.shuffle(requests)
     world, tailed = delivered(imported, tmp_path / "state", requests, rng)
