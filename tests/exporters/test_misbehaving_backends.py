@@ -81,7 +81,11 @@ def test_deleting_a_dead_letter_is_counted_across_restarts(start_service, backen
     backend.answer = lambda call: Answer(400 if any(s.name == "bad" for s in spans_in(call.request)) else 200)
     service = start_service(exporters=backend.exporter())
     service.send(request(span(name="bad"), span()))
-    service.wait_for_metric("collector_dead_letters", 1)
+    # An item is given up only while the backend takes others, and on a busy machine one success can grow too old.
+    wait_until(
+        lambda: service.post(request(span())).status == 200 and service.metric("collector_dead_letters"),
+        "a dead letter",
+    )
     cli("dead-letters", "delete", "--all", "--config", service.config_path)
     service.stop()
     assert service.start().metric("collector_spans_lifetime_total", outcome="dead_letter_deleted") == 1
