@@ -1,7 +1,6 @@
 """What an answer rested on, and what evaluators said of it."""
 
 import re
-from collections.abc import Iterator
 
 from collector_svc.answers.exchanges import Exchange, is_readable, stored_fields
 from collector_svc.dialects.dialect import Dialect
@@ -10,6 +9,7 @@ from collector_svc.genai.facts import RETRIEVAL, TOOL
 from collector_svc.otlp.scores import EXPLANATION, FEEDBACK
 from collector_svc.record.stored_run import Row, StoredRun
 
+MAX_EVIDENCE = 20  # pieces that a reviewer is shown
 _holds_documents = re.compile(
     r"gen_ai\.retrieval\.documents|retrieval\.documents\.\d+\.document\.content"
 ).fullmatch
@@ -30,13 +30,12 @@ def _results(span: Row, dialect: Dialect) -> list[object]:
     return documents or [fields.read("tool_result") or fields.read("output")]
 
 
-def explanations(run: StoredRun, dialect: Dialect) -> Iterator[tuple[str, str]]:
-    """Each with the name of its evaluation."""
-    events = (event for span in run.spans for event in span["events"] or ())
+def explanations(run: StoredRun, dialect: Dialect) -> list[tuple[str, str]]:
+    """Each once, with the name of its evaluation."""
+    found, events = [], (event for span in run.spans for event in span["events"] or ())
     for attributes in (each["attributes"] for each in (*run.spans, *events, *run.logs)):
         if is_readable(explanation := attributes.get(EXPLANATION)):
             fields = stored_fields(attributes, None, dialect)
-            yield (
-                FEEDBACK if "user_feedback" in fields else as_text(fields.read("eval_name")),
-                as_text(explanation),
-            )
+            name = FEEDBACK if "user_feedback" in fields else as_text(fields.read("eval_name"))
+            found.append((name, as_text(explanation)))
+    return list(dict.fromkeys(found))

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol
 
 from collector_svc.genai.units import COUNTED
 from collector_svc.record.batches import Redacted
-from collector_svc.record.stored_run import Row, StoredRun
+from collector_svc.record.stored_run import Row, StoredRun, typed_id
 from collector_svc.record.summary import ALWAYS_CARRIED
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
@@ -145,7 +145,7 @@ class Session(ABC):
 
     def find_trace(self, given: str) -> str:
         """The one trace id that starts like this."""
-        start = given.strip().lower().removeprefix("0x").replace("-", "")
+        start = typed_id(given)
         if not re.fullmatch(r"[0-9a-f]{1,32}", start):
             raise UserError("a trace id is up to 32 hex digits")
         found = self.tuples(

@@ -24,10 +24,13 @@ def does_genai_work(facts: Facts) -> bool:
     return facts.kind in _WORK
 
 
+def _declared_kinds(span: Span) -> list[str]:
+    return [str(span.attributes.get(key)) for key in span.fields.keys("kind")]
+
+
 def evaluates(span: Span) -> bool:
     """By its name, or by the kind that its library gave it."""
-    kinds = (span.attributes.get(key) for key in span.fields.keys("kind"))
-    return is_an_evaluator(span.name, *map(str, kinds))
+    return is_an_evaluator(span.name, *_declared_kinds(span))
 
 
 def scores_in(run: Run) -> list[Score]:
@@ -47,8 +50,7 @@ def scores_in(run: Run) -> list[Score]:
 
 def _is_surely_an_evaluator(span: Span) -> bool:
     """Without a score to show it, a name such as `evaluate_loan` is not enough."""
-    kinds = (span.attributes.get(key) for key in span.fields.keys("kind"))
-    return is_an_evaluator(*map(str, kinds)) or bool(_names_only_an_evaluator(span.name))
+    return is_an_evaluator(*_declared_kinds(span)) or bool(_names_only_an_evaluator(span.name))
 
 
 def mark_evaluating_spans(run: Run, tree: Tree) -> None:

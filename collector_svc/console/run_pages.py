@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from collector_svc.answers.evidence import evidence_of, explanations
+from collector_svc.answers.evidence import MAX_EVIDENCE, evidence_of, explanations
 from collector_svc.answers.exchanges import exchange_of, why_no_content
 from collector_svc.answers.judged import judged_exchange
 from collector_svc.archive.interface import Session, is_among, listed, quoted
@@ -19,7 +19,7 @@ from collector_svc.reports.groupings import spend_grouping_sql
 from collector_svc.settings.errors import UserError
 
 RUNS_A_PAGE, MAX_PAGES = 50, 200
-MAX_SPANS, MAX_CALLS, MAX_EVIDENCE = 2000, 50, 20  # that a run's page shows
+MAX_SPANS, MAX_CALLS = 2000, 50  # that a run's page shows
 
 _CONDITIONS = {
     "tool": "list_contains(tools, {})",
@@ -112,7 +112,7 @@ def answer_of(visit: Visit, stored: StoredRun) -> dict[str, Any]:
     return {
         "exchange": exchange,
         "why_none": why_no_content(stored),
-        "explanations": list(dict.fromkeys(explanations(stored, dialect))),
+        "explanations": explanations(stored, dialect),
         "evidence": evidence_of(stored, exchange, dialect)[:MAX_EVIDENCE],
     }
 

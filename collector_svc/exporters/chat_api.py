@@ -37,7 +37,6 @@ class ChatFailure(UserError):
 class Reply(NamedTuple):
     text: str
     calls: list[ToolCall]
-    model: str
     usage: dict[str, Any]
 
 
@@ -115,7 +114,7 @@ class ChatApi:
             message = document["choices"][0]["message"]
             text = as_text(message.get("content") or message.get("refusal"))
             calls, usage = parse_tool_calls(message.get("tool_calls")), dict(document.get("usage") or {})
-            return Reply(text, calls, as_text(document.get("model")), usage)
+            return Reply(text, calls, usage)
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             raise ChatFailure(f"{self.address} did not answer with a chat completion", 200) from None
 

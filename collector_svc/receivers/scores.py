@@ -12,6 +12,7 @@ from collector_svc.calls.index import MAX_SCORE
 from collector_svc.otlp import scores
 from collector_svc.otlp.limits import BadRequest, TooLarge
 from collector_svc.otlp.values import Value
+from collector_svc.record.stored_run import typed_id
 
 MAX_BYTES = 4 * 1024 * 1024
 MAX_SCORES = 10_000
@@ -77,7 +78,7 @@ def _record(given: _Score, at: int) -> bytes:
 
 
 def _id(field: str, given: str | None, digits: int) -> bytes:
-    text = (given or "").strip().lower().removeprefix("0x").replace("-", "")
+    text = typed_id(given or "")
     if text and not (re.fullmatch(f"[0-9a-f]{{{digits}}}", text) and text.strip("0")):
         raise ValueError(f"{field} must be {digits} hex digits, and not all zeros")
     return bytes.fromhex(text)

@@ -27,3 +27,8 @@ class StoredRun:
     def records_of(self, span: Row) -> list[Row]:
         """Its events and its log records."""
         return [*(span["events"] or ()), *(log for log in self.logs if log["span_id"] == span["span_id"])]
+
+
+def typed_id(given: str) -> str:
+    """A trace or span id as it is stored, from the ways in which people and SDKs write one."""
+    return given.strip().lower().removeprefix("0x").replace("-", "")

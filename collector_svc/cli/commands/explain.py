@@ -17,6 +17,7 @@ from collector_svc.inspect.explanation import collect, explain_runs
 from collector_svc.inspect.live.client import NoAnswer, ask, find_service
 from collector_svc.inspect.offline import Offline
 from collector_svc.inspect.run_view import RunView
+from collector_svc.record.stored_run import typed_id
 from collector_svc.review.packet import Packets
 from collector_svc.settings.errors import UserError
 
@@ -76,9 +77,7 @@ def _explain_trace(path: Path | None, trace: str, exporter: str | None) -> None:
     state_dir, config = find_service(path)
     archives = config.archives if config else {}
     try:
-        view = ask(
-            state_dir, "/run", RunView, id=trace.strip().lower().removeprefix("0x").replace("-", "")[:64]
-        )
+        view = ask(state_dir, "/run", RunView, id=typed_id(trace)[:64])
     except NoAnswer as from_service:
         # With no config file, the archive with every default is read.
         if path and not archives:

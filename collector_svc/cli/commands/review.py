@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from collector_svc.answers.evidence import evidence_of, explanations
+from collector_svc.answers.evidence import MAX_EVIDENCE, evidence_of, explanations
 from collector_svc.answers.exchanges import why_no_content
 from collector_svc.cli.options import (
     ArchiveOption,
@@ -38,7 +38,6 @@ from collector_svc.settings.errors import UserError
 
 app = typer.Typer()
 
-MAX_EVIDENCE = 20  # pieces that are shown
 _VERDICTS: dict[str, Verdict] = {"c": "confirmed", "e": "corrected", "r": "rejected"}
 _SKIP, _QUIT = "s", "q"
 
@@ -212,7 +211,7 @@ def _show_case(archive: Archive, trace: str) -> None:
         show_text(screen, "Answer", case.exchange.answer)
     else:
         screen.print(text(f"No question or answer: {why_no_content(case.run)}."))
-    for name, explanation in dict.fromkeys(explanations(case.run, archive.dialect)):
+    for name, explanation in explanations(case.run, archive.dialect):
         show_text(screen, f"Explanation ({name})" if name else "Explanation", explanation)
     evidence = evidence_of(case.run, case.exchange, archive.dialect)
     for number, each in enumerate(evidence[:MAX_EVIDENCE], 1):
