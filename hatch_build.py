@@ -15,7 +15,7 @@ PACKAGES = "otlp metrics genai record dialects calls pii redaction processors pi
 WITH_MODELS = """
     dialects/library dialects/settings pii/settings redaction/settings pipeline/assembly processors/cost/price_file
     processors/cost/settings processors/errors/settings processors/errors/signatures processors/invariants
-    processors/review processors/sampling"""
+    processors/review processors/edits processors/sampling"""
 DECODED = """
     otlp/envelope otlp/fragments metrics/meter genai/facts record/batches record/items record/summary
     record/quality record/stored_run dialects/chat/plain pipeline/config pipeline/history pipeline/work"""

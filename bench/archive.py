@@ -14,7 +14,8 @@ import msgspec
 
 from collector_svc.archive.parquet.files import day_of, open_files
 from collector_svc.archive.tables import SPANS
-from collector_svc.config.loading import Config, load_config
+from collector_svc.config.loading import load_config
+from collector_svc.config.model import Config
 from collector_svc.inspect.archives import Archive, find_archive
 from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal

@@ -10,7 +10,7 @@ from pydantic import BaseModel, SecretStr
 from pydantic.fields import FieldInfo
 
 from collector_svc.config.console import ConsoleSettings
-from collector_svc.config.loading import ServiceSettings
+from collector_svc.config.model import ServiceSettings
 from collector_svc.dialects.library import Library, built_in_libraries
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.types import TYPES
@@ -18,6 +18,7 @@ from collector_svc.genai.tags import Tag
 from collector_svc.metrics.meter import FAMILIES
 from collector_svc.pipeline.config import BUILT_IN
 from collector_svc.processors.cost.settings import DEFAULT_GROUP_BY, families_for
+from collector_svc.processors.edits import EDITS
 from collector_svc.receivers.settings import ReceiverSettings
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.network import Address
@@ -26,6 +27,7 @@ MARK = "<!-- Everything below is written by `make docs`. -->"
 SECTIONS: dict[str, type[BaseModel]] = {
     "receivers": ReceiverSettings,
     "dialect": DialectSettings,
+    **{f"processors.{name}": settings for name, settings in EDITS.items()},
     **{f"processors.{name}": processor.Settings for name, processor in BUILT_IN.items()},
     "processors.redaction": RedactionSettings,
     **{f"exporters.{name}": settings for name, settings in TYPES.items()},

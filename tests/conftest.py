@@ -6,6 +6,7 @@ from hypothesis import settings
 
 from collector_svc.settings.keys import Key
 from tests.support.backend import Backend
+from tests.support.browser import browser, page  # noqa: F401
 from tests.support.json_api import JsonApi
 from tests.support.service import RunningService
 from tests.support.trace import Trace

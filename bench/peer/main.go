@@ -18,9 +18,12 @@ import (
 	"go.opentelemetry.io/collector/processor"
 	"go.opentelemetry.io/collector/processor/batchprocessor"
 	"go.opentelemetry.io/collector/processor/memorylimiterprocessor"
+	"go.opentelemetry.io/collector/receiver"
 	"go.opentelemetry.io/collector/receiver/otlpreceiver"
 	"go.opentelemetry.io/collector/service/telemetry/otelconftelemetry"
 )
+
+var receivers = []receiver.Factory{otlpreceiver.NewFactory()}
 
 var processors = []processor.Factory{
 	batchprocessor.NewFactory(),
@@ -33,7 +36,7 @@ var exporters = []exporter.Factory{otlpexporter.NewFactory(), otlphttpexporter.N
 
 func factories() (all otelcol.Factories, err error) {
 	all.Telemetry = otelconftelemetry.NewFactory()
-	if all.Receivers, err = otelcol.MakeFactoryMap(otlpreceiver.NewFactory()); err != nil {
+	if all.Receivers, err = otelcol.MakeFactoryMap(receivers...); err != nil {
 		return all, err
 	}
 	if all.Extensions, err = otelcol.MakeFactoryMap(filestorage.NewFactory()); err != nil {

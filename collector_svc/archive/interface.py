@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from collector_svc.genai.units import COUNTED
+from collector_svc.otlp.tenants import RUN_ID_FORM
 from collector_svc.record.batches import Redacted
 from collector_svc.record.stored_run import Row, StoredRun, typed_id
 from collector_svc.record.summary import ALWAYS_CARRIED
@@ -146,23 +147,25 @@ class Session(ABC):
     def find_trace(self, given: str) -> str:
         """The one trace id that starts like this."""
         start = typed_id(given)
-        if not re.fullmatch(r"[0-9a-f]{1,32}", start):
+        if not re.fullmatch(RUN_ID_FORM, start):
             raise UserError("a trace id is up to 32 hex digits")
-        found = self.tuples(
-            f"SELECT DISTINCT trace_id FROM stored_items WHERE trace_id LIKE '{start}%' LIMIT 2"
-        )
+        is_meant = f"trace_id = '{start}'" if "@" in start else f"trace_id LIKE '{start}%'"
+        query = f"SELECT DISTINCT trace_id FROM stored_items WHERE {is_meant} ORDER BY 1 LIMIT 2"
+        found = [str(id_) for (id_,) in self.tuples(query)]
         if not found:
             raise UserError(f"no run with trace id {start} was found")
-        if len(found) > 1:
-            raise UserError(f"more than one trace id starts with {start}; give more of it")
-        return str(found[0][0])
+        if len(found) > 1 and found[0] != start:
+            more = f"its tenant, as in {found[1]}" if found[0][:32] == found[1][:32] else "more of it"
+            raise UserError(f"more than one trace id starts with {start}; give {more}")
+        return found[0]
 
     def find_responses(self, response_ids: Collection[str]) -> list[tuple[Any, ...]]:
-        """Each that is known, with the trace id and then the span id of the first call that had it."""
+        """Each that is known, with a tenant, and the trace id and then the span id of its first call that had it."""
         return self.tuples(
-            "SELECT call.response_id, arg_min((trace_id || call.span_id), (call.start_us, NOT call.is_call)) "
+            "SELECT call.response_id, substr(trace_id, 34), "
+            "arg_min(trace_id[:32] || call.span_id, (call.start_us, NOT call.is_call)) "
             "FROM (SELECT trace_id, unnest(calls) AS call FROM stored_passes WHERE erased IS NOT TRUE) "
-            f"WHERE {is_among('call.response_id', response_ids)} GROUP BY 1"
+            f"WHERE {is_among('call.response_id', response_ids)} GROUP BY 1, 2"
         )
 
     def load_run(self, given: str) -> StoredRun:

@@ -14,6 +14,7 @@ from collector_svc.otlp.envelope import Group, read_groups
 from collector_svc.otlp.limits import zstd
 from collector_svc.otlp.records import Origin, SpanRecord, read_log, read_origin, read_span
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import run_id, tenant_of
 from collector_svc.otlp.tracestate import NEVER, threshold_in
 from collector_svc.otlp.values import Attributes, Shape, Value, decode_value, value_of
 from collector_svc.record.batches import RUNS, Redacted
@@ -97,6 +98,7 @@ class RowMaker:
         table, position = TABLE_FOR[batch.payload], 0
         for group in read_groups(batch.data):
             origin, resource = read_origin(group.resource, group.scope), None
+            tenant = tenant_of(group.resource)
             for item in group.items:
                 if (record := record_in(item)) is None:
                     raise RecordMissing
@@ -107,6 +109,8 @@ class RowMaker:
                 else:
                     row, content = self._log(item, group, origin, record, identities)
                     row["position"], position = position, position + 1
+                if not row["trace_id"].startswith(NO_TRACE):
+                    row["trace_id"] = run_id(row["trace_id"], tenant)
                 row["resource"], content["resource"] = resource[:2]
                 row["identities"] = sorted(identities)
                 row.update(record.columns or ())
@@ -220,6 +224,7 @@ class RowMaker:
 
 def summary_row(summary: Summary) -> Row:
     row: Row = msgspec.structs.asdict(summary)
+    row["trace_id"] = run_id(summary.trace_id, row.pop("tenant"))
     row["pass_id"] = hashlib.blake2b(msgspec.json.encode(summary), digest_size=8).hexdigest()
     return row
 

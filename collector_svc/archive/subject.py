@@ -127,7 +127,8 @@ class Subject:
         )
         responses = f"""SELECT unnest(calls).response_id AS id FROM stored_passes
                         WHERE {is_among("trace_id", self.trace_ids)}"""
-        is_theirs = f"""list_has_any(list_transform(links, lambda link: link.trace_id), {listed(self.trace_ids)})
+        is_theirs = f"""list_has_any(list_transform(links, lambda link: link.trace_id || substr(trace_id, 33)),
+            {listed(self.trace_ids)})
             OR EXISTS (FROM ({responses}) WHERE NOT regexp_full_match(id, {quoted(WEAK_RESPONSE_ID)})
                        AND contains(to_json((attributes, events)), id))"""
         found = set[str]()

@@ -72,7 +72,7 @@ def count_model_calls(run: Run) -> None:
     for span in index.model_spans:
         if run.responses and not span.facts.repeat and is_metered(span.facts):
             own = call_of[span.facts.span_id].records if call_of else [span.facts]
-            run.responses.claim(run.trace_id, span, own)
+            run.responses.claim(run.trace_id, run.tenant, span, own)
     _inherit_models(run)
     conventions = (span.fields.layout.conventions for span in index.model_spans)
     if len(records) > 1 and any(each.may_be_cumulative for each in conventions):

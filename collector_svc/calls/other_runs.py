@@ -29,16 +29,16 @@ class BilledResponses:
         self.known.update(corrections)
         self.used = {}
 
-    def claim(self, trace_id: bytes, span: Span, records: list[Facts]) -> None:
+    def claim(self, trace_id: bytes, tenant: str, span: Span, records: list[Facts]) -> None:
         """Marks the span if another run was billed for its response, or may have been."""
         facts, usage = span.facts, span.facts.usage or Usage()
         ours = zlib.crc32(trace_id) << 43 & _TRACE | facts.scope << 33 & _SCOPE | usage.output << 20 & _OUTPUT
         ours |= min(usage.input, _INPUT)
-        keys = sought = [response_key(each.call_id) for each in records if _is_unique(each.call_id)]
+        keys = sought = [response_key(each.call_id, tenant) for each in records if _is_unique(each.call_id)]
         # An SDK's own span may start another trace, while a framework records the call with no id.
         if bool(keys) != bool(facts.parent_id) and not facts.evidence:
             fresh, moment = usage.input - usage.cache_read - usage.cache_write, facts.end // _MOMENT
-            alike = hash((zlib.crc32(span.source.service.encode()), fresh, usage.output))
+            alike = hash((zlib.crc32((span.source.service + tenant).encode()), fresh, usage.output))
             sought = [*keys, hash((alike, moment, not keys)), hash((alike, moment + 1, not keys))]
             keys = [*keys, hash((alike, moment, bool(keys))), hash((alike, moment + 1, bool(keys)))]
         for key in sought:

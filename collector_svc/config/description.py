@@ -1,7 +1,9 @@
 """What a config will do, in a few lines: logged at start-up, and printed by `validate`."""
 
-from collector_svc.config.loading import Config
+from collector_svc.config.model import Config
+from collector_svc.genai.tags import Tag
 from collector_svc.otlp.signals import Signal
+from collector_svc.pipeline.config import DEFAULT_POLICY
 from collector_svc.settings.keys import Key
 from collector_svc.settings.network import Address
 
@@ -13,6 +15,7 @@ def listener_lines(config: Config, addresses: dict[str, Address]) -> list[str]:
         guards = [
             ("mutual TLS" if protocol.tls.client_ca_file else "TLS") if protocol.tls else "",
             "bearer token" if protocol.auth else "",
+            f"{len(protocol.auth.tenants):,} tenants" if protocol.auth and protocol.auth.tenants else "",
         ]
         note = ", ".join(filter(None, guards)) or ("" if address.is_loopback else "no TLS and no token")
         lines.append(f"receiving OTLP over {transport} on {address}" + (f" ({note})" if note else ""))
@@ -20,7 +23,15 @@ def listener_lines(config: Config, addresses: dict[str, Address]) -> list[str]:
 
 
 def pipeline_lines(config: Config) -> list[str]:
-    lines = ["pipeline: " + ", ".join([*(step.name for step in config.steps), "redaction"])]
+    lines = ["pipeline: " + ", ".join([*config.edits, *(step.name for step in config.steps), "redaction"])]
+    schema = config.schema()
+    for key, source in dict.fromkeys(
+        each[:2] for each in config.redactions[DEFAULT_POLICY].set_keys if each.source
+    ):
+        if (outcome := schema.outcome(schema.tag_of(key).tag)) is not Tag.RETAIN:
+            lines.append(
+                f"{key}, a copy of {source}, is treated as `{outcome}`; a tag of its own would change that"
+            )
     for name, exporter in config.exporters.items():
         schema = config.schema(exporter.redaction)
         sent = "answers" if name in config.judges else ", ".join(exporter.signals)

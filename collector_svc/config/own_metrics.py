@@ -4,7 +4,7 @@ import logging
 import re
 from importlib.metadata import version
 
-from collector_svc.config.loading import Config
+from collector_svc.config.model import Config
 from collector_svc.genai.tags import Tag
 from collector_svc.metrics.meter import FAMILIES, Meter, by_series, report
 from collector_svc.metrics.registry import Registry

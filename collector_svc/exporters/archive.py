@@ -13,6 +13,7 @@ from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid, Payloads, TryAgain
 from collector_svc.metrics.meter import FAMILIES, Meter
+from collector_svc.otlp.scores import Response
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.redaction.rules import is_glob
@@ -130,15 +131,15 @@ class ArchiveSettings(ExporterSettings):
             Options(self.path, *retentions, self.max_size, keys, group_by, tagged, is_personal)
         )
 
-    def find_responses(self, keys: Keys, response_ids: set[bytes]) -> dict[bytes, bytes]:
+    def find_responses(self, keys: Keys, response_ids: set[Response]) -> dict[Response, bytes]:
         """As `Responses.find`. An archive that cannot be read knows none."""
         try:
             with self.storage(keys).read() as session:
-                found = session.find_responses([each.decode(errors="replace") for each in response_ids])
+                found = session.find_responses([each.decode(errors="replace") for each, _ in response_ids])
         except UserError as error:
             logger.debug("The archive could not be searched for responses: %s", error)
             return {}
-        return {response_id.encode(): bytes.fromhex(place) for response_id, place in found}
+        return {(id_.encode(), tenant): bytes.fromhex(place) for id_, tenant, place in found}
 
     def open(self, keys: Keys) -> Exporter:
         @functools.cache

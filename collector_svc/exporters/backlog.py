@@ -5,6 +5,7 @@ takes other data. A data point also waits for the earlier points of its series, 
 after the others. All of this is forgotten at a restart.
 """
 
+import functools
 import math
 import random
 from dataclasses import dataclass, field
@@ -13,7 +14,7 @@ from collector_svc.exporters.protocol import Invalid, Refused, SendFailure
 from collector_svc.otlp.points import Series, series_of
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import Redacted
-from collector_svc.store.outbox import Outbox, Row
+from collector_svc.store.outbox import Lane, Outbox, Row
 
 FIRST_DELAY, LONGEST_DELAY, LONGEST_REQUESTED_DELAY = 0.25, 15.0, 300.0
 QUICK_REFUSALS = 12  # come with hardly a pause, which is enough to find one item among 4,096
@@ -76,8 +77,8 @@ def _back_off(failures: int) -> float:
 
 
 class Backlog:
-    def __init__(self, outbox: Outbox, payload: str) -> None:
-        self._outbox, self._payload = outbox, payload
+    def __init__(self, outbox: Outbox, payload: str, lane: Lane) -> None:
+        self._rows = functools.partial(outbox.rows, payload, lane=lane)
         self._halves: list[Piece] = []
         self.singles: list[Piece] = []  # in order of place
         self._keeps_order = payload == Signal.METRICS
@@ -207,7 +208,7 @@ class Backlog:
 
     def _untried(self, first: float, max_bytes: int, newest: bool = False) -> list[Row]:
         aside = (row.id for each in (*self._halves, *self.singles) for row in each.rows)
-        return self._outbox.rows(self._payload, first, aside, max_bytes, newest_first=newest)
+        return self._rows(first, aside, max_bytes, newest_first=newest)
 
     def _new(self, max_bytes: int) -> Piece | None:
         if self._keeps_order:
@@ -240,7 +241,7 @@ class Backlog:
         """A row a little further on each time, so that few points are overtaken which the backend would have taken."""
         self._may_overtake, stride = False, 1 + self._overtakings // 8
         first = max(self._overtaken_to + 1, self._ordered_from)
-        if not (rows := self._outbox.rows(self._payload, first, most=stride)):
+        if not (rows := self._rows(first, most=stride)):
             return None
         self._overtakings += len(rows) == stride
         self._overtaken_to, self._halves = rows[-1].place, []

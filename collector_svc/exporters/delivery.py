@@ -1,10 +1,11 @@
-"""Empties one outbox into its exporter, a request at a time."""
+"""Empties an outbox, or one tenant's part of it, into its exporter, a request at a time."""
 
 import asyncio
 import contextlib
 import logging
 import time
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from functools import partial
 
 from collector_svc.exporters.backlog import HELD, SMALLEST_FOR_A_LIMIT, Backlog, BatchSize, Piece
@@ -13,9 +14,7 @@ from collector_svc.exporters.missing_signals import MissingSignals
 from collector_svc.exporters.protocol import (
     Exporter,
     ExporterSettings,
-    Measured,
     Refused,
-    Reporting,
     SendFailure,
     TimedOut,
     TooLarge,
@@ -23,13 +22,12 @@ from collector_svc.exporters.protocol import (
     Unauthorized,
     Unsupported,
 )
-from collector_svc.metrics.meter import FAMILIES, Meter
-from collector_svc.metrics.registry import Registry
+from collector_svc.metrics.meter import FAMILIES
 from collector_svc.otlp.points import series_of
 from collector_svc.record.batches import KINDS, Redacted
 from collector_svc.store.accounts import EXPORTED, SIGNAL_MISSING
 from collector_svc.store.committer import Committer, WriteFailed
-from collector_svc.store.outbox import Row
+from collector_svc.store.outbox import Lane, Row
 from collector_svc.store.store import Store
 
 logger = logging.getLogger(__name__)
@@ -37,37 +35,45 @@ logger = logging.getLogger(__name__)
 EXPORT_FAILURES = FAMILIES["collector_export_failures_total"]
 TRUNCATED = FAMILIES["collector_truncated_total"]
 
-_IDLE_SECONDS = 1.0
+IDLE_SECONDS = 1.0
+
+
+@dataclass(eq=False)
+class Link:
+    """An open exporter. A reload replaces it, and it is closed once no request uses it."""
+
+    exporter: Exporter
+    settings: ExporterSettings
+    users: int = 0
+    # For requests, by whether their lane is failing, so that tenants whose backends hang hold up no others.
+    turns: dict[bool, asyncio.Semaphore] = field(
+        default_factory=lambda: {False: asyncio.Semaphore(16), True: asyncio.Semaphore(8)}
+    )
 
 
 class Delivery:
-    def __init__(
-        self,
-        name: str,
-        exporter: Exporter,
-        settings: ExporterSettings,
-        store: Store,
-        committer: Committer,
-        registry: Registry,
-    ) -> None:
-        self.name = name
+    def __init__(self, name: str, lane: Lane, link: Link, store: Store, committer: Committer) -> None:
+        self._name, self._lane = name, lane
+        self._label = f"{name} for {lane}" if lane else name
         self._store = store
         self._outbox = store.outboxes[name]
         self._committer = committer
-        self._registry = registry
+        self._registry = store.registry
         self._work = asyncio.Event()
-        self._backlogs = {payload: Backlog(self._outbox, payload) for payload in KINDS}
+        self._backlogs = {payload: Backlog(self._outbox, payload, lane) for payload in KINDS}
         self._faults: dict[str, SendFailure] = {}  # of the payloads whose last request failed
         self.last_fault: tuple[str, str, str, float] | None = None  # payload, text, kind and monotonic time
-        self._replaced: list[Exporter] = []
-        self._use(exporter, settings)
+        self.next_link: Link | None = link  # None ends `run`
+        self._use(link)
 
     @property
     def is_failing(self) -> bool:
-        return any(self._outbox.pending[payload] for payload in self._faults)
+        return any(self._outbox.pending_in(self._lane)[payload] for payload in self._faults)
 
     def wake(self) -> None:
-        self._work.set()
+        # A thousand failing tenants must not each look at every job's result. They look each second anyway.
+        if not (self._lane and self._faults):
+            self._work.set()
 
     def is_done_or_stuck(self) -> bool:
         """Whether a shutdown has nothing to gain by waiting. A backend that is down may yet come back."""
@@ -75,7 +81,7 @@ class Delivery:
             isinstance(self._faults.get(payload), Unauthorized | Unsupported)
             or count
             <= sum(issubclass(each.answer or Refused, Refused) for each in self._backlogs[payload].singles)
-            for payload, count in self._outbox.pending.items()
+            for payload, count in self._outbox.pending_in(self._lane).items()
         )
 
     def retry_now(self) -> None:
@@ -84,60 +90,59 @@ class Delivery:
             backlog.hurry()
         self.wake()
 
-    def measure(self, meter: Meter) -> None:
-        if isinstance(self._exporter, Measured):
-            self._exporter.measure(self.name, meter)
-
-    def replace(self, exporter: Exporter, settings: ExporterSettings) -> None:
-        """The old one may be in the middle of a request, so the loop closes it."""
-        self._replaced.append(self._exporter)
-        self._use(exporter, settings)
-        self.retry_now()
-
     async def run(self) -> None:
-        while True:
-            while self._replaced:
-                await self._replaced.pop().close()
+        """Until nothing waits."""
+        while payloads := self.next_link and list(+self._outbox.pending_in(self._lane)):
             self._work.clear()
-            payloads = [payload for payload, count in self._outbox.pending.items() if count]
-            if not any([await self._step(payload) for payload in payloads]):
+            if not any([await self._take_turn(payload) for payload in payloads]):
                 now = time.monotonic()
                 waits = (self._backlogs[each].next_time(now) - now for each in payloads)
                 with contextlib.suppress(TimeoutError):
-                    async with asyncio.timeout(min([_IDLE_SECONDS, *waits])):
+                    async with asyncio.timeout(min([IDLE_SECONDS, *waits])):
                         await self._work.wait()
 
-    async def close(self) -> None:
-        for exporter in (*self._replaced, self._exporter):
-            await exporter.close()
-
-    def _use(self, exporter: Exporter, settings: ExporterSettings) -> None:
-        self._exporter, self._backend = exporter, settings.describe()
-        if isinstance(exporter, Reporting):
-            exporter.connect(self.name, self._store, self._committer)
-        self._size = BatchSize(exporter.batch_bytes)
+    def _use(self, link: Link) -> None:
+        self._link, self._exporter = link, link.exporter
+        self._backend = link.settings.describe() + (self._lane or "")
+        self._size = BatchSize(link.exporter.batch_bytes)
         self._taken = self._outbox.taken_by(self._backend)
-        self._missing = MissingSignals(settings.optional_payloads, self._taken)
+        self._missing = MissingSignals(link.settings.optional_payloads, self._taken)
+
+    async def _take_turn(self, payload: str) -> bool:
+        if (link := self.next_link) is None:
+            return True
+        if link is not self._link:
+            self._use(link)
+        async with link.turns[bool(self._faults)]:
+            if link is not self.next_link:
+                return True
+            link.users += 1
+            try:
+                return await self._step(payload)
+            finally:
+                link.users -= 1
 
     async def _step(self, payload: str) -> bool:
         """Returns whether there was anything to do."""
         try:
             if self._missing.is_skipped(payload, time.monotonic()):
-                self._backlogs[payload] = Backlog(self._outbox, payload)
+                self._backlogs[payload] = Backlog(self._outbox, payload, self._lane)
                 self._faults.pop(payload, None)
-                return await self._remove(self._outbox.rows(payload), payload, SIGNAL_MISSING)
+                return await self._remove(
+                    self._outbox.rows(payload, lane=self._lane), payload, SIGNAL_MISSING
+                )
             if piece := self._backlogs[payload].next(time.monotonic(), self._size.bytes):
                 await self._deliver(piece, payload)
                 return True
         except WriteFailed:
-            await asyncio.sleep(_IDLE_SECONDS)
+            await asyncio.sleep(IDLE_SECONDS)
         finally:
-            self._outbox.leased = []
+            self._outbox.leased.pop(self._lane, None)
         return False
 
     async def _deliver(self, piece: Piece, payload: str) -> None:
         backlog, began = self._backlogs[payload], time.monotonic()
-        batch, unreadable = self._outbox.lease(payload, piece.rows)
+        batch, unreadable = self._outbox.lease(payload, piece.rows, self._lane)
         is_too_large = batch.count > 1 and len(batch.data) > self._size.bytes and not piece.overtakes
         if not batch.count:
             await self._remove(piece.rows, payload, "store_damaged")
@@ -156,28 +161,28 @@ class Delivery:
         payload, backlog = batch.payload, self._backlogs[batch.payload]
 
         def count() -> None:
-            self._store.accounts.count(EXPORTED, payload, self.name, batch.count - rejected)
-            self._store.accounts.record_undelivered(self.name, payload, "rejected_by_backend", rejected)
+            self._store.accounts.count(EXPORTED, payload, self._name, batch.count - rejected)
+            self._store.accounts.record_undelivered(self._name, payload, "rejected_by_backend", rejected)
             if payload not in self._taken:
                 self._outbox.note_taken(self._backend, self._taken | {payload})
 
         await self._remove(piece.rows, payload, also=count)
         self._taken |= {payload}
         backlog.passed(piece, time.monotonic())
-        self._outbox.note_passed(payload)
+        self._outbox.note_passed(self._lane, payload)
         for other in self._missing.passed(payload):
             self._backlogs[other].hurry()
         if not backlog.singles and payload in self._faults:
             del self._faults[payload]
-            logger.info("%s: delivering %s again", self.name, payload)
+            logger.info("%s: delivering %s again", self._label, payload)
 
     async def _on_failure(self, piece: Piece, batch: Redacted, failure: SendFailure, began: float) -> None:
         backlog, now = self._backlogs[batch.payload], time.monotonic()
-        is_full = self._store.is_full(self._outbox)
+        is_full = self._store.room.stops_anyone(self._outbox, self._lane)
         self._report(batch.payload, failure, now)
 
         def keep_as_dead_letter() -> None:
-            self._store.dead_letters.add(self.name, batch, str(failure), time.time())
+            self._store.dead_letters.add(self._name, batch, str(failure), time.time())
             self._store.trim_dead_letters()
 
         if backlog.failed(piece, failure, began, now, is_full):
@@ -186,7 +191,7 @@ class Delivery:
         else:
             await self._set_aside(piece, batch)
         if is_full and isinstance(failure, Refused) and backlog.refuses_all:
-            self._outbox.ask_for_newer(batch.payload, now)
+            self._outbox.ask_for_newer(self._lane, batch.payload, now)
 
     async def _set_aside(self, piece: Piece, batch: Redacted) -> None:
         rows = piece.rows
@@ -200,7 +205,7 @@ class Delivery:
         """The points whose turn it is are set aside ahead of the others."""
         sides: list[list[Row]] = [[], []]
         for row in piece.rows:
-            batch, _ = self._outbox.lease(payload, [row])
+            batch, _ = self._outbox.lease(payload, [row], self._lane)
             parts = await asyncio.to_thread(_by_turn, batch, piece, turn)
             if all(part.count for part in parts):
                 first, rest = await self._committer.write_with_retry(partial(self._outbox.cut, row, parts))
@@ -224,7 +229,7 @@ class Delivery:
                     raise
                 limit = len(sent.data) // 2
             else:
-                self._registry.add(TRUNCATED, (self.name,), sent is not batch)
+                self._registry.add(TRUNCATED, (self._name,), sent is not batch)
                 return min(max(rejected, 0), batch.count)
 
     async def _send(self, batch: Redacted) -> int:
@@ -232,15 +237,15 @@ class Delivery:
         try:
             rejected = await self._exporter.send(batch)
         except SendFailure as failure:
-            self._registry.add(EXPORT_FAILURES, (self.name, failure.kind))
+            self._registry.add(EXPORT_FAILURES, (self._name, failure.kind))
             if isinstance(failure, TimedOut) and batch.count > 1:
                 self._size.timed_out(size, time.monotonic() - began, time.monotonic())
             elif isinstance(failure, TooLarge):
                 self._size.too_large(size, time.monotonic())
             raise
         except Exception as error:
-            logger.error("%s: the exporter failed", self.name, exc_info=error)
-            self._registry.add(EXPORT_FAILURES, (self.name, TryAgain.kind))
+            logger.error("%s: the exporter failed", self._label, exc_info=error)
+            self._registry.add(EXPORT_FAILURES, (self._name, TryAgain.kind))
             raise TryAgain("an internal error") from None
         self._size.passed(size, time.monotonic() - began, time.monotonic())
         return rejected
@@ -248,14 +253,19 @@ class Delivery:
     def _report(self, payload: str, failure: SendFailure, now: float) -> None:
         if self._missing.failed(payload, failure, now):
             message = "%s: the backend takes traces but no %s (%s), so they are skipped"
-            logger.info(message, self.name, payload, failure)
+            logger.info(message, self._label, payload, failure)
         elif str(failure) != str(self._faults.get(payload)) and not self._missing.was_missing(payload):
             until = "until the credential is fixed" if isinstance(failure, Unauthorized) else "and retried"
             hint = "; check its endpoint and signals" if isinstance(failure, Unsupported) else ""
-            logger.warning("%s: %s for %s; the data is held %s%s", self.name, failure, payload, until, hint)
+            logger.warning("%s: %s for %s; the data is held %s%s", self._label, failure, payload, until, hint)
         self._faults[payload] = failure
         if not self._missing.was_missing(payload):
-            self.last_fault = payload, str(failure), failure.kind, now
+            self.last_fault = (
+                payload,
+                f"{failure} for {self._lane}" if self._lane else str(failure),
+                failure.kind,
+                now,
+            )
 
     async def _remove(
         self, rows: list[Row], payload: str, reason: str = "", also: Callable[[], None] = lambda: None
@@ -264,7 +274,7 @@ class Delivery:
 
         def change() -> bool:
             count = self._outbox.remove([row.id for row in rows])[payload]
-            self._store.accounts.record_undelivered(self.name, payload, reason, count if reason else 0)
+            self._store.accounts.record_undelivered(self._name, payload, reason, count if reason else 0)
             also()
             return count > 0
 

@@ -154,6 +154,8 @@ class OtlpSettings(ExporterSettings):
     """For the `langfuse` preset: the project's secret key."""
     headers: dict[HeaderName, HeaderValue] = Field(default_factory=dict)
     """Sent with every request, and never logged."""
+    tenant_header: Annotated[HeaderName | None, NotEmpty] = None
+    """Each request then holds one tenant's data, and has its name in this header."""
     proxy_url: ProxyUrl | None = None
     """An HTTP proxy to connect through, such as `http://proxy.example:3128`. It may hold a user and password."""
     tls: Annotated[ClientTls, NotEmpty] = ClientTls()
@@ -197,6 +199,14 @@ class OtlpSettings(ExporterSettings):
     @property
     def addresses(self) -> list[Address]:
         return [address_of(self.url)]
+
+    @property
+    def sends_by_tenant(self) -> bool:
+        return self.tenant_header is not None
+
+    def headers_for(self, tenant: str) -> dict[str, str]:
+        """They go over `plain_headers`."""
+        return {self.tenant_header: tenant} if self.tenant_header and tenant else {}
 
     @property
     def proxy(self) -> str | None:

@@ -47,7 +47,7 @@ _SPEAKS_OF_SIZE = re.compile(r"larger than|too large|(message|request|payload) s
 class GrpcExporter:
     def __init__(self, settings: GrpcSettings) -> None:
         self._timeout = settings.timeout
-        self._metadata = tuple(settings.plain_headers().items())
+        self._headers, self._headers_for = settings.plain_headers(), settings.headers_for
         self.batch_bytes = settings.max_request_size
         self.max_bytes: int | None = settings.max_request_size
         target, tls = str(address_of(settings.url)), settings.tls
@@ -73,10 +73,11 @@ class GrpcExporter:
     async def send(self, batch: Redacted) -> int:
         signal = Signal(batch.payload)
         export: Any = self._channel.unary_unary(f"/{signal.grpc_service}/Export")
+        metadata = tuple((self._headers | self._headers_for(batch.tenant)).items())
         try:
             # gRPC's own deadline goes by the wall clock.
             async with asyncio.timeout(self._timeout):
-                reply = await export(batch.request(), metadata=self._metadata)
+                reply = await export(batch.request(), metadata=metadata)
             return int(getattr(signal.response.FromString(reply).partial_success, signal.rejected_field))
         except grpc.aio.AioRpcError as error:
             raise _failure(error) from error

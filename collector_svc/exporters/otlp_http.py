@@ -61,21 +61,27 @@ class HttpExporter:
         secure = any(settings.url_for(signal).startswith("https") for signal in Signal)
         self._session = aiohttp.ClientSession(
             headers=headers,
+            cookie_jar=aiohttp.DummyCookieJar()
+            if settings.tenant_header
+            else None,  # one may stand for a tenant
             timeout=aiohttp.ClientTimeout(total=settings.timeout),
             connector=aiohttp.TCPConnector(ssl=settings.tls.context() if secure else True),
         )
 
     async def send(self, batch: Redacted) -> int:
+        own = self._settings.headers_for(batch.tenant)
         if batch.payload == SCORES:
             for path, document in BY_PRESET[self._settings.preset or ""](decode_scores(batch.data)):
                 await self._post(
-                    self._settings.url_of_api(path), msgspec.json.encode(document), {"content-type": _JSON}
+                    self._settings.url_of_api(path),
+                    msgspec.json.encode(document),
+                    own | {"content-type": _JSON},
                 )
             return 0
         signal, body = Signal(batch.payload), batch.request()
         if self._as_json or self._compression != "none":
             body = await asyncio.to_thread(self._encode, signal, body)
-        return _rejected(signal, await self._post(self._settings.url_for(signal), body, self._of_otlp))
+        return _rejected(signal, await self._post(self._settings.url_for(signal), body, own | self._of_otlp))
 
     async def _post(self, url: str, body: bytes, headers: dict[str, str]) -> bytes:
         try:

@@ -13,7 +13,7 @@ from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.config import DEFAULT_POLICY, SAMPLING
 from collector_svc.processors.review import ReviewSettings
-from collector_svc.processors.rules import ExpressionOrOtherwise
+from collector_svc.processors.rules import ExpressionOrOtherwise, SpanExpression
 from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.network import Address
@@ -139,6 +139,8 @@ class ExporterSettings(Section):
     """A CEL rule that chooses its runs, or `otherwise` for those that no rule chose. By default it gets all."""
     spans: Annotated[Literal["all", "genai"], AnyCase] = "all"
     """With `genai` it gets only a run's GenAI spans and its root."""
+    drop_spans: Annotated[SpanExpression | None, NotEmpty] = None
+    """A CEL rule over `span`, for those that it is not to get. Their children move up to the next span that stays."""
     outbox_size: Size | None = None
     """The limit of its outbox. By default an equal part of 30% of `service.limits.disk`, and any spare room."""
     on_full: Annotated[Literal["block", "drop_oldest"], AnyCase] = "block"
@@ -161,6 +163,11 @@ class ExporterSettings(Section):
         return (
             frozenset() if "signals" in self.model_fields_set else frozenset(self.signals) - {Signal.TRACES}
         )
+
+    @property
+    def sends_by_tenant(self) -> bool:
+        """Whether each request may hold only one tenant's data."""
+        return False
 
     @property
     def addresses(self) -> list[Address]:

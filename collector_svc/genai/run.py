@@ -149,7 +149,7 @@ class RunIndex:
 
 
 class Responses(Protocol):
-    def claim(self, trace_id: bytes, span: Span, records: list[Facts]) -> None: ...
+    def claim(self, trace_id: bytes, tenant: str, span: Span, records: list[Facts]) -> None: ...
 
 
 class Run(Mutable):
@@ -175,6 +175,7 @@ class Run(Mutable):
     scores: list[Score] = []
     is_linked: bool = False  # from a run that was kept
     responses: Responses | None = None  # those that any run has been billed for
+    tenant: str = ""
 
     @staticmethod
     def empty(now: float = 0.0) -> "Run":

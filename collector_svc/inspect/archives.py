@@ -10,7 +10,8 @@ from pathlib import Path
 import msgspec
 
 from collector_svc.archive.interface import Storage
-from collector_svc.config.loading import Config, load_config
+from collector_svc.config.loading import load_config
+from collector_svc.config.model import Config
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.inspect.offline import Offline

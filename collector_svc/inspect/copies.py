@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from collector_svc.config.loading import Config
+from collector_svc.config.model import Config
 from collector_svc.exporters.file import FileSettings
 from collector_svc.otlp.values import encode_value
 from collector_svc.record.batches import KINDS, RUNS
@@ -34,7 +34,7 @@ class Copies:
     def __init__(self, config: Config, identities: Collection[str], trace_ids: Collection[str]) -> None:
         """`identities` are as they left: pseudonyms, and the ids themselves for a policy that retains them."""
         self._config = config
-        self._trace_ids = {each.encode() for each in trace_ids}
+        self._trace_ids = {each.partition("@")[0].encode() for each in trace_ids}
         pseudonyms = [each.encode() for each in identities if each.startswith("hash:")]
         self._in_json = [*pseudonyms, *map(msgspec.json.encode, identities)]
         self._in_protobuf = [*pseudonyms, *map(encode_value, identities)]

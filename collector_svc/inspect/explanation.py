@@ -12,9 +12,9 @@ import msgspec
 from opentelemetry.proto.logs.v1.logs_pb2 import LogRecord
 from opentelemetry.proto.trace.v1 import trace_pb2
 
-from collector_svc.config.loading import Config
+from collector_svc.config.model import Config
 from collector_svc.dialects.discovery import declared_call, find_calls
-from collector_svc.dialects.reader import Reader, searchable_body
+from collector_svc.dialects.reader import searchable_body
 from collector_svc.dialects.vocabulary import is_token
 from collector_svc.genai.coerce import as_number
 from collector_svc.genai.facts import LOGGED, Facts, Verdict
@@ -23,12 +23,13 @@ from collector_svc.genai.tags import Tag
 from collector_svc.inspect.run_view import CallExplanation, FieldFate, RunView, SpanLine, conclusions_of
 from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import run_id
 from collector_svc.otlp.values import Value, decode_value, from_message
 from collector_svc.pii.known_values import KnownValues
 from collector_svc.pipeline.choice import Choice
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.history import decode_decision
-from collector_svc.pipeline.passes import RunPass
+from collector_svc.pipeline.passes import EditingReader, RunPass
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.routing import JobOutput
 from collector_svc.pipeline.work import Task
@@ -65,20 +66,20 @@ def collect(
     config: Config, requests: Iterable[Received], trace_prefix: str, limit: int
 ) -> tuple[list[list[bytes]], bool]:
     """The fragments of the first `limit` runs that match, and whether there are more."""
-    reader = Reader(config.pipeline_config().dialect)
-    runs: dict[bytes, list[bytes]] = {}
+    reader = EditingReader(config.pipeline_config())
+    runs: dict[str, list[bytes]] = {}
     more = False
     for received in requests:
         for fragment in _of_runs(received.fragments, reader):
-            if fragment.trace_id.hex().startswith(trace_prefix):
-                if fragment.trace_id in runs or len(runs) < limit:
-                    runs.setdefault(fragment.trace_id, []).append(msgspec.msgpack.encode(fragment))
+            if (id_ := run_id(fragment.trace_id.hex(), fragment.tenant)).startswith(trace_prefix):
+                if id_ in runs or len(runs) < limit:
+                    runs.setdefault(id_, []).append(msgspec.msgpack.encode(fragment))
                 else:
                     more = True
     return list(runs.values()), more
 
 
-def _of_runs(fragments: list[Fragment], reader: Reader) -> Iterator[Fragment]:
+def _of_runs(fragments: list[Fragment], reader: EditingReader) -> Iterator[Fragment]:
     """Outside a trace, only a logged model call is a run."""
     for fragment in fragments:
         if fragment.trace_id:
@@ -100,14 +101,18 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
         pipeline.stages.apply([done])
         run = done.run
         chosen = [route.exporter for route in choice.routes_for(done, run, output.choices)]
-        view = RunView(run.trace_id.hex(), conclusions_of(decode_decision(done.outcome({}).decision)))
+        view = RunView(
+            run_id(run.trace_id.hex(), run.tenant), conclusions_of(decode_decision(done.outcome({}).decision))
+        )
         if exporter not in chosen:
             view.remarks = [
                 ("routing", f"not sent to this exporter; it goes to {', '.join(chosen) or 'no exporter'}")
             ]
         run.verdict = Verdict(True, "")  # so that a dropped run shows what would leave of it
         editor = redactor.editor(Context(KnownValues(pipeline.router.route(done, run, output)[policy])))
-        span_groups, log_groups = output.groups[policy, Signal.TRACES], output.groups[policy, Signal.LOGS]
+        span_groups, log_groups = (
+            output.groups[policy, each, run.tenant] for each in (Signal.TRACES, Signal.LOGS)
+        )
         spans = [trace_pb2.Span.FromString(item) for group in span_groups for item in group.items]
         logs = [LogRecord.FromString(item) for group in log_groups for item in group.items]
         resources = [

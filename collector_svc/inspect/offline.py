@@ -10,10 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Self
 
-from collector_svc.config.loading import Config
+from collector_svc.config.model import Config
 from collector_svc.inspect.rules import RuleWatch
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.fragments import REJECTIONS, Received
+from collector_svc.otlp.scores import Response
 from collector_svc.pipeline.assembly import Assembler
 from collector_svc.pipeline.pipeline import Pipeline
 from collector_svc.pipeline.recording.events import as_events
@@ -42,7 +43,8 @@ class InProcess:
         store_keys: Keys,
         registry: Registry,
         clock: Callable[[], float],
-        find_archived: Callable[[set[bytes]], Places] = lambda response_ids: {},
+        find_archived: Callable[[set[Response]], Places] = lambda response_ids: {},
+        workers: int = 1,
     ) -> None:
         """`destinations` are all of the config's, or else the one whose output is wanted."""
         whole, routes = config.pipeline_config(), {each.route.exporter: each.route for each in destinations}
@@ -51,6 +53,7 @@ class InProcess:
                 whole,
                 routes=[routes.get(each.exporter, each) for each in whole.routes],
                 only_for=next(iter(routes)) if len(routes) == 1 else None,
+                workers=workers,
             )
         )
         self.database = Database(directory, store_keys, durable=False)
@@ -123,6 +126,7 @@ class Offline:
             self.registry,
             lambda: now,
             config.find_archived if summaries else lambda response_ids: {},
+            workers=0,
         )
         self._rules = RuleWatch(lambda: routes, self.registry)
         self._ruled = [each.exporter for each in routes if each.when]

@@ -10,7 +10,7 @@ from google.protobuf.message import Message
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from pydantic import Field, StringConstraints, model_validator
 
-from collector_svc.config.loading import Config
+from collector_svc.config.model import Config
 from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.envelope import write_groups
 from collector_svc.otlp.files import read_requests

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Self
 
 from collector_svc.answers.exchanges import render_answer
-from collector_svc.config.loading import Config
+from collector_svc.config.model import Config
 from collector_svc.exporters.chat_api import ChatApi, ChatFailure
 from collector_svc.exporters.judge import grading
 from collector_svc.exporters.judge.settings import chat_url

@@ -4,7 +4,7 @@ import difflib
 from collections import Counter
 from collections.abc import Callable, Iterator
 
-from collector_svc.config.loading import Config
+from collector_svc.config.model import Config
 from collector_svc.inspect.live.messages import Problem
 from collector_svc.inspect.wording import counted
 from collector_svc.metrics.registry import Registry
@@ -26,7 +26,7 @@ class RuleWatch:
 
     def note_reload(self) -> None:
         for route in self._routes():
-            if self._when_set[route.exporter][0] != route.when:
+            if route.exporter not in self._when_set or self._when_set[route.exporter][0] != route.when:
                 self._when_set[route.exporter] = route.when, self._counts(route.exporter)
 
     def has_chosen_nothing(self, exporter: str) -> bool:

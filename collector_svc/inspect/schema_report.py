@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from collector_svc.config.loading import Config, load_config
+from collector_svc.config.loading import load_config
+from collector_svc.config.model import Config
 from collector_svc.genai.coerce import PATH_MARK
 from collector_svc.genai.tags import MEANINGS, STRICTNESS, Tag
 from collector_svc.inspect.untagged_keys import find_untagged

@@ -144,6 +144,14 @@ families:
     kind: counter
     help: Requests refused whole, including those whose spans could not be counted.
     labels: [transport, reason]
+  collector_tenant_backlog_bytes:
+    kind: gauge
+    help: What the store holds of a tenant, in open runs and outboxes. It has the 100 tenants that hold most.
+    labels: [tenant]
+  collector_tenant_requests_refused_total:
+    kind: counter
+    help: Requests of a tenant that were refused for lack of room.
+    labels: [tenant, reason]
   collector_routing_choices_total:
     kind: counter
     help: "What each exporter's `when` rule made of a run: chosen, declined, missing_key, hidden_value, run_not_whole or failed, with the key that it lacked."

@@ -24,6 +24,7 @@ from collector_svc.otlp.limits import BadRequest, Sizes, TooLarge
 from collector_svc.otlp.points import Splitter
 from collector_svc.otlp.records import REMOTE_PARENT
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import TENANT_BYTES, tenant_of, with_tenant, without_tenant
 from collector_svc.otlp.trimming import MOST_WEIGHT_A_BYTE, trim
 
 MAX_ORIGIN_BYTES = 256 * 1024
@@ -79,6 +80,7 @@ class Fragment(msgspec.Struct, array_like=True, gc=False):
     kept_by: tuple[
         str, ...
     ] = ()  # in place of items: the sampling policies that kept a run which links to this one
+    tenant: str = ""  # as its resources say
 
 
 @dataclass
@@ -90,55 +92,70 @@ class Received:
     rejected: Counter[str] = field(default_factory=Counter)
     trimmed: Counter[str] = field(default_factory=Counter)  # values hidden and entries dropped
     foreign_key_id: str = ""  # of the secret behind `secrets_differ`
+    tenant: str = ""  # whose token it came with
 
     def rejection_message(self) -> str:
         return "; ".join(f"{count} rejected: {REJECTIONS[reason]}" for reason, count in self.rejected.items())
 
 
-def run_name(signal: Signal, trace_id: bytes, group: Group) -> bytes:
+def run_name(signal: Signal, trace_id: bytes, group: Group, tenant: str) -> bytes:
     """Items outside any trace go together by their resource, so that a resent one meets its history."""
     if not trace_id:
         return bytes(18 if signal is Signal.METRICS else 17) + group.resource
-    return name_if_summarised(trace_id) if _SUMMARISED in group.resource else trace_id
+    # What has been counted upstream is assembled apart from any rest of its trace, which has not.
+    name = trace_id + b"\x01" if _SUMMARISED in group.resource else trace_id
+    return name + b"@" + tenant.encode() if tenant else name
 
 
-def name_if_summarised(trace_id: bytes) -> bytes:
-    """What has been counted upstream is assembled apart from any rest of its trace, which has not."""
-    return trace_id + b"\x01"
-
-
-def link_notices(trace_id: bytes, policies: list[str]) -> list[Fragment]:
+def link_notices(run_id: str, policies: list[str]) -> list[Fragment]:
     """One for each name that the run may have."""
-    heads = (Group(resource, b"", []) for resource in (b"", _SUMMARISED))
-    return [Fragment(Signal.TRACES, trace_id, [head], kept_by=tuple(policies)) for head in heads]
+    trace_id, _, tenant = run_id.partition("@")
+    return [
+        Fragment(
+            Signal.TRACES,
+            bytes.fromhex(trace_id),
+            [Group(mark, b"", [])],
+            kept_by=tuple(policies),
+            tenant=tenant,
+        )
+        for mark in (b"", _SUMMARISED)
+    ]
 
 
-def split_request(signal: Signal, request: bytes | bytearray, sizes: Sizes = _FOR_FILES) -> Received:
+def split_request(
+    signal: Signal, request: bytes | bytearray, sizes: Sizes = _FOR_FILES, owner: str | None = None
+) -> Received:
+    """`owner` is the tenant of all of it, or empty for none. By default each resource names its own."""
     try:
-        return _split(signal, request, sizes)
+        return _split(signal, request, sizes, owner)
     except DecodeError:
         raise BadRequest(f"not an OTLP {signal} request in protobuf") from None
 
 
-def _split(signal: Signal, request: bytes | bytearray, sizes: Sizes) -> Received:
-    received = Received(signal)
-    repeated = 0
+def _split(signal: Signal, request: bytes | bytearray, sizes: Sizes, owner: str | None) -> Received:
+    received = Received(signal, tenant=owner or "")
+    repeated, has_tenants = 0, bool(owner) or TENANT_BYTES in request
     for chunk in _chunks(received, request, sizes.item):
         by_trace: dict[bytes, Fragment] = {}
         for group, parsed in _decodable(signal, *chunk, received.rejected):
             items, roots = _SORT_BY_TRACE[signal](parsed, group.items, received.rejected)
+            tenant = ""
+            if has_tenants:
+                tenant = tenant_of(group.resource) if owner is None else owner
+                group = Group(with_tenant(group.resource, tenant), group.scope, [])
+                items = {trace_id: without_tenant(signal, each) for trace_id, each in items.items()}
             repeated += (len(group.resource) + len(group.scope)) * len(items)
             for trace_id, encoded in items.items():
-                key = run_name(signal, trace_id, group)
+                key = run_name(signal, trace_id, group, tenant)
                 fragment = by_trace.get(key)
                 if fragment is None:
-                    fragment = by_trace[key] = Fragment(signal, trace_id, [])
+                    fragment = by_trace[key] = Fragment(signal, trace_id, [], tenant=tenant)
                 fragment.groups.append(Group(group.resource, group.scope, encoded))
                 received.accepted += len(encoded)
             if len(received.fragments) + len(by_trace) > sizes.traces:
                 raise TooLarge(f"more than {sizes.traces:,} traces in one request; send smaller batches")
             for trace_id, root in roots:
-                fragment = by_trace[run_name(signal, trace_id, group)]
+                fragment = by_trace[run_name(signal, trace_id, group, tenant)]
                 fragment.root = max(fragment.root, root)
         received.fragments += by_trace.values()
     if repeated > MAX_REPEATED_BYTES:

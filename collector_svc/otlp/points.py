@@ -126,11 +126,11 @@ class Series(NamedTuple):
 
 def series_of(point: Group) -> Series:
     (metric,) = map(Metric.FromString, point.items)
-    labels = frozenset(pair.SerializeToString() for pair in _point_of(metric).attributes)
+    labels = frozenset(pair.SerializeToString() for pair in point_of(metric).attributes)
     return Series(metric.name, hash((point.resource, labels)))
 
 
-def _point_of(metric: Any) -> Any:
+def point_of(metric: Any) -> Any:
     return getattr(metric, metric.WhichOneof("data")).data_points[0]
 
 
@@ -148,7 +148,7 @@ def _give_attributes(holder: Any, name: str, pairs: Iterable[bytes]) -> None:
 def read_point(item: bytes) -> PointRecord:
     metric = Metric.FromString(item)
     metric.DiscardUnknownFields()
-    point, texts = _point_of(metric), (metric.name, metric.description, metric.unit)
+    point, texts = point_of(metric), (metric.name, metric.description, metric.unit)
     metric.name = metric.description = metric.unit = ""
     exemplars = getattr(point, "exemplars", ())
     for exemplar in exemplars:
@@ -180,7 +180,7 @@ def write_point(
     metric = Metric.FromString(record.numbers)
     metric.name, metric.description, metric.unit = name, description, unit
     _give_attributes(metric, "metadata", metadata)
-    point = _point_of(metric)
+    point = point_of(metric)
     _give_attributes(point, "attributes", labels)
     for exemplar, pairs in zip(getattr(point, "exemplars", ()), exemplars, strict=False):
         _give_attributes(exemplar, "filtered_attributes", pairs)

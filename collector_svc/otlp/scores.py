@@ -26,8 +26,11 @@ WEAK_RESPONSE_ID = f".{{0,11}}|{RESPONSE_PREFIX}.{{0,5}}|[^1-9A-Z]*|.*[ <*\\[].*
 is_weak = re.compile(WEAK_RESPONSE_ID.encode()).fullmatch
 
 
-def response_key(response_id: bytes) -> int:
-    return hash((int.from_bytes(response_id), 0))
+Response = tuple[bytes, str]  # its id, and the tenant
+
+
+def response_key(response_id: bytes, tenant: str) -> int:
+    return hash((int.from_bytes(response_id), int.from_bytes(tenant.encode()) if tenant else 0))
 
 
 def pairs_of(attributes: Mapping[str, Value]) -> list[Pair]:

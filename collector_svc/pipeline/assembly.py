@@ -50,6 +50,7 @@ class StoredFragment(msgspec.Struct, gc=False):
     items: int
     size: int
     root: Root
+    tenant: str = ""
 
 
 class OpenRun(msgspec.Struct, gc=False, eq=False):
@@ -65,12 +66,33 @@ class OpenRun(msgspec.Struct, gc=False, eq=False):
     has_root: bool = False  # known only once it has been found unfinished
 
 
+class _DueRuns:
+    """Tenants take turns, so that one with a backlog does not delay the others."""
+
+    def __init__(self) -> None:
+        self.queues: OrderedDict[str, deque[OpenRun]] = OrderedDict()  # none is empty
+
+    def add(self, run: OpenRun, first: bool = False) -> None:
+        tenant = run.fragments[0].tenant
+        queue = self.queues.get(tenant) or self.queues.setdefault(tenant, deque())
+        (queue.appendleft if first else queue.append)(run)
+
+    def take(self) -> OpenRun:
+        tenant = next(iter(self.queues))
+        queue = self.queues[tenant]
+        if len(queue) == 1:
+            del self.queues[tenant]
+        elif tenant or len(self.queues) > 1:
+            self.queues.move_to_end(tenant)
+        return queue.popleft()
+
+
 class Assembler:
     def __init__(self, settings: RunSettings, shards: int = 1) -> None:
         self.settings = settings
         self._open: dict[int, OpenRun] = {}
         self._taken: dict[int, OpenRun] = {}
-        self._ready: list[deque[OpenRun]] = [deque() for _ in range(shards)]
+        self._ready = [_DueRuns() for _ in range(shards)]
         # Each queue has one fixed delay, so it stays in order of deadline by itself.
         self._rooted: OrderedDict[int, float] = OrderedDict()
         self._remote: OrderedDict[int, float] = OrderedDict()
@@ -80,6 +102,8 @@ class Assembler:
         self.items: Counter[str] = Counter()  # by signal
         self.size = self.memory = 0
         self.waiting_size = self.waiting_memory = 0  # of the runs that are not yet due
+        # By tenant. The memory counts each fragment as a run.
+        self.sizes, self.memories = Counter[str](), Counter[str]()
 
     def __len__(self) -> int:
         return len(self._open) + len(self._taken)
@@ -87,7 +111,7 @@ class Assembler:
     @property
     def is_deciding(self) -> bool:
         """Whether any run is due, or is with a worker."""
-        return bool(self._taken) or any(self._ready)
+        return bool(self._taken) or any(each.queues for each in self._ready)
 
     def __contains__(self, key: int) -> bool:
         return key in self._open or key in self._taken
@@ -164,8 +188,8 @@ class Assembler:
         """Due runs, each of which must come back to `finish`."""
         ready, taken, size = self._ready[shard], list[OpenRun](), 0
         behind = []  # their earlier part is not finished yet
-        while ready and size < max_size and len(taken) < max_runs:
-            run = ready.popleft()
+        while ready.queues and size < max_size and len(taken) < max_runs:
+            run = ready.take()
             if run.key in self._taken:
                 behind.append(run)
                 continue
@@ -174,7 +198,8 @@ class Assembler:
             self._leave_excess(run)
             taken.append(run)
             size += run.size
-        ready.extendleft(reversed(behind))
+        for run in reversed(behind):
+            ready.add(run, first=True)
         return taken
 
     def finish(self, run: OpenRun) -> None:
@@ -210,13 +235,19 @@ class Assembler:
         """As `take`, for the runs next in line that were opened before `time`."""
         taken: list[OpenRun] = []
         for shard, ready in enumerate(self._ready):
-            while ready and ready[0].opened < time and (runs := self.take(shard, 1, 1)):
-                taken += runs
+            for tenant in list(ready.queues):
+                while (
+                    (queue := ready.queues.get(tenant))
+                    and queue[0].opened < time
+                    and queue[0].key not in self._taken
+                ):
+                    ready.queues.move_to_end(tenant, last=False)
+                    taken += self.take(shard, 1, 1)
         return taken
 
     def oldest_due(self) -> float | None:
         """When the run that is next in line became due."""
-        return min((ready[0].due for ready in self._ready if ready), default=None)
+        return min((queue[0].due for ready in self._ready for queue in ready.queues.values()), default=None)
 
     def _leave_excess(self, run: OpenRun) -> None:
         """A run grows while it waits its turn, and a worker must not get more than the limit at once."""
@@ -238,7 +269,7 @@ class Assembler:
             )
             run.fragments, run.items, run.size = run.fragments[:count], items, size
             self._open[run.key] = rest
-            self._ready[run.key % len(self._ready)].append(rest)
+            self._ready[run.key % len(self._ready)].add(rest)
             self.memory += RUN_MEMORY
 
     def _make_due(self, key: int, cause: str) -> None:
@@ -248,9 +279,14 @@ class Assembler:
             queue.pop(key, None)
         self.waiting_size -= run.size
         self.waiting_memory -= RUN_MEMORY + FRAGMENT_MEMORY * len(run.fragments)
-        self._ready[key % len(self._ready)].append(run)
+        self._ready[key % len(self._ready)].add(run)
 
     def _account(self, stored: StoredFragment, sign: int) -> None:
         self.items[stored.signal] += sign * stored.items
         self.size += sign * stored.size
         self.memory += sign * FRAGMENT_MEMORY
+        if tenant := stored.tenant:
+            self.sizes[tenant] += sign * stored.size
+            self.memories[tenant] += sign * (FRAGMENT_MEMORY + RUN_MEMORY)
+            if not self.sizes[tenant]:
+                del self.sizes[tenant], self.memories[tenant]

@@ -16,7 +16,7 @@ CHOICES = FAMILIES["collector_routing_choices_total"]
 CHOSEN, DECLINED, AWAITED = "chosen", "declined", "run_not_whole"
 
 # All that is known of data outside any run, and of a run that has not been through the processors.
-_WITHOUT_PROCESSORS = frozenset({"resource", "service", "attributes", "all_attributes"})
+_WITHOUT_PROCESSORS = frozenset({"tenant", "resource", "service", "attributes", "all_attributes"})
 _WITH_ROOT = frozenset(RUN_FIELDS)
 _WITHOUT_ROOT = _WITH_ROOT - {"name"}
 # Until a run is whole, these come from whichever span is at hand, and may say otherwise later.

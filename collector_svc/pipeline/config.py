@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.processors.cost.processor import Cost
+from collector_svc.processors.edits import AttributesSettings, ResourceSettings
 from collector_svc.processors.errors.processor import Errors
 from collector_svc.processors.invariants import Invariants
 from collector_svc.processors.plugins import Processor
@@ -59,6 +60,7 @@ class Route:
     with_records: bool = False  # each item carries what was concluded of it
     sampling: str = SAMPLING
     judged_share: float = 0.0  # for a judge
+    drop_spans: str | None = None
 
     @property
     def takes_received_summaries(self) -> bool:
@@ -68,7 +70,7 @@ class Route:
     @property
     def stream(self) -> str:
         """Exporters that get everything under one policy share their batches."""
-        is_apart = self.when or self.genai_only or self.with_records or self.judged_share
+        is_apart = self.when or self.genai_only or self.drop_spans or self.with_records or self.judged_share
         return f"{self.policy} for {self.exporter}" if is_apart or self.sampling != SAMPLING else self.policy
 
 
@@ -83,6 +85,8 @@ class PipelineConfig:
     sends_summaries: bool = False  # to another program, as events
     only_for: str | None = None  # the one exporter whose output is wanted; the others' rules still apply
     samplings: dict[str, SamplingSettings] = field(default_factory=dict)  # the policies beside the usual one
+    edits: tuple[ResourceSettings | AttributesSettings, ...] = ()
+    workers: int = 1  # that share `max_runs_per_second`; 0 for files, which come at no rate
 
     @property
     def served(self) -> list[Route]:

@@ -40,7 +40,8 @@ class Forwarding:
         return forwarded
 
     def _addressed(self, score: Score, record: bytes, group: Group) -> Fragment:
-        fragment, link = Fragment(Signal.LOGS, self._run.trace_id, [group]), self._link_for(score)
+        fragment = Fragment(Signal.LOGS, self._run.trace_id, [group], tenant=self._run.tenant)
+        link = self._link_for(score)
         if link:
             fragment.trace_id, record = (
                 link.trace_id,

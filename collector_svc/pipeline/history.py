@@ -63,6 +63,7 @@ class History(msgspec.Struct, array_like=True, gc=False):
     other_ids: bytes = b""  # of other records, and of spans whose facts are gone
     personal: Personal = []  # what any policy has found
     personal_by_policy: dict[str, Personal] = {}  # only for the policies that have found something else
+    left_out: dict[str, list[bytes]] = {}  # by exporter: the ids of the spans that its `drop_spans` withheld
 
     def ids(self) -> set[bytes]:
         packed = self.other_ids
@@ -78,7 +79,11 @@ class History(msgspec.Struct, array_like=True, gc=False):
         facts = self.facts + [span.facts for span in run.records]
         ids = b"".join([self.other_ids, *other_ids, *(old.span_id for old in facts[:-MAX_FACTS])])
         history = History(
-            facts[-MAX_FACTS:], ids[-MAX_IDS * _ID_BYTES :], self.personal, self.personal_by_policy
+            facts[-MAX_FACTS:],
+            ids[-MAX_IDS * _ID_BYTES :],
+            self.personal,
+            self.personal_by_policy,
+            self.left_out,
         )
         if found:
             kept = {policy: _worth_keeping(found[policy]) for policy in sorted(found)}

@@ -19,20 +19,32 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.pii.findings import Personal
 from collector_svc.pipeline import history
 from collector_svc.pipeline.allowance import SMALL_RUN_BYTES, Allowance
-from collector_svc.pipeline.config import SAMPLING
+from collector_svc.pipeline.config import SAMPLING, PipelineConfig
 from collector_svc.pipeline.forwarding import Forwarding
 from collector_svc.pipeline.history import Decision, History, Routing
 from collector_svc.pipeline.untraced import NO_TRACE, runs_of_calls
 from collector_svc.pipeline.work import Outcome, Task
+from collector_svc.processors.edits import Edits
 
 _decode_fragment = msgspec.msgpack.Decoder(Fragment).decode
 _NO_ITEMS = dict.fromkeys(Signal, 0)
 SAMPLED = 1  # among a log record's trace flags
 
 
+class EditingReader(Reader):
+    def __init__(self, config: PipelineConfig) -> None:
+        super().__init__(config.dialect)
+        self.edits = Edits(config.edits) if config.edits else None
+
+
 class RunPass:
     def __init__(
-        self, task: Task, reader: Reader, now: float, verdict: Verdict | None = None, is_read: bool = False
+        self,
+        task: Task,
+        reader: EditingReader,
+        now: float,
+        verdict: Verdict | None = None,
+        is_read: bool = False,
     ) -> None:
         """`verdict` is given for a run that is read again whole, after it has been decided."""
         self.task = task
@@ -74,7 +86,7 @@ class RunPass:
         is_small = sum(map(len, task.fragments)) <= SMALL_RUN_BYTES
         self._read_span = self._reader.span if is_small else Allowance(self._reader, run.meter).span
         for number, fragment in enumerate(map(_decode_fragment, task.fragments)):
-            run.trace_id = fragment.trace_id
+            run.trace_id, run.tenant = fragment.trace_id, fragment.tenant
             if fragment.kept_by:
                 self._kept_by.update(fragment.kept_by)
             else:
@@ -134,12 +146,16 @@ class RunPass:
         return forwarded
 
     def _add(self, fragment: Fragment) -> None:
-        run, items = self.run, []
+        """What is passed on, to be read again, is as it came, so that no edit applies twice."""
+        run, edits, items = self.run, self._reader.edits, []
         for group in fragment.groups:
             # A run has one object for each origin, even if that is too large for the cache.
             parts = group.resource, group.scope
-            origin = self._origins[parts] = self._origins.get(parts) or read_origin(*parts)
+            resource = edits.resources[group.resource] if edits else group.resource
+            origin = self._origins[parts] = self._origins.get(parts) or read_origin(resource, group.scope)
             items += [(each, origin, group) for each in group.items]
+        if edits and fragment.signal is not Signal.LOGS:
+            items = [(edits.item(fragment.signal, each), origin, group) for each, origin, group in items]
         match fragment.signal:
             case Signal.TRACES:
                 spans = (self._read_span(item, origin) for item, origin, _ in items)
@@ -158,10 +174,11 @@ class RunPass:
 
     def _add_log(self, item: bytes, origin: Origin, group: Group, id_: bytes) -> bool:
         """Returns whether it is new. Only its time shows a record to be a resend, and outside a trace only a call's."""
-        log, is_traced = self._reader.log(item, origin, id_), bool(self.run.trace_id)
+        edited = self._reader.edits.item(Signal.LOGS, item) if self._reader.edits else item
+        log, is_traced = self._reader.log(edited, origin, id_), bool(self.run.trace_id)
         if is_traced and not log.time and id_ in self.seen:
             (id_,) = history.content_ids([id_ + len(self.seen).to_bytes(8)])
-            log = self._reader.log(item, origin, id_)
+            log = self._reader.log(edited, origin, id_)
         if is_traced or (log.call and log.time):
             if not self._is_new(id_):
                 return False

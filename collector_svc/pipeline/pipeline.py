@@ -4,16 +4,16 @@ import functools
 from collections import Counter, defaultdict
 
 from collector_svc.dialects.content import actor
-from collector_svc.dialects.reader import Reader
 from collector_svc.genai.facts import LOGGED, OTHER_RUN
 from collector_svc.genai.run import Run
 from collector_svc.metrics.meter import FAMILIES, Meter, Reading, by_series, report
 from collector_svc.otlp.scores import response_key
+from collector_svc.otlp.tenants import run_id
 from collector_svc.pii.findings import IDENTITY, Personal
 from collector_svc.pii.known_values import KnownValues
 from collector_svc.pipeline.choice import CHOICES, UNROUTED
 from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig
-from collector_svc.pipeline.passes import RunPass
+from collector_svc.pipeline.passes import EditingReader, RunPass
 from collector_svc.pipeline.routing import JobOutput, Router
 from collector_svc.pipeline.stages import PROCESSOR_FAILURES, Stages
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, Job, Outcome, Result, Task
@@ -39,7 +39,7 @@ _OF_THIS_INSTANCE = {
 class Pipeline:
     def __init__(self, config: PipelineConfig) -> None:
         self._routes = config.served
-        self.reader = Reader(config.dialect)
+        self.reader = EditingReader(config)
         self.stages = Stages(config)
         self.router = Router(config, self.reader, self.stages.log_failure)
         self._scans_reported: Counter[str] = Counter()
@@ -124,7 +124,7 @@ class Pipeline:
         if (sampling := self.stages.samplings.get(policy)) and sampling.may_drop and done.keep:
             links = (link for span in leaving.run.spans for link in span.links if link.is_valid)
             for trace_id in {link.trace_id for link in links} - {done.run.trace_id}:
-                output.linked.setdefault(trace_id, []).append(policy)
+                output.linked.setdefault(run_id(trace_id.hex(), done.run.tenant), []).append(policy)
         if leaving is done and done.may_find_route and done.task.parked:
             leaving = self._read_whole(done)
         if done.run.trace_id:
@@ -168,7 +168,7 @@ def _calls_by_response(runs: list[Run]) -> dict[int, bytes]:
             facts = span.facts
             if facts.call_id and facts.repeat != OTHER_RUN:
                 key, span_id = (
-                    response_key(facts.call_id),
+                    response_key(facts.call_id, run.tenant),
                     facts.parent_id if facts.evidence == LOGGED else facts.span_id,
                 )
                 if facts.is_call or key not in calls:

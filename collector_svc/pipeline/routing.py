@@ -3,19 +3,17 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable
 
-from opentelemetry.proto.trace.v1.trace_pb2 import Span
-
 from collector_svc.dialects.content import tool_arguments
 from collector_svc.dialects.reader import Reader
-from collector_svc.genai.facts import LOGGED, TOOL
-from collector_svc.genai.run import Run, Tree
+from collector_svc.genai.facts import TOOL
+from collector_svc.genai.run import Run
 from collector_svc.metrics.meter import FAMILIES, Meter
 from collector_svc.otlp.envelope import Group, count_items
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.views import SpanView
 from collector_svc.pii.findings import Personal
 from collector_svc.pipeline.choice import Choice, Choices
 from collector_svc.pipeline.config import DEFAULT_POLICY, SAMPLING, PipelineConfig, Route
+from collector_svc.pipeline.narrowing import Narrowing
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.recording.events import SummarisedMark
 from collector_svc.pipeline.recording.quality import QualityLines, is_to_be_judged
@@ -32,17 +30,19 @@ JUDGE_RESULTS = FAMILIES["collector_judge_results_total"]
 
 
 class JobOutput:
-    """What one job gives to exporters, by `Route.stream`."""
+    """What one job gives to exporters, by `Route.stream` and tenant."""
 
     def __init__(self) -> None:
-        self.groups: defaultdict[tuple[str, Signal], list[Group]] = defaultdict(list)
+        self.groups: defaultdict[tuple[str, Signal, str], list[Group]] = defaultdict(list)
         self.summaries: defaultdict[str, list[Summary]] = defaultdict(list)
         # Items that are not for an exporter, by it and payload.
         self.withheld: Counter[tuple[str, str]] = Counter()
         self.released: Counter[tuple[str, str]] = Counter()  # those of earlier passes that now leave
         self.tally: Counter[tuple[str, Signal, str]] = Counter()  # as in `Result`
-        self.linked: dict[bytes, list[str]] = {}
-        self.lines: defaultdict[tuple[str, str], list[bytes]] = defaultdict(list)  # of answers and scores
+        self.linked: dict[str, list[str]] = {}
+        self.lines: defaultdict[tuple[str, str, str], list[bytes]] = defaultdict(
+            list
+        )  # of answers and scores
         self.choices = Choices()
         self.untagged: set[str] = set()
         self.hidden: Counter[tuple[str, str]] = Counter()  # by action and entity
@@ -50,12 +50,12 @@ class JobOutput:
 
     def batches(self) -> dict[str, list[Redacted]]:
         by_stream: dict[str, list[Redacted]] = {}
-        for (stream, signal), groups in self.groups.items():
-            by_stream.setdefault(stream, []).extend(batches(signal, groups))
+        for (stream, signal, tenant), groups in self.groups.items():
+            by_stream.setdefault(stream, []).extend(batches(signal, groups, tenant))
         for stream, summaries in self.summaries.items():
             by_stream.setdefault(stream, []).extend(summary_batches(summaries))
-        for (stream, payload), lines in self.lines.items():
-            by_stream.setdefault(stream, []).extend(line_batches(payload, lines))
+        for (stream, payload, tenant), lines in self.lines.items():
+            by_stream.setdefault(stream, []).extend(line_batches(payload, lines, tenant))
         return by_stream
 
 
@@ -95,6 +95,9 @@ class Router:
         self._serves_all = config.only_for is None and not config.samplings
         self._has_judges = any(route.judged_share for route in self._routes)
         self._quality = QualityLines(reader)
+        self._narrowings = {
+            each.exporter: Narrowing(each) for each in self._routes if each.genai_only or each.drop_spans
+        }
 
     def route(self, done: RunPass, whole: Run, output: JobOutput) -> dict[str, Personal]:
         """Returns what each policy now knows to be personal. `whole` has the parked parts too, if any are to leave."""
@@ -178,11 +181,13 @@ class Router:
         for stream in streams:
             try:
                 if ANSWERS in self._payloads[stream]:
-                    output.lines[stream, ANSWERS] += (found := self._quality.answer(run, redacted.groups))
+                    output.lines[stream, ANSWERS, run.tenant] += (
+                        found := self._quality.answer(run, redacted.groups)
+                    )
                     if not found:
                         output.meter.add(JUDGE_RESULTS, (streams[stream].exporter, "", "no_answer"))
                 elif SCORES in self._payloads[stream] and done.keep and run.scores and run.trace_id:
-                    output.lines[stream, SCORES] += self._quality.scores(run, redacted.groups)
+                    output.lines[stream, SCORES, run.tenant] += self._quality.scores(run, redacted.groups)
             except Exception as error:
                 self._log_failure("quality", error)
                 output.meter.add(PROCESSOR_FAILURES, ("quality",))
@@ -202,11 +207,10 @@ class Router:
             for signal, groups in by_signal.items():
                 if not groups or signal not in self._payloads[stream]:
                     continue
-                if signal is Signal.TRACES and route.genai_only:
-                    left_out = leaving is done.run and done.before is not None and done.before.had_plain_root
-                    groups = narrowed(groups, parents_of_genai_spans(leaving, left_out))
+                if signal is Signal.TRACES and route.exporter in self._narrowings:
+                    groups = self._narrowings[route.exporter].apply(groups, done, leaving)
                     output.withheld[route.exporter, signal] += len(leaving.spans) - count_items(groups)
-                output.groups[stream, signal] += groups
+                output.groups[stream, signal, leaving.tenant] += groups
         output.hidden.update(redacted.hidden)
         if len(output.untagged) < MAX_UNTAGGED:
             output.untagged.update(redacted.untagged[:MAX_UNTAGGED])
@@ -237,55 +241,3 @@ class Router:
                 and (arguments := tool_arguments(span))
             ):
                 span.added[ARGS_HASH] = self._hasher.arguments(arguments)
-
-
-def parents_of_genai_spans(run: Run, root_was_left_out: bool) -> dict[bytes, bytes]:
-    """The spans that stay, each with its new parent's id. A run with no GenAI span keeps none."""
-    new = {span.span_id for span in run.spans}
-    spans = [facts for facts in run.earlier if facts.evidence != LOGGED] + [span.facts for span in run.spans]
-    tree, root_id = Tree(spans), run.root.span_id if run.root else run.totals.root_id
-    # A span that has left already points at its highest missing ancestor, so that one stays when it comes.
-    awaited, above_sent = set[bytes](), set[bytes]()
-    for facts, _ in reversed(tree.links):
-        if facts.span_id not in new and (facts.genai or facts.span_id in above_sent):
-            above_sent.add(facts.parent_id)
-            awaited.add(facts.parent_id)
-    has_root = bool(root_id) and not root_was_left_out
-    has_genai = any(facts.genai for facts in spans)
-    offered: dict[bytes, bytes] = {}  # the parent for each span's children
-    parents = {}
-    if has_genai:
-        for facts, parent in tree.links:
-            if parent:
-                above = offered[parent.span_id]
-            elif facts.span_id == root_id or not root_id:
-                above = facts.parent_id
-            else:
-                above = root_id if has_root else b""
-            is_root = facts.span_id == root_id
-            stays = (
-                facts.genai or (is_root and has_root) or (facts.span_id in awaited and facts.span_id in new)
-            )
-            offered[facts.span_id] = facts.span_id if stays else b"" if is_root else above
-            if stays and facts.span_id in new:
-                parents[facts.span_id] = above
-    return parents
-
-
-def narrowed(groups: list[Group], parents: dict[bytes, bytes]) -> list[Group]:
-    kept = (Group(each.resource, each.scope, _items(each.items, parents)) for each in groups)
-    return [group for group in kept if group.items]
-
-
-def _items(encoded: list[bytes], parents: dict[bytes, bytes]) -> list[bytes]:
-    items = []
-    for item in encoded:
-        view = SpanView.FromString(item)
-        parent = parents.get(view.span_id)
-        if parent is not None and parent != view.parent_span_id:
-            span = Span.FromString(item)
-            span.parent_span_id = parent
-            items.append(span.SerializeToString())
-        elif parent is not None:
-            items.append(item)
-    return items

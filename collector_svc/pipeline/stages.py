@@ -36,6 +36,8 @@ class Stages:
         usual = cast(Sampling | None, self._processors.get(SAMPLING))
         self._others = {name: Sampling(settings, name) for name, settings in config.samplings.items()}
         self.samplings = ({SAMPLING: usual} if usual else {}) | self._others
+        for sampling in self.samplings.values():
+            sampling.share_cap(config.workers)
         stages: list[Stage] = []
         set_later: dict[str, str] = {}  # for each fact or total, the processor that sets it
         for name, processor in reversed(self._processors.items()):

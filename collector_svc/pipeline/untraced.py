@@ -7,6 +7,7 @@ from collector_svc.genai.run import Span
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import tenant_of
 
 NO_TRACE = "no_trace"  # in place of a sampling rule
 MAX_GAP = 2 * 10**9  # nanoseconds between two kinds of record of one call
@@ -28,7 +29,8 @@ def runs_of_calls(calls: list[tuple[Span, Group]]) -> list[Fragment]:
         is_rival = not is_same_id and any(member.facts.scope == call.facts.scope for member in members)
         if run is None or is_rival or len(members) == MAX_RECORDS or call.end - members[0].end > MAX_GAP:
             content = group.resource + call.span_id if call.end else os.urandom(16)
-            run, members = Fragment(Signal.LOGS, hashlib.blake2b(content, digest_size=16).digest(), []), []
+            trace_id = hashlib.blake2b(content, digest_size=16).digest()
+            run, members = Fragment(Signal.LOGS, trace_id, [], tenant=tenant_of(group.resource)), []
             runs.append(run)
         run.groups.append(group)
         members.append(call)

@@ -74,7 +74,9 @@ class Result(msgspec.Struct, array_like=True):
     calls: dict[int, bytes] = {}  # by the key of its response: a call's trace id, and then its span id
     forwarded: list[Fragment] = []  # scores on their way to other runs; they are not redacted
     copied: int = 0  # how many of those are new log records, made from spans
-    linked: dict[bytes, list[str]] = {}  # for each trace that a kept run links to, the policies that kept it
+    linked: dict[
+        str, list[str]
+    ] = {}  # for the id of each run that a kept run links to, the policies that kept it
 
 
 class Started(msgspec.Struct, array_like=True):

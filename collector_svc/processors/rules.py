@@ -8,7 +8,7 @@ from typing import Annotated, Any, NamedTuple
 from pydantic import AfterValidator, BeforeValidator
 
 from collector_svc.genai.facts import Facts
-from collector_svc.genai.run import Run
+from collector_svc.genai.run import Run, Span
 from collector_svc.genai.tags import PSEUDONYM_FORM, REPLACEMENT, TOKEN_FORM
 from collector_svc.metrics.meter import FAMILIES
 from collector_svc.processors import run_object
@@ -28,29 +28,30 @@ _ARITHMETIC_HINT = "arithmetic cannot mix whole numbers with decimals; write 2.0
 
 
 @functools.cache
-def _environment() -> Any:
+def _environment(variable: str) -> Any:
     from cel_expr_python import cel
     from cel_expr_python.ext import ext_strings
 
     # With fields of dynamic type, a double compares with an integer, as in `run.cost > 1`.
-    run = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
-    return cel.NewEnv(variables={"run": run}, extensions=[ext_strings.ExtStrings()])
+    fields = cel.Type.Map(cel.Type.STRING, cel.Type.DYN)
+    return cel.NewEnv(variables={variable: fields}, extensions=[ext_strings.ExtStrings()])
 
 
-def _compile(expression: str) -> Any:
+def _compile(expression: str, variable: str = "run") -> Any:
     try:
-        return _environment().compile(expression)
+        return _environment(variable).compile(expression)
     except RuntimeError as error:
         problems = re.findall(r"<input>:\d+:(\d+): (.*)", str(error))
     real = [(column, problem) for column, problem in problems if not _MIXED_COMPARISON.search(problem)]
     if problems and not real:
         # Only the type checker objects to these; they evaluate as a person expects.
-        return _environment().compile(expression, disable_check=True)
+        return _environment(variable).compile(expression, disable_check=True)
     column, problem = real[0] if real else ("1", "it cannot be compiled")
     if _MIXED_ARITHMETIC.search(problem):
         problem = _ARITHMETIC_HINT
     elif name := re.match(r"undeclared reference to '(\w+)'", problem):
-        hint = f"; did you mean run.{name[1]}?" if name[1] in run_object.RUN_FIELDS else ""
+        fields = run_object.RUN_FIELDS if variable == "run" else run_object.SPAN_FIELDS
+        hint = f"; did you mean {variable}.{name[1]}?" if name[1] in fields else ""
         problem = f"unknown name {name[1]}{hint}"
     raise ValueError(f"not a valid CEL expression, at column {column}: {problem}")
 
@@ -87,9 +88,9 @@ class CelRule:
         """
         needs, values = self.needs, self._values(run, known, found)
         maps = [values[field] for field in _MAP_FIELDS if field in values]
-        maps += [span["attributes"] for span in values.get("spans", ()) if "attributes" in span]
+        maps += [span[name] for span in values.get("spans", ()) for name in _MAP_FIELDS if name in span]
         hidden = self._take_hidden(values, maps)
-        outcome = self._evaluate(values)
+        outcome = _evaluate(self._program, "run", values)
         if not isinstance(outcome, bool) and not str(outcome).startswith(_MISSING_KEY):
             run.meter.add(RULE_FAILURES)
             return Judgement(False, FAILED)
@@ -107,7 +108,7 @@ class CelRule:
 
     def is_settled(self, run: Run) -> bool:
         """Whether no span that is yet to come could change what it says of the run."""
-        known, keys = {"trace_id"}, self.needs.keys
+        known, keys = {"trace_id", "tenant"}, self.needs.keys
         if run.root and not run.root.parent_id:
             known |= {"name", "service", "has_root", "groups", "resource"}
             if keys is not None and not any(key.startswith("collector.") for key in keys):  # those are totals
@@ -119,7 +120,7 @@ class CelRule:
 
     def evaluate(self, run: Run, known: Container[str] = run_object.RUN_FIELDS) -> object:
         """The expression's value, or CEL's text for its error, which may quote span data."""
-        return self._evaluate(self._values(run, known, None))
+        return _evaluate(self._program, "run", self._values(run, known, None))
 
     def _values(self, run: Run, known: Container[str], found: dict[str, str] | None) -> dict[str, Any]:
         fields, keys = [field for field in self.needs.fields if field in known], self.needs.keys
@@ -155,28 +156,55 @@ class CelRule:
         inner = [*value, *value.values()] if isinstance(value, dict) else value
         return isinstance(inner, list) and any(map(self._holds_hidden, inner))
 
-    def _evaluate(self, values: dict[str, Any]) -> object:
-        try:
-            return self._program.eval(data={"run": values}).value()
-        except (RuntimeError, UnicodeError) as error:  # such as CEL's limit on iterations
-            return str(error)
+
+def _evaluate(program: Any, variable: str, values: dict[str, Any]) -> object:
+    try:
+        return program.eval(data={variable: values}).value()
+    except (RuntimeError, UnicodeError) as error:  # such as CEL's limit on iterations
+        return str(error)
+
+
+class SpanRule:
+    """It does not match a span that lacks a key which it reads."""
+
+    def __init__(self, expression: str) -> None:
+        self._program = _compile(expression, "span")
+        self._needs = needs_of(f"run.spans.exists(span, {expression}\n)")
+
+    def matches(self, span: Span, run: Run) -> bool:
+        outcome = self.evaluate(span.facts, span)
+        if not isinstance(outcome, bool) and not str(outcome).startswith(_MISSING_KEY):
+            run.meter.add(RULE_FAILURES)
+        return outcome is True
+
+    def evaluate(self, facts: Facts, span: Span | None) -> object:
+        values = run_object.span_object(facts, span, self._needs.span_fields, self._needs.keys)
+        return _evaluate(self._program, "span", values)
 
 
 def _check(expression: str) -> str:
     """Tries the rule on a made-up run, which shows the faults that dynamic types hide."""
     run = Run.empty()
     run.trace_id, run.earlier = bytes(16), [Facts(b"\x01" * 8, b"", 0, 1)]
-    outcome = CelRule(expression).evaluate(run)
+    _check_outcome(CelRule(expression).evaluate(run), "run.cost > 0.5")
+    return expression
+
+
+def _check_span_rule(expression: str) -> str:
+    _check_outcome(SpanRule(expression).evaluate(Facts(b"\x01" * 8, b"", 0, 1), None), 'span.name == "ping"')
+    return expression
+
+
+def _check_outcome(outcome: object, example: str) -> None:
     if not isinstance(outcome, str) or not re.match(r"[A-Z_]+: ", outcome):
         if not isinstance(outcome, bool):
-            raise ValueError("a rule must be true or false, such as run.cost > 0.5")
+            raise ValueError(f"a rule must be true or false, such as {example}")
     elif _MIXED_ARITHMETIC.search(outcome):
         raise ValueError(_ARITHMETIC_HINT)
     elif "No matching overloads" in outcome:
         raise ValueError(f"the types do not fit: {outcome.rpartition(' : ')[2]}")
     elif "regular expression" in outcome:
         raise ValueError(outcome.partition(": ")[2])
-    return expression
 
 
 def _check_unless_otherwise(text: str) -> str:
@@ -192,3 +220,4 @@ def _as_text(given: object) -> object:
 
 Expression = Annotated[str, BeforeValidator(_as_text), AfterValidator(_check)]
 ExpressionOrOtherwise = Annotated[str, BeforeValidator(_as_text), AfterValidator(_check_unless_otherwise)]
+SpanExpression = Annotated[str, BeforeValidator(_as_text), AfterValidator(_check_span_rule)]

@@ -17,6 +17,7 @@ _SERVICE = frozenset({"service.name"})
 # Plain values, read from `run.totals` afresh for each rule, since processors change them.
 TOTALS: dict[str, Callable[[Run], Any]] = {
     "trace_id": lambda run: run.trace_id.hex(),
+    "tenant": lambda run: run.tenant,
     "name": lambda run: run.totals.name,
     "service": lambda run: (
         run.totals.service or as_name(resource_attributes(run, _SERVICE).get("service.name"))
@@ -79,7 +80,7 @@ SPAN_FACTS: dict[str, Callable[[Facts], Any]] = {
 }
 
 RUN_FIELDS = (*TOTALS, "attributes", "resource", "all_attributes", "spans")
-SPAN_FIELDS = (*SPAN_FACTS, "name", "events", "attributes")
+SPAN_FIELDS = (*SPAN_FACTS, "name", "events", "attributes", "resource", "scope")
 _STRING_OR_COMMENT = re.compile(
     r'''""".*?"""|\'\'\'.*?\'\'\'|"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'|//[^\n]*''', re.S
 )
@@ -140,22 +141,26 @@ def as_texts(*places: Mapping[str, Any]) -> dict[str, str]:
 
 def span_objects(run: Run, fields: frozenset[str], keys: Keys) -> list[dict[str, Any]]:
     """Spans from earlier passes have their facts, but no name, events or attributes."""
-    readers = [(field, read) for field, read in SPAN_FACTS.items() if field in fields]
     earlier = [(facts, None) for facts in run.earlier if facts.evidence != LOGGED]
     spans: list[tuple[Facts, Span | None]] = [*earlier, *((span.facts, span) for span in run.spans)]
     if run.earlier:
         spans.sort(key=lambda pair: pair[0].start)
-    objects = []
-    for facts, span in spans:
-        built = {field: read(facts) for field, read in readers}
-        if "name" in fields:
-            built["name"] = span.name if span else ""
-        if "events" in fields:
-            built["events"] = [event.name for event in span.events] if span else []
-        if "attributes" in fields:
-            built["attributes"] = _span_attributes(span, keys) if span else {}
-        objects.append(built)
-    return objects
+    return [span_object(facts, span, fields, keys) for facts, span in spans]
+
+
+def span_object(facts: Facts, span: Span | None, fields: frozenset[str], keys: Keys) -> dict[str, Any]:
+    built = {field: SPAN_FACTS[field](facts) for field in fields if field in SPAN_FACTS}
+    if "name" in fields:
+        built["name"] = span.name if span else ""
+    if "scope" in fields:
+        built["scope"] = span.origin.scope_name if span else ""
+    if "events" in fields:
+        built["events"] = [event.name for event in span.events] if span else []
+    if "attributes" in fields:
+        built["attributes"] = _span_attributes(span, keys) if span else {}
+    if "resource" in fields:
+        built["resource"] = _decode(span.origin.resource, keys) if span else {}
+    return built
 
 
 def _span_attributes(span: Span, keys: Keys) -> dict[str, Any]:

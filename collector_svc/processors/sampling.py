@@ -1,6 +1,7 @@
 """Decides whether a whole run is kept."""
 
 import hashlib
+import math
 from collections import Counter
 from collections.abc import Callable
 from itertools import chain
@@ -14,7 +15,7 @@ from collector_svc.genai.run import Log, Run, Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.metrics.meter import FAMILIES
 from collector_svc.otlp.records import Origin, origin_cache
-from collector_svc.otlp.tracestate import NEVER, randomness, threshold_for
+from collector_svc.otlp.tracestate import NEVER, randomness, threshold_for, threshold_in
 from collector_svc.processors.rules import CelRule, Expression
 from collector_svc.settings.types import AnyCase, Fraction, RuleName, Section
 
@@ -23,6 +24,7 @@ RUNS_DECIDED = FAMILIES["collector_runs_total"]
 EXPENSIVE_USD = 1.0
 FIRST_PER_DEPLOYMENT = "first_per_deployment"
 PROBABILITY = "probability"
+RATE_SECONDS = 2.0  # over which traffic is measured for `max_runs_per_second`
 
 _BUILT_IN: dict[str, Callable[[Run], object]] = {
     "errors": lambda run: run.totals.error_category,
@@ -50,6 +52,8 @@ class KeepRule(DropRule):
 class SamplingSettings(Section):
     probability: Fraction = 1.0
     """The share kept of the runs that match no rule."""
+    max_runs_per_second: Annotated[float, Field(gt=0)] | None = None
+    """Lowers that share as traffic rises, so that an instance keeps about this many such runs."""
     unit: Annotated[Literal["run", "session"], AnyCase] = "run"
     """With `session`, chance keeps or drops all the runs of a conversation together."""
     first_per_deployment: int = Field(100, ge=0)
@@ -66,6 +70,10 @@ class SamplingSettings(Section):
         names = Counter(rule.name for rule in [*self.keep, *self.drop])
         if twice := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"two rules are named {twice[0]}")
+        if self.max_runs_per_second and self.unit == "session":
+            raise ValueError(
+                "max_runs_per_second would split sessions as traffic changes; remove it, or the unit"
+            )
         return self
 
 
@@ -73,6 +81,23 @@ class _Keep(NamedTuple):
     name: str
     matches: Callable[[Run], object]
     threshold: int = 0
+
+
+class RateCap:
+    """A run's threshold depends on the runs before it and never on its own chance, so weights stay true."""
+
+    def __init__(self, runs_per_second: float, probability: float) -> None:
+        self._allowed, self._probability = runs_per_second * RATE_SECONDS, probability
+        self._recent = self._at = 0.0  # how many `probability` alone would have kept; earlier ones count less
+
+    def threshold(self, run: Run) -> int:
+        upstream = 1 - max((threshold_in(span.trace_state) for span in run.spans), default=0) / NEVER
+        probability = min(self._probability, upstream)
+        self._recent *= math.exp(-abs(run.now - self._at) / RATE_SECONDS)
+        self._at = run.now
+        self._recent += probability / upstream if run.spans and upstream else 0
+        is_over = self._recent > self._allowed
+        return threshold_for(probability * self._allowed / self._recent if is_over else self._probability)
 
 
 class Sampling:
@@ -92,10 +117,15 @@ class Sampling:
         self._drop = [(rule.name, CelRule(rule.when)) for rule in settings.drop]
         self._threshold = threshold_for(settings.probability)
         self._services = origin_cache(_service_of)
+        self._cap: RateCap | None = None
         self.may_drop = not settings.dry_run and bool(
-            self._threshold or self._keep[-1].threshold or self._drop
+            self._threshold or self._keep[-1].threshold or self._drop or settings.max_runs_per_second
         )
         self.start_job({}, Counter())
+
+    def share_cap(self, workers: int) -> None:
+        if workers and (most := self._settings.max_runs_per_second):
+            self._cap = RateCap(most / workers, self._settings.probability)
 
     def start_job(self, counted: dict[bytes, int], claimed: Counter[bytes]) -> None:
         """Takes how many runs each deployment has had, and a counter for the ones that this job adds."""
@@ -114,6 +144,7 @@ class Sampling:
         if not self.may_drop:
             return True
         assert verdict
+        strictest = max(strictest, verdict.threshold if self._cap else 0)
         has_root, own = bool(run.totals.root_id) and not run.totals.remote_root, self._own.get(verdict.rule)
         # The approval that an invariant misses may still come, but an error stays one.
         is_lasting = (
@@ -167,13 +198,15 @@ class Sampling:
                     return Verdict(False, name, NEVER)
         if self._claim_first(run):
             return Verdict(True, FIRST_PER_DEPLOYMENT)
-        return by_rule or self._by_chance(run, PROBABILITY, self._threshold)
+        return by_rule or self._by_chance(
+            run, PROBABILITY, self._cap.threshold(run) if self._cap else self._threshold
+        )
 
     def _claim_first(self, run: Run) -> bool:
         if not self._settings.first_per_deployment or not run.spans:
             return False
         service = self._services[(run.root or run.spans[0]).origin]
-        name = f"{self._name}{service}{run.totals.prompt_version}"
+        name = f"{self._name}{run.tenant}{service}{run.totals.prompt_version}"
         deployment = hashlib.blake2b(name.encode(), digest_size=8).digest()
         so_far = self._counted.get(deployment, 0) + self._claimed.get(deployment, 0)
         if so_far >= self._settings.first_per_deployment:

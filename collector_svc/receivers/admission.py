@@ -3,7 +3,6 @@
 import asyncio
 import base64
 import binascii
-import hmac
 import logging
 import time
 from collections import Counter
@@ -38,6 +37,7 @@ from collector_svc.store.store import Store
 logger = logging.getLogger(__name__)
 
 REQUESTS_REFUSED = FAMILIES["collector_requests_refused_total"]
+TENANT_REFUSED = FAMILIES["collector_tenant_requests_refused_total"]
 OVERSIZED = FAMILIES["collector_oversized_total"]
 
 RETRY_AFTER_SECONDS = 1
@@ -50,6 +50,7 @@ COUNTED_BYTES = 256 * 1024
 _SLACK_BYTES = 2 * 1024 * 1024
 
 _WARNING_SECONDS = 60
+MAX_REQUESTS_OF_A_TENANT = 64  # at once
 
 _GRPC_CODES = {
     400: code_pb2.INVALID_ARGUMENT,
@@ -65,6 +66,8 @@ _BUSY = {
     **{reason: REJECTIONS[reason] for reason in _FIXABLE},
     "outbox_full": "a backend is not taking data and its outbox is full",
     "intake_full": "the store is full of runs that wait to be processed",
+    "tenant_backlog_full": "this tenant's backend is not taking its data, and its backlog is full",
+    "tenant_over_share": "this tenant has more than its share of the service in use",
     "memory_full": "too many runs are open",
     "disk_full": "the store cannot be written",
     "too_many_requests": "too many requests are in flight",
@@ -104,6 +107,7 @@ class Upload:
     encoding: str = ""
     is_json: bool = False
     is_scores: bool = False
+    owner: str | None = ""  # as `split_request` takes it
 
     @property
     def is_quick(self) -> bool:
@@ -124,7 +128,7 @@ class Upload:
             body = scores_as_logs(bytes(body))
         elif self.is_json and body:
             body = json_to_protobuf(self.signal, body, sizes, trimmed)
-        received = split_request(self.signal, body, sizes)
+        received = split_request(self.signal, body, sizes, self.owner)
         if trimmed:
             received.trimmed += trimmed
         return received
@@ -151,15 +155,16 @@ class Admission:
         # A large request can take seconds, which an ordinary one must not wait for.
         self._decoding_ordinary, self._decoding_large = asyncio.Lock(), asyncio.Lock()
         self.closing = False
+        self._claims: dict[str, set[Claim]] = {}  # of each tenant's requests that are in flight
 
     def refusal(self) -> str | None:
         """Why an ordinary request of traces would be refused just now."""
         return self._cannot_store(Signal.TRACES) or ("too_many_requests" if self.memory.is_crowded else None)
 
-    def _cannot_store(self, signal: Signal) -> str | None:
+    def _cannot_store(self, signal: Signal, tenant: str = "") -> str | None:
         if self.closing:
             return "shutting_down"
-        return "disk_full" if self._committer.full else self._store.refusal(signal)
+        return "disk_full" if self._committer.full else self._store.room.refusal(signal, tenant)
 
     def largest_request(self, settings: Protocol) -> int:
         return min(settings.max_request_size, self._store.limits.largest_request)
@@ -177,12 +182,24 @@ class Admission:
             self._next_warnings[message] = time.monotonic() + _WARNING_SECONDS
             logger.warning(message, *arguments)
 
-    async def answer(self, transport: str, read: Callable[[Claim], Awaitable[Upload]]) -> Reply:
+    async def answer(
+        self,
+        transport: str,
+        settings: Protocol,
+        authorization: str,
+        read: Callable[[Claim], Awaitable[Upload]],
+    ) -> Reply:
         """Says 200 once the request is on disk. `read` gives it whole, or raises Refusal."""
-        claim = Claim(self.memory)
+        claim, tenant = Claim(self.memory), ""
         try:
-            return Reply(200, await self._admit(await read(claim), claim, transport))
+            if settings.auth and (tenant := _holder_of(settings.auth, authorization)):
+                self._count_in_flight(tenant, claim)
+            upload = await read(claim)
+            upload.owner = tenant or (None if settings.trust_tenant else "")
+            return Reply(200, await self.admit(upload, claim, transport))
         except Refusal as refusal:
+            if tenant and refusal.args[1] in _BUSY:
+                self._registry.add(TENANT_REFUSED, (tenant, refusal.args[1]))
             return self.refuse(transport, *refusal.args)
         except MemoryFull:
             return self.refuse(transport, *busy("too_many_requests").args)
@@ -192,13 +209,24 @@ class Admission:
             return self.refuse(transport, 400, "malformed", str(error))
         finally:
             claim.release()
+            if tenant:
+                self._claims[tenant].discard(claim)
+
+    def _count_in_flight(self, tenant: str, claim: Claim) -> None:
+        others = self._claims.setdefault(tenant, set())
+        is_large = 4 * sum(each.size for each in others) >= self._store.limits.requests_in_memory
+        if is_large or len(others) >= MAX_REQUESTS_OF_A_TENANT:
+            raise busy("tenant_over_share")
+        others.add(claim)
 
     def refuse(self, transport: str, status: int, reason: str, message: str) -> Reply:
         self.count_refusal(transport, reason)
         return Reply(status, status_pb2.Status(code=_GRPC_CODES[status], message=message), reason)
 
-    async def _admit(self, upload: Upload, claim: Claim, transport: str) -> Any:
-        if len(upload.body) > COUNTED_BYTES and (reason := self._cannot_store(upload.signal)):
+    async def admit(self, upload: Upload, claim: Claim, transport: str) -> Any:
+        if len(upload.body) > COUNTED_BYTES and (
+            reason := self._cannot_store(upload.signal, upload.owner or "")
+        ):
             raise busy(reason)
         claim.resize(len(upload.body))
         if received := await self._decode_if_ordinary(upload):
@@ -225,7 +253,7 @@ class Admission:
     async def _store_request(self, received: Received, transport: str) -> Any:
         items, summaries = received.accepted, await self._take_summaries(received)
         if reason := (
-            self._cannot_store(received.signal)
+            self._cannot_store(received.signal, received.tenant)
             or (not summaries and _awaited_fix(received))
             or await self._write(received, summaries, transport)
         ):
@@ -277,7 +305,7 @@ def _awaited_fix(received: Received) -> str | None:
     return None if received.accepted else next(filter(received.rejected.__contains__, _FIXABLE), None)
 
 
-def check_token(auth: Auth, header: str) -> None:
+def _holder_of(auth: Auth, header: str) -> str:
     scheme, _, credential = header.strip().partition(" ")
     offered = credential.strip().encode(errors="replace") if scheme.lower() in ("bearer", "basic") else b""
     if scheme.lower() == "basic":  # Langfuse's SDK can send nothing else
@@ -285,5 +313,6 @@ def check_token(auth: Auth, header: str) -> None:
             offered = base64.b64decode(offered).partition(b":")[2]
         except binascii.Error:
             offered = b""
-    if not hmac.compare_digest(offered, auth.bearer_token.get_secret_value().strip().encode()):
+    if (tenant := auth.holder_of(offered)) is None:
         raise Refusal(401, "unauthenticated", "a valid bearer token is required")
+    return tenant

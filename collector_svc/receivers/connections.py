@@ -13,6 +13,7 @@ from collections.abc import Callable, Hashable
 
 from aiohttp import web
 
+from collector_svc.receivers.settings import ServerTls
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
 
@@ -52,6 +53,24 @@ async def listen(
     await runner.setup()
     await web.SockSite(runner, listener, ssl_context=tls, backlog=1024).start()
     return Address(address.host, listener.getsockname()[1])
+
+
+class RenewedTls:
+    """Each handshake takes the current certificates, so that a reload renews them."""
+
+    def __init__(self, protocol: str) -> None:
+        self._protocol = protocol
+        self._context: ssl.SSLContext | None = None
+
+    def use(self, settings: ServerTls | None) -> None:
+        self._context = settings.context() if settings else None
+        if self._context:
+            self._context.set_alpn_protocols([self._protocol])
+
+    def listening(self) -> ssl.SSLContext | None:
+        if self._context:
+            self._context.sni_callback = lambda connection, *_: setattr(connection, "context", self._context)
+        return self._context
 
 
 def interrupt(deadline: asyncio.Timeout) -> None:

@@ -17,11 +17,10 @@ from collector_svc.receivers.admission import (
     Admission,
     Refusal,
     Upload,
-    check_token,
     too_large,
 )
-from collector_svc.receivers.connections import Claim, ConnectionLimit, interrupt, listen
-from collector_svc.receivers.settings import Protocol
+from collector_svc.receivers.connections import Claim, ConnectionLimit, RenewedTls, interrupt, listen
+from collector_svc.receivers.settings import Http, Protocol
 from collector_svc.settings.network import Address
 
 JSON, PROTOBUF = "application/json", "application/x-protobuf"
@@ -81,39 +80,64 @@ class HttpReceiver:
         self._admission = admission
         self._server = _LimitedServer(self._handle, admission)
         self._runner = web.ServerRunner(self._server, shutdown_timeout=2)
+        self._tls = RenewedTls("http/1.1")
         self.reload(settings)
 
     async def start(self) -> Address:
-        if self._tls:
-            # Each handshake takes the current context, so that a reload renews the certificate.
-            self._tls.sni_callback = self._use_current_tls
-        return await listen(self._runner, self._settings.endpoint, "OTLP over HTTP", self._tls)
+        return await listen(self._runner, self._settings.endpoint, "OTLP over HTTP", self._tls.listening())
 
     def reload(self, settings: Protocol) -> None:
         self._settings = settings
-        self._tls = settings.tls.context() if settings.tls else None
+        self._tls.use(settings.tls)
 
     async def stop(self) -> None:
         await self._runner.cleanup()
 
-    def _use_current_tls(self, connection: Any, name: str | None, context: Any) -> None:
-        connection.context = self._tls
-
     async def _handle(self, request: web.BaseRequest) -> web.Response:
+        shared = self._cors_headers(request)
+        if request.method == "OPTIONS" and "Origin" in request.headers:  # a browser asks first, with no token
+            if shared:
+                return web.Response(status=204, headers=shared)
+            self._admission.count_refusal("http", "origin_not_allowed")
+            return web.Response(status=403, text="this page's origin is not under cors.allowed_origins")
         status, message, reason = await self._admission.answer(
-            "http", lambda claim: self._read(request, claim)
+            "http",
+            self._settings,
+            request.headers.get("Authorization", ""),
+            lambda claim: self._read(request, claim),
         )
         is_protobuf = request.content_type == PROTOBUF
         return web.Response(
             status=status,
             body=message.SerializeToString() if is_protobuf else to_json(message),
             content_type=PROTOBUF if is_protobuf else JSON,
-            headers=_EXTRA_HEADERS.get(status, {}) | ({REASON_HEADER: reason} if reason else {}),
+            headers=shared | _EXTRA_HEADERS.get(status, {}) | ({REASON_HEADER: reason} if reason else {}),
         )
 
+    def _cors_headers(self, request: web.BaseRequest) -> dict[str, str]:
+        cors = self._settings.cors if isinstance(self._settings, Http) else None
+        if not (
+            cors
+            and (origin := request.headers.get("Origin", "")).isascii()
+            and origin
+            and cors.allows(origin)
+        ):
+            return {}
+        asked = request.headers.get("Access-Control-Request-Headers", "")
+        return {
+            "Access-Control-Allow-Origin": origin,
+            # A beacon always asks for this. It would lend a client certificate to any page at all.
+            "Access-Control-Allow-Credentials": "false"
+            if "*" in cors.allowed_origins and self._settings.tls
+            else "true",
+            "Access-Control-Allow-Methods": "POST",
+            "Access-Control-Allow-Headers": asked if asked.isascii() else "",
+            "Access-Control-Expose-Headers": "Retry-After",
+            "Access-Control-Max-Age": str(cors.max_age),
+            "Vary": "Origin",
+        }
+
     async def _read(self, request: web.BaseRequest, claim: Claim) -> Upload:
-        if self._settings.auth:
-            check_token(self._settings.auth, request.headers.get("Authorization", ""))
         is_scores = request.path.rstrip("/") == _SCORES
         signal = Signal.LOGS if is_scores else _ROUTES.get(request.path.rstrip("/"))
         if signal is None:

@@ -1,12 +1,16 @@
 """The `receivers` section."""
 
+import fnmatch
+import hashlib
+import re
 import ssl
 from typing import Annotated, Self
 
-from pydantic import Field, SecretStr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_validator
 
+from collector_svc.otlp.tenants import MAX_TENANTS, is_tenant_name
 from collector_svc.settings.network import Address, Listener, PemFile, load_certificates
-from collector_svc.settings.types import GIB, MIB, NotEmpty, Section, Size
+from collector_svc.settings.types import GIB, MIB, Names, NotEmpty, OneOrMany, Section, Size
 
 
 class ServerTls(Section):
@@ -29,21 +33,79 @@ class ServerTls(Section):
         return context
 
 
+def _not_blank(token: SecretStr) -> SecretStr:
+    if not token.get_secret_value().strip():
+        raise ValueError("the token is empty")
+    return token
+
+
+def _tenant_name(name: str) -> str:
+    if not is_tenant_name(name):
+        raise ValueError(
+            "a tenant's name has 1 to 64 letters, digits or any of . - _, and starts with a letter or digit"
+        )
+    return name
+
+
+Token = Annotated[SecretStr, AfterValidator(_not_blank)]
+Tokens = Annotated[list[Token], OneOrMany, Field(min_length=1), NotEmpty]
+
+
 class Auth(Section):
-    bearer_token: SecretStr
+    bearer_token: Annotated[Token | None, NotEmpty] = None
     """Clients send `Authorization: Bearer <token>`, or the token as the password of Basic auth."""
+    tenants: dict[Annotated[str, AfterValidator(_tenant_name)], Tokens] = Field(
+        default_factory=dict, max_length=MAX_TENANTS
+    )
+    """For each tenant its token, or a list of them. What comes with one has that name as `collector.tenant`."""
+
+    _holders: dict[bytes, str] = PrivateAttr()
 
     @model_validator(mode="after")
-    def _not_empty(self) -> Self:
-        if not self.bearer_token.get_secret_value().strip():
-            raise ValueError("bearer_token is empty")
+    def _tokens_are_distinct(self) -> Self:
+        self._holders = {}
+        for name, tokens in ({"": list(filter(None, [self.bearer_token]))} | self.tenants).items():
+            for token in tokens:
+                digest = hashlib.sha256(token.get_secret_value().strip().encode()).digest()
+                if (first := self._holders.setdefault(digest, name)) != name:
+                    raise ValueError(f"{name} has the same token as {first or 'bearer_token'}")
+        if not self._holders:
+            raise ValueError("give bearer_token or tenants")
         return self
+
+    def holder_of(self, token: bytes) -> str | None:
+        """Empty for `bearer_token`. It goes by digests, so its time tells nothing of any token."""
+        return self._holders.get(hashlib.sha256(token).digest())
+
+
+def _origin(given: str) -> str:
+    """As a browser writes it."""
+    origin = re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", given.strip().lower().removesuffix("/"))
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://(\*\.)?([a-z0-9_.-]+|\[[0-9a-f:]+\])(:(\d+|\*))?", origin):
+        raise ValueError(
+            "expected an origin with no path, such as https://app.example, https://*.example.com or *"
+        )
+    return origin
+
+
+class Cors(Section):
+    allowed_origins: Annotated[list[Annotated[str, AfterValidator(_origin)]], OneOrMany]
+    """The pages that may send, such as `https://app.example`. `*` stands for subdomains, a port, or any origin."""
+    allowed_headers: Names = Field(default_factory=list)
+    """Has no effect, since a listed origin may send any header."""
+    max_age: Annotated[int, Field(ge=0)] = 600
+    """The seconds for which a browser may remember the answer."""
+
+    def allows(self, origin: str) -> bool:
+        return any(fnmatch.fnmatchcase(origin, each.replace("[", "[[]")) for each in self.allowed_origins)
 
 
 class Protocol(Section):
     endpoint: Listener
     tls: Annotated[ServerTls | None, NotEmpty] = None
     auth: Annotated[Auth | None, NotEmpty] = None
+    trust_tenant: bool = False
+    """Keeps the `collector.tenant` of what comes without a tenant's token, for an instance behind others of yours."""
     max_request_size: Annotated[Size, Field(le=1 * GIB)] = 64 * MIB
     """The largest request, before and after decompression. A twelfth of `limits.memory` caps it."""
 
@@ -56,6 +118,7 @@ class Grpc(Protocol):
 class Http(Protocol):
     endpoint: Listener = Address("127.0.0.1", 4318)
     """Where it listens."""
+    cors: Annotated[Cors | None, NotEmpty] = None
 
 
 class Protocols(Section):

@@ -25,6 +25,7 @@ class Redacted(msgspec.Struct, frozen=True, array_like=True):
     payload: str  # a key of KINDS
     count: int  # spans, log records, data points or lines
     data: bytes  # an encoded OTLP request, or JSON lines; two of them end to end are one too
+    tenant: str = ""  # empty if it has none, or holds several tenants' items
 
     @staticmethod
     def empty(payload: str) -> "Redacted":
@@ -38,11 +39,11 @@ class Redacted(msgspec.Struct, frozen=True, array_like=True):
 
     def regrouped(self, groups: list[Group]) -> "Redacted":
         """`groups` hold some or all of its own items."""
-        return Redacted(self.payload, count_items(groups), write_groups(groups))
+        return Redacted(self.payload, count_items(groups), write_groups(groups), self.tenant)
 
     def rewritten(self, data: bytes, payload: str = "") -> "Redacted":
         """`data` holds the same items, with no text that they lacked."""
-        return Redacted(payload or self.payload, self.count, data)
+        return Redacted(payload or self.payload, self.count, data, self.tenant)
 
     def request(self) -> bytes:
         """`data` as it is sent. Until then each data point is a metric of its own."""
@@ -105,7 +106,8 @@ class LinesKind:
     def halves(self, batch: Redacted) -> list[Redacted]:
         lines, middle = batch.data.splitlines(keepends=True), batch.count // 2
         return [
-            Redacted(batch.payload, len(part), b"".join(part)) for part in (lines[:middle], lines[middle:])
+            Redacted(batch.payload, len(part), b"".join(part), batch.tenant)
+            for part in (lines[:middle], lines[middle:])
         ]
 
     def json_lines(self, batch: Redacted) -> bytes:
@@ -123,12 +125,12 @@ KINDS: Final[dict[str, OtlpKind | LinesKind]] = {
 }
 
 
-def batches(signal: Signal, groups: Iterable[Group]) -> Iterator[Redacted]:
+def batches(signal: Signal, groups: Iterable[Group], tenant: str = "") -> Iterator[Redacted]:
     """`groups` are a redactor's."""
     for batch in split_groups(groups, BATCH_BYTES):
-        yield Redacted(signal, count_items(batch), write_groups(batch))
+        yield Redacted(signal, count_items(batch), write_groups(batch), tenant)
 
 
-def line_batches(payload: str, lines: list[bytes]) -> list[Redacted]:
+def line_batches(payload: str, lines: list[bytes], tenant: str = "") -> list[Redacted]:
     """`lines` are made of a redactor's groups. Each is a batch, since each may cost a request."""
-    return [Redacted(payload, 1, line + b"\n") for line in lines]
+    return [Redacted(payload, 1, line + b"\n", tenant) for line in lines]

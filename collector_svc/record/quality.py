@@ -13,6 +13,7 @@ class Answer(msgspec.Struct, omit_defaults=True):
     answer: str
     conversation: list[str] = []  # before the question
     evidence: list[str] = []
+    tenant: str = ""
 
 
 class ShownScore(msgspec.Struct, omit_defaults=True):

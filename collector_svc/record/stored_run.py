@@ -31,4 +31,5 @@ class StoredRun:
 
 def typed_id(given: str) -> str:
     """A trace or span id as it is stored, from the ways in which people and SDKs write one."""
-    return given.strip().lower().removeprefix("0x").replace("-", "")
+    digits, mark, tenant = given.strip().partition("@")
+    return digits.lower().removeprefix("0x").replace("-", "") + mark + tenant

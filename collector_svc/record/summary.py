@@ -9,11 +9,12 @@ from collections.abc import Iterator
 import msgspec
 from msgspec.structs import replace
 
+from collector_svc.otlp.tenants import TENANT
 from collector_svc.record.batches import RUNS, Redacted
 
 BATCH_SUMMARIES = 500
 MAX_LINE_BYTES = 64 * 1024  # a signed summary cannot be cut to fit a backend, so a longer one is divided
-ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template")
+ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template", TENANT)
 SESSION = "session.id"
 EVALUATE = "evaluate"  # the operation of a call that judges an answer, and so is not the application's
 _LISTS = ("calls", "evaluations", "identities", "priced_later")
@@ -97,6 +98,7 @@ class Summary(msgspec.Struct, omit_defaults=True, gc=False):
     sender: str | None = None  # the instance that made it; None for this one
     broken_at: dict[str, str] | None = None  # a span for each violation; it stays out of events, as spans do
     negative_feedback: bool | None = None
+    tenant: str | None = None
 
 
 encode_lines = msgspec.json.Encoder().encode_lines
@@ -104,10 +106,13 @@ decode_lines = msgspec.json.Decoder(Summary).decode_lines
 
 
 def summary_batches(summaries: list[Summary]) -> Iterator[Redacted]:
-    lines = [line for summary in summaries for line in _lines_of(summary)]
-    for start in range(0, len(lines), BATCH_SUMMARIES):
-        batch = lines[start : start + BATCH_SUMMARIES]
-        yield Redacted(RUNS, len(batch), b"".join(batch))
+    by_tenant: dict[str, list[bytes]] = {}
+    for summary in summaries:
+        by_tenant.setdefault(summary.tenant or "", []).extend(_lines_of(summary))
+    for tenant, lines in by_tenant.items():
+        for start in range(0, len(lines), BATCH_SUMMARIES):
+            batch = lines[start : start + BATCH_SUMMARIES]
+            yield Redacted(RUNS, len(batch), b"".join(batch), tenant)
 
 
 def _lines_of(summary: Summary) -> list[bytes]:

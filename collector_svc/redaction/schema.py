@@ -9,13 +9,13 @@ from typing import Any
 from collector_svc.cache import Cache
 from collector_svc.dialects.library import Library, built_in_libraries
 from collector_svc.genai.coerce import PATH_MARK
-from collector_svc.genai.tags import MEANINGS, STRICTNESS, Tag
+from collector_svc.genai.tags import CONTENT_KINDS, MEANINGS, STRICTNESS, Tag
 from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import entity_of
 from collector_svc.redaction.rules import Paths, TagRule, TagRules, glob_matcher, is_glob, paths_for, step
 from collector_svc.redaction.settings import RedactionSettings
-from collector_svc.redaction.wording.words import is_about_a_person
+from collector_svc.redaction.wording.words import Words, is_about_a_person, is_measure
 from collector_svc.settings.yaml_file import read_packaged
 
 MAX_KEY_LENGTH = 512  # a longer key is data, not a name
@@ -102,6 +102,13 @@ class Schema:
                 self.bag_tags[member] = Tag.REDACT if is_credential(member) else tag
         libraries = (*built_in_libraries(), *settings.libraries)
         self._bag_prefixes = [prefix for library in libraries for prefix in library.bag_prefixes]
+        self._sources: dict[str, list[str]] = {}
+        self._written: dict[str, list[Any]] = {}
+        for key, source, constant in settings.set_keys:
+            self._sources.setdefault(key, []).extend(filter(None, [source]))
+            self._written.setdefault(key, []).extend([] if constant is None else [constant])
+        self._sources = {key: sources for key, sources in self._sources.items() if sources}
+        self._words = settings.known_words
         self.tag_of: Callable[[str], KeyTag] = Cache(self._tag_of, MAX_CACHED_KEY_BYTES, key_size).__getitem__
         captions = {key for library in libraries for key in library.captions}
         self.hidden_captions = sorted(
@@ -112,6 +119,12 @@ class Schema:
         """Also true of a library's identity that the policy retains."""
         tagged = self.tag_of(key)
         return tagged.tag is Tag.HASH or (tagged.tag is Tag.RETAIN and tagged.library_tag is Tag.HASH)
+
+    def is_written_in_config(self, key: str, value: object) -> bool:
+        """Such a value is the operator's and no data, so it needs no tag."""
+        return key in self._written and any(
+            type(each) is type(value) and each == value for each in self._written[key]
+        )
 
     def outcome(self, tag: Tag) -> Tag:
         """Which of the six tags users would call it."""
@@ -142,8 +155,46 @@ class Schema:
             return replace(body, tag=Tag.MESSAGES) if body.tag is Tag.LOG_TEXT else body
         if len(key) > MAX_KEY_LENGTH:
             return KeyTag(Tag.REDACT, None)
-        tagged = self._tag_of_attribute(key)
+        tagged = self._tag_of_copy(key) if key in self._sources else self._tag_of_attribute(key)
         return self._tag_of_member(key, tagged) if PATH_MARK in key else tagged
+
+    def _tag_of_copy(self, key: str) -> KeyTag:
+        """It shows no more than any key whose values can reach it, unless the user has tagged it by name."""
+        reached = [key]
+        for each in reached:
+            reached += [source for source in self._sources.get(each, ()) if source not in reached]
+        tagged = own = self._tag_of_attribute(key)
+        sources = [(name, self._tag_of_attribute(name)) for name in reached[1:]]
+        if not (own.rule and own.rule.by_user and not is_glob(own.rule.pattern)):
+            for name, source in sources:
+                # Such a number stays only because of its key's name.
+                is_a_measure = source.tag is Tag.UNTAGGED and is_measure(name, Words(self._words))
+                goes_by_name = source.tag in (Tag.UNTAGGED, Tag.LISTED) and not is_a_measure
+                tagged = self._stricter(tagged, replace(source, tag=self.unknown) if goes_by_name else source)
+        if tagged.tag is not own.tag:
+            rule = TagRule(f"(copied from {reached[1]})", tagged.tag)
+            is_hidden = tagged.tag is not Tag.UNTAGGED and self.outcome(tagged.tag) is not Tag.RETAIN
+            tagged = replace(tagged, rule=rule, hidden_by_user=is_hidden)
+        held = (each.library_tag for each in (own, *(source for _, source in sources)))
+        personal = next((tag for tag in held if tag is Tag.HASH or tag in CONTENT_KINDS), own.library_tag)
+        return replace(tagged, library_tag=personal)
+
+    def _stricter(self, one: KeyTag, other: KeyTag) -> KeyTag:
+        """Where each of two tags lets out something that the other hides, it is a third that hides both."""
+        first, second = (self.unknown if each.tag is Tag.UNTAGGED else each.tag for each in (one, other))
+        if one.tag is other.tag or Tag.RETAIN in (first, second):
+            tag = other.tag if first is Tag.RETAIN else one.tag
+            return replace(one, tag=tag, paths=(*one.paths, *other.paths))
+        if one.tag is Tag.UNTAGGED and second is Tag.HASH:
+            return other  # the person can still be erased, and is masked in the rest of the run
+        outcome = max(map(self.outcome, (first, second)), key=STRICTNESS.__getitem__)
+        checked = Tag.REDACT if {first, second} & {Tag.BAG, Tag.NUMBER} else Tag.NAME
+        tag = {Tag.RETAIN: checked, Tag.MASK: Tag.REDACT, Tag.OUTLINE: Tag.REDACT}.get(outcome, outcome)
+        if CONTENT_KINDS.issuperset((first, second)):
+            tag = Tag.CONTENT
+        elif Tag.UNTAGGED in (one.tag, other.tag) and Tag.RETAIN in map(self.outcome, (first, second)):
+            tag = Tag.UNTAGGED if tag is self.unknown else tag
+        return replace(one, tag=tag, paths=())
 
     def _tag_of_member(self, key: str, as_a_key: KeyTag) -> KeyTag:
         """`metadata#plan` names a member of a JSON value, which can become a label by itself."""
@@ -210,6 +261,7 @@ def _version(settings: RedactionSettings) -> str:
         "dialects": of_files,
         "words": sorted(settings.vocabulary),
         "phrases": settings.templates,
+        "edits": [each[:2] for each in settings.set_keys],
     }
     digests = [
         f"{name}.{sha256(repr(each).encode()).hexdigest()[:8]}" for name, each in parts.items() if each

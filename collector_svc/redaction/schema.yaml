@@ -5,6 +5,7 @@
 version: "4"
 
 fields:
+  retain: [collector.tenant]  # only the config can name one
   checked:
     # Places that are not attributes
     - [scope:version, schema:url, entity:type, log:severity_text, metric:standard_label]

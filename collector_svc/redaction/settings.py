@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import AfterValidator, Field, PrivateAttr, model_validator
 
@@ -39,6 +39,14 @@ Entry = Annotated[str, AfterValidator(_has_a_word)]
 Fields = dict[Annotated[str, AfterValidator(_check_pattern)], UserTag]
 
 
+class SetKey(NamedTuple):
+    """An attribute that the config's own edits set."""
+
+    key: str
+    source: str  # the key that it is copied from, if any
+    constant: Any
+
+
 class SchemaFile(Section):
     version: str
     fields: Fields = Field(default_factory=dict)
@@ -69,6 +77,7 @@ class RedactionSettings(DetectionSettings):
     _file: SchemaFile | None = PrivateAttr(None)
     _templates: tuple[str, ...] = PrivateAttr(())
     _libraries: tuple[Library, ...] = PrivateAttr(())
+    _set_keys: tuple[SetKey, ...] = PrivateAttr(())
 
     @model_validator(mode="after")
     def _load_files(self) -> Self:
@@ -96,11 +105,15 @@ class RedactionSettings(DetectionSettings):
         policy._file, policy._templates = self._file or base._file, base._templates + self._templates
         return policy
 
-    def with_libraries(self, libraries: tuple[Library, ...]) -> Self:
-        """The user's dialect files give tags to every policy."""
+    def with_libraries(self, libraries: tuple[Library, ...], set_keys: tuple[SetKey, ...] = ()) -> Self:
+        """The user's dialect files and edits give tags to every policy."""
         policy = self.model_copy()
-        policy._libraries = libraries
+        policy._libraries, policy._set_keys = libraries, set_keys
         return policy
+
+    @property
+    def set_keys(self) -> tuple[SetKey, ...]:
+        return self._set_keys
 
     @property
     def libraries(self) -> tuple[Library, ...]:
@@ -122,19 +135,22 @@ class RedactionSettings(DetectionSettings):
 
 
 def read_policies(given: Mapping[str, Any], file: YamlFile) -> dict[str, RedactionSettings]:
-    """Each is first checked by itself, so that a fault is reported where it was written."""
-    own = {
-        name: validate(RedactionSettings, data, file, ("processors", name)) for name, data in given.items()
-    }
+    """Each is first checked by itself, so that a fault is noted where it was written. A faulty one is left out."""
+    own = {}
+    for name, data in given.items():
+        with file.noting():
+            own[name] = validate(RedactionSettings, data, file, ("processors", name))
 
-    def with_base(name: str, extended_by: tuple[str, ...]) -> RedactionSettings:
-        policy, at = own[name], ("processors", name, "extends")
-        if policy.extends is None:
+    def with_base(name: str, extended_by: tuple[str, ...]) -> RedactionSettings | None:
+        policy, at = own.get(name), ("processors", name, "extends")
+        if policy is None or policy.extends is None:
             return policy
-        if policy.extends not in own:
-            raise file.error(at, unknown_name("policy", policy.extends, own))
-        if policy.extends in (*extended_by, name):
-            raise file.error(at, "policies cannot extend each other in a circle")
-        return policy.laid_over(with_base(policy.extends, (*extended_by, name)))
+        if policy.extends not in given:
+            file.note(at, unknown_name("policy", policy.extends, given))
+        elif policy.extends in (*extended_by, name):
+            file.note(at, "policies cannot extend each other in a circle")
+        elif base := with_base(policy.extends, (*extended_by, name)):
+            return policy.laid_over(base)
+        return None
 
-    return {name: with_base(name, ()) for name in own}
+    return {name: policy for name in own if (policy := with_base(name, ()))}

@@ -45,6 +45,8 @@ class ValueRedactor(ScalarRedactor):
     def redact(self, key: str, value: Any) -> Any:
         """The value as it may leave, or DROPPED."""
         tagged = self._schema.tag_of(key)
+        if tagged.tag is tags.UNTAGGED and self._schema.is_written_in_config(key, value):
+            return value
         # An identity that the policy hides in another way is still masked in the rest of its run.
         if (
             tagged.library_tag is tags.HASH

@@ -12,11 +12,9 @@ from collections.abc import Awaitable, Callable
 
 from collector_svc.allocator import return_free_memory, return_large_buffers
 from collector_svc.config.description import listener_lines, pipeline_lines
-from collector_svc.config.loading import Config
+from collector_svc.config.model import Config
 from collector_svc.config.own_metrics import OwnMetrics
-from collector_svc.exporters.delivery import Delivery
-from collector_svc.exporters.protocol import Exporter
-from collector_svc.exporters.rewriting import RunEvents
+from collector_svc.exporters.deliveries import Deliveries, cancel_all
 from collector_svc.inspect.live.run_finder import RunFinder
 from collector_svc.inspect.live.server import LiveServer
 from collector_svc.inspect.live.status import StatusReader
@@ -70,7 +68,6 @@ class Service:
         self._own_metrics = OwnMetrics(self.registry, config)
         self._tails = Tails(list(config.exporters))
         self._receivers: dict[str, GrpcReceiver | HttpReceiver] = {}
-        self._deliveries: list[Delivery] = []
         self._supervisors: list[Supervisor] = []
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -112,12 +109,10 @@ class Service:
         stack.callback(self.registry.stop_measuring)
         self._admission = Admission(store, committer, self.registry, config.event_reader())
 
-        for name, exporter in (await self._open_exporters(config)).items():
-            self._deliveries.append(
-                Delivery(name, exporter, config.exporters[name], store, committer, self.registry)
-            )
-            stack.push_async_callback(self._deliveries[-1].close)
-            self.registry.on_scrape(self._deliveries[-1].measure)
+        self._deliveries = deliveries = Deliveries(store, committer)
+        deliveries.use(await deliveries.open(config.exporters, service.keys))
+        stack.push_async_callback(deliveries.close)
+        self.registry.on_scrape(deliveries.measure)
         stack.push_async_callback(self._stop_tasks)
         await self._prepare(workers, config)
         stack.callback(store.accounts.log_losses, at_once=True)
@@ -126,8 +121,8 @@ class Service:
         opening = asyncio.create_task(committer.write_with_retry(store.note_start))
         stack.callback(opening.cancel)
         await asyncio.wait([opening], timeout=1)
-        if stranded := store.for_removed_exporters():
-            await committer.write_with_retry(lambda: store.make_dead_letters(stranded))
+        if store.has_removed_exporters():
+            await committer.write_with_retry(lambda: store.make_dead_letters(at_start=True))
         self._supervisors += [Supervisor(worker, self._new_worker, self.registry) for worker in workers]
         for transport, protocol in config.protocols.items():
             receiver = (GrpcReceiver if transport == "grpc" else HttpReceiver)(protocol, self._admission)
@@ -142,7 +137,7 @@ class Service:
             store, self.registry, self._deliveries, self._own_metrics, self._admission.refusal
         )
         self._live_status = live_status
-        runs = RunFinder(store, self._deliveries)
+        self._runs = runs = RunFinder(store, deliveries, lambda: self.config.tenants)
         stack.callback(asyncio.create_task(committer.write_with_retry(runs.note_exporters)).cancel)
         await stack.enter_async_context(
             LiveServer(live_status, self._tails, runs).listening(service.state_dir)
@@ -150,7 +145,7 @@ class Service:
         parts = [
             live_status.counters.keep_sampling(),
             *(self._dispatch(shard, each) for shard, each in enumerate(self._supervisors)),
-            *map(Delivery.run, self._deliveries),
+            deliveries.run(),
             self._clean_up(),
             self._watch(),
         ]
@@ -184,21 +179,6 @@ class Service:
             raise
         return workers
 
-    async def _open_exporters(self, config: Config) -> dict[str, Exporter]:
-        exporters: dict[str, Exporter] = {}
-        try:
-            for name, settings in config.exporters.items():
-                exporter = exporters[name] = settings.open(config.service.keys)
-                if settings.sends_events:
-                    exporters[name] = RunEvents(
-                        exporter, config.service.keys.current, self._store.instance_id
-                    )
-        except UserError:
-            for exporter in exporters.values():
-                await exporter.close()
-            raise
-        return exporters
-
     async def _new_worker(self) -> Worker:
         return (await self._prepare([Worker()], self.config))[0]
 
@@ -225,8 +205,7 @@ class Service:
     def _on_result(self, job: Job, result: Result) -> None:
         self._tails.publish(job, result)
         self._own_metrics.note_untagged(result.untagged)
-        for delivery in self._deliveries:
-            delivery.wake()
+        self._deliveries.wake()
 
     async def _clean_up(self) -> None:
         store, committer = self._store, self._committer
@@ -268,24 +247,29 @@ class Service:
         async with contextlib.AsyncExitStack() as undo:
             for worker in workers:
                 undo.callback(worker.stop)
-            exporters = await self._open_exporters(config)
-            for exporter in exporters.values():
-                undo.push_async_callback(exporter.close)
+            links = await self._deliveries.open(config.exporters, keys)
+            for link in links.values():
+                undo.push_async_callback(link.exporter.close)
             # Last, since nothing may fail once the store is under the new secret.
             await self._committer.write(lambda: self._store.database.wrap_key(keys))
             undo.pop_all()
+        has_other_exporters = config.exporters.keys() != self.config.exporters.keys()
         self.config = config
         self._admission.events = config.event_reader()
         self._store.assembler.settings = config.service.runs
-        self._store.routes = [each.route for each in config.destinations()]
+        self._store.use(config.destinations())
+        self._deliveries.use(links)
+        self._tails.exporters = list(config.exporters)
         self._live_status.rules.note_reload()
         for supervisor, worker in zip(self._supervisors, workers, strict=True):
             supervisor.replace(worker)
-        for delivery in self._deliveries:
-            delivery.replace(exporters[delivery.name], config.exporters[delivery.name])
         for transport, receiver in self._receivers.items():
             receiver.reload(config.protocols[transport])
         set_up_logging(config.service.logs.level, config.service.logs.format)
+        if has_other_exporters:
+            await self._deliveries.stop_removed()
+            await self._committer.write_with_retry(lambda: self._store.make_dead_letters(at_start=False))
+            await self._committer.write_with_retry(self._runs.note_exporters)
         self._own_metrics.note_reload(config)
         for line in [*self._describe(workers[0]), "reloaded"]:
             logger.info("%s", line)
@@ -296,12 +280,11 @@ class Service:
         logger.info("shutting down: deciding %d open runs and draining", len(store.assembler))
         self._admission.closing = True
         await self._stop_receivers()
-        for delivery in self._deliveries:
-            delivery.retry_now()
+        self._deliveries.retry_now()
         while time.monotonic() < deadline and not any(task.done() for task in self._tasks):
             store.assembler.decide_early(0, 0, SHUTDOWN)
-            deciding = store.assembler.is_deciding and store.has_room_to_decide()
-            if not deciding and all(delivery.is_done_or_stuck() for delivery in self._deliveries):
+            deciding = store.assembler.is_deciding and store.room.may_decide()
+            if not deciding and self._deliveries.are_done_or_stuck():
                 break
             await asyncio.sleep(0.02)
         is_late = store.assembler.is_deciding
@@ -322,9 +305,7 @@ class Service:
 
     async def _stop_tasks(self) -> None:
         await self._stop_receivers()
-        # A library may swallow a cancellation that comes just as its own work ends.
-        while running := [task for task in self._tasks if task.cancel()]:
-            await asyncio.wait(running, timeout=1)
+        await cancel_all(self._tasks)
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
 

@@ -15,6 +15,7 @@ from collector_svc.store.accounts import PENDING
 from collector_svc.store.store import Store
 
 _OF_WORKERS = ("process_cpu_seconds", "process_resident_memory_bytes")
+_LARGEST_TENANTS = 100
 _TEXT_FORMAT = "text/plain; version=0.0.4; charset=utf-8"
 
 
@@ -91,10 +92,14 @@ def measure_store(store: Store, meter: Meter, now: float) -> None:
     for route in store.routes:
         outbox, labels = store.outboxes[route.exporter], (route.exporter,)
         meter.add(FAMILIES["collector_outbox_bytes"], labels, outbox.size)
-        meter.add(FAMILIES["collector_outbox_limit_bytes"], labels, store.limit_of(outbox))
+        meter.add(FAMILIES["collector_outbox_limit_bytes"], labels, store.room.limit_of(outbox))
         meter.add(FAMILIES["collector_outbox_age_seconds"], labels, max(now - (outbox.oldest() or now), 0))
         meter.add(FAMILIES["collector_dead_letters"], labels, dead.pop(route.exporter, 0))
         for payload in route.payloads:
             meter.add(PENDING[payload], labels, store.pending(route, payload))
+    backlogs = sum((outbox.sizes for outbox in store.outboxes.values()), store.assembler.sizes)
+    for tenant, size in backlogs.most_common(_LARGEST_TENANTS):
+        if tenant:
+            meter.add(FAMILIES["collector_tenant_backlog_bytes"], (tenant,), size)
     for exporter, count in dead.items():
         meter.add(FAMILIES["collector_dead_letters"], (exporter,), count)

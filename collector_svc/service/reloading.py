@@ -4,7 +4,8 @@ import asyncio
 import contextlib
 from pathlib import Path
 
-from collector_svc.config.loading import Config, load_config
+from collector_svc.config.loading import load_config
+from collector_svc.config.model import Config
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.yaml_file import Sources, digests, noting_sources
 
@@ -46,10 +47,6 @@ def check_reloadable(old: Config, new: Config) -> None:
             "a listener": {
                 name: (each.endpoint, each.max_request_size, each.tls and bool(each.tls.client_ca_file))
                 for name, each in config.protocols.items()
-            },
-            "the set of exporters, or an exporter's signals or outbox": {
-                name: (each.payloads, each.outbox_size, each.on_full)
-                for name, each in config.exporters.items()
             },
             "service.state_dir": service.state_dir,
             "service.workers": service.workers,

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import msgspec
 
-from collector_svc.config.loading import Config
+from collector_svc.config.model import Config
 from collector_svc.metrics.meter import FAMILIES
 from collector_svc.metrics.registry import Registry
 from collector_svc.pipeline.work import LENGTH, Job, Result, Started

@@ -1,4 +1,4 @@
-"""Checks YAML data against a settings model, and words the first fault for a person."""
+"""Checks YAML data against a settings model, and words each fault for a person."""
 
 import difflib
 import typing
@@ -9,7 +9,8 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from collector_svc.settings.yaml_file import Location, YamlFile, read_yaml
+from collector_svc.settings.errors import UserError
+from collector_svc.settings.yaml_file import Faults, Location, YamlFile, read_yaml
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -36,17 +37,35 @@ def validate(model: type[Model], data: object, file: YamlFile, at: Location = ()
     try:
         return model.model_validate(data, context={"directory": file.path.absolute().parent})
     except ValidationError as error:
-        # A mistyped key explains a missing one, so it goes first.
-        fault = min(error.errors(), key=lambda each: each["type"] != "extra_forbidden")
-        location = tuple(part for part in fault["loc"] if part != "[key]")
-        raise file.error((*at, *location), _problem(model, fault)) from None
+        found = error.errors()
+    except Faults as error:  # in a file that this one names
+        raise Faults((file.lines.get(at, 0), text) for _, text in error.faults) from None
+    except UserError as error:
+        raise file.error(at, str(error)) from None
+    # A mistyped key explains a missing one.
+    meant = {
+        (*fault["loc"][:-1], _nearest(str(fault["loc"][-1]), _fields_at(model, list(fault["loc"][:-1]))))
+        for fault in found
+        if fault["type"] == "extra_forbidden"
+    }
+    faults = []
+    for fault in found:
+        location = (*at, *(part for part in fault["loc"] if part != "[key]"))
+        advice = file.advice(location) if fault["type"] == "extra_forbidden" else None
+        if fault["type"] != "missing" or fault["loc"] not in meant:
+            faults += file.error(location, advice or _problem(model, fault)).faults
+    raise Faults(faults)
+
+
+def _nearest(given: str, names: list[str]) -> str:
+    close = difflib.get_close_matches(given.lower(), names, n=1, cutoff=0.6)
+    return next(iter(close or [name for name in names if given.lower() in name.split("_")]), "")
 
 
 def unknown_name(kind: str, given: str, valid: Iterable[str]) -> str:
     names = sorted(valid)
-    nearest = difflib.get_close_matches(given.lower(), names, n=1, cutoff=0.5)
-    if nearest:
-        return f"unknown {kind}; did you mean {nearest[0]}?"
+    if nearest := _nearest(given, names):
+        return f"unknown {kind}; did you mean {nearest}?"
     return f"unknown {kind}; expected one of {', '.join(names)}" if names else f"unknown {kind}"
 
 

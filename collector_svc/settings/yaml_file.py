@@ -27,6 +27,7 @@ _VARIABLE = re.compile(r"(?:env:)?\s*([A-Za-z_]\w*)\s*(?::-(.*))?", re.DOTALL)
 Location = tuple[str | int, ...]
 
 MAX_NODES = 1_000_000
+MAX_FAULTS_SHOWN = 200
 _NULL = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "false": False}
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
@@ -90,31 +91,60 @@ def _resolve(reference: str | None, directory: Path) -> str:
     return value
 
 
+class Faults(UserError):
+    """All that is wrong with a file. Each fault has its line's number and its whole text."""
+
+    def __init__(self, faults: Iterable[tuple[int, str]]) -> None:
+        self.faults = sorted(dict.fromkeys(faults), key=lambda fault: fault[0])
+        lines = [text for _, text in self.faults[:MAX_FAULTS_SHOWN]]
+        more = [f"and {len(self.faults) - len(lines):,} more"] * (len(self.faults) > len(lines))
+        super().__init__("\n".join([f"{len(self.faults):,} faults"] * (len(lines) > 1) + lines + more))
+
+
 @dataclass
 class YamlFile:
     path: Path
     data: object = None
     lines: dict[Location, int] = field(default_factory=dict)
+    advice: Callable[[Location], str | None] = lambda location: None  # for a key that is unknown here
+    faults: list[tuple[int, str]] = field(default_factory=list)
+    unread: set[Location] = field(default_factory=set)  # values that could not be filled in
 
     def where(self, location: Location) -> str:
         """`file:line` of a key, or of its nearest parent that is in the file."""
-        for length in range(len(location), 0, -1):
-            if line := self.lines.get(location[:length]):
-                return f"{self.path}:{line}"
-        return str(self.path)
+        return f"{self.path}:{line}" if (line := self._line_of(location)) else str(self.path)
 
-    def error(self, given: Location, problem: str) -> UserError:
+    def _line_of(self, location: Location) -> int:
+        return next(filter(None, (self.lines.get(location[:n]) for n in range(len(location), 0, -1))), 0)
+
+    def error(self, given: Location, problem: str) -> Faults:
         location: Location = ()
         for part in given:
             # A model takes one value in place of a list, and then gives it a position that the file lacks.
             if part != 0 or (*location, part) in self.lines:
                 location += (part,)
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
-        return UserError(": ".join(filter(None, [self.where(location), key.removeprefix("."), problem])))
+        text = ": ".join(filter(None, [self.where(location), key.removeprefix("."), problem]))
+        return Faults([] if location in self.unread else [(self._line_of(location), text)])
+
+    def note(self, location: Location, problem: str) -> None:
+        self.faults += self.error(location, problem).faults
+
+    @contextmanager
+    def noting(self) -> Iterator[None]:
+        """A fault ends only this block, so that the rest of the file is still checked."""
+        try:
+            yield
+        except Faults as error:
+            self.faults += error.faults
+
+    def raise_faults(self) -> None:
+        if self.faults:
+            raise Faults(self.faults)
 
 
 def read_yaml(path: Path, expand: Callable[[str], str] | None = None) -> YamlFile:
-    """`expand` rewrites each text value, and raises ValueError to refuse one."""
+    """`expand` rewrites each text value, and raises ValueError to refuse one. Its caller raises the faults."""
     source = read_source(path)
     try:
         documents = yaml.compose_all(source, Loader=yaml.SafeLoader)
@@ -130,6 +160,8 @@ def read_yaml(path: Path, expand: Callable[[str], str] | None = None) -> YamlFil
         raise UserError(f"{path}: not text at byte {error.position}; save the file as UTF-8") from None
     except RecursionError:
         raise UserError(f"{path}: nested too deeply, or an alias contains itself") from None
+    if not expand:
+        file.raise_faults()
     return file
 
 
@@ -192,7 +224,7 @@ class _Builder:
             first_line = self._file.lines.get(inner)
             self._file.lines[inner] = key_node.start_mark.line + 1
             if key in own:
-                raise self._file.error(inner, f"duplicate key; it is already on line {first_line}")
+                self._file.note(inner, f"duplicate key; it is already on line {first_line}")
             own[key] = self.build(value_node, inner)
         return merged | own
 
@@ -211,4 +243,6 @@ class _Builder:
         try:
             return self._expand(text) if self._expand else text
         except ValueError as error:
-            raise self._file.error(location, str(error)) from None
+            self._file.note(location, str(error))
+            self._file.unread.add(location)
+            return text

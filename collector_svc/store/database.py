@@ -17,7 +17,7 @@ from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 from collector_svc.store.cipher import Cipher, Unreadable
 
-FORMAT = 5
+FORMAT = 6
 OLDEST_SQLITE = (3, 25)  # for upserts and window functions
 FILE_NAME = "store.db"
 KEY_FILE = "store.key"  # a copy of the sealed data key, without which one bad page could lose everything
@@ -36,6 +36,12 @@ CREATE TABLE IF NOT EXISTS held (exporter TEXT, payload TEXT, count INTEGER NOT 
 
 _SINCE_FORMAT_4 = "CREATE TABLE responses (id INTEGER PRIMARY KEY, data BLOB NOT NULL, at REAL NOT NULL);"
 _SINCE_FORMAT_5 = "ALTER TABLE responses ADD COLUMN calls BLOB;"
+_SINCE_FORMAT_6 = f"""
+ALTER TABLE intake ADD COLUMN tenant TEXT NOT NULL DEFAULT '';
+ALTER TABLE outbox ADD COLUMN tenant TEXT NOT NULL DEFAULT '';
+ALTER TABLE dead_letters ADD COLUMN tenant TEXT NOT NULL DEFAULT '';
+CREATE INDEX outbox_by_tenant ON outbox (exporter, payload, tenant, {PLACE}) WHERE tenant != '';
+"""
 
 _TABLES = f"""
 CREATE TABLE settings (name TEXT PRIMARY KEY, value BLOB NOT NULL);
@@ -62,6 +68,7 @@ CREATE TABLE ledger (
 {_SINCE_FORMAT_3}
 {_SINCE_FORMAT_4}
 {_SINCE_FORMAT_5}
+{_SINCE_FORMAT_6}
 """
 
 # What brings a store to each format from the one before.
@@ -71,6 +78,7 @@ _MIGRATIONS = {
            DROP INDEX IF EXISTS outbox_by_payload; {_SINCE_FORMAT_3}""",
     4: _SINCE_FORMAT_4,
     5: _SINCE_FORMAT_5,
+    6: _SINCE_FORMAT_6,
 }
 
 # The members of a JSON array that is bound as one parameter.

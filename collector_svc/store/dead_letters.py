@@ -35,14 +35,22 @@ class DeadLetters:
         self._accounts = accounts
 
     def add(self, exporter: str, batch: Redacted, reason: str, now: float) -> None:
-        row = (exporter, batch.payload, batch.count, now, reason, self._db.cipher.seal(batch.data))
-        self._db.writer.execute("INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)
+        row = (
+            exporter,
+            batch.payload,
+            batch.count,
+            now,
+            reason,
+            self._db.cipher.seal(batch.data),
+            batch.tenant,
+        )
+        self._db.writer.execute("INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def take_outbox(self, exporter: str, reason: str) -> None:
         """Takes over a whole outbox."""
         self._db.writer.execute(
             "INSERT INTO dead_letters "
-            "SELECT NULL, exporter, payload, count, at, ?, data FROM outbox WHERE exporter = ?",
+            "SELECT NULL, exporter, payload, count, at, ?, data, tenant FROM outbox WHERE exporter = ?",
             (reason, exporter),
         )
         self._db.writer.execute("DELETE FROM outbox WHERE exporter = ?", (exporter,))
@@ -51,7 +59,7 @@ class DeadLetters:
         """Takes over rows of the intake without reading them. They have not been redacted."""
         rows = [(UNPROCESSED, str(each.signal), each.items, now, reason, each.id) for each in fragments]
         self._db.writer.executemany(
-            "INSERT INTO dead_letters SELECT NULL, ?, ?, ?, ?, ?, data FROM intake WHERE id = ?", rows
+            "INSERT INTO dead_letters SELECT NULL, ?, ?, ?, ?, ?, data, tenant FROM intake WHERE id = ?", rows
         )
 
     def expire_unprocessed(self, before: float) -> None:
@@ -89,11 +97,11 @@ class DeadLetters:
         letter = self._open(id_)
         return Redacted(*letter[1:]) if letter and letter[0] != UNPROCESSED else None
 
-    def _open(self, id_: int) -> tuple[str, str, int, bytes] | None:
-        query = "SELECT exporter, payload, count, data FROM dead_letters WHERE id = ?"
+    def _open(self, id_: int) -> tuple[str, str, int, bytes, str] | None:
+        query = "SELECT exporter, payload, count, data, tenant FROM dead_letters WHERE id = ?"
         row = self._db.writer.execute(query, (id_,)).fetchone()
         try:
-            return (row[0], row[1], row[2], self._db.cipher.open(row[3])) if row else None
+            return (row[0], row[1], row[2], self._db.cipher.open(row[3]), row[4]) if row else None
         except Unreadable:
             return None
 
@@ -115,9 +123,9 @@ class DeadLetters:
         return [Redacted(*each) for each in self._take(exporter)]
 
     def take_unprocessed(self) -> list[Fragment]:
-        return [msgspec.msgpack.decode(data, type=Fragment) for *_, data in self._take(UNPROCESSED)]
+        return [msgspec.msgpack.decode(data, type=Fragment) for _, _, data, _ in self._take(UNPROCESSED)]
 
-    def _take(self, exporter: str) -> Iterator[tuple[str, int, bytes]]:
+    def _take(self, exporter: str) -> Iterator[tuple[str, int, bytes, str]]:
         query = "SELECT id FROM retries JOIN dead_letters USING (id) WHERE exporter = ? ORDER BY id LIMIT ?"
         for (id_,) in self._db.writer.execute(query, (exporter, _RETRIED_AT_ONCE)).fetchall():
             letter = self._open(id_)

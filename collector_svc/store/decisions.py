@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import msgspec
 
-from collector_svc.otlp.scores import response_key
+from collector_svc.otlp.scores import Response, response_key
 from collector_svc.pipeline.work import Outcome
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
@@ -138,9 +138,9 @@ class Responses:
                 self._claims.update(claims)
                 self._remember(id_, at, claims, _decode_calls(database.cipher.open(calls)) if calls else {})
 
-    def find(self, response_ids: Iterable[bytes]) -> dict[bytes, bytes]:
+    def find(self, response_ids: Iterable[Response]) -> dict[Response, bytes]:
         """For each that is known: the trace id of its call, and then the span id."""
-        keys = {response_key(each): each for each in response_ids}
+        keys = {response_key(*each): each for each in response_ids}
         rows = as_list({self._row_of[key] for key in keys if key in self._row_of})
         found: dict[int, bytes] = {}
         for (sealed,) in self._db.reader.execute(

@@ -10,6 +10,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 
 from collector_svc.otlp.fragments import Root
+from collector_svc.otlp.scores import Response
 from collector_svc.pipeline.assembly import OpenRun
 from collector_svc.pipeline.work import Job, Result
 from collector_svc.store.committer import WriteFailed
@@ -40,7 +41,7 @@ class Dispatcher:
         shard: int = 0,
         journal: CrashJournal | None = None,
         wall_clock: Callable[[], float] | None = None,
-        find_archived: Callable[[set[bytes]], Places] = lambda response_ids: {},
+        find_archived: Callable[[set[Response]], Places] = lambda response_ids: {},
     ) -> None:
         """`clock` is the one by which the store's rows age."""
         self._find_archived = find_archived
@@ -67,7 +68,7 @@ class Dispatcher:
         for _ in range(min(len(self._alone), _ALONE_AT_ONCE)):
             await self._decide_alone(self._alone.popleft())
         store = self._store
-        runs = store.assembler.take(self._shard, JOB_BYTES, JOB_RUNS) if store.has_room_to_decide() else []
+        runs = store.assembler.take(self._shard, JOB_BYTES, JOB_RUNS) if store.room.may_decide() else []
         crashes = self._journal.crashes if self._journal else {}
         usual = []
         for run in runs:

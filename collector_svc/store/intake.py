@@ -17,7 +17,8 @@ from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
 # A row counts its items in the column of its signal, and has 0 in the others.
 _COUNT_COLUMNS = {Signal.TRACES: "spans", Signal.LOGS: "logs", Signal.METRICS: "points"}
 _COUNTS = ", ".join(_COUNT_COLUMNS.values())
-_INSERT = f"INSERT INTO intake (id, run, at, root, data, {_COUNTS}) VALUES (?, ?, ?, ?, ?{', ?' * len(_COUNT_COLUMNS)})"
+_COLUMNS = f"id, run, at, root, data, tenant, {_COUNTS}"
+_INSERT = f"INSERT INTO intake ({_COLUMNS}) VALUES (?{', ?' * _COLUMNS.count(',')})"
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_ids = msgspec.msgpack.Decoder(list[int]).decode
@@ -44,8 +45,8 @@ class Intake:
 
     def key_of(self, fragment: Fragment) -> int:
         if fragment.response_id:
-            return response_key(fragment.response_id) ^ self._response_mask
-        return self.run_key(run_name(fragment.signal, fragment.trace_id, fragment.groups[0]))
+            return response_key(fragment.response_id, fragment.tenant) ^ self._response_mask
+        return self.run_key(run_name(fragment.signal, fragment.trace_id, fragment.groups[0], fragment.tenant))
 
     def keys_of_sought(self, responses: Iterable[int]) -> list[int]:
         """Under these wait any scores that name the responses."""
@@ -59,10 +60,15 @@ class Intake:
             # Items outside any trace have nothing to wait for.
             root = fragment.root if fragment.trace_id or fragment.response_id else Root.TRUE
             stored = StoredFragment(
-                next(self._ids), fragment.signal, count_items(fragment.groups), len(data) + ROW_BYTES, root
+                next(self._ids),
+                fragment.signal,
+                count_items(fragment.groups),
+                len(data) + ROW_BYTES,
+                root,
+                fragment.tenant,
             )
             counts = (stored.items * (signal is stored.signal) for signal in _COUNT_COLUMNS)
-            rows.append((stored.id, key, now, int(root), data, *counts))
+            rows.append((stored.id, key, now, int(root), data, fragment.tenant, *counts))
             added.append((key, stored))
         self._db.writer.executemany(_INSERT, rows)
         return added
@@ -74,11 +80,11 @@ class Intake:
             for (ids,) in self._db.reader.execute("SELECT fragments FROM parked")
             for id_ in _decode_ids(ids)
         }
-        query = f"SELECT run, at, id, length(data), root, {_COUNTS} FROM intake ORDER BY id"
-        for key, at, id_, size, root, *counts in self._db.reader.execute(query):
+        query = f"SELECT run, at, id, length(data), root, tenant, {_COUNTS} FROM intake ORDER BY id"
+        for key, at, id_, size, root, tenant, *counts in self._db.reader.execute(query):
             if id_ not in parked:
                 items, signal = max(zip(counts, _COUNT_COLUMNS, strict=True))
-                yield key, StoredFragment(id_, signal, items, size + ROW_BYTES, Root(root)), at
+                yield key, StoredFragment(id_, signal, items, size + ROW_BYTES, Root(root), tenant), at
 
     def read(self, ids: list[int]) -> dict[int, bytes]:
         """Still sealed."""

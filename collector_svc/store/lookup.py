@@ -20,15 +20,16 @@ class Row:
     payload: str
     count: int
     data: bytes  # a redacted batch, or for `UNPROCESSED` a raw fragment
+    tenant: str
 
 
 def rows_after(database: Database, table: Table, id_: int) -> Iterator[Row]:
     """No query stays open between two rows, so the caller may pause while the store changes."""
-    query = f"SELECT id, exporter, payload, count, data FROM {table} WHERE id > ? ORDER BY id LIMIT 1"
+    query = f"SELECT id, exporter, payload, count, data, tenant FROM {table} WHERE id > ? ORDER BY id LIMIT 1"
     while rows := database.reader.execute(query, (id_,)).fetchall():
-        id_, exporter, payload, count, sealed = rows[0]
+        id_, exporter, payload, count, sealed, tenant = rows[0]
         try:
-            yield Row(id_, exporter, payload, count, database.cipher.open(sealed))
+            yield Row(id_, exporter, payload, count, database.cipher.open(sealed), tenant)
         except Unreadable:
             continue
 

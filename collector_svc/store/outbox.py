@@ -22,6 +22,10 @@ class Row(NamedTuple):
     items: int
     at: float
     size: int
+    tenant: str
+
+
+Lane = str | None  # a tenant's part of an outbox, or all of it
 
 
 class Outbox:
@@ -34,16 +38,24 @@ class Outbox:
         self.exporter = exporter
         self.share = share
         self.drop_oldest = drop_oldest
-        self.leased: list[int] = []
+        self.may_borrow = False  # the room that the others do not use
+        self.leased: dict[Lane, list[int]] = {}
         # Payloads of which one more batch is let in past the limit, to show whether the backend takes newer data.
-        self.wanted: set[str] = set()
+        self.wanted: set[tuple[Lane, str]] = set()
         self._asking_gaps: dict[
-            str, tuple[float, float]
-        ] = {}  # when each was last wanted, and the wait after
-        query = f"SELECT payload, sum(count), sum(length(data) + {ROW_BYTES}) FROM outbox WHERE exporter = ? GROUP BY 1"
-        rows = database.writer.execute(query, (exporter,)).fetchall()
-        self.pending: Counter[str] = Counter({payload: count for payload, count, _ in rows})
-        self.size: int = sum(size for *_, size in rows)
+            tuple[Lane, str], tuple[float, float]
+        ] = {}  # when each was wanted, and the wait after
+        self.pending, self.size = Counter[str](), 0
+        # Of each tenant that has something waiting. What has no tenant is under the empty name.
+        self.pending_by_tenant: dict[str, Counter[str]] = {}
+        self.sizes = Counter[str]()
+        query = f"""SELECT payload, sum(count), sum(length(data) + {ROW_BYTES}), tenant
+                    FROM outbox WHERE exporter = ? GROUP BY 1, 4"""
+        for payload, count, size, tenant in database.reader.execute(query, (exporter,)).fetchall():
+            self._add_up(payload, count, size, tenant)
+
+    def pending_in(self, lane: Lane) -> Counter[str]:
+        return self.pending if lane is None else self.pending_by_tenant.get(lane, Counter())
 
     def oldest(self) -> float | None:
         return min((row.at for payload in +self.pending for row in self.rows(payload, most=1)), default=None)
@@ -51,34 +63,45 @@ class Outbox:
     def add(self, batches: Iterable[Redacted], now: float) -> None:
         for batch in batches:
             self._insert(batch, now, None)
-            self.wanted.discard(batch.payload)
+            if self.wanted:
+                self.wanted -= {(None, batch.payload), (batch.tenant, batch.payload)}
 
-    def note_passed(self, payload: str) -> None:
-        self.wanted.discard(payload)
-        self._asking_gaps.pop(payload, None)
+    def note_passed(self, lane: Lane, payload: str) -> None:
+        self.wanted.discard((lane, payload))
+        self._asking_gaps.pop((lane, payload), None)
 
-    def ask_for_newer(self, payload: str, now: float) -> None:
+    def ask_for_newer(self, lane: Lane, payload: str, now: float) -> None:
         """Ever more rarely until some passes, so that a backend which takes nothing cannot fill the disk."""
-        asked_at, gap = self._asking_gaps.get(payload, (-math.inf, _FIRST_ASKING_GAP))
-        if now >= asked_at + gap and payload not in self.wanted:
-            self.wanted.add(payload)
-            self._asking_gaps[payload] = now, 1.25 * gap
+        asked_at, gap = self._asking_gaps.get((lane, payload), (-math.inf, _FIRST_ASKING_GAP))
+        if now >= asked_at + gap and (lane, payload) not in self.wanted:
+            self.wanted.add((lane, payload))
+            self._asking_gaps[lane, payload] = now, 1.25 * gap
 
     def cut(self, whole: Row, parts: list[Redacted]) -> list[Row]:
         """Puts the parts of a row in its place."""
         self.remove([whole.id])
         rows, place = [], whole.place
         for part in parts:
-            rows.append(Row(place, self._insert(part, whole.at, place), part.count, whole.at, len(part.data)))
+            rows.append(
+                Row(
+                    place,
+                    self._insert(part, whole.at, place),
+                    part.count,
+                    whole.at,
+                    len(part.data),
+                    part.tenant,
+                )
+            )
             place += part.count
         return rows
 
     def _insert(self, batch: Redacted, at: float, place: int | None) -> int:
         payload, data = str(batch.payload), self._db.cipher.seal(batch.data)
-        self._resize([(payload, batch.count, len(data))], +1)
-        row = self.exporter, payload, batch.count, at, data, place
+        self._resize([(payload, batch.count, len(data), batch.tenant)], +1)
+        row = self.exporter, payload, batch.count, at, data, place, batch.tenant
         return (
-            self._db.writer.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0
+            self._db.writer.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
+            or 0
         )
 
     def rows(
@@ -89,12 +112,15 @@ class Outbox:
         max_bytes: float = math.inf,
         most: int = _MAX_ROWS_AT_ONCE,
         newest_first: bool = False,
+        lane: Lane = None,
     ) -> list[Row]:
         """From the place `first` on, without the `skipped` ids. One row is given whatever its size."""
-        query = f"""SELECT {PLACE}, id, count, at, length(data) FROM outbox
-                    WHERE exporter = ? AND payload = ? AND {PLACE} >= ? AND id NOT {IN_LIST}
+        # SQLite uses the index of tenants only if the query repeats its condition.
+        in_lane = "? IS NULL" if lane is None else "tenant = ?" + " AND tenant != ''" * bool(lane)
+        query = f"""SELECT {PLACE}, id, count, at, length(data), tenant FROM outbox
+                    WHERE exporter = ? AND payload = ? AND {in_lane} AND {PLACE} >= ? AND id NOT {IN_LIST}
                     ORDER BY {PLACE} {"DESC" * newest_first} LIMIT ?"""
-        given = self.exporter, str(payload), first, *as_list(skipped), most
+        given = self.exporter, str(payload), lane, first, *as_list(skipped), most
         rows: list[Row] = []
         with closing(self._db.reader.execute(query, given)) as found:
             for row in map(Row._make, found):
@@ -103,18 +129,20 @@ class Outbox:
                 rows.append(row)
         return rows
 
-    def lease(self, payload: str, rows: list[Row]) -> tuple[Redacted, int]:
+    def lease(self, payload: str, rows: list[Row], lane: Lane = None) -> tuple[Redacted, int]:
         """What is left of these rows, joined, and how many of their items are damaged. `trim` now spares them."""
-        self.leased = [row.id for row in rows]
+        self.leased[lane], tenants = [row.id for row in rows], {row.tenant for row in rows}
         query = f"SELECT count, data FROM outbox WHERE id {IN_LIST} ORDER BY {PLACE}"
         parts, items, unreadable = [], 0, 0
-        for count, data in self._db.reader.execute(query, as_list(self.leased)).fetchall():
+        for count, data in self._db.reader.execute(query, as_list(self.leased[lane])).fetchall():
             try:
                 parts.append(self._db.cipher.open(data))
                 items += count
             except Unreadable:
                 unreadable += count
-        return Redacted(payload, items, b"".join(parts)), unreadable
+        return Redacted(
+            payload, items, b"".join(parts), tenants.pop() if len(tenants) == 1 else ""
+        ), unreadable
 
     def taken_by(self, backend: str) -> frozenset[str]:
         """The payloads that this backend has ever taken."""
@@ -128,36 +156,48 @@ class Outbox:
 
     def remove(self, ids: list[int]) -> Counter[str]:
         """How many items of each payload were still there."""
-        query = f"SELECT payload, count, length(data) FROM outbox WHERE id {IN_LIST}"
+        query = f"SELECT payload, count, length(data), tenant FROM outbox WHERE id {IN_LIST}"
         rows = self._db.writer.execute(query, as_list(ids)).fetchall()
         self._db.writer.execute(f"DELETE FROM outbox WHERE id {IN_LIST}", as_list(ids))
         self._resize(rows, -1)
-        return sum((Counter({payload: count}) for payload, count, _ in rows), Counter())
+        return sum((Counter({payload: count}) for payload, count, *_ in rows), Counter())
 
     def trim(self) -> None:
-        """Under `on_full: drop_oldest`, brings the outbox back within its limit."""
+        """Under `on_full: drop_oldest`, brings the outbox back within its limit. The largest tenant loses first."""
         excess, doomed = self.size - self.share, list[int]()
         if not self.drop_oldest or excess <= 0:
             return
         # A run's spans may lie in several rows of one job, which share their time; they go together.
-        jobs: dict[float, dict[int, int]] = {}
-        query = "SELECT at, id, length(data) FROM outbox WHERE exporter = ? ORDER BY at"
-        for at, id_, size in self._db.writer.execute(query, (self.exporter,)):
-            jobs.setdefault(at, {})[id_] = size + ROW_BYTES
-        for rows in jobs.values():
-            if excess > 0 and rows.keys().isdisjoint(self.leased):
-                doomed += rows
-                excess -= sum(rows.values())
+        jobs: dict[tuple[str, float], dict[int, int]] = {}
+        query = "SELECT tenant, at, id, length(data) FROM outbox WHERE exporter = ? ORDER BY at"
+        for tenant, at, id_, size in self._db.writer.execute(query, (self.exporter,)):
+            jobs.setdefault((tenant, at), {})[id_] = size + ROW_BYTES
+        left, behind = self.sizes.copy(), {}  # how much its tenant holds from each job on
+        for job, rows in jobs.items():
+            behind[job] = left[job[0]]
+            left[job[0]] -= sum(rows.values())
+        leased = {id_ for ids in self.leased.values() for id_ in ids}
+        for job in sorted(jobs, key=lambda job: -behind[job]):
+            if excess > 0 and leased.isdisjoint(jobs[job]):
+                doomed += jobs[job]
+                excess -= sum(jobs[job].values())
         for payload, count in self.remove(doomed).items():
             self._accounts.record_undelivered(self.exporter, payload, "outbox_full", count)
 
-    def _resize(self, rows: list[tuple[str, int, int]], sign: int) -> None:
-        for payload, count, _ in rows:
+    def _resize(self, rows: list[tuple[str, int, int, str]], sign: int) -> None:
+        for payload, count, *_ in rows:
             self._db.count_held(self.exporter, payload, sign * count)
 
         def apply() -> None:
-            for payload, count, size in rows:
-                self.pending[payload] += sign * count
-                self.size += sign * (size + ROW_BYTES)
+            for payload, count, size, tenant in rows:
+                self._add_up(payload, sign * count, sign * (size + ROW_BYTES), tenant)
 
         self._db.after_commit(apply)
+
+    def _add_up(self, payload: str, count: int, size: int, tenant: str) -> None:
+        self.pending[payload] += count
+        self.size += size
+        self.pending_by_tenant.setdefault(tenant, Counter())[payload] += count
+        self.sizes[tenant] += size
+        if not self.sizes[tenant]:
+            del self.sizes[tenant], self.pending_by_tenant[tenant]

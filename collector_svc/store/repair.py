@@ -41,6 +41,7 @@ _TABLES = {
     "sb": "settings",
     "-nnnnnb": "intake",
     "-nnnnnbn": "intake",
+    "-nnnnnbns": "intake",
     "-nnb": "parked",
     "-nnbn": "parked",
     "-nn-b": "decisions",
@@ -49,14 +50,18 @@ _TABLES = {
     "-ssnnb": "outbox",
     "-ssnnb-": "outbox",
     "-ssnnbn": "outbox",
+    "-ssnnb-s": "outbox",
+    "-ssnnbns": "outbox",
     "-ssnnsb": "dead_letters",
+    "-ssnnsbs": "dead_letters",
     "-bn": "responses",
     "-": "retries",
     "sssn": "ledger",
     "ssn": "held",
 }
-# A row that was written in an earlier format lacks the last column.
-_LAST_COLUMNS: dict[str, list[Any]] = {"-nnnnnb": [0], "-nnb": [0], "-ssnnb": [None]}
+# A row that was written in an earlier format lacks the last columns.
+_LAST_COLUMNS: dict[str, list[Any]] = {"-nnnnnb": [0, ""], "-nnb": [0], "-ssnnb": [None, ""]}
+_LAST_COLUMNS |= {shape: [""] for shape in ("-nnnnnbn", "-ssnnb-", "-ssnnbn", "-ssnnsb")}
 _IN_OUTBOXES = "SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2"
 _LETTERS = {type(None): "-", int: "n", float: "n", str: "s", bytes: "b"}
 _SEALED = ("intake", "decisions", "histories", "outbox", "dead_letters")
@@ -186,7 +191,7 @@ def _is_sound(table: str, values: list[Any], new: Database) -> bool:
     """Sealed values show any damage. The others must at least be such as the service can read."""
     try:
         if table in _SEALED or values[0] == "deployments":
-            new.cipher.open(values[-2 if table in ("intake", "outbox") else -1])
+            new.cipher.open(next(each for each in reversed(values) if isinstance(each, bytes)))
         if table == "parked" or (table == "decisions" and values[3]):
             msgspec.msgpack.decode(values[3], type=list[int])
         elif table == "intake":

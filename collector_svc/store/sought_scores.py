@@ -10,7 +10,7 @@ from collector_svc.store.store import Store
 
 UNJOINED = FAMILIES["collector_scores_without_run_total"]
 
-Places = dict[bytes, bytes]  # by response id: the trace id and then the span id of its call
+Places = dict[scores.Response, bytes]  # the trace id and then the span id of its call
 
 
 class SoughtScores:
@@ -21,9 +21,9 @@ class SoughtScores:
             [msgspec.msgpack.decode(each, type=Fragment) for each in task.fragments]
             for task in self._read.job.tasks
         ]
-        self._ids = {fragment.response_id for each in self._fragments for fragment in each}
+        self._ids = {(fragment.response_id, fragment.tenant) for each in self._fragments for fragment in each}
 
-    def unknown(self) -> set[bytes]:
+    def unknown(self) -> set[scores.Response]:
         return self._ids - self._store.responses.find(self._ids).keys()
 
     def move(self, archived: Places, now: float) -> None:
@@ -33,7 +33,7 @@ class SoughtScores:
         waits_for = ("root", SHUTDOWN) if assembler.settings.at_shutdown == "wait" else ("root",)
         store.abandon(self._read.damaged, "store_damaged")
         for run, fragments in zip(self._read.runs, self._fragments, strict=True):
-            if run.cause in waits_for and fragments[0].response_id not in places:
+            if run.cause in waits_for and (fragments[0].response_id, fragments[0].tenant) not in places:
                 store.database.after_commit(lambda run=run: assembler.leave_open(run, now))  # type: ignore[misc]
                 continue
             store.remove(run)
@@ -41,7 +41,7 @@ class SoughtScores:
                 [each for each in self._read.unreadable if each in run.fragments], "store_damaged"
             )
             for fragment in fragments:
-                self._address(fragment, places.get(fragment.response_id, b""))
+                self._address(fragment, places.get((fragment.response_id, fragment.tenant), b""))
             store.take_in(fragments, now)
 
     def _address(self, fragment: Fragment, place: bytes) -> None:

@@ -32,13 +32,12 @@ from collector_svc.store.limits import Limits
 from collector_svc.store.outbox import Outbox
 from collector_svc.store.receipts import Receipts
 from collector_svc.store.repair import expire_damaged_files, recount
+from collector_svc.store.room import WAITING_SHARE, Room
 
 DECISIONS = FAMILIES["collector_decisions_total"]
 DEAD_LETTERS_EVICTED = FAMILIES["collector_dead_letters_evicted_total"]
 POINTS_UNWANTED = FAMILIES["collector_data_points_unwanted_total"]
 
-# Early decisions start at this share of a limit, which leaves room for the runs that are due.
-_WAITING_SHARE = 0.6
 _EXPIRED_AT_ONCE = 2000
 _MAX_REVIVED_SIZES = 4  # times `runs.max_size`
 
@@ -83,7 +82,8 @@ class Store:
         self.database = database
         self.assembler = assembler
         self.limits = limits
-        self.routes = [destination.route for destination in destinations]
+        self.routes: list[Route] = []
+        self.outboxes: dict[str, Outbox] = {}
         self.registry = registry
         # The same for as long as the store remembers its runs, whose counts so far each summary repeats.
         self.instance_id = hashlib.blake2b(b"instance", key=database.index_key, digest_size=8).hexdigest()
@@ -94,16 +94,27 @@ class Store:
         self.dead_letters = DeadLetters(database, self.accounts)
         self.clock = StoreClock(database)
         self.receipts: Receipts | None = None  # the service keeps them
-        share = limits.outboxes // max(len(destinations), 1)
-        self._may_borrow = {
-            each.route.exporter for each in destinations if not (each.max_size or each.drop_oldest)
-        }
-        self.outboxes = {
-            each.route.exporter: Outbox(
-                database, self.accounts, each.route.exporter, each.max_size or share, each.drop_oldest
+        self.room = Room(limits, assembler)
+        self.use(destinations)
+
+    def use(self, destinations: list[Destination]) -> None:
+        """Reads only. What waits for an exporter that is not among them stays until `make_dead_letters`."""
+        known = {(route.exporter, payload) for route in self.routes for payload in route.payloads}
+        share, outboxes = self.limits.outboxes // max(len(destinations), 1), {}
+        for each in destinations:
+            name = each.route.exporter
+            outbox = outboxes[name] = self.outboxes.get(name) or Outbox(
+                self.database, self.accounts, name, 0, False
             )
-            for each in destinations
-        }
+            outbox.share, outbox.drop_oldest = each.max_size or share, each.drop_oldest
+            outbox.may_borrow = not (each.max_size or each.drop_oldest)
+        self.routes, self.outboxes = [each.route for each in destinations], outboxes
+        self.room.outboxes = list(outboxes.values())
+        for route in self.routes if known else ():
+            for payload in route.payloads - {payload for name, payload in known if name == route.exporter}:
+                self.registry.add(
+                    accounts.RECOVERED[payload], (route.exporter,), self.pending(route, payload)
+                )
 
     def recover(self, now: float) -> None:
         """Reads only, so that a service on a full disk can still start and drain."""
@@ -141,50 +152,23 @@ class Store:
             for payload in r.payloads
         }
 
-    def for_removed_exporters(self) -> list[tuple[str, str, int]]:
-        """Exporter, payload and count of what waits for exporters that are no longer configured."""
-        rows = self.database.reader.execute("SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2")
-        return [row for row in rows if row[0] not in self.outboxes]
+    def has_removed_exporters(self) -> bool:
+        """Whether anything waits for an exporter that is no longer configured."""
+        waiting = self.database.reader.execute("SELECT DISTINCT exporter FROM outbox").fetchall()
+        return any(exporter not in self.outboxes for (exporter,) in waiting)
 
-    def make_dead_letters(self, stranded: list[tuple[str, str, int]]) -> None:
-        for exporter, payload, count in stranded:
-            self.dead_letters.take_outbox(exporter, STRANDED)
-            self.database.count_held(exporter, payload, -count)
-            self.accounts.count(accounts.RECOVERED, payload, exporter, count)
-            self.accounts.record_undelivered(exporter, payload, STRANDED, count)
+    def make_dead_letters(self, at_start: bool) -> None:
+        """Of what waits for those exporters."""
+        query = "SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2"
+        for exporter, payload, count in self.database.writer.execute(query).fetchall():
+            if exporter not in self.outboxes:
+                self.dead_letters.take_outbox(exporter, STRANDED)
+                self.database.count_held(exporter, payload, -count)
+                self.accounts.count(accounts.RECOVERED, payload, exporter, count * at_start)
+                self.accounts.record_undelivered(exporter, payload, STRANDED, count)
 
     def pending(self, route: Route, payload: str) -> int:
         return self.outboxes[route.exporter].pending[payload] + self.assembler.items[payload]
-
-    def limit_of(self, outbox: Outbox) -> int:
-        if outbox.exporter not in self._may_borrow:
-            return outbox.share
-        others = (each for each in self.outboxes.values() if each is not outbox)
-        used = sum(each.size if each.exporter in self._may_borrow else each.share for each in others)
-        # Open runs count twice, since they may grow on their way into the outbox.
-        return max(
-            outbox.share, self.limits.in_transit - self.limits.headroom - used - 2 * self.assembler.size
-        )
-
-    def is_full(self, outbox: Outbox) -> bool:
-        """Whether it stops new requests."""
-        return outbox.size >= outbox.share and not outbox.drop_oldest and outbox.size >= self.limit_of(outbox)
-
-    def _lets_in(self, full: Outbox, signal: Signal | None) -> bool:
-        # Only traces can show that a backend which refuses another signal merely lacks it.
-        if signal is Signal.TRACES and not full.pending[Signal.TRACES]:
-            return True
-        return not full.wanted.isdisjoint((signal, RUNS)) and self.assembler.size < self.limits.headroom // 4
-
-    def refusal(self, signal: Signal | None = None) -> str | None:
-        """Why no more can be accepted just now."""
-        if any(
-            self.is_full(outbox) and not self._lets_in(outbox, signal) for outbox in self.outboxes.values()
-        ):
-            return "outbox_full"
-        if self.assembler.size >= self.limits.intake:
-            return "intake_full"
-        return "memory_full" if self.assembler.memory >= self.limits.open_runs_in_memory else None
 
     def accept(self, received: Received, transport: str, now: float) -> None:
         self.accounts.count(accounts.RECEIVED, received.signal, transport, received.accepted)
@@ -232,16 +216,8 @@ class Store:
         self.decide_early()
 
     def decide_early(self) -> None:
-        size, memory = self.limits.intake * _WAITING_SHARE, self.limits.open_runs_in_memory * _WAITING_SHARE
+        size, memory = self.limits.intake * WAITING_SHARE, self.limits.open_runs_in_memory * WAITING_SHARE
         self.assembler.decide_early(int(size), int(memory))
-
-    def has_room_to_decide(self) -> bool:
-        """A full outbox stops new requests. What was acknowledged still moves on, into the room it frees."""
-        is_blocked = any(self.is_full(outbox) and not outbox.wanted for outbox in self.outboxes.values())
-        return not is_blocked or self._in_transit() < self.limits.in_transit
-
-    def _in_transit(self) -> int:
-        return self.assembler.size + sum(outbox.size for outbox in self.outboxes.values())
 
     def dispatch(self, runs: list[OpenRun], now: float) -> Dispatched:
         """Reads only."""
@@ -320,7 +296,10 @@ class Store:
             )
         if result.forwarded or result.linked:
             self._pass_on(result, now)
-        for route in result.routes:
+        finished = [stored for run, _, _ in done for stored in run.fragments]
+        if result.routes != self.routes:
+            self._count_for_added(result.routes, finished)
+        for route in (each for each in result.routes if each.exporter in self.outboxes):
             batches = result.batches.get(route.stream, [])
             self.outboxes[route.exporter].add((b for b in batches if b.payload in route.payloads), now)
             for (sampling, signal, outcome), count in result.tally.items():
@@ -331,7 +310,6 @@ class Store:
         for (exporter, payload), count in result.released.items():
             self.accounts.record_undelivered(exporter, payload, REVIVED, count)
         self.abandon(dispatched.damaged, "store_damaged")
-        finished = [stored for run, _, _ in done for stored in run.fragments]
         self._count_held(finished, -1)
         if dispatched.unreadable:
             self.count_undelivered(
@@ -348,12 +326,21 @@ class Store:
 
         self.database.after_commit(finish)
 
+    def _count_for_added(self, served: list[Route], finished: list[StoredFragment]) -> None:
+        """A reload has added these exporters, or their signals, while a worker had the runs."""
+        had = {(route.exporter, payload) for route in served for payload in route.payloads}
+        for route, stored in itertools.product(self.routes, finished):
+            if stored.signal in route.payloads and (route.exporter, stored.signal) not in had:
+                self.accounts.record_undelivered(
+                    route.exporter, stored.signal, accounts.NOT_ROUTED, stored.items
+                )
+
     def _pass_on(self, result: Result, now: float) -> None:
         """Gives other runs their scores, and tells those that can still be had of the links to them."""
         notices = {
             self.intake.key_of(notice): notice
-            for trace_id, policies in result.linked.items()
-            for notice in link_notices(trace_id, list(dict.fromkeys(policies)))
+            for run_id, policies in result.linked.items()
+            for notice in link_notices(run_id, list(dict.fromkeys(policies)))
         }
         parked = self.decisions.with_parked(notices)
         wanted = [notice for key, notice in notices.items() if key in parked or key in self.assembler]
@@ -411,7 +398,7 @@ class Store:
     def clean_up(self, now: float, disk_is_full: bool = False) -> bool:
         """Deletes some of what is too old or over its share. True if there is more to do."""
         runs, limits = self.assembler.settings, self.limits
-        spare = min(limits.intake - self.assembler.size, limits.in_transit - self._in_transit())
+        spare = min(limits.intake - self.assembler.size, limits.in_transit - self.room.in_transit())
         # A kept run that awaits its route has not been delivered, so it stays for longer than a dropped one.
         room = 0 if disk_is_full else spare - self.intake.parked_sizes[True]
         awaited = min(runs.decision_window, limits.raw_age)
@@ -428,7 +415,7 @@ class Store:
         self.responses.expire(now - runs.decision_window, limits.responses)
         for outbox in self.outboxes.values():
             outbox.trim()
-            if outbox.size < self.limit_of(outbox):
+            if outbox.size < self.room.limit_of(outbox):
                 retried = self.dead_letters.take_retries(outbox.exporter)
                 if not any(each.with_records for each in self.routes if each.exporter == outbox.exporter):
                     retried = list(map(without_records, retried))  # they may have been an archive's
@@ -451,7 +438,7 @@ class Store:
 
     def take_expired(self, now: float) -> list[OpenRun]:
         """Runs to abandon. One that is merely old, after a long stop, is processed like any other."""
-        return [] if self.has_room_to_decide() else self.assembler.take_older(now - self.limits.raw_age)
+        return [] if self.room.may_decide() else self.assembler.take_older(now - self.limits.raw_age)
 
     def trim_dead_letters(self) -> None:
         if evicted := self.dead_letters.trim(self.limits.dead_letters, self.limits.in_transit):

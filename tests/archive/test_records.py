@@ -111,7 +111,7 @@ def test_a_record_has_no_key_that_redaction_hid_and_reaches_no_other_exporter(tm
     world.config = config_from({"exporters": {"file": {"path": "out"}}})
     world.restart()
     with world.database.transaction():
-        world.store.make_dead_letters(world.store.for_removed_exporters())
+        world.store.make_dead_letters(at_start=True)
     letters = world.store.dead_letters
     (stranded,) = [each.id for each in letters.all() if each.payload == "traces"]
     assert has_a_record(letters.read(stranded)) and b"jane" not in letters.read(stranded).data

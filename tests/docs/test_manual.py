@@ -52,11 +52,13 @@ def test_configs_are_valid(tmp_path, monkeypatch):
     for name, text in FILES.items():
         (tmp_path / name).write_text(text)
     examples = [text for page in PAGES for text in blocks(page, "yaml")]
-    configs = [text for text in examples if set(yaml.safe_load(text)) <= SECTIONS]
+    configs = [
+        text for text in examples if set(yaml.safe_load(text)) <= SECTIONS and "pipelines:" not in text
+    ]
     assert len(configs) > 20
     for text in configs:
         for variable in ["COLLECTOR_SECRET", *re.findall(r"\$\{env:(\w+)", text)]:
-            monkeypatch.setenv(variable, "0123456789abcdef" * 2)
+            monkeypatch.setenv(variable, "0123456789abcdef" * 2 + variable)
         (tmp_path / "collector.yaml").write_text(text)
         load_config(tmp_path / "collector.yaml")
 

@@ -8,7 +8,7 @@ import pytest
 from opentelemetry.proto.metrics.v1.metrics_pb2 import Metric
 
 from collector_svc.exporters import delivery
-from collector_svc.exporters.delivery import Delivery
+from collector_svc.exporters.delivery import Delivery, Link
 from collector_svc.exporters.protocol import (
     ExporterSettings,
     Invalid,
@@ -61,7 +61,7 @@ class Script:
         self.restart()
 
     def restart(self):
-        self.delivery = Delivery(self.name, self, self.settings, self.store, self, self.world.registry)
+        self.delivery = Delivery(self.name, None, Link(self, self.settings), self.store, self)
 
     def add(self, *items):
         message = metrics_request(*items) if hasattr(items[0], "gauge") else request(*items)
@@ -423,7 +423,7 @@ def test_a_full_outbox_lets_little_more_in_however_long_its_backend_takes_nothin
     script.add(*spans(300))
     for _ in range(400):
         script.play(2)
-        if not script.store.refusal(Signal.TRACES):
+        if not script.store.room.refusal(Signal.TRACES):
             script.add(span())
             let_in += 1
     assert let_in == 0 if failure is TryAgain else 10 < let_in < 25

@@ -33,7 +33,7 @@ def in_front(path, ports, directory):
         )
     config["service"]["telemetry"] = {"metrics": {"level": "none"}}
     (directory / "front.yaml").write_text(yaml.safe_dump(config))
-    with serving([TOOLS / "otelcol-router", "--config=front.yaml"], client.ports["http"], directory):
+    with serving([TOOLS / "otelcol-interop", "--config=front.yaml"], client.ports["http"], directory):
         yield client
 
 

@@ -1,6 +1,6 @@
 # What `make interop` runs against, all under .tools/. It needs Go, Node.js 20 and Debian's apt-get.
 HERE := tests/interop
-INTEROP_TOOLS := .tools/otelcol .tools/otelcol-router .tools/go-client .tools/js/client.js .tools/kustomize .tools/docker-compose \
+INTEROP_TOOLS := .tools/otelcol .tools/otelcol-interop .tools/go-client .tools/js/client.js .tools/kustomize .tools/docker-compose \
 	.tools/debian/usr/bin/prometheus .tools/phoenix/bin/phoenix .tools/schemas/bin/kubernetes-validate \
 	.tools/agent/bin/opentelemetry-instrument .tools/llama/model.gguf
 
@@ -8,9 +8,9 @@ INTEROP_TOOLS := .tools/otelcol .tools/otelcol-router .tools/go-client .tools/js
 interop: .venv/.installed-dev $(INTEROP_TOOLS)
 	$(BIN)/pytest -q -rsP $(HERE) $(ARGS)
 
-# The benchmark's Collector, with what the Kubernetes router needs.
-.tools/otelcol-router: $(wildcard bench/peer/go.* bench/peer/*.go)
-	cd bench/peer && CGO_ENABLED=0 go build -tags router -trimpath -o $(CURDIR)/$@ .
+# The benchmark's Collector, with what only these tests need.
+.tools/otelcol-interop: $(wildcard bench/peer/go.* bench/peer/*.go)
+	cd bench/peer && CGO_ENABLED=0 go build -tags interop -trimpath -o $(CURDIR)/$@ .
 
 .tools/go-client: $(wildcard $(HERE)/go/*)
 	cd $(HERE)/go && CGO_ENABLED=0 go build -trimpath -o $(CURDIR)/$@ .

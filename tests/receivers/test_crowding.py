@@ -193,10 +193,25 @@ def test_the_quietest_connection_makes_way_for_a_new_one(service, connect, trans
             pass
 
 
-def test_the_log_names_a_compression_that_grpc_cannot_read(service, connect):
+def test_the_reply_and_the_log_name_a_compression_that_grpc_cannot_read(service, connect):
     connection, message = connect("grpc"), zstd.compress(request(span()).SerializeToString())
     before = service.metric("collector_requests_refused_total", reason="unreadable")
     start_call(connection, {"grpc-encoding": "zstd"})
     connection.sendall(frame(0, 1, struct.pack(">BI", 1, len(message)) + message))
     service.wait_for_metric("collector_requests_refused_total", before + 1, reason="unreadable")
     assert "zstd or snappy" in service.log
+    reply = b""
+    while b"zstd/snappy unsupported; use gzip/none" not in reply:
+        reply += connection.recv(4096) or pytest.fail("the reply does not name the compression")
+
+
+def test_an_idle_grpc_sender_may_ping_as_often_as_it_likes(connect):
+    connection = connect("grpc")
+    connection.sendall(b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + frame(4, 0, b"", 0))
+    replies = connection.makefile("rb")
+    for number in range(10):
+        connection.sendall(frame(6, 0, number.to_bytes(8), 0))
+        while (head := replies.read(9))[3:5] != b"\x06\x01":
+            assert head and head[3] != 7, "it was told to go away"
+            replies.read(int.from_bytes(head[:3]))
+        assert replies.read(8) == number.to_bytes(8)

@@ -50,7 +50,7 @@ def test_only_an_upload_that_stalls_or_drips_gives_way(memory, clock, each_tenth
 
 
 def test_it_is_not_ready_while_ordinary_requests_are_refused(clock):
-    store = SimpleNamespace(limits=Limits(), refusal=lambda signal: None)
+    store = SimpleNamespace(limits=Limits(), room=SimpleNamespace(refusal=lambda *_: None))
     admission = Admission(store, SimpleNamespace(full=False), None, None)
     admission.memory.clock = lambda: clock.now
     with pytest.raises(MemoryFull):

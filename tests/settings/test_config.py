@@ -2,6 +2,7 @@ import pytest
 
 from collector_svc.config.loading import load_config
 from collector_svc.settings.errors import UserError
+from tests.docs.test_manual import ROOT, blocks
 
 CLEAN = """\
 processors:
@@ -176,3 +177,46 @@ def test_a_protection_that_is_left_empty_is_an_error(load, key, value):
         UserError, match=rf"c.yaml:{len(key.splitlines())}: .*{key.split()[-1]} this is empty"
     ):
         load(f"{key} {value}\n")
+
+
+def test_every_fault_is_reported_at_once_with_its_line(tmp_path):
+    (tmp_path / "c.yaml").write_text(
+        """receivers: {otlp: {protocols: {grpc: {endpoint: nowhere}}}}
+processors:
+  sampling: {probability: 200%, unti: run}
+  redaction: {content: "${env:NO_SUCH_VARIABLE}"}
+  cost: {prices: absent.yaml}
+exporters:
+  otlp_http: {endpiont: "https://a.example", redaction: redaction/none}
+  file: {}
+  file: {}
+service: {workers: 0}
+"""
+    )
+    with pytest.raises(UserError) as raised:
+        load_config(tmp_path / "c.yaml")
+    count, *faults = str(raised.value).replace(f"{tmp_path}/", "").splitlines()
+    assert count == "9 faults"
+    assert [each.split()[0] for each in faults] == [
+        *(f"c.yaml:{line}:" for line in (1, 3, 3, 4, 5, 7, 7, 9, 10))
+    ]
+
+
+def test_the_collectors_components_are_told_what_they_are_called_here(tmp_path):
+    (tmp_path / "c.yaml").write_text(blocks(ROOT / "docs/from-a-collector.md", "yaml")[0])
+    with pytest.raises(UserError) as raised:
+        load_config(tmp_path / "c.yaml")
+    said = dict(line.split(": ", 2)[1:] for line in str(raised.value).splitlines()[1:])
+    expected = {
+        "processors.memory_limiter": "service.limits.memory",
+        "processors.attributes.actions[1].action": "redaction.fields",
+        "processors.filter": "drop_spans",
+        "processors.tail_sampling": "`sampling`",
+        "processors.batch": "not needed",
+        "exporters.otlp_http.sending_queue": "outbox_size",
+        "extensions.file_storage": "not needed",
+        "service.extensions": "remove",
+        "service.pipelines": "`when`",
+    }
+    assert said.keys() == expected.keys()
+    assert [key for key, word in expected.items() if word not in said[key]] == []

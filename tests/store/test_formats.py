@@ -30,7 +30,7 @@ def test_a_store_of_every_format_opens_whole(tmp_path, stored):
     """It holds parts 1 and 2 of a kept run and of a dropped one, part 2 of an open run, and a dead letter.
 
     From format 2 on it also holds two data points, from 4 on a response that has been billed, and from 5 on one
-    whose run is known.
+    whose run is known. From 6 on it holds an open run of a tenant.
     """
     (tmp_path / "store.db").write_bytes(gzip.decompress(stored.read_bytes()))
     world = World(tmp_path, config_from(CONFIG))
@@ -43,6 +43,9 @@ def test_a_store_of_every_format_opens_whole(tmp_path, stored):
         for run, trace in TRACES.items()
     }
     assert left == {"kept": [1, 2, 3], "dropped": [1, 2, 3], "open": [1, 2]}
+    assert [each.tenant for each in world.batches["file"] if each.tenant] == ["acme"] * (
+        stored.name > "format-6"
+    )
     assert len(world.points) == (0 if stored.name == "format-1.db.gz" else 2)
     assert world.metric("collector_tokens_total") == 3 * 10**6  # two calls were counted before
     assert world.metric("collector_spans_lifetime_total", outcome="sampled_out") == 2
@@ -50,5 +53,5 @@ def test_a_store_of_every_format_opens_whole(tmp_path, stored):
     world.send(chat({"gen_ai.response.id": "chatcmpl-of-format-4"}))
     world.wait(6)
     assert world.metric("collector_tokens_total") == 3 * 10**6 + 1100 * (stored.name < "format-4")
-    known = world.store.responses.find([b"chatcmpl-of-format-5"])
+    known = world.store.responses.find([(b"chatcmpl-of-format-5", "")])
     assert [place[:16] for place in known.values()] == [TRACES["kept"]] * (stored.name > "format-5")

@@ -108,7 +108,7 @@ def test_data_for_an_exporter_that_is_gone_becomes_dead_letters(tmp_path):
     world.config = config_from({"exporters": {"file/new": {}}})
     world.restart()
     with world.database.transaction():
-        world.store.make_dead_letters(world.store.for_removed_exporters())
+        world.store.make_dead_letters(at_start=True)
     assert [(each.exporter, each.count, each.reason) for each in world.store.dead_letters.all()] == [
         ("file/old", 1, "exporter_removed")
     ]
@@ -124,7 +124,7 @@ def test_raw_data_that_back_pressure_holds_up_expires_and_is_counted(tmp_path):
     world.send(span({"gen_ai.prompt": "x" * 100}, parent=span()), span({"gen_ai.prompt": "x" * 900_000}))
     world.decide(6)
     world.store.advance(world.now + 300)
-    assert not world.store.has_room_to_decide() and not world.store.take_expired(world.now + 2 * 86400)
+    assert not world.store.room.may_decide() and not world.store.take_expired(world.now + 2 * 86400)
     with world.database.transaction():
         world.store.abandon(world.store.take_expired(world.now + 4 * 86400), "expired")
     assert world.metric("collector_spans_dropped_total", reason="expired") == 1

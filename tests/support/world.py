@@ -62,7 +62,7 @@ class World:
 
     def send(self, *items, **origin):
         """False if it was refused."""
-        if self.store.refusal():
+        if self.store.room.refusal():
             return False
         self.accept(request(*items, **origin))
         return True

@@ -184,7 +184,7 @@ class Erasures:
 
 def make_anonymous(run: Summary, shared_keys: set[str], key: bytes) -> None:
     """Spend and outcomes stay. Ids, names, exact times and attributes that could single someone out go."""
-    trace_id, seconds = run.trace_id, run.start_time % _MINUTE
+    trace_id, of_tenant, seconds = run.trace_id, run.trace_id[32:], run.start_time % _MINUTE
 
     def impersonal(attributes: dict[str, str] | None) -> dict[str, str]:
         # A sender's policy may hash a key that ours does not know for a person's.
@@ -195,7 +195,7 @@ def make_anonymous(run: Summary, shared_keys: set[str], key: bytes) -> None:
         return _anonymous_id(trace_id + id_, 8, key)
 
     run.trace_id, run.erased, run.attributes = (
-        _anonymous_id(trace_id, 16, key),
+        _anonymous_id(trace_id, 16, key) + of_tenant,
         True,
         impersonal(run.attributes),
     )
@@ -209,7 +209,7 @@ def make_anonymous(run: Summary, shared_keys: set[str], key: bytes) -> None:
         call.span_id, call.attributes = stand_in(call.span_id), impersonal(call.attributes)
         if id_ := call.response_id:  # another run may have the same response, which must still count once
             call.response_id = (
-                stand_in(id_) if re.fullmatch(WEAK_RESPONSE_ID, id_) else str(_call_digest(id_))
+                stand_in(id_) if re.fullmatch(WEAK_RESPONSE_ID, id_) else str(_call_digest(id_ + of_tenant))
             )
         call.entered_from = call.entered_from and stand_in(call.entered_from)
         call.spans_below = call.spans_below and list(map(stand_in, call.spans_below))

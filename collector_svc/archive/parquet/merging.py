@@ -140,9 +140,11 @@ CALLS_AT_ONCE, _SHARES = 24_000_000, 16
 REPEATS = "derived.repeats"
 NO_REPEATS = "(SELECT 0::UBIGINT AS run, 0::UBIGINT AS id LIMIT 0)"
 
+# After its 32 digits, a run's id has its tenant.
 _RESPONSES = """(
     SELECT trace_id, call,
-        CASE WHEN erased THEN TRY_CAST(call.response_id AS UBIGINT) ELSE {digest}(call.response_id) END AS response
+        CASE WHEN erased THEN TRY_CAST(call.response_id AS UBIGINT)
+            ELSE {digest}(call.response_id || substr(trace_id, 33)) END AS response
     FROM (SELECT trace_id, erased, unnest(calls) AS call FROM {runs})
     WHERE NOT regexp_full_match(call.response_id, '{weak}') AND call.input_tokens + call.output_tokens > 0)"""
 # The earliest run that has a price counts. An id that comes with other counts too is given to every response.

@@ -16,7 +16,7 @@ from collector_svc.archive.parquet.files import Files
 from collector_svc.archive.parquet.merging import NO_REPEATS, REPEATS, find_repeats, runs_to_merge
 from collector_svc.archive.parquet.parts import CATALOG
 from collector_svc.archive.parquet.repair import QueryFailed
-from collector_svc.archive.parquet.views import ALL_SPEND, INTERNAL_VIEWS, VIEWS
+from collector_svc.archive.parquet.views import ALL_SPEND, INTERNAL_VIEWS, VIEWS, WITH_TENANT
 from collector_svc.archive.rows import Sealer
 from collector_svc.archive.tables import LOGS, SPANS, TABLES, TOTALS
 from collector_svc.genai.coerce import as_data
@@ -75,7 +75,7 @@ class ParquetSession(Session):
             )
         lists_views = any(word in sql.lower() for word in ("show", "information_schema", "duckdb_"))
         words = set(re.findall(r"\w+", sql.lower()))
-        self._define([name for name in VIEWS if lists_views or name in words])
+        self._define([name for name in VIEWS if lists_views or name in words], for_users=True)
         try:
             result = self._duck.execute(sql)
         except duckdb.Error as error:
@@ -116,13 +116,14 @@ class ParquetSession(Session):
             if damage.is_a_loss and part.table != CATALOG and not (is_before or is_after):
                 self.warn(f"This may be incomplete, since {damage}.")
 
-    def _define(self, names: list[str]) -> None:
+    def _define(self, names: list[str], for_users: bool = False) -> None:
         """Only when it is named, since each view costs a look at its files."""
         for name in names:
             if view := self._undefined.pop(name, None):
                 if name == "content":
                     kinds: Any = (["VARCHAR", "BLOB"], "VARCHAR")
                     self._duck.create_function("unseal", self._unseal, *kinds, null_handling="special")  # type: ignore[call-overload]
+                view = WITH_TENANT.replace("{}", view) if for_users and name != "spend" else view
                 self._duck.execute(f"CREATE VIEW {name} AS {self._filled(view, self._to_merge)}")
 
     def _filled(self, sql: str, to_merge: str) -> str:

@@ -116,6 +116,10 @@ VIEWS = {
             unseal(key_id, sealed)::JSON AS content
         FROM {{content}}""",
 }
+# As stored, a tenant's run has the tenant in its id.
+WITH_TENANT = (
+    "SELECT * REPLACE (trace_id[:32] AS trace_id), nullif(substr(trace_id, 34), '') AS tenant FROM ({})"
+)
 # For our own SQL. `Session` says what they hold.
 INTERNAL_VIEWS = {
     "stored_passes": "FROM {runs}",

@@ -17,11 +17,12 @@ from collector_svc.inspect.explanation import collect, explain_runs
 from collector_svc.inspect.live.client import NoAnswer, ask, find_service
 from collector_svc.inspect.offline import Offline
 from collector_svc.inspect.run_view import RunView
+from collector_svc.otlp.tenants import RUN_ID_FORM
 from collector_svc.record.stored_run import typed_id
 from collector_svc.review.packet import Packets
 from collector_svc.settings.errors import UserError
 
-_is_trace_id = re.compile(r"(0x)?[0-9a-fA-F]{1,32}").fullmatch
+_is_trace_id = re.compile(RUN_ID_FORM).fullmatch
 
 
 def explain(
@@ -44,7 +45,13 @@ def explain(
     ] = False,
 ) -> None:
     """Show each run's cost, errors, violations and sampling rule, and what happens to each field."""
-    if files and len(files) == 1 and not trace and _is_trace_id(str(files[0])) and not files[0].exists():
+    if (
+        files
+        and len(files) == 1
+        and not trace
+        and _is_trace_id(typed_id(str(files[0])))
+        and not files[0].exists()
+    ):
         trace, files = str(files[0]), None
     if trace and not files and not packet:
         _explain_trace(config, trace, exporter)
@@ -77,7 +84,7 @@ def _explain_trace(path: Path | None, trace: str, exporter: str | None) -> None:
     state_dir, config = find_service(path)
     archives = config.archives if config else {}
     try:
-        view = ask(state_dir, "/run", RunView, id=typed_id(trace)[:64])
+        view = ask(state_dir, "/run", RunView, id=typed_id(trace)[:100])
     except NoAnswer as from_service:
         # With no config file, the archive with every default is read.
         if path and not archives:

@@ -42,7 +42,12 @@ class Book:
         return await self._committer.write_with_retry(change)
 
     async def settle(
-        self, day: int | None, usd: float, key: bytes = b"", records: list[bytes] | None = None
+        self,
+        day: int | None,
+        usd: float,
+        key: bytes = b"",
+        records: list[bytes] | None = None,
+        tenant: str = "",
     ) -> None:
         """`usd` corrects what was reserved on `day`. The records come in just when `key` counts as judged."""
 
@@ -52,7 +57,9 @@ class Book:
             self._write(_Page(page.day, page.usd + usd * (day == page.day), judged))
             if records:
                 store.accept(
-                    split_request(Signal.LOGS, logs_request(SERVICE, records)), "judge", store.clock.now()
+                    split_request(Signal.LOGS, logs_request(SERVICE, records), owner=tenant),
+                    "judge",
+                    store.clock.now(),
                 )
 
         await self._committer.write_with_retry(change)

@@ -25,6 +25,7 @@ from collector_svc.genai.coerce import as_number
 from collector_svc.genai.facts import Usage
 from collector_svc.metrics.meter import FAMILIES
 from collector_svc.otlp import scores
+from collector_svc.otlp.tenants import run_id
 from collector_svc.otlp.values import Value
 from collector_svc.record.batches import Redacted
 from collector_svc.record.quality import Answer, decode_answers
@@ -62,7 +63,9 @@ class JudgeExporter:
         """If the API fails, the batch comes again, and what has been judged of it is not asked twice."""
         judged, failures = await self._book.judged(), list[SendFailure]()
         questions = {
-            hashlib.blake2b(f"{answer.trace_id} {each.name}".encode(), digest_size=8).digest(): (answer, each)
+            hashlib.blake2b(
+                f"{run_id(answer.trace_id, answer.tenant)} {each.name}".encode(), digest_size=8
+            ).digest(): (answer, each)
             for answer in decode_answers(batch.data)
             for each in self._settings.evaluations
         }
@@ -121,7 +124,7 @@ class JudgeExporter:
             }
             ids = bytes.fromhex(answer.trace_id), bytes.fromhex(answer.span_id)
             records.append(scores.log_record(scores.pairs_of(result | {scores.BY_JUDGE: True}), *ids))  # type: ignore[arg-type]
-        await book.settle(day, self._cost(usage or most) - reserved, key, records)
+        await book.settle(day, self._cost(usage or most) - reserved, key, records, answer.tenant)
         return _SCORED if grade else "invalid_reply"
 
     async def _wait_for_turn(self) -> None:

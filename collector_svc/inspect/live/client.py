@@ -11,7 +11,8 @@ from urllib.parse import urlencode
 
 import msgspec
 
-from collector_svc.config.loading import Config, ServiceSettings, load_config
+from collector_svc.config.loading import load_config
+from collector_svc.config.model import Config, ServiceSettings
 from collector_svc.inspect.live.messages import SOCKET_NAME, socket_address
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import validate

@@ -26,6 +26,11 @@ FAULT_COUNTERS = {
         "Requests were refused",
         "The sender's log has the reply. For wrong_protocol, see the service's log.",
     ),
+    "collector_tenant_requests_refused_total": FaultCounter(
+        "tenant",
+        "A tenant was refused",
+        "Its backend is behind, or it sends more than its share of service.limits.",
+    ),
     "collector_spans_refused_total": FaultCounter(
         "reason", "Spans were refused", "The sender's log has the reply. Senders retry only for some seconds."
     ),

@@ -4,14 +4,15 @@ import asyncio
 import re
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from collector_svc.exporters.delivery import Delivery
+from collector_svc.exporters.deliveries import Deliveries
 from collector_svc.inspect.run_view import RunView, Standing, conclusions_of
 from collector_svc.inspect.wording import counted, duration, items, noun_of
-from collector_svc.otlp.fragments import name_if_summarised
+from collector_svc.otlp.fragments import link_notices
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import NAME_FORM, run_id
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.history import Decision, Routing, decode_decision
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, trace_of_fragment
@@ -29,7 +30,7 @@ NOT_LOST = frozenset(
 )
 
 _SLICE_SECONDS = 0.005
-_is_trace_id = re.compile("[0-9a-f]{32}").fullmatch
+_is_trace_id = re.compile(f"[0-9a-f]{{32}}(@{NAME_FORM})?").fullmatch
 
 
 @dataclass(frozen=True)
@@ -42,32 +43,41 @@ class _Found:
 
 
 class RunFinder:
-    def __init__(self, store: Store, deliveries: list[Delivery]) -> None:
+    def __init__(self, store: Store, deliveries: Deliveries, tenants: Callable[[], list[str]]) -> None:
         self._store = store
-        self._deliveries = {each.name: each for each in deliveries}
+        self._deliveries = deliveries
+        self._tenants = tenants
         self._since = lookup.exporters_since(store.database, list(store.outboxes), store.clock.now())
         self._searching = asyncio.Lock()
 
     def note_exporters(self) -> None:
-        """Saved at each start, so that an exporter is not said to have runs from before its time."""
+        """Saved at each start and reload, so that an exporter is not said to have runs from before its time."""
+        self._since = {name: self._since.get(name, self._store.clock.now()) for name in self._store.outboxes}
         lookup.save_exporters_since(self._store.database, self._since)
 
     async def find(self, spelled: str) -> RunView:
         if not _is_trace_id(spelled):
             raise UserError("the running service finds a run only by all 32 hex digits of its trace id")
-        store, trace_id = self._store, bytes.fromhex(spelled)
-        keys = [store.intake.run_key(name) for name in (trace_id, name_if_summarised(trace_id))]
+        store, (digits, _, tenant) = self._store, spelled.partition("@")
+        if not tenant and not self._is_known(digits):
+            tenants = [each for each in self._tenants() if self._is_known(run_id(digits, each))]
+            if len(tenants) > 1:
+                raise UserError(
+                    f"{len(tenants):,} tenants have such a run; name one, as in {run_id(digits, tenants[0])}"
+                )
+            tenant = "".join(tenants)
+        trace_id, keys = bytes.fromhex(digits), self._keys_of(spelled := run_id(digits, tenant))
         async with self._searching:
             # Read before the search, so that all which this decision sent out is in the rows or has left.
             is_open = not set(keys).isdisjoint(store.assembler.keys())
             key, remembered = next(iter(store.decisions.recall(keys).items()), (keys[0], None))
             at = lookup.last_decided(store.database, key) or 0.0
-            found = await self._search(trace_id)
+            found = await self._search(trace_id, tenant)
         decided = decode_decision(remembered.decision) if remembered else None
         view, routes = RunView(spelled), {route.exporter: route for route in store.routes}
         for name in dict.fromkeys([*routes, *(each.exporter for each in found)]):
             if name != UNPROCESSED and (rows := [each for each in found if each.exporter == name]):
-                view.exporters += self._held(name, rows)
+                view.exporters += self._held(name, tenant, rows)
             elif name in routes and decided:
                 view.exporters.append(self._not_held(routes[name], decided, at))
         if remembered and decided:
@@ -82,6 +92,15 @@ class RunFinder:
                 f"than service.runs.decision_window, which is {duration(store.assembler.settings.decision_window)}"
             )
         return view
+
+    def _keys_of(self, id_: str) -> list[int]:
+        return list(map(self._store.intake.key_of, link_notices(id_, [])))
+
+    def _is_known(self, id_: str) -> bool:
+        return any(
+            key in self._store.assembler or lookup.last_decided(self._store.database, key)
+            for key in self._keys_of(id_)
+        )
 
     def _states(self, decided_at: float | None, is_open: bool, found: list[_Found]) -> Iterator[str]:
         settings = self._store.assembler.settings
@@ -99,7 +118,7 @@ class RunFinder:
         if ids := " ".join(str(each.id) for each in found if each.exporter == UNPROCESSED):
             yield f"set aside, since it kept killing a worker; see `collector-svc dead-letters retry {ids}`"
 
-    async def _search(self, trace_id: bytes) -> list[_Found]:
+    async def _search(self, trace_id: bytes, tenant: str) -> list[_Found]:
         """Data that moves gets a higher id, so reading on until neither table has more cannot miss it."""
         database, found = self._store.database, []
         last: dict[lookup.Table, int] = {"outbox": 0, "dead_letters": 0}
@@ -109,19 +128,19 @@ class RunFinder:
             for table in last:
                 for row in lookup.rows_after(database, table, last[table]):
                     last[table] = row.id
-                    if count := _count_in(row, trace_id):
+                    if row.tenant in ("", tenant) and (count := _count_in(row, trace_id)):
                         found.append(_Found(table, row.id, row.exporter, row.payload, count))
                     if time.monotonic() > pause_at:
                         await asyncio.sleep(_SLICE_SECONDS)
                         pause_at, has_paused = time.monotonic() + _SLICE_SECONDS, True
         return [each for each in found if lookup.has_row(database, each.table, each.id)]
 
-    def _held(self, exporter: str, rows: list[_Found]) -> list[Standing]:
+    def _held(self, exporter: str, tenant: str, rows: list[_Found]) -> list[Standing]:
         standings = []
         if waiting := [each for each in rows if each.table == "outbox"]:
-            detail, delivery = _items_in(waiting), self._deliveries.get(exporter)
-            if delivery and delivery.is_failing and delivery.last_fault:
-                _, failure, _, at = delivery.last_fault
+            detail, fault = _items_in(waiting), self._deliveries.last_fault(exporter, tenant)
+            if fault and self._deliveries.is_failing(exporter, tenant):
+                _, failure, _, at = fault
                 detail += f"; last fault {duration(time.monotonic() - at)} ago: {failure}"
             standings.append(Standing(exporter, "waiting", detail))
         if dead := [each for each in rows if each.table == "dead_letters"]:
@@ -138,7 +157,7 @@ class RunFinder:
                 "not waiting",
                 f"judged already, or not among the {100 * route.judged_share:g}% that it takes",
             )
-        if at < self._since[name]:
+        if at < self._since.get(name, self._store.clock.now()):
             return Standing(name, "not sent", "it was configured after the run was decided")
         if name in decided.declined_by:
             return Standing(name, "not sent", _why_declined(route, decided, self._store.routes))
@@ -153,7 +172,9 @@ class RunFinder:
         # Nothing records which run a lost item belonged to, so any loss leaves a doubt.
         undelivered = lookup.lifetime_counts(self._store.database, name)
         doubts = []
-        if decided.first_at and time.time() - decided.first_at > self._store.clock.now() - self._since[name]:
+        if decided.first_at and time.time() - decided.first_at > self._store.clock.now() - self._since.get(
+            name, self._store.clock.now()
+        ):
             doubts.append("but only what came after it was configured")
         if lost := {reason: count for reason, count in undelivered.items() if reason not in NOT_LOST}:
             total = counted(sum(lost.values()), "items")

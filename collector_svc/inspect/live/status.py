@@ -7,7 +7,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 
 from collector_svc.config.own_metrics import OwnMetrics
-from collector_svc.exporters.delivery import Delivery
+from collector_svc.exporters.deliveries import Deliveries
 from collector_svc.inspect.live.counters import Counters
 from collector_svc.inspect.live.messages import Count, ExporterStatus, Fault, Status
 from collector_svc.inspect.live.problems import FAULT_COUNTERS, find_problems
@@ -50,13 +50,13 @@ class StatusReader:
         self,
         store: Store,
         registry: Registry,
-        deliveries: list[Delivery],
+        deliveries: Deliveries,
         own_metrics: OwnMetrics,
         refusal: Callable[[], str | None],
     ) -> None:
         self._store = store
         self._registry = registry
-        self._deliveries = {each.name: each for each in deliveries}
+        self._deliveries = deliveries
         self._own_metrics = own_metrics
         self._refusal = refusal
         self.prices = ""  # which are in use
@@ -105,9 +105,9 @@ class StatusReader:
 
     def _exporter(self, route: Route, dead_letters: int, now: float) -> ExporterStatus:
         name, payloads = route.exporter, [payload for payload in EXPORTED if payload in route.payloads]
-        outbox, delivery, fault = self._store.outboxes[name], self._deliveries[name], None
-        if delivery.last_fault:
-            payload, what, kind, at = delivery.last_fault
+        outbox, fault = self._store.outboxes[name], None
+        if last := self._deliveries.last_fault(name):
+            payload, what, kind, at = last
             fault = Fault(what, kind, str(payload), time.monotonic() - at)
         lost = Counter[str]()
         for payload in payloads:
@@ -124,10 +124,10 @@ class StatusReader:
             waiting={payload: outbox.pending[payload] for payload in payloads},
             oldest_seconds=max(now - (outbox.oldest() or now), 0),
             outbox_bytes=outbox.size,
-            outbox_limit_bytes=self._store.limit_of(outbox),
+            outbox_limit_bytes=self._store.room.limit_of(outbox),
             dead_letters=dead_letters,
             lost=dict(+lost),
-            failing=delivery.is_failing,
+            failing=self._deliveries.is_failing(name),
             rule_chose_nothing=self.rules.has_chosen_nothing(name),
             last_fault=fault,
         )

@@ -51,13 +51,13 @@ class Follower:
 
 class Tails:
     def __init__(self, exporters: list[str]) -> None:
-        self._exporters = exporters
+        self.exporters = exporters
         self._followers: list[Follower] = []
 
     @contextmanager
     def follow(self, exporter: str | None) -> Iterator[Follower]:
-        if exporter is not None and exporter not in self._exporters:
-            raise UserError(f"--exporter: {unknown_name('exporter', exporter, self._exporters)}")
+        if exporter is not None and exporter not in self.exporters:
+            raise UserError(f"--exporter: {unknown_name('exporter', exporter, self.exporters)}")
         if len(self._followers) >= MAX_FOLLOWERS:
             raise UserError(f"{MAX_FOLLOWERS} tails are open already; close one")
         follower = Follower(exporter)
@@ -93,7 +93,7 @@ class Tails:
         if wanted:
             for stream in reversed(dict.fromkeys(route.stream for route in shown)):
                 tops |= _top_spans(result.batches.get(stream, []))
-        runs = [_tailed(each, tops, self._exporters, now) for each in wanted]
+        runs = [_tailed(each, tops, self.exporters, now) for each in wanted]
         for follower in followers:
             fitting = runs[: follower.room]
             follower.add(fitting, len(passes) - len(fitting))

@@ -15,6 +15,7 @@ from collector_svc.genai.run import Run
 from collector_svc.otlp.fragments import SECRETS_DIFFER, SUMMARISED, Received
 from collector_svc.otlp.records import Origin, read_log
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import TENANT
 from collector_svc.otlp.values import decode_value
 from collector_svc.record.batches import Redacted
 from collector_svc.record.summary import EVALUATE, Summary, decode_lines, summary_batches
@@ -47,7 +48,7 @@ def _version_of(summary: Summary) -> int:
     """The oldest that can say all that it does."""
     is_judged = any(each.by_judge for each in summary.evaluations or ())
     evaluates = any(call.operation == EVALUATE for call in summary.calls or ())
-    return 2 if is_judged or evaluates or summary.negative_feedback else 1
+    return 2 if is_judged or evaluates or summary.negative_feedback or summary.tenant else 1
 
 
 def as_events(batch: Redacted, key: Key, sender: str) -> Redacted:
@@ -79,6 +80,12 @@ def as_events(batch: Redacted, key: Key, sender: str) -> Redacted:
     return batch.rewritten(request.SerializeToString(), Signal.LOGS)
 
 
+def _give_to(tenant: str, summary: Summary) -> None:
+    summary.tenant, summary.attributes = tenant, (summary.attributes or {}) | {TENANT: tenant}
+    for call in summary.calls or ():
+        call.attributes = (call.attributes or {}) | {TENANT: tenant}
+
+
 class EventReader:
     def __init__(self, keys: Keys, is_wanted: bool) -> None:
         """`is_wanted` says whether any exporter takes the summaries of other instances."""
@@ -100,6 +107,9 @@ class EventReader:
                 ]
             fragment.groups = [group for group in fragment.groups if group.items]
         received.fragments = [fragment for fragment in received.fragments if fragment.groups]
+        if received.tenant:
+            for summary in summaries:
+                _give_to(received.tenant, summary)
         return list(summary_batches(summaries))
 
     def _take(self, item: bytes, summaries: list[Summary], received: Received) -> bool:

@@ -74,6 +74,7 @@ class QualityLines:
             _within(MAX_ANSWER, [found.answer])[0],
             _within(MAX_CONVERSATION, earlier[::-1])[::-1],
             _within(MAX_EVIDENCE, evidence_of(stored, found, self._reader.dialect)),
+            run.tenant,
         )
         return [msgspec.json.encode(line)]
 

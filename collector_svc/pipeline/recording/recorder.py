@@ -168,6 +168,7 @@ class Recorder:
             has_root=bool(totals.root_id and not totals.remote_root) or None,
             group_by=self._fields.impersonal_groups if context.calls else None,
             negative_feedback=totals.negative_feedback or None,
+            tenant=run.tenant or None,
         )
 
     def _call(

@@ -1,12 +1,13 @@
 import shutil
 
 import pytest
-from playwright.sync_api import sync_playwright
 
 
 @pytest.fixture
 def browser():
     """For one test, since no other code can start an event loop while Playwright has one."""
+    from playwright.sync_api import sync_playwright
+
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on PATH")
     offline = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--no-proxy-server"]
