@@ -48,7 +48,7 @@ format: .venv/.installed-dev
 
 LOCK := $(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate pyproject.toml
 lock: .venv/.installed-dev
-	$(LOCK) -o requirements.txt
+	$(LOCK) --extra kafka --extra postgres -o requirements.txt
 	$(LOCK) --extra dev --constraint requirements.txt -o requirements-dev.txt
 
 $(BIN)/pip:

@@ -8,6 +8,7 @@ from collector_svc.settings.keys import Key
 from tests.support.backend import Backend
 from tests.support.browser import browser, page  # noqa: F401
 from tests.support.json_api import JsonApi
+from tests.support.postgres import Postgres
 from tests.support.service import RunningService
 from tests.support.trace import Trace
 
@@ -82,3 +83,23 @@ def priced(tmp_path):
         return Trace(cost={"prices": path, **settings}, remembered=remembered)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["files", "postgres"])
+def store(request):
+    """Gives an archive's settings for a new, empty store of each kind."""
+    server = request.param == "postgres" and request.getfixturevalue("postgres")
+    return lambda: {"database": server.new_url()} if server else {}
+
+
+def pytest_collection_modifyitems(items):
+    def is_about_files_alone(item):
+        return item.get_closest_marker("files_only") and "postgres" in item.name
+
+    items[:] = [item for item in items if not is_about_files_alone(item)]

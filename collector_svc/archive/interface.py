@@ -1,24 +1,21 @@
-"""All that reports, review and erasure know of an archive. `parquet` serves it from files, and a database could."""
+"""What an archive's store is. `parquet` keeps the rows in files, and `postgres` in a database."""
 
-import logging
-import re
-from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from collector_svc.genai.units import COUNTED
-from collector_svc.otlp.tenants import RUN_ID_FORM
 from collector_svc.record.batches import Redacted
-from collector_svc.record.stored_run import Row, StoredRun, typed_id
+from collector_svc.record.stored_run import Row
 from collector_svc.record.summary import ALWAYS_CARRIED
-from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from collector_svc.archive.session import Session
 
 NO_TRACE = "log:"  # a log record outside any trace is filed as a run of its own, under this prefix
 # The counts beside input and output.
@@ -26,6 +23,7 @@ UNITS = [name for name in COUNTED if name not in ("input_tokens", "output_tokens
 # What daily totals keep of a call, beside its day and its `group_by` attributes.
 KEPT_IN_TOTALS = """operation provider model request_model service agent prompt_version service_tier cost_source
     price_version unpriced estimated"""
+LONGEST_OVERSTAY = 3600.0  # rows expire together, for this much of their time and not one by one
 TOTAL_COST = "sum(picodollars)::DOUBLE / 1e12"  # over rows of `Session.spend_within`
 
 
@@ -39,6 +37,11 @@ def listed(texts: Iterable[object]) -> str:
 
 def is_among(column: str, texts: Iterable[object]) -> str:
     return f"{column} IN (SELECT unnest({listed(texts)}))"
+
+
+def within(since: datetime | None, until: datetime | None) -> str:
+    bounds = ((">=", since), ("<", until))
+    return " AND ".join(f"start_time {sign} TIMESTAMP '{at}'" for sign, at in bounds if at) or "true"
 
 
 def json_member(column: str, key: str) -> str:
@@ -71,6 +74,32 @@ class Options:
         return {key for key in keys if not self.names_a_person(key)}
 
 
+class Mark(StrEnum):
+    """What rows can be looked up by. The first three come with a value."""
+
+    PERSON = "person"  # one of its identities
+    RESPONSE = "response"  # a summary's call has this response id, which is followed by its run's `@tenant`
+    SCORES = "scores"  # a span has passed on a score, and holds this id of a trace or a response
+    REVIEW = "review"
+    FAILED = "failed"
+    SHARED = "shared"  # a summary's call has the response of another run's
+
+
+class Among(NamedTuple):
+    """The rows that a query needs. A store may give it more, so the query still has its own condition."""
+
+    runs: frozenset[str] | None = None
+    prefix: str = ""  # the first two runs whose ids start so
+    mark: Mark | None = None
+    values: frozenset[str] = frozenset([""])  # of the mark, any one of which will do
+    since: datetime | None = None
+    until: datetime | None = None
+    most: int | None = None  # rows for each value; or with none, the latest
+
+
+EVERY = Among()
+
+
 class Review(NamedTuple):
     verdict: str
     at: float
@@ -88,96 +117,6 @@ class Erased:
 
 class Unstorable(Exception):
     """Rows that no retry can store."""
-
-
-class Session(ABC):
-    """One consistent, read-only look at the archive.
-
-    Our own SQL has the documented views, and four that cost no merging: `stored_passes` has a row for each summary,
-    `stored_totals` for each daily total, `stored_spans` for each span, and `stored_items`
-    the `trace_id` and `identities` of every row.
-    """
-
-    def __init__(self, options: Options) -> None:
-        self.options = options
-        self.warnings: list[str] = []
-        self.logs_warnings = True
-        self.opens_content = True  # if not, runs and verdicts come as if the secret were missing
-
-    @abstractmethod
-    def interrupt(self) -> None:
-        """From any thread. The query that is running raises an error."""
-
-    @abstractmethod
-    def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
-        """The names of the columns, and the rows."""
-
-    @abstractmethod
-    def spend_within(self, since: datetime | None, until: datetime | None) -> str:
-        """SQL for the calls, and for the daily totals of those that have expired. It is right only for that period."""
-
-    @abstractmethod
-    def runs_where(self, condition: str) -> str:
-        """SQL for the rows of `runs` that have a pass like this. The others are not even read for repeats."""
-
-    @abstractmethod
-    def load_runs(self, trace_ids: list[str], whole: bool = False) -> Iterator[StoredRun]:
-        """Unless `whole`, a very large run has only its first spans and log records."""
-
-    @abstractmethod
-    def reviews(self) -> dict[str, Review]:
-        """By trace id, oldest first."""
-
-    @abstractmethod
-    def warn_of_lost_rows(self, since: datetime | None, until: datetime | None) -> None: ...
-
-    def tuples(self, sql: str) -> list[tuple[Any, ...]]:
-        return self.select(sql)[1]
-
-    def rows(self, sql: str) -> list[Row]:
-        names, found = self.select(sql)
-        return [dict(zip(names, row, strict=True)) for row in found]
-
-    def warn(self, warning: str) -> None:
-        if warning not in self.warnings:
-            self.warnings.append(warning)
-            if self.logs_warnings:
-                logger.warning("%s", warning)
-
-    def find_trace(self, given: str) -> str:
-        """The one trace id that starts like this."""
-        start = typed_id(given)
-        if not re.fullmatch(RUN_ID_FORM, start):
-            raise UserError("a trace id is up to 32 hex digits")
-        is_meant = f"trace_id = '{start}'" if "@" in start else f"trace_id LIKE '{start}%'"
-        query = f"SELECT DISTINCT trace_id FROM stored_items WHERE {is_meant} ORDER BY 1 LIMIT 2"
-        found = [str(id_) for (id_,) in self.tuples(query)]
-        if not found:
-            raise UserError(f"no run with trace id {start} was found")
-        if len(found) > 1 and found[0] != start:
-            more = f"its tenant, as in {found[1]}" if found[0][:32] == found[1][:32] else "more of it"
-            raise UserError(f"more than one trace id starts with {start}; give {more}")
-        return found[0]
-
-    def find_responses(self, response_ids: Collection[str]) -> list[tuple[Any, ...]]:
-        """Each that is known, with a tenant, and the trace id and then the span id of its first call that had it."""
-        return self.tuples(
-            "SELECT call.response_id, substr(trace_id, 34), "
-            "arg_min(trace_id[:32] || call.span_id, (call.start_us, NOT call.is_call)) "
-            "FROM (SELECT trace_id, unnest(calls) AS call FROM stored_passes WHERE erased IS NOT TRUE) "
-            f"WHERE {is_among('call.response_id', response_ids)} GROUP BY 1, 2"
-        )
-
-    def load_run(self, given: str) -> StoredRun:
-        return next(self.load_runs([self.find_trace(given)]))
-
-    def latest_trace_ids(self, limit: int, failed_only: bool) -> list[str]:
-        failed = "error_category IS NOT NULL OR len(violations) > 0" if failed_only else "true"
-        found = self.tuples(
-            f"SELECT trace_id FROM stored_passes WHERE erased IS NOT TRUE AND ({failed}) "
-            f"GROUP BY 1 ORDER BY min(start_time) DESC, 1 LIMIT {min(limit, 2**31)}"
-        )
-        return [trace_id for (trace_id,) in found]
 
 
 class Writer(Protocol):
@@ -201,7 +140,7 @@ class Storage(Protocol):
 
     def read(
         self, since: datetime | None = None, until: datetime | None = None
-    ) -> AbstractContextManager[Session]:
+    ) -> AbstractContextManager["Session"]:
         """The period, in UTC, is the one for which the views are right, and for which losses are warned of."""
 
     def query(self, sql: str) -> AbstractContextManager[tuple[list[str], Iterator[Sequence[Any]]]]:

@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import msgspec
 
-from collector_svc.archive.interface import NO_TRACE
+from collector_svc.archive.interface import NO_TRACE, Unstorable
 from collector_svc.archive.tables import LOGS, PASSES, SPANS, Table
 from collector_svc.cache import Cache
 from collector_svc.genai.tags import REDACTED
@@ -63,7 +63,7 @@ class Sealer:
         return None if text is None else msgspec.json.decode(text, type=Row)
 
 
-class RecordMissing(Exception):
+class _RecordMissing(Exception):
     """An item of the batch was not made for an archive by this release."""
 
 
@@ -84,14 +84,23 @@ def ready(table: Table, row: Row, content_line: bytes = b"") -> ReadyRow:
 
 
 class RowMaker:
-    def __init__(self, sealer: Sealer) -> None:
-        self._sealer = sealer
+    def __init__(self, keys: Keys, add_records: Callable[[Redacted], Redacted]) -> None:
+        self._sealer, self._add_records = Sealer(keys), add_records
         self._value_of = Cache(
             value_of, _CACHED_BYTES, lambda pair, _: 2 * len(pair) + 150, _LONGEST_CACHED
         ).__getitem__
         self._keys = Cache(_special_keys, _CACHED_BYTES, lambda given, _: given[0].size + len(given[1]))
 
-    def rows(self, batch: Redacted) -> Iterator[ReadyRow]:
+    def rows(self, batch: Redacted) -> list[ReadyRow]:
+        try:
+            try:
+                return list(self._rows(batch))
+            except _RecordMissing:
+                return list(self._rows(self._add_records(batch)))
+        except (ValueError, RecursionError):
+            raise Unstorable from None
+
+    def _rows(self, batch: Redacted) -> Iterator[ReadyRow]:
         if batch.payload == RUNS:
             yield from (ready(PASSES, summary_row(each)) for each in decode_lines(batch.data))
             return
@@ -101,7 +110,7 @@ class RowMaker:
             tenant = tenant_of(group.resource)
             for item in group.items:
                 if (record := record_in(item)) is None:
-                    raise RecordMissing
+                    raise _RecordMissing
                 resource = resource or self._resource(group, origin, record)
                 identities = resource[2] | _pseudonyms(item)
                 if table is SPANS:
@@ -109,8 +118,7 @@ class RowMaker:
                 else:
                     row, content = self._log(item, group, origin, record, identities)
                     row["position"], position = position, position + 1
-                if not row["trace_id"].startswith(NO_TRACE):
-                    row["trace_id"] = run_id(row["trace_id"], tenant)
+                row["trace_id"] = run_id(row["trace_id"], tenant)
                 row["resource"], content["resource"] = resource[:2]
                 row["identities"] = sorted(identities)
                 row.update(record.columns or ())

@@ -6,18 +6,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from collector_svc.archive.interface import NO_TRACE, Storage, is_among, listed, quoted
+from collector_svc.archive.interface import NO_TRACE, Among, Mark, Storage, is_among, listed, quoted
+from collector_svc.archive.tables import PASSES, SPANS
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.scores import FORWARDED, WEAK_RESPONSE_ID
-from collector_svc.record.pseudonyms import PSEUDONYM, Hasher, canonical
+from collector_svc.record.pseudonyms import Hasher, canonical
 from collector_svc.record.stored_run import Row
 from collector_svc.settings.errors import UserError
 
 MAX_ID_LENGTH = 1024
 
-_NAMED = "(SELECT trace_id, unnest(identities) AS id FROM stored_items)"
-_KEY_IDS = f"""SELECT DISTINCT split_part(id, ':', 2) FROM (SELECT unnest(identities) AS id FROM stored_passes)
-               WHERE regexp_full_match(id, {quoted(PSEUDONYM.pattern)})"""
+MOST_OTHER_RUNS = 250  # that need be counted for a linked identity
+
 # Anything else, such as a tenant, an address or a second user, may be shared.
 _is_one_persons = re.compile(r"(?i)mail|phone|session|conversation|thread").search
 
@@ -26,7 +26,7 @@ _is_one_persons = re.compile(r"(?i)mail|phone|session|conversation|thread").sear
 class Linked:
     identity: str
     fields: list[str]
-    other_runs: int  # that name it and are not erased
+    other_runs: int  # that name it and are not erased; from `MOST_OTHER_RUNS` on there may be more
     is_shared: bool  # it is no contact or session, or one of those runs has another user
 
 
@@ -68,11 +68,10 @@ class Subject:
                 archive.migrate()
             archive.verify()  # damage that raises no error could hide the person from the search
             with archive.read() as session:
-                query = f"SELECT DISTINCT * FROM stored_items WHERE list_has_any(identities, {listed(self.identities)})"
-                for trace_id, named in session.tuples(query):
+                for trace_id, named in session.runs_naming(self.identities):
                     self.trace_ids.add(trace_id)
                     found.update(named)
-                key_ids.update(key_id for (key_id,) in session.tuples(_KEY_IDS))
+                key_ids.update(session.seen("key ids"))
         self.not_found = [position for position, each in enumerate(spellings, 1) if found.isdisjoint(each)]
         self._unknown_keys = sorted(
             key_ids - {spelling.split(":")[1] for each in spellings for spelling in each[1:]}
@@ -122,47 +121,55 @@ class Subject:
 
     def _scoring_runs(self) -> set[str]:
         """Those that sent a score to one of the person's runs. They hold its comment, and maybe the answer too."""
-        scoring = (
-            f"SELECT DISTINCT trace_id FROM stored_spans WHERE contains(attributes, {quoted(FORWARDED)})"
-        )
-        responses = f"""SELECT unnest(calls).response_id AS id FROM stored_passes
-                        WHERE {is_among("trace_id", self.trace_ids)}"""
-        is_theirs = f"""list_has_any(list_transform(links, lambda link: link.trace_id || substr(trace_id, 33)),
-            {listed(self.trace_ids)})
-            OR EXISTS (FROM ({responses}) WHERE NOT regexp_full_match(id, {quoted(WEAK_RESPONSE_ID)})
-                       AND contains(to_json((attributes, events)), id))"""
-        found = set[str]()
+        found, theirs = set[str](), Among(frozenset(self.trace_ids))
         for archive in self._archives if self.trace_ids else ():
             with archive.read() as session:
+                calls = f"""SELECT unnest(calls).response_id AS id, substr(trace_id, 33) AS tenant
+                            FROM {session.stored(PASSES, theirs)} WHERE {is_among("trace_id", self.trace_ids)}"""
+                responses = f"FROM ({calls}) WHERE NOT regexp_full_match(id, {quoted(WEAK_RESPONSE_ID)})"
+                ids = frozenset(
+                    [*(id_ for id_, _ in session.tuples(responses)), *(each[:32] for each in self.trace_ids)]
+                )
+                spans = session.stored(SPANS, Among(mark=Mark.SCORES, values=ids))
+                scoring = (
+                    f"SELECT DISTINCT trace_id FROM {spans} WHERE contains(attributes, {quoted(FORWARDED)})"
+                )
                 if candidates := [id_ for (id_,) in session.tuples(scoring)]:
-                    spans = f"WITH own AS MATERIALIZED (FROM stored_spans WHERE {is_among('trace_id', candidates)})"
-                    found.update(
-                        id_
-                        for (id_,) in session.tuples(f"{spans} SELECT trace_id FROM own WHERE {is_theirs}")
-                    )
+                    query = f"""WITH own AS MATERIALIZED (FROM {spans} WHERE {is_among("trace_id", candidates)})
+                        SELECT trace_id FROM own WHERE list_has_any({listed(self.trace_ids)},
+                            list_transform(links, lambda link: link.trace_id || substr(trace_id, 33)))
+                        OR EXISTS (FROM ({responses})
+                                   WHERE tenant = substr(own.trace_id, 33)
+                                       AND contains(to_json((attributes, events)), id))"""
+                    found.update(id_ for (id_,) in session.tuples(query))
         return found
 
     def _linked_identities(self) -> list[Linked]:
         """Those with the most other runs come first."""
         theirs, named, fields = is_among("trace_id", self.trace_ids), set[str](), defaultdict(set)
+        among = Among(frozenset(self.trace_ids))
         for archive in self._archives:
             with archive.read() as session:
-                named.update(
-                    id_ for (id_,) in session.tuples(f"SELECT DISTINCT id FROM {_NAMED} WHERE {theirs}")
-                )
-                for run in session.load_runs(sorted(self.trace_ids), whole=True):
-                    for key, value in (pair for span in run.spans for pair in span["attributes"].items()):
-                        if str(value) in named:
-                            fields[str(value)].add(key)
+                query = f"SELECT DISTINCT unnest(identities) FROM {session.items(among)} WHERE {theirs}"
+                named.update(id_ for (id_,) in session.tuples(query))
+                query = f"""SELECT DISTINCT key, value->>'$' AS id
+                            FROM (FROM {session.stored(SPANS, among)} WHERE {theirs}), json_each(attributes)"""
+                for key, id_ in session.tuples(f"FROM ({query}) WHERE {is_among('id', named)}"):
+                    fields[id_].add(key)
         others: dict[str, set[str]] = {identity: set() for identity in named.difference(self.identities)}
         shared = {identity for identity in others if not all(map(_is_one_persons, fields[identity] or [""]))}
-        query = f"""SELECT DISTINCT id, trace_id, actor FROM {_NAMED} LEFT JOIN stored_passes USING (trace_id)
-                    WHERE {is_among("id", others)} AND NOT {theirs}"""
+        among = Among(
+            mark=Mark.PERSON, values=frozenset(others), most=4 * (MOST_OTHER_RUNS + len(self.trace_ids))
+        )
         for archive in self._archives if others else ():
             with archive.read() as session:
+                query = f"""SELECT DISTINCT id, trace_id, actor
+                            FROM (SELECT trace_id, unnest(identities) AS id FROM {session.items(among)})
+                            LEFT JOIN {session.stored(PASSES, among)} USING (trace_id)
+                            WHERE {is_among("id", others)} AND NOT {theirs}"""
                 for identity, trace_id, actor in session.tuples(query):
                     others[identity].add(trace_id)
-                    if actor and actor != identity:
+                    if (actor and actor != identity) or len(others[identity]) >= MOST_OTHER_RUNS:
                         shared.add(identity)
         found = (
             Linked(each, sorted(fields[each]), len(runs), each in shared) for each, runs in others.items()

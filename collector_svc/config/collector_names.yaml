@@ -30,7 +30,7 @@ receivers.*.protocols.grpc.keepalive: not needed; pings are accepted at any rate
 receivers.*.protocols.grpc.max_recv_msg_size_mib: &size write max_request_size, such as 64MiB
 receivers.*.protocols.http.max_request_body_size: *size
 receivers.*.protocols.grpc.{max_concurrent_streams,read_buffer_size,write_buffer_size}: &memory not needed; buffers are sized from service.limits.memory, and senders are asked to retry when they are full
-receivers.{prometheus,jaeger,zipkin,filelog,file_log,hostmetrics,host_metrics,kubeletstats,k8s_cluster,statsd,fluentforward}: this service takes only OTLP; keep this receiver in a Collector in front
+receivers.{prometheus,jaeger,zipkin,filelog,file_log,hostmetrics,host_metrics,kubeletstats,k8s_cluster,statsd,fluentforward}: this service takes only OTLP and Kafka; keep this receiver in a Collector in front
 
 processors.memory_limiter: *memory
 processors.batch: not needed; each exporter sends what is waiting, up to its max_request_size
@@ -52,6 +52,19 @@ processors.redaction.blocked_values: cards, emails and the like are found alread
 processors.redaction.hash_function: tag the keys `hash` under `fields`
 processors.redaction.summary: not needed; collector_redactions_total counts what was hidden
 
+receivers.kafka.{message_marking,autocommit}: not needed; an offset is committed once its message is in the store
+receivers.kafka.group_rebalance_strategy: not needed; it is always range, which brings a run's spans and logs together
+'*.kafka.{protocol_version,metadata,resolve_canonical_bootstrap_servers_only}': not needed
+'*.kafka.{topic,encoding}': "write it for each signal, as in `traces: {topic: spans}`"
+'*.kafka.*.topics': each signal has one topic
+exporters.kafka.{partition_traces_by_id,partition_logs_by_trace_id,partition_metrics_by_resource_attributes}: not needed; it is always so
+exporters.kafka.producer.required_acks: not needed; every replica that is in sync must have a message
+'*.*.{tls,protocols.grpc.tls,protocols.http.tls}.reload_interval': not needed; a certificate is read again when it changes
+'*.*.{tls,protocols.grpc.tls,protocols.http.tls}.{min_version,max_version,cipher_suites}': it cannot be set; TLS 1.2 is the oldest that is used
+receivers.otlp.protocols.http.{traces,logs,metrics}_url_path: the paths are fixed; a proxy in front can map others to them
+exporters.file.rotation: write max_size and max_files
+exporters.file.format: the file is always JSON Lines
+exporters.nop: remove it; what no exporter takes is counted and discarded
 exporters.*.sending_queue: not needed; each exporter has a queue on disk, with `outbox_size` and `on_full`
 exporters.*.retry_on_failure: not needed; data is retried until the backend takes it
 exporters.*.auth: put credentials under `headers`; `tenant_header` passes the tenant on

@@ -19,6 +19,8 @@ def listener_lines(config: Config, addresses: dict[str, Address]) -> list[str]:
         ]
         note = ", ".join(filter(None, guards)) or ("" if address.is_loopback else "no TLS and no token")
         lines.append(f"receiving OTLP over {transport} on {address}" + (f" ({note})" if note else ""))
+    if config.kafka:
+        lines.append(f"reading Kafka's {config.kafka.describe()}, in the group {config.kafka.group_id}")
     return [*lines, f"metrics and health on {addresses.get('metrics', config.service.metrics.endpoint)}"]
 
 

@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from collector_svc.config.collector_names import advice_for
+from collector_svc.config.collector_names import advice_for, changes_without_pipelines
 from collector_svc.config.console import ConsoleSettings
 from collector_svc.config.model import Config, ServiceSettings
 from collector_svc.dialects.settings import DialectSettings
@@ -26,6 +26,7 @@ from collector_svc.processors.sampling import SamplingSettings
 from collector_svc.receivers.settings import ReceiverSettings
 from collector_svc.record.batches import RUNS
 from collector_svc.redaction.settings import SetKey, read_policies
+from collector_svc.settings.kafka import KafkaSettings
 from collector_svc.settings.types import Section
 from collector_svc.settings.validation import unknown_name, validate
 from collector_svc.settings.yaml_file import Location, YamlFile, read_yaml, substitute
@@ -57,6 +58,8 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
     service = _section(ServiceSettings, given.get("service"), file, "service")
     order = _order(processors, service.pipeline, file)
     edits = {name: _edit(name, processors, file) for name in order if _type_of(name) in EDITS}
+    for at, problem in changes_without_pipelines(given.get("service"), edits, exporters):
+        file.note(at, problem)
     set_keys = tuple(
         SetKey(action.key, action.from_attribute, action.constant)
         for edit in filter(None, edits.values())
@@ -65,8 +68,9 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
     )
     named = {name: data for name, data in processors.items() if _type_of(name) == DEFAULT_POLICY}
     policies = read_policies({DEFAULT_POLICY: None} | named, file)
+    receivers = _section(ReceiverSettings, given.get("receivers"), file, "receivers")
     config = Config(
-        _section(ReceiverSettings, given.get("receivers"), file, "receivers").otlp.protocols.enabled(),
+        receivers.protocols,
         dialect,
         _steps([name for name in order if name not in edits], processors, file),
         {name: each.with_libraries(dialect.libraries, set_keys) for name, each in policies.items()},
@@ -79,6 +83,7 @@ def load_config(path: Path | None, forward: str | None = None, default_exporter:
         },
         _section(ConsoleSettings, given.get("console"), file, "console"),
         {name: edit for name, edit in edits.items() if edit},
+        receivers.kafka,
     )
     # The checks that follow would blame the defaults that stand in for a faulty section.
     is_whole = not file.faults
@@ -223,15 +228,28 @@ def _check_references(config: Config, policies: set[str], exporters: dict[str, A
 
 
 def _check_destinations(config: Config, file: YamlFile) -> None:
-    paths: dict[Path, str] = {}
+    paths: dict[object, str] = {}
     for name, exporter in config.exporters.items():
         at = ("exporters", name)
         for address, (transport, protocol) in itertools.product(exporter.addresses, config.protocols.items()):
             if address.reaches(protocol.endpoint):
                 file.note(at, f"{address} is this service's own {transport} listener, so spans would loop")
+        if isinstance(exporter, KafkaSettings) and (source := config.kafka):
+            written = {exporter.topics["logs" if each == RUNS else each] for each in exporter.payloads}
+            looping = written & {source.topics[each] for each in source.signals}
+            if looping and set(source.brokers) & set(exporter.brokers):
+                file.note(
+                    at, f"this service also reads {min(looping)}, so data would loop; name another topic"
+                )
         path = getattr(exporter, "path", None)
-        if path and paths.setdefault(path.resolve(), name) != name:
-            file.note(at, f"writes to the same path as {paths[path.resolve()]}")
+        if (
+            path
+            and paths.setdefault(place := getattr(exporter, "database", None) or path.resolve(), name) != name
+        ):
+            file.note(
+                at,
+                f"writes to the same {'path' if isinstance(place, Path) else 'database'} as {paths[place]}",
+            )
     sizes = sum(exporter.outbox_size or 0 for exporter in config.exporters.values())
     if sizes > config.service.limits.outboxes:
         file.note(("exporters",), _OUTBOXES_TOO_LARGE)

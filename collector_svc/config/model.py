@@ -27,7 +27,7 @@ from collector_svc.processors.cost.settings import Budget, CostSettings
 from collector_svc.processors.edits import AttributesSettings, ResourceSettings
 from collector_svc.processors.errors.settings import ErrorsSettings
 from collector_svc.processors.sampling import SamplingSettings
-from collector_svc.receivers.settings import Protocol
+from collector_svc.receivers.settings import KafkaReceiverSettings, Protocol
 from collector_svc.record.batches import RUNS
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.schema import KeyTag, Schema
@@ -90,6 +90,7 @@ class Config:
     samplings: dict[str, SamplingSettings]  # the policies beside the usual one
     console: ConsoleSettings
     edits: dict[str, ResourceSettings | AttributesSettings]  # in the order in which they apply
+    kafka: KafkaReceiverSettings | None
 
     @property
     def tenants(self) -> list[str]:
@@ -98,7 +99,11 @@ class Config:
 
     @property
     def has_tenants(self) -> bool:
-        return bool(self.tenants) or any(each.trust_tenant for each in self.protocols.values())
+        return (
+            bool(self.tenants)
+            or any(each.trust_tenant for each in self.protocols.values())
+            or bool(self.kafka and self.kafka.trust_tenant)
+        )
 
     @property
     def judges(self) -> dict[str, JudgeSettings]:

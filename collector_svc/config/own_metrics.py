@@ -35,7 +35,7 @@ class OwnMetrics:
         self.untagged_names: list[str] = []  # those that the log shows
         registry.on_scrape(self._measure)
         # A counter that starts at 0 lets `increase` see its first step.
-        for transport in config.protocols:
+        for transport in [*config.protocols, *["kafka"] * bool(config.kafka)]:
             registry.add(RECEIVED[Signal.TRACES], (transport,), 0)
         for name in config.exporters:
             registry.add(EXPORTED[Signal.TRACES], (name,), 0)

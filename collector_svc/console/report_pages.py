@@ -4,7 +4,9 @@ import io
 import math
 from typing import Any
 
-from collector_svc.archive.interface import Session
+from collector_svc.archive.interface import Among
+from collector_svc.archive.session import Session
+from collector_svc.archive.tables import SPANS
 from collector_svc.console.visit import Download, Page, Visit
 from collector_svc.inspect.schema_report import outcomes_by_policy
 from collector_svc.reports.compare import NOT_ENOUGH, common_values, worse_measures
@@ -103,7 +105,8 @@ def policy(visit: Visit) -> Page:
 
 def _recent_keys(session: Session) -> list[str]:
     """They have passed redaction, so none was built from data."""
-    recent = f"SELECT attributes, resource FROM stored_spans ORDER BY start_time DESC LIMIT {_SPANS_FOR_KEYS}"
+    spans = session.stored(SPANS, Among(most=_SPANS_FOR_KEYS))
+    recent = f"SELECT attributes, resource FROM {spans} ORDER BY start_time DESC LIMIT {_SPANS_FOR_KEYS}"
     keys = "unnest(json_keys(attributes) || json_keys(resource))"
     found = session.tuples(
         f"SELECT DISTINCT regexp_replace({keys}, '\\.\\d+\\b', '.*', 'g') FROM ({recent}) LIMIT 2000"

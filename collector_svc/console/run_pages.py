@@ -7,7 +7,9 @@ from typing import Any
 from collector_svc.answers.evidence import MAX_EVIDENCE, evidence_of, explanations
 from collector_svc.answers.exchanges import exchange_of, why_no_content
 from collector_svc.answers.judged import judged_exchange
-from collector_svc.archive.interface import Session, is_among, listed, quoted
+from collector_svc.archive.interface import is_among, listed, quoted
+from collector_svc.archive.session import Session
+from collector_svc.archive.tables import PASSES
 from collector_svc.console.visit import Page, Redirect, Visit
 from collector_svc.genai.coerce import as_data, as_number
 from collector_svc.inspect.archives import view_of
@@ -90,7 +92,7 @@ def _spellings(session: Session, pseudonyms: list[str]) -> list[str]:
     """With the id itself, where a policy has retained it."""
     hasher = Hasher(session.options.keys.current)
     retained = session.tuples(
-        "SELECT DISTINCT id FROM (SELECT unnest(identities) AS id FROM stored_passes) "
+        f"SELECT DISTINCT id FROM (SELECT unnest(identities) AS id FROM {session.stored(PASSES, session.period)}) "
         f"WHERE NOT regexp_full_match(id, {quoted(PSEUDONYM.pattern)})"
     )
     return pseudonyms + [id_ for (id_,) in retained if hasher.identity(id_) in pseudonyms]

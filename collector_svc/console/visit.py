@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 from urllib.parse import urlencode
 
-from collector_svc.archive.interface import Session
+from collector_svc.archive.session import Session
 from collector_svc.console.access import Person
 from collector_svc.inspect.archives import Archive
 from collector_svc.processors.cost.settings import CostSettings

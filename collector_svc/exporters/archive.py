@@ -1,27 +1,31 @@
 """The archive as an exporter. The package behind it, and DuckDB, load when one is opened."""
 
 import asyncio
+import dataclasses
 import functools
+import importlib.util
 import logging
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_validator
 
 from collector_svc.dialects.settings import DialectSettings
 from collector_svc.exporters.protocol import Exporter, ExporterSettings, Invalid, Payloads, TryAgain
 from collector_svc.metrics.meter import FAMILIES, Meter
 from collector_svc.otlp.scores import Response
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import run_id
 from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.redaction.rules import is_glob
 from collector_svc.redaction.schema import Schema
 from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
-from collector_svc.settings.types import GIB, MIB, ConfigPath, Duration, Fraction, Section, Size
+from collector_svc.settings.types import GIB, MIB, ConfigPath, Duration, Fraction, NotEmpty, Section, Size
 
 if TYPE_CHECKING:
     from collector_svc.archive.interface import Storage, Writer
@@ -31,6 +35,7 @@ logger = logging.getLogger(__name__)
 DAMAGED_FILES = FAMILIES["collector_archive_damaged_files_total"]
 LOST_ROWS = FAMILIES["collector_archive_lost_rows_total"]
 
+_DATABASE_URL = re.compile(r"postgres(?:ql)?://(?:(?:[^@/?#%\s]|%[0-9a-fA-F]{2})*@)?([^@?#\s]*)(?:\?\S*)?")
 _DAY = 86400.0
 _CONTENT_RETENTION = 7 * _DAY
 _SPEND_RETENTION = 400 * _DAY
@@ -76,6 +81,8 @@ class ArchiveSettings(ExporterSettings):
         Path("archive"), validate_default=True
     )
     """A directory for Parquet files, on a local disk."""
+    database: Annotated[SecretStr | None, NotEmpty] = None
+    """A PostgreSQL URL, in place of `path`. Any number of instances can share it."""
     retention: Retention = 30 * _DAY
     """How long after it was archived a row is deleted."""
     content_retention: Retention | None = None
@@ -83,7 +90,7 @@ class ArchiveSettings(ExporterSettings):
     spend_retention: Retention | None = None
     """The same for daily totals of spend, which name no person. By default 400d, or `retention` if that is longer."""
     max_size: Size = 50 * GIB
-    """At this size nothing more is written, and the outbox fills."""
+    """At this size of `path` nothing more is written, and the outbox fills."""
     slo: SloSettings = Field(default_factory=SloSettings)
     """The objectives that `report slo` measures against."""
 
@@ -96,6 +103,27 @@ class ArchiveSettings(ExporterSettings):
         if self.spend_retention and self.spend_retention < self.retention:
             raise ValueError("spend_retention cannot be shorter than retention")
         return self
+
+    @model_validator(mode="after")
+    def _database_is_usable(self) -> Self:
+        if self.database and (others := self.model_fields_set & {"path", "max_size"}):
+            raise ValueError(f"{min(others)} is for an archive in files; remove it, or database")
+        if self.database and not importlib.util.find_spec("psycopg"):
+            raise ValueError("database needs its client; install collector-svc with the extra `postgres`")
+        _ = self.place
+        return self
+
+    @property
+    def place(self) -> str:
+        """With no credential in it."""
+        if not self.database:
+            return str(self.path)
+        if not (url := _DATABASE_URL.fullmatch(self.database.get_secret_value().strip())):
+            raise ValueError(
+                "database takes a URL such as postgresql://user:password@db.example/ledger, "
+                "with any of @ / ? # % or a space in the password written as %40 and so on"
+            )
+        return f"PostgreSQL at {url[1]}"
 
     @property
     def payloads(self) -> frozenset[str]:
@@ -111,11 +139,10 @@ class ArchiveSettings(ExporterSettings):
 
     def describe(self) -> str:
         others = f"content {self._content_seconds / _DAY:g}, spend {self._spend_seconds / _DAY:g}"
-        return f"{self.path}, for {self.retention / _DAY:g} days ({others})"
+        return f"{self.place}, for {self.retention / _DAY:g} days ({others})"
 
     def storage(self, keys: Keys) -> "Storage":
         from collector_svc.archive.interface import Options
-        from collector_svc.archive.parquet.storage import ParquetStorage
 
         retentions = self.retention, self._content_seconds, self._spend_seconds
         policy, _, group_by = self._reading
@@ -127,19 +154,38 @@ class ArchiveSettings(ExporterSettings):
         def is_personal(key: str) -> bool:
             return schema().names_a_person(key)
 
-        return ParquetStorage(
-            Options(self.path, *retentions, self.max_size, keys, group_by, tagged, is_personal)
-        )
+        options = Options(self.path, *retentions, self.max_size, keys, group_by, tagged, is_personal)
+        if self.database:
+            from collector_svc.archive.postgres.storage import PostgresStorage
+
+            return PostgresStorage(options, self.database.get_secret_value().strip(), self.place)
+        from collector_svc.archive.parquet.storage import ParquetStorage
+
+        return ParquetStorage(options)
+
+    def move_in(self, keys: Keys, directory: Path) -> dict[str, int]:
+        """Copies an archive of files into the database. Returns how many rows each table had."""
+        from collector_svc.archive.parquet.storage import ParquetStorage
+        from collector_svc.archive.postgres.storage import PostgresStorage
+
+        target = self.storage(keys)
+        if not isinstance(target, PostgresStorage):
+            raise UserError("--from needs an archive that has `database`")
+        source = ParquetStorage(dataclasses.replace(target.options, path=directory))
+        source.verify()
+        with source.as_it_is() as session:
+            return target.take_over(session, source.erasures())
 
     def find_responses(self, keys: Keys, response_ids: set[Response]) -> dict[Response, bytes]:
         """As `Responses.find`. An archive that cannot be read knows none."""
+        sought = {run_id(each[0].decode(errors="replace"), each[1]): each for each in response_ids}
         try:
             with self.storage(keys).read() as session:
-                found = session.find_responses([each.decode(errors="replace") for each, _ in response_ids])
+                found = session.find_responses(sought)
         except UserError as error:
             logger.debug("The archive could not be searched for responses: %s", error)
             return {}
-        return {(id_.encode(), tenant): bytes.fromhex(place) for id_, tenant, place in found}
+        return {sought[name]: bytes.fromhex(place) for name, place in found}
 
     def open(self, keys: Keys) -> Exporter:
         @functools.cache

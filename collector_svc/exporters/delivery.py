@@ -63,6 +63,7 @@ class Delivery:
         self._backlogs = {payload: Backlog(self._outbox, payload, lane) for payload in KINDS}
         self._faults: dict[str, SendFailure] = {}  # of the payloads whose last request failed
         self.last_fault: tuple[str, str, str, float] | None = None  # payload, text, kind and monotonic time
+        self._last_failed = False  # unlike the faults, this outlasts a reload
         self.next_link: Link | None = link  # None ends `run`
         self._use(link)
 
@@ -113,7 +114,7 @@ class Delivery:
             return True
         if link is not self._link:
             self._use(link)
-        async with link.turns[bool(self._faults)]:
+        async with link.turns[self._last_failed]:
             if link is not self.next_link:
                 return True
             link.users += 1
@@ -233,7 +234,7 @@ class Delivery:
                 return min(max(rejected, 0), batch.count)
 
     async def _send(self, batch: Redacted) -> int:
-        size, began = len(batch.data), time.monotonic()
+        size, began, self._last_failed = len(batch.data), time.monotonic(), True
         try:
             rejected = await self._exporter.send(batch)
         except SendFailure as failure:
@@ -247,6 +248,7 @@ class Delivery:
             logger.error("%s: the exporter failed", self._label, exc_info=error)
             self._registry.add(EXPORT_FAILURES, (self._name, TryAgain.kind))
             raise TryAgain("an internal error") from None
+        self._last_failed = False
         self._size.passed(size, time.monotonic() - began, time.monotonic())
         return rejected
 

@@ -10,9 +10,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.exporters.file import FileSettings
 from collector_svc.exporters.judge.settings import JudgeSettings
-from collector_svc.exporters.otlp import PRESETS, ClientTls, HttpSettings, OtlpSettings, address_of
+from collector_svc.exporters.kafka import KafkaExporter, KafkaExporterSettings
+from collector_svc.exporters.otlp import PRESETS, HttpSettings, OtlpSettings, address_of
 from collector_svc.exporters.protocol import (
     ExporterSettings,
     NoSuchSignal,
@@ -24,8 +26,9 @@ from collector_svc.exporters.protocol import (
 )
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import RUNS, Redacted
+from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Key, Keys
-from collector_svc.settings.network import Address
+from collector_svc.settings.network import Address, ClientTls
 
 _HTTP2_GREETING = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n" + bytes([0, 0, 0, 4, 0, 0, 0, 0, 0])
 _SETTINGS_FRAME = bytes([4, 0, 0, 0, 0, 0])  # its type, flags and stream, which follow the length
@@ -137,11 +140,26 @@ async def diagnose(settings: ExporterSettings) -> str | None:
                     await _check_backend(impatient, signal, signal in settings.optional_payloads)
         elif isinstance(settings, JudgeSettings):
             await _check_judge(settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)}))
+        elif isinstance(settings, KafkaExporterSettings):
+            await _check_kafka(settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)}))
+        elif isinstance(settings, ArchiveSettings) and settings.database:
+            await asyncio.to_thread(settings.storage(_NO_KEYS).verify)
         elif path := getattr(settings, "path", None):
             _check_path(path, is_file=isinstance(settings, FileSettings))
-    except Fault as fault:
+    except (Fault, UserError) as fault:
         return str(fault)
     return None
+
+
+async def _check_kafka(settings: KafkaExporterSettings) -> None:
+    exporter = KafkaExporter(settings)
+    try:
+        for name in sorted(settings.payloads - settings.optional_payloads):
+            await asyncio.to_thread(exporter.check, Signal.LOGS if name == RUNS else name)
+    except SendFailure as failure:
+        raise Fault(str(failure)) from None
+    finally:
+        await exporter.close()
 
 
 async def _check_judge(settings: JudgeSettings) -> None:

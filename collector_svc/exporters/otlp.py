@@ -2,7 +2,6 @@
 
 import base64
 import re
-import ssl
 from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar, Literal, Self
@@ -17,8 +16,8 @@ from collector_svc.exporters.score_requests import BY_PRESET
 from collector_svc.otlp.signals import Signal
 from collector_svc.record.batches import SCORES, Redacted
 from collector_svc.settings.keys import Keys
-from collector_svc.settings.network import Address, PemFile, load_certificates
-from collector_svc.settings.types import KIB, MIB, AnyCase, Duration, NotEmpty, Section, Size
+from collector_svc.settings.network import Address, ClientTls
+from collector_svc.settings.types import KIB, MIB, AnyCase, Duration, NotEmpty, Size
 from collector_svc.settings.yaml_file import read_packaged
 
 _NOT_A_URL = "the endpoint must be a URL, such as https://otlp.example.com or http://127.0.0.1:4318"
@@ -64,6 +63,8 @@ PRESETS = {name: Preset(**given) for name, given in read_packaged(__package__, "
 def _check_header_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_.-]+", name):
         raise ValueError("a header's name holds only letters, digits, dots, - and _")
+    if re.fullmatch("content-length|transfer-encoding|connection|te|grpc-.*|.*-bin", name.lower()):
+        raise ValueError("HTTP or gRPC keeps a header of this name for itself")
     return name.lower()
 
 
@@ -89,38 +90,6 @@ def address_of(url: str) -> Address:
     if parts.username or parts.password:
         raise ValueError("put credentials under headers, not in the endpoint")
     return Address(parts.hostname, port)
-
-
-class ClientTls(Section):
-    insecure: bool = False
-    """Use no TLS for a gRPC endpoint that is written without a scheme."""
-    ca_file: Annotated[PemFile | None, NotEmpty] = None
-    """Trust this authority in place of the system's."""
-    cert_file: PemFile | None = None
-    """The client certificate, for mutual TLS."""
-    key_file: PemFile | None = None
-    """Its key."""
-    server_name_override: str | None = None
-    """The name to expect in the server's certificate."""
-
-    @model_validator(mode="after")
-    def _files_fit(self) -> Self:
-        if bool(self.cert_file) != bool(self.key_file):
-            raise ValueError("cert_file and key_file go together")
-        if self.has_files:
-            self.context()
-        return self
-
-    @property
-    def has_files(self) -> bool:
-        return bool(self.ca_file or self.cert_file)
-
-    def context(self) -> ssl.SSLContext:
-        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        if not self.ca_file:
-            context.load_default_certs()
-        load_certificates(context, self.cert_file, self.key_file, self.ca_file)
-        return context
 
 
 def _check_proxy(url: SecretStr) -> SecretStr:

@@ -3,6 +3,7 @@
 from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.exporters.file import FileSettings
 from collector_svc.exporters.judge.settings import JudgeSettings
+from collector_svc.exporters.kafka import KafkaExporterSettings
 from collector_svc.exporters.otlp import GrpcSettings, HttpSettings
 from collector_svc.exporters.protocol import ExporterSettings
 
@@ -11,6 +12,7 @@ TYPES: dict[str, type[ExporterSettings]] = {
     "otlp_http": HttpSettings,
     "file": FileSettings,
     "archive": ArchiveSettings,
+    "kafka": KafkaExporterSettings,
     "judge": JudgeSettings,
 }
 # The Collector's earlier names, which its docs and most backends' still show.

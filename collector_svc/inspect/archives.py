@@ -80,6 +80,7 @@ def import_requests(archive: Archive, requests: Iterable[Received]) -> str:
                 waiting[batch.payload].append(batch)
                 if sum(len(each.data) for each in waiting[batch.payload]) >= _IMPORT_BYTES:
                     flush(batch.payload)
+            writer.clean_up()
         finally:  # what came before a fault in a file is still archived
             for payload in KINDS:
                 flush(payload)

@@ -9,6 +9,8 @@ from typing import Any
 
 import msgspec
 from google.protobuf.message import DecodeError
+from google.protobuf.message_factory import GetMessageClass
+from opentelemetry.proto.trace.v1.trace_pb2 import ScopeSpans
 
 from collector_svc.otlp.envelope import (
     Group,
@@ -123,27 +125,39 @@ def link_notices(run_id: str, policies: list[str]) -> list[Fragment]:
 
 
 def split_request(
-    signal: Signal, request: bytes | bytearray, sizes: Sizes = _FOR_FILES, owner: str | None = None
+    signal: Signal,
+    request: bytes | bytearray,
+    sizes: Sizes = _FOR_FILES,
+    owner: str | None = None,
+    has_tenants: bool = True,
 ) -> Received:
-    """`owner` is the tenant of all of it, or empty for none. By default each resource names its own."""
+    """`owner` is the tenant of all of it, or empty for none. By default each resource names its own.
+
+    Items are searched for a tenant's name only if the service `has_tenants`.
+    """
     try:
-        return _split(signal, request, sizes, owner)
+        return _split(signal, request, sizes, owner, has_tenants and TENANT_BYTES in request)
     except DecodeError:
         raise BadRequest(f"not an OTLP {signal} request in protobuf") from None
 
 
-def _split(signal: Signal, request: bytes | bytearray, sizes: Sizes, owner: str | None) -> Received:
+def _split(
+    signal: Signal, request: bytes | bytearray, sizes: Sizes, owner: str | None, names_one: bool
+) -> Received:
     received = Received(signal, tenant=owner or "")
-    repeated, has_tenants = 0, bool(owner) or TENANT_BYTES in request
+    repeated = 0
     for chunk in _chunks(received, request, sizes.item):
         by_trace: dict[bytes, Fragment] = {}
         for group, parsed in _decodable(signal, *chunk, received.rejected):
             items, roots = _SORT_BY_TRACE[signal](parsed, group.items, received.rejected)
             tenant = ""
-            if has_tenants:
+            if owner or TENANT_BYTES in group.resource:
                 tenant = tenant_of(group.resource) if owner is None else owner
                 group = Group(with_tenant(group.resource, tenant), group.scope, [])
-                items = {trace_id: without_tenant(signal, each) for trace_id, each in items.items()}
+            if names_one:
+                kind = GetMessageClass(signal.item)
+                items = {id_: [without_tenant(kind, item) for item in each] for id_, each in items.items()}
+                group = Group(group.resource, without_tenant(ScopeSpans, group.scope), [])
             repeated += (len(group.resource) + len(group.scope)) * len(items)
             for trace_id, encoded in items.items():
                 key = run_name(signal, trace_id, group, tenant)

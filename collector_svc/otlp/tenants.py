@@ -1,11 +1,13 @@
 """Whose data it is. The tenant stands on the resource, and is part of the name of every run and queue."""
 
 import re
+from typing import Any
+
+from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 
 from collector_svc.cache import Cache
-from collector_svc.otlp.attribute_lists import change_item, change_resource
+from collector_svc.otlp.attribute_lists import change_resource
 from collector_svc.otlp.records import read_origin
-from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import Pair, encode_pair, encode_value, split_pair
 
 TENANT = "collector.tenant"
@@ -33,9 +35,19 @@ def with_tenant(resource: bytes, tenant: str) -> bytes:
     return _resources[resource, tenant] if tenant or TENANT_BYTES in resource else resource
 
 
-def without_tenant(signal: Signal, items: list[bytes]) -> list[bytes]:
-    """Rules and costs would read an item's own value before its resource's."""
-    return [change_item(signal, item, _other_pairs) if TENANT_BYTES in item else item for item in items]
+def without_tenant(message_class: Any, encoded: bytes) -> bytes:
+    """At any depth. Rules and costs would read an item's own value before its resource's, and so might a backend."""
+    if TENANT_BYTES not in encoded:
+        return encoded
+    holders = [message := message_class.FromString(encoded)]
+    for holder in holders:
+        for field, value in holder.ListFields():
+            if field.message_type is KeyValue.DESCRIPTOR:
+                for pair in [each for each in value if each.key == TENANT]:
+                    value.remove(pair)
+            elif field.message_type:
+                holders += value if field.is_repeated else [value]
+    return bytes(message.SerializeToString())
 
 
 def _other_pairs(pairs: list[Pair]) -> list[Pair]:

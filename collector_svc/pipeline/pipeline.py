@@ -14,11 +14,13 @@ from collector_svc.pii.known_values import KnownValues
 from collector_svc.pipeline.choice import CHOICES, UNROUTED
 from collector_svc.pipeline.config import DEFAULT_POLICY, PipelineConfig
 from collector_svc.pipeline.passes import EditingReader, RunPass
+from collector_svc.pipeline.recording.fields import hidden_sources
 from collector_svc.pipeline.routing import JobOutput, Router
 from collector_svc.pipeline.stages import PROCESSOR_FAILURES, Stages
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, Job, Outcome, Result, Task
 from collector_svc.processors.sampling import RUNS_DECIDED
 from collector_svc.record.pseudonyms import canonical
+from collector_svc.redaction.edits import Editor
 from collector_svc.redaction.policy import Context
 from collector_svc.redaction.redactor import Redactor
 from collector_svc.redaction.wording.echoes import Echoes
@@ -42,6 +44,7 @@ class Pipeline:
         self.reader = EditingReader(config)
         self.stages = Stages(config)
         self.router = Router(config, self.reader, self.stages.log_failure)
+        self._label_keys = hidden_sources(self.router.redactors[DEFAULT_POLICY].schema, self.reader.dialect)
         self._scans_reported: Counter[str] = Counter()
 
     def process(self, job: Job) -> Result:
@@ -69,7 +72,7 @@ class Pipeline:
         finished = [each.run for each in passes if done[each]] + [part.run for part in parts]
         for run in filter(self.router.mark.is_on, finished):
             run.meter.measurements = [each for each in run.meter.measurements if each[0] in _OF_THIS_INSTANCE]
-        readings = readings_of(finished, self.router.redactors[DEFAULT_POLICY])
+        readings = readings_of(finished, self.router.redactors[DEFAULT_POLICY], self._label_keys)
         self._count_scans(output.meter)
         for labels, count in output.hidden.items():
             output.meter.add(REDACTIONS, labels, count)
@@ -176,7 +179,7 @@ def _calls_by_response(runs: list[Run]) -> dict[int, bytes]:
     return calls
 
 
-def readings_of(runs: list[Run], redactor: Redactor) -> list[Reading]:
+def readings_of(runs: list[Run], redactor: Redactor, keys: dict[str, str]) -> list[Reading]:
     """A label can hold a user's id, as the name of a model tuned for them does, or a piece of the run's content."""
     series = by_series(run.meter for run in runs)
     values = {value for _, labels in series for value in labels}
@@ -189,12 +192,14 @@ def readings_of(runs: list[Run], redactor: Redactor) -> list[Reading]:
             run.meter
         )
     readings = []
+
+    def label(editor: Editor | None, key: str, value: str) -> str:
+        return redactor.label(keys.get(key, key), value, editor)
+
     for (identity, echoes), meters in groups.items():
         context = Context(KnownValues([(identity, IDENTITY)]), echoes, is_label=True)
+        editor = redactor.editor(context) if identity or echoes else None
         readings += report(
-            series if len(groups) == 1 else by_series(meters),
-            functools.partial(
-                redactor.label, editor=redactor.editor(context) if identity or echoes else None
-            ),
+            series if len(groups) == 1 else by_series(meters), functools.partial(label, editor)
         )
     return readings

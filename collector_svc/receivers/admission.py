@@ -107,7 +107,8 @@ class Upload:
     encoding: str = ""
     is_json: bool = False
     is_scores: bool = False
-    owner: str | None = ""  # as `split_request` takes it
+    owner: str | None = ""  # these two as `split_request` takes them
+    has_tenants: bool = True
 
     @property
     def is_quick(self) -> bool:
@@ -128,7 +129,7 @@ class Upload:
             body = scores_as_logs(bytes(body))
         elif self.is_json and body:
             body = json_to_protobuf(self.signal, body, sizes, trimmed)
-        received = split_request(self.signal, body, sizes, self.owner)
+        received = split_request(self.signal, body, sizes, self.owner, self.has_tenants)
         if trimmed:
             received.trimmed += trimmed
         return received
@@ -154,7 +155,7 @@ class Admission:
         self.most_connections = affordable_connections(limits.connections)
         # A large request can take seconds, which an ordinary one must not wait for.
         self._decoding_ordinary, self._decoding_large = asyncio.Lock(), asyncio.Lock()
-        self.closing = False
+        self.closing, self.has_tenants = False, True
         self._claims: dict[str, set[Claim]] = {}  # of each tenant's requests that are in flight
 
     def refusal(self) -> str | None:
@@ -166,8 +167,8 @@ class Admission:
             return "shutting_down"
         return "disk_full" if self._committer.full else self._store.room.refusal(signal, tenant)
 
-    def largest_request(self, settings: Protocol) -> int:
-        return min(settings.max_request_size, self._store.limits.largest_request)
+    def within_limits(self, request_size: int) -> int:
+        return min(request_size, self._store.limits.largest_request)
 
     def count_refusal(self, transport: str, reason: str) -> None:
         self._registry.add(REQUESTS_REFUSED, (transport, reason))
@@ -196,7 +197,8 @@ class Admission:
                 self._count_in_flight(tenant, claim)
             upload = await read(claim)
             upload.owner = tenant or (None if settings.trust_tenant else "")
-            return Reply(200, await self.admit(upload, claim, transport))
+            upload.has_tenants = self.has_tenants
+            return Reply(200, await self._admit(upload, claim, transport))
         except Refusal as refusal:
             if tenant and refusal.args[1] in _BUSY:
                 self._registry.add(TENANT_REFUSED, (tenant, refusal.args[1]))
@@ -219,11 +221,40 @@ class Admission:
             raise busy("tenant_over_share")
         others.add(claim)
 
+    async def take_all(self, uploads: list[Upload], transport: str) -> bool:
+        """For messages, which nobody can send again: a bad one is counted and passed over. False if they must wait."""
+        if any(map(self._cannot_store, {each.signal for each in uploads})):
+            return False
+
+        def decoded() -> list[Received | str]:
+            return list(map(self._decoded_or_reason, uploads))
+
+        is_quick = sum(len(each.body) * (16 if each.is_json else 1) for each in uploads) <= INLINE_BYTES
+        found = decoded() if is_quick else await asyncio.to_thread(decoded)
+        taken = [(each, await self._take_summaries(each)) for each in found if isinstance(each, Received)]
+        if await self._write(taken, transport):
+            return False
+        for each in found:
+            if isinstance(each, Received):
+                self._count_faults(each, transport)
+            else:
+                self.count_refusal(transport, each)
+                self.warn_now_and_then(
+                    "A message from %s was passed over as %s; check its encoding", transport, each
+                )
+        return True
+
+    def _decoded_or_reason(self, upload: Upload) -> Received | str:
+        try:
+            return upload.decode(self._sizes)
+        except (TooLarge, BadRequest) as error:
+            return "too_large" if isinstance(error, TooLarge) else "malformed"
+
     def refuse(self, transport: str, status: int, reason: str, message: str) -> Reply:
         self.count_refusal(transport, reason)
         return Reply(status, status_pb2.Status(code=_GRPC_CODES[status], message=message), reason)
 
-    async def admit(self, upload: Upload, claim: Claim, transport: str) -> Any:
+    async def _admit(self, upload: Upload, claim: Claim, transport: str) -> Any:
         if len(upload.body) > COUNTED_BYTES and (
             reason := self._cannot_store(upload.signal, upload.owner or "")
         ):
@@ -255,19 +286,22 @@ class Admission:
         if reason := (
             self._cannot_store(received.signal, received.tenant)
             or (not summaries and _awaited_fix(received))
-            or await self._write(received, summaries, transport)
+            or await self._write([(received, summaries)], transport)
         ):
             self._registry.add(REFUSED[received.signal], (transport, reason), items)
             raise busy(reason)
-        for what, count in received.trimmed.items():
-            self._registry.add(OVERSIZED, (what,), count)
+        self._count_faults(received, transport)
         response = received.signal.response()
         if received.rejected:
             setattr(response.partial_success, received.signal.rejected_field, received.rejected.total())
             response.partial_success.error_message = received.rejection_message()
-            for reason, count in received.rejected.items():
-                self._registry.add(REFUSED[received.signal], (transport, reason), count)
         return response
+
+    def _count_faults(self, received: Received, transport: str) -> None:
+        for what, count in received.trimmed.items():
+            self._registry.add(OVERSIZED, (what,), count)
+        for reason, count in received.rejected.items():
+            self._registry.add(REFUSED[received.signal], (transport, reason), count)
 
     async def _take_summaries(self, received: Received) -> list[Redacted]:
         if received.signal is Signal.LOGS and received.size > INLINE_BYTES:
@@ -283,16 +317,17 @@ class Admission:
             )
         return summaries
 
-    async def _write(self, received: Received, summaries: list[Redacted], transport: str) -> str | None:
+    async def _write(self, requests: list[tuple[Received, list[Redacted]]], transport: str) -> str | None:
         """Says why, if it could not."""
 
         def accept() -> None:
             now = self._store.clock.now()
-            self._store.accept(received, transport, now)
-            self._store.accept_summaries(summaries, transport, now)
+            for received, summaries in requests:
+                self._store.accept(received, transport, now)
+                self._store.accept_summaries(summaries, transport, now)
 
         try:
-            if received.fragments or summaries:
+            if any(received.fragments or summaries for received, summaries in requests):
                 await self._committer.write(accept)
         except (StoreUnavailable, WriteFailed) as error:
             error.__traceback__ = None  # its future holds it, and that cycle would hold the request

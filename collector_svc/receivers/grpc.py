@@ -45,7 +45,7 @@ class GrpcReceiver:
         self._health = health.aio.HealthServicer()
         self._server = grpc.aio.server(
             options=[
-                ("grpc.max_receive_message_length", admission.largest_request(settings)),
+                ("grpc.max_receive_message_length", admission.within_limits(settings.max_request_size)),
                 # gRPC would expand every message at once, outside any limit of ours.
                 ("grpc.per_message_decompression", 0),
                 # Left to grow, the window lets each waiting request buffer megabytes.
@@ -127,7 +127,7 @@ class GrpcReceiver:
         finally:
             self._reading.leave(deadline)
             connection.end_read(deadline, len(body) if isinstance(body, bytes) else 0)
-        largest = self._admission.largest_request(self._settings)
+        largest = self._admission.within_limits(self._settings.max_request_size)
         if not isinstance(body, bytes):  # gRPC has refused it already, or the client has gone
             self._warn_of_unreadable()
             raise TooLarge(f"the request is over {largest:,} bytes, or was cut short")

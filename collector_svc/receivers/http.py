@@ -128,7 +128,7 @@ class HttpReceiver:
             "Access-Control-Allow-Origin": origin,
             # A beacon always asks for this. It would lend a client certificate to any page at all.
             "Access-Control-Allow-Credentials": "false"
-            if "*" in cors.allowed_origins and self._settings.tls
+            if self._settings.tls and cors.allows("https://any.invalid")
             else "true",
             "Access-Control-Allow-Methods": "POST",
             "Access-Control-Allow-Headers": asked if asked.isascii() else "",
@@ -151,7 +151,7 @@ class HttpReceiver:
         encoding = request.headers.get("Content-Encoding", "").strip().lower().replace("identity", "")
         if encoding and encoding not in ENCODINGS:
             raise Refusal(415, "malformed", "the content encoding must be gzip, deflate or zstd")
-        largest = self._admission.largest_request(self._settings)
+        largest = self._admission.within_limits(self._settings.max_request_size)
         largest = min(largest, scores.MAX_BYTES) if is_scores else largest
         try:
             body = await self._read_body(request, claim, largest)

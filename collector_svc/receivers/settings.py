@@ -4,13 +4,24 @@ import fnmatch
 import hashlib
 import re
 import ssl
-from typing import Annotated, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, PrivateAttr, SecretStr, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, SecretStr, model_validator
 
 from collector_svc.otlp.tenants import MAX_TENANTS, is_tenant_name
+from collector_svc.settings.kafka import KafkaSettings
 from collector_svc.settings.network import Address, Listener, PemFile, load_certificates
-from collector_svc.settings.types import GIB, MIB, Names, NotEmpty, OneOrMany, Section, Size
+from collector_svc.settings.types import (
+    GIB,
+    MIB,
+    AnyCase,
+    Duration,
+    Names,
+    NotEmpty,
+    OneOrMany,
+    Section,
+    Size,
+)
 
 
 class ServerTls(Section):
@@ -39,12 +50,13 @@ def _not_blank(token: SecretStr) -> SecretStr:
     return token
 
 
-def _tenant_name(name: str) -> str:
-    if not is_tenant_name(name):
-        raise ValueError(
-            "a tenant's name has 1 to 64 letters, digits or any of . - _, and starts with a letter or digit"
-        )
-    return name
+def _tenant_names(given: object) -> object:
+    """The name is not quoted, since it may be a token in the wrong place."""
+    for number, name in enumerate(given if isinstance(given, dict) else (), 1):
+        if not is_tenant_name(name):
+            form = "1 to 64 letters, digits or any of . - _, and starts with a letter or digit"
+            raise ValueError(f"entry {number}: a tenant's name has {form}")
+    return given
 
 
 Token = Annotated[SecretStr, AfterValidator(_not_blank)]
@@ -54,7 +66,7 @@ Tokens = Annotated[list[Token], OneOrMany, Field(min_length=1), NotEmpty]
 class Auth(Section):
     bearer_token: Annotated[Token | None, NotEmpty] = None
     """Clients send `Authorization: Bearer <token>`, or the token as the password of Basic auth."""
-    tenants: dict[Annotated[str, AfterValidator(_tenant_name)], Tokens] = Field(
+    tenants: Annotated[dict[str, Tokens], BeforeValidator(_tenant_names)] = Field(
         default_factory=dict, max_length=MAX_TENANTS
     )
     """For each tenant its token, or a list of them. What comes with one has that name as `collector.tenant`."""
@@ -81,7 +93,7 @@ class Auth(Section):
 def _origin(given: str) -> str:
     """As a browser writes it."""
     origin = re.sub(r"^(http://.*):80$|^(https://.*):443$", r"\1\2", given.strip().lower().removesuffix("/"))
-    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://(\*\.)?([a-z0-9_.-]+|\[[0-9a-f:]+\])(:(\d+|\*))?", origin):
+    if not re.fullmatch(r"\*|[a-z][a-z0-9+.-]*://([a-z0-9_.*-]+|\[[0-9a-f:]+\])(:(\d+|\*))?", origin):
         raise ValueError(
             "expected an origin with no path, such as https://app.example, https://*.example.com or *"
         )
@@ -143,5 +155,31 @@ class Otlp(Section):
     """Naming one protocol turns the other off."""
 
 
+class KafkaReceiverSettings(KafkaSettings):
+    group_id: Annotated[str, NotEmpty] = "collector-svc"
+    """The instances that share one share the partitions."""
+    signals: Annotated[list[Annotated[Literal["traces", "logs", "metrics"], AnyCase]], OneOrMany] = Field(
+        ["traces", "logs", "metrics"], min_length=1
+    )
+    """Whose topics it reads."""
+    initial_offset: Annotated[Literal["earliest", "latest"], AnyCase] = "earliest"
+    """Where a new group starts."""
+    session_timeout: Annotated[Duration, Field(ge=6, le=300)] = 15.0
+    """How long the partitions of an instance that has died wait for another."""
+    trust_tenant: bool = False
+    """Keeps `collector.tenant`, for topics that only other instances of yours can write to."""
+
+
 class ReceiverSettings(Section):
     otlp: Otlp = Field(default_factory=Otlp)
+    kafka: Annotated[KafkaReceiverSettings | None, NotEmpty] = None
+    """Naming only this turns the OTLP listeners off."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _named_is_on(cls, given: object) -> object:
+        return given | {"otlp": given["otlp"] or {}} if isinstance(given, dict) and "otlp" in given else given
+
+    @property
+    def protocols(self) -> dict[str, Protocol]:
+        return self.otlp.protocols.enabled() if "otlp" in self.model_fields_set or not self.kafka else {}

@@ -11,6 +11,7 @@ from collector_svc.effort import EFFORT
 from collector_svc.genai import tags
 from collector_svc.genai.coerce import TOO_LARGE, is_too_large_to_parse
 from collector_svc.genai.tags import REDACTED, Tag
+from collector_svc.otlp.tenants import TENANT, is_tenant_name
 from collector_svc.pii.findings import IDENTITY
 from collector_svc.pii.keys import entity_of
 from collector_svc.pii.patterns.keyed import is_a_naming_key
@@ -47,6 +48,10 @@ class ValueRedactor(ScalarRedactor):
         tagged = self._schema.tag_of(key)
         if tagged.tag is tags.UNTAGGED and self._schema.is_written_in_config(key, value):
             return value
+        if key == TENANT and not (
+            isinstance(value, str) and is_tenant_name(value) and self.check(value) == value
+        ):
+            return self.hidden()  # a service with no tenants does not search spans for the key
         # An identity that the policy hides in another way is still masked in the rest of its run.
         if (
             tagged.library_tag is tags.HASH

@@ -3,11 +3,11 @@
 from datetime import datetime, time, timedelta
 from typing import Any
 
-from collector_svc.archive.interface import Session
+from collector_svc.archive.session import Session
 from collector_svc.processors.cost.settings import Budget
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut
-from collector_svc.reports.groupings import spend_grouping_sql
+from collector_svc.reports.groupings import spend_for, spend_grouping_sql
 from collector_svc.reports.model import EXPIRED, Chart, Section, Unit, Window, now, show
 from collector_svc.reports.spend import calls_where, cost_where
 
@@ -80,6 +80,6 @@ def _by_value(session: Session, key: str, month: Window, recent: Window) -> dict
     found = session.tuples(
         f"SELECT {spend_grouping_sql(session, key)}, {cost_where(month.sql)}, {cost_where(recent.sql)}, "
         f"{calls_where(f'unpriced IS NOT NULL AND {month.sql}')} "
-        f"FROM {session.spend_within(*both)} WHERE {Window(*both).sql} GROUP BY 1"
+        f"FROM {spend_for(session, Window(*both), [key])} WHERE {Window(*both).sql} GROUP BY 1"
     )
     return {row[0]: row[1:] for row in found}

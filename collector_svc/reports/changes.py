@@ -5,18 +5,18 @@ The earlier period is changed into the later one cause by cause, so the steps ad
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, time, timedelta
 from itertools import pairwise
 from typing import Any
 
-from collector_svc.archive.interface import Session
+from collector_svc.archive.session import Session
 from collector_svc.genai.facts import Facts
 from collector_svc.genai.units import COUNTED, UNITS
 from collector_svc.processors.cost.price_book import PriceBook
 from collector_svc.processors.cost.rates import make_rates
 from collector_svc.record.stored_run import Row
 from collector_svc.reports.coverage import warn_if_spend_is_cut
-from collector_svc.reports.groupings import spend_grouping_sql
+from collector_svc.reports.groupings import spend_for, spend_grouping_sql
 from collector_svc.reports.model import NONE, Amount, Chart, Section, Unit, Window, now, show
 from collector_svc.settings.errors import UserError
 
@@ -61,7 +61,7 @@ def changes(session: Session, window: Window, by: list[str], prices: PriceBook) 
                 coalesce(sum(picodollars), 0)::DOUBLE / 1e12 AS cost,
                 coalesce(sum(records) FILTER (picodollars IS NULL), 0) AS unpriced,
                 {", ".join(f"coalesce(sum({column}), 0)::DOUBLE AS {name}" for column, name in COUNTED.items())}
-            FROM {session.spend_within(start, until)}
+            FROM {spend_for(session, Window(start, until), by if since.time() == time() else ["hour"])}
             WHERE {Window(start, until).sql} AND coalesce(input_tokens, picodollars) IS NOT NULL
             GROUP BY ALL ORDER BY ALL"""
     )

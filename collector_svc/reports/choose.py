@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from collector_svc.archive.interface import Session
+from collector_svc.archive.session import Session
 from collector_svc.exporters.archive import SloSettings
 from collector_svc.processors.cost.price_book import PriceBook
 from collector_svc.processors.cost.price_file import PriceFile

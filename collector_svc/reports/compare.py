@@ -3,11 +3,13 @@
 from collections.abc import Container
 from typing import Any
 
-from collector_svc.archive.interface import Session, listed, quoted
+from collector_svc.archive.interface import listed, quoted
+from collector_svc.archive.session import Session
+from collector_svc.archive.tables import PASSES
 from collector_svc.reports.groupings import COLUMNS, grouping_sql
 from collector_svc.reports.intervals import Interval, Sample, mean, mean_difference, rate, rate_difference
 from collector_svc.reports.model import Amount, Chart, Section, Unit, Window
-from collector_svc.reports.quality import RESULTS
+from collector_svc.reports.quality import results_of
 from collector_svc.settings.errors import UserError
 
 FEWEST_RUNS = 30
@@ -45,7 +47,7 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
                 for name, (_, sql) in _OF_A_RUN.items()
             ),
             f"SELECT unnest(['{_SCORE}' || name, '{_FAILED}' || name]), in_first, in_second, "
-            f"unnest([score, has_failed::DOUBLE]) FROM {RESULTS.format(runs='sides')} JOIN sides USING (trace_id)",
+            f"unnest([score, has_failed::DOUBLE]) FROM {results_of('sides')} JOIN sides USING (trace_id)",
         ]
     )
     samples = {
@@ -121,7 +123,7 @@ def _members(session: Session, by: str) -> str:
 
 def _likely_grouping(session: Session, *values: str) -> str:
     query = (
-        "SELECT 1 FROM (SELECT unnest(calls) AS call FROM stored_passes) "
+        f"SELECT 1 FROM (SELECT unnest(calls) AS call FROM {session.stored(PASSES, session.period)}) "
         f"WHERE list_has_any([call.model, call.request_model], {listed(values)}) LIMIT 1"
     )
     return "model" if session.tuples(query) else "prompt_version"

@@ -2,20 +2,20 @@
 
 from datetime import datetime, time, timedelta
 
-from collector_svc.archive.interface import Session
+from collector_svc.archive.session import Session
+from collector_svc.archive.tables import PASSES, TOTALS, Table
 from collector_svc.reports.model import Window, now
 
 DAY = timedelta(days=1)
 
 
-def _extent(session: Session, *views: str) -> tuple[datetime, datetime] | None:
-    starts = " UNION ALL ".join(f"SELECT start_time FROM {view}" for view in views)
-    ((first, last),) = session.tuples(f"SELECT min(start_time), max(start_time) FROM ({starts})")
-    return (first, last) if first else None
+def _extent(session: Session, *tables: Table) -> tuple[datetime, datetime] | None:
+    starts = [start for table in tables for start in session.extent(table) if start]
+    return (min(starts), max(starts)) if starts else None
 
 
 def extent_of_spend(session: Session) -> tuple[datetime, datetime] | None:
-    return _extent(session, "stored_passes", "stored_totals")
+    return _extent(session, PASSES, TOTALS)
 
 
 def warn_if_spend_is_cut(session: Session, window: Window) -> None:
@@ -34,13 +34,11 @@ def warn_if_runs_are_cut(session: Session, window: Window) -> None:
             "They count towards spend, but not towards errors, SLOs or comparisons."
         )
     else:
-        _warn_of_ends(session, window, "runs", _extent(session, "stored_passes"))
+        _warn_of_ends(session, window, "runs", _extent(session, PASSES))
 
 
 def _last_expired_day(session: Session, window: Window) -> datetime | None:
-    day: datetime | None = session.tuples(f"SELECT max(start_time) FROM stored_totals WHERE {window.sql}")[0][
-        0
-    ]
+    day: datetime | None = session.extent(TOTALS, window.since, window.until)[1]
     return day
 
 

@@ -1,8 +1,11 @@
 """What `--by` can name: a column of the summaries, or an attribute that they carry."""
 
-from collector_svc.archive.interface import KEPT_IN_TOTALS, Options, Session, json_member
+from collections.abc import Iterable
+
+from collector_svc.archive.interface import KEPT_IN_TOTALS, Options, json_member
+from collector_svc.archive.session import Session
 from collector_svc.record.summary import ALWAYS_CARRIED, EVALUATE, SESSION
-from collector_svc.reports.model import EVALUATION, EXPIRED, NONE, PERIODS, period_sql
+from collector_svc.reports.model import EVALUATION, EXPIRED, NONE, PERIODS, Window, period_sql
 from collector_svc.settings.errors import UserError
 
 COLUMNS = {
@@ -51,7 +54,7 @@ def grouping_sql(session: Session, view: str, name: str) -> str:
         return column
     options = session.options
     keys = {*ALWAYS_CARRIED, *options.group_by, *options.tagged_keys}
-    if name not in keys and name not in (keys := keys | _stored_keys(session)):
+    if name not in keys and name not in (keys := keys | session.seen("keys").keys()):
         choices = ", ".join([*COLUMNS[view], *sorted(keys - set(_ALIASES))[:50]])
         raise UserError(
             f"cannot group by {name}; choose from {choices}. Runs carry another attribute from when the archive's "
@@ -83,11 +86,13 @@ def spend_groupings(options: Options) -> dict[str, str]:
     return usual | own | {"provider": "Provider", "agent": "Agent"}
 
 
-def _stored_keys(session: Session) -> set[str]:
-    """Those of globs, and of earlier configs, too."""
-    found = session.tuples(
-        "SELECT DISTINCT unnest(map_keys(labels)) FROM (SELECT unnest(list_prepend(attributes, "
-        "list_transform(calls, lambda call: call.attributes))) AS labels FROM stored_passes "
-        "UNION ALL SELECT attributes FROM stored_totals)"
-    )
-    return {key for (key,) in found}
+def spend_for(session: Session, window: Window, groupings: Iterable[str]) -> str:
+    """`Session.spend_within`, for a query that goes by nothing else, and splits the period only at its ends."""
+    columns = {_ALIASES.get(name, name) for name in groupings} - {
+        *KEPT_IN_TOTALS.split(),
+        "day",
+        "week",
+        "month",
+    }
+    needs_calls = not columns.isdisjoint((*COLUMNS["calls"], "hour"))
+    return session.spend_within(window.since, window.until, None if needs_calls else columns)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 from typing import Any, Literal
 
+from collector_svc.archive.interface import within
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import parse_duration
 
@@ -97,8 +98,7 @@ class Window:
 
     @property
     def sql(self) -> str:
-        bounds = ((">=", self.since), ("<", self.until))
-        return " AND ".join(f"start_time {sign} TIMESTAMP '{at}'" for sign, at in bounds if at) or "true"
+        return within(self.since, self.until)
 
     def __str__(self) -> str:
         bounds = (("from", self.since), ("until", self.until))

@@ -3,7 +3,8 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from collector_svc.archive.interface import Session, is_among
+from collector_svc.archive.interface import Among
+from collector_svc.archive.session import Session
 from collector_svc.reports.groupings import grouping_sql
 from collector_svc.reports.intervals import Sample, rate
 from collector_svc.reports.model import MAX_ROWS, NONE, Chart, Section, Unit, Window, period_sql
@@ -11,14 +12,18 @@ from collector_svc.reports.model import MAX_ROWS, NONE, Chart, Section, Unit, Wi
 _SHARE: dict[str, Unit] = {"rate": "share", "low": "share", "high": "share"}
 _INTERVAL = "Low to high is the 95% interval."
 # For each run and name, whether it failed. Where the judge has a name, other evaluators' results do not count.
-RESULTS = """(
-    SELECT trace_id, name, by_judge, bool_or(NOT passed) AS has_failed, avg(score) AS score FROM evaluations
+_RESULTS = """(
+    SELECT trace_id, name, by_judge, bool_or(NOT passed) AS has_failed, avg(score) AS score FROM {evaluations}
     WHERE trace_id IN (SELECT trace_id FROM {runs}) GROUP BY 1, 2, 3
     QUALIFY by_judge = bool_or(by_judge) OVER (PARTITION BY name))"""
 
 
 def _with_interval(count: int, size: int) -> tuple[float, ...]:
     return tuple(rate(Sample(size, count / size, 0)))
+
+
+def results_of(runs: str, evaluations: str = "evaluations") -> str:
+    return _RESULTS.format(runs=runs, evaluations=evaluations)
 
 
 def quality(session: Session, window: Window, by: list[str], period: str | None) -> Section:
@@ -33,7 +38,7 @@ def quality(session: Session, window: Window, by: list[str], period: str | None)
                 FROM runs WHERE {window.sql})
             SELECT keys, 'failed ' || coalesce(name, '{NONE}'), if(by_judge, 'the judge', 'the application'), count(*),
                 count(*) FILTER (has_failed)
-            FROM {RESULTS.format(runs="chosen")} JOIN chosen USING (trace_id) GROUP BY ALL
+            FROM {results_of("chosen")} JOIN chosen USING (trace_id) GROUP BY ALL
             UNION ALL
             SELECT keys, 'negative feedback', 'users', count(*), count(*) FILTER (negative_feedback)
             FROM chosen WHERE genai OR negative_feedback GROUP BY ALL
@@ -57,10 +62,11 @@ def quality(session: Session, window: Window, by: list[str], period: str | None)
 
 def judge_agreement(session: Session, window: Window) -> Section:
     is_right = {id_: review.verdict == "confirmed" for id_, review in session.reviews().items()}
-    reviewed = f"(FROM {session.runs_where(is_among('trace_id', is_right))} WHERE {window.sql})"
+    runs, evaluations = (session.view(name, Among(frozenset(is_right))) for name in ("runs", "evaluations"))
+    results = results_of(f"(FROM {runs} WHERE {window.sql})", evaluations)
     outcomes: defaultdict[str, Counter[tuple[bool, bool]]] = defaultdict(Counter)
     for trace_id, name, has_failed in session.tuples(
-        f"SELECT trace_id, name, has_failed FROM {RESULTS.format(runs=reviewed)} WHERE by_judge ORDER BY name"
+        f"SELECT trace_id, name, has_failed FROM {results} WHERE by_judge ORDER BY name"
     ):
         outcomes[name][not has_failed, is_right[trace_id]] += 1
     rows: list[tuple[Any, ...]] = []

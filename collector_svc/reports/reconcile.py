@@ -6,12 +6,14 @@ from datetime import date, datetime, time
 from operator import add
 from typing import Any
 
-from collector_svc.archive.interface import TOTAL_COST, Session
+from collector_svc.archive.interface import TOTAL_COST
+from collector_svc.archive.session import Session
 from collector_svc.record.stored_run import Row
 from collector_svc.reports.bills.bill import Bill, Charge
 from collector_svc.reports.bills.causes import Pair, Recorded, cause_of
 from collector_svc.reports.bills.model_names import ModelFinder, model_key, sells_models
 from collector_svc.reports.coverage import DAY, extent_of_spend, warn_if_spend_is_cut
+from collector_svc.reports.groupings import spend_for
 from collector_svc.reports.model import NONE, Section, Unit, Window, show
 from collector_svc.reports.spend import ESTIMATED_COST, calls_where
 from collector_svc.settings.errors import UserError
@@ -94,7 +96,7 @@ def _calls(session: Session, window: Window) -> list[Row]:
                 {calls_where("estimated IS NOT NULL")} AS estimated_calls, {ESTIMATED_COST} AS estimated_cost,
                 coalesce(sum(input_tokens), 0) AS input, coalesce(sum(cache_read_tokens), 0) AS cached,
                 coalesce(sum(output_tokens), 0) AS output
-            FROM {session.spend_within(window.since, window.until)} WHERE {window.sql} GROUP BY ALL ORDER BY ALL"""
+            FROM {spend_for(session, window, ())} WHERE {window.sql} GROUP BY ALL ORDER BY ALL"""
     )
 
 

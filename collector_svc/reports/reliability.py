@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from collector_svc.archive.interface import Session, picodollars
+from collector_svc.archive.interface import picodollars
+from collector_svc.archive.session import Session
 from collector_svc.exporters.archive import SloSettings
 from collector_svc.processors.errors.signatures import CATEGORIES
 from collector_svc.record.summary import EVALUATE

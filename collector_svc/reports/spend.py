@@ -6,14 +6,15 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
-from collector_svc.archive.interface import TOTAL_COST, UNITS, Session
+from collector_svc.archive.interface import TOTAL_COST, UNITS
+from collector_svc.archive.session import Session
 from collector_svc.genai.facts import Usage
 from collector_svc.genai.units import COMPACTION, COUNTED
 from collector_svc.processors.cost.price_book import spellings
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import round_usd
 from collector_svc.record.stored_run import Row
-from collector_svc.reports.groupings import spend_grouping_sql
+from collector_svc.reports.groupings import spend_for, spend_grouping_sql
 from collector_svc.reports.model import (
     EVALUATION,
     EXPIRED,
@@ -108,7 +109,8 @@ def calls_where(condition: str) -> str:
 
 ESTIMATED_COST = cost_where("estimated IS NOT NULL")
 _MEASURES: dict[str, tuple[Unit, str]] = {
-    "runs": ("count", "count(DISTINCT run)"),
+    # Each digest counts once, for the number of runs that it stands for. That number is in the low bits.
+    "runs": ("count", f"(sum(DISTINCT run::HUGEINT * {2**32} + runs) % {2**32})::BIGINT"),
     "calls": ("count", calls_where("is_call AND nth = 1")),
     "unpriced_calls": ("count", calls_where("unpriced IS NOT NULL AND nth = 1")),
     "input_tokens": ("count", "coalesce(sum(input_tokens) FILTER (nth = 1), 0)"),
@@ -135,7 +137,7 @@ def spend(
     ]
     found = session.tuples(
         f"SELECT {', '.join(columns)}, {cost_where('estimated IS NOT NULL AND nth = 1')} "
-        f"FROM {_BY_RUN.format(session.spend_within(window.since, window.until))} WHERE {window.sql} "
+        f"FROM {_BY_RUN.format(spend_for(session, window, keys))} WHERE {window.sql} "
         f"GROUP BY ALL ORDER BY {', '.join(order)} LIMIT {MAX_ROWS + 1}"
     )
     rows = [row[:-1] for row in found]

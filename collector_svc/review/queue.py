@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from collector_svc.answers.exchanges import Exchange
 from collector_svc.answers.judged import judged_exchange
-from collector_svc.archive.interface import Session, Storage, is_among, quoted
+from collector_svc.archive.interface import Among, Mark, Storage, quoted
+from collector_svc.archive.session import Session
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data
 from collector_svc.record.stored_run import Row, StoredRun
@@ -65,7 +66,7 @@ def queue(session: Session, wanted: Filter) -> list[tuple[Any, ...]]:
     }
     runs = session.tuples(
         "SELECT trace_id, date_trunc('second', start_time), name, review_reasons, scores "
-        f"FROM {session.runs_where('len(review_reasons) > 0')} WHERE {wanted.sql} ORDER BY start_time, trace_id"
+        f"FROM {session.view('runs', Among(mark=Mark.REVIEW))} WHERE {wanted.sql} ORDER BY start_time, trace_id"
     )
     rows = ((*run, as_data(scores), *verdicts.get(run[0], (PENDING, None))) for *run, scores in runs)
     return [row for row in rows if wanted.takes(str(row[-2]), row[-1])]
@@ -106,7 +107,7 @@ def golden_examples(session: Session, dialect: Dialect, wanted: Filter) -> Itera
     reviews = session.reviews()
     trace_ids = list(reviews)
     if wanted.sql != Filter().sql:
-        runs = session.runs_where(is_among("trace_id", trace_ids))
+        runs = session.view("runs", Among(frozenset(trace_ids)))
         fitting = {id_ for (id_,) in session.tuples(f"SELECT trace_id FROM {runs} WHERE {wanted.sql}")}
         trace_ids = [each for each in trace_ids if each in fitting]
     for run in session.load_runs(trace_ids):

@@ -9,6 +9,7 @@ import signal
 import sqlite3
 import time
 from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING
 
 from collector_svc.allocator import return_free_memory, return_large_buffers
 from collector_svc.config.description import listener_lines, pipeline_lines
@@ -45,6 +46,9 @@ from collector_svc.store.receipts import Receipts
 from collector_svc.store.repair import open_store
 from collector_svc.store.store import Store
 
+if TYPE_CHECKING:
+    from collector_svc.receivers.kafka import KafkaReceiver
+
 logger = logging.getLogger(__name__)
 
 _TICK_SECONDS = 0.05
@@ -68,6 +72,7 @@ class Service:
         self._own_metrics = OwnMetrics(self.registry, config)
         self._tails = Tails(list(config.exporters))
         self._receivers: dict[str, GrpcReceiver | HttpReceiver] = {}
+        self._kafka: KafkaReceiver | None = None
         self._supervisors: list[Supervisor] = []
         self._tasks: list[asyncio.Task[None]] = []
 
@@ -108,6 +113,7 @@ class Service:
         self.registry.on_scrape(lambda meter: measure_store(store, meter, store.clock.now()))
         stack.callback(self.registry.stop_measuring)
         self._admission = Admission(store, committer, self.registry, config.event_reader())
+        self._admission.has_tenants = config.has_tenants
 
         self._deliveries = deliveries = Deliveries(store, committer)
         deliveries.use(await deliveries.open(config.exporters, service.keys))
@@ -149,6 +155,11 @@ class Service:
             self._clean_up(),
             self._watch(),
         ]
+        if config.kafka:
+            from collector_svc.receivers.kafka import KafkaReceiver
+
+            self._kafka = KafkaReceiver(config.kafka, self._admission)
+            parts.append(self._kafka.run())
         self._tasks = [asyncio.create_task(part) for part in parts]
 
         logger.info("%s; state in %s", name_and_version(), service.state_dir)
@@ -255,7 +266,7 @@ class Service:
             undo.pop_all()
         has_other_exporters = config.exporters.keys() != self.config.exporters.keys()
         self.config = config
-        self._admission.events = config.event_reader()
+        self._admission.events, self._admission.has_tenants = config.event_reader(), config.has_tenants
         self._store.assembler.settings = config.service.runs
         self._store.use(config.destinations())
         self._deliveries.use(links)
@@ -265,6 +276,8 @@ class Service:
             supervisor.replace(worker)
         for transport, receiver in self._receivers.items():
             receiver.reload(config.protocols[transport])
+        if self._kafka and config.kafka:
+            self._kafka.reload(config.kafka)
         set_up_logging(config.service.logs.level, config.service.logs.format)
         if has_other_exporters:
             await self._deliveries.stop_removed()
@@ -300,8 +313,9 @@ class Service:
         return not behind
 
     async def _stop_receivers(self) -> None:
-        receivers, self._receivers = self._receivers, {}
-        await asyncio.gather(*(receiver.stop() for receiver in receivers.values()))
+        stopping = [each.stop() for each in (*self._receivers.values(), self._kafka) if each]
+        self._receivers, self._kafka = {}, None
+        await asyncio.gather(*stopping)
 
     async def _stop_tasks(self) -> None:
         await self._stop_receivers()

@@ -48,6 +48,7 @@ def check_reloadable(old: Config, new: Config) -> None:
                 name: (each.endpoint, each.max_request_size, each.tls and bool(each.tls.client_ca_file))
                 for name, each in config.protocols.items()
             },
+            "whether there is a Kafka receiver": bool(config.kafka),
             "service.state_dir": service.state_dir,
             "service.workers": service.workers,
             "service.limits": service.limits,

@@ -4,13 +4,13 @@ import ipaddress
 import socket
 import ssl
 from pathlib import Path
-from typing import Annotated, NamedTuple
+from typing import Annotated, NamedTuple, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, PlainValidator
+from pydantic import AfterValidator, PlainValidator, model_validator
 
 from collector_svc.settings.errors import UserError
-from collector_svc.settings.types import ConfigPath
+from collector_svc.settings.types import ConfigPath, NotEmpty, Section
 from collector_svc.settings.yaml_file import read_source
 
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -76,3 +76,35 @@ def load_certificates(context: ssl.SSLContext, cert: Path | None, key: Path | No
             context.load_verify_locations(ca)
     except OSError:
         raise ValueError(f"{ca} holds no PEM certificate") from None
+
+
+class ClientTls(Section):
+    insecure: bool = False
+    """Use no TLS, for Kafka or for a gRPC endpoint that is written without a scheme."""
+    ca_file: Annotated[PemFile | None, NotEmpty] = None
+    """Trust this authority in place of the system's."""
+    cert_file: PemFile | None = None
+    """The client certificate, for mutual TLS."""
+    key_file: PemFile | None = None
+    """Its key."""
+    server_name_override: str | None = None
+    """The name to expect in the server's certificate."""
+
+    @model_validator(mode="after")
+    def _files_fit(self) -> Self:
+        if bool(self.cert_file) != bool(self.key_file):
+            raise ValueError("cert_file and key_file go together")
+        if self.has_files:
+            self.context()
+        return self
+
+    @property
+    def has_files(self) -> bool:
+        return bool(self.ca_file or self.cert_file)
+
+    def context(self) -> ssl.SSLContext:
+        context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+        if not self.ca_file:
+            context.load_default_certs()
+        load_certificates(context, self.cert_file, self.key_file, self.ca_file)
+        return context

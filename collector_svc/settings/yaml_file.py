@@ -125,7 +125,8 @@ class YamlFile:
                 location += (part,)
         key = "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in location)
         text = ": ".join(filter(None, [self.where(location), key.removeprefix("."), problem]))
-        return Faults([] if location in self.unread else [(self._line_of(location), text)])
+        is_unread = any(location in (each, each[:-1]) for each in self.unread)
+        return Faults([] if is_unread else [(self._line_of(location), text)])
 
     def note(self, location: Location, problem: str) -> None:
         self.faults += self.error(location, problem).faults

@@ -6,6 +6,7 @@ import pytest
 from collector_svc.archive.parquet.catalog import Catalog
 from collector_svc.store import clock
 from tests.archive.harness import ARCHIVE, DAY, PROCESSORS, Commands, Imported, Machine, run, tool
+from tests.support.postgres import execute, tables_in
 from tests.support.service import RunningService
 from tests.support.spans import log, request, span
 
@@ -46,7 +47,7 @@ def _shop_traffic():
 
 
 @pytest.fixture(scope="session")
-def shop(tmp_path_factory):
+def shop(tmp_path_factory, store):
     """The same traffic through two running services, one of which samples at 1%."""
     runs = _shop_traffic()
     review = {"rules": [{"name": "unfamiliar topic", "when": 'run.attributes["app.topic"] == "astrology"'}]}
@@ -55,7 +56,7 @@ def shop(tmp_path_factory):
             tmp_path_factory.mktemp("shop"),
             {
                 "processors": PROCESSORS | {"sampling": {"probability": share, "first_per_deployment": 0}},
-                "exporters": {"archive": ARCHIVE["archive"] | {"review": review}},
+                "exporters": {"archive": ARCHIVE["archive"] | {"review": review} | store()},
             },
         )
         for share in ("100%", "1%")
@@ -76,8 +77,15 @@ def shop(tmp_path_factory):
 
 
 @pytest.fixture
-def shop_copy(shop, tmp_path):
+def shop_copy(shop, tmp_path, store):
     """For a test that changes the archive."""
+    if original := shop.whole.url:
+        copy, url = Commands(tmp_path / "collector.yaml"), store()["database"]
+        copy.config_path.write_text(shop.whole.config_path.read_text().replace(original, url))
+        copy.archive.storage.migrate()
+        for name in set(tables_in(url)) - {"archive_format"}:
+            execute(url, f"INSERT INTO {name} TABLE {original.rpartition('%3D')[2]}.{name}")
+        return copy
     catalog = Catalog(shop.whole.directory)
     with catalog.writing():
         shutil.copytree(shop.whole.directory, tmp_path / "archive")
@@ -86,12 +94,12 @@ def shop_copy(shop, tmp_path):
 
 
 @pytest.fixture
-def imported(tmp_path):
-    return Imported(tmp_path)
+def imported(tmp_path, store):
+    return Imported(tmp_path, {"exporters": {"archive": store()}})
 
 
 @pytest.fixture
-def machine(monkeypatch):
-    made = Machine()
+def machine(monkeypatch, imported):
+    made = Machine(imported.url)
     monkeypatch.setattr(clock, "read_machine", made.read)
     return made

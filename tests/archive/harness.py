@@ -1,5 +1,6 @@
 """Traffic for the archive's tests, and ways to look at what became of it."""
 
+import base64
 import io
 import json
 import sys
@@ -16,6 +17,7 @@ from collector_svc.inspect.archives import find_archive, import_requests
 from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request
 from collector_svc.store.clock import MachineTime
+from tests.support.postgres import execute, tables_in
 from tests.support.service import SECRET, bytes_of, cli, merged, signal_of
 from tests.support.spans import chat, request, span
 
@@ -101,16 +103,27 @@ class Commands:
     def archive(self):
         return find_archive(self.config_path)
 
+    @property
+    def url(self):
+        """Of its database, if it has one."""
+        return yaml.safe_load(self.config_path.read_text())["exporters"]["archive"].get("database")
+
     def files(self, table):
         return list(self.directory.glob(f"{table}/day=*/*.parquet"))
 
     def everything(self):
         """Every byte on disk, and every file decoded too, since compression would hide a string."""
+        if self.url:
+            rows = [execute(self.url, f"TABLE {name}") for name in tables_in(self.url)]
+            return repr(rows).encode() + b"".join(self.sealed())
         files = [path for path in self.directory.rglob("*") if path.is_file()]
         decoded = [duckdb.read_parquet(str(path)).fetchall() for path in files if path.suffix == ".parquet"]
         return bytes_of(files) + repr(decoded).encode()
 
     def sealed(self, where="true"):
+        if self.url:
+            found = execute(self.url, f"SELECT data::json->>'sealed' FROM archive_content WHERE {where}")
+            return [base64.b64decode(text) for (text,) in found]
         pattern = self.directory / "content" / "*" / "*.parquet"
         return [blob for (blob,) in duckdb.sql(f"SELECT sealed FROM '{pattern}' WHERE {where}").fetchall()]
 
@@ -150,14 +163,19 @@ class Imported(Commands):
 class Machine:
     """Stands in for the machine's clocks."""
 
-    def __init__(self):
+    def __init__(self, url=None):
+        """A database has a clock of its own, so there the rows are made older."""
         self.wall, self.uptime, self.boots = time.time() // DAY * DAY + 60, 1000.0, 0
+        self.url = url
 
     def read(self):
         return MachineTime(str(self.boots), self.uptime, self.wall)
 
     def wait(self, seconds):
         self.wall, self.uptime = self.wall + seconds, self.uptime + seconds
+        for name in tables_in(self.url) if self.url else ():
+            if not name.startswith(("archive_erased", "archive_format")):
+                execute(self.url, f"UPDATE {name} SET archived_at = archived_at - interval '{seconds} s'")
 
     def step(self, seconds):
         self.wall += seconds

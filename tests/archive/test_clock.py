@@ -6,6 +6,8 @@ from collector_svc.store.clock import read_machine
 from tests.archive.harness import DAY, HOUR, run, trace_of
 from tests.support.spans import SECOND, START
 
+pytestmark = pytest.mark.files_only
+
 STEPS = pytest.mark.parametrize("step", [40 * DAY, -40 * DAY], ids=["forward", "back"])
 
 

@@ -13,8 +13,8 @@ UNMATCHED = "a line that matches no recorded model"
 
 
 @pytest.fixture(scope="module")
-def books(tmp_path_factory):
-    archive = Imported(tmp_path_factory.mktemp("books"))
+def books(tmp_path_factory, store):
+    archive = Imported(tmp_path_factory.mktemp("books"), {"exporters": {"archive": store()}})
     archive.ok("process", BILLS / "calls.jsonl", "--archive")
     return archive
 

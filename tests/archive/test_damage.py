@@ -13,6 +13,8 @@ from tests.archive.harness import ARCHIVE, DAY, PROCESSORS, Commands, run, trace
 from tests.support.spans import request
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.files_only
+
 PERSON = {"user.id": "jane"}
 
 

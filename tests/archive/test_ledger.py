@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from collector_svc.archive.parquet import merging
+from collector_svc.archive import merging
 from collector_svc.inspect.archives import import_requests
 from collector_svc.inspect.offline import Offline
 from collector_svc.otlp.fragments import split_request

@@ -137,9 +137,9 @@ def test_one_model_has_one_key_and_two_have_two():
 
 
 @pytest.fixture(scope="module")
-def books(tmp_path_factory):
+def books(tmp_path_factory, store):
     """From 21 September, three days of $0.035265 for gpt-4o, and one call of each other kind."""
-    archive = Imported(tmp_path_factory.mktemp("books"))
+    archive = Imported(tmp_path_factory.mktemp("books"), {"exporters": {"archive": store()}})
     nothing_cached = {"gen_ai.usage.cache_read.input_tokens": 0}
     calls = [
         chat(nothing_cached, model="gpt-4o", tokens=tokens, start=day * DAY, end=day * DAY + 1)

@@ -11,9 +11,11 @@ import duckdb
 import pytest
 
 from collector_svc.archive.parquet.formats import FORMAT
-from collector_svc.archive.parquet.views import VIEWS
+from collector_svc.archive.views import VIEWS
 from tests.archive.harness import DAY, HOUR, run
 from tests.support.spans import span, trace_id
+
+pytestmark = pytest.mark.files_only
 
 TABLES_OF_FORMAT_1 = ("spans", "logs", "content", "runs")
 

@@ -119,6 +119,7 @@ def test_a_call_that_comes_again_or_expires_later_is_in_the_totals_once(imported
     assert imported.json("report", "spend") == before
 
 
+@pytest.mark.files_only
 def test_lost_summaries_are_warned_of_for_as_long_as_the_totals_lack_them(imported, machine):
     imported.add(*traffic())
     imported.files("runs")[0].unlink()

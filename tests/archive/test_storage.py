@@ -15,6 +15,8 @@ from tests.archive.harness import ARCHIVE, DAY, PROCESSORS, Commands, run, trace
 from tests.support.spans import chat, log, request, span
 from tests.support.waiting import wait_until
 
+pytestmark = pytest.mark.files_only
+
 
 def test_files_are_private_and_partitioned_by_day(shop):
     paths = [shop.whole.directory, *shop.whole.directory.rglob("*")]

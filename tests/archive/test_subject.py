@@ -13,7 +13,7 @@ from collector_svc.store.dead_letters import DeadLetters
 from collector_svc.store.outbox import Outbox
 from tests.archive.harness import ARCHIVE, PROCESSORS, Commands, Imported, run, trace_of
 from tests.support.service import SECRET, cli
-from tests.support.spans import SECOND, START, chat, log, request
+from tests.support.spans import SECOND, START, chat, log, request, span
 
 PERSON = "customer-1001"
 
@@ -116,6 +116,7 @@ def test_a_person_is_found_under_every_secret_field_and_sampling_decision(import
     assert b"example.com" not in imported.everything() and b"hash:" not in imported.everything()
 
 
+@pytest.mark.files_only
 def test_erase_owns_up_when_a_query_keeps_the_old_files(imported, monkeypatch):
     monkeypatch.setattr(storage, "WAIT_FOR_READERS", 0.1)
     imported.add(*(spans := run({"user.id": PERSON})))
@@ -235,3 +236,18 @@ def test_a_query_says_when_it_lacks_the_secret_of_the_content(tmp_path):
     assert not archive.call(["query", "FROM content"]).err
     archive.configure({"service": {"secret": "another secret, which is long enough"}})
     assert archive.call(["query", "FROM content"]).err.count("previous_secrets") == 1
+
+
+def test_an_erasure_takes_no_other_tenants_score_and_untraced_logs_have_their_tenant(imported):
+    response = {"gen_ai.response.id": "chatcmpl-9aB3dE5fG7hI9jK1"}
+    score = {
+        "gen_ai.evaluation.result": response
+        | {"gen_ai.evaluation.name": "tone", "gen_ai.evaluation.score.value": 1}
+    }
+    imported.add(*run({"user.id": "u-1"}, call=response), resource={"collector.tenant": "acme"})
+    for tenant in ("acme", "globex"):
+        imported.add(span(events=score), resource={"collector.tenant": tenant})
+    imported.add(log("started"), resource={"collector.tenant": "globex"})
+    erased = imported.json("subject", "erase", "u-1")["trace_ids"]
+    assert [each[32:] for each in erased] == ["@acme", "@acme"]
+    assert imported.sql("SELECT tenant FROM logs WHERE trace_id IS NULL") == [("globex",)]

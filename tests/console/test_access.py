@@ -25,9 +25,10 @@ ALL_RETAINED = dict.fromkeys(
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
+def shop(tmp_path_factory, store):
     processors = {"redaction/archive": {"fields": ALL_RETAINED}}
     archive = Imported(tmp_path_factory.mktemp("shop"), CONFIG | {"processors": processors})
+    archive.configure({"exporters": {"archive": store()}})
     archive.add(*run({"prompt.version": "v1"}))
     labels = (
         dict.fromkeys(("prompt.version", "app.feature", "eval_name"), LABEL)

@@ -15,11 +15,12 @@ MIDNIGHT = 86_400 - START // 10**9 % 86_400
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
+def shop(tmp_path_factory, store):
     archive = Imported(
         tmp_path_factory.mktemp("shop"),
         CONFIG | {"processors": {"redaction/archive": {"fields": {"user.id": "retain"}}}},
     )
+    archive.configure({"exporters": {"archive": store()}})
     late = span({"app.feature": "chat ", "user.id": "u-1"}, start=MIDNIGHT - 5, end=MIDNIGHT + 5)
     spans = run({"eval_score": 0}, error="KeyError")
     archive.add(*spans, span(error="x"), late, chat(parent=late, start=MIDNIGHT + 1, end=MIDNIGHT + 2))

@@ -124,3 +124,12 @@ def test_a_copy_of_an_identity_is_the_same_pseudonym_unless_it_is_tagged():
 def test_a_bad_action_is_named(action, said):
     with pytest.raises(UserError, match=said):
         config_from({"processors": {"attributes/mine": {"actions": [action]}}})
+
+
+@pytest.mark.parametrize("key", ["gen_ai.request.model", "app.deployment"])
+def test_a_hidden_model_is_in_no_metric_label(key):
+    actions = [copy("app.deployment", "gen_ai.request.model")] * (key == "app.deployment") or [copy("a", "b")]
+    done = processed(
+        chat({key: "bigbank-tuned"}), attributes={"actions": actions}, redaction={"fields": {key: "redact"}}
+    )
+    assert done.metric("collector_tokens_total") and "bigbank" not in repr(list(done.registry.collect()))

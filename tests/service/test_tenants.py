@@ -11,7 +11,7 @@ from tests.support.backend import Answer
 from tests.support.offline import config_from
 from tests.support.points import counter, metrics_request
 from tests.support.service import cli
-from tests.support.spans import attributes, chat, log, request, span
+from tests.support.spans import attributes, chat, log, pairs, request, span
 from tests.support.waiting import wait_until
 from tests.support.world import World
 
@@ -39,7 +39,8 @@ def test_the_token_names_the_tenant_of_every_signal_and_a_sender_cannot(start_se
         exporters=backend.exporter(transport, tenant_header=HEADER),
     )
     claim = {KEY: "globex"}
-    sent = request(chat(claim), resource=claim), request(log("x", claim), resource=claim)
+    sent = request(chat(claim, events={"e": claim}), resource=claim), request(log("x", claim), resource=claim)
+    sent[0].resource_spans[0].scope_spans[0].scope.attributes.extend(pairs(claim))
     for each in (*sent, metrics_request(counter(claim), resource=claim)):
         assert service.post(each, token("acme")).status == 200
     assert service.post(sent[0], token("nobody")).status == 401

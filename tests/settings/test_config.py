@@ -3,6 +3,7 @@ import pytest
 from collector_svc.config.loading import load_config
 from collector_svc.settings.errors import UserError
 from tests.docs.test_manual import ROOT, blocks
+from tests.support.offline import config_from
 
 CLEAN = """\
 processors:
@@ -220,3 +221,13 @@ def test_the_collectors_components_are_told_what_they_are_called_here(tmp_path):
     }
     assert said.keys() == expected.keys()
     assert [key for key, word in expected.items() if word not in said[key]] == []
+
+
+def test_what_the_collectors_pipelines_limit_is_named_before_they_are_removed():
+    delete = {"actions": [{"key": "http.route", "action": "delete"}]}
+    pipelines = {"traces": {"exporters": ["file"]}, "metrics": {"processors": ["attributes/metrics"]}}
+    processors = {"attributes/metrics": delete, "attributes/unused": dict(delete)}
+    with pytest.raises(UserError, match=r"(?s)only in metrics.*in no pipeline.*signals: \[traces\]"):
+        config_from(
+            {"processors": processors, "exporters": {"file": {}}, "service": {"pipelines": pipelines}}
+        )

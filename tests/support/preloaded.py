@@ -9,6 +9,7 @@ os.environ |= {"GRPC_VERBOSITY": "NONE", "OPENBLAS_NUM_THREADS": "1"}  # as the 
 
 def _load():
     import collector_svc.archive.parquet.storage
+    import collector_svc.archive.postgres.storage
     import collector_svc.service.app
     import collector_svc.service.worker  # noqa: F401
     from collector_svc.cli.main import application

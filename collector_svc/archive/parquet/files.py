@@ -1,6 +1,5 @@
 """Reads and writes the Parquet files, through DuckDB."""
 
-import os
 import re
 import secrets
 import sqlite3
@@ -13,21 +12,19 @@ from typing import Any
 
 import duckdb
 
-from collector_svc.archive.interface import Options, Unstorable, listed, quoted
+from collector_svc.archive.engine import connect_for_writing, load
+from collector_svc.archive.interface import Options, listed, quoted
 from collector_svc.archive.parquet import disk
-from collector_svc.archive.parquet.catalog import SCRATCH, SPILL, Catalog
+from collector_svc.archive.parquet.catalog import SCRATCH, Catalog
 from collector_svc.archive.parquet.formats import FORMAT
 from collector_svc.archive.parquet.parts import Part
 from collector_svc.archive.tables import Table
 from collector_svc.settings.errors import UserError
 
-WRITER_MEMORY, READER_MEMORY = "1GiB", "512MiB"
 _PARQUET = (
     "FORMAT parquet, COMPRESSION zstd, COMPRESSION_LEVEL 1, ROW_GROUP_SIZE_BYTES '32MiB', USE_TMP_FILE false, "
     f"KV_METADATA {{collector_archive_format: '{FORMAT}'}}"
 )
-_AS_SENT = {"TIMESTAMP": ("BIGINT", "make_timestamp"), "BLOB": ("VARCHAR", "from_base64")}
-_SMALLEST_JSON_LIMIT = 1024 * 1024
 # The count of rows, and the four times of a Part.
 MEASURES = """count(*), epoch_us(min(start_time)), epoch_us(max(start_time)),
     epoch_us(min(archived_at)), epoch_us(max(archived_at))"""
@@ -42,39 +39,6 @@ class FileChanged(UserError):
 def is_shortage(error: Exception) -> bool:
     """A fault of the machine, which says nothing of the file that was being read."""
     return bool(re.search("No space left|Permission denied|Too many open files|Read-only file", str(error)))
-
-
-def connect(**settings: Any) -> duckdb.DuckDBPyConnection:
-    """In memory. It loads no extension, and by default spills nothing to disk."""
-    fixed: dict[str, Any] = {
-        "autoinstall_known_extensions": False,
-        "autoload_known_extensions": False,
-        "python_enable_replacements": False,
-        "temp_directory": "",
-    }
-    duck = duckdb.connect(config=fixed | settings)
-    duck.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-    return duck
-
-
-def connect_spilling(directory: Path) -> duckdb.DuckDBPyConnection:
-    """What does not fit in memory goes beside the files that it came from, until the connection closes."""
-    (directory / SPILL).mkdir(mode=0o700, exist_ok=True)  # DuckDB would leave its files open to others
-    return connect(
-        threads=min(os.cpu_count() or 1, 4),  # each needs a share of the memory
-        memory_limit=READER_MEMORY,
-        temp_directory=str(directory / SPILL / secrets.token_hex(8)),
-        enable_external_file_cache=False,
-    )
-
-
-def connect_for_writing() -> duckdb.DuckDBPyConnection:
-    return connect(
-        threads=1,
-        memory_limit=WRITER_MEMORY,
-        preserve_insertion_order=False,
-        enable_external_file_cache=False,
-    )
 
 
 def day_of(microseconds: int) -> str:
@@ -163,24 +127,7 @@ class Files:
         return self.scan(table, parts)
 
     def load(self, table: Table, lines: list[bytes]) -> str:
-        """Puts rows of JSON in a temporary table, and returns its name. A file is the fastest way in."""
-        scratch = self.catalog.directory / SCRATCH
-        disk.write_private(scratch, (line + b"\n" for line in lines))
-        sent = {name: _AS_SENT.get(kind, (kind, "")) for name, kind in table.columns.items()}
-        kinds = ", ".join(f'"{name}": {quoted(kind)}' for name, (kind, _) in sent.items())
-        columns = ", ".join(f'{convert}("{name}") AS "{name}"' for name, (_, convert) in sent.items())
-        longest = max(2 * max(map(len, lines)), _SMALLEST_JSON_LIMIT)
-        try:
-            self.duck.execute(
-                f"CREATE OR REPLACE TEMP TABLE incoming AS SELECT {columns} FROM read_json({quoted(scratch)}, "
-                f"format = 'newline_delimited', hive_partitioning = false, columns = {{{kinds}}}, "
-                f"maximum_object_size = {longest})"
-            )
-        except (duckdb.InvalidInputException, duckdb.ConversionException):
-            raise Unstorable from None
-        finally:
-            scratch.unlink()
-        return "incoming"
+        return load(self.duck, table, lines, self.catalog.directory / SCRATCH)
 
     def write(self, table: Table, day: str, lead: float, source: str, where: str = "true") -> list[Part]:
         """A durable file that the catalog does not name yet; none if no row matches."""

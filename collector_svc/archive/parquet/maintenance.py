@@ -3,6 +3,7 @@
 import math
 from collections import defaultdict
 
+from collector_svc.archive.interface import LONGEST_OVERSTAY
 from collector_svc.archive.parquet import disk
 from collector_svc.archive.parquet.daily_totals import write_totals
 from collector_svc.archive.parquet.files import Files, day_of
@@ -13,8 +14,6 @@ from collector_svc.settings.types import KIB, MIB
 MERGED_AT_ONCE = 8
 LARGEST_MERGE = 64 * MIB
 _SMALLEST_TIER = 32 * KIB
-# A file that is only partly expired is rewritten for this much of its rows' time, not for every row.
-_LONGEST_OVERSTAY = 3600.0
 _OLD_REVIEWS = "FROM reviews WHERE at - lead < ?"
 
 
@@ -29,7 +28,7 @@ def _cutoff(files: Files, part: Part) -> int:
 
 
 def is_overdue(files: Files, part: Part) -> bool:
-    cutoff, overstay = _cutoff(files, part), min(_retention(files, part) / 24, _LONGEST_OVERSTAY)
+    cutoff, overstay = _cutoff(files, part), min(_retention(files, part) / 24, LONGEST_OVERSTAY)
     return part.newest < cutoff or part.oldest < cutoff - overstay * 1e6
 
 

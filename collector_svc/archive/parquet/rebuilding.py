@@ -12,6 +12,7 @@ from typing import Any
 
 import msgspec
 
+from collector_svc.archive.erasure import EVERYONE
 from collector_svc.archive.parquet import disk, formats
 from collector_svc.archive.parquet.catalog import (
     ERASURE_TABLES,
@@ -20,7 +21,7 @@ from collector_svc.archive.parquet.catalog import (
     Catalog,
     is_catalog_damage,
 )
-from collector_svc.archive.parquet.erasure import EVERYONE, Erasures
+from collector_svc.archive.parquet.erasure import FileErasures
 from collector_svc.archive.parquet.files import MEASURES, Files, day_of, read_whole
 from collector_svc.archive.parquet.parts import CATALOG, SET_ASIDE, Damage, Part
 from collector_svc.archive.tables import TABLES
@@ -153,7 +154,7 @@ def _unreadable(directory: Path, path: str) -> Part:
 
 def drop_replaced_rows(files: Files, damage: Damage) -> None:
     """A rebuilt catalog also names the files that a merge or an erasure had replaced, and no sweep had deleted yet."""
-    Erasures(files).erase_again()
+    FileErasures(files).erase_again()
     for table in TABLES.values():
         distinct: list[Part] = []
         for part in sorted(files.catalog.parts(table.name), key=lambda part: -part.rows):

@@ -20,6 +20,7 @@ from collector_svc.archive.parquet.files import (
 )
 from collector_svc.archive.parquet.parts import CATALOG, Damage, Part
 from collector_svc.archive.parquet.rebuilding import drop_replaced_rows, rebuild_if_damaged
+from collector_svc.archive.session import QueryFailed
 from collector_svc.settings.errors import UserError
 
 logger = logging.getLogger(__name__)
@@ -30,10 +31,6 @@ class DamageFound(UserError):
 
     def __init__(self) -> None:
         super().__init__("a damaged file of the archive was found and set aside; run this again")
-
-
-class QueryFailed(UserError):
-    """In a way that a damaged file could explain."""
 
 
 def _may_write(catalog: Catalog) -> bool:

@@ -2,23 +2,23 @@
 
 import time
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from datetime import datetime
 from typing import Any
 
-from collector_svc.archive.interface import Erased, Options, Session, Writer, is_among, listed
+from collector_svc.archive.engine import connect, connect_spilling
+from collector_svc.archive.interface import Erased, Options, Writer
 from collector_svc.archive.parquet import maintenance
-from collector_svc.archive.parquet.erasure import Erasures
-from collector_svc.archive.parquet.files import Files, connect, connect_spilling
+from collector_svc.archive.parquet.catalog import ERASURE_TABLES, SPILL
+from collector_svc.archive.parquet.erasure import FileErasures
+from collector_svc.archive.parquet.files import Files
 from collector_svc.archive.parquet.repair import check_catalog, repair, repairing
 from collector_svc.archive.parquet.session import ParquetSession
 from collector_svc.archive.parquet.writer import ParquetWriter
 from collector_svc.archive.rows import Sealer
-from collector_svc.archive.tables import CONTENT, LOGS, PASSES, SPANS
+from collector_svc.archive.session import Session
 from collector_svc.record.batches import Redacted
-from collector_svc.record.pseudonyms import PSEUDONYM
 from collector_svc.record.stored_run import Row
-from collector_svc.settings.errors import UserError
 
 WAIT_FOR_READERS = 30.0
 
@@ -37,6 +37,10 @@ class ParquetStorage:
         with self._session(None, None, may_spill=False) as session:  # it may decrypt content
             yield session.answer(sql)
 
+    def as_it_is(self) -> AbstractContextManager[Session]:
+        """Nothing expires first."""
+        return self._session(None, None, may_spill=True, may_expire=False)
+
     def writer(self, add_records: Callable[[Redacted], Redacted] = lambda batch: batch) -> Writer:
         return ParquetWriter(self.options, add_records)
 
@@ -48,36 +52,48 @@ class ParquetStorage:
             with repairing(self.options) as files, files.catalog.writing():
                 repair(files, files.catalog.parts())
 
+    def erasures(self) -> dict[str, list[tuple[bytes, float]]]:
+        """The digests in each of the two tables, with their times."""
+        with repairing(self.options) as files:
+            return {
+                name: files.catalog.db.execute(f"SELECT * FROM {name}").fetchall() for name in ERASURE_TABLES
+            }
+
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None:
         self.migrate()
         sealer = Sealer(self.options.keys)
         with repairing(self.options) as files, files.catalog.writing(), files.catalog.db as db:
-            if Erasures(files).has_erased(trace_id):
-                raise UserError(f"the run {trace_id} has just been erased")
+            FileErasures(files).check_not_erased(trace_id)
             row = trace_id, verdict, files.catalog.clock.wall, sealer.key_id, sealer.seal(words)
             db.execute("REPLACE INTO reviews VALUES (?, ?, ?, ?, ?, ?)", (*row, files.catalog.lead))
 
     def erase(self, identities: Collection[str], trace_ids: Collection[str], dry_run: bool) -> Erased:
         with repairing(self.options) as files:
-            with files.catalog.reading() if dry_run else files.catalog.writing():
-                erased = _to_erase(files, identities, trace_ids)
+            with files.catalog.reading() if dry_run else files.catalog.writing(), closing(connect()) as duck:
+                erased = ParquetSession(files, duck).to_erase(identities, trace_ids)
+                kept = (each.kept_at(self.options.path) for each in files.catalog.damage())
+                erased.damaged_files = [str(path) for path in kept if path.exists() and path.stat().st_size]
                 if not dry_run:
-                    Erasures(files).erase(filter(PSEUDONYM.fullmatch, identities), erased.trace_ids)
+                    FileErasures(files).erase(identities, erased.trace_ids)
             erased.files_remain = not (dry_run or _delete_old_files(files))
         return erased
 
     @contextmanager
     def _session(
-        self, since: datetime | None, until: datetime | None, may_spill: bool
+        self, since: datetime | None, until: datetime | None, may_spill: bool, may_expire: bool = True
     ) -> Iterator[ParquetSession]:
-        if may_write := check_catalog(self.options):
+        if (may_write := check_catalog(self.options)) and may_expire:
             self._expire()
         with (
-            closing(connect_spilling(self.options.path) if may_spill and may_write else connect()) as duck,
+            closing(
+                connect_spilling(self.options.path / SPILL) if may_spill and may_write else connect()
+            ) as duck,
             repairing(self.options, duck) as files,
             files.catalog.reading(),
         ):
-            yield ParquetSession(files, since, until)
+            session = ParquetSession(files, duck, since, until)
+            session.warn_of_lost_rows(since, until)
+            yield session
 
     def _expire(self) -> None:
         """Retention holds while the service is stopped, too. Nothing is written unless that needs it."""
@@ -89,28 +105,6 @@ class ParquetStorage:
                 with suppress(BlockingIOError), files.catalog.writing(wait=is_overdue):
                     maintenance.expire(files)
                     files.catalog.sweep()
-
-
-def _to_erase(files: Files, identities: Collection[str], trace_ids: Collection[str]) -> Erased:
-    found, is_named = set(trace_ids), f"list_has_any(identities, {listed(identities)})"
-    for table in (PASSES, SPANS, LOGS):
-        found.update(
-            id_ for (id_,) in files.tuples(f"SELECT trace_id FROM {files.scan(table)} WHERE {is_named}")
-        )
-    reviewed = listed(id_ for (id_,) in files.catalog.db.execute("SELECT trace_id FROM reviews"))
-    queued = f"SELECT trace_id FROM {files.scan(PASSES)} WHERE len(review_reasons) > 0"
-    sources = {
-        "spans": files.scan(SPANS),
-        "log_records": files.scan(LOGS),
-        "content_records": files.scan(CONTENT),
-        "review_items": f"({queued} UNION SELECT unnest({reviewed}))",
-    }
-    counts = {
-        name: files.tuples(f"SELECT count(*) FROM {source} WHERE {is_among('trace_id', found)}")[0][0]
-        for name, source in sources.items()
-    }
-    kept = (each.kept_at(files.options.path) for each in files.catalog.damage())
-    return Erased(found, counts, [str(path) for path in kept if path.exists() and path.stat().st_size])
 
 
 def _delete_old_files(files: Files) -> bool:

@@ -6,19 +6,19 @@ A row that is there already is left out here, so that queries need not look for 
 import time
 from collections.abc import Callable
 
-from collector_svc.archive.interface import Options, Unstorable
+from collector_svc.archive.engine import connect_for_writing
+from collector_svc.archive.interface import Options
 from collector_svc.archive.parquet import maintenance
-from collector_svc.archive.parquet.erasure import Erasures
+from collector_svc.archive.parquet.erasure import FileErasures
 from collector_svc.archive.parquet.files import (
     Files,
-    connect_for_writing,
     day_of,
     explaining_faults,
     open_files,
 )
 from collector_svc.archive.parquet.parts import Part
 from collector_svc.archive.parquet.repair import DamageFound, check_catalog, repair, repairing
-from collector_svc.archive.rows import TABLE_FOR, ReadyRow, RecordMissing, RowMaker, Sealer
+from collector_svc.archive.rows import TABLE_FOR, ReadyRow, RowMaker
 from collector_svc.archive.tables import CONTENT, Table
 from collector_svc.record.batches import Redacted
 from collector_svc.settings.errors import UserError
@@ -31,8 +31,7 @@ _MOST_TRIES = 3
 class ParquetWriter:
     def __init__(self, options: Options, add_records: Callable[[Redacted], Redacted]) -> None:
         self._options = options
-        self._add_records = add_records
-        self._rows = RowMaker(Sealer(options.keys))
+        self._rows = RowMaker(options.keys, add_records)
         self._duck = connect_for_writing()
         self._unverified: set[str] = set()
         self._next_round = time.monotonic()
@@ -45,10 +44,7 @@ class ParquetWriter:
         self._duck.close()
 
     def write(self, batch: Redacted) -> None:
-        try:
-            rows = self._rows_of(batch)
-        except (ValueError, RecursionError):
-            raise Unstorable from None
+        rows = self._rows.rows(batch)
         self._despite_damage(lambda files: self._add(files, TABLE_FOR[batch.payload], rows))
 
     def clean_up(self) -> None:
@@ -58,12 +54,6 @@ class ParquetWriter:
         """Reads one file whole, and so each about once a day: a disk can spoil a file without touching its time."""
         if self._unverified or time.monotonic() >= self._next_round:
             self._despite_damage(self._verify_next_file)
-
-    def _rows_of(self, batch: Redacted) -> list[ReadyRow]:
-        try:
-            return list(self._rows.rows(batch))
-        except RecordMissing:
-            return list(self._rows.rows(self._add_records(batch)))
 
     def _despite_damage(self, work: Callable[[Files], None]) -> None:
         for tries_left in reversed(range(_MOST_TRIES)):
@@ -88,7 +78,7 @@ class ParquetWriter:
                 f"the archive in {self._options.path} has reached its max_size; "
                 "raise that, or shorten its retention"
             )
-        rows = Erasures(files).without_erased(table, rows)
+        rows = FileErasures(files).without_erased(table, rows)
         if rows := _not_yet_stored(files, table, rows):
             contents = [row for row in rows if row.content_line]
             if files.catalog.damage():  # a lost row's content may still be there

@@ -8,10 +8,11 @@ import typer
 import uvloop
 
 from collector_svc.cli.inputs import read_files
-from collector_svc.cli.options import ConfigOption
+from collector_svc.cli.options import ArchiveOption, ConfigOption
 from collector_svc.config.description import check_and_describe
 from collector_svc.config.loading import load_config
 from collector_svc.exporters.doctor import diagnose_all
+from collector_svc.inspect.archives import find_archive
 from collector_svc.inspect.offline import routing_problems_on
 from collector_svc.inspect.rules import near_misses
 from collector_svc.settings.errors import UserError, printable
@@ -53,19 +54,39 @@ def doctor(
     raise typer.Exit(1 if problems or any(faults.values()) else 0)
 
 
-def migrate(config: ConfigOption = None) -> None:
+def migrate(
+    config: ConfigOption = None,
+    source: Annotated[
+        Path | None,
+        typer.Option("--from", metavar="DIRECTORY", help="Copy this archive into the config's database."),
+    ] = None,
+    exporter: ArchiveOption = None,
+) -> None:
     """Bring the store and the archives to this version's formats, as the service does when it starts."""
+    if source:
+        archive = find_archive(config, exporter)
+        counts = archive.settings.move_in(archive.config.service.keys, source)
+        print(
+            f"{archive.settings.place} now has "
+            + ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        )
+        print(
+            printable(
+                f"Delete {source} once you have compared a report, since no erasure reaches it any more."
+            )
+        )
+        return
     loaded = load_config(config, default_exporter="file" if config else "archive")
     service, done = loaded.service, []
     if (service.state_dir / FILE_NAME).exists():
         with closing(Database(service.state_dir, service.keys)):  # which refuses while a service runs
-            done.append(service.state_dir)
-    for archive in loaded.archives.values():
-        if archive.path.exists():
-            if not archive.storage(service.keys).migrate():
-                raise UserError(f"this user cannot write to {archive.path}")
-            done.append(archive.path)
-    for path in done:
-        print(printable(f"{path} is up to date."))
+            done.append(str(service.state_dir))
+    for settings in loaded.archives.values():
+        if settings.database or settings.path.exists():
+            if not settings.storage(service.keys).migrate():
+                raise UserError(f"this user cannot write to {settings.place}")
+            done.append(settings.place)
+    for place in done:
+        print(printable(f"{place} is up to date."))
     if not done:
         print("Nothing has been stored yet.")

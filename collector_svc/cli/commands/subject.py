@@ -9,7 +9,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from collector_svc.archive.subject import Receipt, Subject
+from collector_svc.archive.subject import MOST_OTHER_RUNS, Receipt, Subject
 from collector_svc.cli.options import ConfigOption, OutputOption
 from collector_svc.cli.views.output import destination
 from collector_svc.inspect.archives import find_archives
@@ -99,7 +99,8 @@ def _receipt_lines(receipt: Receipt, places: list[Place], config: Path | None) -
     for each in receipt.linked_identities:
         fields = f" ({', '.join(each.fields)})" if each.fields else ""
         shared = "; they may be other people's" if each.other_runs and each.is_shared else ""
-        yield f"  {each.identity}{fields}: other runs that stay: {each.other_runs:,}{shared}"
+        count = f"{each.other_runs:,}" + " or more" * (each.other_runs >= MOST_OTHER_RUNS)
+        yield f"  {each.identity}{fields}: other runs that stay: {count}{shared}"
     if remaining := [
         each.identity for each in receipt.linked_identities if each.other_runs and not each.is_shared
     ]:

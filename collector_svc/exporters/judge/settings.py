@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
 from collector_svc.exporters.judge.grading import BUILT_IN
-from collector_svc.exporters.otlp import ClientTls, HeaderName, HeaderValue, ProxyUrl, address_of
+from collector_svc.exporters.otlp import HeaderName, HeaderValue, ProxyUrl, address_of
 from collector_svc.exporters.protocol import Exporter, ExporterSettings
 from collector_svc.genai.facts import Facts
 from collector_svc.processors.cost.price_book import PriceBook
@@ -17,7 +17,7 @@ from collector_svc.processors.cost.settings import CostSettings
 from collector_svc.record.batches import ANSWERS
 from collector_svc.redaction.schema import Schema
 from collector_svc.settings.keys import Keys
-from collector_svc.settings.network import Address, PemFile
+from collector_svc.settings.network import Address, ClientTls, PemFile
 from collector_svc.settings.types import AnyCase, Duration, Fraction, NotEmpty, OneOrMany, RuleName, Section
 from collector_svc.settings.validation import unknown_name
 

@@ -97,7 +97,8 @@ class SummaryFields:
         self._members = sorted(key for key in named if PATH_MARK in key)
         self._keys = Cache(self._keys_in, MAX_CACHED_KEY_BYTES, lambda shape, _: shape.size)
         self._sources = Cache(self._sources_in, MAX_CACHED_KEY_BYTES, lambda layout, _: layout.shape.size)
-        self.key_of = {field: self._strictest_key(field, dialect) for field in _STANDARD_KEYS}
+        hidden = hidden_sources(schema, dialect)
+        self.key_of = {field: hidden.get(key, key) for field, key in _STANDARD_KEYS.items()}
 
     def carried(self, attributes: Attributes) -> dict[str, str]:
         return _read(attributes, self._keys[attributes.shape].carried)
@@ -154,10 +155,18 @@ class SummaryFields:
         leaves = self._schema.outcome(tagged.tag) in (Tag.RETAIN, Tag.HASH) and tagged.tag is not Tag.UNTAGGED
         return wanted and leaves and CONTENT_TAGS.isdisjoint((tagged.tag, tagged.library_tag))
 
-    def _strictest_key(self, field: str, dialect: Dialect) -> str:
-        """A name that the user hid under one library's key must not come back under the standard one."""
-        keys = [key for each in (field, *FALLBACKS.get(field, ())[:1]) for key in dialect.keys(each)]
-        return next((key for key in keys if self._schema.tag_of(key).hidden_by_user), _STANDARD_KEYS[field])
+
+def hidden_sources(schema: Schema, dialect: Dialect) -> dict[str, str]:
+    """For each standard key, a key that the user hid and whose value it may hold. It must not come back that way."""
+    hidden = {}
+    for field, standard in _STANDARD_KEYS.items():
+        # A call that names no model in its response is known by the one in its request.
+        fields = (field, *FALLBACKS.get(field, ())[:1], *["request_model"] * (field == "response_model"))
+        if keys := [
+            key for each in fields for key in dialect.keys(each) if schema.tag_of(key).hidden_by_user
+        ]:
+            hidden[standard] = keys[0]
+    return hidden
 
 
 def _session(key: str, value: Value) -> Tagged | None:

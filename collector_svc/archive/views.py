@@ -1,7 +1,7 @@
 """The views that users query, as SQL over the stored tables."""
 
 from collector_svc.archive.interface import KEPT_IN_TOTALS, NO_TRACE, TOTAL_COST, UNITS, picodollars
-from collector_svc.archive.parquet.merging import (
+from collector_svc.archive.merging import (
     CALL_DIGEST,
     CALL_ID,
     MERGED_CALLS,
@@ -12,7 +12,7 @@ from collector_svc.archive.parquet.merging import (
 from collector_svc.genai.facts import CONTENT_ERROR
 from collector_svc.record.summary import EVALUATE
 
-_TRACE_ID = f"CASE WHEN NOT starts_with(trace_id, '{NO_TRACE}') THEN trace_id END AS trace_id"
+_TRACE_ID = f"regexp_replace(trace_id, '^{NO_TRACE}[^@]*', '') AS trace_id"
 
 
 def _of_calls(value: str) -> str:
@@ -58,14 +58,16 @@ IN_TOTALS = """(
 UNTOTALLED = f"""
     SELECT * EXCLUDE (digest, cost), false AS is_total, 1::BIGINT AS records, {picodollars("cost")} AS picodollars,
         input_tokens AS shortest_input, input_tokens AS longest_input, [digest] AS call_digests,
-        [md5_number_lower(trace_id)] AS run_digests
+        [md5_number_lower(trace_id)] AS run_digests, 1::BIGINT AS runs
     FROM ({_CALLS}) ANTI JOIN {IN_TOTALS} USING (digest)"""
+# Rows that are sums. Each of their `run_digests` stands for `runs` runs.
+SUMMED = f"""
+    SELECT * EXCLUDE (trace_id, total_id, archived_at, units, attributes), attributes::JSON AS attributes,
+        {_units_in("units")}
+    FROM {{}} WHERE run_digests IS NOT NULL"""
 # All spend, each call once: by itself while its summary lasts, and then in a daily total.
-ALL_SPEND = f"""
-    {UNTOTALLED} UNION ALL BY NAME
-    SELECT * EXCLUDE (trace_id, total_id, archived_at, units, attributes), true AS is_total,
-        attributes::JSON AS attributes, {_units_in("units")}
-    FROM {{spend}} WHERE records > 0"""
+ALL_SPEND = f"""{UNTOTALLED}
+    UNION ALL BY NAME SELECT *, true AS is_total, 1 AS runs FROM ({SUMMED.format("{spend}")})"""
 
 # Each view's SQL, with a stored table's name in braces where its files go.
 VIEWS = {
@@ -99,7 +101,7 @@ VIEWS = {
             coalesce(sum(records) FILTER (is_call), 0)::BIGINT AS calls,
             {each("sum({})", " ".join(["input_tokens", "output_tokens", *UNITS]))},
             {TOTAL_COST} AS cost
-        FROM ({ALL_SPEND}) GROUP BY ALL""",
+        FROM {{all_spend}} GROUP BY ALL HAVING sum(records) > 0""",
     "evaluations": f"""
         SELECT DISTINCT trace_id, {each("result.{}", "span_id name score passed")},
             coalesce(result.by_judge, false) AS by_judge
@@ -117,15 +119,7 @@ VIEWS = {
         FROM {{content}}""",
 }
 # As stored, a tenant's run has the tenant in its id.
-WITH_TENANT = (
-    "SELECT * REPLACE (trace_id[:32] AS trace_id), nullif(substr(trace_id, 34), '') AS tenant FROM ({})"
-)
-# For our own SQL. `Session` says what they hold.
-INTERNAL_VIEWS = {
-    "stored_passes": "FROM {runs}",
-    "stored_spans": "FROM {spans}",
-    "stored_totals": "FROM {spend}",
-    "stored_items": " UNION ALL ".join(
-        f"SELECT trace_id, identities FROM {{{table}}}" for table in ("runs", "spans", "logs")
-    ),
-}
+WITH_TENANT = """
+    SELECT * REPLACE (nullif(split_part(trace_id, '@', 1), '') AS trace_id),
+        nullif(split_part(trace_id, '@', 2), '') AS tenant
+    FROM ({})"""
