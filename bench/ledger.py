@@ -1,7 +1,6 @@
 """A month of a fleet's summaries in PostgreSQL, and what commands then take: python -m bench.ledger"""
 
 import argparse
-import os
 import random
 import statistics
 import subprocess
@@ -25,6 +24,11 @@ MONTH, DAYS = datetime(2026, 6, 1, tzinfo=UTC), 30
 MODELS = ("gpt-4o", "gpt-4o-mini", "claude-sonnet-4-5", "claude-haiku-4-5", "text-embedding-3-small")
 SERVICES, CALLS_A_RUN, RUNS_A_PERSON, RUNS_A_BATCH, ROUNDS = 20, 2, 100, 2000, 5
 TEAMS = {"fields": {"app.team": "retain"}}
+# A child starts with its parent's peak of memory, so a small process stands in between.
+MEASURER = """import resource, subprocess, sys, time
+began = time.perf_counter()
+subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+print(time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"""
 SERVER = ("shared_buffers = 2GB", "max_wal_size = 8GB", "checkpoint_timeout = 15min")
 
 
@@ -83,13 +87,9 @@ def people_in(calls: int) -> int:
 
 def timed(*arguments: object) -> tuple[float, float]:
     """The seconds and the MiB of a whole command, in a new process."""
-    began = time.perf_counter()
-    process = subprocess.Popen(
-        [sys.executable, "-m", "collector_svc", *map(str, arguments)], stdout=subprocess.DEVNULL
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    assert not status, arguments
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
+    command = [sys.executable, "-c", MEASURER, sys.executable, "-m", "collector_svc", *map(str, arguments)]
+    seconds, memory = map(float, subprocess.check_output(command).split())
+    return seconds, memory / 1024
 
 
 def fill(archive: Imported, calls: int) -> None:

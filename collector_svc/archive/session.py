@@ -135,12 +135,19 @@ class Session(ABC):
                 "the archive is read-only: give one SELECT, DESCRIBE, SUMMARIZE or SHOW statement"
             )
         lists_views = any(word in sql.lower() for word in ("show", "information_schema", "duckdb_"))
-        words = set(re.findall(r"\w+", sql.lower()))
-        self._define([name for name in VIEWS if lists_views or name in words], for_users=True)
-        try:
-            result = self._duck.execute(sql)
-        except duckdb.Error as error:
-            raise _refusal(error) from None
+        if re.match(r"\s*(describe|show)\b", sql, re.IGNORECASE):
+            self.period = Among(frozenset())
+        wanted, result = list(VIEWS) * lists_views, None
+        while (
+            result is None
+        ):  # `calls` and `spans` are columns too, so only DuckDB can say which views are meant
+            self._define(wanted, for_users=True)
+            try:
+                result = self._duck.execute(sql)
+            except duckdb.Error as error:
+                names = re.findall(r"^Catalog Error: Table with name \W?(\w+)", str(error))
+                if not (wanted := [name.lower() for name in names if name.lower() in self._undefined]):
+                    raise _refusal(error) from None
         return [column[0] for column in result.description], _fetched(result)
 
     def spend_within(

@@ -42,6 +42,7 @@ class ProducerSettings(Section):
     max_message_bytes: Annotated[Size, Field(ge=32 * KIB, le=64 * MIB)] = 1_000_000
     """A longer run is sent in several messages, and a larger span has its content cut."""
     compression: Annotated[Literal["none", "gzip", "snappy", "lz4", "zstd"], AnyCase] = "none"
+    """Of batches of messages."""
 
 
 class KafkaExporterSettings(KafkaSettings, ExporterSettings):

@@ -34,8 +34,11 @@ def _topic(name: str) -> str:
 
 class Sasl(Section):
     username: str
+    """The user's name."""
     password: SecretStr
+    """It is never logged."""
     mechanism: Annotated[Literal["plain", "scram-sha-256", "scram-sha-512"], AnyCase] = "plain"
+    """With `plain` and no `tls`, the password is sent in the clear."""
 
 
 class KafkaAuth(Section):
@@ -46,6 +49,7 @@ class Topic(Section):
     topic: Annotated[str, AfterValidator(_topic)] | None = None
     """By default `otlp_spans`, `otlp_logs` or `otlp_metrics`."""
     encoding: Annotated[Literal["otlp_proto", "otlp_json"], AnyCase] = "otlp_proto"
+    """The format of each message."""
 
     @model_validator(mode="before")
     @classmethod
@@ -62,6 +66,7 @@ class KafkaSettings(Section):
     logs: Topic = Topic()
     metrics: Topic = Topic()
     client_id: str = "collector-svc"
+    """How the brokers know it."""
     tls: Annotated[ClientTls | None, NotEmpty] = None
     """Without it there is no TLS. `insecure: false` turns it on with the system's authorities."""
     auth: Annotated[KafkaAuth | None, NotEmpty] = None

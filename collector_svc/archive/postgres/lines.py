@@ -11,6 +11,7 @@ from collector_svc.archive.erasure import call_digest
 from collector_svc.archive.interface import Among, Mark
 from collector_svc.archive.postgres.database import NOW, Connection
 from collector_svc.archive.tables import PASSES, SPANS, TOTALS, Table
+from collector_svc.cache import Cache
 from collector_svc.otlp.scores import FORWARDED, is_weak
 from collector_svc.record.stored_run import Row
 
@@ -30,15 +31,32 @@ def mark(kind: str, value: str = "") -> int:
     return int.from_bytes(digest, signed=True)
 
 
-def responses_of(summary: Row, billed: bool = True) -> set[int]:
-    """The marks of its calls that have usage, or of the others. An erased call has only a digest of its id."""
-    marks = set()
-    for call in summary.get("calls") or ():
-        id_, has_usage = call.get("response_id"), bool(call.get("input_tokens") or call.get("output_tokens"))
-        if id_ and has_usage == billed and not is_weak(id_.encode()):
-            digest = id_ if summary.get("erased") else call_digest(id_ + summary["trace_id"][32:])
-            marks.add(mark(Mark.RESPONSE if billed else _UNBILLED, str(digest)))
-    return marks
+def responses_of(summary: Row) -> set[int]:
+    """The marks of the responses of its calls that have usage."""
+    return {_responses[each] for each in _response_ids(summary) if each[0] is Mark.RESPONSE} - {0}
+
+
+def _response_ids(summary: Row) -> list[tuple[str, str, str, bool]]:
+    tenant, is_erased = summary["trace_id"][32:], bool(summary.get("erased"))
+    return [
+        (
+            Mark.RESPONSE if call.get("input_tokens") or call.get("output_tokens") else _UNBILLED,
+            id_,
+            tenant,
+            is_erased,
+        )
+        for call in summary.get("calls") or ()
+        if (id_ := call.get("response_id"))
+    ]
+
+
+def _response_mark(given: tuple[str, str, str, bool]) -> int:
+    """0 for an id that names no one response. An erased call has only a digest of its id."""
+    kind, id_, tenant, is_erased = given
+    return 0 if is_weak(id_.encode()) else mark(kind, id_ if is_erased else str(call_digest(id_ + tenant)))
+
+
+_responses = Cache(_response_mark, 8 * 1024 * 1024, lambda given, _: len(given[1]) + 300)
 
 
 def _marks_of(table: Table, row: Row) -> set[int]:
@@ -51,11 +69,9 @@ def _marks_of(table: Table, row: Row) -> set[int]:
             Mark.REVIEW: row.get("review_reasons"),
             Mark.FAILED: row.get("error_category") or row.get("violations"),
         }
-        marks |= (
-            responses_of(row)
-            | responses_of(row, billed=False)
-            | {mark(each) for each in flags if flags[each]}
-        )
+        marks |= {_responses[each] for each in _response_ids(row)} - {0} | {
+            mark(each) for each in flags if flags[each]
+        }
     return marks
 
 

@@ -55,13 +55,17 @@ class Summaries:
         totals = self._earlier_totals([*before, *new.values()])
         passes = self._load(PASSES, after, "after")
         keys = kept_keys(self._duck, self._options, passes)
-        plus = self._rolled_up(passes, after, totals, keys)
+        plus = self._rolled_up(passes, bool(sharing := _sharing(after)), totals, keys)
         self.note_seen(passes, TOTALS.empty)
-        minus = self._rolled_up(self._load(PASSES, before, "before"), before, totals, keys) if before else []
+        minus = (
+            self._rolled_up(self._load(PASSES, before, "before"), bool(_sharing(before)), totals, keys)
+            if before
+            else []
+        )
         self._add_to_rollups(plus, minus)
         self._db.execute("DELETE FROM archive_runs WHERE trace_id = ANY (%s::text[])", [list(removed)])
         lines.insert(self._db, PASSES, list(new.values()))
-        if sharing := _sharing(after):
+        if sharing:
             self._db.execute(
                 "UPDATE archive_runs SET marks = marks || %(mark)s::bigint "
                 "WHERE trace_id = ANY (%(runs)s::text[]) AND %(mark)s::bigint <> ALL (marks)",
@@ -135,8 +139,8 @@ class Summaries:
         found = [line.encode() for (line,) in self._db.execute(query, [midnights])]
         return load(self._duck, TOTALS, found, self._scratch, "earlier")
 
-    def _rolled_up(self, passes: str, rows: list[Row], totals: str, keys: list[str]) -> list[Row]:
-        if has_repeats := bool(_sharing(rows)):
+    def _rolled_up(self, passes: str, has_repeats: bool, totals: str, keys: list[str]) -> list[Row]:
+        if has_repeats:
             find_repeats(self._duck, passes)
         calls = UNTOTALLED.format(
             runs=passes, spend=totals, to_merge="true", repeats=REPEATS if has_repeats else NO_REPEATS
