@@ -1,6 +1,7 @@
 """Every shipped config. Those that name a vendor are loaded, and never contacted."""
 
 import re
+import tomllib
 
 import pytest
 from pydantic import TypeAdapter
@@ -14,7 +15,9 @@ from tests.support.offline import Processed
 from tests.support.spans import attributes, chat, request
 
 CONFIGS = sorted(
-    path.relative_to(ROOT) for path in [*ROOT.glob("config/*.yaml"), *ROOT.glob("deploy/**/collector.yaml")]
+    path.relative_to(ROOT)
+    for path in [*ROOT.glob("config/*.yaml"), *ROOT.glob("deploy/**/collector.yaml")]
+    if "helm" not in path.parts
 )
 
 
@@ -66,22 +69,35 @@ def test_of_two_backends_only_one_gets_text(name, text):
     assert Processed([request(call)], config).of(call)["input.value"] == text
 
 
-@pytest.mark.parametrize("manifest", ["sidecar/sidecar.yaml", "gateway/gateway.yaml", "ledger/ledger.yaml"])
-def test_a_pod_has_room_for_what_its_config_allows(manifest, monkeypatch):
-    path = ROOT / "deploy/kubernetes" / manifest
-    service = load(path.with_name("collector.yaml"), monkeypatch).service
-    workload = documents(path)[0]["spec"]
-    pod = workload["template"]["spec"]
-    (container,) = pod.get("initContainers") or pod["containers"]
+def assert_room_for_the_config(workload, container, service):
     if claims := workload.get("volumeClaimTemplates"):
         disk = claims[0]["spec"]["resources"]["requests"]["storage"]
     else:
-        disk = pod["volumes"][1]["emptyDir"]["sizeLimit"]
+        disk = workload["template"]["spec"]["volumes"][1]["emptyDir"]["sizeLimit"]
     size = TypeAdapter(Size).validate_python
     assert size(disk) > service.limits.disk
     assert size(container["resources"]["limits"]["memory"]) > service.limits.memory
-    assert pod["terminationGracePeriodSeconds"] > service.drain_timeout
     assert service.state_dir.is_relative_to(container["volumeMounts"][1]["mountPath"])
     assert container["startupProbe"]["httpGet"] == {"path": "/healthz", "port": service.metrics.endpoint.port}
     assert not service.metrics.endpoint.is_loopback  # the kubelet comes from outside the pod
     assert "readinessProbe" not in container
+
+
+@pytest.mark.parametrize("config", ["sidecar", "ledger"])
+def test_a_sidecar_has_room_for_what_its_config_allows(config, monkeypatch):
+    (patch,) = documents("deploy/kubernetes/sidecar/sidecar.yaml")
+    (container,) = patch["spec"]["template"]["spec"]["initContainers"]
+    service = load(f"deploy/kubernetes/{config}/collector.yaml", monkeypatch).service
+    assert_room_for_the_config(patch["spec"], container, service)
+
+
+def test_a_cron_job_gets_the_same_sidecar():
+    (usual,), (deeper,) = (
+        documents(f"deploy/kubernetes/sidecar/sidecar{each}.yaml") for each in ("", "-in-cronjob")
+    )
+    assert deeper["spec"]["jobTemplate"]["spec"] == usual["spec"]
+
+
+def test_the_chart_has_the_packages_version():
+    (chart,) = documents("deploy/helm/collector-svc/Chart.yaml")
+    assert chart["appVersion"] == tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]

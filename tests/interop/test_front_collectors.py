@@ -8,14 +8,15 @@ import pytest
 import yaml
 
 from tests.deploy.files import documents
+from tests.interop.cluster import configs_in, rendered
 from tests.interop.programs import TOOLS, free_port, serving
 from tests.support.points import counter, metrics_request, points_in
 from tests.support.service import RunningService
 from tests.support.spans import attributes, log, request, span
 from tests.support.waiting import wait_until
 
-ROUTER, BEFORE = "deploy/kubernetes/gateway/otelcol.yaml", "deploy/otelcol/before.yaml"
-(GATEWAY,) = documents("deploy/kubernetes/gateway/collector.yaml")
+ROUTER, BEFORE = "deploy/helm/collector-svc/files/router.yaml", "deploy/otelcol/before.yaml"
+GATEWAY = configs_in(rendered())["collector-svc-gateway"]
 
 
 @contextmanager

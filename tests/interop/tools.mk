@@ -1,8 +1,9 @@
-# What `make interop` runs against, all under .tools/. It needs Go, Node.js 20 and Debian's apt-get.
+# What `make interop` runs against, all under .tools/. It needs Go, Node.js 20, Java 17 with Maven, micromamba,
+# and Debian with its postgresql. For the image it needs root, and Debian's buildah, debootstrap and bubblewrap.
 HERE := tests/interop
-INTEROP_TOOLS := .tools/otelcol .tools/otelcol-interop .tools/go-client .tools/js/client.js .tools/kustomize .tools/docker-compose \
-	.tools/debian/usr/bin/prometheus .tools/phoenix/bin/phoenix .tools/schemas/bin/kubernetes-validate \
-	.tools/agent/bin/opentelemetry-instrument .tools/llama/model.gguf
+INTEROP_TOOLS := .tools/otelcol .tools/otelcol-interop .tools/go-client .tools/js/client.js .tools/docker-compose \
+	.tools/debian/usr/bin/prometheus .tools/phoenix/bin/phoenix .tools/kafka .tools/kubernetes .tools/operator \
+	.tools/agent/bin/opentelemetry-instrument .tools/llama/model.gguf $(if $(filter 0,$(shell id -u)),.tools/base-image)
 
 .PHONY: interop
 interop: .venv/.installed-dev $(INTEROP_TOOLS)
@@ -20,8 +21,26 @@ interop: .venv/.installed-dev $(INTEROP_TOOLS)
 	cd $(@D) && npm ci --ignore-scripts --no-audit --no-fund --no-update-notifier
 	cp $(HERE)/js/client.js $@
 
-.tools/kustomize:
-	GOBIN=$(CURDIR)/.tools CGO_ENABLED=0 go install -trimpath sigs.k8s.io/kustomize/kustomize/v5@v5.8.2
+.tools/kafka: $(HERE)/kafka/pom.xml
+	mvn -q -f $< dependency:copy-dependencies -DoutputDirectory=$(CURDIR)/$@
+	touch $@
+
+.tools/kubernetes:
+	micromamba create -q -y -p $(CURDIR)/$@ -c conda-forge kubernetes-server=1.34 kubernetes-client=1.34 kubernetes-helm=4 etcd
+
+# The Prometheus Operator's definitions of ServiceMonitor and PrometheusRule.
+OPERATOR := github.com/prometheus-operator/prometheus-operator@v0.85.0
+.tools/operator:
+	go mod download $(OPERATOR)
+	cp -r --no-preserve=mode "$$(go env GOMODCACHE)/$(OPERATOR)/example/prometheus-operator-crd" $@
+
+# It stands in for python:3.14-slim-trixie. It trusts what this machine trusts, so that pip works behind a proxy.
+.tools/base-image:
+	rm -rf $@.part && debootstrap --variant=minbase trixie $@.part >/dev/null
+	rm -rf $@.part/usr/local $@.part/dev/* $@.part/var/cache/apt/archives/*.deb
+	micromamba create -q -y -p $(CURDIR)/$@.part/usr/local --relocate-prefix /usr/local --always-copy -c conda-forge python=3.14 pip
+	install -D -m 644 /etc/ssl/certs/ca-certificates.crt $@.part/etc/ssl/certs/ca-certificates.crt
+	mv $@.part $@
 
 # Docker's own plugin if it is there, else conda-forge's build of it. Neither needs an engine.
 .tools/docker-compose:
@@ -48,10 +67,6 @@ interop: .venv/.installed-dev $(INTEROP_TOOLS)
 	$(BIN)/uv venv -q --allow-existing -p $(BIN)/python .tools/agent
 	$(BIN)/uv pip install -q -p .tools/agent -r $<
 	touch $@
-
-.tools/schemas/bin/kubernetes-validate: | .venv/.installed-dev
-	$(BIN)/uv venv -q --allow-existing -p $(BIN)/python .tools/schemas
-	$(BIN)/uv pip install -q -p .tools/schemas kubernetes-validate==1.37.0
 
 .tools/llama/bin/llama-server:
 	micromamba create -q -y -p $(CURDIR)/.tools/llama -c conda-forge 'llama.cpp=9222=cpu*'

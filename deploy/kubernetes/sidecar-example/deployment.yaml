@@ -10,6 +10,8 @@ spec:
     metadata:
       labels: {app.kubernetes.io/name: agent}
     spec:
+      # Shared: the application stops first (30s), and only then does the sidecar drain (20s).
+      terminationGracePeriodSeconds: 60
       containers:
         # An SDK's default endpoint, localhost, is the sidecar.
         - name: agent
@@ -18,3 +20,8 @@ spec:
           resources:
             requests: {cpu: 10m, memory: 128Mi}
             limits: {memory: 256Mi}
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}

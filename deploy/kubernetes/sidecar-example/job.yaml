@@ -7,6 +7,8 @@ spec:
   template:
     spec:
       restartPolicy: Never
+      # Shared: the application stops first (30s), and only then does the sidecar drain (20s).
+      terminationGracePeriodSeconds: 60
       containers:
         # When this ends, the sidecar decides its open runs, delivers them and exits.
         - name: agent
@@ -15,3 +17,8 @@ spec:
           resources:
             requests: {cpu: 10m, memory: 128Mi}
             limits: {memory: 256Mi}
+          securityContext:
+            runAsNonRoot: true
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            seccompProfile: {type: RuntimeDefault}

@@ -6,4 +6,4 @@ resources: [deployment.yaml, job.yaml]
 components: [../sidecar]
 
 images:
-  - {name: collector-svc, newName: registry.example.com/collector-svc, newTag: 0.1.0}
+  - {name: collector-svc, newName: registry.example.com/collector-svc, newTag: 0.2.0}

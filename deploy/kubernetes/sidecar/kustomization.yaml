@@ -1,4 +1,4 @@
-# Adds the sidecar to each Deployment and Job that has the label collector-svc/sidecar: "true".
+# Adds the sidecar to each workload that has the label collector-svc/sidecar: "true".
 # It needs Kubernetes 1.29 or newer, and the Secret that docs/deployment.md describes.
 apiVersion: kustomize.config.k8s.io/v1alpha1
 kind: Component
@@ -7,7 +7,9 @@ resources: [metrics.yaml]
 
 patches:
   - path: sidecar.yaml
-    target: {kind: Deployment|Job, labelSelector: collector-svc/sidecar=true}
+    target: {kind: Deployment|StatefulSet|DaemonSet|ReplicaSet|Job, labelSelector: collector-svc/sidecar=true}
+  - path: sidecar-in-cronjob.yaml
+    target: {kind: CronJob, labelSelector: collector-svc/sidecar=true}
 
 configMapGenerator:
   - name: collector-svc-sidecar

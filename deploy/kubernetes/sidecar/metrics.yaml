@@ -3,6 +3,7 @@ apiVersion: v1
 kind: Service
 metadata:
   name: collector-svc-sidecars
+  labels: {collector-svc/metrics: "true"} # for the Helm chart's ServiceMonitor
   annotations:
     prometheus.io/scrape: "true"
     prometheus.io/port: "9464"

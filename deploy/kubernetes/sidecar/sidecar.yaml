@@ -7,8 +7,6 @@ spec:
     metadata:
       labels: {collector-svc/sidecar: "true"} # for metrics.yaml
     spec:
-      # Shared: the application stops first (30s), and only then does the sidecar drain (20s).
-      terminationGracePeriodSeconds: 60
       initContainers:
         - name: collector-svc
           image: collector-svc
