@@ -86,7 +86,7 @@ def _default(field: FieldInfo, kind: str) -> str:
         return ""
     if kind in _UNITS:
         return next(
-            f"`{value / size:g}{unit}`" for unit, size in _UNITS[kind] if value % size == 0 or size == 1
+            f"`{value / size:.10g}{unit}`" for unit, size in _UNITS[kind] if value % size == 0 or size == 1
         )
     if isinstance(value, list | tuple) and not isinstance(value, Address):
         return ", ".join(f"`{each}`" for each in value)

@@ -125,6 +125,9 @@ class Writer(Protocol):
     damaged_files: int
     lost_rows: int
 
+    def write_for(self, instance: str) -> None:
+        """Each instance counts only its own part of a run, so the summaries of several must be told apart."""
+
     def write(self, batch: Redacted) -> None:
         """A row that is there already, or is of an erased run, is left out. Raises Unstorable or UserError."""
 

@@ -11,6 +11,7 @@ import duckdb
 
 from collector_svc.otlp.scores import WEAK_RESPONSE_ID
 
+WRITER = "writer:"  # begins the sender of a summary that did not travel; in files it has none
 CALL_ID = "hash(trace_id, call.span_id)"
 CALL_DIGEST = "coalesce(call.digest, md5_number_lower(trace_id || call.span_id))"
 
@@ -33,12 +34,12 @@ _COUNTS = "spans tool_calls"
 _GREATEST = "end_time genai erased negative_feedback"
 
 # This instance's summary of spans that were summed up upstream stands in only until the original has come.
-_SEVERAL = """
+_SEVERAL = f"""
     several AS MATERIALIZED (
-        SELECT trace_id, bool_or(second_hand IS NOT TRUE AND sender IS NOT NULL) AS has_original
-        FROM {runs} GROUP BY 1 HAVING count(*) > 1 AND {to_merge}),
-    single AS NOT MATERIALIZED (FROM {runs} WHERE trace_id NOT IN (SELECT trace_id FROM several)),
-    passes AS NOT MATERIALIZED (FROM {runs} WHERE trace_id IN (SELECT trace_id FROM several)),
+        SELECT trace_id, bool_or(second_hand IS NOT TRUE AND (sender NOT LIKE '{WRITER}%') IS TRUE) AS has_original
+        FROM {{runs}} GROUP BY 1 HAVING count(*) > 1 AND {{to_merge}}),
+    single AS NOT MATERIALIZED (FROM {{runs}} WHERE trace_id NOT IN (SELECT trace_id FROM several)),
+    passes AS NOT MATERIALIZED (FROM {{runs}} WHERE trace_id IN (SELECT trace_id FROM several)),
     used AS NOT MATERIALIZED (
         FROM passes
         WHERE second_hand IS NOT TRUE OR trace_id IN (SELECT trace_id FROM several WHERE NOT has_original))"""

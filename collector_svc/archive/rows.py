@@ -86,6 +86,7 @@ def ready(table: Table, row: Row, content_line: bytes = b"") -> ReadyRow:
 class RowMaker:
     def __init__(self, keys: Keys, add_records: Callable[[Redacted], Redacted]) -> None:
         self._sealer, self._add_records = Sealer(keys), add_records
+        self.sender: str | None = None  # for the summaries that this instance made
         self._value_of = Cache(
             value_of, _CACHED_BYTES, lambda pair, _: 2 * len(pair) + 150, _LONGEST_CACHED
         ).__getitem__
@@ -102,7 +103,9 @@ class RowMaker:
 
     def _rows(self, batch: Redacted) -> Iterator[ReadyRow]:
         if batch.payload == RUNS:
-            yield from (ready(PASSES, summary_row(each)) for each in decode_lines(batch.data))
+            for summary in decode_lines(batch.data):
+                summary.sender = summary.sender or self.sender
+                yield ready(PASSES, summary_row(summary))
             return
         table, position = TABLE_FOR[batch.payload], 0
         for group in read_groups(batch.data):

@@ -26,6 +26,8 @@ from collector_svc.redaction.settings import RedactionSettings
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.keys import Keys
 from collector_svc.settings.types import GIB, MIB, ConfigPath, Duration, Fraction, NotEmpty, Section, Size
+from collector_svc.store.committer import Committer
+from collector_svc.store.store import Store
 
 if TYPE_CHECKING:
     from collector_svc.archive.interface import Storage, Writer
@@ -216,6 +218,9 @@ class ArchiveExporter:
         self.max_bytes: int | None = None
         self._thread = ThreadPoolExecutor(1, "archive")  # each thread would keep freed memory of its own
         self._cleaning = asyncio.create_task(self._keep_cleaning_up())
+
+    def connect(self, name: str, store: Store, committer: Committer) -> None:
+        self._writer.write_for(store.instance_id)
 
     async def send(self, batch: Redacted) -> int:
         from collector_svc.archive.interface import Unstorable

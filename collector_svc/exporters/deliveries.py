@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 
 from collector_svc.exporters.delivery import IDLE_SECONDS, Delivery, Link
-from collector_svc.exporters.protocol import ExporterSettings, Measured, Reporting
+from collector_svc.exporters.protocol import ExporterSettings, Measured, UsesStore
 from collector_svc.exporters.rewriting import RunEvents
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.tenants import MAX_TENANTS
@@ -43,7 +43,7 @@ class Deliveries:
         self._replaced += self._links.values()
         self._links = links
         for name, link in links.items():
-            if isinstance(link.exporter, Reporting):
+            if isinstance(link.exporter, UsesStore):
                 link.exporter.connect(name, self._store, self._committer)
         for name, lanes in self._lanes.items():
             for lane, delivery in list(lanes.items()):

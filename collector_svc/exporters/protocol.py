@@ -111,8 +111,8 @@ class Measured(Protocol):
 
 
 @runtime_checkable
-class Reporting(Protocol):
-    """An exporter whose results come back in."""
+class UsesStore(Protocol):
+    """An exporter whose results come back in, or that must know which instance it serves."""
 
     def connect(self, name: str, store: Store, committer: Committer) -> None: ...
 

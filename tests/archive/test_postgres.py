@@ -117,6 +117,18 @@ def test_data_waits_in_the_outbox_while_the_database_is_down(start_service):
         assert PASSWORD not in service.log and not service.metric("collector_spans_dropped_total")
 
 
+def test_the_parts_of_a_run_that_two_instances_write_are_joined(start_service, store):
+    config = {"exporters": {"archive": store()}, "service": {"runs": {"idle_timeout": "200ms"}}}
+    root = span({"user.id": "u-1"}, name="POST /ask")
+    for part in ([root], [chat(parent=root), chat(parent=root)]):
+        service = start_service(**config)
+        service.send(request(*part))
+        service.wait_until_drained()
+    archive = Commands(service.config_path)
+    assert archive.sql("SELECT name, spans, model_calls FROM runs") == [("POST /ask", 3, 2)]
+    assert archive.sql("SELECT count(actor) FROM calls") == [(2,)]
+
+
 def test_a_user_who_may_only_read_can_report_and_cannot_erase(imported):
     imported.add(*run({"user.id": "u-1"}))
     url, schema = imported.url, imported.url.rpartition("%3D")[2]

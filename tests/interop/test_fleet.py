@@ -90,11 +90,10 @@ def test_a_fleet_loses_no_run_and_bills_no_call_twice(broker, start_service, bac
         assert {each.span_id for each in backend.spans} == load.kept
         ledger, total = Commands(instances[0].config_path), load.provider.write_bill(tmp_path / "bill.csv")
         rows = ledger.json("report", "reconcile", tmp_path / "bill.csv", "--tolerance", "0%")
-        ((calls, cost, spans, split),) = ledger.sql(
+        ((calls, cost, spans, without_root),) = ledger.sql(
             "SELECT count(*), sum(cost), (SELECT count(*) FROM spans), "
-            "(SELECT count(*) FROM runs WHERE spans <> 3) FROM calls"
+            "(SELECT count(*) FROM runs WHERE name <> 'step' OR spans < 3 OR actor IS NULL) FROM calls"
         )
-        assert (calls, spans) == (len(load.provider.calls), len(load.kept))
+        assert (calls, spans, without_root) == (len(load.provider.calls), len(load.kept), 0)
         assert abs(sum(row["recorded"] for row in rows) - total) < 1e-6 > abs(cost - total)
         print(f"{calls:,} calls for ${total:.6f}; {len(backend.spans) - spans} spans came twice")
-        print(f"{split} runs have another count of spans than 3")

@@ -43,6 +43,9 @@ class ParquetWriter:
     def close(self) -> None:
         self._duck.close()
 
+    def write_for(self, instance: str) -> None:
+        """Files have only one."""
+
     def write(self, batch: Redacted) -> None:
         rows = self._rows.rows(batch)
         self._despite_damage(lambda files: self._add(files, TABLE_FOR[batch.payload], rows))

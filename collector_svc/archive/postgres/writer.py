@@ -13,6 +13,7 @@ import msgspec
 
 from collector_svc.archive.engine import Duck, connect_for_writing, load
 from collector_svc.archive.interface import LONGEST_OVERSTAY, Options
+from collector_svc.archive.merging import WRITER
 from collector_svc.archive.postgres import lines
 from collector_svc.archive.postgres.database import NOW, Connection, Database
 from collector_svc.archive.postgres.erasure import DatabaseErasures, OthersAreWriting
@@ -62,6 +63,9 @@ class PostgresWriter:
         self._directory.cleanup()
         if "_duck" in vars(self):
             self._duck.close()
+
+    def write_for(self, instance: str) -> None:
+        self._rows.sender = WRITER + instance
 
     def write(self, batch: Redacted) -> None:
         self.add(TABLE_FOR[batch.payload], self._rows.rows(batch))
