@@ -24,7 +24,7 @@ from collector_svc.pipeline.work import Job, Task
 from collector_svc.record.batches import Redacted
 from tests.support.spans import chat, request, span
 
-PAGE = Path(__file__).parents[1] / "docs" / "archive-queries.md"
+PAGE = Path(__file__).parents[1] / "docs" / "archive.md"
 COLUMNS = ("trace_id", "kind", "tool_name", "policy_decision", "start_time")
 SEED_RUNS, SPANS_A_RUN, RUNS_A_JOB = 4000, 5, 500
 DAYS = 25

@@ -27,7 +27,7 @@ SHORT_LENGTH = 10_000
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m bench.pii", description=__doc__)
-    parser.add_argument("labelled", type=Path, help="the folder described in docs/masking.md")
+    parser.add_argument("labelled", type=Path, help="the folder described in training/README.md")
     parser.add_argument("--presidio-model", default="en_core_web_lg", help="a spaCy model's name or folder")
     arguments = parser.parse_args()
     chat = [row["text"] for row in read_rows(arguments.labelled / "chat.jsonl")]

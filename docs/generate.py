@@ -1,8 +1,10 @@
 """Writes the generated parts of the docs from the code. With --check, fails if they are out of date."""
 
 import enum
+import inspect
 import sys
 import typing
+from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -93,9 +95,16 @@ def _default(field: FieldInfo, kind: str) -> str:
     return f"`{str(value).lower() if isinstance(value, bool) else value}`"
 
 
-def _rows(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+def _rows(model: type[BaseModel], section: str, prefix: str, shown: dict[object, str]) -> Iterator[str]:
+    """`shown` has the place of each field that was described, since a class may be used or extended twice."""
+    repeated = defaultdict[str, list[str]](list)
     for name, field in model.model_fields.items():
         key, kind = prefix + (field.alias or name), _type_name(field.annotation, field.metadata)
+        owner = next(each for each in model.__mro__ if name in inspect.get_annotations(each))
+        if place := shown.get((owner, name)):
+            repeated[place].append(f"`{key}`")
+            continue
+        shown[owner, name] = f"{section}.{prefix}".rstrip(".")
         inner = _models_in(field.annotation)
         if field.description or not inner:
             if not field.description:
@@ -103,16 +112,19 @@ def _rows(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
             meaning = " ".join(field.description.split()).replace("|", "\\|")
             yield f"| `{key}` | {kind} | {_default(field, kind)} | {meaning} |"
         for suffix, nested in inner:
-            yield from _rows(nested, f"{key}{suffix}.")
+            yield from _rows(nested, section, f"{key}{suffix}.", shown)
+    for place, keys in repeated.items():
+        yield f"| {', '.join(keys)} | | | As under `{place}`. |"
 
 
 def configuration() -> Iterator[str]:
+    shown: dict[object, str] = {}
     for title, model in SECTIONS.items():
         yield from (
             f"\n## {title}\n",
             "| Key | Type | Default | Meaning |",
             "|---|---|---|---|",
-            *_rows(model),
+            *_rows(model, title, "", shown),
         )
 
 
@@ -124,17 +136,16 @@ def metrics() -> Iterator[str]:
 
 
 def libraries() -> Iterator[str]:
-    yield from ("", "| Library | Checked against | File |", "|---|---|---|")
+    yield from ("", "| Library | Checked against |", "|---|---|")
     described = [each for each in built_in_libraries() if each.title and each.checked]
     for each in sorted(described, key=lambda each: str(each.title).lower()):
-        link = f"[{each.name}](../collector_svc/dialects/libraries/{each.name}.yaml)"
-        yield f"| {each.title} | {each.checked} | {link} |"
+        yield f"| {each.title} | {each.checked} |"
 
 
 def main() -> None:
     for name, lines in (
         ("configuration.md", configuration),
-        ("metrics.md", metrics),
+        ("monitoring.md", metrics),
         ("dialects.md", libraries),
     ):
         path = Path(__file__).with_name(name)

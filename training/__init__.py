@@ -1,1 +1,1 @@
-"""Builds the built-in name tagger's lexicon and weights. See docs/masking.md."""
+"""Builds the built-in name tagger's lexicon and weights. See README.md."""

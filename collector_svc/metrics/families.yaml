@@ -1,4 +1,4 @@
-# Every metric that the service reports. docs/metrics.md is written from this file.
+# Every metric that the service reports. docs/monitoring.md is written from this file.
 # A family named collector_spans_* exists for every other payload too, such as collector_log_records_*.
 # GROUP_BY stands for a label for each key of `cost.group_by`. Duration buckets have edges at the SLOs, 3 s and 10 s.
 

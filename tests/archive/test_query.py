@@ -8,7 +8,7 @@ import pytest
 
 from tests.archive.harness import trace_of
 
-PAGE = (Path(__file__).parents[2] / "docs" / "archive-queries.md").read_text()
+PAGE = (Path(__file__).parents[2] / "docs" / "archive.md").read_text()
 NO_APPROVAL, MANY_REFUNDS, ONE_ACTOR, FALLBACKS = re.findall(r"```sql\n(.*?)```", PAGE, re.DOTALL)
 
 

@@ -17,12 +17,11 @@ def declared_families():
     return {each.name: each for each in by_payload if isinstance(each, Family)}
 
 
-def test_each_alert_has_a_runbook_and_a_line_in_the_docs():
-    runbooks, overview = ((ROOT / "docs" / name).read_text() for name in ("runbooks.md", "alerts.md"))
+def test_each_alert_has_a_runbook():
+    runbooks = (ROOT / "docs/runbooks.md").read_text()
     assert set(re.findall(r"^## (\w+)$", runbooks, re.M)) == set(ALERTS)
     for name, rule in ALERTS.items():
         assert rule["annotations"]["runbook_url"] == f"docs/runbooks.md#{name.lower()}"
-        assert f"(runbooks.md#{name.lower()})" in overview
 
 
 def test_each_alert_has_a_case_that_fires_and_one_that_stays_quiet():

@@ -91,7 +91,7 @@ def test_a_faulty_rule_is_refused_with_its_cause(expression, problem):
 
 
 def test_every_field_is_documented():
-    documented = re.findall(r"`(\w+)`", (Path(__file__).parents[2] / "docs" / "rules.md").read_text())
+    documented = re.findall(r"`(\w+)`", (Path(__file__).parents[2] / "docs" / "sampling.md").read_text())
     assert {*RUN_FIELDS, *SPAN_FIELDS} <= set(documented)
 
 

@@ -1,6 +1,6 @@
 """Run summaries between instances: as signed OTLP log records, and the mark on spans that have one.
 
-docs/ledger.md describes the event.
+docs/archive.md describes the event.
 """
 
 import hmac
