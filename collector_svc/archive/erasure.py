@@ -76,17 +76,7 @@ class Erasures(ABC):
         if not self._has_any():
             return rows
         erased = self.erased_among({row.trace_id for row in rows})
-        named = {identity for row in rows for identity in row.identities or ()}
-        hashers = [Hasher(key) for key in self._options.keys.all]
-        spellings = {each: [hasher.identity(each) for hasher in hashers] for each in named}
-        found = self._when(PEOPLE, {each for own in spellings.values() for each in own})
-        until = {identity: max(found.get(each, 0) for each in own) for identity, own in spellings.items()}
-        caught = {
-            row.trace_id
-            for row in rows
-            for identity in row.identities or ()
-            if until[identity] and row.start_time / 1e6 <= until[identity] + CLOCK_ALLOWANCE
-        }
+        caught = self._of_erased_people(rows)
         if caught - erased:
             self._erase_runs(caught - erased)
         erased |= caught | self._possibly_erased(rows)
@@ -101,6 +91,24 @@ class Erasures(ABC):
             erased -= unmatched
             kept += self._anonymous([row.line for row in rows if row.trace_id in erased])
         return kept
+
+    def apply_to_stored(self, rows: list[ReadyRow]) -> None:
+        """For rows that were here before the record of another archive's erasures."""
+        if runs := self.erased_among({row.trace_id for row in rows}) | self._of_erased_people(rows):
+            self._erase_runs(runs)
+
+    def _of_erased_people(self, rows: list[ReadyRow]) -> set[str]:
+        named = {identity for row in rows for identity in row.identities or ()}
+        hashers = [Hasher(key) for key in self._options.keys.all]
+        spellings = {each: [hasher.identity(each) for hasher in hashers] for each in named}
+        found = self._when(PEOPLE, {each for own in spellings.values() for each in own})
+        until = {identity: max(found.get(each, 0) for each in own) for identity, own in spellings.items()}
+        return {
+            row.trace_id
+            for row in rows
+            for identity in row.identities or ()
+            if until[identity] and row.start_time / 1e6 <= until[identity] + CLOCK_ALLOWANCE
+        }
 
     def _possibly_erased(self, rows: list[ReadyRow]) -> set[str]:
         """The runs that a lost record of erasures might have turned away. One that is archived was not erased."""

@@ -126,7 +126,7 @@ class Writer(Protocol):
     lost_rows: int
 
     def write_for(self, instance: str) -> None:
-        """Each instance counts only its own part of a run, so the summaries of several must be told apart."""
+        """Says that it is the service's. Its retention then binds commands, and its summaries differ from others'."""
 
     def write(self, batch: Redacted) -> None:
         """A row that is there already, or is of an erased run, is left out. Raises Unstorable or UserError."""
@@ -152,7 +152,7 @@ class Storage(Protocol):
     def writer(self, add_records: Callable[[Redacted], Redacted] = ...) -> Writer:
         """`add_records` is for batches that were not made for an archive by this release."""
 
-    def migrate(self) -> bool:
+    def migrate(self, may_create: bool = False) -> bool:
         """Returns whether this user may write to it."""
 
     def verify(self) -> None:

@@ -16,6 +16,7 @@ logger = logging.getLogger(__name__)
 
 BUDGET = FAMILIES["collector_budget_usd"]
 INFO = FAMILIES["collector_info"]
+KAFKA_PARTITIONS = FAMILIES["collector_kafka_partitions"]
 RELOADS = FAMILIES["collector_config_reloads_total"]
 RELOAD_OK = FAMILIES["collector_config_last_reload_successful"]
 UNTAGGED = FAMILIES["collector_untagged_keys_total"]
@@ -31,6 +32,7 @@ class OwnMetrics:
         self._registry = registry
         self._config = config
         self.reload_ok = True
+        self.kafka_partitions = 0 if config.kafka else None
         self._untagged: set[int] = set()
         self.untagged_names: list[str] = []  # those that the log shows
         registry.on_scrape(self._measure)
@@ -44,6 +46,9 @@ class OwnMetrics:
             registry.add(RELOADS, (result,), 0)
         registry.add(UNTAGGED, amount=0)
         self._start_budgets()
+
+    def note_kafka_partitions(self, count: int) -> None:
+        self.kafka_partitions = count
 
     def note_reload(self, config: Config | None) -> None:
         self._config = config or self._config
@@ -90,5 +95,7 @@ class OwnMetrics:
     def _measure(self, meter: Meter) -> None:
         meter.add(INFO, (_VERSION, self._config.service.keys.current.id, self._config.schema().version))
         meter.add(RELOAD_OK, amount=self.reload_ok)
+        if self.kafka_partitions is not None:
+            meter.add(KAFKA_PARTITIONS, amount=self.kafka_partitions)
         for budget in self._budgets:
             meter.add(BUDGET, (budget.key, budget.label), budget.usd)

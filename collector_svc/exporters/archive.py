@@ -8,6 +8,7 @@ import logging
 import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Self
 
@@ -164,6 +165,14 @@ class ArchiveSettings(ExporterSettings):
         from collector_svc.archive.parquet.storage import ParquetStorage
 
         return ParquetStorage(options)
+
+    def check_database(self) -> None:
+        """Raises UserError unless the service could write to it."""
+        from collector_svc.archive.postgres.database import Database
+
+        assert self.database
+        with closing(Database(self.database.get_secret_value().strip(), self.place)) as database:
+            database.check()
 
     def move_in(self, keys: Keys, directory: Path) -> dict[str, int]:
         """Copies an archive of files into the database. Returns how many rows each table had."""

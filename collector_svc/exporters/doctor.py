@@ -143,7 +143,7 @@ async def diagnose(settings: ExporterSettings) -> str | None:
         elif isinstance(settings, KafkaExporterSettings):
             await _check_kafka(settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)}))
         elif isinstance(settings, ArchiveSettings) and settings.database:
-            await asyncio.to_thread(settings.storage(_NO_KEYS).verify)
+            await asyncio.to_thread(settings.check_database)
         elif path := getattr(settings, "path", None):
             _check_path(path, is_file=isinstance(settings, FileSettings))
     except (Fault, UserError) as fault:

@@ -4,7 +4,7 @@ import asyncio
 import hashlib
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
@@ -49,6 +49,12 @@ class KafkaExporterSettings(KafkaSettings, ExporterSettings):
     producer: ProducerSettings = ProducerSettings()
     timeout: Annotated[Duration, Field(ge=1, le=600)] = 30.0
     """For every replica that is in sync to have a message."""
+
+    @classmethod
+    def reaching(cls, source: KafkaSettings) -> Self:
+        """The same brokers, credentials and topics, for `doctor` to try."""
+        given = source.model_fields_set & cls.model_fields.keys()
+        return cls.model_construct(**{name: getattr(source, name) for name in given})
 
     def open(self, keys: Keys) -> Exporter:
         return KafkaExporter(self)
@@ -119,25 +125,28 @@ class KafkaExporter:
                 yield key, request_to_json(signal, request) if is_json else request
 
     def _connected(self) -> Any:
-        from confluent_kafka import Producer
+        from confluent_kafka import KafkaException, Producer
 
-        settings = self._settings
         if self._producer is None:
-            self._producer = Producer(
-                settings.client_options()
-                | {
-                    "acks": "all",
-                    "enable.idempotence": True,
-                    "partitioner": "fnv1a",  # the Collector's
-                    "compression.type": settings.producer.compression,
-                    "message.max.bytes": settings.producer.max_message_bytes,
-                    "message.timeout.ms": int(settings.timeout * 1000),
-                    "topic.metadata.propagation.max.ms": int(settings.timeout * 500),
-                    "queue.buffering.max.messages": 0,  # a batch is bounded already
-                    "error_cb": self._note_fault,
-                }
-            )
+            try:
+                self._producer = Producer(self._options())
+            except KafkaException as failure:
+                raise self._failure(failure.args[0]) from None
         return self._producer
+
+    def _options(self) -> dict[str, Any]:
+        settings = self._settings
+        return settings.client_options() | {
+            "acks": "all",
+            "enable.idempotence": True,
+            "partitioner": "fnv1a",  # the Collector's
+            "compression.type": settings.producer.compression,
+            "message.max.bytes": settings.producer.max_message_bytes,
+            "message.timeout.ms": int(settings.timeout * 1000),
+            "topic.metadata.propagation.max.ms": int(settings.timeout * 500),
+            "queue.buffering.max.messages": 0,  # a batch is bounded already
+            "error_cb": self._note_fault,
+        }
 
     def _forget_producer(self) -> None:
         producer, self._producer = self._producer, None

@@ -38,6 +38,9 @@ families:
   collector_config_last_reload_successful:
     kind: gauge
     help: 0 while the files differ from the config in force.
+  collector_kafka_partitions:
+    kind: gauge
+    help: The partitions that this instance reads. It is 0 while Kafka cannot be reached.
   collector_config_reloads_total:
     kind: counter
     help: Reloads, by success or failure.

@@ -221,7 +221,7 @@ class Admission:
             raise busy("tenant_over_share")
         others.add(claim)
 
-    async def take_all(self, uploads: list[Upload], transport: str) -> bool:
+    async def take_all(self, uploads: list[Upload], transport: str, place_of: Callable[[int], str]) -> bool:
         """For messages, which nobody can send again: a bad one is counted and passed over. False if they must wait."""
         if any(map(self._cannot_store, {each.signal for each in uploads})):
             return False
@@ -234,13 +234,13 @@ class Admission:
         taken = [(each, await self._take_summaries(each)) for each in found if isinstance(each, Received)]
         if await self._write(taken, transport):
             return False
-        for each in found:
+        for position, each in enumerate(found):
             if isinstance(each, Received):
                 self._count_faults(each, transport)
             else:
                 self.count_refusal(transport, each)
                 self.warn_now_and_then(
-                    "A message from %s was passed over as %s; check its encoding", transport, each
+                    "The message at %s was passed over as %s; check its encoding", place_of(position), each
                 )
         return True
 

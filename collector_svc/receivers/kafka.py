@@ -24,8 +24,10 @@ _LARGEST_MESSAGE = 64 * MIB
 
 
 class KafkaReceiver:
-    def __init__(self, settings: KafkaReceiverSettings, admission: Admission) -> None:
-        self._admission = admission
+    def __init__(
+        self, settings: KafkaReceiverSettings, admission: Admission, note_partitions: Callable[[int], None]
+    ) -> None:
+        self._admission, self._note_partitions = admission, note_partitions
         self._thread = ThreadPoolExecutor(1, TRANSPORT)
         self._held: list[Any] = []  # read, and not yet in the store
         self._is_paused = self._is_stopping = False
@@ -46,7 +48,11 @@ class KafkaReceiver:
         self._stopped.clear()
         try:
             while not self._is_stopping:
-                await self._consume()
+                try:
+                    await self._consume()
+                except KafkaException as failure:  # a new client may do better, or a reload may mend it
+                    self._admission.warn_now_and_then(f"Reading from Kafka: {fault_text(failure.args[0])}")
+                    await asyncio.sleep(1)
         finally:
             self._stopped.set()
             self._thread.shutdown(wait=False)
@@ -75,7 +81,12 @@ class KafkaReceiver:
             self._admission.within_limits(_LARGEST_MESSAGE),
         )
         try:
-            consumer.subscribe(list(signals), on_revoke=self._let_go, on_lost=self._let_go)
+            consumer.subscribe(
+                list(signals),
+                on_assign=lambda _, given: self._note_partitions(len(given)),
+                on_revoke=self._let_go,
+                on_lost=self._let_go,
+            )
             while used == self._wanted and not self._is_stopping:
                 await self._in_thread(lambda: self._read(consumer))
                 uploads = [
@@ -85,11 +96,15 @@ class KafkaReceiver:
                     for each in self._held
                     if (signal := signals[each.topic()])
                 ]
-                if uploads and await self._admission.take_all(uploads, TRANSPORT):
+                if uploads and await self._admission.take_all(uploads, TRANSPORT, self._place_of):
                     await self._in_thread(lambda: self._commit(consumer))
         finally:
             closed = self._thread.submit(self._close, consumer)
         await asyncio.wrap_future(closed)
+
+    def _place_of(self, position: int) -> str:
+        message = self._held[position]
+        return f"offset {message.offset()} of partition {message.partition()} of {message.topic()}"
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
@@ -103,7 +118,7 @@ class KafkaReceiver:
         size, deadline = 0, time.monotonic() + _WAIT_SECONDS
         while (message := consumer.poll(max(deadline - time.monotonic(), 0))) is not None:
             if error := message.error():
-                self._warn(error)
+                self._warn(error, message.topic())
             else:
                 self._held.append(message)
                 size, deadline = size + len(message), min(deadline, time.monotonic() + _GATHER_SECONDS)
@@ -122,15 +137,18 @@ class KafkaReceiver:
     def _let_go(self, consumer: Any, partitions: list[Any]) -> None:
         """Their next owner starts from the committed offsets, so it reads what is held here."""
         self._held = []
+        self._note_partitions(0)
         with contextlib.suppress(KafkaException):
             consumer.resume(partitions)  # or they would come back paused
 
     def _close(self, consumer: Any) -> None:
-        consumer.close()
+        self._note_partitions(0)
+        with contextlib.suppress(KafkaException):
+            consumer.close()
         self._held, self._is_paused = [], False
 
-    def _warn(self, error: Any) -> None:
+    def _warn(self, error: Any, topic: str | None = None) -> None:
         if error.fatal():
             raise KafkaException(error)
         if error.name() != "_ALL_BROKERS_DOWN":
-            self._admission.warn_now_and_then(f"Reading from Kafka: {fault_text(error)}")
+            self._admission.warn_now_and_then(f"Reading {topic or 'from Kafka'}: {fault_text(error)}")

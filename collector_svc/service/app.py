@@ -158,7 +158,9 @@ class Service:
         if config.kafka:
             from collector_svc.receivers.kafka import KafkaReceiver
 
-            self._kafka = KafkaReceiver(config.kafka, self._admission)
+            self._kafka = KafkaReceiver(
+                config.kafka, self._admission, self._own_metrics.note_kafka_partitions
+            )
             parts.append(self._kafka.run())
         self._tasks = [asyncio.create_task(part) for part in parts]
 

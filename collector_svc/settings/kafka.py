@@ -19,6 +19,7 @@ _FAULTS = {
     "_TRANSPORT": "no connection to a broker; check its address, and whether it wants tls or auth",
     "UNKNOWN_TOPIC_OR_PART": "a topic does not exist",
     "_UNKNOWN_TOPIC": "a topic does not exist",
+    "_INVALID_ARG": "the client does not accept the settings under tls or auth",
 }
 
 
@@ -33,9 +34,9 @@ def _topic(name: str) -> str:
 
 
 class Sasl(Section):
-    username: str
+    username: str = Field(min_length=1)
     """The user's name."""
-    password: SecretStr
+    password: SecretStr = Field(min_length=1)
     """It is never logged."""
     mechanism: Annotated[Literal["plain", "scram-sha-256", "scram-sha-512"], AnyCase] = "plain"
     """With `plain` and no `tls`, the password is sent in the clear."""
@@ -68,7 +69,7 @@ class KafkaSettings(Section):
     client_id: str = "collector-svc"
     """How the brokers know it."""
     tls: Annotated[ClientTls | None, NotEmpty] = None
-    """Without it there is no TLS. `insecure: false` turns it on with the system's authorities."""
+    """Off by default; `insecure: false` turns it on. For Kafka it takes no `server_name_override`."""
     auth: Annotated[KafkaAuth | None, NotEmpty] = None
 
     @model_validator(mode="after")

@@ -100,6 +100,6 @@ def imported(tmp_path, store):
 
 @pytest.fixture
 def machine(monkeypatch, imported):
-    made = Machine(imported.url)
+    made = Machine(imported.url, imported.clean_up)
     monkeypatch.setattr(clock, "read_machine", made.read)
     return made

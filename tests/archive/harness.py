@@ -163,10 +163,10 @@ class Imported(Commands):
 class Machine:
     """Stands in for the machine's clocks."""
 
-    def __init__(self, url=None):
-        """A database has a clock of its own, so there the rows are made older."""
+    def __init__(self, url=None, clean_up=lambda: None):
+        """A database has a clock of its own, so there the rows are made older, and an instance cleans up."""
         self.wall, self.uptime, self.boots = time.time() // DAY * DAY + 60, 1000.0, 0
-        self.url = url
+        self.url, self._clean_up = url, clean_up
 
     def read(self):
         return MachineTime(str(self.boots), self.uptime, self.wall)
@@ -176,6 +176,8 @@ class Machine:
         for name in tables_in(self.url) if self.url else ():
             if not name.startswith(("archive_erased", "archive_format")):
                 execute(self.url, f"UPDATE {name} SET archived_at = archived_at - interval '{seconds} s'")
+        if self.url:
+            self._clean_up()
 
     def step(self, seconds):
         self.wall += seconds

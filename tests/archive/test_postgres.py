@@ -194,3 +194,48 @@ def test_daily_totals_and_erasures_move_in_too(imported, tmp_path, monkeypatch):
     assert everything_in(imported) == everything_in(files)
     imported.add(*expired, *theirs, *run({"user.id": "u-1"}))
     assert imported.sql("SELECT sum(calls), (SELECT count(actor) FROM runs) FROM spend") == [(5, 0)]
+
+
+def test_a_second_move_counts_nothing_twice_and_brings_the_erasures_since(imported, tmp_path, monkeypatch):
+    machine, files = Machine(), Imported(tmp_path / "files")
+    monkeypatch.setattr("collector_svc.store.clock.read_machine", machine.read)
+    files.add(*run())
+    machine.wait(20 * DAY)
+    files.add(*run({"user.id": "u-1"}, call={"model": "gpt-4o"}))
+    imported.ok("migrate", "--from", files.directory)
+    imported.add(*run({"user.id": "u-1"}, call={"model": "unlisted"}))
+    machine.wait(15 * DAY)
+    files.ok("subject", "erase", "u-1")
+    assert files.sql("SELECT count(*) FROM calls") == [(1,)]
+    imported.ok("migrate", "--from", files.directory)
+    assert sum(row["calls"] for row in imported.json("report", "spend", "--since", FIRST_DAY)) == 3
+    assert imported.sql("SELECT count(actor), (SELECT count(actor) FROM spans) FROM calls") == [(0, 0)]
+
+
+def test_a_move_that_would_count_a_part_of_a_total_twice_is_refused(imported, tmp_path, monkeypatch):
+    machine, files = Machine(), Imported(tmp_path / "files")
+    monkeypatch.setattr("collector_svc.store.clock.read_machine", machine.read)
+    files.add(*(both := run()), *run())
+    imported.add(*both)
+    machine.wait(35 * DAY)
+    files.clean_up()
+    assert "count twice" in imported.fails("migrate", "--from", files.directory)
+
+
+def test_erasure_takes_a_run_out_of_the_roll_ups_of_an_earlier_config(imported):
+    imported.configure({"processors": TEAMS})
+    imported.add(*run({"app.team": "janecorp", "user.id": "u-1"}), *run({"app.team": "others"}))
+    hashed = {"fields": {"app.team": "hash"}}
+    imported.configure({"processors": {"cost": {"group_by": ["service.name"]}, "redaction/archive": hashed}})
+    assert b"janecorp" in imported.everything()
+    imported.ok("subject", "erase", "u-1")
+    assert b"janecorp" not in imported.everything()
+    assert sum(row["calls"] for row in imported.json("report", "spend", "--since", FIRST_DAY)) == 2
+
+
+def test_erasing_from_a_database_with_no_archive_fails(imported):
+    assert "there is no archive" in imported.fails("subject", "erase", "u-1")
+    assert "search_path" in Imported(
+        imported.config_path.parent / "other",
+        {"exporters": {"archive": {"database": imported.url + "absent"}}},
+    ).fails("migrate")

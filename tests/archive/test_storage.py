@@ -7,7 +7,6 @@ from contextlib import closing
 
 import pytest
 
-from collector_svc.archive.parquet import files
 from collector_svc.archive.parquet.catalog import Catalog
 from collector_svc.archive.parquet.formats import FORMAT
 from collector_svc.settings.errors import UserError
@@ -79,7 +78,7 @@ def test_compaction_merges_files_under_a_running_query(imported):
     assert imported.sql("SELECT count(*) FROM spans") == [(16,)]
 
 
-def test_retention_deletes_content_first_even_with_no_service(imported, machine):
+def test_retention_deletes_content_first(imported, machine):
     ancient, old, new = run(), run(), run()
     for spans, days in ((ancient, 23), (old, 2), (new, 6)):
         imported.write(imported.passes(spans))
@@ -90,6 +89,21 @@ def test_retention_deletes_content_first_even_with_no_service(imported, machine)
     assert not any(each in imported.everything() for each in [trace_of(ancient).encode(), *expired])
     assert "content_retention" in imported.ok("review", "show", trace_of(old))
     assert "On its way." in imported.ok("review", "show", trace_of(new))
+
+
+def test_a_command_with_another_config_does_not_cut_the_services_retention_short(imported, machine):
+    imported.configure({"exporters": {"archive": {"retention": "365d"}}})
+    imported.add(*run())
+    with closing(imported.archive.storage.writer()) as writer:
+        writer.write_for("the service")
+        writer.clean_up()
+    machine.wait(40 * DAY)
+    imported.configure({"exporters": {"archive": {"retention": "30d"}}})
+    assert imported.sql("SELECT count(*) FROM calls") == [(1,)]
+    with closing(imported.archive.storage.writer()) as writer:
+        writer.write_for("the service")
+        writer.clean_up()
+    assert imported.sql("SELECT count(*) FROM calls") == [(0,)]
 
 
 def test_a_merged_file_loses_only_its_expired_rows(imported, machine):
@@ -179,7 +193,7 @@ def test_a_service_with_no_archive_loads_neither_it_nor_duckdb():
 
 def test_a_report_that_does_not_fit_in_memory_uses_the_disk_and_leaves_nothing_there(imported, monkeypatch):
     imported.add(*run())
-    monkeypatch.setattr(files, "READER_MEMORY", "48MiB")
+    monkeypatch.setattr("collector_svc.archive.engine.READER_MEMORY", "48MiB")
     many = "SELECT count(*), {} FROM (SELECT md5(range::VARCHAR) AS id FROM range(1500000))"
     with imported.archive.storage.read() as session:
         session.tuples("CREATE TEMP TABLE large AS SELECT md5(range::VARCHAR) FROM range(1500000)")

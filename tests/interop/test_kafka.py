@@ -104,7 +104,7 @@ def test_a_bad_message_is_counted_and_passed_over(broker, start_service, backend
     wait_until(lambda: not broker.lag(topic, receivers["kafka"]["group_id"]), "the offsets")
     assert service.metric("collector_requests_refused_total", transport="kafka", reason="malformed") == 1
     assert service.metric("collector_spans_refused_total", transport="kafka") == 1
-    assert "passed over" in service.log and "jane" not in service.log
+    assert f"offset 0 of partition 0 of {topic} was passed over" in service.log and "jane" not in service.log
 
 
 def test_with_a_full_store_messages_stay_in_the_topic_and_the_group_goes_on(
@@ -147,9 +147,13 @@ def test_tls_and_sasl_at_both_ends_and_a_password_that_is_corrected(
     send_traffic(writer)
     for each in (writer, reader):
         wait_until(lambda each=each: "refused the user or password" in each.log, "the fault in the log")
-    assert "refused the user or password" in cli("doctor", "-c", writer.config_path).stdout
+        assert "refused the user or password" in cli("doctor", "-c", each.config_path).stdout
+    assert "No partition of Kafka" in cli("status", "-c", reader.config_path).stdout
+    assert not reader.reload({"receivers": {"kafka": {"auth": {"sasl": {"password": ""}}}}})
     assert writer.reload({"exporters": right}) and reader.reload({"receivers": right})
     assert_it_arrives(backend)
+    assert reader.metric("collector_kafka_partitions") == 18
+    assert cli("doctor", "-c", reader.config_path).returncode == 0
     assert "wrong-password" not in writer.log + reader.log and PASSWORD not in writer.log + reader.log
 
 

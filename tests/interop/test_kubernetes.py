@@ -80,11 +80,35 @@ def test_the_charts_configs_are_valid_and_their_pods_have_room(shape, tmp_path, 
         ("console.enabled=true", "needs an archive"),
         ("ledger.enabled=true,ledger.replicas=2", "belongs to one ledger"),
         ("gateway.config.receivers.otlp.protocols.grpc.auth.tenants.a=b", "pass on no token"),
+        ("config.exporters.file.path=x", "under gateway.config"),
+        ("ledger.enabled=true,ledger.config.exporters.archive.retention=90d", "must agree on the archive"),
+        ("archive.retention=90d", "needs an archive"),
+        ("config.service.drain_timeout=60s", "terminationGracePeriodSeconds"),
     ],
 )
 def test_values_that_cannot_work_are_refused(values, said):
     with pytest.raises(AssertionError, match=said):
         rendered("--set", values)
+
+
+def test_values_as_a_collector_has_them_keep_the_addresses_and_replace_the_backend(tmp_path):
+    otlp, mine = (
+        {"otlp": {"protocols": {"grpc": None, "http": None}}},
+        {"otlp_http/mine": {"endpoint": "http://b"}},
+    )
+    values = {
+        "gateway": {"config": {"receivers": otlp | {"kafka": {"brokers": ["k:9092"]}}, "exporters": mine}},
+        "ledger": {"enabled": True, "config": {"receivers": otlp}},
+    }
+    (tmp_path / "values.yaml").write_text(yaml.safe_dump(values))
+    gateway, ledger = (
+        configs_in(rendered("-f", tmp_path / "values.yaml"))[f"collector-svc-{part}"] for part in values
+    )
+    assert gateway["exporters"].keys() == {"otlp_http/mine", "otlp_grpc/ledger"}
+    for config in (gateway, ledger):
+        listeners = config["receivers"]["otlp"]["protocols"].values()
+        assert [each["endpoint"] for each in listeners] == ["0.0.0.0:4317", "0.0.0.0:4318"]
+        assert all(("auth" in each) == (config is ledger) for each in listeners)
 
 
 def test_gateways_stay_as_they_were_scaled_and_a_new_policy_restarts_none(namespace):

@@ -18,6 +18,7 @@ from collector_svc.archive.parquet import disk
 from collector_svc.archive.parquet.catalog import SCRATCH, Catalog
 from collector_svc.archive.parquet.formats import FORMAT
 from collector_svc.archive.parquet.parts import Part
+from collector_svc.archive.parquet.retention import at_least_as_recorded
 from collector_svc.archive.tables import Table
 from collector_svc.settings.errors import UserError
 
@@ -97,7 +98,7 @@ class Files:
     ) -> None:
         self.catalog = catalog
         self._connect = connect
-        self.options = options
+        self.options = at_least_as_recorded(options)
 
     @cached_property
     def duck(self) -> duckdb.DuckDBPyConnection:

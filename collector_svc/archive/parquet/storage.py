@@ -44,8 +44,8 @@ class ParquetStorage:
     def writer(self, add_records: Callable[[Redacted], Redacted] = lambda batch: batch) -> Writer:
         return ParquetWriter(self.options, add_records)
 
-    def migrate(self) -> bool:
-        return check_catalog(self.options, migrate=True)
+    def migrate(self, may_create: bool = False) -> bool:
+        return check_catalog(self.options, create=may_create, migrate=True)
 
     def verify(self) -> None:
         if check_catalog(self.options):

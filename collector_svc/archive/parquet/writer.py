@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from collector_svc.archive.engine import connect_for_writing
 from collector_svc.archive.interface import Options
-from collector_svc.archive.parquet import maintenance
+from collector_svc.archive.parquet import maintenance, retention
 from collector_svc.archive.parquet.erasure import FileErasures
 from collector_svc.archive.parquet.files import (
     Files,
@@ -35,6 +35,7 @@ class ParquetWriter:
         self._duck = connect_for_writing()
         self._unverified: set[str] = set()
         self._next_round = time.monotonic()
+        self._has_retention_to_record = False
         check_catalog(options, create=True)  # so that a fault shows at start
         # A user who may only read needs the lock file to be there.
         with explaining_faults(options), open_files(options, self._duck) as files, files.catalog.reading():
@@ -44,7 +45,7 @@ class ParquetWriter:
         self._duck.close()
 
     def write_for(self, instance: str) -> None:
-        """Files have only one."""
+        self._has_retention_to_record = True
 
     def write(self, batch: Redacted) -> None:
         rows = self._rows.rows(batch)
@@ -59,6 +60,10 @@ class ParquetWriter:
             self._despite_damage(self._verify_next_file)
 
     def _despite_damage(self, work: Callable[[Files], None]) -> None:
+        if self._has_retention_to_record:
+            with explaining_faults(self._options):
+                retention.record(self._options)
+            self._has_retention_to_record = False
         for tries_left in reversed(range(_MOST_TRIES)):
             try:
                 with repairing(self._options, self._duck, create=True) as files, files.catalog.writing():

@@ -41,10 +41,6 @@ _CAUSES = {
 }
 
 
-class MayNotWrite(UserError):
-    pass
-
-
 class Database:
     """For one thread. It connects when it is first needed, and again after a fault."""
 
@@ -74,8 +70,13 @@ class Database:
         """Changes nothing."""
         with self._explaining_faults():
             self._connection = db = self._connect()
-            allowed = "SELECT has_schema_privilege(current_schema(), 'CREATE')"
-            if not self._has_tables(db) and not db.execute(allowed).fetchall()[0][0]:
+            allowed = (
+                "has_table_privilege('archive_runs', 'INSERT')"
+                if self._has_tables(db)
+                else "has_schema_privilege(current_schema(), 'CREATE')"
+            )
+            query = f"SELECT {allowed} AND current_setting('transaction_read_only') = 'off'"
+            if not db.execute(query).fetchall()[0][0]:
                 raise errors.InsufficientPrivilege
 
     def _connect(self) -> Connection:
@@ -100,6 +101,8 @@ class Database:
     def _has_tables(self, db: Connection) -> bool:
         if db.info.parameter_status("server_encoding") not in ("UTF8", "SQL_ASCII"):
             raise UserError(f"cannot use {self._place}: the database's encoding must be UTF8")
+        if not db.execute("SELECT current_schema()").fetchall()[0][0]:
+            raise UserError(f"cannot use {self._place}: its search_path has no schema that this user may use")
         query = "SELECT 1 FROM pg_tables WHERE tablename = 'archive_format' AND schemaname = current_schema()"
         if not db.execute(query).fetchall():
             return False
@@ -117,7 +120,7 @@ class Database:
         except BaseException as error:
             self.close()
             if isinstance(error, errors.InsufficientPrivilege | errors.ReadOnlySqlTransaction):
-                raise MayNotWrite(
+                raise UserError(
                     f"cannot use {self._place}: its user lacks a privilege, or it is read-only"
                 ) from None
             if isinstance(error, psycopg.Error | duckdb.Error | OSError) and not isinstance(

@@ -1,7 +1,7 @@
 """`interface.Storage` over a database."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,12 +10,12 @@ import msgspec
 
 from collector_svc.archive.engine import connect, connect_spilling
 from collector_svc.archive.interface import Erased, Options
-from collector_svc.archive.postgres.database import NOW, Connection, Database, MayNotWrite
+from collector_svc.archive.postgres.database import NOW, Connection, Database
 from collector_svc.archive.postgres.session import PostgresSession
 from collector_svc.archive.postgres.writer import PostgresWriter, scratch_directory
 from collector_svc.archive.rows import ReadyRow, Sealer
 from collector_svc.archive.session import Session
-from collector_svc.archive.tables import CONTENT, LOGS, PASSES, SPANS, TOTALS
+from collector_svc.archive.tables import CONTENT, LOGS, PASSES, SPANS, TOTALS, Table
 from collector_svc.record.batches import Redacted
 from collector_svc.record.stored_run import Row
 
@@ -45,13 +45,15 @@ class PostgresStorage:
     def writer(self, add_records: Callable[[Redacted], Redacted] = lambda batch: batch) -> PostgresWriter:
         return PostgresWriter(self.options, Database(self._url, self._place), add_records)
 
-    def migrate(self) -> bool:
-        with closing(Database(self._url, self._place)) as database, database.writing():
+    def migrate(self, may_create: bool = False) -> bool:
+        with (
+            closing(Database(self._url, self._place)) as database,
+            database.writing() if may_create else database.reading(),
+        ):
             return True
 
     def verify(self) -> None:
-        with closing(Database(self._url, self._place)) as database:
-            database.check()
+        """PostgreSQL looks after its own files."""
 
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None:
         sealer = Sealer(self.options.keys)
@@ -78,18 +80,11 @@ class PostgresStorage:
             for noun, table in zip(counts, (TOTALS, PASSES, SPANS, LOGS, CONTENT), strict=True):
                 for lines in source.lines(table):
                     counts[noun] += len(lines)
-                    rows = list(map(msgspec.json.decode, lines))
                     if table is TOTALS:
                         with writer.database.writing() as db:
-                            writer.summaries(db).add_totals(rows)
-                        continue
-                    parts = (
-                        (row["trace_id"], row[table.id], row["start_time"], row.get("identities"))
-                        for row in rows
-                    )
-                    writer.add(
-                        table, [ReadyRow(*each, line) for each, line in zip(parts, lines, strict=True)]
-                    )
+                            writer.summaries(db).add_totals(list(map(msgspec.json.decode, lines)))
+                    else:
+                        writer.add(table, _ready(table, lines))
             with writer.database.writing(to_erase=True) as db:
                 own, reviews = writer.erasures(db), source.stored_reviews()
                 erased = own.erased_among(row[0] for row in reviews)
@@ -98,19 +93,22 @@ class PostgresStorage:
                 )
                 for name, digests in erasures.items():
                     own.take_over(name, digests)
+            if any(erasures.values()):
+                self._apply_erasures(writer)
         return counts | {"verdicts": len(reviews), "digests of erasures": sum(map(len, erasures.values()))}
+
+    def _apply_erasures(self, writer: PostgresWriter) -> None:
+        with self.read() as session:
+            for table in (PASSES, SPANS, LOGS):
+                for lines in session.lines(table):
+                    with writer.database.writing(to_erase=True) as db:
+                        writer.erasures(db, may_erase=True).apply_to_stored(_ready(table, lines))
 
     @contextmanager
     def _reading(self) -> Iterator[Connection]:
-        """Retention holds while the service is stopped, too."""
-        with closing(self.writer()) as writer:
-            with writer.database.reading():
-                pass  # so that a command which only reads makes no archive
-            with suppress(MayNotWrite):
-                while writer.expire_some():
-                    pass
-            with writer.database.reading() as db:
-                yield db
+        """It expires nothing, since this config's retention may not be that of the instances."""
+        with closing(Database(self._url, self._place)) as database, database.reading() as db:
+            yield db
 
     @contextmanager
     def _session(
@@ -121,3 +119,10 @@ class PostgresStorage:
             closing(connect_spilling(Path(name)) if may_spill else connect()) as duck,
         ):
             yield PostgresSession(self.options, duck, db, Path(name), since, until)
+
+
+def _ready(table: Table, lines: list[bytes]) -> list[ReadyRow]:
+    return [
+        ReadyRow(row["trace_id"], row[table.id], row["start_time"], row.get("identities"), line)
+        for row, line in zip(map(msgspec.json.decode, lines), lines, strict=True)
+    ]

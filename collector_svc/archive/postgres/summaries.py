@@ -4,15 +4,18 @@ What a change adds to the roll-ups is what the views count after it, less what t
 out over the runs that change and the runs that share a response with them, since no others can affect a count.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from datetime import datetime, time, timedelta
+from itertools import groupby
+from operator import itemgetter
 from pathlib import Path
 
 import msgspec
 
 from collector_svc.archive.daily_totals import KEY, SUMS, Totals, kept_keys, with_keys
 from collector_svc.archive.engine import Duck, load, to_json
+from collector_svc.archive.erasure import call_digest
 from collector_svc.archive.interface import Among, Mark, Options, is_among
 from collector_svc.archive.merging import NO_REPEATS, REPEATS, find_repeats
 from collector_svc.archive.postgres import lines
@@ -22,7 +25,10 @@ from collector_svc.archive.session import MOST_SHARING, SEEN
 from collector_svc.archive.tables import PASSES, TOTALS, Table
 from collector_svc.archive.views import UNTOTALLED
 from collector_svc.record.stored_run import Row
+from collector_svc.settings.errors import UserError
 
+_START = itemgetter("start_time")
+_KEYS = "rolled_up_by"
 _ADDED_UP = ("records", "runs", "input_tokens", "output_tokens", "picodollars")
 _IS_NULL = "picodollars IS NULL, input_tokens IS NULL, output_tokens IS NULL"
 # Runs whose calls fall into the same sums have one shape. Counting runs by shape stays exact under any grouping.
@@ -54,7 +60,15 @@ class Summaries:
         after = [*kept.values(), *new.values()]
         totals = self._earlier_totals([*before, *new.values()])
         passes = self._load(PASSES, after, "after")
-        keys = kept_keys(self._duck, self._options, passes)
+        # A run stays under the keys that it was first rolled up by, or a changed config could not take it off again.
+        keys_of = {row["trace_id"]: row[_KEYS] for row in before if _KEYS in row}
+        current, keys = (
+            kept_keys(self._duck, self._options, passes),
+            defaultdict[tuple[str, ...], set[str]](set),
+        )
+        for row in (*before, *new.values()):
+            row[_KEYS] = keys_of.get(row["trace_id"], current)
+            keys[tuple(row[_KEYS])].add(row["trace_id"])
         plus = self._rolled_up(passes, bool(sharing := _sharing(after)), totals, keys)
         self.note_seen(passes, TOTALS.empty)
         minus = (
@@ -73,13 +87,14 @@ class Summaries:
             )
 
     def add_totals(self, totals: list[Row]) -> None:
-        """Those of another archive, whose calls this one has never had."""
-        written = lines.insert(self._db, TOTALS, totals)
-        rollups = [
-            row | {"call_digests": None, "runs": 1, "is_total": True}
-            for row in totals
-            if row["total_id"] in written
+        """Those of another archive. An earlier move may have brought their calls, as summaries or as totals."""
+        totals = [
+            row
+            for day, rows in groupby(sorted(totals, key=_START), _START)
+            for row in self._not_yet_counted(list(rows), datetime(1970, 1, 1) + timedelta(microseconds=day))
         ]
+        lines.insert(self._db, TOTALS, totals)
+        rollups = [row | {"call_digests": None, "runs": 1, "is_total": True} for row in totals]
         lines.insert(self._db, ROLLUPS, rollups)
         self.note_seen(PASSES.empty, self._load(TOTALS, totals, "incoming"))
 
@@ -115,6 +130,21 @@ class Summaries:
                 list(map(list, zip(*found, strict=True))),
             )
 
+    def _not_yet_counted(self, totals: list[Row], day: datetime) -> list[Row]:
+        among, counted = Among(since=day, until=day + timedelta(days=1)), set[int]()
+        for row in map(msgspec.json.decode, lines.read(self._db, TOTALS, among)):
+            counted.update(row["call_digests"])
+        for row in map(msgspec.json.decode, lines.read(self._db, PASSES, among)):
+            for call in row.get("calls", ()):
+                counted.add(call.get("digest") or call_digest(row["trace_id"] + call["span_id"]))
+        new = [row for row in totals if not counted.issuperset(row["call_digests"])]
+        if not all(counted.isdisjoint(row["call_digests"]) for row in new):
+            raise UserError(
+                "the database already has some of the calls that this archive holds only as daily totals, "
+                "so they would count twice; move it into an empty database or schema"
+            )
+        return new
+
     def _with_those_that_share(self, runs: set[str], added: list[Row]) -> list[Row]:
         """The stored summaries of these runs, of those that they can affect, and of those that affect them in turn."""
         found = lines.rows_of(self._db, PASSES, Among(frozenset(runs)))
@@ -139,13 +169,22 @@ class Summaries:
         found = [line.encode() for (line,) in self._db.execute(query, [midnights])]
         return load(self._duck, TOTALS, found, self._scratch, "earlier")
 
-    def _rolled_up(self, passes: str, has_repeats: bool, totals: str, keys: list[str]) -> list[Row]:
+    def _rolled_up(
+        self, passes: str, has_repeats: bool, totals: str, keys: dict[tuple[str, ...], set[str]]
+    ) -> list[Row]:
+        """`keys` has the runs that are rolled up by each list of attributes."""
         if has_repeats:
             find_repeats(self._duck, passes)
         calls = UNTOTALLED.format(
             runs=passes, spend=totals, to_merge="true", repeats=REPEATS if has_repeats else NO_REPEATS
         )
-        return self._rows(ROLLUPS, f"({_ROLLED_UP.replace('{}', with_keys(calls, keys))})")
+        keyed = " UNION ALL ".join(
+            with_keys(
+                calls if len(keys) == 1 else f"FROM ({calls}) WHERE {is_among('trace_id', runs)}", list(each)
+            )
+            for each, runs in keys.items()
+        )
+        return self._rows(ROLLUPS, f"({_ROLLED_UP.replace('{}', keyed)})")
 
     def _add_to_rollups(self, plus: list[Row], minus: list[Row]) -> None:
         ids = [row["total_id"] for row in (*plus, *minus)]

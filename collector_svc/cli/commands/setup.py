@@ -12,6 +12,7 @@ from collector_svc.cli.options import ArchiveOption, ConfigOption
 from collector_svc.config.description import check_and_describe
 from collector_svc.config.loading import load_config
 from collector_svc.exporters.doctor import diagnose_all
+from collector_svc.exporters.kafka import KafkaExporterSettings
 from collector_svc.inspect.archives import find_archive
 from collector_svc.inspect.offline import routing_problems_on
 from collector_svc.inspect.rules import near_misses
@@ -41,6 +42,8 @@ def doctor(
     """Try each exporter with an empty request, and name any fault. Exits with 1 if there is one."""
     loaded = load_config(config, forward)
     exporters, problems = loaded.exporters, routing_problems_on(loaded, read_files(files)) if files else []
+    if loaded.kafka:
+        exporters = {"receivers.kafka": KafkaExporterSettings.reaching(loaded.kafka), **exporters}
     faults = uvloop.run(diagnose_all(exporters))
     for name, fault in faults.items():
         print(printable(f"{'FAIL' if fault else 'ok':4}  {name}: {exporters[name].describe()}"))
@@ -83,7 +86,7 @@ def migrate(
             done.append(str(service.state_dir))
     for settings in loaded.archives.values():
         if settings.database or settings.path.exists():
-            if not settings.storage(service.keys).migrate():
+            if not settings.storage(service.keys).migrate(may_create=bool(settings.database)):
                 raise UserError(f"this user cannot write to {settings.place}")
             done.append(settings.place)
     for place in done:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from collector_svc.config.own_metrics import OwnMetrics
 from collector_svc.inspect.live.counters import Counters
 from collector_svc.inspect.live.messages import ExporterStatus, Problem, Status
 from collector_svc.inspect.rules import RuleWatch
@@ -24,7 +25,7 @@ FAULT_COUNTERS = {
     "collector_requests_refused_total": FaultCounter(
         "reason",
         "Requests were refused",
-        "The sender's log has the reply. For wrong_protocol, see the service's log.",
+        "The sender's log has the reply. For wrong_protocol, and for Kafka's messages, see the service's log.",
     ),
     "collector_tenant_requests_refused_total": FaultCounter(
         "tenant",
@@ -72,7 +73,7 @@ _FOR_FAULT = {
 
 
 def find_problems(
-    status: Status, counters: Counters, rules: RuleWatch, other_dead_letters: dict[str, int], reload_ok: bool
+    status: Status, counters: Counters, rules: RuleWatch, other_dead_letters: dict[str, int], own: OwnMetrics
 ) -> Iterator[Problem]:
     if status.refusing:
         advice = _FOR_REFUSAL.get(status.refusing, "Senders will retry.")
@@ -91,7 +92,12 @@ def find_problems(
             f"Runs wait {duration(status.decision_delay_seconds)} for a worker.",
             "Give the service more CPU, and raise service.workers.",
         )
-    if not reload_ok:
+    if own.kafka_partitions == 0:
+        yield Problem(
+            "No partition of Kafka is being read.",
+            "Run `collector-svc doctor`. If that passes, the group is forming, or has more members than partitions.",
+        )
+    if not own.reload_ok:
         yield Problem(
             "The last reload failed, and the old config is in force.",
             "The log says why; `collector-svc validate` checks the file.",

@@ -95,9 +95,7 @@ class StatusReader:
                 self._registry.counted("collector_redactions_total", "entity").get(UNKNOWN_WORDING, 0)
             ),
         )
-        status.problems = list(
-            find_problems(status, counters, self.rules, dead_letters, self._own_metrics.reload_ok)
-        )
+        status.problems = list(find_problems(status, counters, self.rules, dead_letters, self._own_metrics))
         return status
 
     def _total(self, name: str) -> float:

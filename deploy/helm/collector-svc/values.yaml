@@ -9,7 +9,8 @@ image:
 # configs name: BACKEND_URL for the gateways as they are here, and LEDGER_TOKEN for a ledger.
 secret: collector-svc
 
-# For every part, so that they agree on prices, budgets and policies. A part's own `config` goes over it.
+# For every part, so that they agree on prices, budgets and policies. A part's own `config` goes over it, and is
+# the place for `receivers` and `exporters`.
 config: {}
 
 # The settings of the archive. With `database: ${env:DATABASE_URL}` it is in PostgreSQL, and gateways write to it
@@ -20,10 +21,7 @@ gateway:
   enabled: true
   # Unless this is set, one starts, and `kubectl scale` or an autoscaler has the last word.
   replicas: null
-  config:
-    exporters:
-      otlp_http/backend: # set it to null to send elsewhere
-        endpoint: ${env:BACKEND_URL}
+  config: {} # unless it has `exporters`, runs go to BACKEND_URL
   resources:
     requests: {cpu: "1", memory: 1Gi}
     limits: {memory: 2Gi}

@@ -34,6 +34,15 @@ groups:
           summary: "A file of {{ $labels.exporter }} on {{ $labels.instance }} was damaged"
           runbook_url: docs/runbooks.md#collectorarchivedamaged
 
+      # One replica may have no partition, if there are more replicas than partitions.
+      - alert: CollectorKafkaUnread
+        expr: sum by (job) (collector_kafka_partitions) == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No replica of {{ $labels.job }} reads from Kafka"
+          runbook_url: docs/runbooks.md#collectorkafkaunread
+
       - alert: CollectorReloadFailed
         expr: collector_config_last_reload_successful == 0
         for: 2m

@@ -88,6 +88,30 @@ tests:
         eval_time: 10m
         exp_samples: []
 
+  - name: CollectorKafkaUnread fires when no replica has a partition
+    interval: 1m
+    input_series:
+      - series: 'collector_kafka_partitions{job="c", instance="a"}'
+        values: 0x10
+      - series: 'collector_kafka_partitions{job="c", instance="b"}'
+        values: 6 0x9
+    promql_expr_test:
+      - expr: count(ALERTS{alertname="CollectorKafkaUnread", alertstate="firing"})
+        eval_time: 8m
+        exp_samples: [{value: 1}]
+
+  - name: CollectorKafkaUnread is quiet through a rebalance, with a spare replica
+    interval: 1m
+    input_series:
+      - series: 'collector_kafka_partitions{job="c", instance="a"}'
+        values: 0x10
+      - series: 'collector_kafka_partitions{job="c", instance="b"}'
+        values: 6 0 6x8
+    promql_expr_test:
+      - expr: count_over_time(ALERTS{alertname="CollectorKafkaUnread", alertstate="firing"}[1d])
+        eval_time: 8m
+        exp_samples: []
+
   - name: CollectorReloadFailed fires while the file stays bad
     interval: 1m
     input_series:

@@ -1,8 +1,5 @@
 {{- if .Values.console.enabled }}
 {{- $it := list . "console" }}
-{{- if not (or .Values.archive.database .Values.ledger.enabled) }}
-{{- fail "the console needs an archive; set archive.database, or ledger.enabled" }}
-{{- end }}
 {{ include "collector-svc.configMap" $it }}
 ---
 apiVersion: v1

@@ -1,7 +1,4 @@
 {{- /* Gateways and the ledger: each keeps its store on a volume of its own. */ -}}
-{{- if and (gt (int .Values.ledger.replicas) 1) (not .Values.archive.database) }}
-{{- fail "an archive in files belongs to one ledger; set archive.database, or ledger.replicas to 1" }}
-{{- end }}
 {{- range $part := list "gateway" "ledger" }}
 {{- $own := get $.Values $part }}
 {{- $it := list $ $part }}
