@@ -53,7 +53,7 @@ def measure(url: str, calls: int) -> None:
             Path(directory), {"processors": processors, "exporters": {"archive": {"database": url}}}
         )
         archive.ok("migrate")
-        if not execute(url, "SELECT FROM archive_runs LIMIT 1"):
+        if not execute(url, "SELECT 1 FROM archive_runs LIMIT 1"):
             fill(archive, calls)
         ((size,),) = execute(url, "SELECT pg_database_size(current_database())")
         ((stored,),) = archive.sql("SELECT sum(calls) FROM spend")

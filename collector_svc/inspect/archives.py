@@ -14,7 +14,6 @@ from collector_svc.config.loading import load_config
 from collector_svc.config.model import Config
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.exporters.archive import ArchiveSettings
-from collector_svc.inspect.offline import Offline
 from collector_svc.inspect.run_view import Conclusions, RunView, SpanLine
 from collector_svc.otlp.fragments import Received
 from collector_svc.record.batches import KINDS, Redacted
@@ -63,6 +62,8 @@ def view_of(run: StoredRun) -> RunView:
 
 def import_requests(archive: Archive, requests: Iterable[Received]) -> str:
     """Takes requests through the pipeline into the archive, and says what came of them."""
+    from collector_svc.inspect.offline import Offline  # commands that only read start sooner without it
+
     waiting: dict[str, list[Redacted]] = {payload: [] for payload in KINDS}
     with (
         Offline(archive.config, archive.name, summaries=True) as offline,

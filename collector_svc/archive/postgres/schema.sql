@@ -18,7 +18,8 @@ CREATE TABLE archive_logs (LIKE archive_runs INCLUDING ALL);
 CREATE TABLE archive_content (LIKE archive_runs INCLUDING ALL);
 CREATE TABLE archive_spend (LIKE archive_runs INCLUDING ALL);
 CREATE TABLE archive_rollups (LIKE archive_runs INCLUDING ALL);
-CREATE INDEX ON archive_runs (start_time);
+-- With both times in each index, a period in the middle of the table reads no row outside it.
+CREATE INDEX ON archive_runs (start_time, last_time);
 -- The planner's samples would keep the values of erased rows.
 ALTER TABLE archive_runs ALTER data SET STATISTICS 0;
 ALTER TABLE archive_spans ALTER data SET STATISTICS 0;
