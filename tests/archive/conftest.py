@@ -82,7 +82,7 @@ def shop_copy(shop, tmp_path, store):
     if original := shop.whole.url:
         copy, url = Commands(tmp_path / "collector.yaml"), store()["database"]
         copy.config_path.write_text(shop.whole.config_path.read_text().replace(original, url))
-        copy.archive.storage.migrate()
+        copy.archive.storage.migrate(may_create=True)
         for name in set(tables_in(url)) - {"archive_format"}:
             execute(url, f"INSERT INTO {name} TABLE {original.rpartition('%3D')[2]}.{name}")
         return copy
