@@ -126,7 +126,7 @@ class Writer(Protocol):
     lost_rows: int
 
     def write_for(self, instance: str) -> None:
-        """Says that it is the service's. Its retention then binds commands, and its summaries differ from others'."""
+        """For the service. Commands then respect its retention, and its summaries are told from other instances'."""
 
     def write(self, batch: Redacted) -> None:
         """A row that is there already, or is of an erased run, is left out. Raises Unstorable or UserError."""

@@ -5,6 +5,7 @@ A row that is there already is left out here, so that queries need not look for 
 
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from collector_svc.archive.engine import connect_for_writing
 from collector_svc.archive.interface import Options
@@ -61,9 +62,9 @@ class ParquetWriter:
 
     def _despite_damage(self, work: Callable[[Files], None]) -> None:
         if self._has_retention_to_record:
-            with explaining_faults(self._options):
+            with suppress(OSError):  # a full disk must not hold up the expiry that frees it
                 retention.record(self._options)
-            self._has_retention_to_record = False
+                self._has_retention_to_record = False
         for tries_left in reversed(range(_MOST_TRIES)):
             try:
                 with repairing(self._options, self._duck, create=True) as files, files.catalog.writing():

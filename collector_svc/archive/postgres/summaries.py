@@ -62,10 +62,8 @@ class Summaries:
         passes = self._load(PASSES, after, "after")
         # A run stays under the keys that it was first rolled up by, or a changed config could not take it off again.
         keys_of = {row["trace_id"]: row[_KEYS] for row in before if _KEYS in row}
-        current, keys = (
-            kept_keys(self._duck, self._options, passes),
-            defaultdict[tuple[str, ...], set[str]](set),
-        )
+        current = kept_keys(self._duck, self._options, passes)
+        keys = defaultdict[tuple[str, ...], set[str]](set)
         for row in (*before, *new.values()):
             row[_KEYS] = keys_of.get(row["trace_id"], current)
             keys[tuple(row[_KEYS])].add(row["trace_id"])
