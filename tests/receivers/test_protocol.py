@@ -212,7 +212,8 @@ def test_it_connects_to_nothing_but_its_exporter(service, backend):
 def test_a_sender_at_the_other_protocols_port_is_counted_and_named_once(service):
     for _ in range(2):
         target = service.url("http").removeprefix("http://")
-        with grpc.insecure_channel(target) as channel, pytest.raises(grpc.RpcError):
+        own = [("grpc.use_local_subchannel_pool", 1)]  # a shared one may still be backing off
+        with grpc.insecure_channel(target, own) as channel, pytest.raises(grpc.RpcError):
             channel.unary_unary("/any/Export")(b"", timeout=30)
         with pytest.raises((HTTPException, OSError)):
             service.http("POST", "/v1/traces", b"", PROTOBUF, port="grpc")
