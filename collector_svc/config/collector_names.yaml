@@ -48,7 +48,7 @@ processors.*.*.converted_type: there is no convert
 processors.redaction.{allowed_keys,ignored_keys}: tag these keys `retain` under `fields`
 processors.redaction.allow_all_keys: "write `unknown: retain`"
 processors.redaction.blocked_key_patterns: tag these keys `redact` under `fields`, which takes globs
-processors.redaction.blocked_values: cards, emails and the like are found already; your own go under `patterns`
+processors.redaction.blocked_values: cards, emails and the like are found already; your own go under `recognizers`
 processors.redaction.hash_function: tag the keys `hash` under `fields`
 processors.redaction.summary: not needed; collector_redactions_total counts what was hidden
 
@@ -70,6 +70,6 @@ exporters.*.retry_on_failure: not needed; data is retried until the backend take
 exporters.*.auth: put credentials under `headers`; `tenant_header` passes the tenant on
 exporters.*.tls.insecure_skip_verify: certificates are always checked; name the authority in ca_file
 exporters.*.{keepalive,balancer_name,read_buffer_size,write_buffer_size,wait_for_ready,max_idle_conns}: not needed
-exporters.{debug,logging}: write `file`, which prints to standard output, or use `collector-svc tail`
+exporters.{debug,logging}: write `file`, whose path can be /dev/stdout, or use `collector-svc tail`
 exporters.{loadbalancing,load_balancing}: keep it in a Collector in front, to bring each trace to one instance
 exporters.{prometheus,prometheusremotewrite,prometheus_remote_write,clickhouse,datadog,elasticsearch,zipkin,awsxray,googlecloud}: send to a Collector with otlp_grpc, and keep this exporter there
