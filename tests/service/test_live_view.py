@@ -139,7 +139,8 @@ def test_tail_shows_only_what_the_exporter_gets(start_service, backend):
             )
             tails.append(stack.enter_context(tail))
             stack.callback(tail.kill)
-        assert all("redacted as for" in tail.stderr.readline() for tail in tails)
+        for tail in tails:  # this process's gRPC may log to the child's pipe as it forks
+            assert "redacted as for" in next(line for line in tail.stderr if "fork_posix" not in line)
         failed, dropped = span(name=f"ask {EMAIL} \x1b[2J\n", error="boom"), chat(name="routine")
         service.send(request(failed, dropped))
         first, raw = (
