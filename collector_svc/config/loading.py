@@ -3,7 +3,7 @@
 import itertools
 import re
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 from collector_svc.config.collector_names import advice_for, changes_without_pipelines
 from collector_svc.config.console import ConsoleSettings
@@ -159,9 +159,8 @@ def _order(processors: dict[str, Any], listed: list[str] | None, file: YamlFile)
 def _edit(
     name: str, processors: dict[str, Any], file: YamlFile
 ) -> ResourceSettings | AttributesSettings | None:
-    model: Any = ResourceSettings if _type_of(name) == "resource" else AttributesSettings
     with file.noting():
-        return cast(AttributesSettings, validate(model, processors.get(name), file, ("processors", name)))
+        return validate(EDITS[_type_of(name)], processors.get(name), file, ("processors", name))
     return None
 
 

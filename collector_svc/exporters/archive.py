@@ -121,7 +121,7 @@ class ArchiveSettings(ExporterSettings):
         """With no credential in it."""
         if not self.database:
             return str(self.path)
-        if not (url := _DATABASE_URL.fullmatch(self.database.get_secret_value().strip())):
+        if not (url := _DATABASE_URL.fullmatch(self._url)):
             raise ValueError(
                 "database takes a URL such as postgresql://user:password@db.example/ledger, "
                 "with any of @ / ? # % or a space in the password written as %40 and so on"
@@ -161,7 +161,7 @@ class ArchiveSettings(ExporterSettings):
         if self.database:
             from collector_svc.archive.postgres.storage import PostgresStorage
 
-            return PostgresStorage(options, self.database.get_secret_value().strip(), self.place)
+            return PostgresStorage(options, self._url, self.place)
         from collector_svc.archive.parquet.storage import ParquetStorage
 
         return ParquetStorage(options)
@@ -170,8 +170,7 @@ class ArchiveSettings(ExporterSettings):
         """Raises UserError unless the service could write to it."""
         from collector_svc.archive.postgres.database import Database
 
-        assert self.database
-        with closing(Database(self.database.get_secret_value().strip(), self.place)) as database:
+        with closing(Database(self._url, self.place)) as database:
             database.check()
 
     def move_in(self, keys: Keys, directory: Path) -> dict[str, int]:
@@ -210,6 +209,11 @@ class ArchiveSettings(ExporterSettings):
             return functools.partial(recorder.add_missing_records, reader)
 
         return ArchiveExporter(self.storage(keys).writer(lambda batch: record_adder()(batch)))
+
+    @property
+    def _url(self) -> str:
+        assert self.database
+        return self.database.get_secret_value().strip()
 
     @property
     def _content_seconds(self) -> float:

@@ -133,15 +133,16 @@ async def diagnose_all(exporters: Mapping[str, ExporterSettings]) -> dict[str, s
 async def diagnose(settings: ExporterSettings) -> str | None:
     """The fault, in words that hold no credential and nothing that the backend said; else None."""
     try:
+        if isinstance(settings, OtlpSettings | JudgeSettings | KafkaExporterSettings):
+            settings = settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)})
         if isinstance(settings, OtlpSettings):
-            impatient = settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)})
             for signal in Signal:
                 if signal in settings.signals or (signal is Signal.LOGS and settings.sends_events):
-                    await _check_backend(impatient, signal, signal in settings.optional_payloads)
+                    await _check_backend(settings, signal, signal in settings.optional_payloads)
         elif isinstance(settings, JudgeSettings):
-            await _check_judge(settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)}))
+            await _check_judge(settings)
         elif isinstance(settings, KafkaExporterSettings):
-            await _check_kafka(settings.model_copy(update={"timeout": min(settings.timeout, LONGEST_WAIT)}))
+            await _check_kafka(settings)
         elif isinstance(settings, ArchiveSettings) and settings.database:
             await asyncio.to_thread(settings.check_database)
         elif path := getattr(settings, "path", None):

@@ -93,7 +93,10 @@ class AttributesSettings(Section):
         return self.actions
 
 
-EDITS: dict[str, type[Section]] = {"resource": ResourceSettings, "attributes": AttributesSettings}
+EDITS: dict[str, type[ResourceSettings | AttributesSettings]] = {
+    "resource": ResourceSettings,
+    "attributes": AttributesSettings,
+}
 
 
 class _Step:

@@ -86,13 +86,13 @@ class PostgresWriter:
 
     def clean_up(self) -> None:
         deadline = time.monotonic() + _EXPIRING_SECONDS
-        while self.expire_some() and time.monotonic() < deadline:
+        while self._expire_some() and time.monotonic() < deadline:
             pass
 
     def verify_next_file(self) -> None:
         """PostgreSQL looks after its own files."""
 
-    def expire_some(self) -> bool:
+    def _expire_some(self) -> bool:
         """True if there may be more. A table is left alone until a row has overstayed, so that totals stay few."""
         options, found = self._options, 0
         ages = dict.fromkeys(("runs", "spans", "logs", "reviews", "seen"), options.retention)

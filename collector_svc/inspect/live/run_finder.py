@@ -52,7 +52,7 @@ class RunFinder:
 
     def note_exporters(self) -> None:
         """Saved at each start and reload, so that an exporter is not said to have runs from before its time."""
-        self._since = {name: self._since.get(name, self._store.clock.now()) for name in self._store.outboxes}
+        self._since = {name: self._configured_at(name) for name in self._store.outboxes}
         lookup.save_exporters_since(self._store.database, self._since)
 
     async def find(self, spelled: str) -> RunView:
@@ -92,6 +92,9 @@ class RunFinder:
                 f"than service.runs.decision_window, which is {duration(store.assembler.settings.decision_window)}"
             )
         return view
+
+    def _configured_at(self, exporter: str) -> float:
+        return self._since.get(exporter, self._store.clock.now())
 
     def _keys_of(self, id_: str) -> list[int]:
         return list(map(self._store.intake.key_of, link_notices(id_, [])))
@@ -157,7 +160,7 @@ class RunFinder:
                 "not waiting",
                 f"judged already, or not among the {100 * route.judged_share:g}% that it takes",
             )
-        if at < self._since.get(name, self._store.clock.now()):
+        if at < self._configured_at(name):
             return Standing(name, "not sent", "it was configured after the run was decided")
         if name in decided.declined_by:
             return Standing(name, "not sent", _why_declined(route, decided, self._store.routes))
@@ -172,8 +175,9 @@ class RunFinder:
         # Nothing records which run a lost item belonged to, so any loss leaves a doubt.
         undelivered = lookup.lifetime_counts(self._store.database, name)
         doubts = []
-        if decided.first_at and time.time() - decided.first_at > self._store.clock.now() - self._since.get(
-            name, self._store.clock.now()
+        if (
+            decided.first_at
+            and time.time() - decided.first_at > self._store.clock.now() - self._configured_at(name)
         ):
             doubts.append("but only what came after it was configured")
         if lost := {reason: count for reason, count in undelivered.items() if reason not in NOT_LOST}:
