@@ -7,6 +7,7 @@ import shutil
 import sqlite3
 from collections import Counter
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -36,34 +37,10 @@ MAX_KEPT = 3  # damaged files
 _REPAIRED = "repaired"  # a setting, until the losses have been counted
 _DAMAGED, _DRAFT, _FINISHED = "damaged-", "repairing", "repaired.db"
 
-# A page does not say which table it is of, but the tables' columns differ. A whole number can stand for a time.
-_TABLES = {
-    "sb": "settings",
-    "-nnnnnb": "intake",
-    "-nnnnnbn": "intake",
-    "-nnnnnbns": "intake",
-    "-nnb": "parked",
-    "-nnbn": "parked",
-    "-nn-b": "decisions",
-    "-nnbb": "decisions",
-    "-nb": "histories",
-    "-ssnnb": "outbox",
-    "-ssnnb-": "outbox",
-    "-ssnnbn": "outbox",
-    "-ssnnb-s": "outbox",
-    "-ssnnbns": "outbox",
-    "-ssnnsb": "dead_letters",
-    "-ssnnsbs": "dead_letters",
-    "-bn": "responses",
-    "-": "retries",
-    "sssn": "ledger",
-    "ssn": "held",
-}
-# A row that was written in an earlier format lacks the last columns.
-_LAST_COLUMNS: dict[str, list[Any]] = {"-nnnnnb": [0, ""], "-nnb": [0], "-ssnnb": [None, ""]}
-_LAST_COLUMNS |= {shape: [""] for shape in ("-nnnnnbn", "-ssnnb-", "-ssnnbn", "-ssnnsb")}
 _IN_OUTBOXES = "SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2"
 _LETTERS = {type(None): "-", int: "n", float: "n", str: "s", bytes: "b"}
+
+_DECLARED = {"INTEGER": "n", "REAL": "n", "TEXT": "s", "BLOB": "b"}  # a whole number can stand for a time
 _SEALED = ("intake", "decisions", "histories", "outbox", "dead_letters")
 
 
@@ -139,9 +116,7 @@ def _repair(directory: Path, keys: Keys) -> None:
     draft.mkdir(mode=0o700)
     with _opened(directory / FILE_NAME) as pages:
         # A store from before the key had a copy has it in this row alone.
-        rows = (
-            values for table, _, values in _rows(pages) if table == "settings" and values[0] == "data_key"
-        )
+        rows = (values for _, values in pages.rows() if len(values) == 2 and values[0] == "data_key")
         copy = directory / KEY_FILE
         wrapped = (copy.read_bytes() if copy.exists() else None) or next((values[1] for values in rows), None)
         with contextlib.closing(Database(draft, keys, wrapped_key=wrapped)) as new, new.transaction():
@@ -169,21 +144,35 @@ def _opened(path: Path) -> Iterator[Pages]:
         yield Pages(stack.enter_context(path.open("rb")), log, PAGE_SIZE)
 
 
-def _rows(pages: Pages) -> Iterator[tuple[str, int, list[Any]]]:
-    for row_id, values in pages.rows():
-        letters = "".join(_LETTERS[type(value)] for value in values)
-        if table := _TABLES.get(letters):
-            yield table, row_id, values + _LAST_COLUMNS.get(letters, [])
+def _shapes(database: Database) -> dict[str, tuple[str, list[str]]]:
+    """A page does not say which table it is of, but the types of the tables' columns differ.
+
+    For each list of types that a row can have, this gives its table and its columns.
+    """
+    shapes: dict[str, tuple[str, list[str]]] = {}
+    run = database.writer.execute
+    for (table,) in run("SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"):
+        names, letters, needed = [], [], 0
+        for at, name, kind, not_null, default, in_key in run(f"PRAGMA table_info({table})"):
+            names.append(name)
+            letters.append("-" if name == "id" else _DECLARED[kind] + "-" * (not (not_null or in_key)))
+            needed = at + 1 if in_key or (not_null and default is None) else needed
+        # A row that was written in an earlier format lacks the last columns.
+        for count in range(needed, len(names) + 1):
+            shapes |= {"".join(each): (table, names[:count]) for each in product(*letters[:count])}
+    return shapes
 
 
 def _copy_rows(pages: Pages, new: Database) -> Counter[str]:
-    saved = Counter[str]()
-    for table, row_id, values in _rows(pages):
-        if not _is_sound(table, values, new):
-            continue
-        row = [row_id if values[0] is None else values[0], *values[1:]]
-        new.writer.execute(f"INSERT OR IGNORE INTO {table} VALUES ({', '.join('?' * len(row))})", row)
-        saved[table] += 1
+    saved, shapes = Counter[str](), _shapes(new)
+    for row_id, values in pages.rows():
+        table, columns = shapes.get("".join(_LETTERS[type(value)] for value in values), ("", []))
+        if table and _is_sound(table, values, new):
+            into = f"{table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(values))})"
+            new.writer.execute(
+                f"INSERT OR IGNORE INTO {into}", [row_id if values[0] is None else values[0], *values[1:]]
+            )
+            saved[table] += 1
     return saved
 
 

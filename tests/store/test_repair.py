@@ -11,7 +11,8 @@ from collector_svc.otlp.fragments import split_request
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import Assembler
 from collector_svc.record.batches import Redacted
-from collector_svc.store.database import PAGE_SIZE
+from collector_svc.store.database import FORMAT, PAGE_SIZE
+from collector_svc.store.decisions import Responses
 from collector_svc.store.repair import open_store
 from collector_svc.store.store import Store
 from tests.support.offline import config_from
@@ -132,3 +133,22 @@ def test_a_store_of_an_earlier_format_is_repaired_too(tmp_path, number, bit):
     (tmp_path / "old" / "store.db").write_bytes(stored)
     whole = after(bytes, tmp_path / "old", tmp_path / "state")
     assert after(flip(63, bit), tmp_path / "old", tmp_path / "state") == whole == (3, 0)
+
+
+def rows_by_table(database):
+    names = database.writer.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall()
+    tables = {name for (name,) in names} - {"settings", "sqlite_sequence"}
+    return {name: set(database.writer.execute(f"SELECT * FROM {name}")) for name in tables}
+
+
+@pytest.mark.parametrize("number", range(1, FORMAT + 1))
+def test_a_repair_saves_every_row_of_every_table_whichever_format_wrote_it(tmp_path, number):
+    stored = gzip.decompress(Path(__file__).with_name(f"format-{number}.db.gz").read_bytes())
+    (tmp_path / "store.db").write_bytes(stored)
+    with closing(open_store(tmp_path, CONFIG.service.keys)) as database:
+        with database.transaction():
+            Responses(database).save({1: 2}, {1: bytes(24)}, 0)
+        before = rows_by_table(database)
+    with closing(open_store(tmp_path, CONFIG.service.keys, "a page is not as it should be")) as database:
+        assert rows_by_table(database) == before and before["responses"]
+        assert Responses(database).conflicts({1: 3}) == {1: 2}
