@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from collector_svc.cache import Cache
 from collector_svc.genai.coerce import PATH_MARK
 from collector_svc.genai.tags import STRICTNESS, Tag
 
@@ -13,8 +14,11 @@ def is_glob(pattern: str) -> bool:
     return "*" in pattern or "?" in pattern
 
 
-def glob_matcher(pattern: str) -> Callable[[str], object]:
+def _compile(pattern: str) -> Callable[[str], object]:
     return re.compile(fnmatch.translate(pattern.replace("[", "[[]"))).match
+
+
+glob_matcher = Cache(_compile, 8192).__getitem__  # rules for members are matched for every key and member
 
 
 @dataclass(frozen=True)
