@@ -30,6 +30,12 @@ def run_id(trace_id: str, tenant: str | None) -> str:
     return f"{trace_id}@{tenant}" if tenant else trace_id
 
 
+def split_run_id(id_: str) -> tuple[str, str]:
+    """The trace id, and the tenant or nothing."""
+    trace_id, _, tenant = id_.partition("@")
+    return trace_id, tenant
+
+
 def with_tenant(resource: bytes, tenant: str) -> bytes:
     """In place of any that it names."""
     return _resources[resource, tenant] if tenant or TENANT_BYTES in resource else resource

@@ -186,3 +186,7 @@ def read_attributes(pairs: list[Pair]) -> Attributes:
     if len(shape.keys) == len(pairs) and (not pairs or b"\x0a" <= min(pairs) <= max(pairs) < b"\x0b"):
         return Attributes(shape, pairs)
     return make_attributes((split_pair(pair)[0] for pair in pairs), pairs)
+
+
+def attributes_of(message: Any) -> dict[str, Any]:
+    return {pair.key: from_message(pair.value) for pair in message.attributes}

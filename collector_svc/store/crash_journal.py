@@ -24,9 +24,8 @@ class CrashJournal:
     def __init__(self, directory: Path) -> None:
         self._file = os.open(directory / "working", os.O_CREAT | os.O_RDWR, 0o600)
         self._under_way: set[int] = set()
-        self.crashes: dict[
-            int, int
-        ] = {}  # by run key, how often each that is to be tried alone has failed so
+        # By run key, how often each that is to be tried alone has failed so.
+        self.crashes: dict[int, int] = {}
         with contextlib.suppress(OSError, msgspec.DecodeError):
             data = os.pread(self._file, os.fstat(self._file).st_size, 0).ljust(LENGTH.size, b"\0")
             under_way, self.crashes = _decode(data[LENGTH.size :][: LENGTH.unpack_from(data)[0]])

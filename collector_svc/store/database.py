@@ -291,6 +291,24 @@ class Database:
     def one(self, query: str, parameters: tuple[Any, ...] = ()) -> Any:
         return self.writer.execute(query, parameters).fetchone()[0]
 
+    def insert(self, table: str, row: tuple[Any, ...]) -> int:
+        """Gives the row its id, and returns that."""
+        return self.writer.execute(f"INSERT INTO {table} VALUES (NULL{', ?' * len(row)})", row).lastrowid or 0
+
+    def oldest_over(self, rows: str, before: float, excess: int, most: int) -> list[int]:
+        """The ids of the oldest rows: those from `before`, and more until `excess` bytes are freed.
+
+        `rows` is a query for the id, time and size of each.
+        """
+        ids = []
+        with closing(self.writer.execute(f"{rows} ORDER BY id LIMIT {most}")) as oldest:
+            for id_, at, size in oldest:
+                if at > before and excess <= 0:
+                    break
+                ids.append(id_)
+                excess -= size
+        return ids
+
     def after_commit(self, effect: Callable[[], object]) -> None:
         """What is in memory follows the disk: `effect` runs only if this transaction commits."""
         self._committed.append(effect)

@@ -35,16 +35,10 @@ class DeadLetters:
         self._accounts = accounts
 
     def add(self, exporter: str, batch: Redacted, reason: str, now: float) -> None:
-        row = (
-            exporter,
-            batch.payload,
-            batch.count,
-            now,
-            reason,
-            self._db.cipher.seal(batch.data),
-            batch.tenant,
+        data = self._db.cipher.seal(batch.data)
+        self._db.insert(
+            "dead_letters", (exporter, batch.payload, batch.count, now, reason, data, batch.tenant)
         )
-        self._db.writer.execute("INSERT INTO dead_letters VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row)
 
     def take_outbox(self, exporter: str, reason: str) -> None:
         """Takes over a whole outbox."""

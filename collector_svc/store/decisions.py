@@ -2,7 +2,7 @@
 
 import contextlib
 import itertools
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
@@ -15,6 +15,8 @@ from collector_svc.store.database import IN_LIST, ROW_BYTES, Database, as_list
 
 MAX_DEPLOYMENTS = 10_000
 REMEMBERED = "(remembered)"  # in place of an exporter, where rows are counted
+
+_SIZE = f"SELECT coalesce(sum(length(data) + {ROW_BYTES}), 0) FROM"
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_ids = msgspec.msgpack.Decoder(list[int]).decode
@@ -36,10 +38,9 @@ class Decisions:
         self._ids = itertools.count(
             1 + max(database.one(f"{last} decisions"), database.one(f"{last} histories"))
         )
-        self.sizes: dict[str, int] = {
-            table: database.one(f"SELECT coalesce(sum(length(data) + {ROW_BYTES}), 0) FROM {table}")
-            for table in ("decisions", "histories")
-        }
+        self.sizes = Counter(
+            {table: database.one(f"{_SIZE} {table}") for table in ("decisions", "histories")}
+        )
         stored = database.setting("deployments")
         self.deployments: dict[bytes, int] = (
             msgspec.msgpack.decode(database.cipher.open(stored)) if stored else {}
@@ -95,32 +96,19 @@ class Decisions:
         self._db.set_setting("deployments", self._db.cipher.seal(_encode(self.deployments)))
 
     def expire(self, table: str, before: float, max_size: int, most: int) -> int:
-        excess, last, expired = self.sizes[table] - max_size, 0, 0
-        oldest = self._db.writer.execute(
-            f"SELECT id, at, length(data) FROM {table} ORDER BY id LIMIT ?", (most,)
-        )
-        for id_, at, size in oldest:
-            if at > before and excess <= 0:
-                break
-            excess, last, expired = excess - size - ROW_BYTES, id_, expired + 1
-        oldest.close()
-        if expired:
-            self._delete(table, "id <= ?", (last,))
-        return expired
+        rows = f"SELECT id, at, length(data) + {ROW_BYTES} FROM {table}"
+        if expired := self._db.oldest_over(rows, before, self.sizes[table] - max_size, most):
+            self._delete(table, "id <= ?", (expired[-1],))
+        return len(expired)
 
     def _delete(self, table: str, where: str, parameters: tuple[object, ...]) -> None:
-        size = self._db.one(
-            f"SELECT coalesce(sum(length(data) + {ROW_BYTES}), 0) FROM {table} WHERE {where}", parameters
-        )
+        size = self._db.one(f"{_SIZE} {table} WHERE {where}", parameters)
         deleted = self._db.writer.execute(f"DELETE FROM {table} WHERE {where}", parameters).rowcount
         self._db.count_held(REMEMBERED, table, -deleted)
         self._resize(table, -size)
 
     def _resize(self, table: str, change: int) -> None:
-        def apply() -> None:
-            self.sizes[table] += change
-
-        self._db.after_commit(apply)
+        self._db.after_commit(lambda: self.sizes.update({table: change}))
 
 
 class Responses:
@@ -160,7 +148,7 @@ class Responses:
 
     def save(self, claims: dict[int, int], calls: dict[int, bytes], now: float) -> None:
         row = self._db.cipher.seal(_encode(claims)), now, self._db.cipher.seal(_encode(calls))
-        id_ = self._db.writer.execute("INSERT INTO responses VALUES (NULL, ?, ?, ?)", row).lastrowid or 0
+        id_ = self._db.insert("responses", row)
         self._db.after_commit(lambda: self._remember(id_, now, claims, calls))
 
     def expire(self, before: float, most: int) -> None:

@@ -1,7 +1,7 @@
 """The one loop that sends due runs to a pipeline and records what comes back.
 
 The service gives it a worker process and the group commit. `process` and the tests give it a pipeline and a
-store in their own process (see `in_process`).
+store in their own process.
 """
 
 import asyncio

@@ -2,6 +2,7 @@
 
 import hashlib
 import itertools
+import sqlite3
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
@@ -59,14 +60,8 @@ class Intake:
             data = self._db.cipher.seal(_encode(fragment))
             # Items outside any trace have nothing to wait for.
             root = fragment.root if fragment.trace_id or fragment.response_id else Root.TRUE
-            stored = StoredFragment(
-                next(self._ids),
-                fragment.signal,
-                count_items(fragment.groups),
-                len(data) + ROW_BYTES,
-                root,
-                fragment.tenant,
-            )
+            items, size = count_items(fragment.groups), len(data) + ROW_BYTES
+            stored = StoredFragment(next(self._ids), fragment.signal, items, size, root, fragment.tenant)
             counts = (stored.items * (signal is stored.signal) for signal in _COUNT_COLUMNS)
             rows.append((stored.id, key, now, int(root), data, fragment.tenant, *counts))
             added.append((key, stored))
@@ -75,11 +70,7 @@ class Intake:
 
     def unfinished(self) -> Iterator[tuple[int, StoredFragment, float]]:
         """What the last process acknowledged and did not decide."""
-        parked = {
-            id_
-            for (ids,) in self._db.reader.execute("SELECT fragments FROM parked")
-            for id_ in _decode_ids(ids)
-        }
+        parked = _all_parked(self._db.reader)
         query = f"SELECT run, at, id, length(data), root, tenant, {_COUNTS} FROM intake ORDER BY id"
         for key, at, id_, size, root, tenant, *counts in self._db.reader.execute(query):
             if id_ not in parked:
@@ -131,17 +122,8 @@ class Intake:
         self.delete([id_ for fragments, _, _ in rows for id_ in _decode_ids(fragments)])
 
     def expire_parked(self, kept: bool, before: float, max_size: int, most: int) -> int:
-        excess, expired = self.parked_sizes[kept] - max_size, []
-        oldest = self._db.writer.execute(
-            "SELECT id, at, size FROM parked WHERE kept = ? ORDER BY id LIMIT ?", (kept, most)
-        )
-        for id_, at, size in oldest:
-            if at > before and excess <= 0:
-                break
-            expired.append(id_)
-            excess -= size
-        oldest.close()
-        if expired:
+        rows = f"SELECT id, at, size FROM parked WHERE kept = {kept:d}"
+        if expired := self._db.oldest_over(rows, before, self.parked_sizes[kept] - max_size, most):
             self.unpark(expired)
         return len(expired)
 
@@ -160,11 +142,13 @@ class Intake:
         self._db.after_commit(apply)
 
 
+def _all_parked(connection: sqlite3.Connection) -> set[int]:
+    return {id_ for (ids,) in connection.execute("SELECT fragments FROM parked") for id_ in _decode_ids(ids)}
+
+
 def held_in_intake(database: Database) -> Counter[str]:
     """The items of open runs, by signal. Parked ones have been counted as sampled out."""
-    parked = [
-        id_ for (ids,) in database.writer.execute("SELECT fragments FROM parked") for id_ in _decode_ids(ids)
-    ]
+    parked = _all_parked(database.writer)
     sums = ", ".join(f"total({column})" for column in _COUNT_COLUMNS.values())
     totals = database.writer.execute(
         f"SELECT {sums} FROM intake WHERE id NOT {IN_LIST}", as_list(parked)

@@ -44,7 +44,7 @@ class Outbox:
         self.wanted: set[tuple[Lane, str]] = set()
         self._asking_gaps: dict[
             tuple[Lane, str], tuple[float, float]
-        ] = {}  # when each was wanted, and the wait after
+        ] = {}  # the last time, and the wait after
         self.pending, self.size = Counter[str](), 0
         # Of each tenant that has something waiting. What has no tenant is under the empty name.
         self.pending_by_tenant: dict[str, Counter[str]] = {}
@@ -82,16 +82,8 @@ class Outbox:
         self.remove([whole.id])
         rows, place = [], whole.place
         for part in parts:
-            rows.append(
-                Row(
-                    place,
-                    self._insert(part, whole.at, place),
-                    part.count,
-                    whole.at,
-                    len(part.data),
-                    part.tenant,
-                )
-            )
+            id_ = self._insert(part, whole.at, place)
+            rows.append(Row(place, id_, part.count, whole.at, len(part.data), part.tenant))
             place += part.count
         return rows
 
@@ -99,10 +91,7 @@ class Outbox:
         payload, data = str(batch.payload), self._db.cipher.seal(batch.data)
         self._resize([(payload, batch.count, len(data), batch.tenant)], +1)
         row = self.exporter, payload, batch.count, at, data, place, batch.tenant
-        return (
-            self._db.writer.execute("INSERT INTO outbox VALUES (NULL, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid
-            or 0
-        )
+        return self._db.insert("outbox", row)
 
     def rows(
         self,
@@ -140,9 +129,8 @@ class Outbox:
                 items += count
             except Unreadable:
                 unreadable += count
-        return Redacted(
-            payload, items, b"".join(parts), tenants.pop() if len(tenants) == 1 else ""
-        ), unreadable
+        tenant = tenants.pop() if len(tenants) == 1 else ""
+        return Redacted(payload, items, b"".join(parts), tenant), unreadable
 
     def taken_by(self, backend: str) -> frozenset[str]:
         """The payloads that this backend has ever taken."""

@@ -6,6 +6,7 @@ tests all drive the same code.
 
 import hashlib
 import itertools
+from collections.abc import Container
 from dataclasses import dataclass, field
 from operator import attrgetter
 
@@ -99,7 +100,7 @@ class Store:
 
     def use(self, destinations: list[Destination]) -> None:
         """Reads only. What waits for an exporter that is not among them stays until `make_dead_letters`."""
-        known = {(route.exporter, payload) for route in self.routes for payload in route.payloads}
+        known = self._all_pending()
         share, outboxes = self.limits.outboxes // max(len(destinations), 1), {}
         for each in destinations:
             name = each.route.exporter
@@ -110,11 +111,8 @@ class Store:
             outbox.may_borrow = not (each.max_size or each.drop_oldest)
         self.routes, self.outboxes = [each.route for each in destinations], outboxes
         self.room.outboxes = list(outboxes.values())
-        for route in self.routes if known else ():
-            for payload in route.payloads - {payload for name, payload in known if name == route.exporter}:
-                self.registry.add(
-                    accounts.RECOVERED[payload], (route.exporter,), self.pending(route, payload)
-                )
+        if known:
+            self._count_recovered(known)
 
     def recover(self, now: float) -> None:
         """Reads only, so that a service on a full disk can still start and drain."""
@@ -122,11 +120,12 @@ class Store:
         decided = self.decisions.decided([key for key, _, _ in unfinished])
         for key, stored, received in unfinished:
             self.assembler.add(key, stored, now, key in decided, received)
-        for route in self.routes:
-            for payload in route.payloads:
-                self.registry.add(
-                    accounts.RECOVERED[payload], (route.exporter,), self.pending(route, payload)
-                )
+        self._count_recovered()
+
+    def _count_recovered(self, but: Container[tuple[str, str]] = ()) -> None:
+        for (exporter, payload), count in self._all_pending().items():
+            if (exporter, payload) not in but:
+                self.registry.add(accounts.RECOVERED[payload], (exporter,), count)
 
     def note_start(self) -> None:
         """After a repair, whatever the store should hold and does not is counted as lost."""
@@ -146,11 +145,7 @@ class Store:
             self.receipts.write(self._all_pending())
 
     def _all_pending(self) -> dict[tuple[str, str], int]:
-        return {
-            (r.exporter, str(payload)): self.pending(r, payload)
-            for r in self.routes
-            for payload in r.payloads
-        }
+        return {(r.exporter, str(each)): self.pending(r, each) for r in self.routes for each in r.payloads}
 
     def has_removed_exporters(self) -> bool:
         """Whether anything waits for an exporter that is no longer configured."""
