@@ -145,10 +145,8 @@ class Erasures(ABC):
 
     def _erase_runs(self, trace_ids: Collection[str]) -> None:
         # Two more digests tell `_id_keys` that a run's new ids have a key, and which.
-        new, prefixes = (
-            set(trace_ids) - self.erased_among(trace_ids),
-            (_ID_KEY, self._options.keys.current.id),
-        )
+        new = set(trace_ids) - self.erased_among(trace_ids)
+        prefixes = _ID_KEY, self._options.keys.current.id
         marks = [*trace_ids, *(each + id_ for id_ in new for each in prefixes)]
         self._remove(trace_ids, lambda: self._note(RUNS, list(map(_digest, marks)), self._now()))
 
@@ -177,11 +175,8 @@ def make_anonymous(run: Summary, shared_keys: set[str], key: bytes) -> None:
     def stand_in(id_: str) -> str:
         return _anonymous_id(trace_id + id_, 8, key)
 
-    run.trace_id, run.erased, run.attributes = (
-        _anonymous_id(trace_id, 16, key) + of_tenant,
-        True,
-        impersonal(run.attributes),
-    )
+    run.trace_id = _anonymous_id(trace_id, 16, key) + of_tenant
+    run.erased, run.attributes = True, impersonal(run.attributes)
     run.name = run.actor = run.session = run.identities = run.review_reasons = run.broken_at = None
     run.start_time -= seconds
     run.end_time = run.end_time and run.end_time - seconds

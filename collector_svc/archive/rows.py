@@ -80,7 +80,9 @@ class ReadyRow(msgspec.Struct, gc=False):
 
 def ready(table: Table, row: Row, content_line: bytes = b"") -> ReadyRow:
     line = msgspec.json.encode(row)
-    return ReadyRow(row["trace_id"], row[table.id], row["start_time"], row["identities"], line, content_line)
+    return ReadyRow(
+        row["trace_id"], row[table.id], row["start_time"], row.get("identities"), line, content_line
+    )
 
 
 class RowMaker:
@@ -206,31 +208,22 @@ class RowMaker:
     def _split(self, attributes: Attributes, record: ItemRecord, identities: set[str]) -> tuple[Row, Row]:
         """What is stored in the clear, and what is sealed. Adds whom they name to `identities`."""
         content_keys, identity_keys = self._keys[attributes.shape, record.content_keys, record.identity_keys]
-        clear, sealed = (
-            dict(zip(attributes.shape.keys, map(self._value_of, attributes.pairs), strict=True)),
-            {},
-        )
+        clear = dict(zip(attributes.shape.keys, map(self._value_of, attributes.pairs), strict=True))
+        sealed = {}
         for key in identity_keys:
             if isinstance(value := clear[key], _SCALARS) and value != "" and value not in identities:
                 identities.add(canonical(value))
         for key in content_keys:
-            if (
-                isinstance(value := clear[key], _MAY_HOLD_TEXT)
-                and value != REDACTED
-                and not _is_hidden(value)
-            ):
+            value = clear[key]
+            if isinstance(value, _MAY_HOLD_TEXT) and value != REDACTED and not _is_hidden(value):
                 sealed[key], clear[key] = value, ENCRYPTED
         return clear, sealed
 
     def _sealed(self, table: Table, row: Row, content: Row) -> bytes:
         content = {place: value for place, value in content.items() if value}
         shared = {name: row[name] for name in ("trace_id", "span_id", "start_time")}
-        sealed = {
-            "item_id": row[table.id],
-            "key_id": self._sealer.key_id,
-            "sealed": self._sealer.seal(content),
-        }
-        return msgspec.json.encode(shared | sealed)
+        sealed = {"key_id": self._sealer.key_id, "sealed": self._sealer.seal(content)}
+        return msgspec.json.encode(shared | {"item_id": row[table.id]} | sealed)
 
 
 def summary_row(summary: Summary) -> Row:

@@ -138,9 +138,8 @@ class Session(ABC):
         if re.match(r"\s*(describe|show)\b", sql, re.IGNORECASE):
             self.period = Among(frozenset())
         wanted, result = list(VIEWS) * lists_views, None
-        while (
-            result is None
-        ):  # `calls` and `spans` are columns too, so only DuckDB can say which views are meant
+        # `calls` and `spans` are columns too, so only DuckDB can say which views are meant.
+        while result is None:
             self._define(wanted, for_users=True)
             try:
                 result = self._duck.execute(sql)
@@ -356,11 +355,7 @@ def _fetched(result: duckdb.DuckDBPyConnection) -> Iterator[Sequence[Any]]:
     try:
         while rows := result.fetchmany(_ROWS_AT_ONCE):
             for row in rows:
-                yield (
-                    [as_data(cell) if at in as_json else cell for at, cell in enumerate(row)]
-                    if as_json
-                    else row
-                )
+                yield [as_data(cell) if at in as_json else cell for at, cell in enumerate(row)]
     except duckdb.Error as error:
         raise _refusal(error) from None
 

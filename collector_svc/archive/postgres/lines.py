@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import Any
 
 import msgspec
@@ -38,13 +39,9 @@ def responses_of(summary: Row) -> set[int]:
 
 def _response_ids(summary: Row) -> list[tuple[str, str, str, bool]]:
     tenant, is_erased = summary["trace_id"][32:], bool(summary.get("erased"))
+    kinds = {True: Mark.RESPONSE, False: _UNBILLED}
     return [
-        (
-            Mark.RESPONSE if call.get("input_tokens") or call.get("output_tokens") else _UNBILLED,
-            id_,
-            tenant,
-            is_erased,
-        )
+        (kinds[bool(call.get("input_tokens") or call.get("output_tokens"))], id_, tenant, is_erased)
         for call in summary.get("calls") or ()
         if (id_ := call.get("response_id"))
     ]
@@ -82,23 +79,14 @@ def _without_nulls(row: Row) -> Row:
 def insert(db: Connection, table: Table, rows: list[Row], replace: bool = False) -> set[str]:
     """Returns the `id` of each that it wrote. One that is there already stays, unless `replace`."""
     values = []
-    for row in sorted(
-        rows, key=lambda row: (row["trace_id"], row[table.id])
-    ):  # or two writers could deadlock
+    for row in sorted(rows, key=itemgetter("trace_id", table.id)):  # or two writers could deadlock
         data, calls = _without_nulls(row), [_without_nulls(call) for call in row.get("calls") or ()]
         times = [row["start_time"], *(call["start_us"] for call in calls)]
         last = max(*times, row.get("end_time") or 0)
-        values.append(
-            (
-                row["trace_id"],
-                row[table.id],
-                min(row["start_time"], _LAST_TIME),
-                min(last, _LAST_TIME),
-                data.pop("archived_at", None),
-                f"{{{','.join(map(str, _marks_of(table, row)))}}}",
-                msgspec.json.encode(data | ({"calls": calls} if calls else {})).decode(),
-            )
-        )
+        at, marks = data.pop("archived_at", None), f"{{{','.join(map(str, _marks_of(table, row)))}}}"
+        line = msgspec.json.encode(data | ({"calls": calls} if calls else {})).decode()
+        ends = min(row["start_time"], _LAST_TIME), min(last, _LAST_TIME)
+        values.append((row["trace_id"], row[table.id], *ends, at, marks, line))
     query = f"""INSERT INTO archive_{table.name}
         SELECT trace_id, id, {_TIME.format("first")}, {_TIME.format("last")},
             coalesce({_TIME.format("at")}, (SELECT {NOW})), marks::bigint[], data
@@ -115,10 +103,7 @@ def insert(db: Connection, table: Table, rows: list[Row], replace: bool = False)
 def with_marks(name: str, marks: Any, most: int | None) -> tuple[str, list[Any]]:
     """A query for the `trace_id` and `id` of up to `most` rows for each mark, and its parameters."""
     found = f"SELECT trace_id, id FROM {name} WHERE marks @> ARRAY[mark] LIMIT %s"
-    return f"SELECT found.* FROM unnest(%s::bigint[]) AS mark, LATERAL ({found}) AS found", [
-        list(marks),
-        most,
-    ]
+    return f"SELECT found.* FROM unnest(%s::bigint[]) AS mark, LATERAL ({found}) AS found", [[*marks], most]
 
 
 def _selecting(table: Table, among: Among) -> tuple[str, list[Any]]:

@@ -13,7 +13,7 @@ from collector_svc.archive.interface import Erased, Options
 from collector_svc.archive.postgres.database import NOW, Connection, Database
 from collector_svc.archive.postgres.session import PostgresSession
 from collector_svc.archive.postgres.writer import PostgresWriter, scratch_directory
-from collector_svc.archive.rows import ReadyRow, Sealer
+from collector_svc.archive.rows import ReadyRow, Sealer, ready
 from collector_svc.archive.session import Session
 from collector_svc.archive.tables import CONTENT, LOGS, PASSES, SPANS, TOTALS, Table
 from collector_svc.record.batches import Redacted
@@ -122,7 +122,4 @@ class PostgresStorage:
 
 
 def _ready(table: Table, lines: list[bytes]) -> list[ReadyRow]:
-    return [
-        ReadyRow(row["trace_id"], row[table.id], row["start_time"], row.get("identities"), line)
-        for row, line in zip(map(msgspec.json.decode, lines), lines, strict=True)
-    ]
+    return [ready(table, msgspec.json.decode(line)) for line in lines]
