@@ -100,15 +100,11 @@ class ArchiveSettings(ExporterSettings):
     _reading: tuple[RedactionSettings, DialectSettings, tuple[str, ...]] = PrivateAttr()
 
     @model_validator(mode="after")
-    def _retentions_are_in_order(self) -> Self:
+    def _is_usable(self) -> Self:
         if self.content_retention and self.content_retention > self.retention:
             raise ValueError("content_retention cannot be longer than retention")
         if self.spend_retention and self.spend_retention < self.retention:
             raise ValueError("spend_retention cannot be shorter than retention")
-        return self
-
-    @model_validator(mode="after")
-    def _database_is_usable(self) -> Self:
         if self.database and (others := self.model_fields_set & {"path", "max_size"}):
             raise ValueError(f"{min(others)} is for an archive in files; remove it, or database")
         if self.database and not importlib.util.find_spec("psycopg"):
@@ -224,11 +220,10 @@ class ArchiveSettings(ExporterSettings):
         return self.spend_retention or max(_SPEND_RETENTION, self.retention)
 
 
-class ArchiveExporter:
+class ArchiveExporter(Exporter):
     def __init__(self, writer: "Writer") -> None:
         self._writer = writer
         self.batch_bytes = 3 * MIB
-        self.max_bytes: int | None = None
         self._thread = ThreadPoolExecutor(1, "archive")  # each thread would keep freed memory of its own
         self._cleaning = asyncio.create_task(self._keep_cleaning_up())
 

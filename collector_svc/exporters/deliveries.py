@@ -5,7 +5,7 @@ import contextlib
 from collections.abc import Iterator, Mapping
 
 from collector_svc.exporters.delivery import IDLE_SECONDS, Delivery, Link
-from collector_svc.exporters.protocol import ExporterSettings, Measured, UsesStore
+from collector_svc.exporters.protocol import ExporterSettings
 from collector_svc.exporters.rewriting import RunEvents
 from collector_svc.metrics.meter import Meter
 from collector_svc.otlp.tenants import MAX_TENANTS
@@ -43,8 +43,7 @@ class Deliveries:
         self._replaced += self._links.values()
         self._links = links
         for name, link in links.items():
-            if isinstance(link.exporter, UsesStore):
-                link.exporter.connect(name, self._store, self._committer)
+            link.exporter.connect(name, self._store, self._committer)
         for name, lanes in self._lanes.items():
             for lane, delivery in list(lanes.items()):
                 stays = name in links and links[name].settings.sends_by_tenant == (lane is not None)
@@ -111,15 +110,11 @@ class Deliveries:
 
     def measure(self, meter: Meter) -> None:
         for name, link in self._links.items():
-            if isinstance(link.exporter, Measured):
-                link.exporter.measure(name, meter)
+            link.exporter.measure(name, meter)
 
     def _of(self, name: str, tenant: Lane) -> list[Delivery]:
-        return [
-            each
-            for lane, each in self._lanes.get(name, {}).items()
-            if None in (lane, tenant) or lane == tenant
-        ]
+        lanes = self._lanes.get(name, {}).items()
+        return [each for lane, each in lanes if None in (lane, tenant) or lane == tenant]
 
     def _all(self) -> Iterator[Delivery]:
         return (each for lanes in self._lanes.values() for each in lanes.values())

@@ -262,12 +262,8 @@ class Delivery:
             logger.warning("%s: %s for %s; the data is held %s%s", self._label, failure, payload, until, hint)
         self._faults[payload] = failure
         if not self._missing.was_missing(payload):
-            self.last_fault = (
-                payload,
-                f"{failure} for {self._lane}" if self._lane else str(failure),
-                failure.kind,
-                now,
-            )
+            text = f"{failure} for {self._lane}" if self._lane else str(failure)
+            self.last_fault = payload, text, failure.kind, now
 
     async def _remove(
         self, rows: list[Row], payload: str, reason: str = "", also: Callable[[], None] = lambda: None

@@ -39,12 +39,11 @@ class FileSettings(ExporterSettings):
         return FileExporter(self)
 
 
-class FileExporter:
+class FileExporter(Exporter):
     def __init__(self, settings: FileSettings) -> None:
         self._settings = settings
         self._path = settings.path
         self.batch_bytes = min(MIB, settings.max_size // 4)
-        self.max_bytes: int | None = None
         self._may_be_torn = True
         try:
             self._append(b"")
@@ -59,10 +58,8 @@ class FileExporter:
             raise TryAgain(f"cannot write {self._path}: {error.strerror}") from None
         return 0
 
-    async def close(self) -> None:
-        """The file is opened for each batch, so that it can be moved or deleted at any time."""
-
     def _append(self, line: bytes) -> None:
+        """The file is opened for each batch, so that it can be moved or deleted at any time."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
         if self._path.exists() and not self._path.is_file():  # a pipe, or /dev/stdout
             self._path.write_bytes(line)

@@ -60,12 +60,12 @@ class KafkaExporterSettings(KafkaSettings, ExporterSettings):
         return KafkaExporter(self)
 
 
-class KafkaExporter:
+class KafkaExporter(Exporter):
     def __init__(self, settings: KafkaExporterSettings) -> None:
         self._settings = settings
         self._largest = settings.producer.max_message_bytes - _FRAMING
         self.batch_bytes = 4 * MIB
-        self.max_bytes: int | None = self._largest
+        self.max_bytes = self._largest
         self._producer: Any = None
         self._connection_fault: Any = None
 
@@ -110,10 +110,8 @@ class KafkaExporter:
     def _messages(self, batch: Redacted) -> Iterator[tuple[str, bytes]]:
         """What is in no trace goes by its resource, so that a series stays in order."""
         signal, by_key = Signal(batch.payload), defaultdict[str, list[Group]](list)
-        view, is_json = (
-            {Signal.TRACES: SpanView, Signal.LOGS: LogView}.get(signal),
-            self._settings.is_json(signal),
-        )
+        view = {Signal.TRACES: SpanView, Signal.LOGS: LogView}.get(signal)
+        is_json = self._settings.is_json(signal)
         for group in read_groups(batch.data):
             untraced = hashlib.blake2b(group.resource, digest_size=16).hexdigest()
             for item in group.items:

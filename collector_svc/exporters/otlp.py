@@ -141,21 +141,16 @@ class OtlpSettings(ExporterSettings):
         return given
 
     @model_validator(mode="after")
-    def _preset_fits(self) -> Self:
+    def _is_usable(self) -> Self:
         given = [key for key in ("api_key", "public_key", "secret_key") if getattr(self, key)]
         for key in given:
-            if self.preset not in (
-                names := [name for name, each in PRESETS.items() if key in each.credentials]
-            ):
+            names = [name for name, each in PRESETS.items() if key in each.credentials]
+            if self.preset not in names:
                 raise ValueError(
                     f"{key} goes with preset: {' or '.join(names)}; other credentials go under headers"
                 )
         if self.preset:
             PRESETS[self.preset].check(self.preset, self.transport, given, self.headers)
-        return self
-
-    @model_validator(mode="after")
-    def _endpoint_is_usable(self) -> Self:
         address_of(self.url)
         if self.tls.has_files and self.url.startswith("http://"):
             raise ValueError("tls names certificates, but the endpoint is plain http://; use https://")
@@ -232,13 +227,9 @@ class HttpSettings(OtlpSettings):
     """With the `phoenix` or `langfuse` preset: also sends scores and feedback to the backend's API for those."""
 
     @model_validator(mode="after")
-    def _urls_are_usable(self) -> Self:
+    def _urls_and_body_are_usable(self) -> Self:
         for signal in Signal:
             address_of(self.url_for(signal))
-        return self
-
-    @model_validator(mode="after")
-    def _preset_takes_the_body(self) -> Self:
         if self.preset:
             PRESETS[self.preset].check_body(self.preset, self.encoding, self.compression)
         return self

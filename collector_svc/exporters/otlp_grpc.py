@@ -14,6 +14,7 @@ from google.rpc import error_details_pb2, status_pb2
 
 from collector_svc.exporters.otlp import GrpcSettings, address_of
 from collector_svc.exporters.protocol import (
+    Exporter,
     Invalid,
     NoSuchSignal,
     NotOtlp,
@@ -44,12 +45,12 @@ _FAILURES: dict[Code, type[SendFailure]] = {
 _SPEAKS_OF_SIZE = re.compile(r"larger than|too large|(message|request|payload) size", re.IGNORECASE).search
 
 
-class GrpcExporter:
+class GrpcExporter(Exporter):
     def __init__(self, settings: GrpcSettings) -> None:
         self._timeout = settings.timeout
         self._headers, self._headers_for = settings.plain_headers(), settings.headers_for
         self.batch_bytes = settings.max_request_size
-        self.max_bytes: int | None = settings.max_request_size
+        self.max_bytes = settings.max_request_size
         target, tls = str(address_of(settings.url)), settings.tls
         options: list[tuple[str, Any]] = [
             ("grpc.http_proxy", settings.proxy) if settings.proxy else ("grpc.enable_http_proxy", 0),

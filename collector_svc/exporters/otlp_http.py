@@ -11,6 +11,7 @@ from google.protobuf.message import DecodeError
 
 from collector_svc.exporters.otlp import HttpSettings
 from collector_svc.exporters.protocol import (
+    Exporter,
     Invalid,
     NoSuchSignal,
     NotOtlp,
@@ -47,12 +48,12 @@ _FAILURES: dict[int, type[SendFailure]] = {
 _is_a_page = re.compile(rb"(?:\xef\xbb\xbf)?\s*<[!?a-zA-Z]").match
 
 
-class HttpExporter:
+class HttpExporter(Exporter):
     def __init__(self, settings: HttpSettings) -> None:
         self._settings = settings
         self._as_json = settings.encoding == "json"
         self._compression = settings.compression or settings.usual_compression
-        self.max_bytes: int | None = settings.max_request_size
+        self.max_bytes = settings.max_request_size
         self.batch_bytes = settings.max_request_size // (4 if self._as_json else 1)
         headers = {"user-agent": f"collector-svc/{version('collector-svc')}", **settings.plain_headers()}
         self._of_otlp = {"content-type": _JSON if self._as_json else "application/x-protobuf"}
@@ -61,9 +62,8 @@ class HttpExporter:
         secure = any(settings.url_for(signal).startswith("https") for signal in Signal)
         self._session = aiohttp.ClientSession(
             headers=headers,
-            cookie_jar=aiohttp.DummyCookieJar()
-            if settings.tenant_header
-            else None,  # one may stand for a tenant
+            # A cookie may stand for a tenant.
+            cookie_jar=aiohttp.DummyCookieJar() if settings.tenant_header else None,
             timeout=aiohttp.ClientTimeout(total=settings.timeout),
             connector=aiohttp.TCPConnector(ssl=settings.tls.context() if secure else True),
         )
@@ -72,11 +72,8 @@ class HttpExporter:
         own = self._settings.headers_for(batch.tenant)
         if batch.payload == SCORES:
             for path, document in BY_PRESET[self._settings.preset or ""](decode_scores(batch.data)):
-                await self._post(
-                    self._settings.url_of_api(path),
-                    msgspec.json.encode(document),
-                    own | {"content-type": _JSON},
-                )
+                url = self._settings.url_of_api(path)
+                await self._post(url, msgspec.json.encode(document), own | {"content-type": _JSON})
             return 0
         signal, body = Signal(batch.payload), batch.request()
         if self._as_json or self._compression != "none":

@@ -4,7 +4,7 @@ import email.utils
 import math
 import time
 from collections.abc import Mapping
-from typing import Annotated, Literal, Protocol, runtime_checkable
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -93,28 +93,22 @@ class TooLarge(Invalid):
     kind = "too_large"
 
 
-class Exporter(Protocol):
+class Exporter:
     batch_bytes: int  # what it likes to get at once
-    max_bytes: int | None  # a span larger than this is cut
+    max_bytes: int | None = None  # a span larger than this is cut
 
     async def send(self, batch: Redacted) -> int:
         """Returns how many items the backend rejected, once the rest are safe with it."""
+        raise NotImplementedError
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """For one that holds something open."""
 
+    def connect(self, name: str, store: Store, committer: Committer) -> None:
+        """For one whose results come back in, or that must know which instance it serves."""
 
-@runtime_checkable
-class Measured(Protocol):
-    """An exporter with metrics of its own."""
-
-    def measure(self, name: str, meter: Meter) -> None: ...
-
-
-@runtime_checkable
-class UsesStore(Protocol):
-    """An exporter whose results come back in, or that must know which instance it serves."""
-
-    def connect(self, name: str, store: Store, committer: Committer) -> None: ...
+    def measure(self, name: str, meter: Meter) -> None:
+        """For one with metrics of its own."""
 
 
 def retry_after(headers: Mapping[str, str]) -> float | None:

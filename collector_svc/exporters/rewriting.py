@@ -40,7 +40,7 @@ ROOM_IN_ONE_SPAN = 4 * KIB
 _LARGEST_ON_THE_LOOP = 32 * KIB
 
 
-class CountingOnce:
+class CountingOnce(Exporter):
     """Wraps an exporter. The longer keys are added after batches are split, so it asks for smaller ones."""
 
     def __init__(self, inner: Exporter, rewrite: Callable[[Redacted], Redacted]) -> None:
@@ -110,7 +110,7 @@ def _rewrite_span(encoded: bytes, with_cost_details: bool, spellings: dict[str, 
     return span.SerializeToString()
 
 
-class RunEvents:
+class RunEvents(Exporter):
     """Wraps an exporter. It signs as it sends, so that summaries which wait are under a corrected secret too."""
 
     def __init__(self, inner: Exporter, key: Key, sender: str) -> None:

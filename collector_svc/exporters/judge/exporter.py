@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import itertools
 import logging
 import time
 from typing import Any
@@ -14,6 +15,7 @@ from collector_svc.exporters.judge.book import Book
 from collector_svc.exporters.judge.grading import NEEDS_EVIDENCE, OPTIONAL, grading_request, read_grade
 from collector_svc.exporters.judge.settings import Evaluation, JudgeSettings
 from collector_svc.exporters.protocol import (
+    Exporter,
     SendFailure,
     Throttled,
     TimedOut,
@@ -45,12 +47,11 @@ _WARNING_SECONDS = 3600
 _LEAST_BYTES_A_TOKEN = 2
 
 
-class JudgeExporter:
+class JudgeExporter(Exporter):
     def __init__(self, settings: JudgeSettings) -> None:
         self._settings, self._api = settings, settings.client()
         self._prices = settings.price_book() if settings.daily_budget else None
         self.batch_bytes = 16 * 1024 * settings.concurrency
-        self.max_bytes: int | None = None
         self._next_request = 0.0
         self._next_warnings: dict[str, float] = {}
 
@@ -62,13 +63,8 @@ class JudgeExporter:
     async def send(self, batch: Redacted) -> int:
         """If the API fails, the batch comes again, and what has been judged of it is not asked twice."""
         judged, failures = await self._book.judged(), list[SendFailure]()
-        questions = {
-            hashlib.blake2b(
-                f"{run_id(answer.trace_id, answer.tenant)} {each.name}".encode(), digest_size=8
-            ).digest(): (answer, each)
-            for answer in decode_answers(batch.data)
-            for each in self._settings.evaluations
-        }
+        pairs = itertools.product(decode_answers(batch.data), self._settings.evaluations)
+        questions = {_key_of(*pair): pair for pair in pairs}
         waiting = ((key, *question) for key, question in questions.items() if key not in judged)
 
         async def ask_in_turn() -> None:
@@ -165,6 +161,11 @@ def _usage_in(given: dict[str, Any]) -> Usage | None:
     read, written, cached, total = (int(min(max(as_number(each) or 0, 0), MAX_COUNT)) for each in counts)
     # Some APIs count reasoning only in the total.
     return Usage(read, max(written, total - read), min(cached, read)) if read else None
+
+
+def _key_of(answer: Answer, evaluation: Evaluation) -> bytes:
+    name = f"{run_id(answer.trace_id, answer.tenant)} {evaluation.name}"
+    return hashlib.blake2b(name.encode(), digest_size=8).digest()
 
 
 def _as_send_failure(failure: ChatFailure) -> SendFailure:

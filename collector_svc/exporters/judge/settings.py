@@ -92,9 +92,8 @@ class JudgeSettings(ExporterSettings):
             raise ValueError(
                 f"{min(given)} does not apply to a judge; `probability` and `when` choose its runs"
             )
-        if twice := [
-            name for name, count in Counter(each.name for each in self.evaluations).items() if count > 1
-        ]:
+        names = Counter(each.name for each in self.evaluations)
+        if twice := [name for name, count in names.items() if count > 1]:
             raise ValueError(f"two evaluations are named {twice[0]}")
         self._tls()
         return self
