@@ -10,8 +10,7 @@ from collector_svc.answers.exchanges import (
     is_readable,
     stored_fields,
 )
-from collector_svc.calls.index import is_negative
-from collector_svc.calls.scores import is_an_evaluator
+from collector_svc.calls.scores import is_an_evaluator, is_negative
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.genai.coerce import as_data, as_number, as_text
 from collector_svc.genai.facts import MODEL, OTHER

@@ -14,9 +14,7 @@ NO_RESULT = "(no result was recorded)"
 def with_tools_paired(messages: list[ChatMessage]) -> list[ChatMessage]:
     """Each tool call is followed at once by its result. Libraries record one without the other, or lose the ids."""
     paired: list[ChatMessage] = []
-    unanswered: list[
-        tuple[object, ChatMessage]
-    ] = []  # the id that each call had, and the place of its result
+    unanswered: list[tuple[object, ChatMessage]] = []  # each call's id, and the place of its result
     ids = {as_text(call.get("id")) for each in messages for call in _calls(each)}
     used: set[str] = set()
     for message in messages:

@@ -1,11 +1,7 @@
 """The `calls` stage. It completes the new spans' facts, fills `run.index` and adds to `run.totals`."""
 
-import msgspec
-
 from collector_svc.calls.counting import count_model_calls
-from collector_svc.calls.scores import mark_evaluating_spans
-from collector_svc.dialects.vocabulary import VERDICTS
-from collector_svc.genai.coerce import as_flag, as_name, as_number, as_word
+from collector_svc.calls.scores import mark_evaluating_spans, read_evaluations
 from collector_svc.genai.facts import (
     LOGGED,
     MAX_NAME_LENGTH,
@@ -18,20 +14,12 @@ from collector_svc.genai.facts import (
     Facts,
     Totals,
 )
-from collector_svc.genai.fields import Fields
-from collector_svc.genai.run import Evaluation, Run, RunIndex, Span, Tree
+from collector_svc.genai.run import Run, RunIndex, Span, Tree
 from collector_svc.otlp.records import ERROR
-from collector_svc.otlp.scores import BY_JUDGE
-from collector_svc.otlp.values import Value
 
 MAX_COMPARED = 32  # of the latest calls of one tool
 
 _STEPS = frozenset({TOOL, RETRIEVAL})
-DEFAULT_THRESHOLD = 0.5
-MAX_SCORE = 1e9  # beyond it, one score would swamp a histogram's sum
-UNNAMED = "eval_score"
-# In one run, since each is redacted as a label. Results under further names count as unnamed.
-MAX_EVALUATION_NAMES = 500
 
 
 def index_run(run: Run) -> None:
@@ -181,39 +169,3 @@ def _same_step(outer: Facts, inner: Facts) -> bool:
     if outer.kind != inner.kind or (outer.call_id and inner.call_id and outer.call_id != inner.call_id):
         return False
     return outer.tool == inner.tool or not inner.tool
-
-
-def read_evaluations(run: Run) -> None:
-    places, names = dict[object, str](), set[str]()
-    for score in run.scores:
-        if not score.is_forwarded:
-            if is_negative(score.fields.read("user_feedback")):
-                run.totals.negative_feedback = True
-            result = _evaluation(score.holder.span_id, score.fields)
-            # Some libraries send one result both as an event and as a log record.
-            if result and places.setdefault(msgspec.structs.astuple(result), score.place) == score.place:
-                result.by_judge = BY_JUDGE in score.attributes
-                if len(names) < MAX_EVALUATION_NAMES:
-                    names.add(result.name)
-                elif result.name not in names:
-                    result.name = UNNAMED
-                run.index.evaluations.append(result)
-
-
-def _evaluation(span_id: bytes, fields: Fields) -> Evaluation | None:
-    value, label = fields.read("eval_score"), as_word(fields.read("eval_label"))
-    score = float(value) if isinstance(value, bool) else as_number(value)
-    name = as_name(fields.read("eval_name")) or UNNAMED
-    score = score if score is not None and abs(score) <= MAX_SCORE else None
-    if VERDICTS.get(label) in ("pass", "fail"):
-        return Evaluation(span_id, name, score, VERDICTS[label] == "pass", has_label=True)
-    return None if score is None else Evaluation(span_id, name, score, score >= DEFAULT_THRESHOLD)
-
-
-def is_negative(feedback: Value) -> bool:
-    if feedback is None:
-        return False
-    number = as_number(feedback)
-    if number is not None:
-        return number <= 0
-    return as_flag(feedback) is False or VERDICTS.get(as_word(feedback)) == "negative_feedback"

@@ -110,9 +110,8 @@ def _judge(call: Call, found: _Beneath) -> None:
         calls.pop(call, None)  # its own inner records are not its parts
     call.is_total = _is_total(call.lead, found)
     if call.is_total and call.lead.doubt == Doubt.UNREAD:
-        next(
-            iter(found.metered), call
-        ).lead.doubt = Doubt.UNREAD  # a total is not billed, so a part has the mark
+        # A total is not billed, so a part has the mark.
+        next(iter(found.metered), call).lead.doubt = Doubt.UNREAD
     elif not call.is_total and is_metered(call.lead):
         _cover(call, found)
 

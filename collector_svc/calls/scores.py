@@ -2,9 +2,15 @@
 
 import re
 
+import msgspec
+
+from collector_svc.dialects.vocabulary import VERDICTS
+from collector_svc.genai.coerce import as_flag, as_name, as_number, as_word
 from collector_svc.genai.facts import AGENT, LOGGED, MODEL_KINDS, RETRIEVAL, TOOL, Facts
-from collector_svc.genai.run import Run, Score, Span, Tree
-from collector_svc.otlp.scores import FORWARDED
+from collector_svc.genai.fields import Fields
+from collector_svc.genai.run import Evaluation, Run, Score, Span, Tree
+from collector_svc.otlp.scores import BY_JUDGE, FORWARDED
+from collector_svc.otlp.values import Value
 
 _names_an_evaluator = re.compile(r"evaluat|\beval|judg|grad(?:e|ing)|scor(?:e|ing)", re.IGNORECASE).search
 _names_only_an_evaluator = re.compile(
@@ -13,6 +19,12 @@ _names_only_an_evaluator = re.compile(
 ).fullmatch
 _STEPS = frozenset({TOOL, AGENT, RETRIEVAL})
 _WORK = _STEPS | MODEL_KINDS
+
+DEFAULT_THRESHOLD = 0.5
+MAX_SCORE = 1e9  # beyond it, one score would swamp a histogram's sum
+UNNAMED = "eval_score"
+# In one run, since each is redacted as a label. Results under further names count as unnamed.
+MAX_EVALUATION_NAMES = 500
 
 
 def is_an_evaluator(*words: str) -> bool:
@@ -102,3 +114,43 @@ def mark_evaluating_spans(run: Run, tree: Tree) -> None:
             span.facts.evaluates = True
     if run.root and run.root.facts.evaluates and run.root.parent_id:
         run.root = None
+
+
+def read_evaluations(run: Run) -> None:
+    places, names = dict[object, str](), set[str]()
+    for score in run.scores:
+        if not score.is_forwarded:
+            if is_negative(score.fields.read("user_feedback")):
+                run.totals.negative_feedback = True
+            result = _evaluation(score.holder.span_id, score.fields)
+            # Some libraries send one result both as an event and as a log record.
+            if result and places.setdefault(msgspec.structs.astuple(result), score.place) == score.place:
+                result.by_judge = BY_JUDGE in score.attributes
+                if len(names) < MAX_EVALUATION_NAMES:
+                    names.add(result.name)
+                elif result.name not in names:
+                    result.name = UNNAMED
+                run.index.evaluations.append(result)
+
+
+def _evaluation(span_id: bytes, fields: Fields) -> Evaluation | None:
+    score, label = score_in(fields), as_word(fields.read("eval_label"))
+    name = as_name(fields.read("eval_name")) or UNNAMED
+    score = score if score is not None and abs(score) <= MAX_SCORE else None
+    if VERDICTS.get(label) in ("pass", "fail"):
+        return Evaluation(span_id, name, score, VERDICTS[label] == "pass", has_label=True)
+    return None if score is None else Evaluation(span_id, name, score, score >= DEFAULT_THRESHOLD)
+
+
+def score_in(fields: Fields) -> float | None:
+    value = fields.read("eval_score")
+    return float(value) if isinstance(value, bool) else as_number(value)
+
+
+def is_negative(feedback: Value) -> bool:
+    if feedback is None:
+        return False
+    number = as_number(feedback)
+    if number is not None:
+        return number <= 0
+    return as_flag(feedback) is False or VERDICTS.get(as_word(feedback)) == "negative_feedback"

@@ -1,14 +1,13 @@
 """Reads the OTLP files named on a command line, with a progress bar on a terminal."""
 
-import io
 import sys
 from collections.abc import Iterator
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
-from typing import cast
+from typing import Any
 
 from rich.console import Console
-from rich.progress import BarColumn, DownloadColumn, Progress, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
 
 from collector_svc.otlp.files import read_requests
 from collector_svc.otlp.fragments import Received
@@ -35,34 +34,22 @@ def _size(path: Path) -> int | None:
 
 
 def _read(paths: list[Path], sizes: list[int | None]) -> Iterator[Received]:
-    columns = (
-        TextColumn("{task.fields[items]:,} spans and logs"),
-        BarColumn(),
-        DownloadColumn(),
-        TimeRemainingColumn(),
-    )
-    progress = Progress(
-        *columns,
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
-    )
-    with progress:
+    columns = "{task.fields[items]:,} spans and logs", BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    screen, is_hidden = Console(stderr=True), not sys.stderr.isatty()
+    with Progress(
+        *columns, console=screen, transient=True, redirect_stdout=False, disable=is_hidden
+    ) as progress:
         bar = progress.add_task("", total=None if None in sizes else sum(filter(None, sizes)), items=0)
         done = items = 0
         for path, size in zip(paths, sizes, strict=True):
-            is_piped = path == _STANDARD_INPUT
-            with (
-                nullcontext(cast(io.BufferedReader, sys.stdin.buffer))
-                if is_piped
-                else path.open("rb") as stream
-            ):
-                start = done
-                for received in read_requests(stream, "standard input" if is_piped else str(path)):
-                    done, items = (
-                        start + stream.tell() if size else done + received.size,
-                        items + received.accepted,
-                    )
+            name, start = "standard input" if path == _STANDARD_INPUT else str(path), done
+            with _opened(path) as stream:
+                for received in read_requests(stream, name):
+                    done = start + stream.tell() if size else done + received.size
+                    items += received.accepted
                     progress.update(bar, completed=done, items=items)
                     yield received
+
+
+def _opened(path: Path) -> AbstractContextManager[Any]:
+    return nullcontext(sys.stdin.buffer) if path == _STANDARD_INPUT else path.open("rb")

@@ -61,9 +61,8 @@ class ConsoleSettings(Section):
     @model_validator(mode="after")
     def _tells_users_apart(self) -> Self:
         tokens = [each.token for each in self.users if each.token]
-        if len({each.name.casefold() for each in self.users}) < len(self.users) or len(set(tokens)) < len(
-            tokens
-        ):
+        names = {each.name.casefold() for each in self.users}
+        if len(names) < len(self.users) or len(set(tokens)) < len(tokens):
             raise ValueError("two users have the same name or the same token")
         if len(tokens) < len(self.users) and not self.proxy:
             raise ValueError("each user needs a token, since there is no proxy")

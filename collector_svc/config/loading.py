@@ -9,6 +9,8 @@ from collector_svc.config.collector_names import advice_for, changes_without_pip
 from collector_svc.config.console import ConsoleSettings
 from collector_svc.config.model import Config, ServiceSettings
 from collector_svc.dialects.settings import DialectSettings
+from collector_svc.exporters.archive import ArchiveSettings
+from collector_svc.exporters.file import FileSettings
 from collector_svc.exporters.protocol import ExporterSettings
 from collector_svc.exporters.types import ALIASES, TYPES
 from collector_svc.genai.tags import Tag
@@ -240,15 +242,12 @@ def _check_destinations(config: Config, file: YamlFile) -> None:
                 file.note(
                     at, f"this service also reads {min(looping)}, so data would loop; name another topic"
                 )
-        path = getattr(exporter, "path", None)
-        if (
-            path
-            and paths.setdefault(place := getattr(exporter, "database", None) or path.resolve(), name) != name
-        ):
-            file.note(
-                at,
-                f"writes to the same {'path' if isinstance(place, Path) else 'database'} as {paths[place]}",
-            )
+        if isinstance(exporter, FileSettings | ArchiveSettings):
+            place = getattr(exporter, "database", None) or exporter.path.resolve()
+            if (first := paths.setdefault(place, name)) != name:
+                file.note(
+                    at, f"writes to the same {'path' if isinstance(place, Path) else 'database'} as {first}"
+                )
     sizes = sum(exporter.outbox_size or 0 for exporter in config.exporters.values())
     if sizes > config.service.limits.outboxes:
         file.note(("exporters",), _OUTBOXES_TOO_LARGE)
@@ -264,7 +263,6 @@ def _check_group_by(config: Config, file: YamlFile) -> None:
             f"{key} would become a metric label, but the field schema hides it. Tag it under "
             f"processors.redaction.fields as `{key}: retain`, or as `{key}: hash` if it names a person",
         )
-    has_tenants = config.has_tenants
     for name, exporter in config.exporters.items():
         # Spend that is recorded without its team can never be attributed afterwards.
         for key, tagged in config.groups_hidden_from(name).items():
@@ -276,11 +274,8 @@ def _check_group_by(config: Config, file: YamlFile) -> None:
                     f"spend is attributed by {key}, but the policy of this exporter hides it. "
                     f"Tag it under processors.{exporter.redaction}.fields as `{key}: retain`, or as `{key}: hash`",
                 )
-        if (
-            has_tenants
-            and RUNS in exporter.payloads
-            and config.schema(exporter.redaction).tag_of(TENANT).hidden_by_user
-        ):
+        hides_tenants = config.has_tenants and config.schema(exporter.redaction).tag_of(TENANT).hidden_by_user
+        if hides_tenants and RUNS in exporter.payloads:
             file.note(
                 ("exporters", name), f"its policy hides {TENANT}, by which it keeps tenants' runs apart"
             )

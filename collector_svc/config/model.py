@@ -99,10 +99,8 @@ class Config:
 
     @property
     def has_tenants(self) -> bool:
-        return (
-            bool(self.tenants)
-            or any(each.trust_tenant for each in self.protocols.values())
-            or bool(self.kafka and self.kafka.trust_tenant)
+        return bool(self.tenants) or any(
+            each and each.trust_tenant for each in (*self.protocols.values(), self.kafka)
         )
 
     @property
@@ -128,7 +126,7 @@ class Config:
     def destinations(self) -> list[Destination]:
         destinations = []
         for name, each in self.exporters.items():
-            genai_only, is_archive = each.spans == "genai", name in self.archives
+            is_genai, is_archive = each.spans == "genai", name in self.archives
             sampling = each.sampling if each.sampling in self.samplings else SAMPLING
             share = each.probability if isinstance(each, JudgeSettings) else 0.0
             route = Route(
@@ -136,7 +134,7 @@ class Config:
                 each.redaction,
                 each.payloads,
                 each.when,
-                genai_only,
+                is_genai,
                 is_archive,
                 sampling,
                 share,

@@ -77,9 +77,8 @@ def _conditions(visit: Visit, session: Session) -> Iterator[str]:
         yield f"cost >= {given['min_cost'].lstrip('$')}"
     if "person" in given:
         yield f"list_has_any(identities, {listed(_spellings(session, given['person'].split()))})"
-    if (
-        "by" in given and "value" in given
-    ):  # a row of the report on spend, which goes by the time of each call
+    # A row of the report on spend goes by the time of each call.
+    if "by" in given and "value" in given:
         group, values = spend_grouping_sql(session, given["by"]), [given["value"]]
         values = _spellings(session, values) if given["by"] == "actor" else values
         calls = f"(SELECT *, false AS is_total FROM calls WHERE {visit.window.sql})"

@@ -17,6 +17,7 @@ from collector_svc.console import report_pages, review_pages, run_pages
 from collector_svc.console.access import SESSION_SECONDS, Access, Person, is_same
 from collector_svc.console.visit import Download, Page, Redirect, TooSlow, Visit
 from collector_svc.inspect.archives import Archive
+from collector_svc.receivers.connections import listen
 from collector_svc.reports.page import templates
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.network import Address
@@ -87,14 +88,9 @@ class Console:
         if _is_forged(request) or not (cookie := self.access.sign_in(given.get("token", ""))):
             return self._html(401, "sign_in.html", None, to=to, has_failed="token" in given)
         response = web.Response(status=303, headers={"Location": to})
-        is_secure = request.headers.get("X-Forwarded-Proto") == "https"
+        name, is_secure = self.access.cookie_name, request.headers.get("X-Forwarded-Proto") == "https"
         response.set_cookie(
-            self.access.cookie_name,
-            cookie,
-            max_age=SESSION_SECONDS,
-            httponly=True,
-            samesite="Lax",
-            secure=is_secure,
+            name, cookie, max_age=SESSION_SECONDS, httponly=True, samesite="Lax", secure=is_secure
         )
         return response
 
@@ -187,10 +183,8 @@ def _written(given: dict[str, str]) -> list[str]:
 
 
 def _is_forged(request: web.Request) -> bool:
-    return request.method == "POST" and request.headers.get("Sec-Fetch-Site", "none") not in (
-        "same-origin",
-        "none",
-    )
+    site = request.headers.get("Sec-Fetch-Site", "none")
+    return request.method == "POST" and site not in ("same-origin", "none")
 
 
 def _is_intended(request: web.Request, person: Person, form_key: str) -> bool:
@@ -215,26 +209,16 @@ async def _static(request: web.Request) -> web.Response:
 async def serve(archive: Archive, default_name: str, announce: Callable[[str], None]) -> None:
     """Until SIGINT or SIGTERM. `default_name` is that of the reviewer, if the config names no users."""
     os.nice(5)  # the service may be on the same cores
-    console, endpoint, stopping = (
-        Console(archive, default_name),
-        archive.config.console.endpoint,
-        asyncio.Event(),
-    )
+    console, endpoint = Console(archive, default_name), archive.config.console.endpoint
+    stopping = asyncio.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         asyncio.get_running_loop().add_signal_handler(number, stopping.set)
     runner = web.AppRunner(console.application(), access_log=None, shutdown_timeout=5)
-    await runner.setup()
     try:
-        try:
-            await web.TCPSite(runner, *endpoint).start()
-        except OSError as error:
-            cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
-            raise UserError(f"cannot listen on {endpoint}: {cause}; set console.endpoint") from None
+        port = (await listen(runner, endpoint, "console.endpoint")).port
         host = "127.0.0.1" if endpoint.host in ("0.0.0.0", "::") else endpoint.host
         token = console.access.fresh_token
-        announce(
-            f"http://{Address(host, runner.addresses[0][1])}/" + (f"sign-in?token={token}" if token else "")
-        )
+        announce(f"http://{Address(host, port)}/" + (f"sign-in?token={token}" if token else ""))
         await stopping.wait()
     finally:
         await runner.cleanup()

@@ -12,6 +12,7 @@ import msgspec
 
 from collector_svc.config.model import Config
 from collector_svc.exporters.file import FileSettings
+from collector_svc.otlp.tenants import split_run_id
 from collector_svc.otlp.values import encode_value
 from collector_svc.record.batches import KINDS, RUNS
 from collector_svc.settings.errors import UserError
@@ -34,7 +35,7 @@ class Copies:
     def __init__(self, config: Config, identities: Collection[str], trace_ids: Collection[str]) -> None:
         """`identities` are as they left: pseudonyms, and the ids themselves for a policy that retains them."""
         self._config = config
-        self._trace_ids = {each.partition("@")[0].encode() for each in trace_ids}
+        self._trace_ids = {split_run_id(each)[0].encode() for each in trace_ids}
         pseudonyms = [each.encode() for each in identities if each.startswith("hash:")]
         self._in_json = [*pseudonyms, *map(msgspec.json.encode, identities)]
         self._in_protobuf = [*pseudonyms, *map(encode_value, identities)]

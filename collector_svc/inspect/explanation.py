@@ -24,7 +24,7 @@ from collector_svc.inspect.run_view import CallExplanation, FieldFate, RunView, 
 from collector_svc.otlp.fragments import Fragment, Received
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.tenants import run_id
-from collector_svc.otlp.values import Value, decode_value, from_message
+from collector_svc.otlp.values import Value, attributes_of, decode_value, from_message
 from collector_svc.pii.known_values import KnownValues
 from collector_svc.pipeline.choice import Choice
 from collector_svc.pipeline.config import Route
@@ -59,6 +59,8 @@ _GUESSES = {
     "region_unpriced": "it was served in a region that may cost more; add a multiplier to your price file",
 }
 _ELSEWHERE = "worked out, or from another record of the call"
+
+_VERBS = {Tag.HASH: "hashed", Tag.REDACT: "redacted", Tag.DROP: "redacted", Tag.OUTLINE: "outlined"}
 Show = Callable[[str, str], str]  # a value as it may be shown, given its key
 
 
@@ -91,33 +93,28 @@ def _of_runs(fragments: list[Fragment], reader: EditingReader) -> Iterator[Fragm
 
 def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iterator[RunView]:
     policy = config.exporters[exporter].redaction
-    pipeline = Pipeline(
-        replace(config.pipeline_config(), routes=[Route(exporter, policy, frozenset(Signal))])
-    )
+    whole = config.pipeline_config()
+    pipeline = Pipeline(replace(whole, routes=[Route(exporter, policy, frozenset(Signal))]))
     redactor = pipeline.router.redactors[policy]
-    choice = Choice(config.pipeline_config().routes)
+    choice = Choice(whole.routes)
     for fragments in runs:
         done, output = RunPass(Task(fragments), pipeline.reader, time.time()), JobOutput()
         pipeline.stages.apply([done])
         run = done.run
         chosen = [route.exporter for route in choice.routes_for(done, run, output.choices)]
-        view = RunView(
-            run_id(run.trace_id.hex(), run.tenant), conclusions_of(decode_decision(done.outcome({}).decision))
-        )
+        decision = decode_decision(done.outcome({}).decision)
+        view = RunView(run_id(run.trace_id.hex(), run.tenant), conclusions_of(decision))
         if exporter not in chosen:
-            view.remarks = [
-                ("routing", f"not sent to this exporter; it goes to {', '.join(chosen) or 'no exporter'}")
-            ]
+            others = ", ".join(chosen) or "no exporter"
+            view.remarks = [("routing", f"not sent to this exporter; it goes to {others}")]
         run.verdict = Verdict(True, "")  # so that a dropped run shows what would leave of it
         editor = redactor.editor(Context(KnownValues(pipeline.router.route(done, run, output)[policy])))
-        span_groups, log_groups = (
-            output.groups[policy, each, run.tenant] for each in (Signal.TRACES, Signal.LOGS)
-        )
+        span_groups = output.groups[policy, Signal.TRACES, run.tenant]
+        log_groups = output.groups[policy, Signal.LOGS, run.tenant]
         spans = [trace_pb2.Span.FromString(item) for group in span_groups for item in group.items]
         logs = [LogRecord.FromString(item) for group in log_groups for item in group.items]
         resources = [
-            trace_pb2.ResourceSpans.FromString(group.resource).resource
-            for group in (*span_groups, *log_groups)
+            trace_pb2.ResourceSpans.FromString(g.resource).resource for g in span_groups + log_groups
         ]
         left: dict[str, list[Value]] = {}
         holders: list[Any] = [*resources, *spans, *(event for span in spans for event in span.events), *logs]
@@ -128,10 +125,8 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
         left["span:status_message"] = [span.status.message for span in spans if span.status.message]
         left["log:body"] = [from_message(log.body) for log in logs if log.HasField("body")]
         view.spans = list(map(_line_of, spans))
-        view.fields = [
-            _fate(redactor, editor, key, values, left)
-            for key, values in sorted(_received_values(run).items())
-        ]
+        came = sorted(_received_values(run).items())
+        view.fields = [_fate(redactor, editor, key, values, left) for key, values in came]
         show = functools.partial(redactor.label, editor=editor)
         view.calls = _explain_calls(run, show, functools.partial(redactor.shown_key, editor=editor))
         yield view
@@ -139,9 +134,8 @@ def explain_runs(config: Config, exporter: str, runs: list[list[bytes]]) -> Iter
 
 def _line_of(span: trace_pb2.Span) -> SpanLine:
     start, end = span.start_time_unix_nano, span.end_time_unix_nano
-    attributes = {pair.key: from_message(pair.value) for pair in span.attributes}
     times = datetime.fromtimestamp(start / 1e9, UTC), max(end - start, 0) / 1e6
-    return SpanLine(span.span_id.hex(), span.parent_span_id.hex(), span.name, *times, attributes)
+    return SpanLine(span.span_id.hex(), span.parent_span_id.hex(), span.name, *times, attributes_of(span))
 
 
 def _received_values(run: Run) -> dict[str, list[Value]]:
@@ -164,13 +158,9 @@ def _fate(
     redactor: Redactor, editor: Editor, key: str, came: list[Value], left: dict[str, list[Value]]
 ) -> FieldFate:
     tagged = redactor.schema.tag_of(key)
-    why = (
-        "no tag"
-        if tagged.rule is None
-        else f"your rule {tagged.rule.pattern}"
-        if tagged.rule.by_user
-        else tagged.tag.value
-    )
+    why = "no tag"
+    if tagged.rule:
+        why = f"your rule {tagged.rule.pattern}" if tagged.rule.by_user else tagged.tag.value
     shown_key = key if key in left else redactor.shown_key(key, editor)
     if not left.get(shown_key):
         return FieldFate(shown_key, "dropped", why, None)
@@ -181,10 +171,7 @@ def _fate(
     outcome = redactor.schema.outcome(tagged.tag)
     if not changed or (outcome is Tag.RETAIN and not originals - set(map(repr, left[shown_key]))):
         return FieldFate(shown_key, "retained", why, left[shown_key][0])
-    verb = {Tag.HASH: "hashed", Tag.REDACT: "redacted", Tag.DROP: "redacted", Tag.OUTLINE: "outlined"}.get(
-        outcome, "masked"
-    )
-    return FieldFate(shown_key, verb, why, changed[0])
+    return FieldFate(shown_key, _VERBS.get(outcome, "masked"), why, changed[0])
 
 
 def _explain_calls(run: Run, show: Show, show_key: Callable[[str], str]) -> list[CallExplanation]:
@@ -194,15 +181,10 @@ def _explain_calls(run: Run, show: Show, show_key: Callable[[str], str]) -> list
         facts = span.facts
         if facts.cost is None and not facts.unpriced:
             continue
-        sources = _sources(span, bodies.get(span.span_id))
-        counts = [
-            (
-                name,
-                count,
-                "#".join(map(show_key, sources[name].split("#"))) if name in sources else _ELSEWHERE,
-            )
-            for name, count in (facts.usage.counts() if facts.usage else {}).items()
-        ]
+        found = _sources(span, bodies.get(span.span_id))
+        sources = {name: "#".join(map(show_key, at.split("#"))) for name, at in found.items()}
+        usage = facts.usage.counts() if facts.usage else {}
+        counts = [(name, count, sources.get(name, _ELSEWHERE)) for name, count in usage.items()]
         name, model = show("span:name", span.name), show("gen_ai.request.model", facts.model)
         note = _note(span, facts, show_key)
         explained.append(CallExplanation(name, facts.evidence == LOGGED, model, facts.cost, counts, note))
@@ -228,10 +210,8 @@ def _note(span: Span, facts: Facts, show_key: Callable[[str], str]) -> str:
     if facts.unpriced == "unknown_model":
         return "Unpriced: no price is known for this model from this provider. Add it to your price file."
     if not facts.unpriced:
-        return (
-            "The cost is the one that the record reports."
-            if span.added["collector.cost.source"] == "reported"
-            else ""
+        return "The cost is the one that the record reports." * (
+            span.added["collector.cost.source"] == "reported"
         )
     read = {each.key for places in span.fields.layout.locations.values() for each in places}
     unread = {key: value for key, value in span.attributes.to_dict().items() if key not in read}

@@ -118,15 +118,10 @@ class Offline:
         destination = Destination(replace(route, payloads=payloads))
         self._directory = tempfile.TemporaryDirectory(prefix="collector-svc-")
         keys, now = Keys(Key("scratch", secrets.token_bytes(32))), time.time()
+        find = config.find_archived if summaries else lambda response_ids: {}
+        directory = Path(self._directory.name)
         self._core = InProcess(
-            config,
-            [destination],
-            Path(self._directory.name),
-            keys,
-            self.registry,
-            lambda: now,
-            config.find_archived if summaries else lambda response_ids: {},
-            workers=0,
+            config, [destination], directory, keys, self.registry, lambda: now, find, workers=0
         )
         self._rules = RuleWatch(lambda: routes, self.registry)
         self._ruled = [each.exporter for each in routes if each.when]

@@ -59,13 +59,8 @@ def _patterns(policies: Iterable[RedactionSettings]) -> list[str]:
     for policy in policies:
         schema = Schema(policy)
         patterns |= {*policy.own_fields, *(rule.pattern for rule in schema.of_files.rules)}
-        patterns |= {f"metadata{PATH_MARK}{key}" for key in schema.bag_tags}
-        patterns |= {
-            f"{start}{key}"
-            for each in policy.libraries
-            for start in each.bag_prefixes
-            for key in schema.bag_tags
-        }
+        prefixes = (start for each in policy.libraries for start in each.bag_prefixes)
+        patterns |= {start + key for start in (f"metadata{PATH_MARK}", *prefixes) for key in schema.bag_tags}
     return [*sorted(patterns), UNTAGGED]
 
 
@@ -127,12 +122,9 @@ def changes(old: Policies, new: Policies) -> Iterator[Change]:
             ("phrases", set(previous.templates), set(policy.templates)),
         ):
             if had != has:
+                is_more = bool(has - had)
                 yield Change(
-                    destination,
-                    f"({name})",
-                    "",
-                    "more words" if has - had else "fewer words",
-                    bool(has - had),
+                    destination, f"({name})", "", "more words" if is_more else "fewer words", is_more
                 )
 
 

@@ -26,7 +26,7 @@ from collector_svc.otlp.limits import BadRequest, Sizes, TooLarge
 from collector_svc.otlp.points import Splitter
 from collector_svc.otlp.records import REMOTE_PARENT
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.tenants import TENANT_BYTES, tenant_of, with_tenant, without_tenant
+from collector_svc.otlp.tenants import TENANT_BYTES, split_run_id, tenant_of, with_tenant, without_tenant
 from collector_svc.otlp.trimming import MOST_WEIGHT_A_BYTE, trim
 
 MAX_ORIGIN_BYTES = 256 * 1024
@@ -40,7 +40,7 @@ _FOR_FILES = Sizes.within(8 * 1024**3)
 
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
 
-SUMMARISED = "collector.summarised"  # on a resource; see `pipeline.summaries.mark`
+SUMMARISED = "collector.summarised"  # on a resource; see `SummarisedMark`
 _SUMMARISED = SUMMARISED.encode()
 
 SECRETS_DIFFER = "secrets_differ"
@@ -79,9 +79,8 @@ class Fragment(msgspec.Struct, array_like=True, gc=False):
     groups: list[Group]
     root: Root = Root.NONE
     response_id: bytes = b""  # of a sought score
-    kept_by: tuple[
-        str, ...
-    ] = ()  # in place of items: the sampling policies that kept a run which links to this one
+    # In place of items: the sampling policies that kept a run which links to this one.
+    kept_by: tuple[str, ...] = ()
     tenant: str = ""  # as its resources say
 
 
@@ -111,17 +110,9 @@ def run_name(signal: Signal, trace_id: bytes, group: Group, tenant: str) -> byte
 
 def link_notices(run_id: str, policies: list[str]) -> list[Fragment]:
     """One for each name that the run may have."""
-    trace_id, _, tenant = run_id.partition("@")
-    return [
-        Fragment(
-            Signal.TRACES,
-            bytes.fromhex(trace_id),
-            [Group(mark, b"", [])],
-            kept_by=tuple(policies),
-            tenant=tenant,
-        )
-        for mark in (b"", _SUMMARISED)
-    ]
+    trace_id, tenant = split_run_id(run_id)
+    notice = Fragment(Signal.TRACES, bytes.fromhex(trace_id), [], kept_by=tuple(policies), tenant=tenant)
+    return [msgspec.structs.replace(notice, groups=[Group(mark, b"", [])]) for mark in (b"", _SUMMARISED)]
 
 
 def split_request(

@@ -38,15 +38,10 @@ _OTHER_NAMES = {
     },
 }
 _RANGES = {
-    Field.TYPE_INT64: range(-(2**63), 2**63),
-    Field.TYPE_SFIXED64: range(-(2**63), 2**63),
-    Field.TYPE_UINT64: range(2**64),
-    Field.TYPE_SINT32: range(-(2**31), 2**31),
-    Field.TYPE_FIXED64: range(2**64),
-    Field.TYPE_UINT32: range(2**32),
-    Field.TYPE_FIXED32: range(2**32),
-    Field.TYPE_INT32: range(-(2**31), 2**31),
-    Field.TYPE_ENUM: range(-(2**31), 2**31),
+    **dict.fromkeys((Field.TYPE_INT64, Field.TYPE_SFIXED64), range(-(2**63), 2**63)),
+    **dict.fromkeys((Field.TYPE_UINT64, Field.TYPE_FIXED64), range(2**64)),
+    **dict.fromkeys((Field.TYPE_INT32, Field.TYPE_SINT32, Field.TYPE_ENUM), range(-(2**31), 2**31)),
+    **dict.fromkeys((Field.TYPE_UINT32, Field.TYPE_FIXED32), range(2**32)),
 }
 MAX_CACHED_PAIR_BYTES = 4 * 1024 * 1024
 _LONGEST_CACHED = 256
@@ -179,13 +174,9 @@ def _one_value(field: Any) -> Encode:
 def _pair(document: Any) -> bytes:
     """After its length. Most of a request is attributes, and most attributes repeat."""
     if len(document) == 2 and type(value := document.get("value")) is dict and len(value) == 1:
-        for kind, given in value.items():
-            if (
-                type(given) is str
-                and len(given) <= _LONGEST_CACHED
-                and type(key := document.get("key")) is str
-            ):
-                return _pairs[key, kind, given]
+        ((kind, given),), key = value.items(), document.get("key")
+        if type(given) is str and len(given) <= _LONGEST_CACHED and type(key) is str:
+            return _pairs[key, kind, given]
     return delimited(b"", encode_message(KeyValue.DESCRIPTOR, document))
 
 

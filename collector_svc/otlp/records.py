@@ -25,16 +25,8 @@ _NO_STATUS = Status()
 
 WARN, ERROR = 13, 17
 # For a record that gives its severity only as a word.
-_SEVERITIES = {
-    "TRACE": 1,
-    "DEBUG": 5,
-    "INFO": 9,
-    "WARN": 13,
-    "WARNING": 13,
-    "ERROR": 17,
-    "FATAL": 21,
-    "CRITICAL": 21,
-}
+_SEVERITIES = {"TRACE": 1, "DEBUG": 5, "INFO": 9, "WARN": WARN, "ERROR": ERROR, "FATAL": 21}
+_SEVERITIES |= {"WARNING": WARN, "CRITICAL": 21}
 Pairs = Iterable[bytes]  # from `values.listed_pair`
 # The fields that every span has are packed by hand, each after its tag, which is faster than filling a message.
 _pack_ids: Final = struct.Struct("2s16s2s8s").pack

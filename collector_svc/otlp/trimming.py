@@ -14,6 +14,7 @@ from collector_svc.otlp.limits import HIDDEN, TooLarge
 from collector_svc.otlp.values import Pair, encode_value
 from collector_svc.otlp.views import SpanView
 from collector_svc.otlp.wire import delimited, fields_of, read_varint, varint
+from collector_svc.structs import Mutable
 
 PART_WEIGHT = 128
 # The shortest part has two bytes, so an item this many times under the limit need not be looked at.
@@ -26,14 +27,14 @@ _HIDDEN_VALUE = encode_value(HIDDEN)
 _HIDDEN_KEY = delimited(b"\x0a", HIDDEN.encode())
 
 
-class _Leaf:
+class _Leaf(Mutable):
     """A field that stays or is hidden whole."""
 
-    __slots__ = ("content", "field", "is_hidden", "weight", "whole")
-
-    def __init__(self, field: Any, whole: memoryview, content: memoryview, weight: float) -> None:
-        self.field, self.whole, self.content, self.weight = field, whole, content, weight
-        self.is_hidden = False
+    field: Any
+    whole: memoryview
+    content: memoryview
+    weight: float
+    is_hidden: bool = False
 
 
 # A field as it is to be written, one that may yet be hidden, or a message with its tag.
@@ -62,8 +63,7 @@ def keep_last_events(span: bytes, most: int) -> bytes:
         entries, counter = getattr(view, name), f"dropped_{name}_count"
         setattr(view, counter, min(getattr(view, counter) + max(len(entries) - most, 0), 2**32 - 1))
         del entries[:-most]
-    encoded: bytes = view.SerializeToString()
-    return encoded
+    return bytes(view.SerializeToString())
 
 
 def keep_attributes(span: bytes, pairs: list[Pair]) -> bytes:
@@ -71,8 +71,7 @@ def keep_attributes(span: bytes, pairs: list[Pair]) -> bytes:
     dropped = view.dropped_attributes_count + len(view.attributes) - len(pairs)
     view.dropped_attributes_count = min(dropped, 2**32 - 1)
     view.attributes[:] = pairs
-    encoded: bytes = view.SerializeToString()
-    return encoded
+    return bytes(view.SerializeToString())
 
 
 class _LeafFinder:

@@ -258,15 +258,8 @@ class Assembler:
             stored = run.fragments[count]
             items, size, count = items + stored.items, size + stored.size, count + 1
         if count < len(run.fragments):
-            rest = OpenRun(
-                run.key,
-                run.opened,
-                run.fragments[count:],
-                run.items - items,
-                run.size - size,
-                "size",
-                run.due,
-            )
+            rest = OpenRun(run.key, run.opened, run.fragments[count:], cause="size", due=run.due)
+            rest.items, rest.size = run.items - items, run.size - size
             run.fragments, run.items, run.size = run.fragments[:count], items, size
             self._open[run.key] = rest
             self._ready[run.key % len(self._ready)].add(rest)

@@ -41,12 +41,9 @@ class Forwarding:
 
     def _addressed(self, score: Score, record: bytes, group: Group) -> Fragment:
         fragment = Fragment(Signal.LOGS, self._run.trace_id, [group], tenant=self._run.tenant)
-        link = self._link_for(score)
-        if link:
-            fragment.trace_id, record = (
-                link.trace_id,
-                scores.addressed(record, link.trace_id, link.span_id, scores.LINK),
-            )
+        if link := self._link_for(score):
+            fragment.trace_id = link.trace_id
+            record = scores.addressed(record, link.trace_id, link.span_id, scores.LINK)
         elif response_id := self._response_of(score):
             fragment.root, fragment.response_id = Root.SOUGHT, response_id
         else:  # it only shares its span with a score that leaves
@@ -77,10 +74,8 @@ class Forwarding:
 
 def _as_log_record(score: Score, span: Span) -> bytes:
     """Its attributes keep their keys, and so their tags."""
-    fields = (
-        *_COPIED,
-        *(() if score.place == "span" and span.facts.kind in MODEL_KINDS else ["response_id"]),
-    )
+    is_the_call = score.place == "span" and span.facts.kind in MODEL_KINDS
+    fields = _COPIED if is_the_call else (*_COPIED, "response_id")
     keys = {scores.EXPLANATION, *(key for field in fields for key in score.fields.keys(field))}
     pairs = [
         score.attributes.pairs[at] for key, at in score.attributes.shape.positions.items() if key in keys

@@ -78,12 +78,8 @@ class History(msgspec.Struct, array_like=True, gc=False):
         """`found` is by policy, and is empty if the run was not redacted."""
         facts = self.facts + [span.facts for span in run.records]
         ids = b"".join([self.other_ids, *other_ids, *(old.span_id for old in facts[:-MAX_FACTS])])
-        history = History(
-            facts[-MAX_FACTS:],
-            ids[-MAX_IDS * _ID_BYTES :],
-            self.personal,
-            self.personal_by_policy,
-            self.left_out,
+        history = msgspec.structs.replace(
+            self, facts=facts[-MAX_FACTS:], other_ids=ids[-MAX_IDS * _ID_BYTES :]
         )
         if found:
             kept = {policy: _worth_keeping(found[policy]) for policy in sorted(found)}

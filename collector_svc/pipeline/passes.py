@@ -76,9 +76,8 @@ class RunPass:
         self.new, self.resent = _NO_ITEMS.copy(), _NO_ITEMS.copy()  # how many, by signal
         self._other_ids: list[bytes] = []
         self._untraced_calls: list[tuple[Span, Group]] = []
-        self._requests: dict[
-            int, int
-        ] = {}  # for each log record outside any trace, by `id`: its fragment's number
+        # For each log record outside any trace, by `id`: its fragment's number.
+        self._requests: dict[int, int] = {}
         self._scored_logs: dict[int, bytes] = {}  # by `id`, encoded
         self._kept_by: set[str] = set()
         self.run = run = Run.empty(self._now)

@@ -62,10 +62,7 @@ class Pipeline:
                 view.may_find_route = self.router.choice.has_news(view)
         output = JobOutput()
         done = {each: None if each.needs_parked else self._finish(each, output) for each in passes}
-        outcomes, unfinished = (
-            list(map(done.get, read)),
-            [at for at, each in enumerate(read) if each not in done],
-        )
+        unfinished = [at for at, each in enumerate(read) if each not in done]
         for part in parts:
             for view in (part, *part.others):
                 self.router.route(view, view.run, output)
@@ -79,15 +76,8 @@ class Pipeline:
         for choice, count in output.choices.items():
             output.meter.add(CHOICES, choice, count)
         readings += report(by_series([output.meter]))
-        result = Result(
-            outcomes,
-            self._routes,
-            output.batches(),
-            +output.tally,
-            readings,
-            +claimed,
-            sorted(output.untagged),
-        )
+        outcomes, untagged = list(map(done.get, read)), sorted(output.untagged)
+        result = Result(outcomes, self._routes, output.batches(), +output.tally, readings, +claimed, untagged)
         result.withheld, result.released, result.unfinished = +output.withheld, +output.released, unfinished
         result.billed = self.stages.responses.used
         result.calls, result.linked = _calls_by_response(finished), output.linked
@@ -170,10 +160,8 @@ def _calls_by_response(runs: list[Run]) -> dict[int, bytes]:
         for span in run.index.model_spans:
             facts = span.facts
             if facts.call_id and facts.repeat != OTHER_RUN:
-                key, span_id = (
-                    response_key(facts.call_id, run.tenant),
-                    facts.parent_id if facts.evidence == LOGGED else facts.span_id,
-                )
+                key = response_key(facts.call_id, run.tenant)
+                span_id = facts.parent_id if facts.evidence == LOGGED else facts.span_id
                 if facts.is_call or key not in calls:
                     calls[key] = run.trace_id + span_id
     return calls

@@ -40,9 +40,7 @@ class JobOutput:
         self.released: Counter[tuple[str, str]] = Counter()  # those of earlier passes that now leave
         self.tally: Counter[tuple[str, Signal, str]] = Counter()  # as in `Result`
         self.linked: dict[str, list[str]] = {}
-        self.lines: defaultdict[tuple[str, str, str], list[bytes]] = defaultdict(
-            list
-        )  # of answers and scores
+        self.lines = defaultdict[tuple[str, str, str], list[bytes]](list)  # of answers and scores
         self.choices = Choices()
         self.untagged: set[str] = set()
         self.hidden: Counter[tuple[str, str]] = Counter()  # by action and entity
@@ -81,11 +79,9 @@ class Router:
             for name in sorted({DEFAULT_POLICY, *self._policies})
         }
         group_by = tuple(getattr(config.settings_of("cost"), "group_by", ()))
+        recorded = {route.policy for route in self._routes if RUNS in route.payloads or route.with_records}
         self._recorders = {
-            policy: Recorder(self.redactors[policy], reader.dialect, group_by)
-            for policy in {
-                route.policy for route in self._routes if RUNS in route.payloads or route.with_records
-            }
+            name: Recorder(self.redactors[name], reader.dialect, group_by) for name in recorded
         }
         self._has_summaries = any(RUNS in route.payloads for route in self._routes)
         self._hasher = Hasher(config.keys.current)
@@ -181,9 +177,8 @@ class Router:
         for stream in streams:
             try:
                 if ANSWERS in self._payloads[stream]:
-                    output.lines[stream, ANSWERS, run.tenant] += (
-                        found := self._quality.answer(run, redacted.groups)
-                    )
+                    found = self._quality.answer(run, redacted.groups)
+                    output.lines[stream, ANSWERS, run.tenant] += found
                     if not found:
                         output.meter.add(JUDGE_RESULTS, (streams[stream].exporter, "", "no_answer"))
                 elif SCORES in self._payloads[stream] and done.keep and run.scores and run.trace_id:
@@ -235,9 +230,6 @@ class Router:
     def _add_argument_hashes(self, run: Run) -> None:
         for span in run.spans:
             # One that is there already was made upstream, from arguments that have since been redacted.
-            if (
-                span.facts.kind == TOOL
-                and ARGS_HASH not in span.attributes
-                and (arguments := tool_arguments(span))
-            ):
+            is_wanted = span.facts.kind == TOOL and ARGS_HASH not in span.attributes
+            if is_wanted and (arguments := tool_arguments(span)):
                 span.added[ARGS_HASH] = self._hasher.arguments(arguments)

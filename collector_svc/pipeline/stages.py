@@ -116,12 +116,8 @@ class Stages:
         if (stage, type(error)) not in self._failures_logged:
             self._failures_logged.add((stage, type(error)))
             cause = f": {error}" if isinstance(error, PluginError) else ""
-            logger.error(
-                "The %s processor failed%s. Such runs are kept without its results",
-                stage,
-                cause,
-                exc_info=error,
-            )
+            message = "The %s processor failed%s. Such runs are kept without its results"
+            logger.error(message, stage, cause, exc_info=error)
 
 
 def _keep(run: Run, rule: str) -> None:

@@ -61,9 +61,8 @@ class Result(msgspec.Struct, array_like=True):
     outcomes: list[Outcome | None]
     routes: list[Route]  # those of the config that did the work, which a reload may since have replaced
     batches: dict[str, list[Redacted]]  # by `Route.stream`
-    tally: dict[
-        tuple[str, Signal, str], int
-    ]  # by sampling policy, signal, and DUPLICATE, SAMPLED_OUT or REVIVED
+    # By sampling policy, signal, and DUPLICATE, SAMPLED_OUT or REVIVED.
+    tally: dict[tuple[str, Signal, str], int]
     readings: list[Reading]
     claimed: dict[bytes, int]  # runs counted toward each deployment's first
     untagged: list[str]
@@ -74,9 +73,8 @@ class Result(msgspec.Struct, array_like=True):
     calls: dict[int, bytes] = {}  # by the key of its response: a call's trace id, and then its span id
     forwarded: list[Fragment] = []  # scores on their way to other runs; they are not redacted
     copied: int = 0  # how many of those are new log records, made from spans
-    linked: dict[
-        str, list[str]
-    ] = {}  # for the id of each run that a kept run links to, the policies that kept it
+    # For the id of each run that a kept run links to, the policies that kept it.
+    linked: dict[str, list[str]] = {}
 
 
 class Started(msgspec.Struct, array_like=True):

@@ -30,9 +30,8 @@ BUILT_IN_RULES = (
 
 VIOLATIONS = FAMILIES["collector_violations_total"]
 
-_Broken = dict[
-    str, Facts | None
-]  # each rule, with the span at which it broke unless it is about the whole run
+# Each rule, with the span at which it broke unless it is about the whole run.
+_Broken = dict[str, Facts | None]
 
 
 def _off(given: object) -> object:
@@ -215,10 +214,7 @@ class Invariants:
             ratio = run.totals.retrievals / calls if calls else None
             if ratio is not None and (ratio < least or (most is not None and ratio > most)):
                 broken["retrieval_ratio"] = None
-        if (
-            self._needs_approval
-            and run.totals.tool_calls
-            and (found := _first_unapproved(spans, self._needs_approval))
-        ):
+        needs_approval = self._needs_approval if run.totals.tool_calls else None
+        if needs_approval and (found := _first_unapproved(spans, needs_approval)):
             broken["requires_approval"] = found
         return broken

@@ -91,8 +91,7 @@ class CelRule:
         maps += [span[name] for span in values.get("spans", ()) for name in _MAP_FIELDS if name in span]
         hidden = self._take_hidden(values, maps)
         outcome = _evaluate(self._program, "run", values)
-        if not isinstance(outcome, bool) and not str(outcome).startswith(_MISSING_KEY):
-            run.meter.add(RULE_FAILURES)
+        if _has_failed(outcome, run):
             return Judgement(False, FAILED)
         if hidden and (needs.sees_absence or not isinstance(outcome, bool)):
             return Judgement(False, HIDDEN, min(hidden & (needs.spelled | needs.fields), default=""))
@@ -164,6 +163,13 @@ def _evaluate(program: Any, variable: str, values: dict[str, Any]) -> object:
         return str(error)
 
 
+def _has_failed(outcome: object, run: Run) -> bool:
+    """A failure is counted. A missing key is none."""
+    if has_failed := not isinstance(outcome, bool) and not str(outcome).startswith(_MISSING_KEY):
+        run.meter.add(RULE_FAILURES)
+    return has_failed
+
+
 class SpanRule:
     """It does not match a span that lacks a key which it reads."""
 
@@ -173,9 +179,7 @@ class SpanRule:
 
     def matches(self, span: Span, run: Run) -> bool:
         outcome = self.evaluate(span.facts, span)
-        if not isinstance(outcome, bool) and not str(outcome).startswith(_MISSING_KEY):
-            run.meter.add(RULE_FAILURES)
-        return outcome is True
+        return not _has_failed(outcome, run) and outcome is True
 
     def evaluate(self, facts: Facts, span: Span | None) -> object:
         values = run_object.span_object(facts, span, self._needs.span_fields, self._needs.keys)

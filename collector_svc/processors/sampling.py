@@ -222,8 +222,13 @@ class Sampling:
             # Not keyed, so that sidecars agree whatever their secrets. The digest never leaves.
             chance = int.from_bytes(hashlib.blake2b(session.encode(), digest_size=7).digest())
             return Verdict(chance >= threshold, rule, threshold, by_session=True)
-        state = next((span.trace_state for span in run.spans if "rv:" in span.trace_state), "")
-        return Verdict(randomness(run.trace_id, state) >= threshold, rule, threshold)
+        return Verdict(chance_of(run) >= threshold, rule, threshold)
+
+
+def chance_of(run: Run) -> int:
+    return randomness(
+        run.trace_id, next((span.trace_state for span in run.spans if "rv:" in span.trace_state), "")
+    )
 
 
 def _label(run: Run, verdict: Verdict) -> None:

@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import math
-import os
 import resource
 import socket
 import ssl
@@ -29,19 +28,16 @@ _FILES_FOR_EACH = 5
 
 
 def bind(address: Address, purpose: str) -> socket.socket:
-    try:
-        family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
-        listener = socket.socket(family)
+    family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
+    with contextlib.ExitStack() as undo:
         try:
+            listener = undo.enter_context(socket.socket(family))
             listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             listener.bind(address)
             listener.listen(1024)
-        except OSError:
-            listener.close()
-            raise
-    except OSError as error:
-        cause = error.strerror if isinstance(error, socket.gaierror) else os.strerror(error.errno or 0)
-        raise UserError(f"cannot listen on {address} for {purpose}: {cause}") from None
+        except OSError as error:
+            raise UserError(f"cannot listen on {address} for {purpose}: {error.strerror}") from None
+        undo.pop_all()
     return listener
 
 

@@ -98,12 +98,10 @@ class GrpcReceiver:
         async def export(_: Any, context: Any) -> bytes:
             headers = context.invocation_metadata() if self._settings.auth else ()
             token = next((value for key, value in headers if key == "authorization"), "") if headers else ""
-            return _send(
-                context,
-                await self._admission.answer(
-                    "grpc", self._settings, token, lambda _: self._read(signal, context)
-                ),
+            reply = await self._admission.answer(
+                "grpc", self._settings, token, lambda _: self._read(signal, context)
             )
+            return _send(context, reply)
 
         return export
 

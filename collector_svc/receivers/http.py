@@ -116,20 +116,15 @@ class HttpReceiver:
 
     def _cors_headers(self, request: web.BaseRequest) -> dict[str, str]:
         cors = self._settings.cors if isinstance(self._settings, Http) else None
-        if not (
-            cors
-            and (origin := request.headers.get("Origin", "")).isascii()
-            and origin
-            and cors.allows(origin)
-        ):
+        origin = request.headers.get("Origin", "")
+        if not (cors and origin and origin.isascii() and cors.allows(origin)):
             return {}
         asked = request.headers.get("Access-Control-Request-Headers", "")
+        # A beacon always asks for credentials, which would lend a client certificate to any page at all.
+        is_exposed = self._settings.tls and cors.allows("https://any.invalid")
         return {
             "Access-Control-Allow-Origin": origin,
-            # A beacon always asks for this. It would lend a client certificate to any page at all.
-            "Access-Control-Allow-Credentials": "false"
-            if self._settings.tls and cors.allows("https://any.invalid")
-            else "true",
+            "Access-Control-Allow-Credentials": "false" if is_exposed else "true",
             "Access-Control-Allow-Methods": "POST",
             "Access-Control-Allow-Headers": asked if asked.isascii() else "",
             "Access-Control-Expose-Headers": "Retry-After",

@@ -76,10 +76,8 @@ class KafkaReceiver:
             }
         )
         signals = {topic: Signal(name) for name, topic in settings.topics.items() if name in settings.signals}
-        owner, largest = (
-            None if settings.trust_tenant else "",
-            self._admission.within_limits(_LARGEST_MESSAGE),
-        )
+        owner = None if settings.trust_tenant else ""
+        largest = self._admission.within_limits(_LARGEST_MESSAGE)
         try:
             consumer.subscribe(
                 list(signals),

@@ -8,7 +8,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from collector_svc.calls.index import MAX_SCORE
+from collector_svc.calls.scores import MAX_SCORE
 from collector_svc.otlp import scores
 from collector_svc.otlp.limits import BadRequest, TooLarge
 from collector_svc.otlp.values import Value

@@ -43,27 +43,13 @@ def budgets(session: Session, window: Window, given: list[Budget]) -> Section:
         spent = _by_value(session, key, month, recent)
         for budget in (each for each in given if each.key == key):
             # The label is a pseudonym if the key is hashed, under whichever secret was then in use.
-            names = {
-                budget.name,
-                *(Hasher(secret).identity(budget.name) for secret in session.options.keys.all),
-            }
+            names = {budget.name, *(Hasher(each).identity(budget.name) for each in session.options.keys.all)}
             own = [spent.pop(name) for name in names if name in spent]
             usd, lately, unpriced = (sum(column) for column in zip((0, 0, 0), *own, strict=True))
             projected = round(usd + lately * ahead, 6)
             status = "over" if usd > budget.usd else "heading over" if projected > budget.usd else "within"
-            rows.append(
-                (
-                    f"{month.since:%Y-%m}",
-                    key,
-                    budget.name,
-                    budget.usd,
-                    usd,
-                    usd / budget.usd,
-                    projected,
-                    unpriced,
-                    status,
-                )
-            )
+            amounts = budget.usd, usd, usd / budget.usd, projected
+            rows.append((f"{month.since:%Y-%m}", key, budget.name, *amounts, unpriced, status))
         if lost := spent.pop(EXPIRED, (0,))[0]:
             session.warn(
                 f"{show(lost, 'usd')} of the month has expired without its {key}, and is in no budget."

@@ -133,10 +133,5 @@ def _costs_of_a_call(old: Row, new: Row, rates: dict[str, float]) -> list[float]
 
 
 def _figures(row: Row) -> tuple[float, ...]:
-    return (
-        row["input"] / row["calls"],
-        row["cache_read"] / (row["input"] or 1),
-        row["output"] / row["calls"],
-        0,
-        0,
-    )
+    calls = row["calls"]
+    return row["input"] / calls, row["cache_read"] / (row["input"] or 1), row["output"] / calls, 0, 0

@@ -66,13 +66,8 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
     ]
     rows, charts = [], []
     for measure in ["error rate", "negative feedback", *(scores or ["score"]), "cost per run", "latency"]:
-        unit: Unit = (
-            _OF_A_RUN[measure][0]
-            if measure in _OF_A_RUN
-            else "share"
-            if measure.startswith(_FAILED)
-            else "score"
-        )
+        unit: Unit = "share" if measure.startswith(_FAILED) else "score"
+        unit = _OF_A_RUN[measure][0] if measure in _OF_A_RUN else unit
         pair = samples.get((measure, False), _NOTHING), samples.get((measure, True), _NOTHING)
         rows += _rows(measure, unit, (first, second), pair)
         values = [

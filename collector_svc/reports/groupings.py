@@ -88,11 +88,7 @@ def spend_groupings(options: Options) -> dict[str, str]:
 
 def spend_for(session: Session, window: Window, groupings: Iterable[str]) -> str:
     """`Session.spend_within`, for a query that goes by nothing else, and splits the period only at its ends."""
-    columns = {_ALIASES.get(name, name) for name in groupings} - {
-        *KEPT_IN_TOTALS.split(),
-        "day",
-        "week",
-        "month",
-    }
+    in_totals = {*KEPT_IN_TOTALS.split(), "day", "week", "month"}
+    columns = {_ALIASES.get(name, name) for name in groupings} - in_totals
     needs_calls = not columns.isdisjoint((*COLUMNS["calls"], "hour"))
     return session.spend_within(window.since, window.until, None if needs_calls else columns)

@@ -73,17 +73,12 @@ def slo(session: Session, window: Window, objectives: SloSettings) -> Section:
         "GROUP BY 1, 2 ORDER BY 1 DESC, 2 DESC"
     )
     is_judged, _, evaluations, failed_evaluations = sources[0] if sources else (False, False, 0, 0)
+    wrong = "answers that the judge failed" if is_judged else "failed evaluations"
     rows = [
         _row("call latency", f"chat calls over {call_seconds:g} s", calls, slow_calls, objectives.slow),
         _row("run latency", f"runs over {run_seconds:g} s", runs, slow_runs, objectives.slow),
         _row("errors", "runs that end in an error", runs, failed_runs, objectives.errors),
-        _row(
-            "correctness",
-            "answers that the judge failed" if is_judged else "failed evaluations",
-            evaluations,
-            failed_evaluations,
-            objectives.failed_evaluations,
-        ),
+        _row("correctness", wrong, evaluations, failed_evaluations, objectives.failed_evaluations),
         _row("cost", "mean cost of a priced run", priced_runs, cost, objectives.cost_per_run, "usd"),
     ]
     columns: dict[str, Unit] = {
@@ -112,12 +107,5 @@ def _row(
         return name, measures, 0, None, Amount(allowed, unit), None, "no data"
     actual = bad / events
     left = round(1 - actual / allowed, 9) if allowed else None
-    return (
-        name,
-        measures,
-        events,
-        Amount(actual, unit),
-        Amount(allowed, unit),
-        left,
-        "met" if actual <= allowed else "missed",
-    )
+    status = "met" if actual <= allowed else "missed"
+    return name, measures, events, Amount(actual, unit), Amount(allowed, unit), left, status

@@ -47,28 +47,19 @@ class Packets:
         return {
             "trace_id": run.trace_id,
             "scenario": _present(
-                {key: summary[key] for key in ("name", "service", "start_time", "prompt_version", "models")},
+                _of(summary, "name service start_time prompt_version models"),
                 question=exchange and _quote(exchange.question),
             ),
             "expected": expected,
             "observed": _present(
-                {
-                    key: summary[key]
-                    for key in ("error_category", "error_reason", "violations", "scores", "cost")
-                },
+                _of(summary, "error_category error_reason violations scores cost"),
                 recovered=summary["error_recovered"] or None,
                 message=origin and _quote(origin.get("status_message")),
                 tool_calls=dict(tools),
                 answer=exchange and _quote(exchange.answer),
             ),
             "first_divergence": diverged
-            and _present(
-                {
-                    key: diverged[key]
-                    for key in ("span_id", "name", "start_time", "model", "tool_name", "policy_rule")
-                },
-                cause=cause,
-            ),
+            and _present(_of(diverged, "span_id name start_time model tool_name policy_rule"), cause=cause),
             "next_action": _next_action(cause, summary["error_reason"] if cause == category else None),
         }
 
@@ -134,3 +125,7 @@ def _quote(text: str | None) -> str | None:
 
 def _present(fields: Row, **more: Any) -> Row:
     return {key: value for key, value in (fields | more).items() if value not in (None, [], {})}
+
+
+def _of(row: Row, keys: str) -> Row:
+    return {key: row[key] for key in keys.split()}

@@ -10,7 +10,7 @@ import msgspec
 from collector_svc.answers.exchanges import Exchange, exchange_of, why_no_content
 from collector_svc.answers.judged import judged_exchange
 from collector_svc.answers.requests import ChatMessage, with_tools_paired
-from collector_svc.calls.index import DEFAULT_THRESHOLD
+from collector_svc.calls.scores import DEFAULT_THRESHOLD
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.exporters.chat_api import ChatFailure
 from collector_svc.exporters.judge.grading import Grade
@@ -18,6 +18,7 @@ from collector_svc.genai.coerce import as_text
 from collector_svc.record.stored_run import Row, StoredRun
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
+from collector_svc.settings.yaml_file import read_within
 
 MAX_BYTES = 1024 * MIB
 MOST_FAILURES_IN_A_ROW = 5
@@ -90,27 +91,21 @@ class Example(msgspec.Struct):
 
 def read_dataset(path: Path, model: str | None) -> list[Example]:
     """All of it is checked before anything is sent, since each request costs money."""
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise UserError(f"{path} is over {MAX_BYTES // MIB:,} MiB; divide it")
+    data = read_within(path, MAX_BYTES, "divide it")
     try:
         lines = data.decode("utf-8-sig").replace("\r", "\n" if b"\n" not in data else "").split("\n")
     except UnicodeDecodeError:
         raise UserError(f"{path} is not UTF-8; save it as that") from None
     examples = []
     for number, line in enumerate(lines, 1):
+        if not line.strip():
+            continue
         try:
-            examples += [msgspec.json.decode(line, type=Example)] if line.strip() else []
+            examples.append(last := msgspec.json.decode(line, type=Example))
         except (msgspec.DecodeError, RecursionError) as error:
-            raise UserError(
-                f"{path}:{number}: expected one JSON object a line, as `review export` writes: {error}"
-            ) from None
-        if (
-            line.strip()
-            and examples[-1].messages
-            and not (model or examples[-1].request_model or examples[-1].model)
-        ):
+            expected = "expected one JSON object a line, as `review export` writes"
+            raise UserError(f"{path}:{number}: {expected}: {error}") from None
+        if last.messages and not (model or last.request_model or last.model):
             raise UserError(f"{path}:{number}: it names no model; give one with --model")
     if not any(each.messages for each in examples):
         raise UserError(f"{path} has no example with an `input` or a `question`")
@@ -157,10 +152,8 @@ def replay_all(
             "masked": example.masked,
             "error": fault,
         }
-        yield (
-            row | {"score": graded and graded.score, "explanation": graded and graded.explanation}
-            if grade
-            else row
-        )
+        if grade:
+            row |= {"score": graded and graded.score, "explanation": graded and graded.explanation}
+        yield row
         if failures == MOST_FAILURES_IN_A_ROW:
             raise UserError(f"stopped after {failures} failures in a row: {fault}")

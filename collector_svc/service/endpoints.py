@@ -30,13 +30,8 @@ class StatusServer:
             self._processes[f"worker-{number}"] = ProcessCollector(pid=pid, registry=None)
         self._not_ready = not_ready
         application = web.Application()
-        application.add_routes(
-            [
-                web.get("/metrics", self._metrics),
-                web.get("/healthz", self._health),
-                web.get("/readyz", self._ready),
-            ]
-        )
+        routes = {"/metrics": self._metrics, "/healthz": self._health, "/readyz": self._ready}
+        application.add_routes(web.get(route, handler) for route, handler in routes.items())
         self._runner = web.AppRunner(application, access_log=None, shutdown_timeout=1)
 
     async def start(self, address: Address) -> Address:

@@ -18,22 +18,15 @@ class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         # Libraries quote requests in their messages, so only the place that spoke is shown.
         ours = record.name.partition(".")[0] == "collector_svc"
-        message = (
-            record.getMessage()
-            if ours
-            else f"{record.name} reported a fault at {record.module}:{record.lineno}"
-        )
+        place = f"{record.module}:{record.lineno}"
+        message = record.getMessage() if ours else f"{record.name} reported a fault at {place}"
         if record.exc_info and (error := record.exc_info[1]):
             frames = traceback.extract_tb(error.__traceback__)[-4:]
             places = " < ".join(
                 f"{os.path.basename(frame.filename)}:{frame.lineno}" for frame in reversed(frames)
             )
             message += f" ({type(error).__name__} at {places})"
-        time = (
-            datetime.fromtimestamp(record.created, UTC)
-            .isoformat(timespec="milliseconds")
-            .replace("+00:00", "Z")
-        )
+        time = f"{datetime.fromtimestamp(record.created, UTC):%Y-%m-%dT%H:%M:%S.%f}"[:-3] + "Z"
         level = record.levelname.lower()
         if self._as_json:
             return msgspec.json.encode({"time": time, "level": level, "message": printable(message)}).decode()

@@ -36,14 +36,19 @@ _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
 def read_source(path: Path) -> bytes:
     noted = _noted.get({})
     noted[path] = b""
+    content = read_within(path, MAX_SOURCE_BYTES, "make it smaller")
+    noted[path] = hashlib.sha256(content).digest()
+    return content
+
+
+def read_within(path: Path, most: int, advice: str) -> bytes:
     try:
         with path.open("rb") as file:
-            content = file.read(MAX_SOURCE_BYTES + 1)
+            content = file.read(most + 1)
     except OSError as error:
         raise UserError(f"cannot read {path}: {error.strerror}") from None
-    if len(content) > MAX_SOURCE_BYTES:
-        raise UserError(f"cannot read {path}: it is larger than {MAX_SOURCE_BYTES >> 20} MiB")
-    noted[path] = hashlib.sha256(content).digest()
+    if len(content) > most:
+        raise UserError(f"cannot read {path}: it is larger than {most >> 20:,} MiB; {advice}")
     return content
 
 

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from collector_svc.cli.options import ConfigOption
+from collector_svc.cli.options import ConfigOption, argument, flag, option
 from collector_svc.cli.views.output import console, table, text
 from collector_svc.config.loading import load_config
 from collector_svc.metrics.registry import Registry
@@ -20,8 +20,8 @@ from collector_svc.store.dead_letters import UNPROCESSED, DeadLetter, DeadLetter
 
 app = typer.Typer(no_args_is_help=True, help="List, show, retry or delete what a backend refused for good.")
 
-Ids = Annotated[list[int] | None, typer.Argument(metavar="[ID...]", help="From the list.")]
-All = Annotated[bool, typer.Option("--all", help="Every dead letter.")]
+Ids = Annotated[list[int] | None, argument("[ID...]", "From the list.")]
+All = Annotated[bool, flag("--all", "Every dead letter.")]
 
 
 @contextmanager
@@ -49,9 +49,8 @@ def list_(config: ConfigOption = None) -> None:
         for each in letters:
             time = f"{datetime.fromtimestamp(each.at, UTC):%Y-%m-%d %H:%M:%S}"
             reason = each.reason + (" (retry requested)" if each.retrying else "")
-            rows.add_row(
-                *map(text, (each.id, time, each.exporter, each.payload, each.count, each.size, reason))
-            )
+            cells = each.id, time, each.exporter, each.payload, each.count, each.size, reason
+            rows.add_row(*map(text, cells))
         console().print(rows if letters else "No dead letters.")
 
 
@@ -71,10 +70,7 @@ def retry(
     ids: Ids = None,
     every: All = False,
     to: Annotated[
-        str | None,
-        typer.Option(
-            metavar="EXPORTER", help="For those whose own exporter is gone. They are not redacted again."
-        ),
+        str | None, option("EXPORTER", "For those whose own exporter is gone. They are not redacted again.")
     ] = None,
     config: ConfigOption = None,
 ) -> None:

@@ -4,27 +4,22 @@ import tempfile
 from pathlib import Path
 from typing import Annotated
 
-import typer
+from collector_svc.cli.options import flag, option
 
 _SCENARIOS = "outage, cost-spike, hallucination, injection, slow or normal"
 
 
 def demo(
     scenario: Annotated[
-        str | None,
-        typer.Option(metavar="NAME", help=f"Send a drill's traffic to a running service: {_SCENARIOS}."),
+        str | None, option("NAME", f"Send a drill's traffic to a running service: {_SCENARIOS}.")
     ] = None,
     endpoint: Annotated[
-        str | None,
-        typer.Option(metavar="URL", help="That service's OTLP/HTTP URL. By default http://127.0.0.1:4318."),
+        str | None, option("URL", "That service's OTLP/HTTP URL. By default http://127.0.0.1:4318.")
     ] = None,
     duration: Annotated[
-        str | None,
-        typer.Option(metavar="TIME", help="How long to send, such as 90s. By default as its alerts need."),
+        str | None, option("TIME", "How long to send, such as 90s. By default as its alerts need.")
     ] = None,
-    console: Annotated[
-        bool, typer.Option("--console", help="Open the web console on a made-up month.")
-    ] = False,
+    console: Annotated[bool, flag("--console", "Open the web console on a made-up month.")] = False,
 ) -> None:
     """Send agent runs through the real SDK and the real service, and show before and after."""
     if console:

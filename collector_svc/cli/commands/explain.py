@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from collector_svc.cli.inputs import read_files
-from collector_svc.cli.options import FILES_HELP, ConfigOption, ExporterOption
+from collector_svc.cli.options import FILES_HELP, ConfigOption, ExporterOption, argument, flag, option
 from collector_svc.cli.views.output import as_yaml, console, text
 from collector_svc.cli.views.run import show_run
 from collector_svc.config.loading import load_config
@@ -22,36 +22,24 @@ from collector_svc.record.stored_run import typed_id
 from collector_svc.review.packet import Packets
 from collector_svc.settings.errors import UserError
 
-_is_trace_id = re.compile(RUN_ID_FORM).fullmatch
-
 
 def explain(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="[FILE...|TRACE]",
-            help=f"{FILES_HELP} With a trace id, the running service and any archive are asked. "
+        argument(
+            "[FILE...|TRACE]",
+            f"{FILES_HELP} With a trace id, the running service and any archive are asked. "
             "With neither, the archive is read.",
         ),
     ] = None,
     config: ConfigOption = None,
-    trace: Annotated[
-        str, typer.Option(metavar="ID", help="Only the run with this trace id, or its start.")
-    ] = "",
+    trace: Annotated[str, option("ID", "Only the run with this trace id, or its start.")] = "",
     exporter: ExporterOption = None,
     limit: Annotated[int, typer.Option(min=1, help="The most runs to show.")] = 100,
-    packet: Annotated[
-        bool, typer.Option("--packet", help="Print a YAML hand-off for each failed run.")
-    ] = False,
+    packet: Annotated[bool, flag("--packet", "Print a YAML hand-off for each failed run.")] = False,
 ) -> None:
     """Show each run's cost, errors, violations and sampling rule, and what happens to each field."""
-    if (
-        files
-        and len(files) == 1
-        and not trace
-        and _is_trace_id(typed_id(str(files[0])))
-        and not files[0].exists()
-    ):
+    if not trace and files and len(files) == 1 and _names_a_trace(files[0]):
         trace, files = str(files[0]), None
     if trace and not files and not packet:
         _explain_trace(config, trace, exporter)
@@ -59,6 +47,10 @@ def explain(
         _explain_archived(find_archive(config, exporter), trace, limit, packet)
     else:
         _explain_files(files, config, trace, exporter, limit, packet)
+
+
+def _names_a_trace(given: Path) -> bool:
+    return bool(re.fullmatch(RUN_ID_FORM, typed_id(str(given)))) and not given.exists()
 
 
 def _explain_files(
@@ -121,12 +113,11 @@ def _explain_archived(archive: Archive, trace: str, limit: int = 1, packet: bool
 
 
 def process(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=FILES_HELP)],
+    files: Annotated[list[Path], argument("FILE...", FILES_HELP)],
     config: ConfigOption = None,
     exporter: ExporterOption = None,
     archive: Annotated[
-        bool,
-        typer.Option("--archive", help="Import into the config's archive, or ./archive, and print nothing."),
+        bool, flag("--archive", "Import into the config's archive, or ./archive, and print nothing.")
     ] = False,
 ) -> None:
     """Run the pipeline over files, and print OTLP/JSON lines as an exporter would get them. Contacts nothing."""

@@ -5,9 +5,8 @@ import sys
 from typing import Annotated, Literal
 
 import msgspec
-import typer
 
-from collector_svc.cli.options import ConfigOption, ExporterOption
+from collector_svc.cli.options import FORMAT_OPTION, ConfigOption, ExporterOption
 from collector_svc.cli.views.output import console
 from collector_svc.cli.views.run import tail_line
 from collector_svc.cli.views.status import show_status
@@ -19,9 +18,7 @@ from collector_svc.settings.errors import UserError, printable
 
 def status(
     config: ConfigOption = None,
-    format_: Annotated[
-        Literal["text", "json"], typer.Option("--format", "-f", case_sensitive=False)
-    ] = "text",
+    format_: Annotated[Literal["text", "json"], FORMAT_OPTION] = "text",
 ) -> None:
     """Show what the running service is doing, and what to do about any problem."""
     state_dir, _ = find_service(config)

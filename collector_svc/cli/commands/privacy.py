@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from collector_svc.cli.inputs import read_files
-from collector_svc.cli.options import ConfigOption, ExporterOption
+from collector_svc.cli.options import FORMAT_OPTION, ConfigOption, ExporterOption, argument, flag, option
 from collector_svc.cli.views.output import console, table, text, write_rows
 from collector_svc.config.loading import load_config
 from collector_svc.inspect import schema_report
@@ -20,34 +20,32 @@ from collector_svc.inspect.untagged_keys import find_untagged
 from collector_svc.pii.masker import Masker
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.source_phrases import phrases_in, source_files
-from collector_svc.settings.errors import UserError, printable
+from collector_svc.settings.errors import UserError, printable, say
 
 
 def schema(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="[FILE...]",
-            help="Files of OTLP traces or logs. Their untagged keys are listed, each with a suggested tag.",
+        argument(
+            "[FILE...]",
+            "Files of OTLP traces or logs. Their untagged keys are listed, each with a suggested tag.",
         ),
     ] = None,
     config: ConfigOption = None,
     exporter: ExporterOption = None,
     diff: Annotated[
         tuple[Path, Path] | None,
-        typer.Option(
-            metavar="OLD NEW",
-            help="Show what a change exposes, and exit 1 if it does. Both are configs, or both schema files.",
+        option(
+            "OLD NEW",
+            "Show what a change exposes, and exit 1 if it does. Both are configs, or both schema files.",
         ),
     ] = None,
-    format_: Annotated[
-        Literal["text", "csv", "json"], typer.Option("--format", "-f", case_sensitive=False)
-    ] = "text",
+    format_: Annotated[Literal["text", "csv", "json"], FORMAT_OPTION] = "text",
     fail_on_untagged: Annotated[
-        bool, typer.Option("--fail-on-untagged", help="Exit 1 if the files have a key with no tag.")
+        bool, flag("--fail-on-untagged", "Exit 1 if the files have a key with no tag.")
     ] = False,
     page: Annotated[
-        bool, typer.Option("--page", help="Print one page to sign, of the libraries and keys in the files.")
+        bool, flag("--page", "Print one page to sign, of the libraries and keys in the files.")
     ] = False,
 ) -> None:
     """Show what each destination sees of each field."""
@@ -72,18 +70,15 @@ def schema(
         else:
             write_rows(format_, ("key", "uses", "suggests"), untagged.rows())
         raise typer.Exit(int(fail_on_untagged and bool(untagged)))
+    fields = schema_report.field_table(policies)
     if format_ != "text":
-        return write_rows(format_, ("field", *policies), schema_report.field_table(policies))
-    rows = table("field", *policies)
-    for row in schema_report.field_table(policies):
-        rows.add_row(*map(text, row))
-    return console().print(rows)
+        return write_rows(format_, ("field", *policies), fields)
+    return console().print(table("field", *policies, rows=fields))
 
 
 def _show_changes(paths: tuple[Path, Path], format_: str) -> int:
-    changes = sorted(
-        schema_report.changes(*map(schema_report.load_policies, paths)), key=lambda c: not c.exposes
-    )
+    old, new = map(schema_report.load_policies, paths)
+    changes = sorted(schema_report.changes(old, new), key=lambda change: not change.exposes)
     if format_ == "text":
         rows = table("", "destination", "field", "before", "after")
         for change in changes:
@@ -96,7 +91,7 @@ def _show_changes(paths: tuple[Path, Path], format_: str) -> int:
 
 
 def check(
-    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help="YAML files of policy tests.")],
+    files: Annotated[list[Path], argument("FILE...", "YAML files of policy tests.")],
     config: ConfigOption = None,
 ) -> None:
     """Run policy tests: what must be absent, present or hashed in an exporter's output. Exits 1 on a failure."""
@@ -106,18 +101,16 @@ def check(
     for test in tests:
         failures = failures_of(test, loaded)
         failed += bool(failures)
-        print(printable(f"{'FAIL' if failures else 'ok  '} {test.name}"))
+        say(f"{'FAIL' if failures else 'ok  '} {test.name}")
         for failure in failures:
-            print(printable(f"     {failure}"))
+            say(f"     {failure}")
     print(f"{len(tests) - failed:,} passed, {failed:,} failed")
     raise typer.Exit(int(failed > 0))
 
 
 def scan(
     config: ConfigOption = None,
-    jsonl: Annotated[
-        bool, typer.Option("--jsonl", help='Read {"text"} lines; write each back with its "spans".')
-    ] = False,
+    jsonl: Annotated[bool, flag("--jsonl", 'Read {"text"} lines; write each back with its "spans".')] = False,
 ) -> None:
     """Find personal data in text on stdin, and print the text masked."""
     masker = Masker(load_config(config).redactions["redaction"])
@@ -149,12 +142,8 @@ def _text_of(line: bytes, number: int) -> str:
 
 
 def phrases(
-    directories: Annotated[
-        list[Path], typer.Argument(metavar="DIRECTORY...", help="An application's source.")
-    ],
-    output: Annotated[
-        Path | None, typer.Option("--output", "-o", metavar="FILE", help="By default, standard output.")
-    ] = None,
+    directories: Annotated[list[Path], argument("DIRECTORY...", "An application's source.")],
+    output: Annotated[Path | None, option("FILE", "By default, standard output.", "--output", "-o")] = None,
 ) -> None:
     """Write the templates of the log and error messages in Python, JavaScript, TypeScript, Go, Java and C# source."""
     if missing := next((each for each in directories if not each.is_dir()), None):

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from collector_svc.answers.exchanges import Exchange
-from collector_svc.cli.options import ArchiveOption, ConfigOption
+from collector_svc.cli.options import ArchiveOption, ConfigOption, argument, flag, option
 from collector_svc.cli.views.output import console, destination, text
 from collector_svc.cli.views.run import show_text
 from collector_svc.config.loading import load_config
@@ -31,37 +31,23 @@ from collector_svc.settings.errors import UserError
 
 def replay(
     endpoint: Annotated[
-        str,
-        typer.Option(
-            metavar="URL",
-            help="An OpenAI-compatible API. Its key, if any, goes in $COLLECTOR_REPLAY_API_KEY.",
-        ),
+        str, option("URL", "An OpenAI-compatible API. Its key, if any, goes in $COLLECTOR_REPLAY_API_KEY.")
     ],
-    trace: Annotated[str | None, typer.Argument(metavar="[TRACE]", help="A trace id, or its start.")] = None,
+    trace: Annotated[str | None, argument("[TRACE]", "A trace id, or its start.")] = None,
     dataset: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Replay what `review export` wrote, in place of one run."),
+        Path | None, option("FILE", "Replay what `review export` wrote, in place of one run.")
     ] = None,
     config: ConfigOption = None,
-    model: Annotated[str | None, typer.Option(metavar="NAME", help="Ask this model instead.")] = None,
+    model: Annotated[str | None, option("NAME", "Ask this model instead.")] = None,
     system: Annotated[
-        str | None,
-        typer.Option("--system", "--system-prompt", metavar="TEXT", help="Use this system prompt instead."),
+        str | None, option("TEXT", "Use this system prompt instead.", "--system", "--system-prompt")
     ] = None,
-    span: Annotated[
-        str, typer.Option(metavar="ID", help="Which model call. By default the one that `review` shows.")
-    ] = "",
+    span: Annotated[str, option("ID", "Which model call. By default the one that `review` shows.")] = "",
     output: Annotated[
-        Path | None,
-        typer.Option(
-            "--output", "-o", metavar="FILE", help="For a dataset: JSON Lines, or CSV if it ends in .csv."
-        ),
+        Path | None, option("FILE", "For a dataset: JSON Lines, or CSV if it ends in .csv.", "--output", "-o")
     ] = None,
     judge: Annotated[
-        bool,
-        typer.Option(
-            "--judge", help="For a dataset: have the config's judge grade the meaning of each answer."
-        ),
+        bool, flag("--judge", "For a dataset: have the config's judge grade the meaning of each answer.")
     ] = False,
     timeout: Annotated[int, typer.Option(min=1, max=3600, metavar="SECONDS", help="How long to wait.")] = 120,
     exporter: ArchiveOption = None,
@@ -75,12 +61,10 @@ def replay(
     with Clients(endpoint, timeout) as clients:
         if dataset:
             grade = clients.grader(load_config(config)) if judge else None
-            _replay_dataset(
-                dataset,
-                output,
-                lambda examples: replay_all(examples, clients.ask, model, system, grade),
-                model,
-            )
+            examples = read_dataset(dataset, model)
+            if output and output.exists() and output.samefile(dataset):
+                raise UserError("--output would overwrite the dataset")
+            _write_replays(examples, replay_all(examples, clients.ask, model, system, grade), output)
             return
         archive = find_archive(config, exporter)
         with archive.storage.read() as session:
@@ -100,23 +84,18 @@ def _replay_call(
     answer = ask(request_for(exchange, model, system))
     screen.print()
     if exchange.answer is None or exchange.answer == answer:
-        show_text(
-            screen, "The same answer" if exchange.answer else "No answer was stored. The new one", answer
-        )
+        heading = "The same answer" if exchange.answer else "No answer was stored. The new one"
+        show_text(screen, heading, answer)
         return
     for line in difference(exchange.answer, answer):
         screen.print(text(line, {"-": "red", "+": "green", "@": "dim"}.get(line[0], "")), soft_wrap=True)
 
 
-def _replay_dataset(
-    path: Path, output: Path | None, replay: Callable[[list[Example]], Iterator[Row]], model: str | None
-) -> None:
-    examples, outcomes = read_dataset(path, model), Counter[str]()
-    if output and output.exists() and output.samefile(path):
-        raise UserError("--output would overwrite the dataset")
+def _write_replays(examples: list[Example], rows: Iterator[Row], output: Path | None) -> None:
+    outcomes = Counter[str]()
     is_csv = output is not None and output.suffix.lower() == ".csv"
     with destination(output) as out:
-        for number, (example, row) in enumerate(zip(examples, replay(examples), strict=True), 1):
+        for number, (example, row) in enumerate(zip(examples, rows, strict=True), 1):
             if is_csv:
                 write_csv_rows(out, [row.keys(), row.values()] if number == 1 else [row.values()])
             else:

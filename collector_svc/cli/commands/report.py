@@ -7,14 +7,23 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from collector_svc.cli.options import ArchiveOption, ConfigOption, OutputOption, SinceOption, UntilOption
+from collector_svc.cli.options import (
+    FORMAT_OPTION,
+    ArchiveOption,
+    ConfigOption,
+    OutputOption,
+    SinceOption,
+    UntilOption,
+    argument,
+    flag,
+    option,
+)
 from collector_svc.cli.views.output import (
     MAX_TABLE_ROWS,
     console,
     destination,
     table,
     text,
-    write_json,
     write_rows,
 )
 from collector_svc.inspect.archives import find_archive
@@ -25,7 +34,6 @@ from collector_svc.reports.choose import Request
 from collector_svc.reports.compare import worse_measures
 from collector_svc.reports.model import Section, Window
 from collector_svc.reports.reconcile import period_of, reconcile
-from collector_svc.reports.text_formats import write_csv
 from collector_svc.settings.errors import UserError, printable
 from collector_svc.settings.types import parse_fraction
 from collector_svc.settings.validation import load_file
@@ -35,51 +43,44 @@ _BILL = "For reconcile: "
 
 
 def _column_option(what: str) -> Any:
-    return typer.Option(
-        metavar="NAME", help=f"{_BILL}the bill's column of {what}, if it is not found by itself."
-    )
+    return option("NAME", f"{_BILL}the bill's column of {what}, if it is not found by itself.")
 
 
 def report(
     words: Annotated[
         list[str] | None,
-        typer.Argument(
-            metavar="[spend|budgets|errors|slo|quality|judge|changes|compare A B|reconcile BILL.csv]",
-            help="By default the first five.",
+        argument(
+            "[spend|budgets|errors|slo|quality|judge|changes|compare A B|reconcile BILL.csv]",
+            "By default the first five.",
         ),
     ] = None,
     config: ConfigOption = None,
     by: Annotated[
         list[str] | None,
-        typer.Option(
+        option(
+            "KEY",
+            "Group by model, provider, service, prompt_version, actor or an attribute. May be repeated.",
             "--by",
             "--group-by",
-            metavar="KEY",
-            help="Group by model, provider, service, prompt_version, actor or an attribute. May be repeated.",
         ),
     ] = None,
-    period: Annotated[str | None, typer.Option(metavar="UNIT", help="hour, day, week or month.")] = None,
+    period: Annotated[str | None, option("UNIT", "hour, day, week or month.")] = None,
     since: SinceOption = None,
     until: UntilOption = None,
     month: Annotated[
-        str | None,
-        typer.Option(metavar="YYYY-MM", help="One calendar month, in place of --since and --until."),
+        str | None, option("YYYY-MM", "One calendar month, in place of --since and --until.")
     ] = None,
     prices: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="For spend: also show the same usage at this file's prices."),
+        Path | None, option("FILE", "For spend: also show the same usage at this file's prices.")
     ] = None,
     fail_if_worse: Annotated[
-        bool, typer.Option("--fail-if-worse", help="For compare: exit with 1 if B is clearly worse than A.")
+        bool, flag("--fail-if-worse", "For compare: exit with 1 if B is clearly worse than A.")
     ] = False,
     tolerance: Annotated[
-        str,
-        typer.Option(
-            metavar="SHARE", help=f"{_BILL}exit with 1 if the gaps are over this share of the bill."
-        ),
+        str, option("SHARE", f"{_BILL}exit with 1 if the gaps are over this share of the bill.")
     ] = "1%",
     provider: Annotated[
-        list[str] | None, typer.Option(metavar="NAME", help=f"{_BILL}whose bill it is. May be repeated.")
+        list[str] | None, option("NAME", f"{_BILL}whose bill it is. May be repeated.")
     ] = None,
     date_column: Annotated[str | None, _column_option("dates")] = None,
     model_column: Annotated[str | None, _column_option("models")] = None,
@@ -150,13 +151,9 @@ def _share(given: str) -> float:
 
 
 def query(
-    sql: Annotated[
-        str, typer.Argument(metavar="SQL", help="One DuckDB SELECT. - reads it from standard input.")
-    ],
+    sql: Annotated[str, argument("SQL", "One DuckDB SELECT. - reads it from standard input.")],
     config: ConfigOption = None,
-    format_: Annotated[
-        Literal["table", "json", "csv"], typer.Option("--format", "-f", case_sensitive=False)
-    ] = "table",
+    format_: Annotated[Literal["table", "json", "csv"], FORMAT_OPTION] = "table",
     exporter: ArchiveOption = None,
 ) -> None:
     """Run read-only SQL on the archive's views: spans, runs, calls, spend, evaluations, events, logs and content."""
@@ -171,25 +168,22 @@ def _write_report(
     sections: list[Section], window: Window, warnings: list[str], format_: str | None, path: Path | None
 ) -> None:
     format_ = format_ or (path.suffix.lower().removeprefix(".") if path else "table")
-    with destination(path) as out:
+    with destination(path) as out, redirect_stdout(out):
         if format_ in ("html", "htm"):
             from collector_svc.reports.page import html_page
 
             out.write(html_page(sections, window, warnings))
         elif format_ in ("csv", "json"):
-            (write_csv if format_ == "csv" else write_json)(
-                out, list(sections[0].columns), sections[0].plain()
-            )
+            write_rows(format_, list(sections[0].columns), sections[0].plain())
             if sections[0].needs_its_notes:
                 for note in sections[0].notes:
                     print(printable(note), file=sys.stderr)
         else:
-            with redirect_stdout(out):
-                if path:  # a terminal has had them on standard error
-                    for warning in warnings:
-                        console().print(text(warning))
-                for section in sections:
-                    _show(section)
+            if path:  # a terminal has had them on standard error
+                for warning in warnings:
+                    console().print(text(warning))
+            for section in sections:
+                _show(section)
 
 
 def _show(section: Section) -> None:

@@ -10,12 +10,15 @@ import typer
 from collector_svc.answers.evidence import MAX_EVIDENCE, evidence_of, explanations
 from collector_svc.answers.exchanges import why_no_content
 from collector_svc.cli.options import (
+    FORMAT_OPTION,
     ArchiveOption,
     ConfigOption,
     OutputOption,
     SinceOption,
     TraceArgument,
     UntilOption,
+    flag,
+    option,
 )
 from collector_svc.cli.views.output import console, destination, text, write_rows
 from collector_svc.cli.views.run import show_run, show_text
@@ -42,22 +45,15 @@ _VERDICTS: dict[str, Verdict] = {"c": "confirmed", "e": "corrected", "r": "rejec
 _SKIP, _QUIT = "s", "q"
 
 
-def _only(what: str) -> Any:
-    return typer.Option(metavar="NAME", help=f"Only runs {what}.")
-
-
-NoteOption = Annotated[str, typer.Option(metavar="TEXT", help="Goes into the golden dataset.")]
+NoteOption = Annotated[str, option("TEXT", "Goes into the golden dataset.")]
 ReviewerOption = Annotated[
-    str | None,
-    typer.Option(
-        metavar="NAME", help=f"Who gives the verdict. By default ${REVIEWER_VARIABLE}, else your login."
-    ),
+    str | None, option("NAME", f"Who gives the verdict. By default ${REVIEWER_VARIABLE}, else your login.")
 ]
-ReasonOption = Annotated[str | None, _only("that were queued for this reason")]
-EvaluationOption = Annotated[str | None, _only("that have a score of this name")]
-ServiceOption = Annotated[str | None, _only("of this service")]
-VersionOption = Annotated[str | None, _only("of this prompt version")]
-ReviewedByOption = Annotated[str | None, _only("whose verdict this reviewer gave")]
+ReasonOption = Annotated[str | None, option("NAME", "Only runs that were queued for this reason.")]
+EvaluationOption = Annotated[str | None, option("NAME", "Only runs that have a score of this name.")]
+ServiceOption = Annotated[str | None, option("NAME", "Only runs of this service.")]
+VersionOption = Annotated[str | None, option("NAME", "Only runs of this prompt version.")]
+ReviewedByOption = Annotated[str | None, option("NAME", "Only runs whose verdict this reviewer gave.")]
 StatusOption = Annotated[
     Literal["pending", "confirmed", "corrected", "rejected"] | None,
     typer.Option(case_sensitive=False, help="Only runs with this status."),
@@ -114,7 +110,7 @@ def review(
 def list_(
     context: typer.Context,
     config: ConfigOption = None,
-    every: Annotated[bool, typer.Option("--all", help="Those with a verdict too.")] = False,
+    every: Annotated[bool, flag("--all", "Those with a verdict too.")] = False,
     status: StatusOption = None,
     reason: ReasonOption = None,
     evaluation: EvaluationOption = None,
@@ -123,9 +119,7 @@ def list_(
     since: SinceOption = None,
     until: UntilOption = None,
     reviewed_by: ReviewedByOption = None,
-    format_: Annotated[
-        Literal["table", "json", "csv"], typer.Option("--format", "-f", case_sensitive=False)
-    ] = "table",
+    format_: Annotated[Literal["table", "json", "csv"], FORMAT_OPTION] = "table",
     exporter: ArchiveOption = None,
 ) -> None:
     """List the queue, oldest first."""
@@ -161,7 +155,7 @@ def judge(
 def correct(
     context: typer.Context,
     trace: TraceArgument,
-    answer: Annotated[str, typer.Option(metavar="TEXT", help="The right answer. - reads standard input.")],
+    answer: Annotated[str, option("TEXT", "The right answer. - reads standard input.")],
     note: NoteOption = "",
     reviewer: ReviewerOption = None,
     config: ConfigOption = None,

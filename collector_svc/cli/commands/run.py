@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from collector_svc.cli.options import ConfigOption
+from collector_svc.cli.options import ConfigOption, option
 
 UNDELIVERED = 3  # the exit status when data that was due to leave is still in the store
 
@@ -12,10 +12,7 @@ UNDELIVERED = 3  # the exit status when data that was due to leave is still in t
 def run(
     config: ConfigOption = None,
     forward: Annotated[
-        str | None,
-        typer.Option(
-            metavar="URL", help="Send to this OTLP backend: over gRPC for port 4317 or grpc://, else HTTP."
-        ),
+        str | None, option("URL", "Send to this OTLP backend: over gRPC for port 4317 or grpc://, else HTTP.")
     ] = None,
 ) -> None:
     """Run the service. With no config it listens on loopback and writes collector-out.jsonl."""

@@ -8,7 +8,7 @@ import typer
 import uvloop
 
 from collector_svc.cli.inputs import read_files
-from collector_svc.cli.options import ArchiveOption, ConfigOption
+from collector_svc.cli.options import ArchiveOption, ConfigOption, argument, option
 from collector_svc.config.description import check_and_describe
 from collector_svc.config.loading import load_config
 from collector_svc.exporters.doctor import diagnose_all
@@ -16,27 +16,25 @@ from collector_svc.exporters.kafka import KafkaExporterSettings
 from collector_svc.inspect.archives import find_archive
 from collector_svc.inspect.offline import routing_problems_on
 from collector_svc.inspect.rules import near_misses
-from collector_svc.settings.errors import UserError, printable
+from collector_svc.settings.errors import UserError, say
 from collector_svc.store.database import FILE_NAME, Database
 
 
 def validate(config: ConfigOption = None) -> None:
     """Check a config and the files it names, and say what it will do."""
     for line in check_and_describe(load_config(config)):
-        print(printable(line))
+        say(line)
     print(f"{config or 'The default config'} is valid.")
 
 
 def doctor(
     files: Annotated[
         list[Path] | None,
-        typer.Argument(
-            metavar="[FILE...]", help="Sample OTLP traffic, to try the `when` rules on. It is not sent."
-        ),
+        argument("[FILE...]", "Sample OTLP traffic, to try the `when` rules on. It is not sent."),
     ] = None,
     config: ConfigOption = None,
     forward: Annotated[
-        str | None, typer.Option(metavar="URL", help="Check this backend, as `run --forward` would use it.")
+        str | None, option("URL", "Check this backend, as `run --forward` would use it.")
     ] = None,
 ) -> None:
     """Try each exporter with an empty request, and name any fault. Exits with 1 if there is one."""
@@ -46,12 +44,12 @@ def doctor(
         exporters = {"receivers.kafka": KafkaExporterSettings.reaching(loaded.kafka), **exporters}
     faults = uvloop.run(diagnose_all(exporters))
     for name, fault in faults.items():
-        print(printable(f"{'FAIL' if fault else 'ok':4}  {name}: {exporters[name].describe()}"))
+        say(f"{'FAIL' if fault else 'ok':4}  {name}: {exporters[name].describe()}")
         if fault:
-            print(printable(f"      {fault}"))
+            say(f"      {fault}")
     for label, lines in (("FAIL", problems), ("note", near_misses(loaded))):
         for line in lines:
-            print(printable(f"{label}  {line}"))
+            say(f"{label}  {line}")
     if not files and any(each.when for each in exporters.values()):
         print("note  To see whether the `when` rules find their keys, name a file of sample traffic.")
     raise typer.Exit(1 if problems or any(faults.values()) else 0)
@@ -60,8 +58,7 @@ def doctor(
 def migrate(
     config: ConfigOption = None,
     source: Annotated[
-        Path | None,
-        typer.Option("--from", metavar="DIRECTORY", help="Copy this archive into the config's database."),
+        Path | None, option("DIRECTORY", "Copy this archive into the config's database.", "--from")
     ] = None,
     exporter: ArchiveOption = None,
 ) -> None:
@@ -69,15 +66,8 @@ def migrate(
     if source:
         archive = find_archive(config, exporter)
         counts = archive.settings.move_in(archive.config.service.keys, source)
-        print(
-            f"{archive.settings.place} now has "
-            + ", ".join(f"{count:,} {name}" for name, count in counts.items())
-        )
-        print(
-            printable(
-                f"Delete {source} once you have compared a report, since no erasure reaches it any more."
-            )
-        )
+        say(f"{archive.settings.place} now has " + ", ".join(f"{n:,} {name}" for name, n in counts.items()))
+        say(f"Delete {source} once you have compared a report, since no erasure reaches it any more.")
         return
     loaded = load_config(config, default_exporter="file" if config else "archive")
     service, done = loaded.service, []
@@ -90,6 +80,6 @@ def migrate(
                 raise UserError(f"this user cannot write to {settings.place}")
             done.append(settings.place)
     for place in done:
-        print(printable(f"{place} is up to date."))
+        say(f"{place} is up to date.")
     if not done:
         print("Nothing has been stored yet.")

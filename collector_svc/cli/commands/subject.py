@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from collector_svc.archive.subject import MOST_OTHER_RUNS, Receipt, Subject
-from collector_svc.cli.options import ConfigOption, OutputOption
+from collector_svc.cli.options import FORMAT_OPTION, ConfigOption, OutputOption, argument, flag
 from collector_svc.cli.views.output import destination
 from collector_svc.inspect.archives import find_archives
 from collector_svc.inspect.copies import Copies, Place
@@ -23,10 +23,7 @@ _COUNTS = ("runs", "spans", "log_records", "content_records", "review_items")
 
 Identities = Annotated[
     list[str],
-    typer.Argument(
-        metavar="ID...",
-        help="As the application sent them, or their pseudonyms. - reads one from standard input.",
-    ),
+    argument("ID...", "As the application sent them, or their pseudonyms. - reads one from standard input."),
 ]
 
 
@@ -57,12 +54,8 @@ def export(identities: Identities, config: ConfigOption = None, output: OutputOp
 def erase(
     identities: Identities,
     config: ConfigOption = None,
-    dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="Print the receipt, and change nothing.")
-    ] = False,
-    format_: Annotated[
-        Literal["text", "json"], typer.Option("--format", "-f", case_sensitive=False)
-    ] = "text",
+    dry_run: Annotated[bool, flag("--dry-run", "Print the receipt, and change nothing.")] = False,
+    format_: Annotated[Literal["text", "json"], FORMAT_OPTION] = "text",
 ) -> None:
     """Erase the person's runs, and turn away those still on their way. Their cost stays, anonymously."""
     found = find_archives(config)

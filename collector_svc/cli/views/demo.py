@@ -2,14 +2,15 @@
 
 import json
 from collections import Counter
+from typing import Any
 
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 from rich.table import Table
 from rich.text import Text
 
-from collector_svc.cli.views.output import console, dollars, table, text
+from collector_svc.cli.views.output import console, dollars, labelled, table, text
 from collector_svc.demo.tour import PROBABILITY, PROMPT, USER, Tour
-from collector_svc.otlp.values import from_message
+from collector_svc.otlp.values import attributes_of
 from collector_svc.settings.errors import UserError
 
 _WIDTH = 100
@@ -38,62 +39,38 @@ def show_tour(tour: Tour) -> None:
 
 def _privacy(tour: Tour) -> Table:
     trace_id = tour.stories[0][1]
-    rows = Table.grid(padding=(0, 2))
-    rows.add_column(style="bold", no_wrap=True)
-    rows.add_column(overflow="fold")
-    rows.add_row("Prompt as sent", text(PROMPT))
-    rows.add_row("Redacted (default)", _highlighted(_first_prompt(tour.redacted, trace_id)))
-    rows.add_row("Masked (opt-in)", _highlighted(_first_prompt(tour.masked, trace_id)))
-    rows.add_row("user.id", text(f"{USER} → ") + text(_root(tour.redacted, trace_id).get("user.id"), "cyan"))
-    return rows
+    rows = {
+        "Prompt as sent": text(PROMPT),
+        "Redacted (default)": _first_prompt(tour.redacted, trace_id),
+        "Masked (opt-in)": _first_prompt(tour.masked, trace_id),
+        "user.id": text(f"{USER} → ") + text(_root(tour.redacted, trace_id).get("user.id"), "cyan"),
+    }
+    return labelled(rows.items())
 
 
 def _runs(tour: Tour) -> Table:
+    outcomes = Counter((title, *_outcome(_root(tour.redacted, trace_id))) for title, trace_id in tour.stories)
     rows = table("Run", "Cost", "Error category", "Decision", right=("Cost",))
-    outcomes: Counter[tuple[str, str, str, str]] = Counter()
-    for title, trace_id in tour.stories:
-        root = _root(tour.redacted, trace_id)
-        violations = root.get("collector.run.violations")
-        why = (
-            ", ".join(violations)
-            if isinstance(violations, list) and violations
-            else root.get("collector.sampling.rule")
-        )
-        category = str(root.get("collector.run.error_category") or "")
-        outcomes[
-            title,
-            dollars(root.get("collector.run.cost")),
-            category,
-            f"kept: {why}" if root else "sampled out",
-        ] += 1
-    for (title, cost, category, decision), count in outcomes.items():
-        style = "green" if decision.startswith("kept") else "dim"
-        rows.add_row(
-            text(title + (f" x{count}" if count > 1 else "")),
-            cost,
-            text(category, "red"),
-            text(decision, style),
-        )
+    for (title, cost, category, why), count in outcomes.items():
+        decision = text(f"kept: {why}", "green") if why else text("sampled out", "dim")
+        rows.add_row(text(title + f" x{count}" * (count > 1)), cost, text(category, "red"), decision)
     return rows
 
 
-def _attributes(span: Span) -> dict[str, object]:
-    return {pair.key: from_message(pair.value) for pair in span.attributes}
+def _outcome(root: dict[str, Any]) -> tuple[str, str | None, str | None]:
+    why = ", ".join(root.get("collector.run.violations", ())) or root.get("collector.sampling.rule")
+    return dollars(root.get("collector.run.cost")), root.get("collector.run.error_category"), why
 
 
-def _root(spans: list[Span], trace_id: bytes) -> dict[str, object]:
-    return next((_attributes(s) for s in spans if s.trace_id == trace_id and not s.parent_span_id), {})
+def _root(spans: list[Span], trace_id: bytes) -> dict[str, Any]:
+    return next((attributes_of(s) for s in spans if s.trace_id == trace_id and not s.parent_span_id), {})
 
 
-def _first_prompt(spans: list[Span], trace_id: bytes) -> str:
+def _first_prompt(spans: list[Span], trace_id: bytes) -> Text:
     ours = sorted(
-        (span for span in spans if span.trace_id == trace_id), key=lambda span: span.start_time_unix_nano
+        (each for each in spans if each.trace_id == trace_id), key=lambda each: each.start_time_unix_nano
     )
-    messages = next(filter(None, (_attributes(span).get("gen_ai.input.messages") for span in ours)))
-    return str(json.loads(str(messages))[0]["parts"][0]["content"])
-
-
-def _highlighted(prompt: str) -> Text:
-    shown = text(prompt)
+    messages = next(filter(None, (attributes_of(span).get("gen_ai.input.messages") for span in ours)))
+    shown = text(json.loads(str(messages))[0]["parts"][0]["content"])
     shown.highlight_regex(r"<[A-Z_]+>", "cyan")
     return shown

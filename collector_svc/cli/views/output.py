@@ -33,19 +33,22 @@ def text(value: object, style: str = "", longest: int = 0) -> Text:
     return Text(printable(shown), style)
 
 
-def table(*columns: str, right: tuple[str, ...] = ()) -> Table:
+def table(*columns: str, right: tuple[str, ...] = (), rows: Iterable[Iterable[object]] = ()) -> Table:
+    """A cell that is not styled already is shown as plain text."""
     made = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for column in columns:
         made.add_column(text(column), justify="right" if column in right else "left", overflow="fold")
+    for row in rows:
+        made.add_row(*(cell if isinstance(cell, Text) else text(cell) for cell in row))
     return made
 
 
-def labelled(rows: list[tuple[str, str]]) -> Table:
+def labelled(rows: Iterable[tuple[str, str | Text]]) -> Table:
     made = Table.grid(padding=(0, 2))
     made.add_column(no_wrap=True)
     made.add_column(overflow="fold")
     for label, value in rows:
-        made.add_row(text(label, "bold"), text(value))
+        made.add_row(text(label, "bold"), value if isinstance(value, Text) else text(value))
     return made
 
 
@@ -101,11 +104,9 @@ def print_table(columns: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     numbers = {
         name for row in first for name, cell in zip(columns, row, strict=True) if type(cell) in (int, float)
     }
-    shown = table(*columns, right=tuple(numbers))
-    for row in first[:MAX_TABLE_ROWS]:
-        shown.add_row(*(text(flat(cell), longest=LONGEST_CELL) for cell in row))
+    cells = ([text(flat(cell), longest=LONGEST_CELL) for cell in row] for row in first[:MAX_TABLE_ROWS])
     screen = console()
-    screen.print(shown)
+    screen.print(table(*columns, right=tuple(numbers), rows=cells))
     if len(first) > MAX_TABLE_ROWS:
         screen.print(f"These are the first {MAX_TABLE_ROWS:,} rows; --format csv or json gives all.")
     else:

@@ -50,11 +50,10 @@ def show_run(screen: Console, run: RunView) -> None:
             rows.add_row(text(fate.key), outcome, text(fate.why, "dim"), text(fate.leaves_as, longest=70))
         screen.print(rows, "")
     if run.exporters:
-        rows = table("exporter", "state", "detail")
-        for each in run.exporters:
-            state = text(each.state, _STATE_STYLES.get(each.state, ""))
-            rows.add_row(text(each.exporter), state, text(each.detail))
-        screen.print(rows, "")
+        states = (
+            (e.exporter, text(e.state, _STATE_STYLES.get(e.state, "")), e.detail) for e in run.exporters
+        )
+        screen.print(table("exporter", "state", "detail", rows=states), "")
 
 
 def show_text(screen: Console, heading: str, content: str | None) -> None:

@@ -79,7 +79,7 @@ def _spend(status: Status) -> str:
 
 
 def _exporters(status: Status) -> Table:
-    rows = table("exporter", "delivered", "backlog", "last fault")
+    rows = []
     for each in status.exporters:
         delivered = [
             _rate(count, noun_of(payload)) for payload, count in each.delivered.items() if count.total
@@ -88,13 +88,13 @@ def _exporters(status: Status) -> Table:
         if backlog:
             share = each.outbox_bytes / max(each.outbox_limit_bytes, 1)
             backlog += f"; oldest {duration(each.oldest_seconds)}; {share:.0%} full"
-        rows.add_row(
-            text(each.name),
-            text(", ".join(delivered) or "nothing"),
-            text(backlog or "none"),
-            text(
-                f"{fault.what}, {duration(fault.seconds_ago)} ago" if fault else "none",
-                "red" if each.failing else "",
-            ),
+        last = f"{fault.what}, {duration(fault.seconds_ago)} ago" if fault else "none"
+        rows.append(
+            (
+                each.name,
+                ", ".join(delivered) or "nothing",
+                backlog or "none",
+                text(last, "red" * each.failing),
+            )
         )
-    return rows
+    return table("exporter", "delivered", "backlog", "last fault", rows=rows)

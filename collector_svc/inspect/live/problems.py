@@ -117,14 +117,8 @@ def find_problems(
             f"No tag covers {counted(status.untagged_key_count, 'attribute keys')}.",
             "Most such values are hidden. Tag one under processors.redaction.fields, as in `app.plan: retain`.",
         )
-    logs = max(
-        (
-            each.delivered["logs"].total + each.waiting["logs"]
-            for each in status.exporters
-            if "logs" in each.delivered
-        ),
-        default=0,
-    )
+    taking_logs = (each for each in status.exporters if "logs" in each.delivered)
+    logs = max((each.delivered["logs"].total + each.waiting["logs"] for each in taking_logs), default=0)
     if status.shortened_log_bodies > logs / 2 > 0:
         yield Problem(
             "Most log bodies leave with only their opening words, since their templates are not known.",

@@ -12,7 +12,7 @@ from collector_svc.inspect.run_view import RunView, Standing, conclusions_of
 from collector_svc.inspect.wording import counted, duration, items, noun_of
 from collector_svc.otlp.fragments import link_notices
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.tenants import NAME_FORM, run_id
+from collector_svc.otlp.tenants import NAME_FORM, run_id, split_run_id
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.history import Decision, Routing, decode_decision
 from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, trace_of_fragment
@@ -58,7 +58,7 @@ class RunFinder:
     async def find(self, spelled: str) -> RunView:
         if not _is_trace_id(spelled):
             raise UserError("the running service finds a run only by all 32 hex digits of its trace id")
-        store, (digits, _, tenant) = self._store, spelled.partition("@")
+        store, (digits, tenant) = self._store, split_run_id(spelled)
         if not tenant and not self._is_known(digits):
             tenants = [each for each in self._tenants() if self._is_known(run_id(digits, each))]
             if len(tenants) > 1:

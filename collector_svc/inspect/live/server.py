@@ -52,12 +52,8 @@ class LiveServer:
         stack.callback(path.unlink, missing_ok=True)
         path.chmod(0o600)  # nobody can connect until it listens
         application = web.Application(middlewares=[self._refusing])
-        for route, handler in (
-            ("/status", self._read_status),
-            ("/run", self._find_run),
-            ("/tail", self._tail),
-        ):
-            application.router.add_get(route, handler)
+        routes = {"/status": self._read_status, "/run": self._find_run, "/tail": self._tail}
+        application.add_routes(web.get(route, handler) for route, handler in routes.items())
         runner = web.AppRunner(
             application,
             access_log=None,

@@ -91,15 +91,13 @@ class StatusReader:
             ],
             untagged_key_count=self._own_metrics.untagged_count,
             untagged_keys=self._own_metrics.untagged_names,
-            shortened_log_bodies=int(
-                self._registry.counted("collector_redactions_total", "entity").get(UNKNOWN_WORDING, 0)
-            ),
+            shortened_log_bodies=int(self._total("collector_redactions_total", entity=UNKNOWN_WORDING)),
         )
         status.problems = list(find_problems(status, counters, self.rules, dead_letters, self._own_metrics))
         return status
 
-    def _total(self, name: str) -> float:
-        return sum(self._registry.counted(name).values())
+    def _total(self, name: str, **labels: str) -> float:
+        return sum(self._registry.counted(name, **labels).values())
 
     def _exporter(self, route: Route, dead_letters: int, now: float) -> ExporterStatus:
         name, payloads = route.exporter, [payload for payload in EXPORTED if payload in route.payloads]
@@ -109,9 +107,8 @@ class StatusReader:
             fault = Fault(what, kind, str(payload), time.monotonic() - at)
         lost = Counter[str]()
         for payload in payloads:
-            for reason, count in self._registry.counted(
-                DROPPED[payload].name, "reason", exporter=name
-            ).items():
+            dropped = self._registry.counted(DROPPED[payload].name, "reason", exporter=name)
+            for reason, count in dropped.items():
                 lost[reason] += 0 if reason in NOT_LOST else int(count)
         return ExporterStatus(
             name=name,

@@ -132,8 +132,6 @@ def _tailed(done: _Pass, tops: dict[bytes, tuple[Any, Any]], exporters: list[str
     if is_kept and trace_id in tops:
         span, resource = tops[trace_id]
         services = (pair.value.string_value for pair in resource.attributes if pair.key == "service.name")
-        run.conclusions.name, run.conclusions.service = (
-            span.name[:_LONGEST_TEXT],
-            next(services, "")[:_LONGEST_TEXT],
-        )
+        run.conclusions.name = span.name[:_LONGEST_TEXT]
+        run.conclusions.service = next(services, "")[:_LONGEST_TEXT]
     return run

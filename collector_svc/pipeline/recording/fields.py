@@ -162,10 +162,9 @@ def hidden_sources(schema: Schema, dialect: Dialect) -> dict[str, str]:
     for field, standard in _STANDARD_KEYS.items():
         # A call that names no model in its response is known by the one in its request.
         fields = (field, *FALLBACKS.get(field, ())[:1], *["request_model"] * (field == "response_model"))
-        if keys := [
-            key for each in fields for key in dialect.keys(each) if schema.tag_of(key).hidden_by_user
-        ]:
-            hidden[standard] = keys[0]
+        keys = (key for each in fields for key in dialect.keys(each))
+        if key := next((key for key in keys if schema.tag_of(key).hidden_by_user), None):
+            hidden[standard] = key
     return hidden
 
 

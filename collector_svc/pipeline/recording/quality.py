@@ -8,19 +8,19 @@ import msgspec
 from collector_svc.answers.evidence import evidence_of
 from collector_svc.answers.exchanges import is_readable
 from collector_svc.answers.judged import judged_exchange
-from collector_svc.calls.index import UNNAMED, is_negative
-from collector_svc.calls.scores import does_genai_work, scores_in
+from collector_svc.calls.scores import UNNAMED, does_genai_work, is_negative, score_in, scores_in
 from collector_svc.dialects.reader import Reader
-from collector_svc.genai.coerce import as_name, as_number, as_text
+from collector_svc.genai.coerce import as_name, as_text
 from collector_svc.genai.facts import AGENT, MODEL
 from collector_svc.genai.run import Run, Score, Span
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.records import read_origin
 from collector_svc.otlp.scores import BY_JUDGE, EXPLANATION, FEEDBACK
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.tracestate import randomness, threshold_for
+from collector_svc.otlp.tracestate import threshold_for
 from collector_svc.otlp.values import decode_value
 from collector_svc.pipeline.passes import RunPass
+from collector_svc.processors.sampling import chance_of
 from collector_svc.record.quality import Answer, ShownScore
 from collector_svc.record.stored_run import Row, StoredRun
 
@@ -37,8 +37,7 @@ def is_to_be_judged(done: RunPass, share: float) -> bool:
         return False
     if done.was_genai and (run.forgotten or any(each.kind in (MODEL, AGENT) for each in run.earlier)):
         return False
-    state = next((span.trace_state for span in run.spans if "rv:" in span.trace_state), "")
-    return randomness(run.trace_id, state) >= threshold_for(share)
+    return chance_of(run) >= threshold_for(share)
 
 
 class QualityLines:
@@ -124,8 +123,7 @@ def _within(limit: int, texts: Iterable[str]) -> list[str]:
 def _shown(score: Score, run: Run) -> list[ShownScore]:
     fields, span_id = score.fields, score.holder.span_id
     results: list[tuple[str, float | None, str]] = []
-    value, label = fields.read("eval_score"), as_name(fields.read("eval_label"))
-    number = float(value) if isinstance(value, bool) else as_number(value)
+    number, label = score_in(fields), as_name(fields.read("eval_label"))
     if number is not None or is_readable(label):
         results.append(
             (as_name(fields.read("eval_name")) or UNNAMED, number, label if is_readable(label) else "")
@@ -136,19 +134,12 @@ def _shown(score: Score, run: Run) -> list[ShownScore]:
     about = run.index.tree.by_id.get(span_id)
     target = b"" if about and (about.evaluates or not does_genai_work(about)) else span_id
     explanation = as_text(score.attributes.get(EXPLANATION))[:MAX_EXPLANATION]
-    return [
-        ShownScore(
-            run.trace_id.hex(),
-            hashlib.blake2b(
-                f"{run.trace_id!r}{span_id!r}{score.time}{result}".encode(), digest_size=16
-            ).hexdigest(),
-            result[0],
-            target.hex(),
-            run.totals.root_id.hex(),
-            result[1],
-            result[2] or None,
-            explanation if is_readable(explanation) else None,
-            BY_JUDGE in score.attributes,
+    shown, by_judge = explanation if is_readable(explanation) else None, BY_JUDGE in score.attributes
+    trace_id, root_id, lines = run.trace_id.hex(), run.totals.root_id.hex(), []
+    for name, number, label in results:
+        whole = f"{run.trace_id!r}{span_id!r}{score.time}{(name, number, label)}"
+        id_ = hashlib.blake2b(whole.encode(), digest_size=16).hexdigest()
+        lines.append(
+            ShownScore(trace_id, id_, name, target.hex(), root_id, number, label or None, shown, by_judge)
         )
-        for result in results
-    ]
+    return lines

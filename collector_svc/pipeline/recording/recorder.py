@@ -52,9 +52,8 @@ class Recorder:
 
         def build(label: Labels) -> PassRecord:
             spans = [*(run.spans if with_items else ()), *context.calls.values()]
-            names = {
-                id_: self._names(span, context, label) for id_, span in {s.span_id: s for s in spans}.items()
-            }
+            by_id = {span.span_id: span for span in spans}
+            names = {id_: self._names(span, context, label) for id_, span in by_id.items()}
             summary = self._summary(run, context, names, label) if with_summary else None
             items = {}
             if with_items:
@@ -97,10 +96,8 @@ class Recorder:
 
     def _names(self, span: Span, context: RunContext, label: Labels) -> SpanFacts:
         facts, key_of, actor = span.facts, self._fields.key_of, context.of(span).actor
-        service, version = (
-            label["service.name", span.source.service],
-            label[key_of["prompt_version"], facts.prompt_version],
-        )
+        service = label["service.name", span.source.service]
+        version = label[key_of["prompt_version"], facts.prompt_version]
         shown = SpanFacts(facts.kind, facts.is_call, service, label[actor] if actor else None, version)
         if facts.genai or facts.operation or span.span_id in context.calls:
             shown.operation = label[key_of["kind"], facts.operation]
@@ -122,15 +119,10 @@ class Recorder:
         crossings = Crossings(index.tree, context.calls)
         identities = dict.fromkeys(label[pair] for pair in context.identities)
         tools = dict.fromkeys(label[key_of["tool"], span.facts.tool] for span in index.tools)
+        named = ((each, label[key_of["eval_name"], each.name]) for each in index.evaluations)
         evaluations = [
-            EvaluationSummary(
-                each.span_id.hex(),
-                label[key_of["eval_name"], each.name],
-                each.score,
-                each.passed,
-                each.by_judge or None,
-            )
-            for each in index.evaluations
+            EvaluationSummary(each.span_id.hex(), name, each.score, each.passed, each.by_judge or None)
+            for each, name in named
         ]
         scores = {label[key_of["eval_name"], name] or "": score for name, score in totals.evaluations.items()}
         return Summary(

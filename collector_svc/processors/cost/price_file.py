@@ -28,12 +28,16 @@ _OTHER_UNITS = {
 }
 
 
+def without_currency(typed: str) -> str:
+    return typed.strip().removeprefix("$").removesuffix("USD").strip()
+
+
 def _as_typed(given: object) -> object:
     if isinstance(given, bool):
         raise ValueError("expected a number, written like 1234.5")
     if not isinstance(given, str):
         return given
-    text = given.strip().removeprefix("$").removesuffix("USD").strip()
+    text = without_currency(given)
     if "," in text:
         raise ValueError("write the price with a decimal point and no commas, like 0.15")
     return text

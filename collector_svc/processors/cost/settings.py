@@ -8,7 +8,7 @@ from pydantic import BeforeValidator, Field, PrivateAttr, ValidationInfo, field_
 
 from collector_svc.metrics.meter import FAMILIES, MAX_LABEL_LENGTH, MAX_VALUES_PER_LABEL, Family
 from collector_svc.processors.cost.built_in import read_price_list
-from collector_svc.processors.cost.price_file import PriceFile
+from collector_svc.processors.cost.price_file import PriceFile, without_currency
 from collector_svc.settings.types import ConfigPath, Names, Section
 from collector_svc.settings.validation import load_file
 
@@ -45,7 +45,7 @@ def families_for(keys: tuple[str, ...]) -> list[Family]:
 def _dollars(given: object) -> object:
     if not isinstance(given, (str, bool)):
         return given
-    text = str(given).strip().removeprefix("$").removesuffix("USD").strip()
+    text = without_currency(str(given))
     if not re.fullmatch(r"\d+(\.\d+)?", text):
         raise ValueError("expected USD with no separator of thousands, like 1500 or 99.50")
     return text

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, ValidationInfo
 
-from collector_svc.calls.index import DEFAULT_THRESHOLD
+from collector_svc.calls.scores import DEFAULT_THRESHOLD
 from collector_svc.processors.errors.schemas import Schema
 from collector_svc.processors.errors.signatures import Signature
 from collector_svc.settings.types import AnyCase, Section

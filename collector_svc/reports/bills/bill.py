@@ -24,6 +24,7 @@ from collector_svc.reports.bills.columns import Table, find_table, plain_name
 from collector_svc.reports.bills.model_names import model_in, model_key, sells_models
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.types import MIB
+from collector_svc.settings.yaml_file import read_within
 
 MAX_BYTES = 256 * MIB
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
@@ -61,11 +62,8 @@ class Charge:
     empty_line: int | None = None  # the first whose cost is empty
 
     def add(self, other: "Charge", join_counts: Callable[[int, int], int]) -> None:
-        self.cost, self.half_step, self.lines = (
-            self.cost + other.cost,
-            other.half_step,
-            self.lines + other.lines,
-        )
+        self.cost, self.lines = self.cost + other.cost, self.lines + other.lines
+        self.half_step = other.half_step
         self.empty_line = self.empty_line or other.empty_line
         if other.requests is not None:
             self.requests = join_counts(self.requests or 0, other.requests)
@@ -82,10 +80,7 @@ class Bill:
 
 
 def read_bill(path: Path, reading: BillOptions) -> Bill:
-    with path.open("rb") as file:
-        data = file.read(MAX_BYTES + 1)
-    if len(data) > MAX_BYTES:
-        raise UserError(f"{path} is over {MAX_BYTES // MIB} MiB; export it by day and model")
+    data = read_within(path, MAX_BYTES, "export it by day and model")
     text = str(charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS).best() or "\0")
     if data and ("\0" in text or data.startswith((b"PK\x03", b"%PDF"))):
         raise UserError(f"{path} is not a text file; save it as CSV")
@@ -116,20 +111,15 @@ def _bill(table: Table, reading: BillOptions, path: Path) -> Bill:
     in_cents = (
         reading.cost_unit == "cents" if reading.cost_unit else "cents" in plain_name(heading).split("_")
     )
-    if (
-        not reading.cost_unit
-        and heading.endswith("amount")
-        and "starting_at" in map(plain_name, table.header)
-    ):
+    is_anthropics = heading.endswith("amount") and "starting_at" in map(plain_name, table.header)
+    if is_anthropics and not reading.cost_unit:
         in_cents = True
         warnings.append(f"As in Anthropic's cost API, {heading} is read as cents; --cost-unit chooses.")
     unit = Decimal("0.01") if in_cents else Decimal(1)
     half_step = Decimal(5).scaleb(-places - 1) * unit
     charges = _charges(zip(records, days, (amount * unit for amount in amounts), strict=False), half_step)
-    total, slack = (
-        sum((each.cost for each in charges.values()), Decimal(0)),
-        max(half_step * len(amounts), _HALF_A_CENT),
-    )
+    total = sum((each.cost for each in charges.values()), Decimal(0))
+    slack = max(half_step * len(amounts), _HALF_A_CENT)
     for cell, amount in zip(undated, amounts[len(records) :], strict=True):
         if amount and abs(amount * unit - total) > slack:
             raise BadCell(
