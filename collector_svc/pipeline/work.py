@@ -7,6 +7,7 @@ import msgspec
 from collector_svc.metrics.meter import Reading
 from collector_svc.otlp.fragments import Fragment
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import run_id
 from collector_svc.pipeline.config import Route
 from collector_svc.record.batches import Redacted
 
@@ -31,14 +32,10 @@ class Task(msgspec.Struct, array_like=True, gc=False):
     is_stopping: bool = False  # it is to be left open if spans that are yet to come could change its fate
 
 
-class _FragmentStart(msgspec.Struct, array_like=True):
-    signal: str
-    trace_id: bytes
-
-
-def trace_of_fragment(fragment: bytes) -> bytes:
-    """The rest of it is not redacted, and is not read."""
-    return msgspec.msgpack.decode(fragment, type=_FragmentStart).trace_id
+def run_of_fragment(encoded: bytes) -> str:
+    """Its id, or nothing outside any trace. The rest of it is not redacted, and is not passed on."""
+    fragment = msgspec.msgpack.decode(encoded, type=Fragment)
+    return run_id(fragment.trace_id.hex(), fragment.tenant) if fragment.trace_id else ""
 
 
 class Job(msgspec.Struct, array_like=True, tag=True):

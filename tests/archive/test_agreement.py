@@ -8,7 +8,7 @@ import pytest
 from collector_svc.cli.views.output import dollars
 from collector_svc.inspect.run_view import conclusions_of
 from collector_svc.pipeline.history import decode_decision
-from collector_svc.pipeline.work import trace_of_fragment
+from collector_svc.pipeline.work import run_of_fragment
 from tests.recordings.test_costs import recorded_runs
 from tests.support.corpus import CORPUS
 from tests.support.spans import spans_in
@@ -25,9 +25,7 @@ def delivered(imported, directory, requests, rng):
     def followed(job):
         result = process(job)
         for task, outcome in zip(job.tasks, result.outcomes, strict=True):
-            tailed[trace_of_fragment(task.fragments[0]).hex()] = conclusions_of(
-                decode_decision(outcome.decision)
-            )
+            tailed[run_of_fragment(task.fragments[0])] = conclusions_of(decode_decision(outcome.decision))
         return result
 
     world.pipeline.process = followed

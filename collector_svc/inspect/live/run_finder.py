@@ -15,7 +15,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.tenants import NAME_FORM, run_id, split_run_id
 from collector_svc.pipeline.config import Route
 from collector_svc.pipeline.history import Decision, Routing, decode_decision
-from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, trace_of_fragment
+from collector_svc.pipeline.work import DUPLICATE, REVIVED, SAMPLED_OUT, run_of_fragment
 from collector_svc.processors.rules import OTHERWISE
 from collector_svc.record.batches import KINDS, RUNS
 from collector_svc.settings.errors import UserError
@@ -131,7 +131,7 @@ class RunFinder:
             for table in last:
                 for row in lookup.rows_after(database, table, last[table]):
                     last[table] = row.id
-                    if row.tenant in ("", tenant) and (count := _count_in(row, trace_id)):
+                    if row.tenant in ("", tenant) and (count := _count_in(row, trace_id, tenant)):
                         found.append(_Found(table, row.id, row.exporter, row.payload, count))
                     if time.monotonic() > pause_at:
                         await asyncio.sleep(_SLICE_SECONDS)
@@ -212,9 +212,9 @@ def _why_declined(route: Route, decided: Decision, routes: list[Route]) -> str:
     return "; ".join(causes)
 
 
-def _count_in(row: lookup.Row, trace_id: bytes) -> int:
+def _count_in(row: lookup.Row, trace_id: bytes, tenant: str) -> int:
     if row.exporter == UNPROCESSED:
-        return row.count if trace_of_fragment(row.data) == trace_id else 0
+        return row.count if run_of_fragment(row.data) == run_id(trace_id.hex(), tenant) else 0
     # Searching the bytes rules out most batches. The rest are parsed, since a link holds a trace id too.
     if trace_id not in row.data and trace_id.hex().encode() not in row.data:
         return 0

@@ -9,8 +9,9 @@ from typing import Any
 from collector_svc.inspect.live.messages import Following, Missed, TailedRun, TailReply
 from collector_svc.inspect.run_view import conclusions_of
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import run_id
 from collector_svc.pipeline.history import decode_decision
-from collector_svc.pipeline.work import Job, Outcome, Result, Task, trace_of_fragment
+from collector_svc.pipeline.work import Job, Outcome, Result, Task, run_of_fragment
 from collector_svc.record.batches import OtlpKind, Redacted
 from collector_svc.settings.errors import UserError
 from collector_svc.settings.validation import unknown_name
@@ -21,7 +22,7 @@ MAX_FOLLOWERS = 8  # fewer than the requests, so that `status` is still answered
 MAX_QUEUED_RUNS = 1000
 _LONGEST_TEXT = 120
 
-_Pass = tuple[bytes, Task, Outcome]
+_Pass = tuple[str, Task, Outcome]
 
 
 class Follower:
@@ -88,7 +89,7 @@ class Tails:
             for route in result.routes
             if exporter in (None, route.exporter) and Signal.TRACES in route.payloads
         ]
-        tops: dict[bytes, tuple[Any, Any]] = {}
+        tops: dict[str, tuple[Any, Any]] = {}
         # Exporters may share a stream, which is then read once.
         if wanted:
             for stream in reversed(dict.fromkeys(route.stream for route in shown)):
@@ -104,33 +105,34 @@ def _changed_runs(job: Job, result: Result) -> Iterator[_Pass]:
     for task, outcome in zip(job.tasks, result.outcomes, strict=True):
         if not outcome or outcome.decision == task.decision:
             continue
-        if trace_id := trace_of_fragment(task.fragments[0]):
-            yield trace_id, task, outcome
+        if id_ := run_of_fragment(task.fragments[0]):
+            yield id_, task, outcome
 
 
-def _top_spans(batches: list[Redacted]) -> dict[bytes, tuple[Any, Any]]:
-    """By trace id, with its resource: the root, or else the earliest span."""
-    tops: dict[bytes, tuple[Any, Any]] = {}
-    ranks: dict[bytes, tuple[bool, int]] = {}
+def _top_spans(batches: list[Redacted]) -> dict[str, tuple[Any, Any]]:
+    """By run, with its resource: the root, or else the earliest span."""
+    tops: dict[str, tuple[Any, Any]] = {}
+    ranks: dict[str, tuple[bool, int]] = {}
     for batch in batches:
         if batch.payload == Signal.TRACES:
             for span, resource in OtlpKind(Signal.TRACES).traced_items(batch.data):
-                trace_id, rank = span.trace_id, (bool(span.parent_span_id), span.start_time_unix_nano)
-                if trace_id not in ranks or rank < ranks[trace_id]:
-                    ranks[trace_id], tops[trace_id] = rank, (span, resource)
+                id_ = run_id(span.trace_id.hex(), batch.tenant)
+                rank = bool(span.parent_span_id), span.start_time_unix_nano
+                if id_ not in ranks or rank < ranks[id_]:
+                    ranks[id_], tops[id_] = rank, (span, resource)
     return tops
 
 
-def _tailed(done: _Pass, tops: dict[bytes, tuple[Any, Any]], exporters: list[str], now: float) -> TailedRun:
-    trace_id, task, outcome = done
+def _tailed(done: _Pass, tops: dict[str, tuple[Any, Any]], exporters: list[str], now: float) -> TailedRun:
+    id_, task, outcome = done
     decision = decode_decision(outcome.decision)
-    is_kept, run = decision.verdict.keep, TailedRun(trace_id.hex(), now, conclusions_of(decision), "first")
+    is_kept, run = decision.verdict.keep, TailedRun(id_, now, conclusions_of(decision), "first")
     if task.decision:
         run.change = "revived" if is_kept and not decode_decision(task.decision).verdict.keep else "late"
     if is_kept and decision.declined_by:
         run.exporters = [each for each in exporters if each not in decision.declined_by]
-    if is_kept and trace_id in tops:
-        span, resource = tops[trace_id]
+    if is_kept and id_ in tops:
+        span, resource = tops[id_]
         services = (pair.value.string_value for pair in resource.attributes if pair.key == "service.name")
         run.conclusions.name = span.name[:_LONGEST_TEXT]
         run.conclusions.service = next(services, "")[:_LONGEST_TEXT]
