@@ -127,20 +127,16 @@ def test_tail_shows_only_what_the_exporter_gets(start_service, backend):
     command = [*COMMAND, "tail", "--config", service.config_path]
     with ExitStack() as stack:
         tails = []
+        # A background shell ignores SIGINT, and its children inherit that unless it has a handler.
+        stack.callback(signal.signal, signal.SIGINT, signal.signal(signal.SIGINT, signal.default_int_handler))
         for options in ([], ["--exporter", "otlp_http/raw"]):
             tail = subprocess.Popen(
-                [*command, *options],
-                stdout=subprocess.PIPE,
-                stderr=subprocess.PIPE,
-                text=True,
-                preexec_fn=lambda: signal.signal(
-                    signal.SIGINT, signal.SIG_DFL
-                ),  # a background shell ignores it
+                [*command, *options], stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
             )
             tails.append(stack.enter_context(tail))
             stack.callback(tail.kill)
-        for tail in tails:  # this process's gRPC may log to the child's pipe as it forks
-            assert "redacted as for" in next(line for line in tail.stderr if "fork_posix" not in line)
+        for tail in tails:
+            assert "redacted as for" in tail.stderr.readline()
         failed, dropped = span(name=f"ask {EMAIL} \x1b[2J\n", error="boom"), chat(name="routine")
         service.send(request(failed, dropped))
         first, raw = (
