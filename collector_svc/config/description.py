@@ -1,11 +1,21 @@
 """What a config will do, in a few lines: logged at start-up, and printed by `validate`."""
 
+import difflib
+import re
+from collections.abc import Iterator
+
 from collector_svc.config.model import Config
 from collector_svc.genai.tags import Tag
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import NAME_FORM, TENANT
 from collector_svc.pipeline.config import DEFAULT_POLICY
 from collector_svc.settings.keys import Key
 from collector_svc.settings.network import Address
+
+_QUOTED = r"""(?:"[^"]*"|'[^']*')"""
+_COMPARED_WITH_TENANT = re.compile(
+    rf"run\.tenant\s*(?:[!=]=|in)\s*({_QUOTED}|\[[^\]]*\])|({_QUOTED})\s*[!=]=\s*run\.tenant"
+)
 
 
 def listener_lines(config: Config, addresses: dict[str, Address]) -> list[str]:
@@ -47,7 +57,20 @@ def pipeline_lines(config: Config) -> list[str]:
             )
     if not any(Signal.METRICS in exporter.payloads for exporter in config.exporters.values()):
         lines.append("no exporter takes metrics: they are acknowledged, counted and discarded")
-    return lines
+    return [*lines, *_unknown_tenants(config)]
+
+
+def _unknown_tenants(config: Config) -> Iterator[str]:
+    """It is no error, since what a removed tenant had sent is still delivered and reported."""
+    named = {"processors.cost.budgets": list(config.cost.budgets.get(TENANT, ()) if config.cost else ())}
+    for name, exporter in config.exporters.items():
+        compared = " ".join(map("".join, _COMPARED_WITH_TENANT.findall(exporter.when or "")))
+        named[f"the `when` rule of {name}"] = re.findall(NAME_FORM, compared)
+    known = set(config.tenants)
+    for place, names in named.items():
+        for name in () if config.trusts_tenants else sorted(set(names) - known):
+            hint = "".join(f"; did you mean {each}?" for each in difflib.get_close_matches(name, known, n=1))
+            yield f"{place} names the tenant {name}, but no listener has a token for it{hint}"
 
 
 def check_and_describe(config: Config) -> list[str]:

@@ -98,10 +98,12 @@ class Config:
         return list(dict.fromkeys(name for auth in listeners for name in auth.tenants))
 
     @property
+    def trusts_tenants(self) -> bool:
+        return any(each and each.trust_tenant for each in (*self.protocols.values(), self.kafka))
+
+    @property
     def has_tenants(self) -> bool:
-        return bool(self.tenants) or any(
-            each and each.trust_tenant for each in (*self.protocols.values(), self.kafka)
-        )
+        return bool(self.tenants) or self.trusts_tenants
 
     @property
     def judges(self) -> dict[str, JudgeSettings]:

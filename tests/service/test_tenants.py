@@ -1,11 +1,17 @@
+import itertools
 import json
 import os
+import re
 import signal
 import threading
 from collections import Counter
+from contextlib import closing
 
 import pytest
 
+from collector_svc.config.description import pipeline_lines
+from collector_svc.inspect.live.client import replies
+from collector_svc.inspect.live.messages import TailReply
 from collector_svc.settings.errors import UserError
 from tests.support.backend import Answer
 from tests.support.offline import config_from
@@ -223,3 +229,36 @@ def test_under_drop_oldest_the_largest_tenant_loses_first(tmp_path):
 def test_a_bad_tenant_is_named(tenants, said):
     with pytest.raises(UserError, match=said):
         config_from({"receivers": {"otlp": {"protocols": {"http": {"auth": {"tenants": tenants}}}}}})
+
+
+def test_tail_tells_two_tenants_runs_with_one_trace_id_apart(start_service, backend):
+    service = start_service(receivers=listeners("acme", "globex"), exporters=backend.exporter())
+    names, trace = {"acme": "answer question", "globex": "search documents"}, span().trace_id
+    with closing(replies(service.state_dir, "/tail", TailReply)) as stream:
+        next(stream)
+        for tenant, name in names.items():
+            service.post(request(span(trace=trace, name=name)), token(tenant))
+        shown = {each.trace_id: each.conclusions.name for each in itertools.islice(stream, 2)}
+    assert shown == {f"{trace.hex()}@{tenant}": name for tenant, name in names.items()}
+
+
+@pytest.mark.parametrize(
+    ("rule", "unknown"),
+    [
+        ('run.tenant == "acme" && run.service == "shop"', []),
+        ('run.tenant != ""', []),
+        ("run.tenant=='acmee'", ["acmee"]),
+        ('"Acme" != run.tenant', ["Acme"]),
+        ('run.tenant in ["globx", "acme", "initech"]', ["globx", "initech"]),
+    ],
+)
+def test_a_tenant_that_has_no_token_draws_a_remark(rule, unknown):
+    def remarks(receivers):
+        cost = {"group_by": [KEY], "budgets": {KEY: {"acme": 1, "globe": 1}}}
+        given = {"receivers": receivers, "processors": {"cost": cost}, "exporters": {"file": {"when": rule}}}
+        return [line for line in pipeline_lines(config_from(given)) if "names the tenant" in line]
+
+    budget, *of_rule = remarks(listeners("acme", "globex"))
+    assert budget.startswith("processors.cost.budgets names the tenant globe,") and "mean globex?" in budget
+    assert [re.search(r"rule of file names the tenant (\w+)", line)[1] for line in of_rule] == unknown
+    assert remarks({"otlp": {"protocols": {"http": {"trust_tenant": True}}}}) == []
