@@ -56,6 +56,11 @@ class KafkaExporterSettings(KafkaSettings, ExporterSettings):
         given = source.model_fields_set & cls.model_fields.keys()
         return cls.model_construct(**{name: getattr(source, name) for name in given})
 
+    @property
+    def optional_payloads(self) -> frozenset[str]:
+        """A topic that the config names is meant to be there."""
+        return super().optional_payloads - {each for each in self.topics if getattr(self, each).topic}
+
     def open(self, keys: Keys) -> Exporter:
         return KafkaExporter(self)
 

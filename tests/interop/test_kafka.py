@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import pytest
 import yaml
 
+from tests.archive.harness import Commands
 from tests.interop.kafka_broker import PASSWORD, SIGNALS, USER, Broker
 from tests.interop.programs import TOOLS, free_port, serving
 from tests.support.backend import Answer
@@ -171,6 +172,37 @@ def test_a_span_too_large_for_its_topic_is_cut_and_one_with_no_topic_waits(broke
     assert service.metric("collector_truncated_total", exporter="kafka") == 1
     wait_until(lambda: "a topic does not exist" in service.log, "the fault in the log")
     assert service.metric("collector_spans_pending", exporter="kafka/absent") == 2
+
+
+def test_logs_wait_for_a_topic_that_the_config_names_and_doctor_misses_it(broker, start_service):
+    usual = {name: each for name, each in broker.new_topics().items() if name != "logs"} | {"timeout": "3s"}
+    service = start_service(
+        exporters={"kafka": usual, "kafka/named": usual | {"logs": {"topic": "mistyped"}}}
+    )
+    service.send(request(log("x")))
+
+    def is_skipped():
+        """That takes traces which pass before and after."""
+        service.send(request(span()))
+        return service.metric("collector_log_records_dropped_total", exporter="kafka")
+
+    wait_until(is_skipped, "the usual topic to be skipped")
+    assert "kafka/named: a topic does not exist" in service.log
+    assert service.metric("collector_log_records_pending", exporter="kafka/named") == 1
+    said = cli("doctor", "-c", service.config_path).stdout
+    assert "ok    kafka:" in said and "the topic mistyped does not exist" in said
+
+
+def test_summaries_under_another_secret_count_once_when_the_topic_is_read_again(broker, start_service):
+    topics, secret = broker.new_topics(), "the sender's own secret, long enough"
+    sender = start_service(exporters={"kafka": topics | {"signals": ["runs"]}}, service={"secret": secret})
+    sender.send(request(chat(), chat()))
+    ledger = start_service(receivers=reading(topics), exporters={"archive": {}})
+    ledger.wait_for_metric("collector_log_records_refused_total", 2, reason="secrets_differ")
+    for times in (1, 2):
+        assert ledger.reload({"receivers": reading(topics), "service": {"previous_secrets": [secret]}})
+        ledger.wait_for_metric("collector_run_summaries_exported_total", 2 * times)
+        assert Commands(ledger.config_path).sql("SELECT count(*) AS calls FROM calls") == [(2,)]
 
 
 def test_both_ends_outlast_the_brokers_absence(start_service, backend, tmp_path):
