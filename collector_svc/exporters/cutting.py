@@ -6,7 +6,7 @@ from typing import Any
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue
 
 from collector_svc.otlp.signals import Signal
-from collector_svc.record.batches import RUNS, Redacted
+from collector_svc.record.batches import Redacted
 
 CUT_MARK = "<TRUNCATED>"
 CUT_ATTRIBUTE = "collector.truncated"
@@ -16,8 +16,8 @@ _LONGEST_LIST = 128
 
 def cut(single: Redacted, max_bytes: int) -> Redacted | None:
     """The one item in `single` with its longest values cut and marked, or None if it still does not fit."""
-    if single.payload in (Signal.METRICS, RUNS):
-        return None  # with a label or a number gone, either would be wrong
+    if single.payload not in (Signal.TRACES, Signal.LOGS):
+        return None  # a point, a summary or a score would be wrong with a part gone
     signal = Signal(single.payload)
     request = signal.request.FromString(single.data)
     item = request

@@ -120,3 +120,16 @@ def test_a_backend_with_no_api_for_scores_still_gets_its_traces(start_service, j
 
     wait_until(is_skipped, "the scores to be skipped")
     assert service.metric("collector_spans_exported_total") > 0
+
+
+def test_a_score_that_is_refused_as_too_large_stops_nothing(start_service, json_api):
+    json_api.answer = lambda call: (413 if call.path == "/api/public/scores" else 200, {})
+    exporter = {"preset": "langfuse", "endpoint": json_api.url, "public_key": "pk", "secret_key": "sk"}
+    service = start_service(
+        processors={"redaction": {"content": "retain"}}, exporters={"otlp_http": exporter}
+    )
+    service.send(request(*(spans := run())))
+    post(service, {"trace_id": trace_of(spans), "name": "topic" * 30, "label": "a", "comment": "\x01" * 4000})
+    service.wait_for_metric("collector_export_failures_total", 1, reason="too_large")
+    service.send(request(*run()))
+    wait_until(lambda: service.metric("collector_spans_exported_total") == 4, "the next run")
