@@ -27,6 +27,7 @@ from collector_svc.otlp.points import series_of
 from collector_svc.record.batches import KINDS, Redacted
 from collector_svc.store.accounts import EXPORTED, SIGNAL_MISSING
 from collector_svc.store.committer import Committer, WriteFailed
+from collector_svc.store.dead_letters import STRANDED
 from collector_svc.store.outbox import Lane, Row
 from collector_svc.store.store import Store
 
@@ -126,12 +127,15 @@ class Delivery:
     async def _step(self, payload: str) -> bool:
         """Returns whether there was anything to do."""
         try:
-            if self._missing.is_skipped(payload, time.monotonic()):
+            is_wanted = payload in self._link.settings.payloads
+            if not is_wanted or self._missing.is_skipped(payload, time.monotonic()):
                 self._backlogs[payload] = Backlog(self._outbox, payload, self._lane)
                 self._faults.pop(payload, None)
-                return await self._remove(
-                    self._outbox.rows(payload, lane=self._lane), payload, SIGNAL_MISSING
-                )
+                rows = self._outbox.rows(payload, lane=self._lane)
+                if is_wanted:
+                    return await self._remove(rows, payload, SIGNAL_MISSING)
+                keep = partial(self._store.dead_letters.copy_from_outbox, [row.id for row in rows])
+                return await self._remove(rows, payload, STRANDED, keep)
             if piece := self._backlogs[payload].next(time.monotonic(), self._size.bytes):
                 await self._deliver(piece, payload)
                 return True
@@ -268,12 +272,12 @@ class Delivery:
     async def _remove(
         self, rows: list[Row], payload: str, reason: str = "", also: Callable[[], None] = lambda: None
     ) -> bool:
-        """`reason` is why they were not delivered. `also` is done in the same transaction."""
+        """`reason` is why they were not delivered. `also` is done first, in the same transaction."""
 
         def change() -> bool:
+            also()
             count = self._outbox.remove([row.id for row in rows])[payload]
             self._store.accounts.record_undelivered(self._name, payload, reason, count if reason else 0)
-            also()
             return count > 0
 
         return await self._committer.write_with_retry(change)

@@ -40,14 +40,11 @@ class DeadLetters:
             "dead_letters", (exporter, batch.payload, batch.count, now, reason, data, batch.tenant)
         )
 
-    def take_outbox(self, exporter: str, reason: str) -> None:
-        """Takes over a whole outbox."""
-        self._db.writer.execute(
-            "INSERT INTO dead_letters "
-            "SELECT NULL, exporter, payload, count, at, ?, data, tenant FROM outbox WHERE exporter = ?",
-            (reason, exporter),
-        )
-        self._db.writer.execute("DELETE FROM outbox WHERE exporter = ?", (exporter,))
+    def copy_from_outbox(self, ids: list[int]) -> None:
+        """Rows whose exporter is gone, or no longer takes their payload. The caller removes them there."""
+        columns = "NULL, exporter, payload, count, at, ?, data, tenant"
+        query = f"INSERT INTO dead_letters SELECT {columns} FROM outbox WHERE id {IN_LIST} ORDER BY id"
+        self._db.writer.execute(query, (STRANDED, *as_list(ids)))
 
     def take_fragments(self, fragments: list[StoredFragment], reason: str, now: float) -> None:
         """Takes over rows of the intake without reading them. They have not been redacted."""

@@ -10,6 +10,8 @@ from collections.abc import Container
 from dataclasses import dataclass, field
 from operator import attrgetter
 
+import msgspec
+
 from collector_svc.metrics.meter import FAMILIES
 from collector_svc.metrics.registry import Registry
 from collector_svc.otlp.envelope import count_items
@@ -25,7 +27,7 @@ from collector_svc.store.accounts import Accounts
 from collector_svc.store.cipher import Unreadable
 from collector_svc.store.clock import StoreClock
 from collector_svc.store.crash_journal import REDACT_ONLY_AT
-from collector_svc.store.database import Database
+from collector_svc.store.database import IN_LIST, Database
 from collector_svc.store.dead_letters import STRANDED, DeadLetters
 from collector_svc.store.decisions import Decisions, Remembered, Responses
 from collector_svc.store.intake import INTAKE, Intake
@@ -145,7 +147,12 @@ class Store:
             self.receipts.write(self._all_pending())
 
     def _all_pending(self) -> dict[tuple[str, str], int]:
-        return {(r.exporter, str(each)): self.pending(r, each) for r in self.routes for each in r.payloads}
+        """An outbox may still hold a payload that its exporter has ceased to take."""
+        return {
+            (route.exporter, str(payload)): self.pending(route, payload)
+            for route in self.routes
+            for payload in route.payloads.union(+self.outboxes[route.exporter].pending)
+        }
 
     def has_removed_exporters(self) -> bool:
         """Whether anything waits for an exporter that is no longer configured."""
@@ -154,16 +161,18 @@ class Store:
 
     def make_dead_letters(self, at_start: bool) -> None:
         """Of what waits for those exporters."""
-        query = "SELECT exporter, payload, sum(count) FROM outbox GROUP BY 1, 2"
-        for exporter, payload, count in self.database.writer.execute(query).fetchall():
+        query = "SELECT exporter, payload, sum(count), json_group_array(id) FROM outbox GROUP BY 1, 2"
+        for exporter, payload, count, ids in self.database.writer.execute(query).fetchall():
             if exporter not in self.outboxes:
-                self.dead_letters.take_outbox(exporter, STRANDED)
+                self.dead_letters.copy_from_outbox(msgspec.json.decode(ids))
+                self.database.writer.execute(f"DELETE FROM outbox WHERE id {IN_LIST}", (ids,))
                 self.database.count_held(exporter, payload, -count)
                 self.accounts.count(accounts.RECOVERED, payload, exporter, count * at_start)
                 self.accounts.record_undelivered(exporter, payload, STRANDED, count)
 
     def pending(self, route: Route, payload: str) -> int:
-        return self.outboxes[route.exporter].pending[payload] + self.assembler.items[payload]
+        undecided = self.assembler.items[payload] if payload in route.payloads else 0
+        return self.outboxes[route.exporter].pending[payload] + undecided
 
     def accept(self, received: Received, transport: str, now: float) -> None:
         self.accounts.count(accounts.RECEIVED, received.signal, transport, received.accepted)

@@ -185,3 +185,28 @@ def test_drop_oldest_loses_counted_data_and_never_pushes_back(start_service, bac
         len(backend.spans) + service.metric("collector_spans_dropped_total", reason="outbox_full")
         == acknowledged
     )
+
+
+@pytest.mark.parametrize("how", ["reload", "restart"])
+def test_what_waits_of_a_signal_that_is_removed_becomes_a_dead_letter(start_service, backend, how):
+    def taking(*signals):
+        return {"exporters": backend.exporter(signals=list(signals))}
+
+    backend.answer = lambda call: Answer(200 if spans_in(call.request) else 503)
+    service = start_service(**taking("traces", "logs"), service={"drain_timeout": "1s"})
+    service.send(request(log("one"), log("two")))
+    service.wait_for_metric("collector_export_failures_total", 1)
+    if how == "reload":
+        assert service.reload(taking("traces"))
+    else:
+        service.kill()
+        service.configure(taking("traces"))
+        service.start()
+    service.wait_for_metric("collector_log_records_dropped_total", 2, reason="exporter_removed")
+    assert service.imbalance("otlp_http/backend", "log_records") == 0
+
+    backend.answer, retry = lambda _: Answer(), ("dead-letters", "retry", "--all", "-c", service.config_path)
+    assert "no longer configured to take them" in cli(*retry).stderr
+    assert service.reload(taking("traces", "logs")) and cli(*retry).returncode == 0
+    wait_until(lambda: len(backend.logs) == 2, "the log records")
+    assert service.stop() == 0

@@ -77,12 +77,17 @@ def retry(
     """Send them again, each to the exporter that it was redacted for."""
     loaded = load_config(config)
     with _opened(config, ids, every, to_change=True) as (store, letters):
-        stranded = [each for each in letters if each.exporter not in (*loaded.exporters, UNPROCESSED)]
+        takes = {(name, payload) for name, each in loaded.exporters.items() for payload in each.payloads}
+        stranded = [
+            each
+            for each in letters
+            if each.exporter != UNPROCESSED and (each.exporter, each.payload) not in takes
+        ]
         if stranded and to is None:
             raise UserError(
                 f"{sum(each.count for each in stranded):,} of these items were redacted for {stranded[0].exporter}, "
-                "which is no longer configured. If another exporter may see the same, name it with --to; "
-                f"there is {', '.join(loaded.exporters)}"
+                "which is no longer configured to take them. If another exporter may see the same, "
+                f"name it with --to; there is {', '.join(loaded.exporters)}"
             )
         if stranded:
             name = loaded.exporter_name(to)
