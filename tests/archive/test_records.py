@@ -6,10 +6,10 @@ import pytest
 import yaml
 
 from collector_svc.otlp.envelope import read_groups
-from collector_svc.record.batches import RUNS
+from collector_svc.record.batches import RUNS, Redacted
 from collector_svc.record.items import record_in, without_records
 from collector_svc.redaction.schema import built_in
-from tests.archive.harness import DAY
+from tests.archive.harness import DAY, run, trace_of
 from tests.support.offline import config_from
 from tests.support.spans import chat, log, span
 from tests.support.trace import tool
@@ -124,3 +124,14 @@ def test_a_record_has_no_key_that_redaction_hid_and_reaches_no_other_exporter(tm
 
 def has_a_record(batch):
     return any(record_in(item) for group in read_groups(batch.data) for item in group.items)
+
+
+def test_a_span_that_comes_again_does_not_bring_back_its_expired_content(imported, machine):
+    old, new = run(), run()
+    new[1].span_id = old[1].span_id
+    imported.add(*old)
+    machine.wait(8 * DAY)
+    imported.write(
+        [Redacted.joined([each for each in imported.passes(old + new) if each.payload == "traces"])]
+    )
+    assert imported.sql("SELECT DISTINCT trace_id FROM content") == [(trace_of(new),)]

@@ -76,8 +76,8 @@ def _without_nulls(row: Row) -> Row:
     return {name: value for name, value in row.items() if value is not None}
 
 
-def insert(db: Connection, table: Table, rows: list[Row], replace: bool = False) -> set[str]:
-    """Returns the `id` of each that it wrote. One that is there already stays, unless `replace`."""
+def insert(db: Connection, table: Table, rows: list[Row], replace: bool = False) -> set[tuple[str, str]]:
+    """Returns the trace id and `id` of each that it wrote. One that is there already stays, unless `replace`."""
     values = []
     for row in sorted(rows, key=itemgetter("trace_id", table.id)):  # or two writers could deadlock
         data, calls = _without_nulls(row), [_without_nulls(call) for call in row.get("calls") or ()]
@@ -94,10 +94,8 @@ def insert(db: Connection, table: Table, rows: list[Row], replace: bool = False)
             AS given (trace_id, id, first, last, at, marks, data)
         ON CONFLICT (trace_id, id)
             DO {"UPDATE SET data = excluded.data, archived_at = excluded.archived_at" if replace else "NOTHING"}
-        RETURNING id"""
-    return (
-        {id_ for (id_,) in db.execute(query, list(map(list, zip(*values, strict=True))))} if values else set()
-    )
+        RETURNING trace_id, id"""
+    return set(db.execute(query, list(map(list, zip(*values, strict=True))))) if values else set()
 
 
 def with_marks(name: str, marks: Any, most: int | None) -> tuple[str, list[Any]]:

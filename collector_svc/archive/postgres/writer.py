@@ -124,5 +124,7 @@ class PostgresWriter:
                 return
             # Content that has expired must not come back with a copy of its span.
             new = lines.insert(db, table, decoded)
-            contents = [row.content_line for row in rows if row.content_line and row.id in new]
+            contents = [
+                row.content_line for row in rows if row.content_line and (row.trace_id, row.id) in new
+            ]
             lines.insert(db, CONTENT, list(map(msgspec.json.decode, contents)))
