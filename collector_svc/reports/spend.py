@@ -1,6 +1,7 @@
 """Spend by any grouping and period."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
@@ -11,7 +12,7 @@ from collector_svc.archive.session import Session
 from collector_svc.genai.facts import Usage
 from collector_svc.genai.units import COMPACTION, COUNTED
 from collector_svc.processors.cost.price_book import spellings
-from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
+from collector_svc.processors.cost.price_file import Multiplier, OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import round_usd
 from collector_svc.record.stored_run import Row
 from collector_svc.reports.groupings import spend_for, spend_grouping_sql
@@ -28,6 +29,7 @@ from collector_svc.reports.model import (
 )
 
 _COUNTS = ("input_tokens", "output_tokens", *UNITS)
+_is_list_price = re.compile(r"genai-prices:[^+]*").fullmatch  # after a + stands the file that scaled it
 
 
 def add_other_prices(
@@ -37,7 +39,7 @@ def add_other_prices(
     prices, costs = OwnPrices(file), defaultdict[tuple[str, ...], list[float]](list)
     calls = Counter[str]()
     for row in _usage(session, window, groups, file):
-        cost, doubt = _priced(row, prices)
+        cost, doubt = _priced(row, prices, file.multipliers or [])
         calls[doubt] += row["records"]
         if cost is not None:
             costs[tuple(row["keys"])].append(cost)
@@ -66,7 +68,8 @@ def _usage(session: Session, window: Window, groups: list[str], file: PriceFile)
 
     yield from session.rows(
         f"""SELECT [{", ".join(groups)}] AS keys, start_time::DATE AS day, provider, model, request_model,
-                service_tier, is_call, input_tokens IS NOT NULL AS has_usage, {UNITS[0]} IS NOT NULL AS has_units,
+                service_tier, price_version, is_call, input_tokens IS NOT NULL AS has_usage,
+                {UNITS[0]} IS NOT NULL AS has_units,
                 {edge_below("shortest_input")} AS above, {edge_below("longest_input")} AS longest_above,
                 sum(records) AS records, {TOTAL_COST} AS cost,
                 [{", ".join(f"coalesce(sum({name}), 0)::DOUBLE" for name in _COUNTS)}] AS counts
@@ -74,7 +77,7 @@ def _usage(session: Session, window: Window, groups: list[str], file: PriceFile)
     )
 
 
-def _priced(row: Row, prices: OwnPrices) -> tuple[float | None, str]:
+def _priced(row: Row, prices: OwnPrices, multipliers: list[Multiplier]) -> tuple[float | None, str]:
     """The cost, and what is to be said of it."""
     if not row["has_usage"]:
         return row["cost"], "" if row["cost"] is None else "have no usage, and keep their recorded cost"
@@ -96,7 +99,12 @@ def _priced(row: Row, prices: OwnPrices) -> tuple[float | None, str]:
                 cost,
                 "" if first is last else "are in totals that span a tier, and are priced at the lower one",
             )
-    return row["cost"], "have no price in the file, and keep their recorded cost"
+    fitting = [each for each in multipliers if each.fits(provider, names, None)]
+    if price or not fitting or row["cost"] is None:
+        return row["cost"], "have no price in the file, and keep their recorded cost"
+    if any(each.address for each in fitting) or not _is_list_price(row["price_version"] or ""):
+        return row["cost"], "keep their recorded cost, for lack of an address or a list price to multiply"
+    return row["cost"] * math.prod(each.factor for each in fitting), ""
 
 
 def cost_where(condition: str) -> str:

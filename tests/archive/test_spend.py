@@ -177,6 +177,29 @@ def test_other_prices_give_what_the_service_would_have_charged_and_change_nothin
         machine.wait(31 * DAY)
 
 
+def test_other_multipliers_scale_what_was_recorded_at_the_lists_price(imported, machine, tmp_path):
+    def repriced(*multipliers):
+        (offer := tmp_path / "offer.yaml").write_text(json.dumps({"multipliers": multipliers}))
+        result = imported.call(["report", "spend", "--prices", offer, "--format", "json"])
+        return {
+            row["model"]: row["repriced_cost"] / row["cost"] for row in json.loads(result.out)
+        }, result.err
+
+    imported.add(
+        chat(model="gpt-4o"), chat(model="gpt-4o-mini"), chat({"gen_ai.usage.cost": 1.0}, model="o3")
+    )
+    discount, premium = (
+        {"provider": "openai", "factor": 0.9},
+        {"provider": "openai", "factor": 2, "match": "*-mini"},
+    )
+    for _ in ("from calls", "from daily totals"):
+        assert repriced(discount, premium)[0] == pytest.approx({"gpt-4o": 0.9, "gpt-4o-mini": 1.8, "o3": 1})
+        shares, said = repriced(discount, premium | {"address": "eu.*"})
+        assert shares == pytest.approx({"gpt-4o": 0.9, "gpt-4o-mini": 1, "o3": 1})
+        assert "2 calls keep their recorded cost, for lack of an address or a list price" in said
+        machine.wait(31 * DAY)
+
+
 def test_budgets_show_the_months_spend_and_where_it_is_heading(imported, monkeypatch):
     limits = {"app.team": {"sales": "$25", "support": 4, "legal": 100}}
     imported.configure(TEAMS)

@@ -154,7 +154,8 @@ class Multiplier(Section):
     address: Names = Field(default_factory=list)
     """Only for calls to these hosts, such as `eu.*`. Their region then counts as priced."""
 
-    def fits(self, served_by: str, models: list[str], host: str) -> bool:
+    def fits(self, served_by: str, models: list[str], host: str | None) -> bool:
+        """With no `host`, whether it fits at some address."""
         provider = provider_of([self.provider], "")
         names = [
             name for model in models for name in (model, undated(model), undated(model).rpartition(".")[2])
@@ -162,7 +163,10 @@ class Multiplier(Section):
         return (
             (provider == served_by or (provider == "gcp.gen_ai" and served_by.startswith("gcp.")))
             and any(fnmatch.filter(names, _plain(each)) for each in self.match)
-            and any(fnmatch.fnmatchcase(host, parts_of(each.strip())[0]) for each in self.address or ["*"])
+            and (
+                host is None
+                or any(fnmatch.fnmatchcase(host, parts_of(each.strip())[0]) for each in self.address or ["*"])
+            )
         )
 
 
