@@ -162,7 +162,7 @@ def test_bad_input_gets_one_line(tmp_path, arguments, said):
 
 def test_explain_tells_a_runs_story_and_shows_only_what_leaves(traces):
     trace = re.search(r'"traceId":"(\w+)"', traces.read_text())[1]
-    shown = cli("explain", traces, "--trace", trace[:12].upper()).stdout
+    shown = cli("explain", traces, "--trace", f"{trace[:8]}-{trace[8:12]}".upper()).stdout
     for fact in (
         trace,
         r"\$0\.000210",

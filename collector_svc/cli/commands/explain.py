@@ -62,7 +62,7 @@ def _explain_files(
         with scratch_archive(loaded, name, read_files(files)) as archive:
             _explain_archived(archive, trace, limit, packet)
         return
-    runs, more = collect(loaded, read_files(files), trace.strip().lower().removeprefix("0x"), limit)
+    runs, more = collect(loaded, read_files(files), typed_id(trace), limit)
     if not runs:
         raise UserError(f"no run with trace id {trace} in these files" if trace else "no runs in these files")
     for view in explain_runs(loaded, name, runs):
@@ -124,7 +124,7 @@ def process(
     if archive:
         target = find_archive(config, exporter)
         outcome = import_requests(target, read_files(files))
-        print(f"{outcome}\narchived in {target.settings.path}", file=sys.stderr)
+        print(f"{outcome}\narchived in {target.settings.place}", file=sys.stderr)
         return
     loaded = load_config(config)
     with Offline(loaded, loaded.exporter_name(exporter)) as offline:
