@@ -210,9 +210,8 @@ def _note(span: Span, facts: Facts, show_key: Callable[[str], str]) -> str:
     if facts.unpriced == "unknown_model":
         return "Unpriced: no price is known for this model from this provider. Add it to your price file."
     if not facts.unpriced:
-        return "The cost is the one that the record reports." * (
-            span.added["collector.cost.source"] == "reported"
-        )
+        is_reported = span.added["collector.cost.source"] == "reported"
+        return "The cost is the one that the record reports." if is_reported else ""
     read = {each.key for places in span.fields.layout.locations.values() for each in places}
     unread = {key: value for key, value in span.attributes.to_dict().items() if key not in read}
     if facts.unpriced == "no_model":

@@ -174,7 +174,8 @@ def _one_value(field: Any) -> Encode:
 def _pair(document: Any) -> bytes:
     """After its length. Most of a request is attributes, and most attributes repeat."""
     if len(document) == 2 and type(value := document.get("value")) is dict and len(value) == 1:
-        ((kind, given),), key = value.items(), document.get("key")
+        kind, given = next(iter(value.items()))
+        key = document.get("key")
         if type(given) is str and len(given) <= _LONGEST_CACHED and type(key) is str:
             return _pairs[key, kind, given]
     return delimited(b"", encode_message(KeyValue.DESCRIPTOR, document))

@@ -33,8 +33,12 @@ def installed_processors() -> list[str]:
 
 
 def processor_type(name: str) -> type[Processor] | None:
-    added = entry_points(group=ENTRY_POINT_GROUP, name=name) if name not in BUILT_IN else ()
-    return next((point.load() for point in added), BUILT_IN.get(name))
+    if name in BUILT_IN:
+        return BUILT_IN[name]
+    found: list[type[Processor]] = [
+        point.load() for point in entry_points(group=ENTRY_POINT_GROUP, name=name)
+    ]
+    return found[0] if found else None
 
 
 @dataclass(frozen=True)

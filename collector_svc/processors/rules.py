@@ -91,7 +91,7 @@ class CelRule:
         maps += [span[name] for span in values.get("spans", ()) for name in _MAP_FIELDS if name in span]
         hidden = self._take_hidden(values, maps)
         outcome = _evaluate(self._program, "run", values)
-        if _has_failed(outcome, run):
+        if _count_if_failed(outcome, run):
             return Judgement(False, FAILED)
         if hidden and (needs.sees_absence or not isinstance(outcome, bool)):
             return Judgement(False, HIDDEN, min(hidden & (needs.spelled | needs.fields), default=""))
@@ -163,8 +163,8 @@ def _evaluate(program: Any, variable: str, values: dict[str, Any]) -> object:
         return str(error)
 
 
-def _has_failed(outcome: object, run: Run) -> bool:
-    """A failure is counted. A missing key is none."""
+def _count_if_failed(outcome: object, run: Run) -> bool:
+    """Returns whether it failed. A missing key is no failure."""
     if has_failed := not isinstance(outcome, bool) and not str(outcome).startswith(_MISSING_KEY):
         run.meter.add(RULE_FAILURES)
     return has_failed
@@ -179,7 +179,7 @@ class SpanRule:
 
     def matches(self, span: Span, run: Run) -> bool:
         outcome = self.evaluate(span.facts, span)
-        return not _has_failed(outcome, run) and outcome is True
+        return not _count_if_failed(outcome, run) and outcome is True
 
     def evaluate(self, facts: Facts, span: Span | None) -> object:
         values = run_object.span_object(facts, span, self._needs.span_fields, self._needs.keys)

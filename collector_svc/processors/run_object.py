@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from operator import attrgetter
 from typing import Any, NamedTuple
 
 from collector_svc.genai.coerce import as_name, spelled
@@ -15,26 +14,45 @@ Keys = frozenset[str] | None  # the attribute keys that a rule names; None when 
 
 _SERVICE = frozenset({"service.name"})
 
-_PLAIN_TOTALS = """name duration genai missing_parents prompt_version cost unpriced_calls estimated_calls input_tokens
-    output_tokens models model_calls tools tool_calls retrievals denied_actions error_reason error_recovered errors
-    refusals guardrail_triggered evaluations negative_feedback error_logs max_severity violations"""
-_PLAIN_FACTS = """kind is_call operation provider model finish_reason tool agent prompt_version policy_decision
-    policy_rule error_category error_reason"""
-
 # Plain values, read from `run.totals` afresh for each rule, since processors change them.
 TOTALS: dict[str, Callable[[Run], Any]] = {
     "trace_id": lambda run: run.trace_id.hex(),
     "tenant": lambda run: run.tenant,
+    "name": lambda run: run.totals.name,
     "service": lambda run: (
         run.totals.service or as_name(resource_attributes(run, _SERVICE).get("service.name"))
     ),
+    "duration": lambda run: run.totals.duration,
     "span_count": lambda run: run.totals.spans,
+    "genai": lambda run: run.totals.genai,
     "has_root": lambda run: bool(run.totals.root_id),
+    "missing_parents": lambda run: run.totals.missing_parents,
+    "prompt_version": lambda run: run.totals.prompt_version,
+    "cost": lambda run: run.totals.cost,
+    "unpriced_calls": lambda run: run.totals.unpriced_calls,
+    "estimated_calls": lambda run: run.totals.estimated_calls,
     "tokens": lambda run: run.totals.input_tokens + run.totals.output_tokens,
+    "input_tokens": lambda run: run.totals.input_tokens,
+    "output_tokens": lambda run: run.totals.output_tokens,
     "groups": lambda run: dict(run.totals.groups),  # a copy, since a rule takes hidden values out of it
+    "models": lambda run: run.totals.models,
+    "model_calls": lambda run: run.totals.model_calls,
+    "tools": lambda run: run.totals.tools,
+    "tool_calls": lambda run: run.totals.tool_calls,
+    "retrievals": lambda run: run.totals.retrievals,
+    "denied_actions": lambda run: run.totals.denied_actions,
     "error": lambda run: run.totals.error_category is not None,
     "error_category": lambda run: run.totals.error_category or "",
-    **{name: attrgetter(f"totals.{name}") for name in _PLAIN_TOTALS.split()},
+    "error_reason": lambda run: run.totals.error_reason,
+    "error_recovered": lambda run: run.totals.error_recovered,
+    "errors": lambda run: run.totals.errors,
+    "refusals": lambda run: run.totals.refusals,
+    "guardrail_triggered": lambda run: run.totals.guardrail_triggered,
+    "evaluations": lambda run: run.totals.evaluations,
+    "negative_feedback": lambda run: run.totals.negative_feedback,
+    "error_logs": lambda run: run.totals.error_logs,
+    "max_severity": lambda run: run.totals.max_severity,
+    "violations": lambda run: run.totals.violations,
 }
 
 SPAN_FACTS: dict[str, Callable[[Facts], Any]] = {
@@ -43,10 +61,22 @@ SPAN_FACTS: dict[str, Callable[[Facts], Any]] = {
     "start": lambda facts: facts.start / 1e9,
     "end": lambda facts: facts.end / 1e9,
     "duration": lambda facts: max(facts.end - facts.start, 0) / 1e9,
+    "kind": lambda facts: facts.kind,
+    "is_call": lambda facts: facts.is_call,
+    "operation": lambda facts: facts.operation,
+    "provider": lambda facts: facts.provider,
+    "model": lambda facts: facts.model,
+    "finish_reason": lambda facts: facts.finish_reason,
     "input_tokens": lambda facts: facts.input_tokens or 0,
     "output_tokens": lambda facts: facts.output_tokens or 0,
     "cost": lambda facts: facts.cost or 0.0,
-    **{name: attrgetter(name) for name in _PLAIN_FACTS.split()},
+    "tool": lambda facts: facts.tool,
+    "agent": lambda facts: facts.agent,
+    "prompt_version": lambda facts: facts.prompt_version,
+    "policy_decision": lambda facts: facts.policy_decision,
+    "policy_rule": lambda facts: facts.policy_rule,
+    "error_category": lambda facts: facts.error_category,
+    "error_reason": lambda facts: facts.error_reason,
 }
 
 RUN_FIELDS = (*TOTALS, "attributes", "resource", "all_attributes", "spans")

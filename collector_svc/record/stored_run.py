@@ -3,8 +3,6 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from collector_svc.otlp.tenants import run_id, split_run_id
-
 Row = dict[str, Any]
 
 ENCRYPTED = "<ENCRYPTED>"
@@ -33,5 +31,5 @@ class StoredRun:
 
 def typed_id(given: str) -> str:
     """A trace or span id as it is stored, from the ways in which people and SDKs write one."""
-    digits, tenant = split_run_id(given.strip())
-    return run_id(digits.lower().removeprefix("0x").replace("-", ""), tenant)
+    digits, mark, tenant = given.strip().partition("@")
+    return digits.lower().removeprefix("0x").replace("-", "") + mark + tenant

@@ -42,9 +42,8 @@ class Outbox:
         self.leased: dict[Lane, list[int]] = {}
         # Payloads of which one more batch is let in past the limit, to show whether the backend takes newer data.
         self.wanted: set[tuple[Lane, str]] = set()
-        self._asking_gaps: dict[
-            tuple[Lane, str], tuple[float, float]
-        ] = {}  # the last time, and the wait after
+        # When each was last wanted, and how long to wait after that.
+        self._asking_gaps: dict[tuple[Lane, str], tuple[float, float]] = {}
         self.pending, self.size = Counter[str](), 0
         # Of each tenant that has something waiting. What has no tenant is under the empty name.
         self.pending_by_tenant: dict[str, Counter[str]] = {}

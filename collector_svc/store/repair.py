@@ -155,7 +155,8 @@ def _shapes(database: Database) -> dict[str, tuple[str, list[str]]]:
         names, letters, needed = [], [], 0
         for at, name, kind, not_null, default, in_key in run(f"PRAGMA table_info({table})"):
             names.append(name)
-            letters.append("-" if name == "id" else _DECLARED[kind] + "-" * (not (not_null or in_key)))
+            stored = _DECLARED[kind] if not_null or in_key else _DECLARED[kind] + "-"
+            letters.append("-" if name == "id" else stored)
             needed = at + 1 if in_key or (not_null and default is None) else needed
         # A row that was written in an earlier format lacks the last columns.
         for count in range(needed, len(names) + 1):

@@ -39,12 +39,15 @@ def responses_of(summary: Row) -> set[int]:
 
 def _response_ids(summary: Row) -> list[tuple[str, str, str, bool]]:
     tenant, is_erased = summary["trace_id"][32:], bool(summary.get("erased"))
-    kinds = {True: Mark.RESPONSE, False: _UNBILLED}
     return [
-        (kinds[bool(call.get("input_tokens") or call.get("output_tokens"))], id_, tenant, is_erased)
+        (Mark.RESPONSE if _has_usage(call) else _UNBILLED, id_, tenant, is_erased)
         for call in summary.get("calls") or ()
         if (id_ := call.get("response_id"))
     ]
+
+
+def _has_usage(call: Row) -> bool:
+    return bool(call.get("input_tokens") or call.get("output_tokens"))
 
 
 def _response_mark(given: tuple[str, str, str, bool]) -> int:

@@ -11,7 +11,7 @@ import typer
 
 from collector_svc.cli.inputs import read_files
 from collector_svc.cli.options import FORMAT_OPTION, ConfigOption, ExporterOption, argument, flag, option
-from collector_svc.cli.views.output import console, table, text, write_rows
+from collector_svc.cli.views.output import console, say, table, text, write_rows
 from collector_svc.config.loading import load_config
 from collector_svc.inspect import schema_report
 from collector_svc.inspect.policy_tests import failures_of, read_tests
@@ -20,7 +20,7 @@ from collector_svc.inspect.untagged_keys import find_untagged
 from collector_svc.pii.masker import Masker
 from collector_svc.record.pseudonyms import Hasher
 from collector_svc.redaction.source_phrases import phrases_in, source_files
-from collector_svc.settings.errors import UserError, printable, say
+from collector_svc.settings.errors import UserError, printable
 
 
 def schema(

@@ -9,6 +9,7 @@ import uvloop
 
 from collector_svc.cli.inputs import read_files
 from collector_svc.cli.options import ArchiveOption, ConfigOption, argument, option
+from collector_svc.cli.views.output import say
 from collector_svc.config.description import check_and_describe
 from collector_svc.config.loading import load_config
 from collector_svc.exporters.doctor import diagnose_all
@@ -16,7 +17,7 @@ from collector_svc.exporters.kafka import KafkaExporterSettings
 from collector_svc.inspect.archives import find_archive
 from collector_svc.inspect.offline import routing_problems_on
 from collector_svc.inspect.rules import near_misses
-from collector_svc.settings.errors import UserError, say
+from collector_svc.settings.errors import UserError
 from collector_svc.store.database import FILE_NAME, Database
 
 

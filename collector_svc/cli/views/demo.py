@@ -53,7 +53,7 @@ def _runs(tour: Tour) -> Table:
     rows = table("Run", "Cost", "Error category", "Decision", right=("Cost",))
     for (title, cost, category, why), count in outcomes.items():
         decision = text(f"kept: {why}", "green") if why else text("sampled out", "dim")
-        rows.add_row(text(title + f" x{count}" * (count > 1)), cost, text(category, "red"), decision)
+        rows.add_row(text(f"{title} x{count}" if count > 1 else title), cost, text(category, "red"), decision)
     return rows
 
 

@@ -119,3 +119,7 @@ def _distinct(columns: Sequence[str]) -> list[str]:
         candidates = itertools.chain([name], (f"{name}_{number}" for number in itertools.count(2)))
         names[next(each for each in candidates if each not in names)] = None
     return list(names)
+
+
+def say(line: str) -> None:
+    print(printable(line))

@@ -89,12 +89,6 @@ def _exporters(status: Status) -> Table:
             share = each.outbox_bytes / max(each.outbox_limit_bytes, 1)
             backlog += f"; oldest {duration(each.oldest_seconds)}; {share:.0%} full"
         last = f"{fault.what}, {duration(fault.seconds_ago)} ago" if fault else "none"
-        rows.append(
-            (
-                each.name,
-                ", ".join(delivered) or "nothing",
-                backlog or "none",
-                text(last, "red" * each.failing),
-            )
-        )
+        cells = each.name, ", ".join(delivered) or "nothing", backlog or "none"
+        rows.append((*cells, text(last, "red" if each.failing else "")))
     return table("exporter", "delivered", "backlog", "last fault", rows=rows)
