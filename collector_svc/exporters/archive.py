@@ -177,9 +177,16 @@ class ArchiveSettings(ExporterSettings):
         target = self.storage(keys)
         if not isinstance(target, PostgresStorage):
             raise UserError("--from needs an archive that has `database`")
+        if not directory.is_dir():
+            raise UserError(f"--from: {directory} is not a directory")
         source = ParquetStorage(dataclasses.replace(target.options, path=directory))
         source.verify()
         with source.as_it_is() as session:
+            if unknown := session.seen("key ids").keys() - {key.id for key in keys.all}:
+                session.warn(
+                    f"It has pseudonyms under another secret (key id {min(unknown)}). To find those people and "
+                    "open their content, list that secret under service.previous_secrets."
+                )
             return target.take_over(session, source.erasures())
 
     def find_responses(self, keys: Keys, response_ids: set[Response]) -> dict[Response, bytes]:

@@ -157,6 +157,8 @@ class Imported(Commands):
 
     def clean_up(self):
         with closing(self.archive.storage.writer()) as writer:
+            if self.url:
+                writer.write_for("the service")
             writer.clean_up()
 
 

@@ -239,3 +239,24 @@ def test_erasing_from_a_database_with_no_archive_fails(imported):
         imported.config_path.parent / "other",
         {"exporters": {"archive": {"database": imported.url + "absent"}}},
     ).fails("migrate")
+
+
+def test_an_import_with_another_config_expires_nothing(imported):
+    imported.configure({"exporters": {"archive": {"retention": "365d", "content_retention": "365d"}}})
+    imported.add(*run())
+    Machine(imported.url).wait(40 * DAY)
+    imported.configure({"exporters": {"archive": {"retention": "30d", "content_retention": "7d"}}})
+    imported.add(*run())
+    counts = [
+        imported.sql(f"SELECT count(DISTINCT trace_id) FROM {view}") for view in ("runs", "spans", "content")
+    ]
+    assert counts == [[(2,)]] * 3
+
+
+def test_a_move_says_what_it_cannot_find_or_open(imported, tmp_path):
+    (tmp_path / "old").mkdir()
+    old = Imported(tmp_path / "old", {"service": {"secret": "the files' own secret"}})
+    old.add(*run({"user.id": "u-1"}))
+    assert "nowhere is not a directory" in imported.fails("migrate", "--from", tmp_path / "nowhere")
+    result = imported.call(["migrate", "--from", old.directory])
+    assert "had 0 daily totals, 1 summaries" in result.out and "under another secret" in result.err

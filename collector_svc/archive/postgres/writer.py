@@ -85,8 +85,9 @@ class PostgresWriter:
         return DatabaseErasures(self._options, db, (lambda: self.summaries(db)) if may_erase else None)
 
     def clean_up(self) -> None:
+        """Only for the service, since a command's config may not have the retention that the instances have."""
         deadline = time.monotonic() + _EXPIRING_SECONDS
-        while self._expire_some() and time.monotonic() < deadline:
+        while self._rows.sender and self._expire_some() and time.monotonic() < deadline:
             pass
 
     def verify_next_file(self) -> None:

@@ -67,7 +67,8 @@ def migrate(
     if source:
         archive = find_archive(config, exporter)
         counts = archive.settings.move_in(archive.config.service.keys, source)
-        say(f"{archive.settings.place} now has " + ", ".join(f"{n:,} {name}" for name, n in counts.items()))
+        had = ", ".join(f"{count:,} {name}" for name, count in counts.items())
+        say(f"{source} had {had}. What was new of that is now in {archive.settings.place}.")
         say(f"Delete {source} once you have compared a report, since no erasure reaches it any more.")
         return
     loaded = load_config(config, default_exporter="file" if config else "archive")
