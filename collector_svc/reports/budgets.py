@@ -33,10 +33,10 @@ def budgets(session: Session, window: Window, given: list[Budget]) -> Section:
     assert month.until
     warn_if_spend_is_cut(session, month)
     first, _ = extent_of_spend(session) or (present, present)
-    recent = Window(max(datetime.combine(present - _RECENT, time()), first))
-    assert recent.since
+    start = max(datetime.combine(present - _RECENT, time()), first)
+    recent = Window(datetime.combine(start, time()))  # a day's sums are dated at its midnight
     # How many times the recent stretch fits into the rest of the month.
-    ahead = max(month.until - present, timedelta()) / max(present - recent.since, DAY)
+    ahead = max(month.until - present, timedelta()) / max(present - start, DAY)
     rows: list[tuple[Any, ...]] = []
     notes = ["Projected is what has been spent, and the rest of the month at the pace of the last 7 days."]
     for key in dict.fromkeys(budget.key for budget in given):

@@ -1,7 +1,7 @@
 """The record of each call, the daily totals that outlive it, other prices, and budgets."""
 
 import json
-from datetime import datetime
+from datetime import datetime, timedelta
 
 import pytest
 
@@ -220,6 +220,17 @@ def test_budgets_show_the_months_spend_and_where_it_is_heading(imported, monkeyp
     ]
     assert imported.json("report", "budgets", "--month", "2026-08")[1]["projected"] == 10
     assert "Budgets for 2026-09" in imported.ok("report")
+
+
+def test_a_projection_counts_the_archives_first_day(imported, monkeypatch):
+    imported.configure(TEAMS)
+    imported.configure({"processors": {"cost": {"budgets": {"app.team": {"sales": 5}}}}})
+    imported.add(*run({"app.team": "sales"}, call={"model": "gpt-4o", "tokens": (400_000, 0)}))
+    ((first,),) = imported.sql("SELECT min(start_time) FROM calls")
+    present = datetime.fromisoformat(first).replace(tzinfo=None) + timedelta(days=2)
+    monkeypatch.setattr(budgets, "now", lambda: present)
+    (row,) = imported.json("report", "budgets")
+    assert row["projected"] == pytest.approx(1 + (datetime(2026, 10, 1) - present) / timedelta(days=2))
 
 
 def test_a_hashed_customers_budget_and_spend_meet_under_one_label(start_service, backend):
