@@ -208,7 +208,9 @@ class ArchiveSettings(ExporterSettings):
             from collector_svc.redaction.redactor import Redactor
 
             policy, reader = self._reading[0], Reader(self._reading[1])
-            recorder = Recorder(Redactor(policy, keys.current, lambda _: {}), reader.dialect, ())
+            recorder = Recorder(
+                Redactor(policy, keys.current, lambda _origin, _shows_tenant: {}), reader.dialect, ()
+            )
             return functools.partial(recorder.add_missing_records, reader)
 
         return ArchiveExporter(self.storage(keys).writer(lambda batch: record_adder()(batch)))

@@ -1,7 +1,7 @@
 """Checks a request and cuts it into one fragment a trace."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from enum import IntEnum
 from itertools import islice
@@ -119,23 +119,29 @@ def split_request(
     signal: Signal,
     request: bytes | bytearray,
     sizes: Sizes = _FOR_FILES,
-    owner: str | None = None,
+    owner: str = "",
     has_tenants: bool = True,
+    tenant_in: Callable[[bytes], str] = tenant_of,
 ) -> Received:
-    """`owner` is the tenant of all of it, or empty for none. By default each resource names its own.
+    """`owner` is the tenant of all of it. With none, a resource has the one that `tenant_in` believes of it.
 
     Items are searched for a tenant's name only if the service `has_tenants`.
     """
     try:
-        return _split(signal, request, sizes, owner, has_tenants and TENANT_BYTES in request)
+        return _split(signal, request, sizes, owner, tenant_in, has_tenants and TENANT_BYTES in request)
     except DecodeError:
         raise BadRequest(f"not an OTLP {signal} request in protobuf") from None
 
 
 def _split(
-    signal: Signal, request: bytes | bytearray, sizes: Sizes, owner: str | None, names_one: bool
+    signal: Signal,
+    request: bytes | bytearray,
+    sizes: Sizes,
+    owner: str,
+    tenant_in: Callable[[bytes], str],
+    names_one: bool,
 ) -> Received:
-    received = Received(signal, tenant=owner or "")
+    received = Received(signal, tenant=owner)
     repeated = 0
     for chunk in _chunks(received, request, sizes.item):
         by_trace: dict[bytes, Fragment] = {}
@@ -143,7 +149,7 @@ def _split(
             items, roots = _SORT_BY_TRACE[signal](parsed, group.items, received.rejected)
             tenant = ""
             if owner or TENANT_BYTES in group.resource:
-                tenant = tenant_of(group.resource) if owner is None else owner
+                tenant = owner or tenant_in(group.resource)
                 group = Group(with_tenant(group.resource, tenant), group.scope, [])
             if names_one:
                 kind = GetMessageClass(signal.item)

@@ -19,6 +19,7 @@ from collector_svc.otlp.fragments import REJECTIONS, SECRETS_DIFFER, Received, s
 from collector_svc.otlp.json_reader import json_to_protobuf
 from collector_svc.otlp.limits import BadRequest, Sizes, TooLarge, expand
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import tenant_of
 from collector_svc.pipeline.recording.events import EventReader
 from collector_svc.receivers.connections import (
     ORDINARY_BYTES,
@@ -97,6 +98,10 @@ class Reply(NamedTuple):
     reason: str = ""
 
 
+def _no_tenant(resource: bytes) -> str:
+    return ""
+
+
 @dataclass
 class Upload:
     """A request that has arrived whole. Nothing else holds its body, so that decoding can let go of it."""
@@ -107,8 +112,9 @@ class Upload:
     encoding: str = ""
     is_json: bool = False
     is_scores: bool = False
-    owner: str | None = ""  # these two as `split_request` takes them
+    owner: str = ""  # these three as `split_request` takes them
     has_tenants: bool = True
+    tenant_in: Callable[[bytes], str] = _no_tenant
 
     @property
     def is_quick(self) -> bool:
@@ -129,7 +135,7 @@ class Upload:
             body = scores_as_logs(bytes(body))
         elif self.is_json and body:
             body = json_to_protobuf(self.signal, body, sizes, trimmed)
-        received = split_request(self.signal, body, sizes, self.owner, self.has_tenants)
+        received = split_request(self.signal, body, sizes, self.owner, self.has_tenants, self.tenant_in)
         if trimmed:
             received.trimmed += trimmed
         return received
@@ -170,6 +176,10 @@ class Admission:
     def within_limits(self, request_size: int) -> int:
         return min(request_size, self._store.limits.largest_request)
 
+    def tenant_reader(self, trusts_senders: bool) -> Callable[[bytes], str]:
+        """For a resource that came with no tenant's token."""
+        return tenant_of if trusts_senders else self.events.mark.signed_tenant
+
     def count_refusal(self, transport: str, reason: str) -> None:
         self._registry.add(REQUESTS_REFUSED, (transport, reason))
 
@@ -196,8 +206,8 @@ class Admission:
             if settings.auth and (tenant := _holder_of(settings.auth, authorization)):
                 self._count_in_flight(tenant, claim)
             upload = await read(claim)
-            upload.owner = tenant or (None if settings.trust_tenant else "")
-            upload.has_tenants = self.has_tenants
+            upload.owner, upload.has_tenants = tenant, self.has_tenants
+            upload.tenant_in = self.tenant_reader(settings.trust_tenant)
             return Reply(200, await self._admit(upload, claim, transport))
         except Refusal as refusal:
             if tenant and refusal.args[1] in _BUSY:
@@ -255,9 +265,7 @@ class Admission:
         return Reply(status, status_pb2.Status(code=_GRPC_CODES[status], message=message), reason)
 
     async def _admit(self, upload: Upload, claim: Claim, transport: str) -> Any:
-        if len(upload.body) > COUNTED_BYTES and (
-            reason := self._cannot_store(upload.signal, upload.owner or "")
-        ):
+        if len(upload.body) > COUNTED_BYTES and (reason := self._cannot_store(upload.signal, upload.owner)):
             raise busy(reason)
         claim.resize(len(upload.body))
         if received := await self._decode_if_ordinary(upload):

@@ -76,7 +76,6 @@ class KafkaReceiver:
             }
         )
         signals = {topic: Signal(name) for name, topic in settings.topics.items() if name in settings.signals}
-        owner = None if settings.trust_tenant else ""
         largest = self._admission.within_limits(_LARGEST_MESSAGE)
         try:
             consumer.subscribe(
@@ -87,9 +86,14 @@ class KafkaReceiver:
             )
             while used == self._wanted and not self._is_stopping:
                 await self._in_thread(lambda: self._read(consumer))
+                tenant_in = self._admission.tenant_reader(settings.trust_tenant)
                 uploads = [
                     Upload(
-                        signal, each.value() or b"", largest, is_json=settings.is_json(signal), owner=owner
+                        signal,
+                        each.value() or b"",
+                        largest,
+                        is_json=settings.is_json(signal),
+                        tenant_in=tenant_in,
                     )
                     for each in self._held
                     if (signal := signals[each.topic()])

@@ -13,6 +13,7 @@ from collector_svc.genai.tags import CONTENT_KINDS, Tag
 from collector_svc.otlp.envelope import Group
 from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES, STATUS_ERROR, Origin
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import TENANT
 from collector_svc.otlp.tracestate import with_further_sampling, with_threshold
 from collector_svc.otlp.values import (
     MAX_CACHED_KEY_BYTES,
@@ -56,9 +57,9 @@ def _sampling_mark(run: Run) -> Callable[[str], str]:
 
 class Redactor:
     def __init__(
-        self, settings: RedactionSettings, key: Key, mark: Callable[[Origin], dict[str, str]]
+        self, settings: RedactionSettings, key: Key, mark: Callable[[Origin, bool], dict[str, str]]
     ) -> None:
-        """`mark` gives the attributes that a resource gains whatever the policy says."""
+        """`mark` gives what a resource gains whatever the policy says. It is told if the policy shows tenants."""
         self._mark = mark
         self._policy = Policy(settings, key)
         self.schema = self._policy.schema
@@ -136,7 +137,7 @@ class Redactor:
 
     def _origin(self, origin: Origin, editor: Editor) -> Edit:
         walk = Walk(editor)
-        mark = self._mark(origin)
+        mark = self._mark(origin, not self.schema.tag_of(TENANT).hidden_by_user)
         added = {"collector.schema.version": self.schema.version, **dict.fromkeys(mark)}
         return Edit(walk.origin(origin, added, mark.items()), walk.notes())
 

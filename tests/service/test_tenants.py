@@ -13,6 +13,7 @@ from collector_svc.config.description import pipeline_lines
 from collector_svc.inspect.live.client import replies
 from collector_svc.inspect.live.messages import TailReply
 from collector_svc.settings.errors import UserError
+from tests.archive.harness import Commands
 from tests.support.backend import Answer
 from tests.support.offline import config_from
 from tests.support.points import counter, metrics_request
@@ -65,6 +66,34 @@ def test_an_instance_behind_another_keeps_its_tenants_only_if_told(start_service
         service.send(request(span(), resource={KEY: name}))
     service.wait_until_drained()
     assert {call.headers.get(HEADER) for call in backend.accepted} == {"acme", None}
+
+
+def test_a_ledger_keeps_the_tenant_of_spans_that_come_with_summaries_and_bills_once(start_service, backend):
+    ledger = start_service(exporters={"archive": {}})
+    to_ledger = {"otlp_http": {"endpoint": ledger.url(), "signals": ["traces", "runs"]}}
+    hiding = backend.exporter(name="hiding", redaction="redaction/hiding")
+    gateway = start_service(
+        receivers=listeners("acme", "globex"),
+        processors={"redaction/hiding": {"fields": {KEY: "drop"}}},
+        exporters=to_ledger | backend.exporter() | hiding,
+    )
+    call = chat()
+    for tenant in ("acme", "globex"):
+        gateway.post(request(call), token(tenant))
+    gateway.wait_until_drained()
+    resources = [
+        attributes(each.resource) for sent in backend.accepted for each in sent.request.resource_spans
+    ]
+    marks = {(each.get(KEY), each["collector.summarised"]) for each in resources}
+    assert len(marks) == 3  # where the tenant is hidden, the mark does not tell them apart
+    ledger.send(request(span(), resource={KEY: "globex", "collector.summarised": dict(marks)["acme"]}))
+    ledger.wait_until_drained()
+    archive = Commands(ledger.config_path)
+    assert archive.sql("SELECT tenant, cost FROM calls ORDER BY 1") == [
+        ("acme", 0.00021),
+        ("globex", 0.00021),
+    ]
+    assert archive.sql("SELECT tenant FROM spans ORDER BY 1") == [("acme",), ("globex",), (None,)]
 
 
 def test_two_tenants_with_one_trace_id_share_no_run_and_no_bill(start_service, backend):

@@ -13,9 +13,9 @@ from opentelemetry.proto.logs.v1.logs_pb2 import SEVERITY_NUMBER_INFO, LogRecord
 
 from collector_svc.genai.run import Run
 from collector_svc.otlp.fragments import SECRETS_DIFFER, SUMMARISED, Received
-from collector_svc.otlp.records import Origin, read_log
+from collector_svc.otlp.records import Origin, read_log, read_origin
 from collector_svc.otlp.signals import Signal
-from collector_svc.otlp.tenants import TENANT
+from collector_svc.otlp.tenants import TENANT, tenant_of
 from collector_svc.otlp.values import decode_value
 from collector_svc.record.batches import Redacted
 from collector_svc.record.summary import EVALUATE, Summary, decode_lines, summary_batches
@@ -28,6 +28,7 @@ _VERSION_KEY = "collector.summary.version"
 _KEY_ID = "collector.summary.key_id"
 _SIGNATURE = "collector.summary.signature"
 _NAME = EVENT.encode()
+_MARK_DIGITS = 16
 _is_key_id = re.compile("[0-9a-f]{8}").fullmatch
 _decode = msgspec.json.Decoder(Summary).decode
 
@@ -92,6 +93,7 @@ class EventReader:
         self.key_id = keys.current.id
         self._signing_keys = {key.id: key.derive("summaries") for key in keys.all}
         self._is_wanted = is_wanted
+        self.mark = SummarisedMark(keys, sends_summaries=False)
 
     def take_from(self, received: Received) -> list[Redacted]:
         """Removes every summary event from a request. Those that are not returned are counted as rejected."""
@@ -145,9 +147,12 @@ class EventReader:
 
 
 class SummarisedMark:
+    """It ends with a signature of the resource's tenant, so that a span keeps its tenant wherever its summary does."""
+
     def __init__(self, keys: Keys, sends_summaries: bool) -> None:
         # From the secret, so that the spans of another fleet, whose metrics are elsewhere, still count here.
         self._valid = [key.derive("summarised")[:8].hex() for key in keys.all]
+        self._tenant_keys = [key.derive("tenants") for key in keys.all]
         self._sends_summaries = sends_summaries
 
     def is_on(self, run: Run) -> bool:
@@ -155,9 +160,24 @@ class SummarisedMark:
         origins = chain((span.origin for span in run.spans), (log.origin for log in run.logs))
         return bool(run.spans or run.logs) and all(map(self._has, origins))
 
-    def for_resource(self, origin: Origin) -> dict[str, str]:
+    def for_resource(self, origin: Origin, shows_tenant: bool) -> dict[str, str]:
         """The attribute that the resource leaves with, if any."""
-        return {SUMMARISED: self._valid[0]} if self._sends_summaries or self._has(origin) else {}
+        if not (self._sends_summaries or self._has(origin)):
+            return {}
+        tenant = origin.resource.get(TENANT) if shows_tenant else None
+        signature = _tenant_signature(self._tenant_keys[0], tenant) if isinstance(tenant, str) else ""
+        return {SUMMARISED: self._valid[0] + signature}
+
+    def signed_tenant(self, resource: bytes) -> str:
+        """The one that it names, if its mark has that one's signature."""
+        tenant, mark = tenant_of(resource), str(read_origin(resource, b"").resource.get(SUMMARISED))
+        expected = (_tenant_signature(key, tenant).encode() for key in self._tenant_keys)
+        given = mark[_MARK_DIGITS:].encode(errors="replace")
+        return tenant if any(hmac.compare_digest(given, each) for each in expected) else ""
 
     def _has(self, origin: Origin) -> bool:
-        return origin.resource.get(SUMMARISED) in self._valid
+        return str(origin.resource.get(SUMMARISED))[:_MARK_DIGITS] in self._valid
+
+
+def _tenant_signature(key: bytes, tenant: str) -> str:
+    return hmac.digest(key, tenant.encode(errors="replace"), "sha256")[:16].hex()
