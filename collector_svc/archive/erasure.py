@@ -15,6 +15,7 @@ from collector_svc.archive.interface import Options
 from collector_svc.archive.rows import ReadyRow, ready, summary_row
 from collector_svc.archive.tables import PASSES, Table
 from collector_svc.otlp.scores import WEAK_RESPONSE_ID
+from collector_svc.otlp.tenants import split_run_id
 from collector_svc.record.pseudonyms import PSEUDONYM, Hasher
 from collector_svc.record.summary import Summary
 from collector_svc.settings.errors import UserError
@@ -60,8 +61,11 @@ class Erasures(ABC):
     def _remove(self, trace_ids: Collection[str], note: Callable[[], None]) -> None:
         """All or nothing: their rows and verdicts go, their summaries become `_anonymous`, and `note` is called."""
 
-    def erase(self, identities: Iterable[str], trace_ids: Collection[str]) -> None:
-        self._note(PEOPLE, [_digest(each) for each in identities if PSEUDONYM.fullmatch(each)], self._now())
+    def erase(self, identities: Iterable[str], trace_ids: Collection[str], tenant: str | None) -> None:
+        people = [
+            each if tenant is None else f"{each}@{tenant}" for each in identities if PSEUDONYM.fullmatch(each)
+        ]
+        self._note(PEOPLE, list(map(_digest, people)), self._now())
         self._erase_runs(trace_ids)
 
     def erased_among(self, trace_ids: Iterable[str]) -> set[str]:
@@ -98,16 +102,23 @@ class Erasures(ABC):
             self._erase_runs(runs)
 
     def _of_erased_people(self, rows: list[ReadyRow]) -> set[str]:
-        named = {identity for row in rows for identity in row.identities or ()}
+        """A person was erased in every tenant, or in one."""
         hashers = [Hasher(key) for key in self._options.keys.all]
-        spellings = {each: [hasher.identity(each) for hasher in hashers] for each in named}
+        named = [
+            (row, (each, split_run_id(row.trace_id)[1])) for row in rows for each in row.identities or ()
+        ]
+        spellings = {
+            (identity, tenant): [
+                hasher.identity(identity) + end for hasher in hashers for end in ("", f"@{tenant}")
+            ]
+            for identity, tenant in {person for _, person in named}
+        }
         found = self._when(PEOPLE, {each for own in spellings.values() for each in own})
-        until = {identity: max(found.get(each, 0) for each in own) for identity, own in spellings.items()}
+        until = {person: max(found.get(each, 0) for each in own) for person, own in spellings.items()}
         return {
             row.trace_id
-            for row in rows
-            for identity in row.identities or ()
-            if until[identity] and row.start_time / 1e6 <= until[identity] + CLOCK_ALLOWANCE
+            for row, person in named
+            if until[person] and row.start_time / 1e6 <= until[person] + CLOCK_ALLOWANCE
         }
 
     def _possibly_erased(self, rows: list[ReadyRow]) -> set[str]:

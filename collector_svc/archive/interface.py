@@ -160,5 +160,7 @@ class Storage(Protocol):
 
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None: ...
 
-    def erase(self, identities: Collection[str], trace_ids: Collection[str], dry_run: bool) -> Erased:
-        """These runs, and any other that names one of the identities by now."""
+    def erase(
+        self, identities: Collection[str], trace_ids: Collection[str], tenant: str | None, dry_run: bool
+    ) -> Erased:
+        """These runs, and any other of that tenant, or with None of any, that names one of the identities by now."""

@@ -30,7 +30,7 @@ from collector_svc.archive.rows import Sealer
 from collector_svc.archive.tables import CONTENT, LOGS, PASSES, SPANS, TABLES, Table
 from collector_svc.archive.views import ALL_SPEND, VIEWS, WITH_TENANT
 from collector_svc.genai.coerce import as_data
-from collector_svc.otlp.tenants import RUN_ID_FORM
+from collector_svc.otlp.tenants import RUN_ID_FORM, split_run_id
 from collector_svc.record.pseudonyms import PSEUDONYM
 from collector_svc.record.stored_run import ENCRYPTED, Row, StoredRun, typed_id
 from collector_svc.settings.errors import UserError
@@ -185,8 +185,9 @@ class Session(ABC):
             f"SELECT DISTINCT * FROM {items} WHERE list_has_any(identities, {listed(identities)})"
         )
 
-    def to_erase(self, identities: Collection[str], trace_ids: Collection[str]) -> Erased:
-        found = {*trace_ids, *(id_ for id_, _ in self.runs_naming(identities))}
+    def to_erase(self, identities: Collection[str], trace_ids: Collection[str], tenant: str | None) -> Erased:
+        naming = (id_ for id_, _ in self.runs_naming(identities))
+        found = {*trace_ids, *(id_ for id_ in naming if tenant in (None, split_run_id(id_)[1]))}
         theirs, reviewed = Among(frozenset(found)), listed(row[0] for row in self.stored_reviews())
         queued = f"SELECT trace_id FROM {self.stored(PASSES, theirs)} WHERE len(review_reasons) > 0"
         sources = {

@@ -10,6 +10,7 @@ from collector_svc.archive.interface import NO_TRACE, Among, Mark, Storage, is_a
 from collector_svc.archive.tables import PASSES, SPANS
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.scores import FORWARDED, WEAK_RESPONSE_ID
+from collector_svc.otlp.tenants import split_run_id
 from collector_svc.record.pseudonyms import Hasher, canonical
 from collector_svc.record.stored_run import Row
 from collector_svc.settings.errors import UserError
@@ -51,7 +52,10 @@ class Receipt:
 class Subject:
     """A person's runs in any of the archives: one policy may drop the id that another hashes."""
 
-    def __init__(self, identities: Sequence[str], archives: list[Storage], to_erase: bool = False) -> None:
+    def __init__(
+        self, identities: Sequence[str], archives: list[Storage], tenant: str | None, to_erase: bool = False
+    ) -> None:
+        """`tenant` is empty for the runs that have none, and None for those of all."""
         given, keys = list(map(canonical, identities)), archives[0].options.keys.all
         if any(
             each in ("", REDACTED) or len(each) > MAX_ID_LENGTH or not each.isprintable() for each in given
@@ -61,7 +65,8 @@ class Subject:
         spellings = [[each, *(Hasher(key).identity(each) for key in keys)] for each in given]
         self.identities = list(dict.fromkeys(spelling for each in spellings for spelling in each))
         self.trace_ids: set[str] = set()
-        self._archives = archives
+        self.tenants: set[str] = set()  # all that have the id
+        self._archives, self._tenant = archives, tenant
         found, key_ids = set[str](), set[str]()
         for archive in archives:
             if to_erase:
@@ -69,8 +74,10 @@ class Subject:
             archive.verify()  # damage that raises no error could hide the person from the search
             with archive.read() as session:
                 for trace_id, named in session.runs_naming(self.identities):
-                    self.trace_ids.add(trace_id)
-                    found.update(named)
+                    self.tenants.add(owner := split_run_id(trace_id)[1])
+                    if tenant in (None, owner):
+                        self.trace_ids.add(trace_id)
+                        found.update(named)
                 key_ids.update(session.seen("key ids"))
         self.not_found = [position for position, each in enumerate(spellings, 1) if found.isdisjoint(each)]
         self._unknown_keys = sorted(
@@ -109,7 +116,7 @@ class Subject:
         receipt = Receipt(dry_run, warning=self.warning, linked_identities=self._linked_identities())
         self.trace_ids |= self._scoring_runs()
         for archive in self._archives:
-            erased = archive.erase(self.identities, self.trace_ids, dry_run)
+            erased = archive.erase(self.identities, self.trace_ids, self._tenant, dry_run)
             self.trace_ids = erased.trace_ids  # the service has been writing meanwhile
             for name, count in erased.counts.items():
                 setattr(receipt, name, getattr(receipt, name) + count)

@@ -25,7 +25,7 @@ _TRACE_IDS = re.compile(rb'"trace_?[iI]d":"([0-9a-f]{32})"')
 
 @dataclass(frozen=True)
 class Place:
-    kind: str  # dead_letters, outbox, store, file or backend
+    kind: str  # dead_letters, outbox, store, topic, file or backend
     name: str
     holds: str
     remedy: str
@@ -50,6 +50,9 @@ class Copies:
                 yield Place("store", str(directory), f"could not be searched: {error}", "Run this again")
             holds = "may hold open and sampled-out runs, encrypted; they were not searched"
             yield Place("store", str(directory), holds, "They leave or expire by themselves")
+        if kafka := self._config.kafka:
+            holds = "may hold what the applications sent, unredacted; it was not searched"
+            yield Place("topic", kafka.describe(), holds, "It goes when the topics' retention ends")
         for name, exporter in self._config.exporters.items():
             if isinstance(exporter, FileSettings):
                 yield from filter(None, map(self._in_a_file, exporter.paths))

@@ -93,7 +93,9 @@ class KafkaSettings(Section):
         return bool(getattr(self, signal).encoding == "otlp_json")
 
     def describe(self) -> str:
-        return f"{', '.join(self.topics.values())} at {','.join(map(Address.__str__, self.brokers))}"
+        used = {"logs" if each == "runs" else each for each in getattr(self, "signals", self.topics)}
+        topics = ", ".join(topic for signal, topic in self.topics.items() if signal in used)
+        return f"{topics} at {','.join(map(Address.__str__, self.brokers))}"
 
     def client_options(self) -> dict[str, Any]:
         """Certificates are given as text, so that the options differ when one has been renewed."""

@@ -20,7 +20,7 @@ def test_the_documented_query_finds_payments_with_no_approval(shop):
 
 
 def test_the_documented_query_finds_repeated_refunds(shop):
-    assert shop.whole.sql(MANY_REFUNDS) == [(trace_of(shop.runs["many_refunds"]), 4, 4)]
+    assert shop.whole.sql(MANY_REFUNDS) == [(trace_of(shop.runs["many_refunds"]), None, 4, 4)]
 
 
 def test_the_documented_query_finds_what_one_actor_did(shop):

@@ -129,8 +129,9 @@ def test_erase_owns_up_when_a_query_keeps_the_old_files(imported, monkeypatch):
 def test_a_wrong_secret_does_not_pass_for_an_empty_result(imported):
     imported.add(*run({"user.id": PERSON}))
     imported.configure({"service": {"secret": "another"}})
-    receipt = imported.json("subject", "erase", PERSON)
-    assert receipt["runs"] == 0 and "previous_secrets" in receipt["warning"]
+    result = imported.call(["subject", "erase", PERSON, "--format", "json"])
+    receipt = json.loads(result.out)
+    assert receipt["runs"] == 0 and "previous_secrets" in receipt["warning"] and "not complete" in result.code
 
 
 def test_a_run_leaves_an_archive_whose_policy_dropped_the_id(imported):
@@ -251,3 +252,42 @@ def test_an_erasure_takes_no_other_tenants_score_and_untraced_logs_have_their_te
     erased = imported.json("subject", "erase", "u-1")["trace_ids"]
     assert [each[32:] for each in erased] == ["@acme", "@acme"]
     assert imported.sql("SELECT tenant FROM logs WHERE trace_id IS NULL") == [("globex",)]
+
+
+def test_an_id_that_two_tenants_have_is_two_people_unless_told(imported):
+    def add(tenant):
+        imported.add(
+            *run({"user.id": "42"}, question=f"Is {tenant or 'it'} open?"),
+            resource={"collector.tenant": tenant} if tenant else {},
+        )
+
+    def tenants():
+        return {
+            row[0]: row[1]
+            for row in imported.sql("SELECT tenant, count(*) FROM runs WHERE NOT erased GROUP BY 1")
+        }
+
+    for tenant in ("acme", "globex", None):
+        add(tenant)
+    for command in ("export", "erase"):
+        assert '"", acme, globex; give --tenant' in imported.fails("subject", command, "42")
+    exported = imported.call(["subject", "export", "42", "--tenant", "acme"])
+    assert "Is acme open?" in exported.out and exported.out.count("\n") == 1 and "globex" in exported.err
+    assert imported.ok("subject", "export", "42", "--all-tenants").count("\n") == 3
+
+    for erased in ("acme", ""):
+        assert imported.json("subject", "erase", "42", "--tenant", erased)["runs"] == 1
+    for tenant in ("acme", "globex", None):  # these were on their way
+        add(tenant)
+    assert tenants() == {"globex": 2}
+    add("initech")
+    assert imported.json("subject", "erase", "42", "--all-tenants")["runs"] == 3
+    add("hooli")
+    assert tenants() == {}
+
+
+def test_the_receipt_names_the_topics_in_front_of_the_service(imported):
+    imported.configure({"receivers": {"kafka": {"brokers": ["127.0.0.1:9"], "signals": ["traces"]}}})
+    imported.add(*run({"user.id": PERSON}))
+    (place,) = imported.json("subject", "erase", PERSON)["still_held"]
+    assert (place["kind"], place["name"]) == ("topic", "otlp_spans at 127.0.0.1:9")

@@ -67,14 +67,16 @@ class ParquetStorage:
             row = trace_id, verdict, files.catalog.clock.wall, sealer.key_id, sealer.seal(words)
             db.execute("REPLACE INTO reviews VALUES (?, ?, ?, ?, ?, ?)", (*row, files.catalog.lead))
 
-    def erase(self, identities: Collection[str], trace_ids: Collection[str], dry_run: bool) -> Erased:
+    def erase(
+        self, identities: Collection[str], trace_ids: Collection[str], tenant: str | None, dry_run: bool
+    ) -> Erased:
         with repairing(self.options) as files:
             with files.catalog.reading() if dry_run else files.catalog.writing(), closing(connect()) as duck:
-                erased = ParquetSession(files, duck).to_erase(identities, trace_ids)
+                erased = ParquetSession(files, duck).to_erase(identities, trace_ids, tenant)
                 kept = (each.kept_at(self.options.path) for each in files.catalog.damage())
                 erased.damaged_files = [str(path) for path in kept if path.exists() and path.stat().st_size]
                 if not dry_run:
-                    FileErasures(files).erase(identities, erased.trace_ids)
+                    FileErasures(files).erase(identities, erased.trace_ids, tenant)
             erased.files_remain = not (dry_run or _delete_old_files(files))
         return erased
 

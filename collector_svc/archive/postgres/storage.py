@@ -61,15 +61,17 @@ class PostgresStorage:
             writer.erasures(db).check_not_erased(trace_id)
             db.execute(_SET_REVIEW, [trace_id, verdict, None, sealer.key_id, sealer.seal(words), True])
 
-    def erase(self, identities: Collection[str], trace_ids: Collection[str], dry_run: bool) -> Erased:
+    def erase(
+        self, identities: Collection[str], trace_ids: Collection[str], tenant: str | None, dry_run: bool
+    ) -> Erased:
         with (
             closing(self.writer()) as writer,
             writer.database.reading() if dry_run else writer.database.writing(to_erase=True) as db,
             self._session(db, True) as session,
         ):
-            erased = session.to_erase(identities, trace_ids)
+            erased = session.to_erase(identities, trace_ids, tenant)
             if not dry_run:
-                writer.erasures(db, may_erase=True).erase(identities, erased.trace_ids)
+                writer.erasures(db, may_erase=True).erase(identities, erased.trace_ids, tenant)
         return erased
 
     def take_over(self, source: Session, erasures: dict[str, list[tuple[bytes, float]]]) -> dict[str, int]:

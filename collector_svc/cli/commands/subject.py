@@ -4,15 +4,14 @@ import shlex
 import sys
 from collections.abc import Iterator
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
 from collector_svc.archive.subject import MOST_OTHER_RUNS, Receipt, Subject
-from collector_svc.cli.options import FORMAT_OPTION, ConfigOption, OutputOption, argument, flag
+from collector_svc.cli.options import FORMAT_OPTION, ConfigOption, OutputOption, argument, flag, option
 from collector_svc.cli.views.output import destination
-from collector_svc.inspect.archives import find_archives
+from collector_svc.inspect.archives import Archive, find_archives
 from collector_svc.inspect.copies import Copies, Place
 from collector_svc.reports.text_formats import as_json
 from collector_svc.settings.errors import UserError, printable
@@ -27,8 +26,31 @@ Identities = Annotated[
 ]
 
 
-def _given(identities: list[str]) -> list[str]:
-    return [sys.stdin.readline(4096) if each == "-" else each for each in identities]
+TenantOption = Annotated[
+    str | None, option("NAME", 'Only this tenant\'s runs, or with "" those of none.', "--tenant")
+]
+AllTenants = Annotated[bool, flag("--all-tenants", "The id is one person's, whichever tenant sent it.")]
+
+
+def _find(
+    identities: list[str],
+    archives: list[Archive],
+    tenant: str | None,
+    all_tenants: bool,
+    to_erase: bool = False,
+) -> Subject:
+    """Two tenants' user 42 are two people, unless the caller says otherwise."""
+    if tenant is not None and all_tenants:
+        raise UserError("give --tenant or --all-tenants, and not both")
+    given = [sys.stdin.readline(4096) if each == "-" else each for each in identities]
+    person = Subject(given, [archive.storage for archive in archives], tenant, to_erase)
+    names = ", ".join(sorted(each or '""' for each in person.tenants - {tenant})[:10])
+    if tenant is None and len(person.tenants) > 1 and not all_tenants:
+        raise UserError(f"several tenants have that id, such as {names}; give --tenant NAME or --all-tenants")
+    if tenant is not None and names:
+        _warn(f"other tenants have that id too, and are left out: {names}")
+    _warn(person.warning)
+    return person
 
 
 def _warn(warning: str | None) -> None:
@@ -37,11 +59,16 @@ def _warn(warning: str | None) -> None:
 
 
 @app.command()
-def export(identities: Identities, config: ConfigOption = None, output: OutputOption = None) -> None:
+def export(
+    identities: Identities,
+    config: ConfigOption = None,
+    output: OutputOption = None,
+    tenant: TenantOption = None,
+    all_tenants: AllTenants = False,
+) -> None:
     """Write the person's runs as JSON Lines, with their content decrypted."""
     archives, count = find_archives(config), 0
-    person = Subject(_given(identities), [archive.storage for archive in archives])
-    _warn(person.warning)
+    person = _find(identities, archives, tenant, all_tenants)
     with destination(output) as out:
         for archive in archives:
             for run in person.export(archive.storage):
@@ -56,29 +83,33 @@ def erase(
     config: ConfigOption = None,
     dry_run: Annotated[bool, flag("--dry-run", "Print the receipt, and change nothing.")] = False,
     format_: Annotated[Literal["text", "json"], FORMAT_OPTION] = "text",
+    tenant: TenantOption = None,
+    all_tenants: AllTenants = False,
 ) -> None:
     """Erase the person's runs, and turn away those still on their way. Their cost stays, anonymously."""
     found = find_archives(config)
-    archives = [archive.storage for archive in found]
-    person = Subject(_given(identities), archives, to_erase=not dry_run)
+    person = _find(identities, found, tenant, all_tenants, to_erase=not dry_run)
     receipt = person.erase(dry_run)
     holds = "was set aside, and cannot be searched or rewritten"
     places = [Place("damaged_file", path, holds, shlex.join(["rm", path])) for path in receipt.damaged_files]
     places += Copies(found[0].config, person.identities, receipt.trace_ids).places(config)
-    _warn(receipt.warning)
     if person.not_found and person.trace_ids:
         _warn(f"of the ids given, nobody has number {', '.join(map(str, person.not_found))}")
     if format_ == "json":
         print(as_json(asdict(receipt) | {"still_held": list(map(asdict, places))}))
     else:
-        print(*map(printable, _receipt_lines(receipt, places, config)), sep="\n")
+        options = ["--config", str(config)] if config else []
+        options += ["--all-tenants"] if all_tenants else [] if tenant is None else ["--tenant", tenant]
+        print(*map(printable, _receipt_lines(receipt, places, options)), sep="\n")
     if receipt.files_remain:
         raise UserError("a running query still holds the old files; run this again when it has ended")
     if receipt.damaged_files and not dry_run:
         raise UserError("the erasure is not complete: damaged files may hold the person. Delete those listed")
+    if receipt.warning and not dry_run:
+        raise UserError("the erasure is not complete: what is under other secrets could not be searched")
 
 
-def _receipt_lines(receipt: Receipt, places: list[Place], config: Path | None) -> Iterator[str]:
+def _receipt_lines(receipt: Receipt, places: list[Place], options: list[str]) -> Iterator[str]:
     if receipt.spans or receipt.log_records or receipt.runs:
         done = "Erased, except from damaged files:" if receipt.damaged_files else "Erased:"
         yield "Dry run; nothing was changed. Would erase:" if receipt.dry_run else done
@@ -98,7 +129,6 @@ def _receipt_lines(receipt: Receipt, places: list[Place], config: Path | None) -
         each.identity for each in receipt.linked_identities if each.other_runs and not each.is_shared
     ]:
         yield "To erase the runs that name nobody else, run:"
-        options = ["--config", str(config)] if config else []
         yield "  " + shlex.join(["collector-svc", "subject", "erase", *options, "--", *remaining])
     if places:
         yield "These places still hold the person, or may:"

@@ -128,7 +128,7 @@ def find_problems(
         yield Problem(
             "Nothing has been received since the start.",
             "Point OTEL_EXPORTER_OTLP_ENDPOINT at a listener that the service's log names, and set "
-            "OTEL_EXPORTER_OTLP_PROTOCOL to grpc or http/protobuf to match it.",
+            "OTEL_EXPORTER_OTLP_PROTOCOL to grpc or http/protobuf to match it. With Kafka, check the topics.",
         )
 
 
