@@ -120,15 +120,11 @@ def split_request(
     request: bytes | bytearray,
     sizes: Sizes = _FOR_FILES,
     owner: str = "",
-    has_tenants: bool = True,
     tenant_in: Callable[[bytes], str] = tenant_of,
 ) -> Received:
-    """`owner` is the tenant of all of it. With none, a resource has the one that `tenant_in` believes of it.
-
-    Items are searched for a tenant's name only if the service `has_tenants`.
-    """
+    """`owner` is the tenant of all of it. With none, a resource has the one that `tenant_in` believes of it."""
     try:
-        return _split(signal, request, sizes, owner, tenant_in, has_tenants and TENANT_BYTES in request)
+        return _split(signal, request, sizes, owner, tenant_in)
     except DecodeError:
         raise BadRequest(f"not an OTLP {signal} request in protobuf") from None
 
@@ -139,10 +135,9 @@ def _split(
     sizes: Sizes,
     owner: str,
     tenant_in: Callable[[bytes], str],
-    names_one: bool,
 ) -> Received:
     received = Received(signal, tenant=owner)
-    repeated = 0
+    repeated, names_one = 0, TENANT_BYTES in request
     for chunk in _chunks(received, request, sizes.item):
         by_trace: dict[bytes, Fragment] = {}
         for group, parsed in _decodable(signal, *chunk, received.rejected):

@@ -112,8 +112,7 @@ class Upload:
     encoding: str = ""
     is_json: bool = False
     is_scores: bool = False
-    owner: str = ""  # these three as `split_request` takes them
-    has_tenants: bool = True
+    owner: str = ""  # these two as `split_request` takes them
     tenant_in: Callable[[bytes], str] = _no_tenant
 
     @property
@@ -135,7 +134,7 @@ class Upload:
             body = scores_as_logs(bytes(body))
         elif self.is_json and body:
             body = json_to_protobuf(self.signal, body, sizes, trimmed)
-        received = split_request(self.signal, body, sizes, self.owner, self.has_tenants, self.tenant_in)
+        received = split_request(self.signal, body, sizes, self.owner, self.tenant_in)
         if trimmed:
             received.trimmed += trimmed
         return received
@@ -161,7 +160,7 @@ class Admission:
         self.most_connections = affordable_connections(limits.connections)
         # A large request can take seconds, which an ordinary one must not wait for.
         self._decoding_ordinary, self._decoding_large = asyncio.Lock(), asyncio.Lock()
-        self.closing, self.has_tenants = False, True
+        self.closing = False
         self._claims: dict[str, set[Claim]] = {}  # of each tenant's requests that are in flight
 
     def refusal(self) -> str | None:
@@ -206,8 +205,7 @@ class Admission:
             if settings.auth and (tenant := _holder_of(settings.auth, authorization)):
                 self._count_in_flight(tenant, claim)
             upload = await read(claim)
-            upload.owner, upload.has_tenants = tenant, self.has_tenants
-            upload.tenant_in = self.tenant_reader(settings.trust_tenant)
+            upload.owner, upload.tenant_in = tenant, self.tenant_reader(settings.trust_tenant)
             return Reply(200, await self._admit(upload, claim, transport))
         except Refusal as refusal:
             if tenant and refusal.args[1] in _BUSY:

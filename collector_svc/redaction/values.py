@@ -48,10 +48,8 @@ class ValueRedactor(ScalarRedactor):
         tagged = self._schema.tag_of(key)
         if tagged.tag is tags.UNTAGGED and self._schema.is_written_in_config(key, value):
             return value
-        if key == TENANT and not (
-            isinstance(value, str) and is_tenant_name(value) and self.check(value) == value
-        ):
-            return self.hidden()  # a service with no tenants does not search spans for the key
+        if key == TENANT and not (isinstance(value, str) and is_tenant_name(value)):
+            return self.hidden()
         # An identity that the policy hides in another way is still masked in the rest of its run.
         if (
             tagged.library_tag is tags.HASH

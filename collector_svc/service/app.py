@@ -113,7 +113,6 @@ class Service:
         self.registry.on_scrape(lambda meter: measure_store(store, meter, store.clock.now()))
         stack.callback(self.registry.stop_measuring)
         self._admission = Admission(store, committer, self.registry, config.event_reader())
-        self._admission.has_tenants = config.has_tenants
 
         self._deliveries = deliveries = Deliveries(store, committer)
         deliveries.use(await deliveries.open(config.exporters, service.keys))
@@ -268,7 +267,7 @@ class Service:
             undo.pop_all()
         has_other_exporters = config.exporters.keys() != self.config.exporters.keys()
         self.config = config
-        self._admission.events, self._admission.has_tenants = config.event_reader(), config.has_tenants
+        self._admission.events = config.event_reader()
         self._store.assembler.settings = config.service.runs
         self._store.use(config.destinations())
         self._deliveries.use(links)

@@ -291,3 +291,10 @@ def test_a_tenant_that_has_no_token_draws_a_remark(rule, unknown):
     assert budget.startswith("processors.cost.budgets names the tenant globe,") and "mean globex?" in budget
     assert [re.search(r"rule of file names the tenant (\w+)", line)[1] for line in of_rule] == unknown
     assert remarks({"otlp": {"protocols": {"http": {"trust_tenant": True}}}}) == []
+
+
+def test_an_instance_with_no_tenants_believes_no_span_that_names_one(start_service, backend):
+    service = start_service(processors={"cost": {"group_by": [KEY]}}, exporters=backend.exporter())
+    service.send(request(chat({KEY: "acme"})))
+    (left,) = backend.wait_for_spans(1)
+    assert KEY not in attributes(left) and "acme" not in service.metrics_text()

@@ -1,7 +1,7 @@
 """Which of a run's attributes its records carry, and how their strings are redacted."""
 
 import re
-from itertools import islice
+from collections.abc import Collection, Container
 from typing import NamedTuple
 
 from collector_svc.cache import Cache
@@ -63,8 +63,8 @@ class _Sources(NamedTuple):
 class Labels(dict[Tagged, str | None]):
     """`label[key, value]` is the value as a record may show it. Every string from a span goes through here."""
 
-    def __init__(self, redactor: Redactor, editor: Editor | None = None) -> None:
-        self._redactor = redactor
+    def __init__(self, redactor: Redactor, named: Container[str], editor: Editor | None = None) -> None:
+        self._redactor, self._named = redactor, named
         self._editor = editor
         self._keys: dict[str, str] = {}
 
@@ -75,8 +75,8 @@ class Labels(dict[Tagged, str | None]):
 
     def each(self, attributes: dict[str, str]) -> dict[str, str] | None:
         shown = {}
-        for key, value in islice(attributes.items(), MAX_ATTRIBUTES):
-            if text := self[key, value]:
+        for key in _within_limit(attributes, self._named):
+            if text := self[key, attributes[key]]:
                 self._keys[key] = self._keys.get(key) or self._redactor.shown_key(key, self._editor)
                 shown[self._keys[key]] = text
         return shown or None
@@ -91,7 +91,7 @@ class Labels(dict[Tagged, str | None]):
 class SummaryFields:
     def __init__(self, schema: Schema, dialect: Dialect, group_by: tuple[str, ...]) -> None:
         self._schema = schema
-        self._named = {*ALWAYS_CARRIED, *group_by}
+        self.named = {*ALWAYS_CARRIED, *group_by}
         self.impersonal_groups = [key for key in group_by if not schema.names_a_person(key)]
         named = {*group_by, *(rule.pattern for rule in schema.path_rules if not is_glob(rule.pattern))}
         self._members = sorted(key for key in named if PATH_MARK in key)
@@ -135,7 +135,7 @@ class SummaryFields:
     def _keys_in(self, shape: Shape) -> _Keys:
         keys = [*shape.positions, *(key for key in self._members if holder_of(key) in shape.positions)]
         return _Keys(
-            [key for key in keys if self._is_carried(key)][:MAX_ATTRIBUTES],
+            list(_within_limit([key for key in keys if self._is_carried(key)], self.named)),
             [key for key in keys if self._schema.names_a_person(key)][:MAX_ATTRIBUTES],
         )
 
@@ -151,7 +151,7 @@ class SummaryFields:
 
     def _is_carried(self, key: str) -> bool:
         tagged = self._schema.tag_of(key)
-        wanted = key in self._named or bool(tagged.rule and tagged.rule.by_user)
+        wanted = key in self.named or bool(tagged.rule and tagged.rule.by_user)
         leaves = self._schema.outcome(tagged.tag) in (Tag.RETAIN, Tag.HASH) and tagged.tag is not Tag.UNTAGGED
         return wanted and leaves and CONTENT_TAGS.isdisjoint((tagged.tag, tagged.library_tag))
 
@@ -166,6 +166,13 @@ def hidden_sources(schema: Schema, dialect: Dialect) -> dict[str, str]:
         if key := next((key for key in keys if schema.tag_of(key).hidden_by_user), None):
             hidden[standard] = key
     return hidden
+
+
+def _within_limit(keys: Collection[str], named: Container[str]) -> Collection[str]:
+    """The keys that spend is attributed by come first, however many others a sender adds."""
+    if len(keys) <= MAX_ATTRIBUTES:
+        return keys
+    return sorted(keys, key=lambda key: key not in named)[:MAX_ATTRIBUTES]
 
 
 def _session(key: str, value: Value) -> Tagged | None:

@@ -44,7 +44,7 @@ class Recorder:
 
     def record(self, run: Run, personal: Personal, with_summary: bool, with_items: bool) -> PassRecord:
         """`personal` is what redacting the run found. No string may repeat what the policy hides elsewhere in it."""
-        context, label = RunContext(run, self._fields), Labels(self._redactor)
+        context, label = RunContext(run, self._fields), Labels(self._redactor, self._fields.named)
         hidden = [
             (canonical(value), IDENTITY) for key, value in context.identities if label[key, value] != value
         ]
@@ -66,7 +66,8 @@ class Recorder:
         record, shown = build(label), label.shown()
         known, echoes = KnownValues(personal), self._redactor.echoes_in_labels(run, shown)
         if echoes or (known and known.occur_in(shown)):
-            return build(Labels(self._redactor, self._redactor.editor(Context(known, echoes, is_label=True))))
+            editor = self._redactor.editor(Context(known, echoes, is_label=True))
+            return build(Labels(self._redactor, self._fields.named, editor))
         return record
 
     def add_missing_records(self, reader: Reader, batch: Redacted) -> Redacted:
