@@ -70,8 +70,9 @@ class Room:
         return outbox.sizes[tenant] + self._open.sizes[tenant] >= self.limit_of(outbox) - outbox.size
 
     def _lets_in(self, full: Outbox, signal: Signal | None, tenant: str) -> bool:
-        # Only traces can show that a backend which refuses another signal merely lacks it.
-        if signal is Signal.TRACES and not full.pending_in(tenant or None)[Signal.TRACES]:
+        # Only traces can show that a backend which refuses another signal merely lacks it. But they make summaries.
+        waiting = full.pending_in(tenant or None)
+        if signal is Signal.TRACES and not (waiting[Signal.TRACES] or waiting[RUNS]):
             return True
         is_wanted = any(
             (lane, payload) in full.wanted for lane in (None, tenant) for payload in (signal, RUNS)

@@ -303,9 +303,16 @@ class Store:
         finished = [stored for run, _, _ in done for stored in run.fragments]
         if result.routes != self.routes:
             self._count_for_added(result.routes, finished)
-        for route in (each for each in result.routes if each.exporter in self.outboxes):
-            batches = result.batches.get(route.stream, [])
-            self.outboxes[route.exporter].add((b for b in batches if b.payload in route.payloads), now)
+        for route in result.routes:
+            batches = [
+                each for each in result.batches.get(route.stream, ()) if each.payload in route.payloads
+            ]
+            if route.exporter in self.outboxes:
+                self.outboxes[route.exporter].add(batches, now)
+            else:  # a reload removed it while a worker had the runs
+                for batch in batches:
+                    self.dead_letters.add(route.exporter, batch, STRANDED, now)
+                    self.accounts.record_undelivered(route.exporter, batch.payload, STRANDED, batch.count)
             for (sampling, signal, outcome), count in result.tally.items():
                 if signal in route.payloads and sampling == route.sampling:
                     self.accounts.record_undelivered(route.exporter, signal, outcome, count)
