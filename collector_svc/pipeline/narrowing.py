@@ -39,6 +39,14 @@ class Narrowing:
         kept = (Group(each.resource, each.scope, _items(each.items, parents)) for each in groups)
         return [group for group in kept if group.items]
 
+    def without_dropped(self, groups: list[Group], run: Run) -> list[Group]:
+        """For what is made of spans, such as a judge's evidence. Only `drop_spans` applies, and nothing is noted."""
+        unwanted = {span.span_id for span in run.spans if self._rule and self._rule.matches(span, run)}
+        if not unwanted:
+            return groups
+        parents = _parents_of_those_that_stay(run, lambda facts: facts.span_id not in unwanted, False, True)
+        return [Group(each.resource, each.scope, _items(each.items, parents)) for each in groups]
+
 
 def _parents_of_those_that_stay(
     run: Run, is_wanted: Callable[[Facts], bool], root_was_left_out: bool, waits_for_parents: bool

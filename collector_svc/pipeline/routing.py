@@ -174,15 +174,23 @@ class Router:
     def _write_lines(
         self, streams: dict[str, Route], redacted: RedactedRun, done: RunPass, run: Run, output: JobOutput
     ) -> None:
-        for stream in streams:
+        def groups_for(route: Route) -> dict[Signal, list[Group]]:
+            if not route.drop_spans:
+                return redacted.groups
+            spans = redacted.groups.get(Signal.TRACES, [])
+            return redacted.groups | {
+                Signal.TRACES: self._narrowings[route.exporter].without_dropped(spans, run)
+            }
+
+        for stream, route in streams.items():
             try:
                 if ANSWERS in self._payloads[stream]:
-                    found = self._quality.answer(run, redacted.groups)
+                    found = self._quality.answer(run, groups_for(route))
                     output.lines[stream, ANSWERS, run.tenant] += found
                     if not found:
-                        output.meter.add(JUDGE_RESULTS, (streams[stream].exporter, "", "no_answer"))
+                        output.meter.add(JUDGE_RESULTS, (route.exporter, "", "no_answer"))
                 elif SCORES in self._payloads[stream] and done.keep and run.scores and run.trace_id:
-                    output.lines[stream, SCORES, run.tenant] += self._quality.scores(run, redacted.groups)
+                    output.lines[stream, SCORES, run.tenant] += self._quality.scores(run, groups_for(route))
             except Exception as error:
                 self._log_failure("quality", error)
                 output.meter.add(PROCESSOR_FAILURES, ("quality",))

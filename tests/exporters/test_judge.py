@@ -247,3 +247,17 @@ def test_a_reply_with_no_completion_is_not_asked_for_again_and_status_says_so(ju
     service.wait_until_drained()
     assert len(json_api.calls) == 1
     assert "The judge gave no score" in cli("status", "--config", service.config_path, env=service.env).stdout
+
+
+def test_a_span_that_it_is_not_to_get_is_no_evidence(judged, json_api):
+    json_api.answer = lambda call: grade(1, "Fine.")
+    service, spans = judged(drop_spans='span.tool == "health_record"'), run()
+    for name, result in (
+        ("health_record", "The diagnosis is gout"),
+        ("find_order", "Parcel lost in transit"),
+    ):
+        spans.append(tool(name, spans[0], 0.1))
+        spans[-1].attributes.add(key="gen_ai.tool.call.result").value.string_value = result
+    send(service, spans)
+    wait_until(lambda: json_api.calls, "the judge's request")
+    assert data_in(json_api.calls[0])["evidence"] == ["Parcel lost in transit"]
