@@ -202,7 +202,9 @@ class Config:
         }
 
     def without_sampling(self) -> "Config":
-        return replace(self, steps=[step for step in self.steps if step.name != SAMPLING], samplings={})
+        steps = [step for step in self.steps if step.name != SAMPLING]
+        judges = {name: each.model_copy(update={"probability": 1.0}) for name, each in self.judges.items()}
+        return replace(self, steps=steps, samplings={}, exporters=self.exporters | judges)
 
     def exporter_name(self, wanted: str | None) -> str:
         """The exporter that a command was asked about; by default the first."""

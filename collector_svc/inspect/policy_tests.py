@@ -19,7 +19,7 @@ from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.values import encode_value, from_message
 from collector_svc.pii.escapes import Decoded
 from collector_svc.pipeline.choice import CHOICES
-from collector_svc.record.batches import RUNS
+from collector_svc.record.batches import ANSWERS, RUNS, SCORES
 from collector_svc.record.pseudonyms import PSEUDONYM, Hasher
 from collector_svc.settings.types import ConfigPath, Names, OneOrMany, Section
 from collector_svc.settings.validation import unknown_name, validate
@@ -30,6 +30,7 @@ _START = 1_800_000_000 * 10**9
 
 Values = Annotated[list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]], OneOrMany]
 Texts = dict[str, str]  # each text with its escapes undone, and the first place that holds it
+_PLACES = {RUNS: "a run's summary", ANSWERS: "what is to be judged", SCORES: "a score"}
 _METRICS = "a metric label"
 
 
@@ -183,9 +184,9 @@ def _failures(test: PolicyTest, config: Config, notes: dict[str, None]) -> Itera
 
 def _output(test: PolicyTest, offline: Offline) -> Iterator[tuple[str, str]]:
     for batch in offline.process(test.requests()):
-        if batch.payload == RUNS:
-            for summary in msgspec.json.Decoder().decode_lines(batch.data):
-                yield from ((text, "a run's summary") for text in _in_value(summary, numbers=False))
+        if place := _PLACES.get(batch.payload):
+            for line in msgspec.json.Decoder().decode_lines(batch.data):
+                yield from ((text, place) for text in _in_value(line, numbers=False))
         else:
             yield from _in_message(Signal(batch.payload).request.FromString(batch.data))
     # The labels of that family come from the config.

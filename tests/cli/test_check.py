@@ -5,6 +5,7 @@ import pytest
 import yaml
 
 from collector_svc.otlp.json_writer import to_json
+from tests.archive.harness import conversation
 from tests.support.service import SECRET, cli
 from tests.support.spans import chat, request
 
@@ -23,8 +24,8 @@ SPANS = [
 
 @pytest.fixture
 def check(tmp_path):
-    def run(*tests):
-        (tmp_path / "c.yaml").write_text(yaml.safe_dump(CONFIG))
+    def run(*tests, config=CONFIG):
+        (tmp_path / "c.yaml").write_text(yaml.safe_dump(config))
         (tmp_path / "t.yaml").write_text(yaml.safe_dump({"tests": list(tests)}, sort_keys=False))
         return cli("check", tmp_path / "t.yaml", "--config", tmp_path / "c.yaml")
 
@@ -79,3 +80,20 @@ def test_the_manuals_example_passes(tmp_path):
     (tmp_path / "t.yaml").write_text(re.search(r"```yaml\n(tests:.*?)```", manual, re.DOTALL)[1])
     (tmp_path / "c.yaml").write_text(yaml.safe_dump({"service": {"secret": SECRET}}))
     assert cli("check", tmp_path / "t.yaml", "-c", tmp_path / "c.yaml").returncode == 0
+
+
+def test_a_judge_is_tested_on_every_run_whatever_its_share(check):
+    judge = {
+        "endpoint": "http://127.0.0.1:1",
+        "model": "gpt-4o-mini",
+        "redaction": "redaction/debug",
+        "probability": 0.0001,
+    }
+    given = {"gen_ai.request.model": "o3", "gen_ai.operation.name": "chat"} | conversation(
+        "Can my landlord do that?", "No."
+    )
+    result = check(
+        {"spans": [{"attributes": given}], "absent": "landlord"},
+        config=CONFIG | {"exporters": {"judge": judge}},
+    )
+    assert result.returncode == 1 and 'judge gets "landlord", in what is to be judged' in result.stdout
