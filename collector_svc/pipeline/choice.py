@@ -74,20 +74,25 @@ class Choice:
         if routing.awaited and not routing.is_claimed:
             routing.awaited += self._otherwise
         routes = [route for route in self._routes if routing.chosen.get(route.exporter, True)]
-        was_counted = bool(earlier.chosen) and not any(earlier.chosen.values())
-        if done.keep and not routes and not was_counted:
+        takers = [route.exporter for route in self._routes if _can_take(route, run)]
+        had_none, has_none = (
+            not any(each.chosen.get(name, True) for name in takers) for each in (earlier, routing)
+        )
+        if done.keep and takers and has_none and not had_none:
             done.run.meter.add(UNROUTED)
         return routes
 
     def _choose(self, done: RunPass, run: Run, earlier: Routing, is_bound: bool, choices: Choices) -> Routing:
-        is_traced = bool(run.spans or run.earlier or (run.logs and run.logs[0].trace_id))
+        is_traced = _is_traced(run)
         known = _WITHOUT_PROCESSORS
         if is_processed := is_traced and done.is_for_stages and not done.stage_failed:
             known = _WITH_ROOT if run.totals.root_id else _WITHOUT_ROOT
         values = all_attributes(run, self._keys, earlier.values) if self._keys else {}
         routing = Routing(values={key: value[:MAX_REMEMBERED_LENGTH] for key, value in values.items()})
         routing.is_claimed = is_bound and earlier.is_claimed
-        is_whole = (is_bound and not earlier.awaited) or done.looks_whole
+        # A score is about a run that had spans, though they may be forgotten or have come by another way.
+        is_a_score_alone = bool(is_traced and run.scores and not (run.spans or run.earlier))
+        is_whole = (is_bound and not earlier.awaited) or (done.looks_whole and not is_a_score_alone)
         for route, rule in self._rules:
             name, was_awaited = route.exporter, route.exporter in earlier.awaited
             matches = earlier.chosen.get(name, False)
@@ -115,8 +120,17 @@ class Choice:
                 routing.hidden_keys[name] = key
             elif key:
                 routing.missing_keys[name] = key
-            if Signal.TRACES in route.payloads or not is_traced:
+            if _can_take(route, run):
                 routing.is_claimed |= matches or doubt in (FAILED, HIDDEN)
                 if doubt == AWAITED:
                     routing.awaited.append(name)
         return routing
+
+
+def _is_traced(run: Run) -> bool:
+    return bool(run.spans or run.earlier or (run.logs and run.logs[0].trace_id))
+
+
+def _can_take(route: Route, run: Run) -> bool:
+    """A judge or a ledger is no home for data. A backend that lacks logs still keeps its tenant's from `otherwise`."""
+    return Signal.TRACES in route.payloads if _is_traced(run) else not route.payloads.isdisjoint(Signal)

@@ -130,11 +130,11 @@ class Sampling:
     def start_job(self, counted: dict[bytes, int], claimed: Counter[bytes]) -> None:
         """Takes how many runs each deployment has had, and a counter for the ones that this job adds."""
         self._counted, self._claimed = counted, claimed
-        self._claims: dict[bytes, bytes] = {}  # the deployment of each trace that was counted
+        self._claims: dict[tuple[bytes, str], bytes] = {}  # the deployment of each run that was counted
 
     def release(self, run: Run) -> None:
         """For a run that is not decided after all."""
-        if deployment := self._claims.pop(run.trace_id, None):
+        if deployment := self._claims.pop((run.trace_id, run.tenant), None):
             self._claimed[deployment] -= 1
 
     def is_settled(self, run: Run, has_second_chance: bool) -> bool:
@@ -160,7 +160,9 @@ class Sampling:
             return False
         if not verdict.keep:
             return has_root and has_second_chance and all(rule.is_settled(run) for rule in self._own.values())
-        is_kept_anyway = run.trace_id in self._claims or self._by_chance(run, "", strictest).keep
+        is_kept_anyway = (run.trace_id, run.tenant) in self._claims or self._by_chance(
+            run, "", strictest
+        ).keep
         return is_kept_anyway and not any(rule.matches(run) for _, rule in self._drop)
 
     def process(self, run: Run) -> None:
@@ -212,7 +214,7 @@ class Sampling:
         if so_far >= self._settings.first_per_deployment:
             return False
         self._claimed[deployment] += 1
-        self._claims[run.trace_id] = deployment
+        self._claims[run.trace_id, run.tenant] = deployment
         return True
 
     def _by_chance(self, run: Run, rule: str, threshold: int) -> Verdict:

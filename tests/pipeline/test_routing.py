@@ -401,3 +401,52 @@ def test_equal_log_records_with_no_time_are_not_taken_for_a_resend(world_with):
         world.send(record)
         world.wait(wait)
     assert len(world.logs) == 3
+
+
+def test_a_score_whose_run_is_unknown_is_not_for_otherwise(world_with):
+    world = world_with(eu={"when": EU}, rest={"when": "otherwise"}, every={})
+    score = {
+        "event.name": "gen_ai.evaluation.result",
+        "gen_ai.evaluation.name": "tone",
+        "gen_ai.evaluation.score.value": 1.0,
+    }
+    world.send(log("", score, of=span()), log("of a trace that was not sampled", of=span()))
+    world.wait(3600)
+    assert [len(got(world, name)) for name in ("eu", "rest", "every")] == [0, 1, 2]
+    assert is_balanced(world, "rest", "log_records")
+
+
+def test_an_exporter_that_takes_no_signal_is_no_home_for_data(world_with):
+    summaries = {"signals": ["runs"], "when": 'run.service == "shop"'}
+    world = world_with(ledger=summaries, rest={"when": "otherwise"})
+    world.send(log("outside any trace"))
+    world.wait(7)
+    assert len(got(world, "rest")) == 1
+
+
+def test_a_run_that_only_an_exporter_of_metrics_would_get_is_unrouted_once(world_with):
+    world, root = (
+        world_with(us={"when": 'run.resource["region"] == "us"'}, metrics={"signals": ["metrics"]}),
+        span(),
+    )
+    for each in (root, span(parent=root)):
+        world.send(each, resource={"region": "eu"})
+        world.wait(7)
+    assert world.metric("collector_runs_unrouted_total") == 1
+
+
+def test_runs_that_a_worker_has_while_their_exporter_is_renamed_become_dead_letters(world_with):
+    world = world_with(old={})
+    renamed = config_from({"exporters": {"otlp_http/new": {"endpoint": "http://127.0.0.1:1"}}})
+    world.during_a_job = lambda: world.store.use(renamed.destinations())
+    world.send(span(), span())
+    world.decide(7)
+    assert [(each.exporter, each.count) for each in world.store.dead_letters.all()] == [("otlp_http/old", 2)]
+    assert world.metric("collector_spans_dropped_total", reason="exporter_removed") == 2
+
+
+def test_an_outbox_that_is_full_of_summaries_stops_the_traces_that_make_them(world_with):
+    world = world_with(ledger={"signals": ["runs"], "outbox_size": "8KB"})
+    world.send(*(chat() for _ in range(50)))
+    world.decide(7)
+    assert world.store.room.refusal(Signal.TRACES) == "outbox_full"
