@@ -62,3 +62,13 @@ def test_a_link_lists_the_runs_that_its_figure_counts(shop):
     day = datetime.fromtimestamp(START // 10**9 + MIDNIGHT, UTC).date()
     assert runs_behind(shop, f"/spend?by=app.feature&since={day}", "chat") == 1
     assert runs_behind(shop, f"/spend?by=actor&since={day}", "u-1") == 1
+
+
+def test_a_list_tells_two_tenants_runs_apart(tmp_path):
+    archive, spans = Imported(tmp_path, CONFIG), run({"eval_score": 0})
+    for tenant in ("acme", "globex"):
+        archive.add(*spans, resource={"collector.tenant": tenant})
+    with console_of(archive) as console:
+        for path in ("/runs?since=all", "/review?since=all"):
+            shown = re.findall(r"<code>(\w{8}@\w+)</code>", console.ask(path).text)
+            assert sorted(shown) == [f"{trace_of(spans)[:8]}@{each}" for each in ("acme", "globex")]
