@@ -11,7 +11,7 @@ from collector_svc.archive.interface import TOTAL_COST, UNITS
 from collector_svc.archive.session import Session
 from collector_svc.genai.facts import Usage
 from collector_svc.genai.units import COMPACTION, COUNTED
-from collector_svc.processors.cost.price_book import spellings
+from collector_svc.processors.cost.price_book import PriceBook, spellings
 from collector_svc.processors.cost.price_file import Multiplier, OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import round_usd
 from collector_svc.record.stored_run import Row
@@ -36,6 +36,7 @@ def add_other_prices(
     section: Section, session: Session, window: Window, groups: list[str], file: PriceFile
 ) -> None:
     """Adds two columns to a section of spend, whose rows start with the values of `groups`."""
+    PriceBook(file)  # it refuses a multiplier that could never fit
     prices, costs = OwnPrices(file), defaultdict[tuple[str, ...], list[float]](list)
     calls = Counter[str]()
     for row in _usage(session, window, groups, file):
@@ -102,9 +103,11 @@ def _priced(row: Row, prices: OwnPrices, multipliers: list[Multiplier]) -> tuple
     fitting = [each for each in multipliers if each.fits(provider, names, None)]
     if price or not fitting or row["cost"] is None:
         return row["cost"], "have no price in the file, and keep their recorded cost"
-    if any(each.address for each in fitting) or not _is_list_price(row["price_version"] or ""):
-        return row["cost"], "keep their recorded cost, for lack of an address or a list price to multiply"
-    return row["cost"] * math.prod(each.factor for each in fitting), ""
+    if not _is_list_price(row["price_version"] or ""):
+        return row["cost"], "were not recorded at the plain list price, and keep their recorded cost"
+    cost = row["cost"] * math.prod(each.factor for each in fitting if not each.address)
+    lacks_address = any(each.address for each in fitting)
+    return cost, "are priced without the multipliers that need their address" if lacks_address else ""
 
 
 def cost_where(condition: str) -> str:

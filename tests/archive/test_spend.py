@@ -195,9 +195,11 @@ def test_other_multipliers_scale_what_was_recorded_at_the_lists_price(imported, 
     for _ in ("from calls", "from daily totals"):
         assert repriced(discount, premium)[0] == pytest.approx({"gpt-4o": 0.9, "gpt-4o-mini": 1.8, "o3": 1})
         shares, said = repriced(discount, premium | {"address": "eu.*"})
-        assert shares == pytest.approx({"gpt-4o": 0.9, "gpt-4o-mini": 1, "o3": 1})
-        assert "2 calls keep their recorded cost, for lack of an address or a list price" in said
+        assert shares == pytest.approx({"gpt-4o": 0.9, "gpt-4o-mini": 0.9, "o3": 1})
+        assert "1 calls are priced without the multipliers" in said and "1 calls were not recorded at" in said
         machine.wait(31 * DAY)
+    (tmp_path / "offer.yaml").write_text("multipliers: [{provider: opnai, factor: 0.5}]")
+    assert "opnai, is not in" in imported.fails("report", "spend", "--prices", tmp_path / "offer.yaml")
 
 
 def test_budgets_show_the_months_spend_and_where_it_is_heading(imported, monkeypatch):
