@@ -67,8 +67,10 @@ def _unknown_tenants(config: Config) -> Iterator[str]:
         compared = " ".join(map("".join, _COMPARED_WITH_TENANT.findall(exporter.when or "")))
         named[f"the `when` rule of {name}"] = re.findall(NAME_FORM, compared)
     known = set(config.tenants)
+    if config.trusts_tenants or not known:  # other instances may name any
+        return
     for place, names in named.items():
-        for name in () if config.trusts_tenants else sorted(set(names) - known):
+        for name in sorted(set(names) - known):
             hint = "".join(f"; did you mean {each}?" for each in difflib.get_close_matches(name, known, n=1))
             yield f"{place} names the tenant {name}, but no listener has a token for it{hint}"
 

@@ -7,6 +7,7 @@ from pydantic import BeforeValidator, Field, model_validator
 
 from collector_svc.cache import Cache
 from collector_svc.otlp.attribute_lists import change_item, change_resource
+from collector_svc.otlp.fragments import SUMMARISED
 from collector_svc.otlp.records import MAX_CACHED_ORIGIN_BYTES
 from collector_svc.otlp.signals import Signal
 from collector_svc.otlp.tenants import TENANT
@@ -57,6 +58,8 @@ class Action(Section):
         sources = (self.value is not None) + bool(self.from_attribute)
         if self.key == TENANT:
             raise ValueError(f"only a token sets {TENANT}; see auth.tenants under receivers")
+        if self.key == SUMMARISED:
+            raise ValueError(f"without {SUMMARISED} as it came, calls would count twice")
         if self.action == "delete":
             if sources or not (self.key or self.pattern):
                 raise ValueError("delete takes a key or a pattern, and no value or from_attribute")
@@ -109,7 +112,9 @@ class _Step:
         )
         search = _matcher(action.pattern) if action.pattern else None
         self.matches = search and Cache(
-            lambda key: key != TENANT and bool(search(key)), 256 * 1024, lambda key, _: len(key) + 150
+            lambda key: key not in (TENANT, SUMMARISED) and bool(search(key)),
+            256 * 1024,
+            lambda key, _: len(key) + 150,
         )
 
 

@@ -85,6 +85,12 @@ def test_the_mark_outlasts_any_policy_and_a_further_instance():
     assert Processed(Processed(others, strict).sent_on).metric("collector_cost_usd_total") == 0
 
 
+def test_the_mark_outlasts_an_edit_that_deletes_by_pattern():
+    _, others = sent_by("a", request(*run()))
+    edit = {"resource": {"attributes": [{"action": "delete", "pattern": r"^collector\."}]}}
+    assert Processed(others, {"processors": edit}).metric("collector_cost_usd_total") == 0
+
+
 def _changed_body(record):
     record.body.string_value = record.body.string_value.replace("handle_request", "jane.doe@example.com")
 

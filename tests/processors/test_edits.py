@@ -118,6 +118,7 @@ def test_a_copy_of_an_identity_is_the_same_pseudonym_unless_it_is_tagged():
         ({"key": "a", "action": "hash"}, "Tag the attribute `hash`"),
         ({"key": "a", "action": "upsert"}, "either value or from_attribute"),
         ({"key": "collector.tenant", "value": "a", "action": "upsert"}, "only a token"),
+        ({"key": "collector.summarised", "action": "delete"}, "count twice"),
         ({"pattern": "(", "action": "delete"}, "not a valid regular expression"),
     ],
 )

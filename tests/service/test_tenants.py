@@ -290,7 +290,7 @@ def test_a_tenant_that_has_no_token_draws_a_remark(rule, unknown):
     budget, *of_rule = remarks(listeners("acme", "globex"))
     assert budget.startswith("processors.cost.budgets names the tenant globe,") and "mean globex?" in budget
     assert [re.search(r"rule of file names the tenant (\w+)", line)[1] for line in of_rule] == unknown
-    assert remarks({"otlp": {"protocols": {"http": {"trust_tenant": True}}}}) == []
+    assert remarks({"otlp": {"protocols": {"http": {"trust_tenant": True}}}}) == remarks({}) == []
 
 
 def test_an_instance_with_no_tenants_believes_no_span_that_names_one(start_service, backend):
@@ -298,3 +298,8 @@ def test_an_instance_with_no_tenants_believes_no_span_that_names_one(start_servi
     service.send(request(chat({KEY: "acme"})))
     (left,) = backend.wait_for_spans(1)
     assert KEY not in attributes(left) and "acme" not in service.metrics_text()
+
+
+def test_a_ledger_with_no_tokens_may_not_hide_the_tenant_from_its_archive():
+    with pytest.raises(UserError, match="by which it keeps tenants' runs apart"):
+        config_from({"processors": {"redaction": {"fields": {KEY: "hash"}}}, "exporters": {"archive": {}}})
