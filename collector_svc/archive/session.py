@@ -206,7 +206,7 @@ class Session(ABC):
         """The one trace id that starts like this."""
         start = typed_id(given)
         if not re.fullmatch(RUN_ID_FORM, start):
-            raise UserError("a trace id is up to 32 hex digits")
+            raise UserError("a trace id is up to 32 hex digits, and all 32 before an @tenant")
         is_meant = f"trace_id = '{start}'" if "@" in start else f"trace_id LIKE '{start}%'"
         query = f"SELECT DISTINCT trace_id FROM {self.items(Among(prefix=start))} WHERE {is_meant} ORDER BY 1 LIMIT 2"
         found = [str(id_) for (id_,) in self.tuples(query)]

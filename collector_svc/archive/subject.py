@@ -66,7 +66,7 @@ class Subject:
         self.identities = list(dict.fromkeys(spelling for each in spellings for spelling in each))
         self.trace_ids: set[str] = set()
         self.tenants: set[str] = set()  # all that have the id
-        self._archives, self._tenant = archives, tenant
+        self._archives, self.tenant = archives, tenant
         found, key_ids = set[str](), set[str]()
         for archive in archives:
             if to_erase:
@@ -116,7 +116,7 @@ class Subject:
         receipt = Receipt(dry_run, warning=self.warning, linked_identities=self._linked_identities())
         self.trace_ids |= self._scoring_runs()
         for archive in self._archives:
-            erased = archive.erase(self.identities, self.trace_ids, self._tenant, dry_run)
+            erased = archive.erase(self.identities, self.trace_ids, self.tenant, dry_run)
             self.trace_ids = erased.trace_ids  # the service has been writing meanwhile
             for name, count in erased.counts.items():
                 setattr(receipt, name, getattr(receipt, name) + count)
@@ -175,6 +175,8 @@ class Subject:
                             LEFT JOIN {session.stored(PASSES, among)} USING (trace_id)
                             WHERE {is_among("id", others)} AND NOT {theirs}"""
                 for identity, trace_id, actor in session.tuples(query):
+                    if self.tenant not in (None, split_run_id(trace_id)[1]):
+                        continue
                     others[identity].add(trace_id)
                     if (actor and actor != identity) or len(others[identity]) >= MOST_OTHER_RUNS:
                         shared.add(identity)

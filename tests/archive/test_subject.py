@@ -271,6 +271,7 @@ def test_an_id_that_two_tenants_have_is_two_people_unless_told(imported):
         add(tenant)
     for command in ("export", "erase"):
         assert '"", acme, globex; give --tenant' in imported.fails("subject", command, "42")
+    assert "did you mean acme?" in imported.fails("subject", "erase", "42", "--tenant", "Acme")
     exported = imported.call(["subject", "export", "42", "--tenant", "acme"])
     assert "Is acme open?" in exported.out and exported.out.count("\n") == 1 and "globex" in exported.err
     assert imported.ok("subject", "export", "42", "--all-tenants").count("\n") == 3
@@ -291,3 +292,29 @@ def test_the_receipt_names_the_topics_in_front_of_the_service(imported):
     imported.add(*run({"user.id": PERSON}))
     (place,) = imported.json("subject", "erase", PERSON)["still_held"]
     assert (place["kind"], place["name"]) == ("topic", "otlp_spans at 127.0.0.1:9")
+
+
+def test_an_id_that_one_tenant_has_is_erased_in_that_tenant_alone(imported):
+    def add(tenant, user, session):
+        imported.add(*run({"user.id": user, "session.id": session}), resource={"collector.tenant": tenant})
+
+    add("acme", "42", "session-1")
+    add("globex", None, "session-1")
+    receipt = imported.json("subject", "erase", "42")
+    assert [each["other_runs"] for each in receipt["linked_identities"]] == [0]
+    add("acme", "42", "session-2")
+    add("globex", "42", "session-3")
+    assert imported.sql("SELECT tenant FROM runs WHERE NOT erased") == [("globex",)] * 2
+
+
+@pytest.mark.parametrize("tenant", ["globex", "org-12345", "10.0.0.7"])
+def test_a_tenant_whose_name_looks_personal_keeps_it(imported, tenant):
+    user = tenant.removeprefix("org-")
+    many = {f"app.key{letter}{other}": "x" for letter in "abcdef" for other in "abcdef"}
+    shown = {"fields": {"app.*": "retain"}}
+    imported.configure({"processors": {"redaction": shown, "redaction/archive": shown}})
+    imported.add(*run({"user.id": user}), resource=many | {"collector.tenant": tenant})
+    assert [
+        row["collector.tenant"] for row in imported.json("report", "spend", "--by", "collector.tenant")
+    ] == [tenant]
+    assert imported.json("subject", "erase", user, "--tenant", tenant)["spans"] == 2

@@ -84,10 +84,12 @@ def retry(
             if each.exporter != UNPROCESSED and (each.exporter, each.payload) not in takes
         ]
         if stranded and to is None:
+            gone = sorted({each.exporter for each in stranded})
+            others = ", ".join(name for name in loaded.exporters if name not in gone) or "none"
             raise UserError(
-                f"{sum(each.count for each in stranded):,} of these items were redacted for {stranded[0].exporter}, "
+                f"{sum(each.count for each in stranded):,} of these items were redacted for {' or '.join(gone)}, "
                 "which is no longer configured to take them. If another exporter may see the same, "
-                f"name it with --to; there is {', '.join(loaded.exporters)}"
+                f"name it with --to; there is {others}"
             )
         if stranded:
             name = loaded.exporter_name(to)

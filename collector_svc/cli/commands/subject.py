@@ -13,8 +13,10 @@ from collector_svc.cli.options import FORMAT_OPTION, ConfigOption, OutputOption,
 from collector_svc.cli.views.output import destination
 from collector_svc.inspect.archives import Archive, find_archives
 from collector_svc.inspect.copies import Copies, Place
+from collector_svc.otlp.tenants import is_tenant_name
 from collector_svc.reports.text_formats import as_json
 from collector_svc.settings.errors import UserError, printable
+from collector_svc.settings.validation import unknown_name
 
 app = typer.Typer(no_args_is_help=True, help="Export or erase what the archives hold on one person.")
 
@@ -42,11 +44,21 @@ def _find(
     """Two tenants' user 42 are two people, unless the caller says otherwise."""
     if tenant is not None and all_tenants:
         raise UserError("give --tenant or --all-tenants, and not both")
+    if tenant and not is_tenant_name(tenant):
+        raise UserError("--tenant: that is no tenant's name")
     given = [sys.stdin.readline(4096) if each == "-" else each for each in identities]
     person = Subject(given, [archive.storage for archive in archives], tenant, to_erase)
+    if tenant and person.tenants and tenant not in {*person.tenants, *archives[0].config.tenants}:
+        raise UserError(
+            f"--tenant: {unknown_name('tenant', tenant, sorted(filter(None, person.tenants))[:10])}"
+        )
     names = ", ".join(sorted(each or '""' for each in person.tenants - {tenant})[:10])
-    if tenant is None and len(person.tenants) > 1 and not all_tenants:
-        raise UserError(f"several tenants have that id, such as {names}; give --tenant NAME or --all-tenants")
+    if tenant is None and not all_tenants:
+        if len(person.tenants) > 1:
+            raise UserError(
+                f"the runs found are several tenants', such as {names}; give --tenant NAME or --all-tenants"
+            )
+        person.tenant = next(iter(person.tenants), None)
     if tenant is not None and names:
         _warn(f"other tenants have that id too, and are left out: {names}")
     _warn(person.warning)
@@ -99,7 +111,10 @@ def erase(
         print(as_json(asdict(receipt) | {"still_held": list(map(asdict, places))}))
     else:
         options = ["--config", str(config)] if config else []
-        options += ["--all-tenants"] if all_tenants else [] if tenant is None else ["--tenant", tenant]
+        if all_tenants:
+            options.append("--all-tenants")
+        elif person.tenant or tenant is not None:
+            options += ["--tenant", person.tenant or ""]
         print(*map(printable, _receipt_lines(receipt, places, options)), sep="\n")
     if receipt.files_remain:
         raise UserError("a running query still holds the old files; run this again when it has ended")
