@@ -74,11 +74,12 @@ class Choice:
         if routing.awaited and not routing.is_claimed:
             routing.awaited += self._otherwise
         routes = [route for route in self._routes if routing.chosen.get(route.exporter, True)]
-        takers = [route.exporter for route in self._routes if _can_take(route, run)]
-        had_none, has_none = (
-            not any(each.chosen.get(name, True) for name in takers) for each in (earlier, routing)
+        unable = {route.exporter for route in self._routes if not _can_take(route, run)}
+        is_unrouted = len(unable) < len(self._routes) and all(route.exporter in unable for route in routes)
+        was_counted = earlier.chosen and all(
+            name in unable for name, is_chosen in earlier.chosen.items() if is_chosen
         )
-        if done.keep and takers and has_none and not had_none:
+        if done.keep and is_unrouted and not was_counted:
             done.run.meter.add(UNROUTED)
         return routes
 

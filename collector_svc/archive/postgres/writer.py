@@ -85,9 +85,8 @@ class PostgresWriter:
         return DatabaseErasures(self._options, db, (lambda: self.summaries(db)) if may_erase else None)
 
     def clean_up(self) -> None:
-        """Only for the service, since a command's config may not have the retention that the instances have."""
         deadline = time.monotonic() + _EXPIRING_SECONDS
-        while self._rows.sender and self._expire_some() and time.monotonic() < deadline:
+        while self._expire_some() and time.monotonic() < deadline:
             pass
 
     def verify_next_file(self) -> None:
@@ -101,6 +100,8 @@ class PostgresWriter:
             ("spend", "rollups"), options.spend_retention
         )
         with self.database.writing() as db:
+            if not self._rows.sender:  # a command, whose config may not have the instances' retention
+                return False
             ends = ", ".join(f"(SELECT min(archived_at) FROM archive_{name})" for name in ages)
             now, *oldest = db.execute(f"SELECT {NOW}, {ends}").fetchall()[0]
             for (name, age), first in zip(ages.items(), oldest, strict=True):
