@@ -226,6 +226,8 @@ class _Builder:
                     merged = self._mapping(base, location) | merged
                 continue
             key = key_node.value.strip()
+            if ":" in key and value_node.value == "":  # it must not be quoted, since its end may be a secret
+                raise self._file.error(location, "a key here has no value; put a space after its colon")
             inner = (*location, key)
             first_line = self._file.lines.get(inner)
             self._file.lines[inner] = key_node.start_mark.line + 1
@@ -238,6 +240,8 @@ class _Builder:
         """Typed only where nothing is lost: `no`, `1.10` and `0123` stay text for the model to read."""
         text: str = node.value
         if node.style is None:
+            if node.tag.startswith("!") or (not text and node.end_mark.index > node.start_mark.index):
+                raise self._file.error(location, "a value that starts with ! or & needs quotes")
             if text in _NULL:
                 return None
             if text in _BOOLEANS:

@@ -231,3 +231,20 @@ def test_what_the_collectors_pipelines_limit_is_named_before_they_are_removed():
         config_from(
             {"processors": processors, "exporters": {"file": {}}, "service": {"pipelines": pipelines}}
         )
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("service: {secret:LIVE123}", "put a space after its colon"),
+        ("exporters: {otlp_http: {headers: {authorization:Bearer LIVE123}}}", "put a space after its colon"),
+        ("service:\n  secret: !LIVE123\n", "needs quotes"),
+        ("service:\n  secret: !LIVE123 and more\n", "needs quotes"),
+        ("service:\n  secret: &LIVE123\n", "needs quotes"),
+    ],
+)
+def test_a_secret_that_yaml_reads_as_something_else_is_a_fault_that_does_not_quote_it(tmp_path, text, said):
+    (path := tmp_path / "c.yaml").write_text(text)
+    with pytest.raises(UserError, match=said) as fault:
+        load_config(path)
+    assert "LIVE123" not in str(fault.value)
