@@ -274,10 +274,7 @@ def _check_group_by(config: Config, file: YamlFile) -> None:
                     f"spend is attributed by {key}, but the policy of this exporter hides it. "
                     f"Tag it under processors.{exporter.redaction}.fields as `{key}: retain`, or as `{key}: hash`",
                 )
-        # A ledger has tenants with no token, so a policy that names the key is taken to be about them.
-        has_tenants = config.has_tenants or TENANT in config.redactions[exporter.redaction].fields
-        is_hidden = config.schema(exporter.redaction).tag_of(TENANT).hidden_by_user
-        if has_tenants and is_hidden and RUNS in exporter.payloads:
+        if RUNS in exporter.payloads and config.schema(exporter.redaction).tag_of(TENANT).hidden_by_user:
             file.note(
                 ("exporters", name), f"its policy hides {TENANT}, by which it keeps tenants' runs apart"
             )

@@ -102,10 +102,6 @@ class Config:
         return any(each and each.trust_tenant for each in (*self.protocols.values(), self.kafka))
 
     @property
-    def has_tenants(self) -> bool:
-        return bool(self.tenants) or self.trusts_tenants
-
-    @property
     def judges(self) -> dict[str, JudgeSettings]:
         return {name: each for name, each in self.exporters.items() if isinstance(each, JudgeSettings)}
 

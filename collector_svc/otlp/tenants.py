@@ -49,8 +49,9 @@ def without_tenant(message_class: Any, encoded: bytes) -> bytes:
     for holder in holders:
         for field, value in holder.ListFields():
             if field.message_type is KeyValue.DESCRIPTOR:
-                for pair in [each for each in value if each.key == TENANT]:
-                    value.remove(pair)
+                others = [each for each in value if each.key != TENANT]
+                del value[:]
+                value.extend(others)
             elif field.message_type:
                 holders += value if field.is_repeated else [value]
     return bytes(message.SerializeToString())

@@ -10,6 +10,7 @@ from collector_svc.cache import Cache
 from collector_svc.dialects.library import Library, built_in_libraries
 from collector_svc.genai.coerce import PATH_MARK
 from collector_svc.genai.tags import CONTENT_KINDS, MEANINGS, STRICTNESS, Tag
+from collector_svc.otlp.tenants import TENANT
 from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES
 from collector_svc.pii.findings import CREDENTIAL
 from collector_svc.pii.keys import entity_of
@@ -224,8 +225,10 @@ class Schema:
         # A dialect file may tag what is not yet tagged, or hide more. Only a policy can let more out.
         if (added := self.of_files.find(key)) and (not ours or self._hides_more(added.tag, ours.tag)):
             library = added
-        rule = library
-        if (own := self.own.find(key)) and (
+        rule, own = library, self.own.find(key)
+        if own and key == TENANT and is_glob(own.pattern):
+            own = None  # bills and erasure go by it, so only its name hides it
+        if own and (
             not library or own.specificity >= library.specificity or self._hides_more(own.tag, library.tag)
         ):
             rule = own

@@ -12,6 +12,7 @@ import pytest
 from collector_svc.config.description import pipeline_lines
 from collector_svc.inspect.live.client import replies
 from collector_svc.inspect.live.messages import TailReply
+from collector_svc.otlp.tenants import without_tenant
 from collector_svc.settings.errors import UserError
 from tests.archive.harness import Commands
 from tests.support.backend import Answer
@@ -303,3 +304,17 @@ def test_an_instance_with_no_tenants_believes_no_span_that_names_one(start_servi
 def test_a_ledger_with_no_tokens_may_not_hide_the_tenant_from_its_archive():
     with pytest.raises(UserError, match="by which it keeps tenants' runs apart"):
         config_from({"processors": {"redaction": {"fields": {KEY: "hash"}}}, "exporters": {"archive": {}}})
+
+
+def test_a_glob_does_not_hide_the_tenant():
+    config = config_from(
+        {"processors": {"redaction": {"fields": {"*.tenant": "hash"}}}, "exporters": {"archive": {}}}
+    )
+    assert [config.schema().tag_of(key).tag for key in (KEY, "app.tenant")] == ["retain", "hash"]
+
+
+def test_the_key_goes_from_a_span_however_often_it_is_there():
+    item = span({"a": 1, "b": 2})
+    item.attributes.extend([*pairs({KEY: "x"})] * 3 + [*pairs({"c": 3})])
+    left = type(item).FromString(without_tenant(type(item), item.SerializeToString()))
+    assert [(each.key, each.value.int_value) for each in left.attributes] == [("a", 1), ("b", 2), ("c", 3)]
