@@ -10,7 +10,7 @@ from collector_svc.archive.interface import NO_TRACE, Among, Mark, Storage, is_a
 from collector_svc.archive.tables import PASSES, SPANS
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.scores import FORWARDED, WEAK_RESPONSE_ID
-from collector_svc.otlp.tenants import split_run_id
+from collector_svc.otlp.tenants import TENANT, split_run_id
 from collector_svc.record.pseudonyms import Hasher, canonical
 from collector_svc.record.stored_run import Row
 from collector_svc.settings.errors import UserError
@@ -92,6 +92,13 @@ class Subject:
             f"pseudonyms under other secrets (key id {', '.join(self._unknown_keys[:10])}) could not be searched; "
             "list those secrets under service.previous_secrets, and run this again"
         )
+
+    def are_there_tenants(self) -> bool:
+        for archive in self._archives:
+            with archive.read() as session:
+                if TENANT in session.seen("keys"):
+                    return True
+        return False
 
     def export(self, archive: Storage) -> Iterator[Row]:
         """Each run with its spans, log records, content and verdict."""

@@ -271,7 +271,7 @@ def test_an_id_that_two_tenants_have_is_two_people_unless_told(imported):
         add(tenant)
     for command in ("export", "erase"):
         assert '"", acme, globex; give --tenant' in imported.fails("subject", command, "42")
-    assert "did you mean acme?" in imported.fails("subject", "erase", "42", "--tenant", "Acme")
+    assert 'are left out: "", acme' in imported.call(["subject", "erase", "42", "--tenant", "Acme"]).err
     exported = imported.call(["subject", "export", "42", "--tenant", "acme"])
     assert "Is acme open?" in exported.out and exported.out.count("\n") == 1 and "globex" in exported.err
     assert imported.ok("subject", "export", "42", "--all-tenants").count("\n") == 3
@@ -302,6 +302,7 @@ def test_an_id_that_one_tenant_has_is_erased_in_that_tenant_alone(imported):
     add("globex", None, "session-1")
     receipt = imported.json("subject", "erase", "42")
     assert [each["other_runs"] for each in receipt["linked_identities"]] == [0]
+    assert "give --tenant NAME" in imported.fails("subject", "erase", "42")
     add("acme", "42", "session-2")
     add("globex", "42", "session-3")
     assert imported.sql("SELECT tenant FROM runs WHERE NOT erased") == [("globex",)] * 2

@@ -16,7 +16,6 @@ from collector_svc.inspect.copies import Copies, Place
 from collector_svc.otlp.tenants import is_tenant_name
 from collector_svc.reports.text_formats import as_json
 from collector_svc.settings.errors import UserError, printable
-from collector_svc.settings.validation import unknown_name
 
 app = typer.Typer(no_args_is_help=True, help="Export or erase what the archives hold on one person.")
 
@@ -48,15 +47,15 @@ def _find(
         raise UserError("--tenant: that is no tenant's name")
     given = [sys.stdin.readline(4096) if each == "-" else each for each in identities]
     person = Subject(given, [archive.storage for archive in archives], tenant, to_erase)
-    if tenant and person.tenants and tenant not in {*person.tenants, *archives[0].config.tenants}:
-        raise UserError(
-            f"--tenant: {unknown_name('tenant', tenant, sorted(filter(None, person.tenants))[:10])}"
-        )
     names = ", ".join(sorted(each or '""' for each in person.tenants - {tenant})[:10])
     if tenant is None and not all_tenants:
         if len(person.tenants) > 1:
             raise UserError(
                 f"the runs found are several tenants', such as {names}; give --tenant NAME or --all-tenants"
+            )
+        if to_erase and not person.tenants and (archives[0].config.tenants or person.are_there_tenants()):
+            raise UserError(
+                "nobody was found. To turn away what is on its way, give --tenant NAME or --all-tenants"
             )
         person.tenant = next(iter(person.tenants), None)
     if tenant is not None and names:
