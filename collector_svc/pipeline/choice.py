@@ -22,6 +22,8 @@ _WITHOUT_ROOT = _WITH_ROOT - {"name"}
 # Until a run is whole, these come from whichever span is at hand, and may say otherwise later.
 _PROVISIONAL = frozenset({"service", "resource", "attributes", "groups", "prompt_version", "spans"})
 
+_OF_A_SCORE = frozenset({"tenant", "trace_id"})  # all that a score surely has in common with its run
+
 MAX_REMEMBERED_LENGTH = 1024  # of a value that a rule looks for
 
 Choices = Counter[tuple[str, str, str]]  # by the labels of `CHOICES`
@@ -38,6 +40,9 @@ class Choice:
             if each.when and each.when != OTHERWISE
         ]
         self._otherwise = [each.exporter for each in routes if each.when == OTHERWISE]
+        # Where `otherwise` takes no traces, as with two ledgers, a rule for the same payload is its rival.
+        left_over = {payload for each in routes if each.when == OTHERWISE for payload in each.payloads}
+        self._left_over = set() if Signal.TRACES in left_over else left_over
         self._keys = frozenset(key for _, rule in self._rules for key in rule.needs.keys_of_any_span)
 
     def is_settled(self, done: RunPass) -> bool:
@@ -91,9 +96,8 @@ class Choice:
         values = all_attributes(run, self._keys, earlier.values) if self._keys else {}
         routing = Routing(values={key: value[:MAX_REMEMBERED_LENGTH] for key, value in values.items()})
         routing.is_claimed = is_bound and earlier.is_claimed
-        # A score is about a run that had spans, though they may be forgotten or have come by another way.
-        is_a_score_alone = bool(is_traced and run.scores and not (run.spans or run.earlier))
-        is_whole = (is_bound and not earlier.awaited) or (done.looks_whole and not is_a_score_alone)
+        is_whole = (is_bound and not earlier.awaited) or done.looks_whole
+        is_a_score_alone = _has_only_scores(run)
         for route, rule in self._rules:
             name, was_awaited = route.exporter, route.exporter in earlier.awaited
             matches = earlier.chosen.get(name, False)
@@ -111,6 +115,9 @@ class Choice:
                     not doubt and not _PROVISIONAL.isdisjoint(rule.needs.fields)
                 )
                 doubt = "" if matches else AWAITED if may_change and not is_final else doubt
+                if is_a_score_alone and not (matches or rule.needs.fields <= _OF_A_SCORE):
+                    doubt = AWAITED if is_traced else MISSING
+                    routing.is_claimed |= not is_traced and _can_take(route, run)
                 choices[name, doubt or (CHOSEN if matches else DECLINED), key if doubt else ""] += 1
             elif name in earlier.hidden_keys:
                 doubt, key = HIDDEN, earlier.hidden_keys[name]
@@ -121,7 +128,7 @@ class Choice:
                 routing.hidden_keys[name] = key
             elif key:
                 routing.missing_keys[name] = key
-            if _can_take(route, run):
+            if _can_take(route, run) or not self._left_over.isdisjoint(route.payloads):
                 routing.is_claimed |= matches or doubt in (FAILED, HIDDEN)
                 if doubt == AWAITED:
                     routing.awaited.append(name)
@@ -130,6 +137,12 @@ class Choice:
 
 def _is_traced(run: Run) -> bool:
     return bool(run.spans or run.earlier or (run.logs and run.logs[0].trace_id))
+
+
+def _has_only_scores(run: Run) -> bool:
+    """They are about a run that had spans, though those may be forgotten or have come by another way."""
+    are_scores = (log.fields.layout.has_score and not log.call for log in run.logs)
+    return bool(run.logs) and not (run.spans or run.earlier) and all(are_scores)
 
 
 def _can_take(route: Route, run: Run) -> bool:

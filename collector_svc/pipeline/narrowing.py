@@ -41,10 +41,10 @@ class Narrowing:
 
     def without_dropped(self, groups: list[Group], run: Run) -> list[Group]:
         """For what is made of spans, such as a judge's evidence. Only `drop_spans` applies, and nothing is noted."""
-        unwanted = {span.span_id for span in run.spans if self._rule and self._rule.matches(span, run)}
-        if not unwanted:
+        wanted = {span.span_id for span in run.spans if not (self._rule and self._rule.matches(span, run))}
+        if len(wanted) == len(run.spans):
             return groups
-        parents = _parents_of_those_that_stay(run, lambda facts: facts.span_id not in unwanted, False, True)
+        parents = _parents_of_those_that_stay(run, lambda facts: facts.span_id in wanted, False, True)
         return [Group(each.resource, each.scope, _items(each.items, parents)) for each in groups]
 
 

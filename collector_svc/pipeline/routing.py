@@ -16,7 +16,7 @@ from collector_svc.pipeline.config import DEFAULT_POLICY, SAMPLING, PipelineConf
 from collector_svc.pipeline.narrowing import Narrowing
 from collector_svc.pipeline.passes import RunPass
 from collector_svc.pipeline.recording.events import SummarisedMark
-from collector_svc.pipeline.recording.quality import QualityLines, is_to_be_judged
+from collector_svc.pipeline.recording.quality import QualityLines, is_in_share, may_have_an_answer
 from collector_svc.pipeline.recording.recorder import PassRecord, Recorder, with_records
 from collector_svc.pipeline.stages import PROCESSOR_FAILURES
 from collector_svc.record.batches import ANSWERS, RUNS, SCORES, Redacted, batches, line_batches
@@ -128,15 +128,27 @@ class Router:
         is_summarised = self._has_summaries and self._needs_summary(done)
         # A dropped run is redacted too if it is summarised, since its names may be in the summary's labels.
         served = routes if done.keep else [each for each in routes if is_summarised and RUNS in each.payloads]
+        in_share: list[Route] = []
         judges: list[Route] = []
         if self._has_judges:
-            judges = [
-                each for each in routes if each.judged_share and is_to_be_judged(done, each.judged_share)
+            in_share = [
+                each for each in routes if each.judged_share and is_in_share(done.run, each.judged_share)
             ]
+            judges = in_share if in_share and may_have_an_answer(done) else []
             served = [each for each in served if not each.judged_share] + judges
         if done.keep:
             self._add_argument_hashes(leaving)
-        personal = {policy: done.history.personal_for(policy) for policy in self._policies} if served else {}
+        # A policy that has seen nothing yet is left out, so that it later starts from what the others found.
+        known = (
+            {policy: done.history.personal_for(policy) for policy in self._policies}
+            if served or in_share
+            else {}
+        )
+        personal = {policy: each for policy, each in known.items() if each}
+        for policy in {each.policy for each in in_share} - {each.policy for each in served}:
+            personal[policy] = (
+                self.redactors[policy].redact(leaving, known[policy]).personal
+            )  # the answer may come late
         # An exporter that is chosen only now has had no summary of the earlier passes.
         was_declined = done.before and any(
             each.exporter in done.before.declined_by for each in served if RUNS in each.payloads
@@ -144,7 +156,7 @@ class Router:
         summed = leaving if was_declined else done.run
         for policy in dict.fromkeys([route.policy for route in served]):
             streams = {route.stream: route for route in served if route.policy == policy}
-            redacted = self.redactors[policy].redact(leaving, personal[policy])
+            redacted = self.redactors[policy].redact(leaving, known[policy])
             if judges or (done.keep and leaving.scores):
                 self._write_lines(streams, redacted, done, leaving, output)
             summary_for = [name for name in streams if is_summarised and RUNS in self._payloads[name]]

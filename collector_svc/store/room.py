@@ -6,7 +6,7 @@ is refused when it has half, and however many there are like it, some room is le
 
 from collector_svc.otlp.signals import Signal
 from collector_svc.pipeline.assembly import Assembler
-from collector_svc.record.batches import RUNS
+from collector_svc.record.batches import RUNS, SCORES
 from collector_svc.store.limits import Limits
 from collector_svc.store.outbox import Lane, Outbox
 
@@ -70,12 +70,12 @@ class Room:
         return outbox.sizes[tenant] + self._open.sizes[tenant] >= self.limit_of(outbox) - outbox.size
 
     def _lets_in(self, full: Outbox, signal: Signal | None, tenant: str) -> bool:
-        # Only traces can show that a backend which refuses another signal merely lacks it. But they make summaries.
+        # Only traces can show that a backend which refuses another signal merely lacks it. But they make these two.
         waiting = full.pending_in(tenant or None)
-        if signal is Signal.TRACES and not (waiting[Signal.TRACES] or waiting[RUNS]):
+        if signal is Signal.TRACES and not (waiting[Signal.TRACES] or waiting[RUNS] or waiting[SCORES]):
             return True
         is_wanted = any(
-            (lane, payload) in full.wanted for lane in (None, tenant) for payload in (signal, RUNS)
+            (lane, payload) in full.wanted for lane in (None, tenant) for payload in (signal, RUNS, SCORES)
         )
         return (
             is_wanted

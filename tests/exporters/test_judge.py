@@ -261,3 +261,14 @@ def test_a_span_that_it_is_not_to_get_is_no_evidence(judged, json_api):
     send(service, spans)
     wait_until(lambda: json_api.calls, "the judge's request")
     assert data_in(json_api.calls[0])["evidence"] == ["Parcel lost in transit"]
+
+
+def test_the_user_of_a_run_that_was_sampled_out_is_masked_in_its_late_answer(judged, json_api):
+    json_api.answer = lambda call: grade(1, "Fine.")
+    service = judged(sampling={"probability": 0, "first_per_deployment": 0})
+    root, call = run({"user.id": "zq84x7k"}, question="Look up account zq84x7k please")
+    send(service, [root])
+    service.wait_for_metric("collector_spans_sampled_out_total", 1)
+    send(service, [call])
+    wait_until(lambda: json_api.calls, "the judge's request")
+    assert data_in(json_api.calls[0])["question"] == "Look up account <IDENTITY> please"

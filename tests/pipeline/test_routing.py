@@ -403,17 +403,54 @@ def test_equal_log_records_with_no_time_are_not_taken_for_a_resend(world_with):
     assert len(world.logs) == 3
 
 
-def test_a_score_whose_run_is_unknown_is_not_for_otherwise(world_with):
-    world = world_with(eu={"when": EU}, rest={"when": "otherwise"}, every={})
-    score = {
-        "event.name": "gen_ai.evaluation.result",
-        "gen_ai.evaluation.name": "tone",
-        "gen_ai.evaluation.score.value": 1.0,
-    }
-    world.send(log("", score, of=span()), log("of a trace that was not sampled", of=span()))
-    world.wait(3600)
-    assert [len(got(world, name)) for name in ("eu", "rest", "every")] == [0, 1, 2]
+SCORE = {"gen_ai.evaluation.name": "tone", "gen_ai.evaluation.score.value": 1.0}
+
+
+@pytest.mark.parametrize("is_traced", [True, False])
+@pytest.mark.parametrize(("rule", "rest"), [(EU, 0), ("run.cost > 1", 0), ('run.tenant == "acme"', 1)])
+def test_a_score_whose_run_is_unknown_is_not_for_otherwise(world_with, rule, rest, is_traced):
+    world = world_with(some={"when": rule}, rest={"when": "otherwise"}, every={})
+    world.send(
+        log("", SCORE, of=span())
+        if is_traced
+        else log("", SCORE | {"gen_ai.response.id": "chatcmpl-9aB3dE5fG7hI9jK1"})
+    )
+    for _ in range(3):
+        world.wait(3600)
+    assert [len(got(world, name)) for name in ("some", "rest", "every")] == [0, rest, 1]
     assert is_balanced(world, "rest", "log_records")
+
+
+def test_a_score_keeps_no_other_record_of_its_trace_from_otherwise(world_with):
+    world, unsampled = world_with(eu={"when": EU}, rest={"when": "otherwise"}), span()
+    world.send(log("", SCORE, of=unsampled), log("text", of=unsampled))
+    world.wait(3600)
+    assert len(got(world, "rest")) == 2
+
+
+@pytest.mark.parametrize("payload", ["logs", "runs"])
+def test_what_a_rule_chose_is_not_for_otherwise_though_neither_takes_traces(world_with, payload):
+    world, root = (
+        world_with(some={"when": EU, "signals": [payload]}, rest={"when": "otherwise", "signals": [payload]}),
+        span(),
+    )
+    for each in (root, log("text", of=root)):
+        world.send(each, resource={"region": "eu"})
+    world.wait(7)
+    assert (len(got(world, "some")), got(world, "rest")) == (1, [])
+
+
+def test_a_policy_that_is_chosen_late_knows_the_runs_user(world_with):
+    own = {"when": 'run.all_attributes["debug"] == "on"', "redaction": "redaction/own"}
+    world, root = (
+        world_with({"redaction/own": {"content": "mask"}}, own=own, every={}),
+        span({"user.id": "zq84x7k"}),
+    )
+    world.send(root)
+    world.wait(7)
+    world.send(span({"debug": "on", "gen_ai.prompt": "Look up account zq84x7k"}, parent=root))
+    world.wait(7)
+    assert attributes(got(world, "own")[-1])["gen_ai.prompt"] == "Look up account <IDENTITY>"
 
 
 def test_an_exporter_that_takes_no_signal_is_no_home_for_data(world_with):

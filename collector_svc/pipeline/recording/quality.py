@@ -30,14 +30,19 @@ MAX_EXPLANATION = 4000
 _CUT = " [cut]"
 
 
-def is_to_be_judged(done: RunPass, share: float) -> bool:
-    """By chance alone, so that the share is unbiased, and in the first pass that may have an answer."""
+def is_in_share(run: Run, share: float) -> bool:
+    """By chance alone, so that the share is unbiased."""
+    return bool(run.trace_id) and chance_of(run) >= threshold_for(share)
+
+
+def may_have_an_answer(done: RunPass) -> bool:
+    """Only the first such pass of a run is judged."""
     run = done.run
-    if not (run.trace_id and run.records and run.totals.genai and done.is_for_stages):
+    if not (run.records and run.totals.genai and done.is_for_stages):
         return False
-    if done.was_genai and (run.forgotten or any(each.kind in (MODEL, AGENT) for each in run.earlier)):
-        return False
-    return chance_of(run) >= threshold_for(share)
+    return not (
+        done.was_genai and (run.forgotten or any(each.kind in (MODEL, AGENT) for each in run.earlier))
+    )
 
 
 class QualityLines:
