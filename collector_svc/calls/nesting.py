@@ -25,6 +25,8 @@ def records_of(tree: Tree, has_gaps: bool) -> tuple[list[Facts], Above]:
     offered: Above = {}  # what each span's children have above them
     for facts, parent in tree.links:
         link = offered.get(parent.span_id) if offered and parent else None
+        if link and facts.evaluates and not link[0].evaluates:
+            link = None  # an evaluator's call is no part of the call that it grades
         if facts.kind in MODEL_KINDS or is_metered(facts):
             records.append(facts)
             offered[facts.span_id] = (facts, False)
@@ -43,7 +45,7 @@ def _bridge_gaps(tree: Tree, records: list[Facts], above: Above) -> list[Facts]:
     totals = [facts for facts in records if facts.kind not in MODEL_KINDS and facts.kind != TOOL][:MAX_TOTALS]
     for facts in records:
         gap = gaps[facts.span_id]
-        if gap and facts.kind in MODEL_KINDS and facts.span_id not in above:
+        if gap and facts.kind in MODEL_KINDS and facts.span_id not in above and not facts.evaluates:
             around = [each for each in totals if gaps[each.span_id] != gap and lies_within(facts, each)]
             if around:
                 above[facts.span_id] = (min(around, key=lambda each: each.end - each.start), False)

@@ -220,3 +220,41 @@ def test_a_failing_score_does_not_change_whether_its_run_failed(world, failure, 
     settle(world)
     assert summaries(world, root)[-1].error_reason == ("evaluation" if tried else "application")
     assert world.metric("collector_errors_total") == 2
+
+
+def evaluation_of(graded, score=FAILED, **call):
+    top = span(score, name="evaluate", parent=graded, start=1, end=2)
+    return [top, chat(parent=top, start=1.1, end=1.9, **call)]
+
+
+@pytest.mark.parametrize("wait", [0, 6])
+@pytest.mark.parametrize("model", ["gpt-4o-mini", "gpt-4o"])
+@pytest.mark.parametrize("holder", ["call", "agent"])
+def test_an_evaluator_under_the_span_that_it_grades_is_billed_beside_it(world, holder, model, wait):
+    root = span(end=0.5)
+    graded = chat(
+        {"gen_ai.operation.name": "invoke_agent"} if holder == "agent" else {}, parent=root, end=0.4
+    )
+    world.send(root, graded)
+    world.wait(wait)
+    world.send(*evaluation_of(graded, model=model, tokens=(2000, 100)))
+    settle(world)
+    assert world.metric("collector_cost_usd_total") == pytest.approx(0.00021)
+    assert world.metric("collector_evaluation_cost_usd_total") == pytest.approx(
+        {"gpt-4o-mini": 0.00036, "gpt-4o": 0.006}[model]
+    )
+
+
+@pytest.mark.parametrize("wait", [0, 6])
+@pytest.mark.parametrize("fails", ["application", "evaluator"])
+def test_an_evaluators_call_neither_fails_a_run_nor_recovers_it(world, fails, wait):
+    own, theirs = (
+        {"error": "Error code: 500"} if fails == each else {} for each in ("application", "evaluator")
+    )
+    root = span(end=0.5, **own)
+    world.send(root, chat(parent=root, end=0.4, **own))
+    world.wait(wait)
+    world.send(*evaluation_of(root, None, **theirs))
+    settle(world)
+    last = summaries(world, root)[-1]
+    assert (last.error_category, last.error_recovered) == (("provider_error", False) if own else (None, None))

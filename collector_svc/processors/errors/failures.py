@@ -197,7 +197,7 @@ def _find_retries(run: Run, failures: dict[bytes, Failure]) -> None:
 
     successes: dict[object, list[int]] = {}
     for facts in run.index.tree.by_id.values():
-        if facts.span_id not in failures and not facts.failure:
+        if facts.span_id not in failures and not (facts.failure or facts.evaluates):
             successes.setdefault(attempt(facts), []).append(facts.start)
     for starts in successes.values():
         starts.sort()

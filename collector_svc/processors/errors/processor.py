@@ -85,7 +85,7 @@ class Errors:
         if self._structured:
             for span_id, target in self._structured.check(run, findings.refused).items():
                 findings.add(index.tree.by_id[span_id], Diagnosis(FORMAT_ERROR, target))
-        if run.scores or run.logs:  # an evaluator's own failure is not the run's
+        if findings.failures:  # an evaluator's own failure is not the run's
             findings.failures = {
                 id_: each for id_, each in findings.failures.items() if not each.facts.evaluates
             }
