@@ -10,6 +10,7 @@ from datetime import datetime
 import duckdb
 
 from collector_svc.otlp.scores import WEAK_RESPONSE_ID
+from collector_svc.record.summary import EVALUATE
 
 WRITER = "writer:"  # begins the sender of a summary that did not travel; in files it has none
 CALL_ID = "hash(trace_id, call.span_id)"
@@ -22,7 +23,9 @@ def each(pattern: str, columns: str) -> str:
 
 def runs_to_merge(since: datetime | None = None, until: datetime | None = None) -> str:
     """Merging takes memory, and a query of one period can do without it for runs far outside that."""
-    ends_late = f"bool_or(end_time IS NULL OR end_time >= TIMESTAMP '{since}' - INTERVAL 1 DAY)"
+    # An evaluator's calls can come long after the run's end.
+    last = "greatest(end_time, make_timestamp(list_max(list_transform(calls, lambda call: call.start_us))))"
+    ends_late = f"bool_or(end_time IS NULL OR {last} >= TIMESTAMP '{since}' - INTERVAL 1 DAY)"
     starts_early = f"min(start_time) < TIMESTAMP '{until}' + INTERVAL 1 DAY"
     return f"{ends_late if since else 'true'} AND {starts_early if until else 'true'}"
 
@@ -81,6 +84,7 @@ _RECORDS = f"""
     SELECT {CALL_ID} AS id, {_PASS} AS pass, hash(sender) AS part, call.is_call, call.start_us,
         call.output_tokens AS output, call.cost IS NOT NULL AS is_priced, call.error_category IS NOT NULL AS has_failed,
         coalesce(call.operation = 'embeddings' OR call.model LIKE '%embed%', false) AS is_embedding,
+        coalesce(call.operation = '{EVALUATE}', false) AS evaluates,
         CASE WHEN call.response_id IS NOT NULL THEN hash(trace_id, call.response_id) END AS response,
         CASE WHEN call.entered_from IS NOT NULL THEN hash(trace_id, call.entered_from) END AS link
     FROM {_UNNESTED}
@@ -97,7 +101,7 @@ _NESTED = f"""
     SELECT CASE WHEN below.output IS NOT NULL AND (below.is_priced OR NOT above.is_priced) THEN above.id
         WHEN above.is_priced AND NOT below.is_priced AND NOT below.has_failed THEN below.id END AS id
     FROM ({_LINKS}) AS links JOIN records AS below USING (link) JOIN records AS above ON above.id = links.id
-    WHERE above.part <> below.part AND above.is_embedding = below.is_embedding
+    WHERE above.part <> below.part AND above.is_embedding = below.is_embedding AND above.evaluates = below.evaluates
         AND (NOT above.is_call OR coalesce(abs(above.output - below.output) <= 1, true))"""
 _COUNTED = f"""
     SELECT hash(id, pass) FROM records ANTI JOIN ({_NESTED}) USING (id)

@@ -17,7 +17,7 @@ from collector_svc.processors.cost.rates import make_rates
 from collector_svc.record.stored_run import Row
 from collector_svc.reports.coverage import warn_if_spend_is_cut
 from collector_svc.reports.groupings import spend_for, spend_grouping_sql
-from collector_svc.reports.model import NONE, Amount, Chart, Section, Unit, Window, now, show
+from collector_svc.reports.model import Amount, Chart, Section, Unit, Window, now, show
 from collector_svc.settings.errors import UserError
 
 # Each cause, in the order of the steps, with the figure that is shown for it.
@@ -56,7 +56,7 @@ def changes(session: Session, window: Window, by: list[str], prices: PriceBook) 
         warn_if_spend_is_cut(session, period)
     found = session.rows(
         f"""SELECT [{", ".join(spend_grouping_sql(session, key) for key in by)}] AS keys,
-                coalesce(provider, '') AS provider, coalesce(model, '{NONE}') AS model,
+                coalesce(provider, '') AS provider, {spend_grouping_sql(session, "model")} AS model,
                 start_time >= TIMESTAMP '{since}' AS is_later, sum(records) AS calls,
                 coalesce(sum(picodollars), 0)::DOUBLE / 1e12 AS cost,
                 coalesce(sum(records) FILTER (picodollars IS NULL), 0) AS unpriced,

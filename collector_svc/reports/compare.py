@@ -6,6 +6,7 @@ from typing import Any
 from collector_svc.archive.interface import listed, quoted
 from collector_svc.archive.session import Session
 from collector_svc.archive.tables import PASSES
+from collector_svc.record.summary import EVALUATE
 from collector_svc.reports.groupings import COLUMNS, grouping_sql
 from collector_svc.reports.intervals import Interval, Sample, mean, mean_difference, rate, rate_difference
 from collector_svc.reports.model import Amount, Chart, Section, Unit, Window
@@ -19,6 +20,7 @@ NOT_ENOUGH = "not enough data"
 TOLERATED_RISE = 0.2  # of cost and latency, where enough runs make the smallest change clear
 _SCORE, _FAILED = "score: ", "failed: "
 _ROUNDING = 1e-12
+_OWN_CALLS = f"(FROM calls WHERE operation IS DISTINCT FROM '{EVALUATE}')"
 _OF_A_RUN: dict[str, tuple[Unit, str]] = {
     "error rate": ("share", "failed::DOUBLE"),
     "negative feedback": ("share", "negative_feedback::DOUBLE"),
@@ -38,7 +40,7 @@ def compare(session: Session, window: Window, by: str | None, first: str, second
         "CREATE TEMP TABLE sides AS SELECT trace_id, in_first, in_second, failed, unpriced_calls, cost, "
         "negative_feedback, duration_ms FROM runs JOIN ("
         f"SELECT trace_id, bool_or(member = {a}) AS in_first, bool_or(member = {b}) AS in_second "
-        f"FROM ({members}) WHERE member IN ({a}, {b}) GROUP BY 1) USING (trace_id) WHERE {window.sql}"
+        f"FROM ({members}) WHERE member IN ({a}, {b}) GROUP BY 1) USING (trace_id) WHERE genai AND {window.sql}"
     )
     measured = " UNION ALL ".join(
         [
@@ -99,7 +101,7 @@ def worse_measures(section: Section, lower_is_better: Container[str]) -> list[st
 def common_values(session: Session, window: Window, by: str) -> list[str]:
     """Of a grouping, in the order in which they first appeared."""
     found = session.tuples(
-        f"SELECT {grouping_sql(session, 'calls', by)} AS value, min(start_time) FROM calls "
+        f"SELECT {grouping_sql(session, 'calls', by)} AS value, min(start_time) FROM {_OWN_CALLS} "
         f"WHERE {window.sql} AND value <> '' GROUP BY 1 ORDER BY count(*) DESC, 1 LIMIT {MAX_VALUES}"
     )
     return [value for value, _ in sorted(found, key=lambda row: row[1])]
@@ -108,9 +110,9 @@ def common_values(session: Session, window: Window, by: str) -> list[str]:
 def _members(session: Session, by: str) -> str:
     """Each run with each value that it has for the grouping."""
     if by == "model":
-        return "SELECT trace_id, unnest([model, request_model]) AS member FROM calls"
+        return f"SELECT trace_id, unnest([model, request_model]) AS member FROM {_OWN_CALLS}"
     of_calls = grouping_sql(session, "calls", by)
-    members = f"SELECT trace_id, {of_calls} AS member FROM calls"
+    members = f"SELECT trace_id, {of_calls} AS member FROM {_OWN_CALLS}"
     if of_calls in COLUMNS["calls"] and of_calls not in COLUMNS["runs"]:
         return members
     return f"{members} UNION ALL SELECT trace_id, {of_calls} FROM runs"
@@ -119,7 +121,8 @@ def _members(session: Session, by: str) -> str:
 def _likely_grouping(session: Session, *values: str) -> str:
     query = (
         f"SELECT 1 FROM (SELECT unnest(calls) AS call FROM {session.stored(PASSES, session.period)}) "
-        f"WHERE list_has_any([call.model, call.request_model], {listed(values)}) LIMIT 1"
+        f"WHERE list_has_any([call.model, call.request_model], {listed(values)}) "
+        f"AND call.operation IS DISTINCT FROM '{EVALUATE}' LIMIT 1"
     )
     return "model" if session.tuples(query) else "prompt_version"
 

@@ -30,12 +30,8 @@ _ALIASES = {
     "service.name": "service",
     "prompt.version": "prompt_version",
     "prompt-version": "prompt_version",
-    "prompt": "prompt_version",
-    "user": "actor",
     "user.id": "actor",
     SESSION: "session",
-    "tier": "service_tier",
-    "run": "trace_id",
     "gen_ai.request.model": "request_model",
     "gen_ai.response.model": "model",
     "gen_ai.provider.name": "provider",
@@ -44,10 +40,18 @@ _ALIASES = {
 }
 
 
+_SHORT_NAMES = {"prompt": "prompt_version", "user": "actor", "tier": "service_tier", "run": "trace_id"}
+
+
+def _column_for(session: Session, name: str) -> str:
+    """A key that spend is attributed by is not short for anything."""
+    return _ALIASES.get(name) or (name if name in session.options.group_by else _SHORT_NAMES.get(name, name))
+
+
 def grouping_sql(session: Session, view: str, name: str) -> str:
     if name in PERIODS:
         return period_sql(name)
-    column = _ALIASES.get(name, name)
+    column = _column_for(session, name)
     if column == "session":  # an earlier release carried it only as an attribute
         return f"coalesce(session, {json_member('attributes', SESSION)})"
     if column in COLUMNS[view]:
@@ -65,7 +69,7 @@ def grouping_sql(session: Session, view: str, name: str) -> str:
 
 def spend_grouping_sql(session: Session, name: str) -> str:
     """Over `Session.spend_within`, whose daily totals have only some of the groupings. It is never null."""
-    value, column = grouping_sql(session, "calls", name), _ALIASES.get(name, name)
+    value, column = grouping_sql(session, "calls", name), _column_for(session, name)
     if name == "hour":
         return f"CASE WHEN is_total THEN {period_sql('day')} || ' (all day)' ELSE {value} END"
     is_lost = "false" if column in KEPT_IN_TOTALS.split() else f"is_total AND {value} IS NULL"
@@ -89,6 +93,6 @@ def spend_groupings(options: Options) -> dict[str, str]:
 def spend_for(session: Session, window: Window, groupings: Iterable[str]) -> str:
     """`Session.spend_within`, for a query that goes by nothing else, and splits the period only at its ends."""
     in_totals = {*KEPT_IN_TOTALS.split(), "day", "week", "month"}
-    columns = {_ALIASES.get(name, name) for name in groupings} - in_totals
+    columns = {_column_for(session, name) for name in groupings} - in_totals
     needs_calls = not columns.isdisjoint((*COLUMNS["calls"], "hour"))
     return session.spend_within(window.since, window.until, None if needs_calls else columns)

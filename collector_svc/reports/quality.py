@@ -27,7 +27,7 @@ def results_of(runs: str, evaluations: str = "evaluations") -> str:
 
 
 def quality(session: Session, window: Window, by: list[str], period: str | None) -> Section:
-    keys = [period, *by] if period else by
+    keys = list(dict.fromkeys([period, *by])) if period else by
     groups = [
         f"coalesce({period_sql(key) if key == period else grouping_sql(session, 'runs', key)}, '{NONE}')"
         for key in keys

@@ -15,9 +15,9 @@ from collector_svc.processors.cost.price_book import PriceBook, spellings
 from collector_svc.processors.cost.price_file import Multiplier, OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import round_usd
 from collector_svc.record.stored_run import Row
+from collector_svc.record.summary import EVALUATE
 from collector_svc.reports.groupings import spend_for, spend_grouping_sql
 from collector_svc.reports.model import (
-    EVALUATION,
     EXPIRED,
     MAX_ROWS,
     PERIODS,
@@ -119,6 +119,7 @@ def calls_where(condition: str) -> str:
 
 
 ESTIMATED_COST = cost_where("estimated IS NOT NULL")
+_EVALUATION_COST = cost_where(f"operation = '{EVALUATE}' AND nth = 1")
 _MEASURES: dict[str, tuple[Unit, str]] = {
     # Each digest counts once, for the number of runs that it stands for. That number is in the low bits.
     "runs": ("count", f"(sum(DISTINCT run::HUGEINT * {2**32} + runs) % {2**32})::BIGINT"),
@@ -147,11 +148,11 @@ def spend(
         *map(str, range(1, len(keys) + 1)),
     ]
     found = session.tuples(
-        f"SELECT {', '.join(columns)}, {cost_where('estimated IS NOT NULL AND nth = 1')} "
+        f"SELECT {', '.join(columns)}, {_EVALUATION_COST}, {cost_where('estimated IS NOT NULL AND nth = 1')} "
         f"FROM {_BY_RUN.format(spend_for(session, window, keys))} WHERE {window.sql} "
         f"GROUP BY ALL ORDER BY {', '.join(order)} LIMIT {MAX_ROWS + 1}"
     )
-    rows = [row[:-1] for row in found]
+    rows = [row[:-2] for row in found]
     total, unpriced = math.fsum(row[-2] or 0 for row in rows), sum(row[len(keys) + 2] for row in rows)
     notes = [f"Total {show(total, 'usd')}, sampled-out runs included."]
     if unpriced:
@@ -159,10 +160,8 @@ def spend(
     if guessed := sum(row[-1] for row in rows):
         share = math.fsum(row[-1] for row in found)
         notes[0] += f" {show(share, 'usd')} of it, for {guessed:,} calls, is estimated."
-    if judging := [row[-2] or 0 for row in rows if any(key.endswith(EVALUATION) for key in row[: len(keys)])]:
-        notes[0] += (
-            f" {show(math.fsum(judging), 'usd')} of it went on evaluation, and not on the application."
-        )
+    if judging := math.fsum(row[-2] for row in found):
+        notes[0] += f" {show(judging, 'usd')} of it went on evaluation, and not on the application."
     if any(EXPIRED in row[: len(keys)] for row in rows):
         notes.append(
             f"{EXPIRED} is spend past the archive's retention, whose daily totals lack that grouping."

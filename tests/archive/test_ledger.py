@@ -353,3 +353,12 @@ def test_a_run_that_is_resent_to_a_second_sidecar_counts_once(imported, calls, f
     ]
     take(imported, *sent_by("a", request(*spans[first_gets]))[0], *sent_by("b", request(*spans))[0])
     assert imported.sql("SELECT spans, tool_calls, model_calls FROM runs") == [(2 + calls, 1, calls)]
+
+
+def test_an_evaluator_that_another_instance_saw_is_not_the_call_that_it_grades(imported):
+    graded = chat({"gen_ai.operation.name": "invoke_agent"}, end=0.5)
+    score = {"gen_ai.evaluation.name": "tone", "gen_ai.evaluation.score.value": 1.0}
+    top = span(score, name="evaluate", parent=graded, start=1, end=2)
+    for sender, spans in (("a", [graded]), ("b", [top, chat(parent=top, model="gpt-4o", start=1, end=2)])):
+        take(imported, *sent_by(sender, request(*spans))[0])
+    assert imported.sql("SELECT cost FROM calls ORDER BY 1") == [(0.00021,), (0.0035,)]

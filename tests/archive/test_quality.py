@@ -2,8 +2,8 @@
 
 import pytest
 
-from tests.archive.harness import run, trace_of
-from tests.support.spans import log, span
+from tests.archive.harness import DAY, run, trace_of
+from tests.support.spans import Span, attributes, chat, log, span
 
 
 def scored(spans, score, by_judge=True, name="correctness"):
@@ -105,3 +105,57 @@ def test_erasure_takes_the_request_that_brought_a_persons_comment(imported, by):
     imported.ok("subject", "erase", "customer-1")
     left = imported.ok("query", "FROM content", "--format", "json")
     assert "Wrong, says 2" in left and "Wrong, says 1" not in left
+
+
+def judge_calls(count, **when):
+    usage = attributes(chat(tokens=(5000, 50))) | {"gen_ai.evaluation.name": "correctness"}
+    return [log(None, usage | {"gen_ai.usage.input_tokens": 5000 + n}, **when) for n in range(count)]
+
+
+def test_neither_a_judge_nor_health_checks_water_a_regression_down(imported):
+    for version, model, failing in (("1", "gpt-4o", 0), ("2", "gpt-4o-mini", 12)):
+        runs = [
+            run(call={"model": model} | ({"error": "Error code: 500"} if n < failing else {}))
+            for n in range(40)
+        ]
+        imported.add(
+            *(each for spans in runs for each in spans),
+            *(span() for _ in range(400)),
+            resource={"service.version": version},
+        )
+    imported.add(*judge_calls(160))
+    for sides in (("gpt-4o", "gpt-4o-mini"), ("1", "2", "--by", "service.version")):
+        rows = imported.json("report", "compare", *sides)
+        assert [(row["runs"], row["value"]) for row in rows[:2]] == [(40, 0), (40, 0.3)]
+
+
+def test_a_judge_is_not_taken_for_a_change_in_the_application(imported):
+    imported.add(*run(start=-DAY), *run())
+    imported.add(*judge_calls(3))
+    rows = imported.json("report", "changes", "--since", "2026-09-21", "--until", "2026-09-22")
+    changed = {row["cause"]: row["mostly"] for row in rows if row["change"]}
+    assert "gpt-4o-mini (evaluation)" in str(changed) and not any("length" in cause for cause in changed)
+    assert "of it went on evaluation" in imported.ok("report", "spend", "--by", "day")
+
+
+@pytest.mark.parametrize("days_later", [None, 3], ids=["in its own trace", "in the run's"])
+def test_an_evaluators_spend_counts_once_in_its_own_period_and_tenant(imported, days_later):
+    spans, at = run(end=0.5), (days_later or 0) * DAY + 1
+    links = [] if days_later else [Span.Link(trace_id=spans[0].trace_id, span_id=spans[1].span_id)]
+    score = {"gen_ai.evaluation.name": "tone", "gen_ai.evaluation.score.value": 1.0}
+    top = span(
+        score, name="evaluate", parent=spans[0] if days_later else None, links=links, start=at, end=at + 1
+    )
+    call = chat(parent=top, model="gpt-4o", start=at, end=at + 1)
+    for _ in range(2):
+        imported.add(*spans, top, call, resource={"collector.tenant": "acme"})
+    period = ("--since", f"2026-09-{21 + (days_later or 0)}", "--until", "2026-09-30")
+    for by, name in (("actor", "(evaluation)"), ("collector.tenant", "acme (evaluation)")):
+        rows = imported.json("report", "spend", "--by", by, *period)
+        assert {row[by]: row["cost"] for row in rows}[name] == 0.0035
+
+
+def test_a_run_of_log_records_alone_has_their_attributes(imported):
+    imported.add(log(None, attributes(chat())), resource={"service.version": "7"})
+    (row,) = imported.json("report", "quality", "--by", "day,service.version", "--period", "day")
+    assert (row["service.version"], row["measure"]) == ("7", "negative feedback")

@@ -317,3 +317,10 @@ def test_the_report_and_the_metric_agree_on_which_runs_failed(imported):
     count = Processed([request(*spans)]).metric
     assert count("collector_run_duration_seconds_count") == 4
     assert count("collector_run_duration_seconds_count", error_category="provider_error", recovered="") == 1
+
+
+def test_a_key_that_spend_is_attributed_by_is_no_short_name(imported):
+    shown, cost = {"fields": {"tier": "retain"}}, {"group_by": ["tier"], "budgets": {"tier": {"gold": 1}}}
+    imported.configure({"processors": {"cost": cost, "redaction": shown, "redaction/archive": shown}})
+    imported.add(*run({"tier": "gold"}))
+    assert [row["spent"] for row in imported.json("report", "budgets", "--month", "2026-09")] == [0.00021]

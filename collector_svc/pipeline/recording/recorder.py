@@ -15,6 +15,7 @@ from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.envelope import Group, read_groups
 from collector_svc.otlp.records import Origin, read_origin
 from collector_svc.otlp.signals import Signal
+from collector_svc.otlp.tenants import TENANT
 from collector_svc.pii.findings import IDENTITY, Personal
 from collector_svc.pii.known_values import KnownValues
 from collector_svc.pipeline.recording.context import Crossings, RunContext
@@ -126,18 +127,22 @@ class Recorder:
             for each, name in named
         ]
         scores = {label[key_of["eval_name"], name] or "": score for name, score in totals.evaluations.items()}
+        # A run may be only an evaluator's work, or only log records. Its summary starts no later than its calls.
+        first = min((each.facts.start for each in run.records if each.facts.start), default=0)
+        start = totals.start or first or (run.logs[0].time if run.logs else 0)
+        top = head or next((each for each in run.records if not (totals.spans or each.facts.evaluates)), None)
         return Summary(
             trace_id=run.trace_id.hex(),
             decided_us=now,
             items=0,
-            start_time=(totals.start or (run.logs[0].time if run.logs else 0)) // 1000 or now,
+            start_time=start // 1000 or now,
             end_time=max(totals.end, totals.start) // 1000 if totals.start else None,
             name=label["span:name", head.name] if head else None,
             service=label["service.name", totals.service],
             prompt_version=label[key_of["prompt_version"], totals.prompt_version],
             actor=label[context.actor] if context.actor else None,
             identities=[canonical(each) for each in identities if each and each != REDACTED] or None,
-            attributes=label.each(context.attributes_of(head)) if head else None,
+            attributes=label.each(context.attributes_of(top)) if top else None,
             genai=totals.genai,
             kept=run.verdict.keep,
             sampling_rule=run.verdict.rule,
@@ -201,7 +206,9 @@ class Recorder:
             spans_below=crossings.spans_below(facts.span_id) or None,
         )
         if facts.evaluates:
-            call.operation, call.attributes, call.actor, call.session = EVALUATE, None, None, None
+            tenant = (call.attributes or {}).get(TENANT)
+            call.attributes = {TENANT: tenant} if tenant else None
+            call.operation, call.actor, call.session = EVALUATE, None, None
             call.prompt_version = call.agent = None
         return call
 
