@@ -192,6 +192,7 @@ def make_anonymous(run: Summary, shared_keys: set[str], key: bytes) -> None:
     run.start_time -= seconds
     run.end_time = run.end_time and run.end_time - seconds
     run.decided_us -= run.decided_us % _MINUTE
+    run.part = run.part and stand_in(run.part[:16]) + run.part[16:]
     run.priced_later = list(map(stand_in, run.priced_later or ()))
     for call in run.calls or ():
         call.digest = call.digest or call_digest(trace_id + call.span_id)

@@ -31,7 +31,7 @@ def runs_to_merge(since: datetime | None = None, until: datetime | None = None) 
 
 
 _OF_THE_TOP = "name service prompt_version attributes session"
-_LATEST = f"{_OF_THE_TOP} sampling_rule scores error_category error_reason error_recovered"
+_LATEST = "sampling_rule scores error_category error_reason error_recovered"
 _LISTS = "identities tools violations review_reasons priced_later"
 _COUNTS = "spans tool_calls"
 _GREATEST = "end_time genai erased negative_feedback"
@@ -51,16 +51,19 @@ _SEVERAL = f"""
 _SAME_PART = """coalesce(
     min(list_min(list_transform(calls, lambda call: (call.start_us, hash(call.span_id)))))[2],
     hash(min(start_time), max(end_time), max(spans), max(name), max(service)))"""
-# Each pass repeats its instance's counts so far. The part with the root, else the earliest, is the top one.
+# Each pass repeats its part's counts so far. The part with the root, else the earliest, is the top one.
 # A pass with no end time is a part by itself: it brought a score, after its instance had forgotten the run.
 _PARTS = f"""
     SELECT trace_id, min(start_time) AS start_time, arg_min(actor, (name IS NULL, decided_us, items)) AS actor,
+        {each("arg_max({}, (has_root IS TRUE, decided_us, items))", _OF_THE_TOP)},
         {each("arg_max({}, (decided_us, items))", _LATEST)}, {each("max({})", f"kept {_COUNTS} {_GREATEST}")},
         row_number() OVER (
             PARTITION BY trace_id
-            ORDER BY bool_or(has_root) IS NOT TRUE, max(end_time) IS NULL, min(start_time), sender) AS depth,
-        row_number() OVER (PARTITION BY trace_id, {_SAME_PART} ORDER BY max(spans) DESC, sender) > 1 AS is_copy
-    FROM used GROUP BY trace_id, sender, second_hand, CASE WHEN end_time IS NULL THEN pass_id END"""
+            ORDER BY bool_or(has_root) IS NOT TRUE, max(end_time) IS NULL, min(start_time), sender, first_id) AS depth,
+        row_number() OVER (
+            PARTITION BY trace_id, {_SAME_PART} ORDER BY max(spans) DESC, sender, first_id) > 1 AS is_copy
+    FROM (SELECT *, left(part, 16) AS first_id FROM used)
+    GROUP BY trace_id, sender, first_id, second_hand, CASE WHEN end_time IS NULL THEN pass_id END"""
 
 # The run is named after its earliest error, as on one instance. The top part knows best whether it recovered.
 _WORST = "(error_recovered, error_category = 'content_error', end_time, depth)"
@@ -78,10 +81,12 @@ _RUNS = f"""
 
 # Calls are compared by digests of their ids and a few numbers, so that whole ones are never held in memory.
 _PASS = "hash(pass_id, archived_at)"
-_UNNESTED = "(SELECT trace_id, pass_id, archived_at, sender, second_hand, decided_us, unnest(calls) AS call FROM used)"
+_UNNESTED = """(
+    SELECT trace_id, pass_id, archived_at, hash(sender, part) AS part, second_hand, decided_us, unnest(calls) AS call
+    FROM used)"""
 # A call that was summed up twice, as when a file is imported again, keeps its first price.
 _RECORDS = f"""
-    SELECT {CALL_ID} AS id, {_PASS} AS pass, hash(sender) AS part, call.is_call, call.start_us,
+    SELECT {CALL_ID} AS id, {_PASS} AS pass, part, call.is_call, call.start_us,
         call.output_tokens AS output, call.cost IS NOT NULL AS is_priced, call.error_category IS NOT NULL AS has_failed,
         coalesce(call.operation = 'embeddings' OR call.model LIKE '%embed%', false) AS is_embedding,
         coalesce(call.operation = '{EVALUATE}', false) AS evaluates,
@@ -121,7 +126,7 @@ _FOR_CALLS = "service, prompt_version, actor, session, attributes"
 
 # Most runs have one summary, and stream through; only the others are merged.
 MERGED_RUNS = f"""{_WITH}
-    SELECT trace_id, start_time, actor, {each("{}", f"kept {_LATEST} {_LISTS} {_COUNTS} {_GREATEST}")},
+    SELECT trace_id, start_time, actor, {each("{}", f"kept {_OF_THE_TOP} {_LATEST} {_LISTS} {_COUNTS} {_GREATEST}")},
         list_transform(calls, lambda call: {_FOR_SUMS}) AS calls
     FROM single
     UNION ALL BY NAME

@@ -114,6 +114,7 @@ runs:
     sender: VARCHAR
     broken_at: MAP(VARCHAR, VARCHAR)
     negative_feedback: BOOLEAN
+    part: VARCHAR
 
 # Sums of the calls of one day whose summaries have expired. A row is like a call, `records` times over.
 spend:

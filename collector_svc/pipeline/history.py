@@ -42,6 +42,7 @@ class Decision(msgspec.Struct, array_like=True, gc=False):
     had_plain_root: bool = False  # its root left before any GenAI span had come
     first_at: float = 0.0  # when it was first decided, in seconds since the epoch
     others: "dict[str, Decision]" = {}  # under each further sampling policy, without the totals
+    part: bytes = b""  # see `Summary.part`
 
     def under(self, policy: str) -> "Decision":
         """A policy that a reload has added follows the usual one."""

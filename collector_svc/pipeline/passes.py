@@ -102,6 +102,7 @@ class RunPass:
             run.forgotten = before.spans + before.logged_calls - len(run.earlier)
             run.totals = before.totals
         self._recall()
+        self.part = before.part if before else self._name_of_part()
         # Noted now, since the stages add to the same totals.
         self.had_root = before is not None and bool(before.totals.root_id)
         self.was_genai = before is not None and before.totals.genai
@@ -114,7 +115,7 @@ class RunPass:
         other.sampling, other.before = sampling, self.before.under(sampling) if self.before else None
         other.history, other.seen, other.new, other.resent = self.history, self.seen, self.new, self.resent
         other.had_root, other.was_genai, other.stage_failed = self.had_root, self.was_genai, self.stage_failed
-        other._requests, other._kept_by = self._requests, self._kept_by
+        other._requests, other._kept_by, other.part = self._requests, self._kept_by, self.part
         other.run = replace(run, meter=Meter(), verdict=None)
         if head := run.head:
             added = {
@@ -136,6 +137,12 @@ class RunPass:
             run.verdict = before.verdict if before.spans or not run.spans else None
         run.is_linked = self.sampling in self._kept_by
         self.missed = before is not None and before.missed
+
+    def _name_of_part(self) -> bytes:
+        """Spans are sent as they end, so a file that has grown since it was imported begins with the same one."""
+        spans = self.run.spans
+        first = min(spans, key=lambda span: span.end).span_id if spans else min(self.seen, default=b"")
+        return first + len(self.seen).to_bytes(4)
 
     def _forward_scores(self) -> list[Fragment]:
         run, logs = self.run, len(self.run.logs)
@@ -277,6 +284,7 @@ class RunPass:
         if not (run.trace_id or self._other_ids):
             return Outcome(True, b"", b"")
         decision = self._decision(run.totals)
+        decision.part = self.part
         decision.others = {other.sampling: other._decision(Totals()) for other in self.others}
         remembered = self.history.after(run, self._other_ids, personal)
         awaits_route = any(each.keep and each.routing and each.routing.awaited for each in everyone)

@@ -173,6 +173,7 @@ class Router:
                 record = self._record(policy, summed, record, True, False, output)
             if summary := record.summary:
                 summary.items, summary.second_hand = len(done.seen), self.mark.is_on(summed) or None
+                summary.part = done.part.hex() or None
                 for stream in summary_for:
                     output.summaries[stream].append(summary)
             personal[policy] = record.personal

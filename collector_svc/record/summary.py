@@ -99,6 +99,9 @@ class Summary(msgspec.Struct, omit_defaults=True, gc=False):
     broken_at: dict[str, str] | None = None  # a span for each violation; it stays out of events, as spans do
     negative_feedback: bool | None = None
     tenant: str | None = None
+    # Counts start again when an instance has forgotten a run, and so does this: the id of the first item that it
+    # remembers, in 16 digits, and then how many came with that.
+    part: str | None = None
 
 
 encode_lines = msgspec.json.Encoder().encode_lines

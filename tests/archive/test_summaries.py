@@ -51,6 +51,49 @@ def test_a_run_that_the_service_has_forgotten_still_adds_up(imported):
     assert imported.sql("SELECT model_calls, cost FROM runs") == [(2, 2 * ONE_CALL)]
 
 
+def _long_run():
+    """In the order in which its spans end. Its agent repeats the usage of the two calls."""
+    root = span({"user.id": "customer-1001"}, name="handle_request", end=9)
+    usage = {"gen_ai.usage.input_tokens": 2000, "gen_ai.usage.output_tokens": 200}
+    agent = span(
+        {"gen_ai.operation.name": "invoke_agent", "gen_ai.request.model": "gpt-4o-mini"} | usage,
+        parent=root,
+        start=1,
+        end=6,
+    )
+    failed = span({"kind": "tool.call", "tool": "pay"}, parent=root, start=7, end=8, error="timed out")
+    calls = [chat(parent=agent, start=at, end=at + 1) for at in (2, 4)]
+    return [tool("search", root, 0), *calls, agent, failed, root]
+
+
+_OF_A_RUN = (
+    "SELECT name, actor, spans, tool_calls, tools, model_calls, cost, duration_ms, error_category FROM runs"
+)
+
+
+@pytest.mark.parametrize("cut", [1, 2, 3, 4, 5])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_run_in_two_files_is_the_run_that_one_file_gives(imported, cut, order):
+    spans = _long_run()
+    imported.add(*spans)
+    (whole,) = imported.sql(_OF_A_RUN)
+    assert whole[2:7] == (6, 2, ["pay", "search"], 2, 2 * ONE_CALL) and whole[-1]
+    spans = _long_run()
+    for each in [spans[:cut], spans[cut:]][::order]:
+        imported.add(*each)
+    assert imported.sql(_OF_A_RUN) == [whole, whole]
+
+
+@pytest.mark.parametrize("cut", [1, 2, 3, 6])
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_file_that_has_grown_since_its_import_adds_only_what_is_new(imported, cut, order):
+    spans = _long_run()
+    for each in [spans[:cut], spans][::order]:
+        imported.add(*each)
+    columns = "name, spans, tool_calls, model_calls, cost"
+    assert imported.sql(f"SELECT {columns} FROM runs") == [("handle_request", 6, 2, 2, 2 * ONE_CALL)]
+
+
 @pytest.mark.parametrize("sampling", [{}, NOTHING_ROUTINE])
 def test_a_summary_holds_no_content_and_nothing_personal(imported, sampling):
     imported.configure(sampling)
@@ -105,3 +148,12 @@ def test_a_call_is_no_longer_unpriced_once_a_total_brings_its_cost(imported):
     imported.write(batches[2:])
     assert imported.sql("SELECT unpriced_calls, cost FROM runs") == [(0, 0.5)]
     assert imported.sql("SELECT count(unpriced), sum(cost) FROM calls") == [(0, 0.5)]
+
+
+def test_a_call_that_a_longer_file_bills_on_its_outer_record_counts_once(imported):
+    outer = chat({"gen_ai.response.id": "chatcmpl-Bx81QmAb12"}, end=2)
+    inner = span({"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o-mini"}, parent=outer)
+    imported.add(inner)
+    assert imported.sql("SELECT count(*), count(unpriced) FROM calls") == [(1, 1)]
+    imported.add(inner, outer)
+    assert imported.sql("SELECT count(*), count(unpriced), sum(cost) FROM calls") == [(1, 0, ONE_CALL)]
