@@ -87,13 +87,16 @@ _UNNESTED = """(
 # A call that was summed up twice, as when a file is imported again, keeps its first price.
 _RECORDS = f"""
     SELECT {CALL_ID} AS id, {_PASS} AS pass, part, call.is_call, call.start_us,
+        call.start_us + call.duration_ms * 1e3 AS end_us,
+        hash(trace_id, call.service, call.input_tokens, call.output_tokens) AS counts,
         call.output_tokens AS output, call.cost IS NOT NULL AS is_priced, call.error_category IS NOT NULL AS has_failed,
         coalesce(call.operation = 'embeddings' OR call.model LIKE '%embed%', false) AS is_embedding,
         coalesce(call.operation = '{EVALUATE}', false) AS evaluates,
         CASE WHEN call.response_id IS NOT NULL THEN hash(trace_id, call.response_id) END AS response,
         CASE WHEN call.entered_from IS NOT NULL THEN hash(trace_id, call.entered_from) END AS link
     FROM {_UNNESTED}
-    QUALIFY row_number() OVER (PARTITION BY id ORDER BY second_hand IS TRUE, decided_us, pass) = 1"""
+    QUALIFY row_number() OVER (
+        PARTITION BY id ORDER BY second_hand IS TRUE, call.unpriced IS NOT NULL, decided_us, pass) = 1"""
 _LINKS = f"""
     SELECT {CALL_ID} AS id,
         unnest(list_transform(list_prepend(call.span_id, call.spans_below), lambda id: hash(trace_id, id))) AS link
@@ -104,12 +107,18 @@ _LINKS = f"""
 # Two libraries' counts of one answer can differ by a token.
 _NESTED = f"""
     SELECT CASE WHEN below.output IS NOT NULL AND (below.is_priced OR NOT above.is_priced) THEN above.id
+        WHEN above.has_failed AND below.has_failed AND above.output IS NULL AND NOT above.is_priced THEN above.id
         WHEN above.is_priced AND NOT below.is_priced AND NOT below.has_failed THEN below.id END AS id
     FROM ({_LINKS}) AS links JOIN records AS below USING (link) JOIN records AS above ON above.id = links.id
     WHERE above.part <> below.part AND above.is_embedding = below.is_embedding AND above.evaluates = below.evaluates
         AND (NOT above.is_call OR coalesce(abs(above.output - below.output) <= 1, true))"""
+# A library gives all its responses an id or none, so if only one of two like records has one, two libraries made them.
 _COUNTED = f"""
-    SELECT hash(id, pass) FROM records ANTI JOIN ({_NESTED}) USING (id)
+    WITH unnested AS MATERIALIZED (FROM records ANTI JOIN ({_NESTED}) USING (id))
+    SELECT hash(id, pass) FROM unnested AS own ANTI JOIN (FROM unnested WHERE response IS NOT NULL) AS other
+        ON CASE WHEN own.response IS NULL AND own.output IS NOT NULL THEN own.counts END = other.counts
+        AND own.start_us <= other.end_us AND other.start_us <= own.end_us
+        AND own.part <> other.part AND other.is_priced >= own.is_priced
     WINDOW alike AS (PARTITION BY coalesce(response, id) ORDER BY NOT is_priced, start_us DESC, part)
     QUALIFY part = first_value(part) OVER alike OR abs(output - first_value(output) OVER alike) > 1"""
 _COUNTED_CALLS = f"SELECT trace_id, call FROM {_UNNESTED} WHERE hash({CALL_ID}, {_PASS}) IN ({_COUNTED})"

@@ -1,7 +1,8 @@
 import pytest
 
 from collector_svc.record.batches import RUNS
-from tests.archive.harness import run, tool
+from tests.archive.harness import Imported, run, tool
+from tests.support.corpus import CORPUS
 from tests.support.spans import chat, log, span
 
 NOTHING_ROUTINE = {"processors": {"sampling": {"probability": 0, "first_per_deployment": 0}}}
@@ -157,3 +158,71 @@ def test_a_call_that_a_longer_file_bills_on_its_outer_record_counts_once(importe
     assert imported.sql("SELECT count(*), count(unpriced) FROM calls") == [(1, 1)]
     imported.add(inner, outer)
     assert imported.sql("SELECT count(*), count(unpriced), sum(cost) FROM calls") == [(1, 0, ONE_CALL)]
+
+
+_AN_ID, _ANOTHER_ID = ({"gen_ai.response.id": f"chatcmpl-Bx81QmAb1{n}"} for n in "23")
+
+
+@pytest.mark.parametrize(
+    ("first", "second", "service", "calls"),
+    [
+        pytest.param({"attributes": _AN_ID}, {}, "shop", 1, id="two libraries"),
+        pytest.param({}, {}, "shop", 2, id="one library with no ids"),
+        pytest.param(
+            {"attributes": _AN_ID}, {"attributes": _ANOTHER_ID}, "shop", 2, id="one library with ids"
+        ),
+        pytest.param({"attributes": _AN_ID}, {"start": 2, "end": 3}, "shop", 2, id="later"),
+        pytest.param({"attributes": _AN_ID}, {"tokens": (1000, 101)}, "shop", 2, id="other counts"),
+        pytest.param({"attributes": _AN_ID}, {}, "billing", 2, id="another service"),
+    ],
+)
+def test_like_records_in_two_files_are_one_call_if_two_libraries_made_them(
+    imported, first, second, service, calls
+):
+    root = span()
+    imported.add(chat(parent=root, **first))
+    imported.add(chat(parent=root, **second), resource={"service.name": service})
+    assert imported.sql("SELECT count(cost) FROM calls") == [(calls,)]
+
+
+def test_a_call_is_not_lost_where_two_rules_each_prefer_its_other_record(imported):
+    outer = chat(_AN_ID)
+    imported.add(chat(parent=outer))
+    imported.add(outer)
+    assert imported.sql("SELECT count(*), sum(cost) FROM calls") == [(1, ONE_CALL)]
+
+
+def test_a_failed_call_whose_two_records_are_in_two_files_counts_once(imported):
+    failed = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o-mini"}
+    outer = span(failed, error="Error code: 429")
+    imported.add(span(failed, parent=outer, error="Error code: 429"))
+    imported.add(outer)
+    assert imported.sql("SELECT error_category FROM calls") == [("provider_error",)]
+
+
+def test_a_second_import_prices_only_what_the_first_could_not(imported, tmp_path):
+    root = span()
+    spans = root, chat(parent=root), chat(parent=root, model="own-model", start=2, end=3)
+    imported.add(*spans)
+    (tmp_path / "prices.yaml").write_text(
+        "models: [{match: [gpt-4o-mini], input: 9, output: 9}, {match: [own-model], input: 1, output: 10}]"
+    )
+    imported.configure({"processors": {"cost": {"prices": str(tmp_path / "prices.yaml")}}})
+    imported.add(*spans)
+    assert imported.sql("SELECT cost, unpriced FROM calls ORDER BY start_time") == [
+        (ONE_CALL, None),
+        (0.002, None),
+    ]
+    assert imported.json("report", "spend", "--by", "service")[0]["cost"] == pytest.approx(ONE_CALL + 0.002)
+
+
+def test_recorded_traces_and_logs_cost_the_same_in_two_imports_as_in_one(tmp_path):
+    traces, logs = (sorted(CORPUS.glob(f"*.{signal}.jsonl")) for signal in ("traces", "logs"))
+    traces = [path for path in traces if path.with_name(path.name.replace(".traces.", ".logs.")) in logs]
+    costs = []
+    for imports in ([traces + logs], [traces, logs]):
+        archive = Imported(tmp_path / str(len(imports)))
+        for files in imports:
+            archive.ok("process", "--archive", *files)
+        costs.append(archive.sql("SELECT trace_id, cost FROM runs WHERE cost > 0 ORDER BY 1"))
+    assert costs[0] and costs[1] == costs[0]
