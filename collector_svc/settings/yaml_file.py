@@ -189,6 +189,10 @@ def _syntax_problem(path: Path, error: yaml.MarkedYAMLError) -> str:
         problem += "; a non-breaking space stands here or just above, so type a plain one"
     elif "alias" in f"{problem} {error.context}":
         problem = 'a value that starts with * needs quotes, such as "*.email"'
+    elif "tag" in f"{problem} {error.context}".split():
+        problem = "a value that starts with ! needs quotes"
+    elif "anchor" in f"{problem} {error.context}":
+        problem = "a value that starts with & needs quotes, and an anchor needs a name of its own"
     elif "but got '{'" in problem:
         problem = 'inside { } or [ ], a ${...} needs quotes, such as "${env:NAME}"'
     return f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}"
@@ -226,8 +230,11 @@ class _Builder:
                     merged = self._mapping(base, location) | merged
                 continue
             key = key_node.value.strip()
-            if ":" in key and value_node.value == "":  # it must not be quoted, since its end may be a secret
-                raise self._file.error(location, "a key here has no value; put a space after its colon")
+            # The key is not quoted, since its end may be a secret.
+            if node.flow_style and value_node.value == "" and re.search(r"[:=\s]", key):
+                raise self._file.error(
+                    location, "a key here has no value; put a colon and a space after its name"
+                )
             inner = (*location, key)
             first_line = self._file.lines.get(inner)
             self._file.lines[inner] = key_node.start_mark.line + 1

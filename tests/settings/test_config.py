@@ -236,11 +236,15 @@ def test_what_the_collectors_pipelines_limit_is_named_before_they_are_removed():
 @pytest.mark.parametrize(
     ("text", "said"),
     [
-        ("service: {secret:LIVE123}", "put a space after its colon"),
-        ("exporters: {otlp_http: {headers: {authorization:Bearer LIVE123}}}", "put a space after its colon"),
+        ("service: {secret:LIVE123}", "put a colon and a space"),
+        ("exporters: {otlp_http: {headers: {authorization:Bearer LIVE123}}}", "put a colon and a space"),
         ("service:\n  secret: !LIVE123\n", "needs quotes"),
         ("service:\n  secret: !LIVE123 and more\n", "needs quotes"),
         ("service:\n  secret: &LIVE123\n", "needs quotes"),
+        ("service:\n  secret: &LIVE123+abc\n", "needs quotes"),
+        ("service:\n  secret: !LIVE123!abc\n", "needs quotes"),
+        ("service: {secret=LIVE123}", "put a colon and a space"),
+        ("service: {secret LIVE123}", "put a colon and a space"),
     ],
 )
 def test_a_secret_that_yaml_reads_as_something_else_is_a_fault_that_does_not_quote_it(tmp_path, text, said):
