@@ -194,13 +194,13 @@ def make_anonymous(run: Summary, shared_keys: set[str], key: bytes) -> None:
     run.decided_us -= run.decided_us % _MINUTE
     run.part = run.part and stand_in(run.part[:16]) + run.part[16:]
     run.priced_later = list(map(stand_in, run.priced_later or ()))
+    run.left_out = run.left_out and list(map(stand_in, run.left_out))
     for call in run.calls or ():
         call.digest = call.digest or call_digest(trace_id + call.span_id)
         call.span_id, call.attributes = stand_in(call.span_id), impersonal(call.attributes)
         if id_ := call.response_id:  # another run may have the same response, which must still count once
-            call.response_id = (
-                stand_in(id_) if re.fullmatch(WEAK_RESPONSE_ID, id_) else str(call_digest(id_ + of_tenant))
-            )
+            is_weak = re.fullmatch(WEAK_RESPONSE_ID, id_)  # and a short stand-in is weak too
+            call.response_id = stand_in(id_)[:11] if is_weak else str(call_digest(id_ + of_tenant))
         call.entered_from = call.entered_from and stand_in(call.entered_from)
         call.spans_below = call.spans_below and list(map(stand_in, call.spans_below))
         call.actor = call.session = None

@@ -9,6 +9,8 @@ from datetime import datetime
 
 import duckdb
 
+from collector_svc.archive.interface import quoted
+from collector_svc.genai.model_names import ROUTE_AND_DATE
 from collector_svc.otlp.scores import WEAK_RESPONSE_ID
 from collector_svc.record.summary import EVALUATE
 
@@ -80,47 +82,76 @@ _RUNS = f"""
     FROM ({_PARTS}) GROUP BY 1"""
 
 # Calls are compared by digests of their ids and a few numbers, so that whole ones are never held in memory.
+# An erasure changes ids and cuts times to the minute. So that it changes no total, ids are only tested for equality,
+# and times within a minute are not read.
 _PASS = "hash(pass_id, archived_at)"
 _UNNESTED = """(
-    SELECT trace_id, pass_id, archived_at, hash(sender, part) AS part, second_hand, decided_us, unnest(calls) AS call
+    SELECT trace_id, pass_id, archived_at, hash(sender, part) AS part, items, second_hand, decided_us,
+        unnest(calls) AS call
     FROM used)"""
-# A call that was summed up twice, as when a file is imported again, keeps its first price.
+_WEAK_ID, _ROUTE_AND_DATE = (
+    quoted(pattern).replace("{", "{{").replace("}", "}}")
+    for pattern in (WEAK_RESPONSE_ID, ROUTE_AND_DATE.pattern)
+)
+# A record may be in several parts, as when a file is imported again. It keeps its first sound price, and belongs to
+# the part that saw most, which has already compared it with its other records.
 _RECORDS = f"""
-    SELECT {CALL_ID} AS id, {_PASS} AS pass, part, call.is_call, call.start_us,
-        call.start_us + call.duration_ms * 1e3 AS end_us,
-        hash(trace_id, call.service, call.input_tokens, call.output_tokens) AS counts,
-        call.output_tokens AS output, call.cost IS NOT NULL AS is_priced, call.error_category IS NOT NULL AS has_failed,
+    SELECT {CALL_ID} AS id, {_PASS} AS pass, hash(trace_id, call.service) AS service, call.is_call, call.duration_ms,
+        arg_max(part, items) OVER (PARTITION BY id, call.cost IS NULL) AS part,
+        regexp_replace(lower(coalesce(call.request_model, call.model)), {_ROUTE_AND_DATE}, '', 'g') AS model,
+        call.input_tokens AS input, call.output_tokens AS output, call.cost, call.cost IS NOT NULL AS is_priced,
+        call.estimated IS NOT NULL AS is_estimated, call.error_category IS NOT NULL AS has_failed,
         coalesce(call.operation = 'embeddings' OR call.model LIKE '%embed%', false) AS is_embedding,
         coalesce(call.operation = '{EVALUATE}', false) AS evaluates,
         CASE WHEN call.response_id IS NOT NULL THEN hash(trace_id, call.response_id) END AS response,
+        regexp_full_match(call.response_id, {_WEAK_ID}) AS is_weak,
         CASE WHEN call.entered_from IS NOT NULL THEN hash(trace_id, call.entered_from) END AS link
     FROM {_UNNESTED}
-    QUALIFY row_number() OVER (
-        PARTITION BY id ORDER BY second_hand IS TRUE, call.unpriced IS NOT NULL, decided_us, pass) = 1"""
+    WHERE {CALL_ID} NOT IN (SELECT hash(trace_id, unnest(left_out)) FROM used)
+    QUALIFY row_number() OVER (PARTITION BY id ORDER BY second_hand IS TRUE, NOT is_priced,
+        call.unpriced IS NOT NULL, is_estimated, decided_us // 60000000, archived_at, pass) = 1"""
 _LINKS = f"""
-    SELECT {CALL_ID} AS id,
+    SELECT DISTINCT {CALL_ID} AS id,
         unnest(list_transform(list_prepend(call.span_id, call.spans_below), lambda id: hash(trace_id, id))) AS link
     FROM {_UNNESTED}"""
 
+# A name with no price may be a deployment's, and so any model.
+_SAME_MODEL = """(NOT above.is_priced OR NOT below.is_priced
+    OR coalesce(suffix(above.model, below.model) OR suffix(below.model, above.model), true))"""
 # An application and the gateway that it calls may each record a call, for two instances. The inner record counts,
-# unless only the outer has a price. Calls likewise count in place of an agent's total above them.
-# Two libraries' counts of one answer can differ by a token.
+# unless only the outer has a price. Two libraries' counts of one answer can differ by a token.
+# Calls likewise count in place of an agent's total above them, by the tests of `calls.nesting`: they add up to it, or
+# it has no response id and some are of its model.
 _NESTED = f"""
     SELECT CASE WHEN below.output IS NOT NULL AND (below.is_priced OR NOT above.is_priced) THEN above.id
         WHEN above.has_failed AND below.has_failed AND above.output IS NULL AND NOT above.is_priced THEN above.id
         WHEN above.is_priced AND NOT below.is_priced AND NOT below.has_failed THEN below.id END AS id
     FROM ({_LINKS}) AS links JOIN records AS below USING (link) JOIN records AS above ON above.id = links.id
     WHERE above.part <> below.part AND above.is_embedding = below.is_embedding AND above.evaluates = below.evaluates
-        AND (NOT above.is_call OR coalesce(abs(above.output - below.output) <= 1, true))"""
-# A library gives all its responses an id or none, so if only one of two like records has one, two libraries made them.
-_COUNTED = f"""
-    WITH unnested AS MATERIALIZED (FROM records ANTI JOIN ({_NESTED}) USING (id))
-    SELECT hash(id, pass) FROM unnested AS own ANTI JOIN (FROM unnested WHERE response IS NOT NULL) AS other
-        ON CASE WHEN own.response IS NULL AND own.output IS NOT NULL THEN own.counts END = other.counts
-        AND own.start_us <= other.end_us AND other.start_us <= own.end_us
-        AND own.part <> other.part AND other.is_priced >= own.is_priced
-    WINDOW alike AS (PARTITION BY coalesce(response, id) ORDER BY NOT is_priced, start_us DESC, part)
+    WINDOW parts AS (PARTITION BY above.id)
+    QUALIFY coalesce(abs(above.output - below.output) <= 1, true) OR NOT above.is_call AND (
+        abs(above.output - sum(below.output) OVER parts) <= 1
+        OR bool_or((above.response IS NULL OR above.response = below.response) AND {_SAME_MODEL}) OVER parts)"""
+# A response id that is weak, or that one part has on several calls, joins only records with equal counts.
+_BY_RESPONSE = f"""
+    SELECT * FROM (
+        SELECT *, CASE WHEN response IS NULL THEN id
+            WHEN is_weak OR count(*) OVER same > count(DISTINCT part) OVER same THEN hash(response, input, output)
+            ELSE response END AS answer
+        FROM records ANTI JOIN ({_NESTED}) USING (id) WINDOW same AS (PARTITION BY coalesce(response, id)))
+    WINDOW alike AS (
+        PARTITION BY answer ORDER BY NOT is_priced, is_estimated, duration_ms = 0, duration_ms, cost, output, part)
     QUALIFY part = first_value(part) OVER alike OR abs(output - first_value(output) OVER alike) > 1"""
+# A library gives all its responses an id or none. So like records with and without one are two libraries' records of
+# the same calls, and pair off one to one. Those with an id count, unless only the others' cost is no estimate.
+_LIKE = "service, model, is_embedding, evaluates, is_priced, input, output"
+_COUNTED = f"""
+    SELECT hash(id, pass) FROM (
+        SELECT *, (response IS NULL) = (min((is_estimated, response IS NULL)) OVER (PARTITION BY {_LIKE}))[2] AS leads
+        FROM ({_BY_RESPONSE}))
+    QUALIFY leads OR output IS NULL
+        OR row_number() OVER (PARTITION BY {_LIKE}, leads ORDER BY cost DESC, duration_ms, id)
+            > count_if(leads) OVER (PARTITION BY {_LIKE}) - count_if(leads) OVER (PARTITION BY {_LIKE}, part)"""
 _COUNTED_CALLS = f"SELECT trace_id, call FROM {_UNNESTED} WHERE hash({CALL_ID}, {_PASS}) IN ({_COUNTED})"
 
 _WITH = f"WITH {_SEVERAL}, records AS MATERIALIZED ({_RECORDS})"

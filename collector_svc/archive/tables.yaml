@@ -115,6 +115,7 @@ runs:
     broken_at: MAP(VARCHAR, VARCHAR)
     negative_feedback: BOOLEAN
     part: VARCHAR
+    left_out: VARCHAR[]
 
 # Sums of the calls of one day whose summaries have expired. A row is like a call, `records` times over.
 spend:

@@ -286,6 +286,7 @@ def _settle_reports(run: Run, reports: list[Span], records: list[Facts], call_of
             _forget(span)
     for call in dict.fromkeys(call_of.values()):
         call.records = [facts for facts in call.records if facts.span_id in call_of]
+    index.not_calls = [span for span in reports if span.facts.span_id not in call_of]
     index.model_spans = [span for span in index.model_spans if span.facts.span_id in call_of]
     listed = {span.span_id for span in index.with_error_signs}
     ended_oddly = [span for span in reports if span.facts.finish_reason not in ORDINARY_ENDS]

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from operator import attrgetter
 
 from collector_svc.dialects.usage import agree, complete, ids_differ, joint_doubt
-from collector_svc.dialects.vocabulary import is_well_known, undated
+from collector_svc.dialects.vocabulary import is_well_known
 from collector_svc.genai.facts import AGENT, FOUND, MODEL_KINDS, TOOL, Doubt, Facts
+from collector_svc.genai.model_names import undated
 
 MAX_CLOCK_SLACK = 50_000_000  # nanoseconds
 INSTANT = 2_000_000  # no model answers so soon

@@ -1,4 +1,4 @@
-"""The tables of `vocabulary.yaml`, and the spelling of model names."""
+"""The tables of `vocabulary.yaml`, and the names of well-known models."""
 
 import re
 
@@ -22,12 +22,6 @@ CLOSED_MODEL = re.compile("|".join([*_DATA["model_names"].values(), _DATA["close
 OPEN_MODEL = re.compile(_DATA["open_models"])
 is_token = re.compile(r"[\w./:@\[\]-]{1,200}", re.ASCII).fullmatch
 _has_mark = re.compile(r"-|^o\d|^[a-z]+\d\b").search
-# What a gateway or a client adds after a name, as in `claude-opus-4-6[1m]`.
-_ADDITION = r"\[\w+\]|:completions|:responses"
-_ADDITIONS = re.compile(f"(?:{_ADDITION})+$")
-_ROUTE_AND_DATE = re.compile(
-    rf"^.*/|(?:[-@ ]\(?20\d\d-?\d\d-?\d\d\)?|[-@](?:\d{{3,4}}|latest)|-v\d:\d|{_ADDITION})+$"
-)
 
 
 def _by_word(table: str) -> dict[str, str]:
@@ -41,15 +35,6 @@ COUNT_WORDS = _by_word("count_words")
 COUNT_NAMES = _by_word("count_names")
 DECISIONS = _by_word("policy_decisions")
 VERDICTS = _by_word("verdicts")
-
-
-def without_additions(name: str) -> str:
-    return _ADDITIONS.sub("", name.lower())
-
-
-def undated(name: str) -> str:
-    """The one spelling of a model's name, whatever its route and snapshot."""
-    return _ROUTE_AND_DATE.sub("", name.lower())
 
 
 def is_well_known(name: str) -> bool:

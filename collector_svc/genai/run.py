@@ -143,6 +143,7 @@ class RunIndex:
         self.counted_on: dict[bytes, Facts] = {}
         # Earlier spans that could not be priced, and whose cost has now come.
         self.priced_later: list[Facts] = []
+        self.not_calls: list[Span] = []  # alone they might be taken for calls, but other records explain them
 
     def call_id(self, facts: Facts) -> bytes:
         return self.call_ids.get(facts.span_id, facts.span_id)

@@ -17,7 +17,7 @@ MAX_LINE_BYTES = 64 * 1024  # a signed summary cannot be cut to fit a backend, s
 ALWAYS_CARRIED = ("service.version", "deployment.environment.name", "prompt.template", TENANT)
 SESSION = "session.id"
 EVALUATE = "evaluate"  # the operation of a call that judges an answer, and so is not the application's
-_LISTS = ("calls", "evaluations", "identities", "priced_later")
+_LISTS = ("calls", "evaluations", "identities", "priced_later", "left_out")
 
 
 class CallSummary(msgspec.Struct, omit_defaults=True, gc=False):
@@ -102,6 +102,7 @@ class Summary(msgspec.Struct, omit_defaults=True, gc=False):
     # Counts start again when an instance has forgotten a run, and so does this: the id of the first item that it
     # remembers, in 16 digits, and then how many came with that.
     part: str | None = None
+    left_out: list[str] | None = None  # records that repeat its calls, which no other part may bill either
 
 
 encode_lines = msgspec.json.Encoder().encode_lines

@@ -3,7 +3,7 @@ import pytest
 from collector_svc.record.batches import RUNS
 from tests.archive.harness import Imported, run, tool
 from tests.support.corpus import CORPUS
-from tests.support.spans import chat, log, span
+from tests.support.spans import chat, log, request, span
 
 NOTHING_ROUTINE = {"processors": {"sampling": {"probability": 0, "first_per_deployment": 0}}}
 ONE_CALL = 0.00021
@@ -171,7 +171,8 @@ _AN_ID, _ANOTHER_ID = ({"gen_ai.response.id": f"chatcmpl-Bx81QmAb1{n}"} for n in
         pytest.param(
             {"attributes": _AN_ID}, {"attributes": _ANOTHER_ID}, "shop", 2, id="one library with ids"
         ),
-        pytest.param({"attributes": _AN_ID}, {"start": 2, "end": 3}, "shop", 2, id="later"),
+        pytest.param({"attributes": _AN_ID}, {"model": "gpt-4o"}, "shop", 2, id="another model"),
+        pytest.param({"attributes": _AN_ID}, {"model": "gpt-4o-mini-2024-07-18"}, "shop", 1, id="a snapshot"),
         pytest.param({"attributes": _AN_ID}, {"tokens": (1000, 101)}, "shop", 2, id="other counts"),
         pytest.param({"attributes": _AN_ID}, {}, "billing", 2, id="another service"),
     ],
@@ -183,6 +184,53 @@ def test_like_records_in_two_files_are_one_call_if_two_libraries_made_them(
     imported.add(chat(parent=root, **first))
     imported.add(chat(parent=root, **second), resource={"service.name": service})
     assert imported.sql("SELECT count(cost) FROM calls") == [(calls,)]
+
+
+def test_a_record_with_an_id_stands_for_only_one_without(imported):
+    root = span()
+    imported.add(chat(_AN_ID, parent=root))
+    imported.add(*(chat(parent=root, start=at, end=at + 1) for at in (0, 0.2, 0.4)))
+    assert imported.sql("SELECT count(cost) FROM calls") == [(3,)]
+
+
+@pytest.mark.parametrize(("id_", "in_first_file"), [("resp-1", 1), ("chatcmpl-Bx81QmAb12", 2)])
+def test_an_id_that_a_server_gives_to_every_response_does_not_join_its_calls(imported, id_, in_first_file):
+    root = span()
+    calls = [
+        chat({"gen_ai.response.id": id_}, parent=root, start=at, end=at + 1, tokens=(1000 + at, 100))
+        for at in (0, 2, 4)
+    ]
+    imported.add(*calls[:in_first_file])
+    imported.add(*calls[in_first_file:])
+    assert imported.sql("SELECT count(cost) FROM calls") == [(3,)]
+
+
+@pytest.mark.parametrize("is_cut", [False, True])
+@pytest.mark.parametrize(
+    ("own", "model"), [({}, "gpt-4o"), (_AN_ID | {"gen_ai.response.model": "gpt-4o-mini"}, "gpt-4o-mini")]
+)
+def test_an_agents_own_usage_is_added_to_another_call_below_it(imported, own, model, is_cut):
+    usage = {"gen_ai.usage.input_tokens": 9000, "gen_ai.usage.output_tokens": 900}
+    agent = span(
+        {"gen_ai.operation.name": "invoke_agent", "gen_ai.request.model": "gpt-4o-mini"} | usage | own
+    )
+    call = chat(_ANOTHER_ID, parent=agent, model=model)
+    for each in [[call], [agent]] if is_cut else [[call, agent]]:
+        imported.add(*each)
+    assert imported.sql("SELECT input_tokens FROM runs") == [(10_000,)]
+
+
+@pytest.mark.parametrize("of_second", [{}, _AN_ID, {"gen_ai.response.id": "resp-1"}])
+def test_an_erasure_changes_no_total_of_a_run_in_two_files(imported, of_second):
+    root = span({"user.id": "customer-1001"}, end=9)
+    imported.add(
+        chat(_AN_ID, parent=root), chat({"gen_ai.response.id": "resp-1"}, parent=root, tokens=(7, 100))
+    )
+    imported.add(root, chat(of_second, parent=root, start=5, end=6))
+    totals = "SELECT count(*), sum(input_tokens), round(sum(cost), 9) FROM calls"
+    before = imported.sql(totals)
+    assert imported.json("subject", "erase", "customer-1001")["runs"] == 1
+    assert imported.sql(totals) == before
 
 
 def test_a_call_is_not_lost_where_two_rules_each_prefer_its_other_record(imported):
@@ -216,13 +264,23 @@ def test_a_second_import_prices_only_what_the_first_could_not(imported, tmp_path
     assert imported.json("report", "spend", "--by", "service")[0]["cost"] == pytest.approx(ONE_CALL + 0.002)
 
 
-def test_recorded_traces_and_logs_cost_the_same_in_two_imports_as_in_one(tmp_path):
+def test_recorded_traces_and_logs_cost_the_same_however_they_are_imported(tmp_path):
     traces, logs = (sorted(CORPUS.glob(f"*.{signal}.jsonl")) for signal in ("traces", "logs"))
     traces = [path for path in traces if path.with_name(path.name.replace(".traces.", ".logs.")) in logs]
     costs = []
-    for imports in ([traces + logs], [traces, logs]):
-        archive = Imported(tmp_path / str(len(imports)))
+    for imports in ([traces + logs], [traces, logs], [traces + logs, logs], [logs, traces + logs]):
+        archive = Imported(tmp_path / str(len(costs)))
         for files in imports:
             archive.ok("process", "--archive", *files)
         costs.append(archive.sql("SELECT trace_id, cost FROM runs WHERE cost > 0 ORDER BY 1"))
-    assert costs[0] and costs[1] == costs[0]
+    assert costs[0] and costs == [costs[0]] * 4
+
+
+def test_a_record_that_one_import_found_to_be_a_repeat_is_not_billed_by_another(imported, tmp_path):
+    root, files = span(end=3), [tmp_path / "framework.pb", tmp_path / "client.pb"]
+    for number, path in enumerate(files):
+        record = chat(parent=root, start=number / 100, end=2 - number / 100)
+        path.write_bytes(request(record, scope=path.stem).SerializeToString())
+    for each in (files, files[:1], files[1:]):
+        imported.ok("process", "--archive", *each)
+        assert imported.sql("SELECT model_calls, cost FROM runs") == [(1, ONE_CALL)]

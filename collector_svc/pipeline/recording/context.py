@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Container
 from itertools import chain
 
-from collector_svc.genai.facts import TOOL, Facts
+from collector_svc.genai.facts import OTHER_RUN, TOOL, Facts
 from collector_svc.genai.run import Run, Span, Tree
 from collector_svc.pipeline.recording.fields import Mentions, SummaryFields, Tagged
 
@@ -33,6 +33,14 @@ class RunContext:
         of_resources = (fields.session_of(origin.resource) for origin in origins)
         self.session = next(filter(None, chain(sessions, of_resources)), None)
         self.calls = {span.span_id: span for span in run.index.model_spans if _counts(span.facts)}
+        # One that gave way only to an earlier record is not listed, or two parts could each rule out the other's.
+        self.left_out = [
+            span.span_id.hex()
+            for span in run.index.model_spans + run.index.not_calls
+            if span.facts.repeat != OTHER_RUN
+            and span.span_id not in self.calls
+            and span.span_id not in run.index.counted_on
+        ]
         others = (
             *(event.attributes for span in run.spans for event in span.events),
             *(log.attributes for log in run.logs),

@@ -167,6 +167,7 @@ class Recorder:
             group_by=self._fields.impersonal_groups if context.calls else None,
             negative_feedback=totals.negative_feedback or None,
             tenant=run.tenant or None,
+            left_out=context.left_out or None,
         )
 
     def _call(

@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from collector_svc.cache import Cache
 from collector_svc.dialects.traits import provider_of
-from collector_svc.dialects.vocabulary import undated, without_additions
 from collector_svc.genai.facts import Doubt, Facts
+from collector_svc.genai.model_names import undated, without_additions
 from collector_svc.processors.cost.built_in import BuiltInPrices, Offer, parts_of
 from collector_svc.processors.cost.price_file import OwnPrices, PriceFile
 from collector_svc.processors.cost.rates import Price

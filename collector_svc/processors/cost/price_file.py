@@ -8,8 +8,9 @@ from typing import Annotated, Self
 from pydantic import BeforeValidator, Field, model_validator
 
 from collector_svc.dialects.traits import provider_of
-from collector_svc.dialects.vocabulary import PROVIDERS, undated
+from collector_svc.dialects.vocabulary import PROVIDERS
 from collector_svc.genai.facts import DEFAULT_TIERS, Doubt
+from collector_svc.genai.model_names import undated
 from collector_svc.genai.units import MILLION, UNITS
 from collector_svc.processors.cost.built_in import parts_of
 from collector_svc.processors.cost.rates import FEES, Price, make_rates

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from collector_svc.dialects.vocabulary import is_well_known, undated
+from collector_svc.dialects.vocabulary import is_well_known
+from collector_svc.genai.model_names import undated
 
 _MAKERS = "anthropic|amazon|meta|mistral|cohere|deepseek|openai|ai21|qwen"
 _MAKER_PREFIX = re.compile(rf"^(?:[a-z]{{2,6}}\.)?(?:{_MAKERS})\.")
