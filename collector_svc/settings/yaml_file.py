@@ -231,7 +231,7 @@ class _Builder:
                 continue
             key = key_node.value.strip()
             # The key is not quoted, since its end may be a secret.
-            if node.flow_style and value_node.value == "" and re.search(r"[:=\s]", key):
+            if value_node.value == "" and re.search(r"[:=\s]" if node.flow_style else ":", key):
                 raise self._file.error(
                     location, "a key here has no value; put a colon and a space after its name"
                 )

@@ -243,6 +243,7 @@ def test_what_the_collectors_pipelines_limit_is_named_before_they_are_removed():
         ("service:\n  secret: &LIVE123\n", "needs quotes"),
         ("service:\n  secret: &LIVE123+abc\n", "needs quotes"),
         ("service:\n  secret: !LIVE123!abc\n", "needs quotes"),
+        ("service:\n  secret:LIVE123:\n", "put a colon and a space"),
         ("service: {secret=LIVE123}", "put a colon and a space"),
         ("service: {secret LIVE123}", "put a colon and a space"),
     ],
