@@ -49,10 +49,11 @@ _SEVERAL = f"""
         FROM passes
         WHERE second_hand IS NOT TRUE OR trace_id IN (SELECT trace_id FROM several WHERE NOT has_original))"""
 
-# Parts that begin with the same call, or have none and are alike in all else, were sent to two sidecars.
-_SAME_PART = """coalesce(
-    min(list_min(list_transform(calls, lambda call: (call.start_us, hash(call.span_id)))))[2],
-    hash(min(start_time), max(end_time), max(spans), max(name), max(service)))"""
+# Parts whose calls have the same least digest, or that have none and are alike in all else, went to two sidecars.
+_LEAST_CALL = f"min(list_min(list_transform(calls, lambda call: {CALL_DIGEST})))"
+_SAME_PART = (
+    f"coalesce({_LEAST_CALL}, hash(min(start_time), max(end_time), max(spans), max(name), max(service)))"
+)
 # Each pass repeats its part's counts so far. The part with the root, else the earliest, is the top one.
 # A pass with no end time is a part by itself: it brought a score, after its instance had forgotten the run.
 _PARTS = f"""
@@ -82,13 +83,22 @@ _RUNS = f"""
     FROM ({_PARTS}) GROUP BY 1"""
 
 # Calls are compared by digests of their ids and a few numbers, so that whole ones are never held in memory.
-# An erasure changes ids and cuts times to the minute. So that it changes no total, ids are only tested for equality,
-# and times within a minute are not read.
+# An erasure changes ids and cuts times to the minute. So that it changes no total, the rules for calls test ids only
+# for equality, and read no time within a minute.
 _PASS = "hash(pass_id, archived_at)"
+# Parts are numbered from the one that saw most at once. Only an earlier part rules out a record, so one always stays.
+_NUMBERED = f"""
+    SELECT trace_id, hash(sender, part) AS name, row_number() OVER (PARTITION BY trace_id ORDER BY max(items) DESC,
+        count(DISTINCT items), min(decided_us) // 60000000, min(archived_at), {_LEAST_CALL}, min(sender)) AS number
+    FROM used GROUP BY 1, 2"""
 _UNNESTED = """(
-    SELECT trace_id, pass_id, archived_at, hash(sender, part) AS part, items, second_hand, decided_us,
+    SELECT trace_id, pass_id, archived_at, hash(sender, part) AS name, items, second_hand, decided_us,
         unnest(calls) AS call
     FROM used)"""
+_LEFT_OUT = """
+    SELECT hash(trace_id, span_id) AS id, min(number) AS left_out_by
+    FROM (SELECT trace_id, hash(sender, part) AS name, unnest(left_out) AS span_id FROM used)
+    JOIN numbered USING (trace_id, name) GROUP BY 1"""
 _WEAK_ID, _ROUTE_AND_DATE = (
     quoted(pattern).replace("{", "{{").replace("}", "}}")
     for pattern in (WEAK_RESPONSE_ID, ROUTE_AND_DATE.pattern)
@@ -96,9 +106,10 @@ _WEAK_ID, _ROUTE_AND_DATE = (
 # A record may be in several parts, as when a file is imported again. It keeps its first sound price, and belongs to
 # the part that saw most, which has already compared it with its other records.
 _RECORDS = f"""
-    SELECT {CALL_ID} AS id, {_PASS} AS pass, hash(trace_id, call.service) AS service, call.is_call, call.duration_ms,
-        arg_max(part, items) OVER (PARTITION BY id, call.cost IS NULL) AS part,
+    SELECT id, {_PASS} AS pass, hash(trace_id, call.service) AS service, call.is_call, call.duration_ms,
+        min(number) OVER (PARTITION BY id, call.cost IS NULL) AS part,
         regexp_replace(lower(coalesce(call.request_model, call.model)), {_ROUTE_AND_DATE}, '', 'g') AS model,
+        coalesce(call.units['cache_read_tokens'], 0) + coalesce(call.units['cache_write_tokens'], 0) AS cached,
         call.input_tokens AS input, call.output_tokens AS output, call.cost, call.cost IS NOT NULL AS is_priced,
         call.estimated IS NOT NULL AS is_estimated, call.error_category IS NOT NULL AS has_failed,
         coalesce(call.operation = 'embeddings' OR call.model LIKE '%embed%', false) AS is_embedding,
@@ -106,10 +117,10 @@ _RECORDS = f"""
         CASE WHEN call.response_id IS NOT NULL THEN hash(trace_id, call.response_id) END AS response,
         regexp_full_match(call.response_id, {_WEAK_ID}) AS is_weak,
         CASE WHEN call.entered_from IS NOT NULL THEN hash(trace_id, call.entered_from) END AS link
-    FROM {_UNNESTED}
-    WHERE {CALL_ID} NOT IN (SELECT hash(trace_id, unnest(left_out)) FROM used)
+    FROM (SELECT *, {CALL_ID} AS id FROM {_UNNESTED} JOIN numbered USING (trace_id, name))
+    LEFT JOIN ({_LEFT_OUT}) USING (id) WHERE number <= coalesce(left_out_by, number)
     QUALIFY row_number() OVER (PARTITION BY id ORDER BY second_hand IS TRUE, NOT is_priced,
-        call.unpriced IS NOT NULL, is_estimated, decided_us // 60000000, archived_at, pass) = 1"""
+        call.unpriced IS NOT NULL, is_estimated, decided_us // 60000000, archived_at, number, items, pass) = 1"""
 _LINKS = f"""
     SELECT DISTINCT {CALL_ID} AS id,
         unnest(list_transform(list_prepend(call.span_id, call.spans_below), lambda id: hash(trace_id, id))) AS link
@@ -127,9 +138,11 @@ _NESTED = f"""
         WHEN above.has_failed AND below.has_failed AND above.output IS NULL AND NOT above.is_priced THEN above.id
         WHEN above.is_priced AND NOT below.is_priced AND NOT below.has_failed THEN below.id END AS id
     FROM ({_LINKS}) AS links JOIN records AS below USING (link) JOIN records AS above ON above.id = links.id
-    WHERE above.part <> below.part AND above.is_embedding = below.is_embedding AND above.evaluates = below.evaluates
+    -- As plain conditions, these would let DuckDB join the records on them first, which pairs all with all.
+    WHERE CASE WHEN above.part <> below.part
+        THEN above.is_embedding = below.is_embedding AND above.evaluates = below.evaluates END
     WINDOW parts AS (PARTITION BY above.id)
-    QUALIFY coalesce(abs(above.output - below.output) <= 1, true) OR NOT above.is_call AND (
+    QUALIFY coalesce(abs(above.output - below.output) <= 1, above.is_call) OR NOT above.is_call AND (
         abs(above.output - sum(below.output) OVER parts) <= 1
         OR bool_or((above.response IS NULL OR above.response = below.response) AND {_SAME_MODEL}) OVER parts)"""
 # A response id that is weak, or that one part has on several calls, joins only records with equal counts.
@@ -141,7 +154,8 @@ _BY_RESPONSE = f"""
         FROM records ANTI JOIN ({_NESTED}) USING (id) WINDOW same AS (PARTITION BY coalesce(response, id)))
     WINDOW alike AS (
         PARTITION BY answer ORDER BY NOT is_priced, is_estimated, duration_ms = 0, duration_ms, cost, output, part)
-    QUALIFY part = first_value(part) OVER alike OR abs(output - first_value(output) OVER alike) > 1"""
+    QUALIFY part = first_value(part) OVER alike OR abs(output - first_value(output) OVER alike) > 1
+        OR abs(input - first_value(input) OVER alike) > 1 + greatest(cached, first_value(cached) OVER alike)"""
 # A library gives all its responses an id or none. So like records with and without one are two libraries' records of
 # the same calls, and pair off one to one. Those with an id count, unless only the others' cost is no estimate.
 _LIKE = "service, model, is_embedding, evaluates, is_priced, input, output"
@@ -150,11 +164,11 @@ _COUNTED = f"""
         SELECT *, (response IS NULL) = (min((is_estimated, response IS NULL)) OVER (PARTITION BY {_LIKE}))[2] AS leads
         FROM ({_BY_RESPONSE}))
     QUALIFY leads OR output IS NULL
-        OR row_number() OVER (PARTITION BY {_LIKE}, leads ORDER BY cost DESC, duration_ms, id)
+        OR row_number() OVER (PARTITION BY {_LIKE}, leads ORDER BY cost DESC, duration_ms, part, id)
             > count_if(leads) OVER (PARTITION BY {_LIKE}) - count_if(leads) OVER (PARTITION BY {_LIKE}, part)"""
 _COUNTED_CALLS = f"SELECT trace_id, call FROM {_UNNESTED} WHERE hash({CALL_ID}, {_PASS}) IN ({_COUNTED})"
 
-_WITH = f"WITH {_SEVERAL}, records AS MATERIALIZED ({_RECORDS})"
+_WITH = f"WITH {_SEVERAL}, numbered AS MATERIALIZED ({_NUMBERED}), records AS MATERIALIZED ({_RECORDS})"
 _UNITED = f"SELECT trace_id, {each('list_distinct(flatten(list({})))', _LISTS)} FROM passes GROUP BY 1"
 _FOR_SUMS = "struct_pack({})".format(
     ", ".join(

@@ -1,5 +1,7 @@
+import duckdb
 import pytest
 
+from collector_svc.archive.merging import MERGED_CALLS
 from collector_svc.record.batches import RUNS
 from tests.archive.harness import Imported, run, tool
 from tests.support.corpus import CORPUS
@@ -193,16 +195,17 @@ def test_a_record_with_an_id_stands_for_only_one_without(imported):
     assert imported.sql("SELECT count(cost) FROM calls") == [(3,)]
 
 
-@pytest.mark.parametrize(("id_", "in_first_file"), [("resp-1", 1), ("chatcmpl-Bx81QmAb12", 2)])
+@pytest.mark.parametrize("id_", ["resp-1", "chatcmpl-Bx81QmAb12"])
+@pytest.mark.parametrize("in_first_file", [1, 2])
 def test_an_id_that_a_server_gives_to_every_response_does_not_join_its_calls(imported, id_, in_first_file):
     root = span()
     calls = [
         chat({"gen_ai.response.id": id_}, parent=root, start=at, end=at + 1, tokens=(1000 + at, 100))
-        for at in (0, 2, 4)
+        for at in range(0, 4 * in_first_file, 2)
     ]
     imported.add(*calls[:in_first_file])
     imported.add(*calls[in_first_file:])
-    assert imported.sql("SELECT count(cost) FROM calls") == [(3,)]
+    assert imported.sql("SELECT count(cost) FROM calls") == [(len(calls),)]
 
 
 @pytest.mark.parametrize("is_cut", [False, True])
@@ -284,3 +287,34 @@ def test_a_record_that_one_import_found_to_be_a_repeat_is_not_billed_by_another(
     for each in (files, files[:1], files[1:]):
         imported.ok("process", "--archive", *each)
         assert imported.sql("SELECT model_calls, cost FROM runs") == [(1, ONE_CALL)]
+
+
+def test_two_parts_that_bill_different_records_of_a_call_do_not_both_give_way(imported, tmp_path):
+    named = {"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o-mini"} | _AN_ID
+    usage = {"gen_ai.usage.input_tokens": 1000, "gen_ai.usage.output_tokens": 100}
+    call = span(named)
+    details = log(None, named | usage, of=call, event_name="gen_ai.client.inference.operation.details")
+    imported.write(imported.passes([details], [call]))
+    for name, item in (("traces.pb", call), ("logs.pb", details)):
+        (tmp_path / name).write_bytes(request(item).SerializeToString())
+    imported.ok("process", "--archive", tmp_path / "traces.pb", tmp_path / "logs.pb")
+    assert imported.sql("SELECT model_calls, cost FROM runs") == [(1, ONE_CALL)]
+
+
+def test_an_agents_reported_cost_stays_when_a_call_of_another_model_is_in_another_file(imported):
+    own = {"gen_ai.operation.name": "invoke_agent", "gen_ai.request.model": "gpt-4o", "cost_units": 0.5}
+    agent = span(own)
+    imported.add(chat(parent=agent))
+    imported.add(agent)
+    assert imported.sql("SELECT cost FROM runs") == [(0.5 + ONE_CALL,)]
+
+
+@pytest.mark.files_only
+def test_many_runs_in_two_parts_are_joined_in_little_memory(imported):
+    roots = [span(end=99) for _ in range(1000)]
+    for starts in (range(10), range(10, 20)):
+        imported.add(*(chat(parent=root, start=at, end=at + 0.5) for root in roots for at in starts))
+    runs = f"read_parquet({list(map(str, imported.files('runs')))})"
+    with duckdb.connect(config={"memory_limit": "200MB", "temp_directory": "", "threads": 1}) as duck:
+        counted = duck.sql(f"SELECT count(call) FROM ({MERGED_CALLS.format(runs=runs, to_merge='true')})")
+        assert counted.fetchall() == [(20_000,)]

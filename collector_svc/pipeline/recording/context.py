@@ -33,13 +33,11 @@ class RunContext:
         of_resources = (fields.session_of(origin.resource) for origin in origins)
         self.session = next(filter(None, chain(sessions, of_resources)), None)
         self.calls = {span.span_id: span for span in run.index.model_spans if _counts(span.facts)}
-        # One that gave way only to an earlier record is not listed, or two parts could each rule out the other's.
+        # One that repeats another run is not listed, since that run's record may in turn give way to this one.
         self.left_out = [
             span.span_id.hex()
             for span in run.index.model_spans + run.index.not_calls
-            if span.facts.repeat != OTHER_RUN
-            and span.span_id not in self.calls
-            and span.span_id not in run.index.counted_on
+            if span.facts.repeat != OTHER_RUN and span.span_id not in self.calls
         ]
         others = (
             *(event.attributes for span in run.spans for event in span.events),
