@@ -1,8 +1,9 @@
 """Adds up calls by day, without anything that names a person."""
 
+from collector_svc.archive.counted_calls import CALL_DIGEST
 from collector_svc.archive.engine import Duck
 from collector_svc.archive.interface import KEPT_IN_TOTALS, UNITS, Options, json_member, listed, quoted
-from collector_svc.archive.merging import CALL_DIGEST, REPEATS, each
+from collector_svc.archive.merging import REPEATS, each
 from collector_svc.archive.tables import TOTALS
 from collector_svc.archive.views import IN_TOTALS, UNTOTALLED
 from collector_svc.record.pseudonyms import PSEUDONYM

@@ -9,14 +9,10 @@ from datetime import datetime
 
 import duckdb
 
-from collector_svc.archive.interface import quoted
-from collector_svc.genai.model_names import ROUTE_AND_DATE
+from collector_svc.archive.counted_calls import CALL_DIGEST, CALL_ID, COUNTED_CALLS, LEAST_CALL, RECORD_TABLES
 from collector_svc.otlp.scores import WEAK_RESPONSE_ID
-from collector_svc.record.summary import EVALUATE
 
 WRITER = "writer:"  # begins the sender of a summary that did not travel; in files it has none
-CALL_ID = "hash(trace_id, call.span_id)"
-CALL_DIGEST = "coalesce(call.digest, md5_number_lower(trace_id || call.span_id))"
 
 
 def each(pattern: str, columns: str) -> str:
@@ -50,9 +46,8 @@ _SEVERAL = f"""
         WHERE second_hand IS NOT TRUE OR trace_id IN (SELECT trace_id FROM several WHERE NOT has_original))"""
 
 # Parts whose calls have the same least digest, or that have none and are alike in all else, went to two sidecars.
-_LEAST_CALL = f"min(list_min(list_transform(calls, lambda call: {CALL_DIGEST})))"
 _SAME_PART = (
-    f"coalesce({_LEAST_CALL}, hash(min(start_time), max(end_time), max(spans), max(name), max(service)))"
+    f"coalesce({LEAST_CALL}, hash(min(start_time), max(end_time), max(spans), max(name), max(service)))"
 )
 # Each pass repeats its part's counts so far. The part with the root, else the earliest, is the top one.
 # A pass with no end time is a part by itself: it brought a score, after its instance had forgotten the run.
@@ -82,93 +77,7 @@ _RUNS = f"""
         {each("(sum({}) FILTER (NOT is_copy))::BIGINT", _COUNTS)}, {each("max({})", _GREATEST)}
     FROM ({_PARTS}) GROUP BY 1"""
 
-# Calls are compared by digests of their ids and a few numbers, so that whole ones are never held in memory.
-# An erasure changes ids and cuts times to the minute. So that it changes no total, the rules for calls test ids only
-# for equality, and read no time within a minute.
-_PASS = "hash(pass_id, archived_at)"
-# Parts are numbered from the one that saw most at once. Only an earlier part rules out a record, so one always stays.
-_NUMBERED = f"""
-    SELECT trace_id, hash(sender, part) AS name, row_number() OVER (PARTITION BY trace_id ORDER BY max(items) DESC,
-        count(DISTINCT items), min(decided_us) // 60000000, min(archived_at), {_LEAST_CALL}, min(sender)) AS number
-    FROM used GROUP BY 1, 2"""
-_UNNESTED = """(
-    SELECT trace_id, pass_id, archived_at, hash(sender, part) AS name, items, second_hand, decided_us,
-        unnest(calls) AS call
-    FROM used)"""
-_LEFT_OUT = """
-    SELECT hash(trace_id, span_id) AS id, min(number) AS left_out_by
-    FROM (SELECT trace_id, hash(sender, part) AS name, unnest(left_out) AS span_id FROM used)
-    JOIN numbered USING (trace_id, name) GROUP BY 1"""
-_WEAK_ID, _ROUTE_AND_DATE = (
-    quoted(pattern).replace("{", "{{").replace("}", "}}")
-    for pattern in (WEAK_RESPONSE_ID, ROUTE_AND_DATE.pattern)
-)
-# A record may be in several parts, as when a file is imported again. It keeps its first sound price, and belongs to
-# the part that saw most, which has already compared it with its other records.
-_RECORDS = f"""
-    SELECT id, {_PASS} AS pass, hash(trace_id, call.service) AS service, call.is_call, call.duration_ms,
-        min(number) OVER (PARTITION BY id, call.cost IS NULL) AS part,
-        regexp_replace(lower(coalesce(call.request_model, call.model)), {_ROUTE_AND_DATE}, '', 'g') AS model,
-        coalesce(call.units['cache_read_tokens'], 0) + coalesce(call.units['cache_write_tokens'], 0) AS cached,
-        call.input_tokens AS input, call.output_tokens AS output, call.cost, call.cost IS NOT NULL AS is_priced,
-        call.estimated IS NOT NULL AS is_estimated, call.error_category IS NOT NULL AS has_failed,
-        coalesce(call.operation = 'embeddings' OR call.model LIKE '%embed%', false) AS is_embedding,
-        coalesce(call.operation = '{EVALUATE}', false) AS evaluates,
-        CASE WHEN call.response_id IS NOT NULL THEN hash(trace_id, call.response_id) END AS response,
-        regexp_full_match(call.response_id, {_WEAK_ID}) AS is_weak,
-        CASE WHEN call.entered_from IS NOT NULL THEN hash(trace_id, call.entered_from) END AS link
-    FROM (SELECT *, {CALL_ID} AS id FROM {_UNNESTED} JOIN numbered USING (trace_id, name))
-    LEFT JOIN ({_LEFT_OUT}) USING (id) WHERE number <= coalesce(left_out_by, number)
-    QUALIFY row_number() OVER (PARTITION BY id ORDER BY second_hand IS TRUE, NOT is_priced,
-        call.unpriced IS NOT NULL, is_estimated, decided_us // 60000000, archived_at, number, items, pass) = 1"""
-_LINKS = f"""
-    SELECT DISTINCT {CALL_ID} AS id,
-        unnest(list_transform(list_prepend(call.span_id, call.spans_below), lambda id: hash(trace_id, id))) AS link
-    FROM {_UNNESTED}"""
-
-# A name with no price may be a deployment's, and so any model.
-_SAME_MODEL = """(NOT above.is_priced OR NOT below.is_priced
-    OR coalesce(suffix(above.model, below.model) OR suffix(below.model, above.model), true))"""
-# An application and the gateway that it calls may each record a call, for two instances. The inner record counts,
-# unless only the outer has a price. Two libraries' counts of one answer can differ by a token.
-# Calls likewise count in place of an agent's total above them, by the tests of `calls.nesting`: they add up to it, or
-# it has no response id and some are of its model.
-_NESTED = f"""
-    SELECT CASE WHEN below.output IS NOT NULL AND (below.is_priced OR NOT above.is_priced) THEN above.id
-        WHEN above.has_failed AND below.has_failed AND above.output IS NULL AND NOT above.is_priced THEN above.id
-        WHEN above.is_priced AND NOT below.is_priced AND NOT below.has_failed THEN below.id END AS id
-    FROM ({_LINKS}) AS links JOIN records AS below USING (link) JOIN records AS above ON above.id = links.id
-    -- As plain conditions, these would let DuckDB join the records on them first, which pairs all with all.
-    WHERE CASE WHEN above.part <> below.part
-        THEN above.is_embedding = below.is_embedding AND above.evaluates = below.evaluates END
-    WINDOW parts AS (PARTITION BY above.id)
-    QUALIFY coalesce(abs(above.output - below.output) <= 1, above.is_call) OR NOT above.is_call AND (
-        abs(above.output - sum(below.output) OVER parts) <= 1
-        OR bool_or((above.response IS NULL OR above.response = below.response) AND {_SAME_MODEL}) OVER parts)"""
-# A response id that is weak, or that one part has on several calls, joins only records with equal counts.
-_BY_RESPONSE = f"""
-    SELECT * FROM (
-        SELECT *, CASE WHEN response IS NULL THEN id
-            WHEN is_weak OR count(*) OVER same > count(DISTINCT part) OVER same THEN hash(response, input, output)
-            ELSE response END AS answer
-        FROM records ANTI JOIN ({_NESTED}) USING (id) WINDOW same AS (PARTITION BY coalesce(response, id)))
-    WINDOW alike AS (
-        PARTITION BY answer ORDER BY NOT is_priced, is_estimated, duration_ms = 0, duration_ms, cost, output, part)
-    QUALIFY part = first_value(part) OVER alike OR abs(output - first_value(output) OVER alike) > 1
-        OR abs(input - first_value(input) OVER alike) > 1 + greatest(cached, first_value(cached) OVER alike)"""
-# A library gives all its responses an id or none. So like records with and without one are two libraries' records of
-# the same calls, and pair off one to one. Those with an id count, unless only the others' cost is no estimate.
-_LIKE = "service, model, is_embedding, evaluates, is_priced, input, output"
-_COUNTED = f"""
-    SELECT hash(id, pass) FROM (
-        SELECT *, (response IS NULL) = (min((is_estimated, response IS NULL)) OVER (PARTITION BY {_LIKE}))[2] AS leads
-        FROM ({_BY_RESPONSE}))
-    QUALIFY leads OR output IS NULL
-        OR row_number() OVER (PARTITION BY {_LIKE}, leads ORDER BY cost DESC, duration_ms, part, id)
-            > count_if(leads) OVER (PARTITION BY {_LIKE}) - count_if(leads) OVER (PARTITION BY {_LIKE}, part)"""
-_COUNTED_CALLS = f"SELECT trace_id, call FROM {_UNNESTED} WHERE hash({CALL_ID}, {_PASS}) IN ({_COUNTED})"
-
-_WITH = f"WITH {_SEVERAL}, numbered AS MATERIALIZED ({_NUMBERED}), records AS MATERIALIZED ({_RECORDS})"
+_WITH = f"WITH {_SEVERAL}, {RECORD_TABLES}"
 _UNITED = f"SELECT trace_id, {each('list_distinct(flatten(list({})))', _LISTS)} FROM passes GROUP BY 1"
 _FOR_SUMS = "struct_pack({})".format(
     ", ".join(
@@ -185,12 +94,12 @@ MERGED_RUNS = f"""{_WITH}
     FROM single
     UNION ALL BY NAME
     SELECT * FROM ({_RUNS}) JOIN ({_UNITED}) USING (trace_id)
-    LEFT JOIN (SELECT trace_id, list({_FOR_SUMS}) AS calls FROM ({_COUNTED_CALLS}) GROUP BY 1) USING (trace_id)"""
+    LEFT JOIN (SELECT trace_id, list({_FOR_SUMS}) AS calls FROM ({COUNTED_CALLS}) GROUP BY 1) USING (trace_id)"""
 # Each call, beside what it may take from its run.
 MERGED_CALLS = f"""{_WITH}
     SELECT trace_id, {_FOR_CALLS}, priced_later, unnest(calls) AS call FROM single
     UNION ALL
-    SELECT trace_id, {_FOR_CALLS}, priced_later, call FROM ({_COUNTED_CALLS})
+    SELECT trace_id, {_FOR_CALLS}, priced_later, call FROM ({COUNTED_CALLS})
     LEFT JOIN ({_RUNS}) USING (trace_id)
     LEFT JOIN (SELECT trace_id, flatten(list(priced_later)) AS priced_later FROM passes WHERE len(priced_later) > 0
                GROUP BY 1) USING (trace_id)"""

@@ -1,9 +1,8 @@
 """The views that users query, as SQL over the stored tables."""
 
+from collector_svc.archive.counted_calls import CALL_DIGEST, CALL_ID
 from collector_svc.archive.interface import KEPT_IN_TOTALS, NO_TRACE, TOTAL_COST, UNITS, picodollars
 from collector_svc.archive.merging import (
-    CALL_DIGEST,
-    CALL_ID,
     MERGED_CALLS,
     MERGED_EVALUATIONS,
     MERGED_RUNS,

@@ -318,3 +318,100 @@ def test_many_runs_in_two_parts_are_joined_in_little_memory(imported):
     with duckdb.connect(config={"memory_limit": "200MB", "temp_directory": "", "threads": 1}) as duck:
         counted = duck.sql(f"SELECT count(call) FROM ({MERGED_CALLS.format(runs=runs, to_merge='true')})")
         assert counted.fetchall() == [(20_000,)]
+
+
+def _agent(tokens_in, tokens_out):
+    usage = {"gen_ai.usage.input_tokens": tokens_in, "gen_ai.usage.output_tokens": tokens_out}
+    return span(
+        {"gen_ai.operation.name": "invoke_agent", "gen_ai.request.model": "gpt-4o-mini"} | usage, end=9
+    )
+
+
+def _with_no_usage(**fields):
+    return span({"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o-mini"}, **fields)
+
+
+def _a_late_call_comes_again():
+    agent = _agent(3000, 300)
+    calls = [chat(parent=agent, start=at, end=at + 1) for at in (1, 3, 5)]
+    return [[agent], calls], [calls[:1]]
+
+
+def _a_run_with_a_late_span_comes_again():
+    outer = _with_no_usage(end=3)
+    inner = chat(_AN_ID, parent=outer, start=1, end=2)
+    return [[outer], [inner]], [[outer, inner]]
+
+
+def _only_one_record_has_the_cached_input(is_nested=False):
+    root, cached = span(end=9), {"gen_ai.usage.cache_read.input_tokens": 90_000}
+    fuller = chat(_AN_ID | cached, parent=root, tokens=(90_010, 100), end=5)
+    return [[chat(_AN_ID, tokens=(10, 100), parent=fuller if is_nested else root, start=1, end=2)]], [
+        [fuller, root]
+    ]
+
+
+def _only_the_outer_record_has_the_cached_input():
+    return _only_one_record_has_the_cached_input(is_nested=True)
+
+
+def _only_the_outer_record_reports_a_cost():
+    outer = chat({"cost_units": 0.5}, end=5)
+    return [[chat(parent=outer, start=1, end=2)]], [[outer]]
+
+
+def _a_guard_is_called_within_a_call():
+    outer = chat(_AN_ID, model="gpt-4o", tokens=(90_000, 1), end=5)
+    return [[chat(_ANOTHER_ID, parent=outer, tokens=(200, 1), start=1, end=2)]], [[outer]]
+
+
+def _only_the_agent_has_usage():
+    agent = _agent(3000, 300)
+    return [[_with_no_usage(parent=agent, start=at, end=at + 1) for at in (1, 3)]], [[agent]]
+
+
+def _one_call_of_an_agent_has_no_price():
+    agent = _agent(3000, 300)
+    return [
+        [chat(parent=agent), chat(parent=agent, model="home-made", tokens=(2000, 200), start=3, end=4)]
+    ], [[agent]]
+
+
+@pytest.mark.parametrize(
+    "make_parts",
+    [
+        _a_late_call_comes_again,
+        _a_run_with_a_late_span_comes_again,
+        _only_one_record_has_the_cached_input,
+        _only_the_outer_record_has_the_cached_input,
+        _only_the_outer_record_reports_a_cost,
+        _a_guard_is_called_within_a_call,
+        _only_the_agent_has_usage,
+        _one_call_of_an_agent_has_no_price,
+    ],
+)
+def test_two_parts_have_the_calls_and_the_cost_of_one_import(imported, tmp_path, make_parts):
+    parts, at_once = make_parts(), Imported(tmp_path / "at-once")
+    for passes in parts:
+        imported.write(imported.passes(*passes))
+    at_once.add(*{each.span_id: each for passes in parts for spans in passes for each in spans}.values())
+    totals = "SELECT model_calls, input_tokens, cost FROM runs"
+    assert imported.sql(totals) == at_once.sql(totals) and all(at_once.sql(totals)[0])
+
+
+def test_an_erasure_does_not_change_which_of_two_equal_calls_is_paired_off(imported):
+    roots = [span({"user.id": "customer-1001"}, end=9) for _ in range(20)]
+    steps = (("billing", 1), ("search", 5))
+    calls = [
+        chat({"gen_ai.agent.name": name}, parent=root, start=at, end=at + 1)
+        for root in roots
+        for name, at in steps
+    ]
+    imported.add(*roots, *calls)
+    imported.add(
+        *(chat({"gen_ai.response.id": f"chatcmpl-{root.trace_id.hex()}"}, parent=root) for root in roots)
+    )
+    by_agent = "SELECT agent, count(*) FROM calls GROUP BY 1 ORDER BY 1"
+    before = imported.sql(by_agent)
+    assert imported.json("subject", "erase", "customer-1001")["runs"] == 20
+    assert imported.sql(by_agent) == before
