@@ -7,7 +7,7 @@ from collector_svc.record.summary import EVALUATE
 
 CALL_ID = "hash(trace_id, call.span_id)"
 CALL_DIGEST = "coalesce(call.digest, md5_number_lower(trace_id || call.span_id))"
-LEAST_CALL = f"min(list_min(list_transform(calls, lambda call: {CALL_DIGEST})))"
+_LEAST_CALL = f"min(list_min(list_transform(calls, lambda call: {CALL_DIGEST})))"
 
 # Calls are compared by digests of their ids and a few numbers, so that whole ones are never held in memory.
 # An erasure changes ids and cuts times to the minute. So that it changes no total, these rules read no time within a
@@ -16,7 +16,7 @@ _PASS = "hash(pass_id, archived_at)"
 # Parts are numbered from the one that saw most at once. Only an earlier part rules out a record, so one always stays.
 _NUMBERED = f"""
     SELECT trace_id, hash(sender, part) AS name, row_number() OVER (PARTITION BY trace_id ORDER BY max(items) DESC,
-        count(DISTINCT items), min(decided_us) // 60000000, min(archived_at), {LEAST_CALL}, min(sender),
+        count(DISTINCT items), min(decided_us) // 60000000, min(archived_at), {_LEAST_CALL}, min(sender),
         max(len(calls)) DESC, min(part)) AS number
     FROM used GROUP BY 1, 2"""
 _UNNESTED = """(

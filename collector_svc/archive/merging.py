@@ -9,7 +9,7 @@ from datetime import datetime
 
 import duckdb
 
-from collector_svc.archive.counted_calls import CALL_DIGEST, CALL_ID, COUNTED_CALLS, LEAST_CALL, RECORD_TABLES
+from collector_svc.archive.counted_calls import CALL_DIGEST, CALL_ID, COUNTED_CALLS, RECORD_TABLES
 from collector_svc.otlp.scores import WEAK_RESPONSE_ID
 
 WRITER = "writer:"  # begins the sender of a summary that did not travel; in files it has none
@@ -45,23 +45,36 @@ _SEVERAL = f"""
         FROM passes
         WHERE second_hand IS NOT TRUE OR trace_id IN (SELECT trace_id FROM several WHERE NOT has_original))"""
 
-# Parts whose calls have the same least digest, or that have none and are alike in all else, went to two sidecars.
-_SAME_PART = (
-    f"coalesce({LEAST_CALL}, hash(min(start_time), max(end_time), max(spans), max(name), max(service)))"
-)
-# Each pass repeats its part's counts so far. The part with the root, else the earliest, is the top one.
+# Each pass repeats its part's counts so far.
 # A pass with no end time is a part by itself: it brought a score, after its instance had forgotten the run.
+_BY_PART = """
+    FROM (SELECT *, left(part, 16) AS first_id FROM used)
+    GROUP BY trace_id, sender, first_id, second_hand, CASE WHEN end_time IS NULL THEN pass_id END"""
+# The part with the root, else the earliest, is the top one.
 _PARTS = f"""
     SELECT trace_id, min(start_time) AS start_time, arg_min(actor, (name IS NULL, decided_us, items)) AS actor,
         {each("arg_max({}, (has_root IS TRUE, decided_us, items))", _OF_THE_TOP)},
-        {each("arg_max({}, (decided_us, items))", _LATEST)}, {each("max({})", f"kept {_COUNTS} {_GREATEST}")},
+        {each("arg_max({}, (decided_us, items))", _LATEST)}, {each("max({})", f"kept {_GREATEST}")},
         row_number() OVER (
             PARTITION BY trace_id
-            ORDER BY bool_or(has_root) IS NOT TRUE, max(end_time) IS NULL, min(start_time), sender, first_id) AS depth,
-        row_number() OVER (
-            PARTITION BY trace_id, {_SAME_PART} ORDER BY max(spans) DESC, sender, first_id) > 1 AS is_copy
-    FROM (SELECT *, left(part, 16) AS first_id FROM used)
-    GROUP BY trace_id, sender, first_id, second_hand, CASE WHEN end_time IS NULL THEN pass_id END"""
+            ORDER BY bool_or(has_root) IS NOT TRUE, max(end_time) IS NULL, min(start_time), sender, first_id) AS depth
+    {_BY_PART}"""
+
+# A part is a copy, as when a run went to two sidecars, if most of its calls are in larger parts. One that has no calls
+# is a copy of a part that is alike in all else.
+_SIZED = f"""
+    SELECT trace_id, {each("max({})", _COUNTS)},
+        row_number() OVER (PARTITION BY trace_id ORDER BY max(spans) DESC, sender, first_id) AS place,
+        coalesce(nullif(list_distinct(flatten(list(list_transform(calls, lambda call: {CALL_DIGEST})))), []),
+            [hash(min(start_time), max(end_time), max(spans), max(name), max(service))]) AS digests
+    {_BY_PART}"""
+_SIZES = f"""
+    SELECT trace_id, {each("sum({})::BIGINT", _COUNTS)} FROM (
+        SELECT trace_id, {each("max({})", _COUNTS)} FROM (
+            SELECT *, place > min(place) OVER (PARTITION BY trace_id, digest) AS is_repeated
+            FROM (SELECT * EXCLUDE (digests), unnest(digests) AS digest FROM ({_SIZED})))
+        GROUP BY trace_id, place HAVING 2 * count_if(is_repeated) <= count(*))
+    GROUP BY 1"""
 
 # The run is named after its earliest error, as on one instance. The top part knows best whether it recovered.
 _WORST = "(error_recovered, error_category = 'content_error', end_time, depth)"
@@ -74,7 +87,7 @@ _RUNS = f"""
         {each(f"arg_min({{}}, {_WORST})", "error_category error_reason")},
         coalesce(bool_or(error_recovered) FILTER (depth = 1 AND error_recovered), bool_and(error_recovered))
             AS error_recovered,
-        {each("(sum({}) FILTER (NOT is_copy))::BIGINT", _COUNTS)}, {each("max({})", _GREATEST)}
+        {each("max({})", _GREATEST)}
     FROM ({_PARTS}) GROUP BY 1"""
 
 _WITH = f"WITH {_SEVERAL}, {RECORD_TABLES}"
@@ -93,7 +106,7 @@ MERGED_RUNS = f"""{_WITH}
         list_transform(calls, lambda call: {_FOR_SUMS}) AS calls
     FROM single
     UNION ALL BY NAME
-    SELECT * FROM ({_RUNS}) JOIN ({_UNITED}) USING (trace_id)
+    SELECT * FROM ({_RUNS}) JOIN ({_SIZES}) USING (trace_id) JOIN ({_UNITED}) USING (trace_id)
     LEFT JOIN (SELECT trace_id, list({_FOR_SUMS}) AS calls FROM ({COUNTED_CALLS}) GROUP BY 1) USING (trace_id)"""
 # Each call, beside what it may take from its run.
 MERGED_CALLS = f"""{_WITH}
