@@ -28,6 +28,7 @@ Location = tuple[str | int, ...]
 
 MAX_NODES = 1_000_000
 MAX_FAULTS_SHOWN = 200
+_NO_VALUE = "a key here has no value; put a colon and a space after its name"
 _NULL = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "false": False}
 _NUMBER = re.compile(r"-?\d{1,18}(\.\d+)?")
@@ -219,6 +220,7 @@ class _Builder:
     def _mapping(self, node: yaml.MappingNode, location: Location) -> dict[str, object]:
         merged: dict[str, object] = {}
         own: dict[str, object] = {}
+        follows_text = False
         for key_node, value_node in node.value:
             if not isinstance(key_node, yaml.ScalarNode):
                 raise self._file.error(location, "a key must be plain text")
@@ -230,11 +232,15 @@ class _Builder:
                     merged = self._mapping(base, location) | merged
                 continue
             key = key_node.value.strip()
-            # The key is not quoted, since its end may be a secret.
-            if value_node.value == "" and re.search(r"[:=\s]" if node.flow_style else ":", key):
-                raise self._file.error(
-                    location, "a key here has no value; put a colon and a space after its name"
-                )
+            is_plain = isinstance(value_node, yaml.ScalarNode) and value_node.style is None
+            # Such a key is not quoted, since it may hold a secret, or be the end of one that a comma cut.
+            if is_plain and not value_node.value:
+                mark = value_node.start_mark
+                if node.flow_style and follows_text and mark.buffer[mark.pointer - 1] != ":":
+                    raise self._file.error(location, f"{_NO_VALUE}, or quote a value that has a comma")
+                if re.search(r"[:=\s]" if node.flow_style else ":", key):
+                    raise self._file.error(location, _NO_VALUE)
+            follows_text = is_plain and bool(value_node.value)
             inner = (*location, key)
             first_line = self._file.lines.get(inner)
             self._file.lines[inner] = key_node.start_mark.line + 1

@@ -2,6 +2,7 @@ import pytest
 
 from collector_svc.config.loading import load_config
 from collector_svc.settings.errors import UserError
+from collector_svc.settings.yaml_file import read_yaml
 from tests.docs.test_manual import ROOT, blocks
 from tests.support.offline import config_from
 
@@ -246,6 +247,9 @@ def test_what_the_collectors_pipelines_limit_is_named_before_they_are_removed():
         ("service:\n  secret:LIVE123:\n", "put a colon and a space"),
         ("service: {secret=LIVE123}", "put a colon and a space"),
         ("service: {secret LIVE123}", "put a colon and a space"),
+        ("service: {secret: abc,LIVE123}", "has a comma"),
+        ("service: {secret: abc, LIVE123 }", "has a comma"),
+        ("exporters: {otlp_http: {headers: {authorization: a,LIVE123,b}}}", "has a comma"),
     ],
 )
 def test_a_secret_that_yaml_reads_as_something_else_is_a_fault_that_does_not_quote_it(tmp_path, text, said):
@@ -253,3 +257,18 @@ def test_a_secret_that_yaml_reads_as_something_else_is_a_fault_that_does_not_quo
     with pytest.raises(UserError, match=said) as fault:
         load_config(path)
     assert "LIVE123" not in str(fault.value)
+
+
+@pytest.mark.parametrize(
+    ("text", "data"),
+    [
+        ("{a: x, b: , c:}", {"a": "x", "b": None, "c": None}),
+        ("{a, b}", {"a": None, "b": None}),
+        ("{a: {b: x}, c}", {"a": {"b": "x"}, "c": None}),
+        ('{a: "x", b}', {"a": "x", "b": None}),
+        ('{"a: b": ""}', {"a: b": ""}),
+    ],
+)
+def test_an_empty_value_that_is_no_piece_of_another_is_read(tmp_path, text, data):
+    (path := tmp_path / "c.yaml").write_text(text, encoding="utf-8-sig")
+    assert read_yaml(path).data == data
