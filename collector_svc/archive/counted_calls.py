@@ -40,7 +40,10 @@ _RECORDS = f"""
         regexp_replace(lower(coalesce(call.request_model, call.model)), {_ROUTE_AND_DATE}, '', 'g') AS model,
         coalesce(call.units['cache_read_tokens'], 0) + coalesce(call.units['cache_write_tokens'], 0) AS cached,
         call.input_tokens AS input, call.output_tokens AS output, call.cost, is_priced,
-        (is_priced, call.cost_source IS NOT DISTINCT FROM 'reported', output IS NOT NULL, cached) AS fullness,
+        call.cost_source IS NOT DISTINCT FROM 'reported' AS is_reported,
+        (is_priced, is_reported, output IS NOT NULL) AS fullness,
+        bool_or(call.is_call AND output IS NULL AND call.error_category IS NULL)
+            OVER (PARTITION BY trace_id, owner[3]) AS part_lacks_usage,
         call.estimated IS NOT NULL AS is_estimated, call.error_category IS NOT NULL AS has_failed,
         coalesce(call.operation = 'embeddings' OR call.model LIKE '%embed%', false) AS is_embedding,
         coalesce(call.operation = '{EVALUATE}', false) AS evaluates,
@@ -64,7 +67,8 @@ _LINKS = f"""
 # A name with no price may be a deployment's, and so any model.
 _SAME_MODEL = """(NOT above.is_priced OR NOT below.is_priced
     OR coalesce(suffix(above.model, below.model) OR suffix(below.model, above.model), true))"""
-# Two libraries' counts of one answer can differ by a token, and one may leave out the cached input.
+# Two libraries' counts of one answer can differ by a token, and one may leave out the cached input. A gateway may also
+# change the prompt or the model, but a record that differs in both, or in its id too, is of another call.
 # An agent's total is one with the calls below it by the tests of `calls.nesting`: they add up to it, or it has no
 # response id and some are of its model.
 _PAIRS = f"""
@@ -74,21 +78,38 @@ _PAIRS = f"""
     WHERE CASE WHEN above.part <> below.part
         THEN above.is_embedding = below.is_embedding AND above.evaluates = below.evaluates END
     WINDOW parts AS (PARTITION BY above.id)
-    QUALIFY coalesce(abs(above.output - below.output) <= 1, above.is_call) AND (above.response <> below.response
-            AND abs(above.input - below.input) > 1 + greatest(above.cached, below.cached)) IS NOT TRUE
-        OR NOT above.is_call AND (abs(above.output - sum(below.output) OVER parts) <= 1
+    QUALIFY coalesce(abs(above.output - below.output) <= 1, above.is_call)
+            AND (coalesce(above.response <> below.response, NOT {_SAME_MODEL})
+                AND abs(above.input - below.input) > 1 + greatest(above.cached, below.cached)) IS NOT TRUE
+        OR NOT above.is_call AND (
+            abs(above.output - sum(below.output) OVER parts) <= 1 AND (bool_or({_SAME_MODEL}) OVER parts
+                OR (above.input - sum(below.input) OVER parts > 1 + above.cached) IS NOT TRUE)
             OR bool_or((above.response IS NULL OR above.response = below.response) AND {_SAME_MODEL}) OVER parts)"""
-# An application and the gateway that it calls may each record a call. The inner record counts, unless the outer is
-# fuller. Calls likewise count in place of a total that has no better price.
-_NESTED = f"""
-    SELECT CASE WHEN bool_or(inner_counts) OVER (PARTITION BY above.id) THEN above.id
-        WHEN above.fullness > below.fullness AND NOT below.has_failed AND (above.is_call OR below.output IS NOT NULL)
-        THEN below.id END AS id
+# An application and the gateway that it calls may each record a call. The inner record counts, unless the outer is a
+# fuller one of that one call. Calls likewise count in place of a total that has no better price, unless they fall short
+# of it and its own part has calls without usage, for which it may have been billed.
+_CACHE_IS_MISSED = f"above.cached > below.cached AND NOT above.is_reported AND {_SAME_MODEL}"
+_JUDGED = f"""
+    SELECT above.id AS above_id, below.id AS below_id, below.output IS NOT NULL AS has_usage, inner_counts,
+        (is_fuller OR covers_more) AND NOT below.has_failed AND (above.is_call OR has_usage) AS outer_counts
     FROM (
-        SELECT *, above.has_failed AND below.has_failed AND above.output IS NULL AND NOT above.is_priced
-            OR below.output IS NOT NULL AND CASE WHEN above.is_call THEN below.fullness >= above.fullness
-                ELSE below.is_priced >= above.is_priced END AS inner_counts
-        FROM ({_PAIRS}))"""
+        SELECT *,
+            above.fullness > below.fullness OR above.fullness = below.fullness AND {_CACHE_IS_MISSED} AS is_fuller,
+            NOT above.is_call AND above.is_priced AND above.part_lacks_usage AND bool_and({_SAME_MODEL}) OVER parts
+                AND (above.output > 1 + sum(below.output) OVER parts) IS TRUE AS covers_more,
+            above.has_failed AND below.has_failed AND above.output IS NULL AND NOT above.is_priced
+                OR below.output IS NOT NULL AND CASE
+                    WHEN above.is_call THEN NOT is_fuller OR count_if(below.is_priced) OVER parts > 1
+                    ELSE below.is_priced >= above.is_priced AND NOT covers_more END AS inner_counts
+        FROM ({_PAIRS}) WINDOW parts AS (PARTITION BY above.id))"""
+# A record that is like one that gave way gives way too, since it has not been compared with the tier below that.
+_NESTED = f"""
+    WITH judged AS MATERIALIZED ({_JUDGED})
+    SELECT CASE
+        WHEN bool_or(inner_counts OR has_usage AND below_id IN (SELECT above_id FROM judged WHERE inner_counts))
+            OVER (PARTITION BY above_id) THEN above_id
+        WHEN outer_counts THEN below_id END AS id
+    FROM judged"""
 # A response id that is weak, or that one part has on several calls, joins only records with equal counts.
 _BY_RESPONSE = f"""
     SELECT * FROM (
@@ -97,7 +118,8 @@ _BY_RESPONSE = f"""
             ELSE response END AS answer
         FROM records ANTI JOIN ({_NESTED}) USING (id) WINDOW same AS (PARTITION BY coalesce(response, id)))
     WINDOW alike AS (
-        PARTITION BY answer ORDER BY fullness DESC, is_estimated, duration_ms = 0, duration_ms, cost, output, part)
+        PARTITION BY answer
+        ORDER BY fullness DESC, cached DESC, is_estimated, duration_ms = 0, duration_ms, cost, output, part)
     QUALIFY part = first_value(part) OVER alike OR abs(output - first_value(output) OVER alike) > 1
         OR abs(input - first_value(input) OVER alike) > 1 + greatest(cached, first_value(cached) OVER alike)"""
 # A library gives all its responses an id or none. So like records with and without one are two libraries' records of

@@ -60,20 +60,29 @@ _PARTS = f"""
             ORDER BY bool_or(has_root) IS NOT TRUE, max(end_time) IS NULL, min(start_time), sender, first_id) AS depth
     {_BY_PART}"""
 
-# A part is a copy, as when a run went to two sidecars, if most of its calls are in larger parts. One that has no calls
-# is a copy of a part that is alike in all else.
+# A part is a copy, as when a run went to two sidecars, if larger parts have all its marks: its root and the ids of its
+# calls' records, or else its first item. Of two parts of one size, neither is a copy unless their marks are the same.
+_OF_CALLS = "list_transform(calls, lambda call: call.span_id), left_out"
+_ALL_ELSE = "hash(min(start_time), max(end_time), max(spans), max(name), max(service))::TEXT"
 _SIZED = f"""
-    SELECT trace_id, {each("max({})", _COUNTS)},
-        row_number() OVER (PARTITION BY trace_id ORDER BY max(spans) DESC, sender, first_id) AS place,
-        coalesce(nullif(list_distinct(flatten(list(list_transform(calls, lambda call: {CALL_DIGEST})))), []),
-            [hash(min(start_time), max(end_time), max(spans), max(name), max(service))]) AS digests
+    SELECT trace_id, {each("max({})", _COUNTS)}, sender,
+        hash(list_sort(flatten(list(list_transform(calls, lambda call: {CALL_DIGEST}))))) AS digest,
+        list_distinct(flatten(list(list_concat({_OF_CALLS}, [CASE WHEN has_root THEN 'root' END])))) AS marks,
+        'first ' || coalesce(first_id, {_ALL_ELSE}) AS first_mark
     {_BY_PART}"""
+_MARKS = f"""
+    SELECT trace_id, place, spans, tool_calls, first_mark, unnest(list_append(marks, first_mark)) AS mark FROM (
+        SELECT *, row_number() OVER (
+            PARTITION BY trace_id ORDER BY spans DESC, len(marks), tool_calls DESC, digest, sender, first_mark) AS place
+        FROM ({_SIZED}))"""
 _SIZES = f"""
     SELECT trace_id, {each("sum({})::BIGINT", _COUNTS)} FROM (
         SELECT trace_id, {each("max({})", _COUNTS)} FROM (
-            SELECT *, place > min(place) OVER (PARTITION BY trace_id, digest) AS is_repeated
-            FROM (SELECT * EXCLUDE (digests), unnest(digests) AS digest FROM ({_SIZED})))
-        GROUP BY trace_id, place HAVING 2 * count_if(is_repeated) <= count(*))
+            SELECT *, (max(coalesce(tool_calls, 0)) OVER larger >= coalesce(tool_calls, 0)) IS TRUE AS is_repeated
+            FROM ({_MARKS})
+            WINDOW larger AS (PARTITION BY trace_id, mark ORDER BY place ROWS UNBOUNDED PRECEDING EXCLUDE CURRENT ROW))
+        GROUP BY trace_id, place
+        HAVING NOT coalesce(bool_and(is_repeated) FILTER (mark <> first_mark), bool_and(is_repeated)))
     GROUP BY 1"""
 
 # The run is named after its earliest error, as on one instance. The top part knows best whether it recovered.

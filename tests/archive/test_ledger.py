@@ -355,17 +355,6 @@ def test_a_run_that_is_resent_to_a_second_sidecar_counts_once(imported, calls, f
     assert imported.sql("SELECT spans, tool_calls, model_calls FROM runs") == [(2 + calls, 1, calls)]
 
 
-@pytest.mark.parametrize(
-    ("second_gets", "spans"), [(slice(n, n + 1), 6) for n in range(5)] + [(slice(4, 8), 10)]
-)
-def test_a_part_is_a_copy_if_most_of_its_calls_are_in_a_larger_one(imported, second_gets, spans):
-    root = span()
-    calls = [chat(parent=root, start=n, end=n + 1) for n in range(8)]
-    first, second = request(root, *calls[:5]), request(*calls[second_gets])
-    take(imported, *sent_by("a", first)[0], *sent_by("b", second)[0])
-    assert imported.sql("SELECT spans, model_calls FROM runs") == [(spans, max(5, second_gets.stop))]
-
-
 def test_an_evaluator_that_another_instance_saw_is_not_the_call_that_it_grades(imported):
     graded = chat({"gen_ai.operation.name": "invoke_agent"}, end=0.5)
     score = {"gen_ai.evaluation.name": "tone", "gen_ai.evaluation.score.value": 1.0}
