@@ -237,7 +237,8 @@ class _Builder:
             if is_plain and not value_node.value:
                 mark = value_node.start_mark
                 if node.flow_style and follows_text and mark.buffer[mark.pointer - 1] != ":":
-                    raise self._file.error(location, f"{_NO_VALUE}, or quote a value that has a comma")
+                    advice = "write a number with a decimal point, like 0.15" if key.isdigit() else _NO_VALUE
+                    raise self._file.error(location, f"{advice}, or quote a value that has a comma")
                 if re.search(r"[:=\s]" if node.flow_style else ":", key):
                     raise self._file.error(location, _NO_VALUE)
             follows_text = is_plain and bool(value_node.value)

@@ -248,6 +248,7 @@ def test_what_the_collectors_pipelines_limit_is_named_before_they_are_removed():
         ("service: {secret=LIVE123}", "put a colon and a space"),
         ("service: {secret LIVE123}", "put a colon and a space"),
         ("service: {secret: abc,LIVE123}", "has a comma"),
+        ("service: {secret: LIVE123,42}", "decimal point"),
         ("service: {secret: abc, LIVE123 }", "has a comma"),
         ("exporters: {otlp_http: {headers: {authorization: a,LIVE123,b}}}", "has a comma"),
     ],

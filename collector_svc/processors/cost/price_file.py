@@ -136,14 +136,6 @@ class Entry(_Rates):
     tiers: list[Tier] = Field(default_factory=list)
     """Prices for long contexts."""
 
-    @model_validator(mode="before")
-    @classmethod
-    def _no_decimal_commas(cls, given: object) -> object:
-        # Inside braces, YAML reads `input: 0,15` as `input: 0` and a key `15`.
-        if isinstance(given, dict) and any(str(key).isdigit() for key in given):
-            raise ValueError("write prices with a decimal point and no commas, like 0.15")
-        return given
-
 
 class Multiplier(Section):
     provider: str
