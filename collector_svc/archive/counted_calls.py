@@ -7,7 +7,7 @@ from collector_svc.record.summary import EVALUATE
 
 CALL_ID = "hash(trace_id, call.span_id)"
 CALL_DIGEST = "coalesce(call.digest, md5_number_lower(trace_id || call.span_id))"
-_LEAST_CALL = f"min(list_min(list_transform(calls, lambda call: {CALL_DIGEST})))"
+CALL_DIGESTS = f"list_transform(calls, lambda call: {CALL_DIGEST})"
 
 # Calls are compared by digests of their ids and a few numbers, so that whole ones are never held in memory.
 # An erasure changes ids and cuts times to the minute. So that it changes no total, these rules read no time within a
@@ -16,8 +16,8 @@ _PASS = "hash(pass_id, archived_at)"
 # Parts are numbered from the one that saw most at once. Only an earlier part rules out a record, so one always stays.
 _NUMBERED = f"""
     SELECT trace_id, hash(sender, part) AS name, row_number() OVER (PARTITION BY trace_id ORDER BY max(items) DESC,
-        count(DISTINCT items), min(decided_us) // 60000000, min(archived_at), {_LEAST_CALL}, min(sender),
-        max(len(calls)) DESC, min(part)) AS number
+        count(DISTINCT items), min(decided_us) // 60000000, min(archived_at), min(list_min({CALL_DIGESTS})),
+        min(sender), max(len(calls)) DESC, min(part)) AS number
     FROM used GROUP BY 1, 2"""
 _UNNESTED = """(
     SELECT trace_id, pass_id, archived_at, hash(sender, part) AS name, items, second_hand, decided_us,
@@ -90,15 +90,15 @@ _PAIRS = f"""
 # of it and its own part has calls without usage, for which it may have been billed.
 _CACHE_IS_MISSED = f"above.cached > below.cached AND NOT above.is_reported AND {_SAME_MODEL}"
 _JUDGED = f"""
-    SELECT above.id AS above_id, below.id AS below_id, below.output IS NOT NULL AS has_usage, inner_counts,
+    SELECT above.id AS above_id, below.id AS below_id, has_usage, inner_counts,
         (is_fuller OR covers_more) AND NOT below.has_failed AND (above.is_call OR has_usage) AS outer_counts
     FROM (
-        SELECT *,
+        SELECT *, below.output IS NOT NULL AS has_usage,
             above.fullness > below.fullness OR above.fullness = below.fullness AND {_CACHE_IS_MISSED} AS is_fuller,
             NOT above.is_call AND above.is_priced AND above.part_lacks_usage AND bool_and({_SAME_MODEL}) OVER parts
                 AND (above.output > 1 + sum(below.output) OVER parts) IS TRUE AS covers_more,
             above.has_failed AND below.has_failed AND above.output IS NULL AND NOT above.is_priced
-                OR below.output IS NOT NULL AND CASE
+                OR has_usage AND CASE
                     WHEN above.is_call THEN NOT is_fuller OR count_if(below.is_priced) OVER parts > 1
                     ELSE below.is_priced >= above.is_priced AND NOT covers_more END AS inner_counts
         FROM ({_PAIRS}) WINDOW parts AS (PARTITION BY above.id))"""

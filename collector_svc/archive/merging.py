@@ -9,7 +9,13 @@ from datetime import datetime
 
 import duckdb
 
-from collector_svc.archive.counted_calls import CALL_DIGEST, CALL_ID, COUNTED_CALLS, RECORD_TABLES
+from collector_svc.archive.counted_calls import (
+    CALL_DIGEST,
+    CALL_DIGESTS,
+    CALL_ID,
+    COUNTED_CALLS,
+    RECORD_TABLES,
+)
 from collector_svc.otlp.scores import WEAK_RESPONSE_ID
 
 WRITER = "writer:"  # begins the sender of a summary that did not travel; in files it has none
@@ -62,20 +68,19 @@ _PARTS = f"""
 
 # A part is a copy, as when a run went to two sidecars, if larger parts have all its marks: its root and the ids of its
 # calls' records, or else its first item. Of two parts of one size, neither is a copy unless their marks are the same.
-_OF_CALLS = "list_transform(calls, lambda call: call.span_id), left_out"
+_RECORD_IDS = "list_transform(calls, lambda call: call.span_id), left_out"
 _ALL_ELSE = "hash(min(start_time), max(end_time), max(spans), max(name), max(service))::TEXT"
-_SIZED = f"""
-    SELECT trace_id, {each("max({})", _COUNTS)}, sender,
-        hash(list_sort(flatten(list(list_transform(calls, lambda call: {CALL_DIGEST}))))) AS digest,
-        list_distinct(flatten(list(list_concat({_OF_CALLS}, [CASE WHEN has_root THEN 'root' END])))) AS marks,
+_MARKED_PARTS = f"""
+    SELECT trace_id, {each("max({})", _COUNTS)}, sender, hash(list_sort(flatten(list({CALL_DIGESTS})))) AS digest,
+        list_distinct(flatten(list(list_concat({_RECORD_IDS}, [CASE WHEN has_root THEN 'root' END])))) AS marks,
         'first ' || coalesce(first_id, {_ALL_ELSE}) AS first_mark
     {_BY_PART}"""
 _MARKS = f"""
     SELECT trace_id, place, spans, tool_calls, first_mark, unnest(list_append(marks, first_mark)) AS mark FROM (
         SELECT *, row_number() OVER (
             PARTITION BY trace_id ORDER BY spans DESC, len(marks), tool_calls DESC, digest, sender, first_mark) AS place
-        FROM ({_SIZED}))"""
-_SIZES = f"""
+        FROM ({_MARKED_PARTS}))"""
+_RUN_COUNTS = f"""
     SELECT trace_id, {each("sum({})::BIGINT", _COUNTS)} FROM (
         SELECT trace_id, {each("max({})", _COUNTS)} FROM (
             SELECT *, (max(coalesce(tool_calls, 0)) OVER larger >= coalesce(tool_calls, 0)) IS TRUE AS is_repeated
@@ -115,7 +120,7 @@ MERGED_RUNS = f"""{_WITH}
         list_transform(calls, lambda call: {_FOR_SUMS}) AS calls
     FROM single
     UNION ALL BY NAME
-    SELECT * FROM ({_RUNS}) JOIN ({_SIZES}) USING (trace_id) JOIN ({_UNITED}) USING (trace_id)
+    SELECT * FROM ({_RUNS}) JOIN ({_RUN_COUNTS}) USING (trace_id) JOIN ({_UNITED}) USING (trace_id)
     LEFT JOIN (SELECT trace_id, list({_FOR_SUMS}) AS calls FROM ({COUNTED_CALLS}) GROUP BY 1) USING (trace_id)"""
 # Each call, beside what it may take from its run.
 MERGED_CALLS = f"""{_WITH}

@@ -4,7 +4,7 @@ import pytest
 
 from tests.archive.harness import Imported
 from tests.archive.test_ledger import sent_by, take
-from tests.support.spans import chat, request, span
+from tests.support.spans import chat, chat_without_usage, request, span
 from tests.support.trace import tool
 
 USER = {"user.id": "customer-1"}
@@ -85,13 +85,12 @@ def test_three_tiers_are_one_call_though_the_first_is_the_fullest(imported, extr
 
 
 def test_a_tier_without_usage_hides_no_call_below_it(imported):
-    proxy = span({"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o-mini"})
-    send_apart(imported, tiers([chat()], [proxy], [chat(model="gpt-4o", tokens=LONG)]))
+    send_apart(imported, tiers([chat()], [chat_without_usage()], [chat(model="gpt-4o", tokens=LONG)]))
     assert imported.sql(BILL) == [(2, 101_000, 0.25121)]
 
 
 def test_a_total_does_not_stand_for_a_call_of_another_model(imported):
-    no_usage = span({"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o-mini"}, start=5, end=6)
+    no_usage = chat_without_usage(start=5, end=6)
     below = [chat(), chat(model="gpt-4o", tokens=LONG, start=2, end=3)]
     send_apart(imported, tiers([chat(AGENT, tokens=(4000, 400)), no_usage], below))
     assert imported.sql("SELECT cost FROM runs") == [(0.25121,)]

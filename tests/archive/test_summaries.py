@@ -5,7 +5,7 @@ from collector_svc.archive.merging import MERGED_CALLS
 from collector_svc.record.batches import RUNS
 from tests.archive.harness import Imported, run, tool
 from tests.support.corpus import CORPUS
-from tests.support.spans import chat, log, request, span
+from tests.support.spans import chat, chat_without_usage, log, request, span
 
 NOTHING_ROUTINE = {"processors": {"sampling": {"probability": 0, "first_per_deployment": 0}}}
 ONE_CALL = 0.00021
@@ -327,10 +327,6 @@ def _agent(tokens_in, tokens_out):
     )
 
 
-def _with_no_usage(**fields):
-    return span({"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o-mini"}, **fields)
-
-
 def _a_late_call_comes_again():
     agent = _agent(3000, 300)
     calls = [chat(parent=agent, start=at, end=at + 1) for at in (1, 3, 5)]
@@ -338,7 +334,7 @@ def _a_late_call_comes_again():
 
 
 def _a_run_with_a_late_span_comes_again():
-    outer = _with_no_usage(end=3)
+    outer = chat_without_usage(end=3)
     inner = chat(_AN_ID, parent=outer, start=1, end=2)
     return [[outer], [inner]], [[outer, inner]]
 
@@ -367,7 +363,7 @@ def _a_guard_is_called_within_a_call():
 
 def _only_the_agent_has_usage():
     agent = _agent(3000, 300)
-    return [[_with_no_usage(parent=agent, start=at, end=at + 1) for at in (1, 3)]], [[agent]]
+    return [[chat_without_usage(parent=agent, start=at, end=at + 1) for at in (1, 3)]], [[agent]]
 
 
 def _one_call_of_an_agent_has_no_price():

@@ -93,6 +93,10 @@ def chat(attributes=None, *, model="gpt-4o-mini", tokens=(1000, 100), **fields):
     return span(standard | (attributes or {}), **({"name": f"chat {model}"} | fields))
 
 
+def chat_without_usage(**fields):
+    return span({"gen_ai.operation.name": "chat", "gen_ai.request.model": "gpt-4o-mini"}, **fields)
+
+
 def log(body=None, attributes=None, *, of=None, **fields):
     ids = {"trace_id": of.trace_id, "span_id": of.span_id} if of else {}
     time = START + next(_span_ids)
