@@ -40,7 +40,7 @@ from collector_svc.genai.facts import (
     Facts,
     Totals,
 )
-from collector_svc.genai.run import Run, RunIndex, Span
+from collector_svc.genai.run import Run, RunIndex, Span, Tree
 
 MAX_DEPTH = 64  # of the records above a late call, among which its total is sought
 
@@ -77,11 +77,17 @@ def count_model_calls(run: Run) -> None:
     conventions = (span.fields.layout.conventions for span in index.model_spans)
     if len(records) > 1 and any(each.may_be_cumulative for each in conventions):
         _doubt_running_totals(run)
+    for tool in index.tools:
+        # Its SDK ran the tool and asked again, and the counts may be those of the last round alone.
+        outer = index.tree.by_id.get(tool.facts.parent_id)
+        if outer and outer.kind == MODEL and outer.finish_reason == "stop" and not outer.repeat:
+            outer.doubt = outer.doubt or Doubt.COUNT_MISSING
     _add_to_totals(index.model_spans, run.totals)
 
 
 def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
     index = run.index
+    _find_cache_hits(calls, index.tree)
     for call in calls:
         if call.is_total:
             for facts in call.records:
@@ -96,6 +102,17 @@ def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
     if run.earlier:
         forgotten_before = min(facts.end for facts in run.earlier) if run.forgotten else 0
         _LateCalls(index, above).mark([call for call in calls if not call.is_total], forgotten_before)
+
+
+def _find_cache_hits(calls: list[Call], tree: Tree) -> None:
+    """A hit repeats the id and counts of the paid call before it. It cancels only the records of its own request."""
+    hits = {call: own for call in calls if (own := [each for each in call.records if each.cache_hit])}
+    around = tree.ancestors({each.span_id for own in hits.values() for each in own}) if hits else set()
+    for call, own in hits.items():
+        first = min(each.start for each in own)
+        before = (each for each in call.records if each.end <= first and each.span_id not in around)
+        paid = next((each for each in before if is_metered(each) and not each.cache_hit), None)
+        call.lead, call.is_cached = paid or call.lead, paid is None
 
 
 def _add_to_totals(spans: list[Span], totals: Totals) -> None:
@@ -188,9 +205,9 @@ def _stands_for(total: Facts, call: Call) -> bool:
 
 
 def _mark(call: Call, new: list[Facts]) -> None:
-    lead, is_cached = call.lead, any(record.cache_hit for record in call.records)
+    lead = call.lead
     for facts in new:
-        if facts is not lead or call.covered_by or is_cached:
+        if facts is not lead or call.covered_by or call.is_cached:
             facts.repeat = DUPLICATE
     for facts in call.records:
         if facts is not lead:

@@ -42,8 +42,8 @@ def is_same_call(one: Facts, other: Facts, is_nested: bool = False, is_alone: bo
         return is_other_source or not _ids_conflict(one, other)
     if _ids_conflict(one, other) or models_conflict(one, other):
         return False
-    # Attempts that failed are calls of their own, unless the failure is the other record's too.
-    if not same_counts and bool(one.failure) != bool(other.failure):
+    # Attempts that got no answer are calls of their own, unless the failure is the other record's too.
+    if bool(one.failure) != bool(other.failure) and (counts_differ or not (ours if one.failure else theirs)):
         return False
     if is_alone or counts_differ:
         return is_alone
@@ -113,11 +113,12 @@ def lies_within(inner: Facts, outer: Facts) -> bool:
 class Call:
     """The records of one call, the innermost first; or of a total, which may stand for unseen calls."""
 
-    __slots__ = ("covered_by", "is_total", "lead", "records", "stands_in")
+    __slots__ = ("covered_by", "is_cached", "is_total", "lead", "records", "stands_in")
 
     def __init__(self, facts: Facts) -> None:
         self.records = [facts]
         self.lead = facts  # the innermost record with usage: the one to bill
+        self.is_cached = False  # by a gateway or a framework, so no provider bills it
         self.is_total = False  # of calls that have usage of their own
         self.stands_in = False  # for calls beneath it that have no usage
         self.covered_by: Facts | None = None  # a total that accounts for this call, which has no usage

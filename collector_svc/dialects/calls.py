@@ -67,6 +67,8 @@ _SEARCH_ID = re.compile(rb"""["']([wf]s_\w+)""").findall
 _OTHER_TOOL = re.compile(
     rb"%s(?:(?:code_interpreter|image_generation|shell)_call|open_page|find_in_page)" % _IS
 ).search
+# Google's SDK runs tools itself, and gives only the last round's usage.
+_EARLIER_ROUNDS = re.compile(rb"""function_calling_history["']?[:=] ?\[\s*[^\s\]]""").search
 _QUERIES = re.compile(rb"""earch_?[qQ]ueries["']?[:=] ?\[\s*(["'][^\]]*)""").search
 _FIRST_ID = re.compile(rb"""[^{(]*+[{(]\s*["']?id%s([\w-]{16,80})["']""" % _IS).match
 _ANY_ID = re.compile(
@@ -108,8 +110,11 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
         facts.kind, facts.usage, facts.evidence = OTHER, None, ""
     elif facts.doubt == Doubt.COUNT_MISSING and is_call and not (is_declared or facts.evidence):
         facts.evidence = FOUND  # as a step that measures a prompt before it is sent would be
-    if facts.usage and "response" in layout.locations:
-        _note_extras(span, facts.usage)
+    for each in layout.locations.get("response", ()):
+        if facts.usage:
+            _note_extras(facts, facts.usage, fields.pairs[each.position])
+        if facts.kind in MODEL_KINDS and not facts.call_id:
+            facts.call_id = _response_id_in(fields.pairs[each.position])
     if (upstream := as_name(fields.read("estimated"))) in DOUBTS:
         facts.doubt = upstream
     if is_call and not (facts.finish_reason or layout.has_answer) and "response" in layout.locations:
@@ -246,28 +251,29 @@ def _finish_reason_in(output: str) -> str:
     return finish_reason_of(map("".join, _FINISH_IN_OUTPUT.findall(output)[:MAX_CHOICES]))
 
 
-def _note_extras(span: Span, usage: Usage) -> None:
-    """Reads what a response says outside its usage object: searches, the tier, a cache hit and its id."""
-    facts = span.facts
-    for encoded in (span.fields.pairs[each.position] for each in span.fields.layout.locations["response"]):
-        if b"_call" in encoded:
-            ids = set(_SEARCH_ID(encoded))  # a stream repeats each item
-            for kind in set(kinds := _SEARCH(encoded)):
-                count = sum(each[0] == kind[0] for each in ids) or kinds.count(kind)
-                usage.others = {f"{kind.decode()}_searches": count} | (usage.others or {})
-            facts.doubt = Doubt.UNREAD if _OTHER_TOOL(encoded) else facts.doubt
-        if b"ueries" in encoded and (queries := _QUERIES(encoded)):
-            more = len(re.findall(rb"""["'],\s*["']""", queries[1]))  # which are free before Gemini 3
-            usage.others = {"web_searches": 1 + more * ("gemini-2" not in facts.model)} | (usage.others or {})
-        if b'"batch_req_' in encoded:
-            facts.service_tier = "batch"
-        elif facts.service_tier in DEFAULT_TIERS:
-            facts.service_tier = _unusual_tier(encoded) or facts.service_tier
-        if facts.kind in MODEL_KINDS:
-            facts.cache_hit |= b"usage_metadata" in encoded and bool(_FROM_A_CACHE(encoded))
-            if not facts.call_id:
-                ids = {first[1]} if (first := _FIRST_ID(encoded)) else set(_ANY_ID(encoded))
-                facts.call_id = ids.pop() if len(ids) == 1 else b""  # several are those of a conversation
+def _note_extras(facts: Facts, usage: Usage, encoded: bytes) -> None:
+    """Reads what a response says outside its usage object: tools that it ran, the tier and a cache hit."""
+    if b"_call" in encoded:
+        ids = set(_SEARCH_ID(encoded))  # a stream repeats each item
+        for kind in set(kinds := _SEARCH(encoded)):
+            count = sum(each[0] == kind[0] for each in ids) or kinds.count(kind)
+            usage.others = {f"{kind.decode()}_searches": count} | (usage.others or {})
+        facts.doubt = Doubt.UNREAD if _OTHER_TOOL(encoded) else facts.doubt
+        facts.doubt = Doubt.COUNT_MISSING if _EARLIER_ROUNDS(encoded) else facts.doubt
+    if b"ueries" in encoded and (queries := _QUERIES(encoded)):
+        more = len(re.findall(rb"""["'],\s*["']""", queries[1]))  # which are free before Gemini 3
+        usage.others = {"web_searches": 1 + more * ("gemini-2" not in facts.model)} | (usage.others or {})
+    if b'"batch_req_' in encoded:
+        facts.service_tier = "batch"
+    elif facts.service_tier in DEFAULT_TIERS:
+        facts.service_tier = _unusual_tier(encoded) or facts.service_tier
+    if facts.kind in MODEL_KINDS:
+        facts.cache_hit |= b"usage_metadata" in encoded and bool(_FROM_A_CACHE(encoded))
+
+
+def _response_id_in(encoded: bytes) -> bytes:
+    ids = {first[1]} if (first := _FIRST_ID(encoded)) else set(_ANY_ID(encoded))
+    return ids.pop() if len(ids) == 1 else b""  # several are those of a conversation
 
 
 def _unusual_tier(encoded: bytes) -> str:

@@ -142,6 +142,37 @@ def test_a_gateway_s_cache_hit_is_not_billed(priced):
     assert priced().send(chat({"litellm.cache_hit": True})).totals.cost == 0
 
 
+@pytest.mark.parametrize("is_wrapped", [False, True])
+@pytest.mark.parametrize("passes", ["paid+hit", "paid hit", "hit paid", "hit"])
+def test_a_cache_hit_leaves_the_call_that_it_repeats_billed_in_any_order(priced, is_wrapped, passes):
+    root, same = span(end=30), with_id("chatcmpl-0123456789abcdef")
+    outer = [chat(same, parent=root, start=at, end=at + 1) for at in (0, 10)]
+    # The gateway's clock is ahead, so its records start after the application's have ended.
+    paid, hit = (
+        by_sdk(chat(same | {"litellm.cache_hit": at > 2}, parent=above, start=at, end=at + 0.5))
+        for above, at in zip(outer if is_wrapped else [root, root], (2, 12), strict=True)
+    )
+    records = {"paid": [paid, *outer[:1] * is_wrapped], "hit": [hit, *outer[1:] * is_wrapped]}
+    trace = priced().send(root)
+    for names in passes.split():
+        trace.send(*(each for name in names.split("+") for each in records[name]))
+    assert trace.totals.cost == ONE * ("paid" in passes)
+
+
+def test_the_polls_of_a_response_are_one_call(priced):
+    root, body = span(end=30), {"output.value": '{"id": "resp_0123456789abcdef", "status": "queued"}'}
+    polls = [chat(body, tokens=NO_USAGE, parent=root, start=at, end=at + 1) for at in (0, 5)]
+    totals = priced().send(root, *polls, chat(body, parent=root, start=9, end=10)).totals
+    assert (totals.cost, totals.model_calls, totals.unpriced_calls) == (ONE, 1, 0)
+
+
+def test_an_answer_that_a_framework_rejected_is_the_call_that_the_sdk_saw(priced):
+    root = span(end=30)
+    rejected = chat(parent=root, end=10, error="1 validation error for Person")
+    totals = priced().send(root, rejected, by_sdk(chat(tokens=NO_USAGE, parent=root, start=1, end=9))).totals
+    assert (totals.cost, totals.model_calls, totals.unpriced_calls) == (ONE, 1, 0)
+
+
 def test_a_late_span_prices_a_call_that_had_no_price(priced):
     for outer in (chat(tokens=NO_USAGE), agent(tokens=(1000, 100))):
         trace = priced().send(outer)
