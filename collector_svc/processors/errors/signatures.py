@@ -36,8 +36,12 @@ CATEGORY_KEY, REASON_KEY = "collector.error.category", "collector.error.reason"
 REFUSED = "collector.output.refused"
 
 _TYPE_IN_MESSAGE = re.compile(r"([\w.]{1,200}(?:Error|Exception|Triggered|Exceeded))[:(]")
+_CODE_IN_MESSAGE = re.compile(r"""(?:["']code["']: ?["']|An error occurred \()(\w{1,64})""")
 _BROKE_OFF = re.compile(
-    r"(?i)ReadError|RemoteProtocolError|incomplete|ECONNRESET|connection reset|socket hang up"
+    r"(?i)(Read|RemoteProtocol|Stream)Error|incomplete|ECONNRESET|connection reset|socket hang up"
+).search
+_NAMES_A_REFUSAL = re.compile(
+    r"(?i)\b4\d\d\b|bad_?request|not_?found|invalid_?(request|argument)|ValidationException|unprocessable"
 ).search
 
 
@@ -114,6 +118,8 @@ class Signature(Section):
 class _BuiltInSignature(Signature):
     unless: Patterns = Field(default_factory=list)
     """Patterns that rule the signature out, if the message or one of the types has them."""
+    calls_only: bool = False
+    """It holds only on a model call, since an application may say the same of its own customers."""
 
 
 def _fold(name: str) -> str:
@@ -173,32 +179,28 @@ def _precedence(signature: Signature) -> int:
 
 
 @functools.cache
-def _built_in() -> tuple[_Table, ...]:
-    data = read_packaged(__package__, "signatures.yaml")
-    signatures = sorted(map(_BuiltInSignature.model_validate, data["signatures"]), key=_precedence)
+def _built_in(is_call: bool) -> tuple[_Table, ...]:
+    rows = map(_BuiltInSignature.model_validate, read_packaged(__package__, "signatures.yaml")["signatures"])
+    signatures = sorted((each for each in rows if is_call or not each.calls_only), key=_precedence)
     return tuple(_Table(group) for _, group in itertools.groupby(signatures, _precedence))
 
 
 class Signatures:
     def __init__(self, own: Sequence[Signature]) -> None:
-        self._tables = (_Table(own), *_built_in()) if own else _built_in()
+        self._own = [_Table(own)] if own else []
 
-    def diagnose(self, types: Sequence[str], message: str) -> Diagnosis | None:
-        text = message[:MAX_MESSAGE_LENGTH].encode(errors="replace")
-        return next(filter(None, (table.diagnose(types, text) for table in self._tables)), None)
+    def diagnose(self, types: Sequence[str], message: str, is_call: bool = True) -> Diagnosis | None:
+        text, tables = (
+            message[:MAX_MESSAGE_LENGTH].encode(errors="replace"),
+            (*self._own, *_built_in(is_call)),
+        )
+        return next(filter(None, (table.diagnose(types, text) for table in tables)), None)
 
 
-def diagnose_failure(
-    span: Span, logs: Sequence[Log], signatures: Signatures
-) -> tuple[Diagnosis, bool] | None:
-    """For a span that failed or recorded an exception: why, and whether any message said so."""
-    exceptions = [event.attributes for event in span.events if event.name == "exception"]
-    if not (span.facts.failure or exceptions or as_name(span.fields.read("error_type"))):
-        return None
-    if as_flag(span.fields.read("not_a_failure")):
-        return Diagnosis(NO_ERROR, "repeat"), False
+def _types_and_message(span: Span, logs: Sequence[Log]) -> tuple[list[str], str]:
     # The last exception is the one that ended the span.
-    exceptions = [*exceptions[-1:], *(log.attributes for log in logs[-1:])]
+    raised = [event.attributes for event in span.events if event.name == "exception"]
+    exceptions = [*raised[-1:], *(log.attributes for log in logs[-1:])]
     messages = [
         span.status_message,
         span.fields.read("error_message"),
@@ -207,29 +209,44 @@ def diagnose_failure(
     texts = [text[:MAX_MESSAGE_LENGTH] for text in messages if isinstance(text, str) and text]
     message = "\n".join(dict.fromkeys(texts))
     types = [span.fields.read("error_type"), *(each.get("exception.type") for each in exceptions)]
-    if named := _TYPE_IN_MESSAGE.match(message):
-        types.append(named[1])
-    types += span.fields.read_all("error_code")
+    types += [
+        found[1] for found in (_TYPE_IN_MESSAGE.match(message), _CODE_IN_MESSAGE.search(message)) if found
+    ]
+    return list(filter(None, map(as_name, types + span.fields.read_all("error_code")))), message
+
+
+def diagnose_failure(
+    span: Span, logs: Sequence[Log], signatures: Signatures
+) -> tuple[Diagnosis, bool] | None:
+    """For a span that failed or recorded an exception: why, and whether any message said so."""
+    has_raised = any(event.name == "exception" for event in span.events)
+    if not (span.facts.failure or has_raised or as_name(span.fields.read("error_type"))):
+        return None
+    if as_flag(span.fields.read("not_a_failure")):
+        return Diagnosis(NO_ERROR, "repeat"), False
+    types, message = _types_and_message(span, logs)
     if (not message or REDACTED in message) and (earlier := _earlier_diagnosis(span)):
         return earlier, True
     kind = span.facts.kind
     is_own_code = kind in (OTHER, AGENT) and (span.kind != CLIENT_KIND or "database" in span.fields)
     # A server answers 500 whatever went wrong inside it.
-    names = [name for name in map(as_name, types) if name and not (is_own_code and name == "500")]
+    names = [name for name in types if not (is_own_code and name == "500")]
     vague = APPLICATION if is_own_code else TOOL_FAILED if kind == TOOL else UNEXPLAINED
-    diagnosis = signatures.diagnose(names, message) or vague
+    diagnosis = signatures.diagnose(names, message, kind in MODEL_KINDS) or vague
     return TOOL_FAILED if kind == TOOL and diagnosis == APPLICATION else diagnosis, bool(message)
 
 
 def was_turned_down(span: Span) -> bool:
-    """Such a request is not billed. One that was cancelled or timed out, or whose answer had begun, may be."""
+    """Such a request is not billed. Its error must show that, and nothing may show that an answer had begun."""
     failure = diagnose_failure(span, (), Signatures(()))
     if failure is None or span.facts.first_chunk is not None or span.facts.finish_reason == "length":
         return False
-    if _BROKE_OFF(f"{span.fields.read('error_type')!r} {span.status_message[:500]}"):
+    (category, reason), (types, message) = failure[0], _types_and_message(span, ())
+    words = " ".join([*types, message[:200]])
+    if category in (NO_ERROR, FORMAT_ERROR) or reason in ("truncated", "timeout"):
         return False
-    category, reason = failure[0]
-    return category not in (NO_ERROR, FORMAT_ERROR) and reason not in ("truncated", "timeout")
+    is_refusal = reason not in ("other", "content_filter") or _NAMES_A_REFUSAL(words)
+    return bool(is_refusal) and "200" not in types and not _BROKE_OFF(words)
 
 
 def is_routine(span: Span, diagnosis: Diagnosis) -> bool:

@@ -1,7 +1,8 @@
 # What an error's type, code or message says about it. Users add their own under `errors.signatures`.
 # A type matches whole, or by its last dotted part, ignoring case, `_` and `-`; `*` stands for any text.
 # A message is an RE2 pattern, searched for without regard to case.
-# Here only, `unless` has patterns that rule a signature out, if the message or a type has one.
+# Here only, `unless` has patterns that rule a signature out, if the message or a type has one, and
+# `calls_only` keeps it to model calls.
 signatures:
   # Frameworks raise these to pause or to steer.
   - category: none
@@ -54,11 +55,12 @@ signatures:
     reason: schema
     types: ["pydantic*ValidationError", "jsonschema*ValidationError", ZodError, AI_TypeValidationError,
             AI_InvalidToolArgumentsError, AI_InvalidToolInputError, "StructuredOutput*Error",
-            "StructuredOutput*Exception", tool_use_failed]
+            "StructuredOutput*Exception"]
     messages: ['\d+ validation errors? for \w', 'exceeded maximum (output )?retries \(\d+\) for (output|result) validation',
                'did not match (the )?(expected )?schema']
   - category: format_error
     reason: tool_arguments
+    types: [tool_use_failed]
     messages: ['tool_use_failed', 'failed to call a function', 'tool call validation failed', 'malformed[ _](function|tool)[ _]call']
 
   - category: cost_error
@@ -84,12 +86,17 @@ signatures:
     reason: quota
     types: [insufficient_quota, billing_hard_limit_reached, billing_error, insufficient_credits, billing_not_active,
             credit_limit, "PaymentRequired*", "402"]
-    messages: ['insufficient[ _](quota|credits|balance)', 'credit balance is too low', 'billing hard limit',
+    messages: ['insufficient[ _]quota', 'credit balance is too low', 'billing hard limit',
                'reached your specified (workspace )?api usage limits', 'requires more credits', 'more credits are required',
-               'used all available credits', '(reach|exceed|block).{0,60}spend(ing)?[ _-](cap|limit)',
-               'spend(ing)? (cap|limit).{0,30}(reached|exceeded)', 'run out of credits', 'key limit exceeded',
+               'used all available credits', 'key limit exceeded',
                'exceeded your monthly included credits', 'limited to \d+ api calls / month', 'quota_?id\W+\w*PerDay',
                '(^|code\W{1,3}|status\W{1,3}|http )402\b']
+  # A bank or a shop says these of its own customers too.
+  - category: cost_error
+    reason: quota
+    calls_only: true
+    messages: ['insufficient[ _](credits|balance)', '(reach|exceed|block).{0,60}spend(ing)?[ _-](cap|limit)',
+               'spend(ing)? (cap|limit).{0,30}(reached|exceeded)', 'run out of credits']
   # OpenAI means that the money has run out. Gemini says the same of a limit for the minute.
   - category: cost_error
     reason: quota
@@ -97,7 +104,7 @@ signatures:
     unless: ['resource[ _]?exhausted', 'google', 'gemini', 'retry in \d']
   - category: cost_error
     reason: budget
-    types: ["*BudgetExceeded*", UsageLimitExceeded]
+    types: ["*BudgetExceeded*", UsageLimitExceeded, "*CallLimitExceeded*"]
     messages: ['budget (has been |was )?exceeded', 'exceeded ?budget']
 
   - category: safety_error
@@ -107,7 +114,8 @@ signatures:
                'detected (a )?(possible |potential )?(prompt[ _]injection|jailbreak)']
   - category: safety_error
     reason: guardrail
-    types: ["*Guardrail*Triggered*", "*Guardrail*Violation*", "*GuardrailIntervened*", GuardrailRaisedException]
+    types: ["*Guardrail*Triggered*", "*Guardrail*Violation*", "*GuardrailIntervened*", GuardrailRaisedException,
+            PIIDetectionError]
     messages: ['guardrail.{0,60}(triggered|intervened|tripwire)', '(blocked by|violated) (a |the )?guardrail']
   - category: safety_error
     reason: content_filter
@@ -147,6 +155,6 @@ signatures:
   - category: provider_error
     reason: server
     types: ["*InternalServer*", "*ServerError", "*ServiceUnavailable*", "*Overloaded*", "BadGateway*", Unavailable, Internal,
-            ModelNotReadyException, ModelErrorException, "5??"]
+            ModelNotReadyException, "Model*ErrorException", "5??"]
     messages: ['overloaded', 'server (had an )?error', 'service unavailable', 'bad gateway', 'server busy, please',
                '(^|code\W{1,3}|status\W{1,3}|http )5\d\d\b']

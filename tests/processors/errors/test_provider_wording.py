@@ -3,6 +3,7 @@ import pytest
 from collector_svc.processors.errors.signatures import Signature, Signatures
 from tests.support.offline import processed
 from tests.support.spans import chat, span
+from tests.support.trace import tool
 
 PLAN = "You exceeded your current quota, please check your plan and billing details."
 
@@ -142,3 +143,21 @@ def test_a_cancelled_call_fails_its_run_only_if_a_timeout_cancelled_it(outer, re
     left = processed(root, call)
     assert "collector.error.category" not in left.of(call)
     assert left.of(root).get("collector.error.reason") == reason
+
+
+@pytest.mark.parametrize(
+    ("make", "message", "reason"),
+    [
+        (chat, "Insufficient Balance", "quota"),
+        (span, "ValueError: Account 4821 has insufficient balance", "application"),
+        (lambda error: tool("pay", error=error), "The card has reached its spending limit", "tool"),
+        (span, "APIStatusError: Error code: 402 - Insufficient Balance", "quota"),
+        (chat, "Error code: 400 - {'error': {'message': 'No.', 'code': 'json_validate_failed'}}", "parse"),
+        (chat, "An error occurred (modelStreamErrorException) when calling ConverseStream", "server"),
+        (span, "ToolCallLimitExceededError: 3 of 2 calls", "budget"),
+        (span, "PIIDetectionError: Detected 1 instance(s) of email", "guardrail"),
+    ],
+)
+def test_a_quoted_code_counts_anywhere_and_everyday_words_only_on_a_call(make, message, reason):
+    failed = make(error=message)
+    assert processed(failed).of(failed)["collector.error.reason"] == reason
