@@ -53,7 +53,8 @@ def settle(counts: Counts, known: Conventions, implied: Conventions, model: str)
     tokens_in, tokens_out, total = counts.get("input"), counts.get("output"), counts.pop("total", 0)
     if INVALID in (tokens_in, tokens_out):
         return None, ""
-    is_partial = (tokens_in is None) != (tokens_out is None) and total <= 0 and "embed" not in model
+    has_tokens = tokens_in is not None or tokens_out is not None or any(map(counts.get, _OF_TEXT))
+    is_partial = None in (tokens_in, tokens_out) and has_tokens and total <= 0 and "embed" not in model
     if tokens_in is None:
         tokens_in = max(total - (tokens_out or 0), 0) if tokens_out is not None or "embed" in model else 0
     elif tokens_out is None:
@@ -104,11 +105,12 @@ def _make_whole(counts: Counts, total: float, known: Conventions, implied: Conve
     if beyond in (0, cache, reasoning, cache + reasoning):
         # A library that counts the cache apart may leave it out of its total too.
         cache_unsure = cache_apart and known.input_includes_cache is not None and beyond in (0, reasoning)
-        cache_apart = beyond == cache or beyond not in (0, reasoning)
+        cache_apart = cache_unsure or beyond == cache or beyond not in (0, reasoning)
         reasoning_apart, reasoning_unsure = beyond not in (0, cache), False
     elif beyond > 0 and not reasoning and _THINKS_APART(model):
         counts["reasoning"] = reasoning = beyond - (cache if cache_apart and beyond > cache else 0)
         reasoning_apart, reasoning_unsure = True, False
+        doubt = Doubt.REASONING_UNCLEAR  # it may as well be the input of a built-in tool
     elif beyond > 1 and counts["input"]:
         doubt = (
             Doubt.CACHE_UNCLEAR if cache else Doubt.CACHE_MISSING

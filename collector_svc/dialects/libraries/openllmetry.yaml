@@ -25,6 +25,9 @@ fields:
   request: traceloop.entity.input
   input: traceloop.entity.input
   output_schema: llm.request.structured_output_schema
+usage:
+  only_for: {scope: opentelemetry.instrumentation.bedrock}
+  input_includes_cache: false
 first_chunk_events: llm.content.completion.chunk
 bag_prefixes: traceloop.association.properties.
 tags:

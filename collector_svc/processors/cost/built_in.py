@@ -73,6 +73,7 @@ _OWN_SERVERS = frozenset(
 _OLLAMA_PORT = "11434"
 _ADDRESS = re.compile(r"(?:\w+://)?(?:[^/@]*@)?(\[[^\]]*\]|[^/:]*)(?::(\d+))?(/.*)?")
 _PRIVATE_NAME = re.compile(r"[^.]*|.*\.(local|localhost|internal|svc|lan)")
+_BEDROCK_REGION = re.compile(r"[a-z-]+\.[a-z]+\.")
 _BEDROCK_WRAPPING = re.compile(r"^([a-z-]+\.)?[a-z0-9]+\.|-v\d+(:\w+)*$")
 
 
@@ -80,7 +81,7 @@ class Offer(NamedTuple):
     provider: str  # who served the call, by its standard name
     model: Any = None  # the list's entry, if it has one
     is_sellers_own: bool = False  # and not one that the seller's list borrows from the maker's
-    is_a_guess: bool = False  # nothing says that the model's maker served it
+    doubt: str = ""  # why another entry may be the right one
 
 
 def read_price_list(path: Path) -> bytes:
@@ -137,7 +138,7 @@ class BuiltInPrices:
         starts = sorted({0, *(step.start for rate in rates.values() for step in getattr(rate, "tiers", ()))})
         tiers = tuple(make_rates(start, _in_our_units(rates, start)) for start in starts)
         doubts = {
-            Doubt.PROVIDER_UNKNOWN: offer.is_a_guess,
+            offer.doubt: offer.doubt,
             Doubt.TIER_UNPRICED: tier not in DEFAULT_TIERS and prices == standard,
             # A newer list may have a unit that is not counted here.
             Doubt.FEE_UNPRICED: len(rates) < len(given)
@@ -197,7 +198,8 @@ class Sellers:
         if is_closed or not (host or sellers):
             offer = next(filter(None, (self._find(maker, name) for maker in self._makers(name, claim))), None)
             if offer:
-                return offer._replace(provider=provider or offer.provider, is_a_guess=not is_closed)
+                doubt = offer.doubt if is_closed else Doubt.PROVIDER_UNKNOWN
+                return offer._replace(provider=provider or offer.provider, doubt=doubt)
         return Offer(SELF_HOSTED if name and not (is_closed or sellers) and _is_private(host) else provider)
 
     def _at(self, url: str) -> Any:
@@ -218,11 +220,18 @@ class Sellers:
         yield claim
 
     def _find(self, provider: str, name: str) -> Offer | None:
-        seller = self.named(provider)
-        if seller:
-            for spelling in _spellings(name):
-                if model := seller.find_model(spelling, all_providers=self._all):
-                    return Offer(provider, model, any(model is each for each in seller.models))
+        if not (seller := self.named(provider)):
+            return None
+        spellings, bare = _spellings(name), name.rpartition("/")[2]
+        if seller.id == "aws":  # some libraries cut the region or the maker from an id
+            makers = dict.fromkeys(each.id.removeprefix("regional.").split(".")[0] for each in seller.models)
+            spellings += [f"{region}{maker}.{bare}" for region in ("", "us.") for maker in makers]
+        for spelling in spellings:
+            if model := seller.find_model(spelling, all_providers=self._all):
+                is_unclear = model.id.startswith("regional.") and not _BEDROCK_REGION.match(bare)
+                is_unclear = is_unclear and seller.find_model(model.id.replace("regional", "global", 1))
+                is_own = any(model is each for each in seller.models)
+                return Offer(provider, model, is_own, Doubt.REGION_UNPRICED if is_unclear else "")
         return None
 
 

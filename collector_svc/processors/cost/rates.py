@@ -17,6 +17,7 @@ class Rates(Frozen):
     extra: dict[str, float]
     borrowed: frozenset[str]  # the units that have the rate of another
     lacking: frozenset[str]  # those that are not tokens, and have no rate
+    dearer_output: frozenset[str]  # the media whose output costs more than text
 
 
 def make_rates(above: int, given: dict[str, float]) -> Rates:
@@ -30,7 +31,8 @@ def make_rates(above: int, given: dict[str, float]) -> Rates:
     tokens = {name for name, unit in UNITS.items() if unit.is_tokens}
     borrowed = (extra.keys() & tokens) - given.keys() - _AT_THE_USUAL_RATE
     lacking = UNITS.keys() - tokens - extra.keys() if extra else ()
-    return Rates(above, extra, frozenset(borrowed), frozenset(lacking))
+    dearer = (name for name in ("output_audio", "output_image", "output_video") if extra.get(name))
+    return Rates(above, extra, frozenset(borrowed), frozenset(lacking), frozenset(dearer))
 
 
 class Price(Frozen):
@@ -69,6 +71,8 @@ class Price(Frozen):
             return Doubt.TIER_UNPRICED
         if not rates.lacking.isdisjoint(counts):
             return Doubt.FEE_UNPRICED
+        if rates.dearer_output and "output" in counts and rates.dearer_output.isdisjoint(counts):
+            return Doubt.COUNT_MISSING
         return "" if self.own or rates.borrowed.isdisjoint(counts) else Doubt.RATE_ASSUMED
 
     def _sum(self, counts: dict[str, float], one_call: bool) -> float:

@@ -5,9 +5,10 @@ import yaml
 
 from tests.support.offline import Processed, processed
 from tests.support.spans import chat, request, span
+from tests.support.trace import tool
 
 CLAUDE = "claude-sonnet-4-5"
-CACHE = "gen_ai.usage.cache_read_input_tokens"
+CACHE, ANSWER = "gen_ai.usage.cache_read_input_tokens", "output.value"
 
 
 @pytest.fixture
@@ -31,6 +32,12 @@ def own(tmp_path):
         ("gpt-4o", {CACHE: 2000}, None),
         ("gemini-2.5-flash", {"gen_ai.usage.reasoning_tokens": 50}, "reasoning_unclear"),
         ("o4-mini", {"gen_ai.usage.reasoning_tokens": 50, CACHE: 0}, None),
+        ("gemini-2.5-flash", {"gen_ai.usage.total_tokens": 9000}, "reasoning_unclear"),
+        ("gemini-2.5-flash", {CACHE: 0, ANSWER: '{"automatic_function_calling_history": []}'}, None),
+        ("gemini-2.5-flash", {ANSWER: '{"automatic_function_calling_history": [{}]}'}, "count_missing"),
+        ("gemini-2.5-flash-image", {CACHE: 0}, "count_missing"),
+        ("gpt-audio", {CACHE: 0}, "count_missing"),
+        ("gpt-audio", {CACHE: 0, "gen_ai.usage.audio.output_tokens": 80}, None),
         ("o4-mini", {}, "cache_missing"),
         ("gpt-4", {}, None),  # it has no price for the cache
         ("gpt-4o", {CACHE: 0, "gen_ai.usage.advisor_tokens": 70}, "unread_count"),
@@ -58,11 +65,28 @@ def test_a_guess_is_marked_only_if_it_would_change_the_cost(model, given, reason
     )
 
 
-def test_a_total_beats_a_librarys_habit_and_the_conflict_is_marked():
-    call = chat({CACHE: 2000, "gen_ai.usage.total_tokens": 5100}, model=CLAUDE, tokens=(5000, 100))
-    left = Processed([request(call, scope="openlit.instrumentation.anthropic")]).of(call)
-    assert left["gen_ai.usage.cost"] == pytest.approx((3000 * 3 + 2000 * 0.3 + 100 * 15) / 1e6)
-    assert left["collector.cost.estimated"] == "cache_unclear"
+@pytest.mark.parametrize(
+    "scope", ["openlit.instrumentation.anthropic", "opentelemetry.instrumentation.bedrock"]
+)
+@pytest.mark.parametrize(("total", "mark"), [(5100, "cache_unclear"), (7100, None)])
+def test_a_total_that_a_library_may_have_added_up_does_not_undo_its_habit(scope, total, mark):
+    given = {"gen_ai.usage.cache_read.input_tokens": 2000, "gen_ai.usage.total_tokens": total}
+    call = chat(given, model=CLAUDE, tokens=(5000, 100))
+    left = Processed([request(call, scope=scope)]).of(call)
+    assert left["gen_ai.usage.cost"] == pytest.approx((5000 * 3 + 2000 * 0.3 + 100 * 15) / 1e6)
+    assert left.get("collector.cost.estimated") == mark
+
+
+@pytest.mark.parametrize("count", [CACHE, "gen_ai.usage.reasoning_tokens"])
+def test_a_part_with_neither_whole_is_marked(count):
+    call = span({"gen_ai.operation.name": "chat", "gen_ai.request.model": CLAUDE, count: 5000})
+    assert processed(call).of(call)["collector.cost.estimated"] == "count_missing"
+
+
+@pytest.mark.parametrize(("ending", "mark"), [("stop", "count_missing"), ("tool_calls", None)])
+def test_a_call_that_ran_a_tool_and_went_on_may_lack_its_earlier_rounds(ending, mark):
+    call = chat({"gen_ai.response.finish_reasons": [ending]})
+    assert processed(call, tool("lookup", parent=call)).of(call).get("collector.cost.estimated") == mark
 
 
 @pytest.mark.parametrize(("tokens_in", "reason"), [(5000, "cache_missing"), (500, None)])
@@ -143,9 +167,21 @@ def test_a_fee_with_no_price_is_marked_and_usage_in_other_units_is_unpriced(own)
 
 
 @pytest.mark.parametrize(
-    ("error", "is_marked"),
-    [("RateLimitError", False), ("CancelledError", True), ("LengthFinishReasonError", True)],
+    ("kind", "message", "is_free"),
+    [
+        ("RateLimitError", "", True),
+        ("APIConnectionError", "Connection refused", True),
+        ("NotFoundError", "The model does not exist", True),
+        ("APIError", "Error code: 400 - the prompt met our content filter", True),
+        ("CancelledError", "", False),
+        ("LengthFinishReasonError", "", False),
+        ("ContentFilterFinishReasonError", "", False),
+        ("EventStreamError", "An error occurred (throttlingException)", False),
+        ("SomethingNew", "It went wrong", False),
+    ],
 )
-def test_a_failed_call_with_no_usage_is_unpriced_if_the_provider_will_bill_it(error, is_marked):
-    call = span({"kind": "model.invoke", "model": "gpt-4o", "error.type": error}, error=error)
-    assert ("collector.cost.unpriced" in processed(call).of(call)) is is_marked
+def test_a_failed_call_with_no_usage_is_free_only_if_it_was_turned_down(kind, message, is_free):
+    call = span({"kind": "model.invoke", "model": "gpt-4o", "error.type": kind}, error=message)
+    first = processed(call)
+    for result in (first, Processed(first.sent_on)):
+        assert ("collector.cost.unpriced" not in result.of(call)) is is_free

@@ -71,3 +71,22 @@ def test_a_price_file_can_name_who_served_or_whom_the_library_names(tmp_path):
     cost = {"prices": str(tmp_path / "prices.yaml")}
     assert priced("openai", "llama", "localhost", cost=cost)[0]["gen_ai.usage.cost"] == 0.002
     assert priced("openai", "llama", "api.groq.com", cost=cost)[0]["gen_ai.usage.cost"] == 0.001
+
+
+SONNET = "claude-sonnet-4-5-20250929-v1:0"
+
+
+@pytest.mark.parametrize(
+    ("cut", "whole", "mark"),
+    [
+        ("nova-pro-v1:0", "us.amazon.nova-pro-v1:0", None),
+        ("llama3-3-70b-instruct-v1:0", "us.meta.llama3-3-70b-instruct-v1:0", None),
+        ("nova-2-lite-v1:0", "us.amazon.nova-2-lite-v1:0", "region_unpriced"),
+        (SONNET, f"eu.anthropic.{SONNET}", "region_unpriced"),
+        (f"anthropic.{SONNET}", f"us.anthropic.{SONNET}", "region_unpriced"),
+    ],
+)
+def test_a_bedrock_id_that_was_cut_is_priced_and_marked_if_its_region_matters(cut, whole, mark):
+    left, expected = (priced("aws.bedrock", each)[0] for each in (cut, whole))
+    assert left["gen_ai.usage.cost"] == expected["gen_ai.usage.cost"] > 0
+    assert (left.get("collector.cost.estimated"), expected.get("collector.cost.estimated")) == (mark, None)
