@@ -158,6 +158,8 @@ class Storage(Protocol):
     def verify(self) -> None:
         """Sets aside whatever is damaged, even if reading it would raise no error."""
 
+    def erased_among(self, trace_ids: Collection[str]) -> set[str]: ...
+
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None: ...
 
     def erase(

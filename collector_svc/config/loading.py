@@ -285,6 +285,6 @@ def _attach(config: Config, file: YamlFile) -> None:
         archive.attach(config.redactions[archive.redaction], config.dialect, config.group_by)
     for name, judge in config.judges.items():
         try:
-            judge.attach(config.schema(judge.redaction), config.cost)
+            judge.attach(config.schema(judge.redaction), config.cost, list(config.archives.values()))
         except ValueError as error:
             file.note(("exporters", name), str(error))

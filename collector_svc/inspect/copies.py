@@ -67,8 +67,8 @@ class Copies:
         if letters:
             command = f"collector-svc dead-letters delete {' '.join(letters)}{option}"
             yield Place("dead_letters", ", ".join(letters), "holds their data, maybe beside others'", command)
-        # An archive turns an erased person's data away.
-        for exporter in sorted(waiting.keys() - self._config.archives.keys()):
+        # Archives and judges turn an erased person's data away.
+        for exporter in sorted(waiting.keys() - self._config.archives.keys() - self._config.judges.keys()):
             holds = f"batches that hold their data and are yet to be sent: {waiting[exporter]:,}"
             yield Place(
                 "outbox", exporter, holds, "Delete the traces from that backend once they have arrived"

@@ -144,6 +144,31 @@ def test_a_judge_that_is_down_holds_up_nothing(judged, json_api, backend):
     service.wait_for_metric("collector_answers_dropped_total", 1, exporter="judge", reason="outbox_full")
 
 
+def test_a_waiting_answer_is_not_sent_once_its_person_is_erased(judged, json_api, store):
+    json_api.answer = lambda call: (500, {})
+    service = judged(exporters={"archive": store()}, concurrency=1)
+    send(
+        service, *(run({"user.id": user}, question=f"Question {n}?") for n, user in enumerate(("u-1", "u-2")))
+    )
+    service.wait_for_metric("collector_run_summaries_exported_total", 2, exporter="archive")
+    assert "outbox judge" not in Commands(service.config_path).ok("subject", "erase", "u-1")
+    time.sleep(1)
+    before, json_api.answer = len(json_api.calls), lambda call: grade(1)
+    service.wait_for_metric(RESULTS, 1, outcome="erased")
+    service.wait_for_metric(RESULTS, 1, outcome="scored")
+    assert {data_in(call)["question"] for call in json_api.calls[before:]} == {"Question 1?"}
+
+
+def test_answers_wait_while_the_record_of_erasures_is_out_of_reach(judged, json_api, postgres):
+    url = postgres.new_url()
+    service = judged(exporters={"archive": {"database": url.replace("/postgres?", "/absent?")}})
+    send(service, run())
+    wait_until(lambda: "no way to tell who was erased" in service.log, "the judge to be held")
+    assert not json_api.calls
+    assert service.reload({"exporters": {"archive": {"database": url}}})
+    service.wait_for_metric(RESULTS, 1, outcome="scored")
+
+
 def test_it_waits_as_long_as_it_is_told_and_asks_nothing_twice(judged, json_api, backend):
     times = []
 

@@ -59,6 +59,10 @@ class ParquetStorage:
                 name: files.catalog.db.execute(f"SELECT * FROM {name}").fetchall() for name in ERASURE_TABLES
             }
 
+    def erased_among(self, trace_ids: Collection[str]) -> set[str]:
+        with repairing(self.options) as files:
+            return FileErasures(files).erased_among(trace_ids)
+
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None:
         self.migrate()
         sealer = Sealer(self.options.keys)

@@ -11,6 +11,7 @@ import msgspec
 from collector_svc.archive.engine import connect, connect_spilling
 from collector_svc.archive.interface import Erased, Options
 from collector_svc.archive.postgres.database import NOW, Connection, Database
+from collector_svc.archive.postgres.erasure import DatabaseErasures
 from collector_svc.archive.postgres.session import PostgresSession
 from collector_svc.archive.postgres.writer import PostgresWriter, scratch_directory
 from collector_svc.archive.rows import ReadyRow, Sealer, ready
@@ -54,6 +55,10 @@ class PostgresStorage:
 
     def verify(self) -> None:
         """PostgreSQL looks after its own files."""
+
+    def erased_among(self, trace_ids: Collection[str]) -> set[str]:
+        with self._reading() as db:
+            return DatabaseErasures(self.options, db).erased_among(trace_ids)
 
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None:
         sealer = Sealer(self.options.keys)

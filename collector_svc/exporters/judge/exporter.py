@@ -5,7 +5,7 @@ import hashlib
 import itertools
 import logging
 import time
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 
@@ -31,8 +31,12 @@ from collector_svc.otlp.tenants import run_id
 from collector_svc.otlp.values import Value
 from collector_svc.record.batches import Redacted
 from collector_svc.record.quality import Answer, decode_answers
+from collector_svc.settings.errors import UserError
 from collector_svc.store.committer import Committer
 from collector_svc.store.store import Store
+
+if TYPE_CHECKING:
+    from collector_svc.archive.interface import Storage
 
 logger = logging.getLogger(__name__)
 
@@ -43,16 +47,18 @@ _WARNINGS = {
     "invalid_reply": "a reply was not the JSON that was asked for, and gave no score; check model and max_tokens",
     "refused": "the API refused a request as invalid, which gave no score; check model and its context size",
 }
-_WARNING_SECONDS = 3600
+_WARNING_SECONDS, _ERASURES_SECONDS = 3600, 1
 _LEAST_BYTES_A_TOKEN = 2
 
 
 class JudgeExporter(Exporter):
-    def __init__(self, settings: JudgeSettings) -> None:
+    def __init__(self, settings: JudgeSettings, archives: list["Storage"]) -> None:
         self._settings, self._api = settings, settings.client()
         self._prices = settings.price_book() if settings.daily_budget else None
         self.batch_bytes = 16 * 1024 * settings.concurrency
-        self._next_request = 0.0
+        self._archives, self._looking = archives, asyncio.Lock()
+        self._erased: dict[str, bool] = {}  # for each run of the batch
+        self._next_request = self._next_look = 0.0
         self._next_warnings: dict[str, float] = {}
 
     def connect(self, name: str, store: Store, committer: Committer) -> None:
@@ -65,6 +71,8 @@ class JudgeExporter(Exporter):
         judged, failures = await self._book.judged(), list[SendFailure]()
         pairs = itertools.product(decode_answers(batch.data), self._settings.evaluations)
         questions = {_key_of(*pair): pair for pair in pairs}
+        runs = (run_id(answer.trace_id, answer.tenant) for answer, _ in questions.values())
+        self._erased, self._next_look = dict.fromkeys(runs, False), 0
         waiting = ((key, *question) for key, question in questions.items() if key not in judged)
 
         async def ask_in_turn() -> None:
@@ -102,6 +110,9 @@ class JudgeExporter(Exporter):
             return "over_budget"
         await self._wait_for_turn()
         try:
+            if await self._is_erased(answer):
+                await book.settle(day, -reserved, key)
+                return "erased"
             reply = await self._api.ask(request, OPTIONAL)
         except ChatFailure as failure:
             is_final = failure.status in (200, 400, 413, 422)
@@ -122,6 +133,19 @@ class JudgeExporter(Exporter):
             records.append(scores.log_record(scores.pairs_of(result | {scores.BY_JUDGE: True}), *ids))  # type: ignore[arg-type]
         await book.settle(day, self._cost(usage or most) - reserved, key, records, answer.tenant)
         return _SCORED if grade else "invalid_reply"
+
+    async def _is_erased(self, answer: Answer) -> bool:
+        """Nothing can be taken back from a model's provider, so an answer waits while this is not known."""
+        async with self._looking:
+            if (now := time.monotonic()) >= self._next_look:
+                try:
+                    for archive in self._archives:
+                        found = await asyncio.to_thread(archive.erased_among, list(self._erased))
+                        self._erased |= dict.fromkeys(found, True)
+                except UserError as error:
+                    raise ChatFailure(f"no way to tell who was erased ({error})") from None
+                self._next_look = now + _ERASURES_SECONDS
+        return self._erased[run_id(answer.trace_id, answer.tenant)]
 
     async def _wait_for_turn(self) -> None:
         while (wait := self._next_request - time.monotonic()) > 0:

@@ -7,6 +7,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, model_validator
 
+from collector_svc.exporters.archive import ArchiveSettings
 from collector_svc.exporters.judge.grading import BUILT_IN
 from collector_svc.exporters.otlp import HeaderName, HeaderValue, ProxyUrl, address_of
 from collector_svc.exporters.protocol import Exporter, ExporterSettings
@@ -85,6 +86,7 @@ class JudgeSettings(ExporterSettings):
     """A judge never holds up other telemetry."""
 
     _costs: CostSettings = PrivateAttr(default_factory=CostSettings)
+    _archives: list[ArchiveSettings] = PrivateAttr(default_factory=list)
 
     @model_validator(mode="after")
     def _fits_a_judge(self) -> Self:
@@ -98,9 +100,9 @@ class JudgeSettings(ExporterSettings):
         self._tls()
         return self
 
-    def attach(self, schema: Schema, costs: CostSettings | None) -> None:
-        """The parts of the config that say what it may read and what it costs. Raises ValueError."""
-        self._costs = costs or self._costs
+    def attach(self, schema: Schema, costs: CostSettings | None, archives: list[ArchiveSettings]) -> None:
+        """The parts of the config that say what it may read, what it costs and who was erased. Raises ValueError."""
+        self._costs, self._archives = costs or self._costs, archives
         if not schema.shows_content:
             raise ValueError(
                 f"a judge must read questions and answers, but the policy {self.redaction} hides them. Add "
@@ -150,7 +152,7 @@ class JudgeSettings(ExporterSettings):
     def open(self, keys: Keys) -> Exporter:
         from collector_svc.exporters.judge.exporter import JudgeExporter
 
-        return JudgeExporter(self)
+        return JudgeExporter(self, [each.storage(keys) for each in self._archives])
 
     def _tls(self) -> ClientTls:
         return ClientTls.model_validate({"ca_file": str(self.ca_file)} if self.ca_file else {})

@@ -50,7 +50,7 @@ FAULT_COUNTERS = {
         "outcome",
         "The judge gave no score",
         "The log says more. For over_budget, lower its probability or raise its daily_budget.",
-        ("scored", "no_evidence", "no_answer"),
+        ("scored", "no_evidence", "no_answer", "erased"),
     ),
     "collector_worker_restarts_total": FaultCounter(
         "", "A worker was replaced", "See the log, and check that the service has its limits.memory."
