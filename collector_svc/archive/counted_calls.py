@@ -27,17 +27,14 @@ _LEFT_OUT = """
     SELECT hash(trace_id, span_id) AS id, min(number) AS left_out_by
     FROM (SELECT trace_id, hash(sender, part) AS name, unnest(left_out) AS span_id FROM used)
     JOIN numbered USING (trace_id, name) GROUP BY 1"""
-_WEAK_ID, _ROUTE_AND_DATE = (
-    quoted(pattern).replace("{", "{{").replace("}", "}}")
-    for pattern in (WEAK_RESPONSE_ID, ROUTE_AND_DATE.pattern)
-)
 # A record may be in several parts, as when a file is imported again. It belongs to the earliest that could bill it,
 # which has already compared it with its other records. Of the copies that read it alike, the first has its price.
 _READING = "hash(call.is_call, call.input_tokens, call.output_tokens, call.cost IS NULL)"
 _RECORDS = f"""
     SELECT id, {_PASS} AS pass, hash(trace_id, call.service) AS service, call.is_call, call.duration_ms,
         owner[3] AS part, {CALL_DIGEST} AS digest,
-        regexp_replace(lower(coalesce(call.request_model, call.model)), {_ROUTE_AND_DATE}, '', 'g') AS model,
+        regexp_replace(lower(coalesce(call.request_model, call.model)), {quoted(ROUTE_AND_DATE.pattern)}, '', 'g')
+            AS model,
         coalesce(call.units['cache_read_tokens'], 0) + coalesce(call.units['cache_write_tokens'], 0) AS cached,
         call.input_tokens AS input, call.output_tokens AS output, call.cost, is_priced,
         call.cost_source IS NOT DISTINCT FROM 'reported' AS is_reported,
@@ -48,7 +45,7 @@ _RECORDS = f"""
         coalesce(call.operation = 'embeddings' OR call.model LIKE '%embed%', false) AS is_embedding,
         coalesce(call.operation = '{EVALUATE}', false) AS evaluates,
         CASE WHEN call.response_id IS NOT NULL THEN hash(trace_id, call.response_id) END AS response,
-        regexp_full_match(call.response_id, {_WEAK_ID}) AS is_weak,
+        regexp_full_match(call.response_id, {quoted(WEAK_RESPONSE_ID)}) AS is_weak,
         CASE WHEN call.entered_from IS NOT NULL THEN hash(trace_id, call.entered_from) END AS link
     FROM (
         SELECT *, min((second_hand IS TRUE, call.unpriced IS NOT NULL, number, NOT is_priced, {_READING}))
@@ -125,12 +122,12 @@ _BY_RESPONSE = f"""
 # A library gives all its responses an id or none. So like records with and without one are two libraries' records of
 # the same calls, and pair off one to one. Those with an id count, unless only the others' cost is no estimate.
 _LIKE = "service, model, is_embedding, evaluates, is_priced, input, output"
-_COUNTED = f"""
+# A digest of each record that counts, in its pass. It follows the other tables of a WITH.
+COUNTED_RECORDS = f"""numbered AS MATERIALIZED ({_NUMBERED}), records AS MATERIALIZED ({_RECORDS})
     SELECT hash(id, pass) FROM (
         SELECT *, (response IS NULL) = (min((is_estimated, response IS NULL)) OVER (PARTITION BY {_LIKE}))[2] AS leads
         FROM ({_BY_RESPONSE}))
     QUALIFY leads OR output IS NULL
         OR row_number() OVER (PARTITION BY {_LIKE}, leads ORDER BY cost DESC, duration_ms, part, digest)
             > count_if(leads) OVER (PARTITION BY {_LIKE}) - count_if(leads) OVER (PARTITION BY {_LIKE}, part)"""
-COUNTED_CALLS = f"SELECT trace_id, call FROM {_UNNESTED} WHERE hash({CALL_ID}, {_PASS}) IN ({_COUNTED})"
-RECORD_TABLES = f"numbered AS MATERIALIZED ({_NUMBERED}), records AS MATERIALIZED ({_RECORDS})"
+COUNTED_CALLS = f"SELECT trace_id, call FROM {_UNNESTED} WHERE hash({CALL_ID}, {_PASS}) IN (FROM counted)"

@@ -3,7 +3,7 @@
 from collector_svc.archive.counted_calls import CALL_DIGEST
 from collector_svc.archive.engine import Duck
 from collector_svc.archive.interface import KEPT_IN_TOTALS, UNITS, Options, json_member, listed, quoted
-from collector_svc.archive.merging import REPEATS, each
+from collector_svc.archive.merging import REPEATS, Merged, each
 from collector_svc.archive.tables import TOTALS
 from collector_svc.archive.views import IN_TOTALS, UNTOTALLED
 from collector_svc.record.pseudonyms import PSEUDONYM
@@ -31,7 +31,10 @@ class Totals:
     def add(self, passes: str, earlier_totals: str) -> None:
         """`passes` are all the summaries of some runs."""
         self._duck.execute(f"CREATE OR REPLACE TEMP TABLE expiring AS FROM {passes}")
-        stored = {"runs": "expiring", "spend": earlier_totals, "to_merge": "true", "repeats": REPEATS}
+        stored = Merged(self._duck, "expiring").sources(UNTOTALLED) | {
+            "spend": earlier_totals,
+            "repeats": REPEATS,
+        }
         sums = f"""
             SELECT {SUMS}, min(input_tokens) AS shortest_input, max(input_tokens) AS longest_input,
                 flatten(list(call_digests)) AS call_digests, list_distinct(flatten(list(run_digests))) AS run_digests

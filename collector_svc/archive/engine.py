@@ -54,6 +54,16 @@ def connect_for_writing() -> Duck:
     )
 
 
+def fetch(duck: Duck, sql: str, may_grow: bool) -> list[tuple[Any, ...]]:
+    """With `may_grow`, the limit on memory gives way if the query cannot do with it."""
+    try:
+        return duck.execute(sql).fetchall()
+    except duckdb.OutOfMemoryException:
+        if not may_grow:
+            raise
+        return duck.execute(f"RESET memory_limit; {sql}").fetchall()
+
+
 def from_json(table: Table, path: Path, longest_line: int) -> str:
     """SQL for the rows of a file."""
     sent = {name: _IN_JSON.get(kind, (kind, "", "")) for name, kind in table.columns.items()}

@@ -4,18 +4,19 @@ It makes one row of each run's summaries: those of its passes, and of the instan
 the calls that repeat a response of another run, as a cached or a polled answer does.
 """
 
+import hashlib
 import math
 from datetime import datetime
-
-import duckdb
+from functools import cached_property
 
 from collector_svc.archive.counted_calls import (
     CALL_DIGEST,
     CALL_DIGESTS,
     CALL_ID,
     COUNTED_CALLS,
-    RECORD_TABLES,
+    COUNTED_RECORDS,
 )
+from collector_svc.archive.engine import Duck, fetch
 from collector_svc.otlp.scores import WEAK_RESPONSE_ID
 
 WRITER = "writer:"  # begins the sender of a summary that did not travel; in files it has none
@@ -41,15 +42,13 @@ _COUNTS = "spans tool_calls"
 _GREATEST = "end_time genai erased negative_feedback"
 
 # This instance's summary of spans that were summed up upstream stands in only until the original has come.
-_SEVERAL = f"""
-    several AS MATERIALIZED (
-        SELECT trace_id, bool_or(second_hand IS NOT TRUE AND (sender NOT LIKE '{WRITER}%') IS TRUE) AS has_original
-        FROM {{runs}} GROUP BY 1 HAVING count(*) > 1 AND {{to_merge}}),
-    single AS NOT MATERIALIZED (FROM {{runs}} WHERE trace_id NOT IN (SELECT trace_id FROM several)),
-    passes AS NOT MATERIALIZED (FROM {{runs}} WHERE trace_id IN (SELECT trace_id FROM several)),
+_HAS_ORIGINAL = f"bool_or(second_hand IS NOT TRUE AND (sender NOT LIKE '{WRITER}%') IS TRUE) AS has_original"
+_TABLES = """
+    single AS NOT MATERIALIZED (FROM {runs} WHERE trace_id NOT IN (SELECT trace_id FROM {several})),
+    passes AS NOT MATERIALIZED (FROM {runs} WHERE trace_id IN (SELECT trace_id FROM {several})),
     used AS NOT MATERIALIZED (
         FROM passes
-        WHERE second_hand IS NOT TRUE OR trace_id IN (SELECT trace_id FROM several WHERE NOT has_original))"""
+        WHERE second_hand IS NOT TRUE OR trace_id IN (SELECT trace_id FROM {several} WHERE NOT has_original))"""
 
 # Each pass repeats its part's counts so far.
 # A pass with no end time is a part by itself: it brought a score, after its instance had forgotten the run.
@@ -104,7 +103,6 @@ _RUNS = f"""
         {each("max({})", _GREATEST)}
     FROM ({_PARTS}) GROUP BY 1"""
 
-_WITH = f"WITH {_SEVERAL}, {RECORD_TABLES}"
 _UNITED = f"SELECT trace_id, {each('list_distinct(flatten(list({})))', _LISTS)} FROM passes GROUP BY 1"
 _FOR_SUMS = "struct_pack({})".format(
     ", ".join(
@@ -114,25 +112,61 @@ _FOR_SUMS = "struct_pack({})".format(
 )
 _FOR_CALLS = "service, prompt_version, actor, session, attributes"
 
-# Most runs have one summary, and stream through; only the others are merged.
-MERGED_RUNS = f"""{_WITH}
-    SELECT trace_id, start_time, actor, {each("{}", f"kept {_OF_THE_TOP} {_LATEST} {_LISTS} {_COUNTS} {_GREATEST}")},
-        list_transform(calls, lambda call: {_FOR_SUMS}) AS calls
-    FROM single
-    UNION ALL BY NAME
-    SELECT * FROM ({_RUNS}) JOIN ({_RUN_COUNTS}) USING (trace_id) JOIN ({_UNITED}) USING (trace_id)
-    LEFT JOIN (SELECT trace_id, list({_FOR_SUMS}) AS calls FROM ({COUNTED_CALLS}) GROUP BY 1) USING (trace_id)"""
-# Each call, beside what it may take from its run.
-MERGED_CALLS = f"""{_WITH}
-    SELECT trace_id, {_FOR_CALLS}, priced_later, unnest(calls) AS call FROM single
-    UNION ALL
-    SELECT trace_id, {_FOR_CALLS}, priced_later, call FROM ({COUNTED_CALLS})
-    LEFT JOIN ({_RUNS}) USING (trace_id)
-    LEFT JOIN (SELECT trace_id, flatten(list(priced_later)) AS priced_later FROM passes WHERE len(priced_later) > 0
-               GROUP BY 1) USING (trace_id)"""
-MERGED_EVALUATIONS = f"""WITH {_SEVERAL}
-    SELECT trace_id, unnest(evaluations) AS result FROM single
-    UNION ALL SELECT trace_id, unnest(evaluations) FROM used"""
+# By name: the columns of a run that has one summary, and the same rows for the runs that have several.
+_MERGED = {
+    "merged_runs": (
+        f"""trace_id, start_time, actor, {each("{}", f"kept {_OF_THE_TOP} {_LATEST} {_LISTS} {_COUNTS} {_GREATEST}")},
+            list_transform(calls, lambda call: {_FOR_SUMS}) AS calls""",
+        f"""FROM ({_RUNS}) JOIN ({_RUN_COUNTS}) USING (trace_id) JOIN ({_UNITED}) USING (trace_id)
+            LEFT JOIN (SELECT trace_id, list({_FOR_SUMS}) AS calls FROM ({COUNTED_CALLS}) GROUP BY 1)
+                USING (trace_id)""",
+    ),
+    # Each call, beside what it may take from its run.
+    "merged_calls": (
+        f"trace_id, {_FOR_CALLS}, priced_later, unnest(calls) AS call",
+        f"""SELECT trace_id, {_FOR_CALLS}, priced_later, call FROM ({COUNTED_CALLS})
+            LEFT JOIN ({_RUNS}) USING (trace_id)
+            LEFT JOIN (
+                SELECT trace_id, flatten(list(priced_later)) AS priced_later FROM passes
+                WHERE len(priced_later) > 0 GROUP BY 1) USING (trace_id)""",
+    ),
+    "merged_evaluations": (
+        "trace_id, unnest(evaluations) AS result",
+        "SELECT trace_id, unnest(evaluations) AS result FROM used",
+    ),
+}
+
+
+class Merged:
+    """Finds once which runs have several summaries, and which of their records count. All other runs stream through."""
+
+    def __init__(self, duck: Duck, runs: str, to_merge: str = "true", may_grow: bool = False) -> None:
+        self._duck, self._runs, self._may_grow = duck, runs, may_grow
+        self._name = f"derived.of_{hashlib.sha256(f'{runs} {to_merge}'.encode()).hexdigest()}"
+        query = f"SELECT trace_id, {_HAS_ORIGINAL} FROM {runs} GROUP BY 1 HAVING count(*) > 1 AND {to_merge}"
+        several, self._has_several = self._keep("runs", query)
+        self._with = f"WITH {_TABLES.format(runs=runs, several=several)}"
+
+    def sources(self, sql: str) -> dict[str, str]:
+        """SQL for the summaries as `runs`, and for each name of `_MERGED` that stands in braces in `sql`."""
+        return {"runs": self._runs} | {name: self._rows(name) for name in _MERGED if f"{{{name}}}" in sql}
+
+    def _rows(self, name: str) -> str:
+        columns, merged = _MERGED[name]
+        if not self._has_several:
+            return f"(SELECT {columns} FROM {self._runs})"
+        counted = f", counted AS (FROM {self._counted})" if COUNTED_CALLS in merged else ""
+        return f"({self._with}{counted} SELECT {columns} FROM single UNION ALL BY NAME {merged})"
+
+    @cached_property
+    def _counted(self) -> str:
+        return self._keep("records", f"{self._with}, {COUNTED_RECORDS}")[0]
+
+    def _keep(self, noun: str, query: str) -> tuple[str, int]:
+        """The name of a table with its rows, and their number."""
+        name = f"{self._name}_{noun}"
+        statements = f"CREATE SCHEMA IF NOT EXISTS derived; CREATE OR REPLACE TABLE {name} AS {query}"
+        return name, fetch(self._duck, statements, self._may_grow)[0][0]
 
 
 # These bound the memory: one reading of the files holds 8 bytes for each call, and compares them in shares.
@@ -158,7 +192,7 @@ _LATER = f"""
         AND run <> arg_min(run, (is_unpriced, start_us, digest)) OVER alike"""
 
 
-def find_repeats(duck: duckdb.DuckDBPyConnection, runs: str, sought: str | None = None) -> None:
+def find_repeats(duck: Duck, runs: str, sought: str | None = None) -> None:
     """Fills `REPEATS` from the summaries `runs`: for every response, or for those of the summaries `sought`."""
     duck.execute(
         "CREATE SCHEMA IF NOT EXISTS derived; "

@@ -6,13 +6,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import duckdb
 import msgspec
 
-from collector_svc.archive.engine import Duck, to_json
+from collector_svc.archive.engine import Duck, fetch, to_json
 from collector_svc.archive.interface import (
     EVERY,
     Among,
@@ -25,7 +25,7 @@ from collector_svc.archive.interface import (
     quoted,
     within,
 )
-from collector_svc.archive.merging import NO_REPEATS, REPEATS, find_repeats, runs_to_merge
+from collector_svc.archive.merging import NO_REPEATS, REPEATS, Merged, find_repeats, runs_to_merge
 from collector_svc.archive.rows import Sealer
 from collector_svc.archive.tables import CONTENT, LOGS, PASSES, SPANS, TABLES, Table
 from collector_svc.archive.views import ALL_SPEND, VIEWS, WITH_TENANT
@@ -70,6 +70,8 @@ class Session(ABC):
         self.opens_content = True  # if not, runs and verdicts come as if the secret were missing
         self._sealer = Sealer(options.keys)
         self._undefined = dict(VIEWS)
+        # Runs that have several summaries are merged in memory, and a limit must not make a report impossible.
+        self._merged = cache(partial(Merged, duck, may_grow=True))
 
     @abstractmethod
     def stored(self, table: Table, among: Among = EVERY) -> str:
@@ -110,11 +112,7 @@ class Session(ABC):
 
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         self._define(re.findall(r"(?:FROM|JOIN) (\w+)", sql))
-        try:
-            found = self._duck.execute(sql).fetchall()
-        except duckdb.OutOfMemoryException:
-            # Runs that have several summaries are merged in memory, and a limit must not make a report impossible.
-            found = self._duck.execute(f"RESET memory_limit; {sql}").fetchall()
+        found = fetch(self._duck, sql, may_grow=True)
         return [column[0] for column in self._duck.description], found
 
     def interrupt(self) -> None:
@@ -140,8 +138,8 @@ class Session(ABC):
         wanted, result = list(VIEWS) * lists_views, None
         # `calls` and `spans` are columns too, so only DuckDB can say which views are meant.
         while result is None:
-            self._define(wanted, for_users=True)
             try:
+                self._define(wanted, for_users=True)
                 result = self._duck.execute(sql)
             except duckdb.Error as error:
                 names = re.findall(r"^Catalog Error: Table with name \W?(\w+)", str(error))
@@ -163,7 +161,7 @@ class Session(ABC):
         passes = self.stored(PASSES, among)
         condition = "len(review_reasons) > 0" if among.runs is None else is_among("trace_id", among.runs)
         chosen = f"(FROM {passes} WHERE trace_id IN (SELECT trace_id FROM {passes} WHERE {condition}))"
-        return f"({VIEWS[name].format(runs=chosen, to_merge='true', repeats=NO_REPEATS)})"
+        return f"({VIEWS[name].format(**self._merged(chosen).sources(VIEWS[name]), repeats=NO_REPEATS)})"
 
     def lines(self, table: Table) -> Iterator[list[bytes]]:
         """Every row as JSON, some at a time. No other query may run meanwhile."""
@@ -269,9 +267,12 @@ class Session(ABC):
 
     def _filled(self, sql: str, among: Among) -> str:
         tables = {name: self.stored(table, among) for name, table in TABLES.items() if f"{{{name}}}" in sql}
+        if "{merged_" in sql:
+            tables |= self._merged(
+                self.stored(PASSES, among), runs_to_merge(among.since, among.until)
+            ).sources(sql)
         return sql.format(
             **tables,
-            to_merge=runs_to_merge(among.since, among.until),
             repeats="{repeats}" in sql and self._repeats,
             all_spend="{all_spend}" in sql and self.spend_within(among.since, among.until, ()),
         )

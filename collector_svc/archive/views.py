@@ -2,12 +2,7 @@
 
 from collector_svc.archive.counted_calls import CALL_DIGEST, CALL_ID
 from collector_svc.archive.interface import KEPT_IN_TOTALS, NO_TRACE, TOTAL_COST, UNITS, picodollars
-from collector_svc.archive.merging import (
-    MERGED_CALLS,
-    MERGED_EVALUATIONS,
-    MERGED_RUNS,
-    each,
-)
+from collector_svc.archive.merging import each
 from collector_svc.genai.facts import CONTENT_ERROR
 from collector_svc.record.summary import EVALUATE
 
@@ -41,11 +36,11 @@ _CALLS = f"""
         map_concat(CASE WHEN {_IS_OWN} THEN attributes END, call.attributes)::JSON AS attributes, call.estimated,
         {each("call.{}", "service_tier response_id")}, {each(_INHERITED, "session")},
         {each("call.{}", "cost_source price_version")}, {_units_in("call.units")}, {CALL_DIGEST} AS digest
-    FROM ({MERGED_CALLS}) WHERE {CALL_ID} NOT IN (SELECT id FROM {{repeats}})"""
+    FROM {{merged_calls}} WHERE {CALL_ID} NOT IN (SELECT id FROM {{repeats}})"""
 _RUNS = f"""
     SELECT * REPLACE (
         list_filter(calls, lambda call: {_IS_OWN} AND list_contains(repeated, {CALL_ID}) IS NOT TRUE) AS calls)
-    FROM ({MERGED_RUNS})
+    FROM {{merged_runs}}
     LEFT JOIN (SELECT run, list(id) AS repeated FROM {{repeats}} GROUP BY 1) ON run = hash(trace_id)"""
 _USAGE = "input_tokens output_tokens cache_read_tokens cache_write_tokens reasoning_tokens cost"
 
@@ -104,7 +99,7 @@ VIEWS = {
     "evaluations": f"""
         SELECT DISTINCT trace_id, {each("result.{}", "span_id name score passed")},
             coalesce(result.by_judge, false) AS by_judge
-        FROM ({MERGED_EVALUATIONS})""",
+        FROM {{merged_evaluations}}""",
     "events": """
         SELECT trace_id, span_id, make_timestamp(event.time_us) AS time, event.name, event.attributes
         FROM (SELECT trace_id, span_id, unnest(events) AS event FROM {spans})""",

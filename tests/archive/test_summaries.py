@@ -1,7 +1,7 @@
 import duckdb
 import pytest
 
-from collector_svc.archive.merging import MERGED_CALLS
+from collector_svc.archive.merging import Merged
 from collector_svc.record.batches import RUNS
 from tests.archive.harness import Imported, run, tool
 from tests.support.corpus import CORPUS
@@ -316,8 +316,8 @@ def test_many_runs_in_two_parts_are_joined_in_little_memory(imported):
         imported.add(*(chat(parent=root, start=at, end=at + 0.5) for root in roots for at in starts))
     runs = f"read_parquet({list(map(str, imported.files('runs')))})"
     with duckdb.connect(config={"memory_limit": "200MB", "temp_directory": "", "threads": 1}) as duck:
-        counted = duck.sql(f"SELECT count(call) FROM ({MERGED_CALLS.format(runs=runs, to_merge='true')})")
-        assert counted.fetchall() == [(20_000,)]
+        query = "SELECT count(call) FROM {merged_calls}"
+        assert duck.sql(query.format_map(Merged(duck, runs).sources(query))).fetchall() == [(20_000,)]
 
 
 def _agent(tokens_in, tokens_out):

@@ -17,7 +17,7 @@ from collector_svc.archive.daily_totals import KEY, SUMS, Totals, kept_keys, wit
 from collector_svc.archive.engine import Duck, load, to_json
 from collector_svc.archive.erasure import call_digest
 from collector_svc.archive.interface import Among, Mark, Options, is_among
-from collector_svc.archive.merging import NO_REPEATS, REPEATS, find_repeats
+from collector_svc.archive.merging import NO_REPEATS, REPEATS, Merged, find_repeats
 from collector_svc.archive.postgres import lines
 from collector_svc.archive.postgres.database import NOW, SUMMING, Connection, lock
 from collector_svc.archive.postgres.lines import ROLLUPS, responses_of
@@ -173,9 +173,8 @@ class Summaries:
         """`keys` has the runs that are rolled up by each list of attributes."""
         if has_repeats:
             find_repeats(self._duck, passes)
-        calls = UNTOTALLED.format(
-            runs=passes, spend=totals, to_merge="true", repeats=REPEATS if has_repeats else NO_REPEATS
-        )
+        sources = Merged(self._duck, passes).sources(UNTOTALLED)
+        calls = UNTOTALLED.format(**sources, spend=totals, repeats=REPEATS if has_repeats else NO_REPEATS)
         keyed = " UNION ALL ".join(
             with_keys(
                 calls if len(keys) == 1 else f"FROM ({calls}) WHERE {is_among('trace_id', runs)}", list(each)
