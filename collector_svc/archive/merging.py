@@ -170,7 +170,7 @@ class Merged:
 
 
 # These bound the memory: one reading of the files holds 8 bytes for each call, and compares them in shares.
-CALLS_AT_ONCE, _SHARES = 24_000_000, 16
+CALLS_AT_ONCE, _CALLS_A_SHARE = 24_000_000, 1_500_000
 REPEATS = "derived.repeats"
 NO_REPEATS = "(SELECT 0::UBIGINT AS run, 0::UBIGINT AS id LIMIT 0)"
 
@@ -204,15 +204,16 @@ def find_repeats(duck: Duck, runs: str, sought: str | None = None) -> None:
     # An erased call has only the MD5 of its id, which takes longer than reading the files.
     form = {"digest": "md5_number_lower" if has_erased else "hash", "weak": WEAK_RESPONSE_ID}
     rounds = math.ceil(calls / CALLS_AT_ONCE)
+    shares = math.ceil(min(calls, CALLS_AT_ONCE) / _CALLS_A_SHARE)
     for number in range(rounds):
         duck.execute(
             "CREATE OR REPLACE TABLE derived.repeated_ids (response UBIGINT); "
             "CREATE OR REPLACE TABLE derived.ids AS SELECT response "
             f"FROM {_RESPONSES.format(runs=sought or runs, **form)} WHERE response % {rounds} = {number}"
         )
-        for share in range(_SHARES):
+        for share in range(shares):
             duck.execute(
-                f"INSERT INTO derived.repeated_ids FROM derived.ids WHERE response // {rounds} % {_SHARES} = {share} "
+                f"INSERT INTO derived.repeated_ids FROM derived.ids WHERE response // {rounds} % {shares} = {share} "
                 f"GROUP BY response HAVING count(*) > {0 if sought else 1}"
             )
         if duck.execute("DROP TABLE derived.ids; FROM derived.repeated_ids LIMIT 1").fetchall():
