@@ -1,14 +1,17 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint format docs snapshots lock bench profile faults wheel compiled test-compiled
+.PHONY: demo test lint format docs snapshots lock bench profile faults wheel compiled test-postgres test-compiled
 
 demo: .venv/.installed
 	@$(BIN)/collector-svc demo
 
-test: .venv/.installed-dev
+# Each file stays with one process, so that its services and archives are made once.
+test: CHOSEN = not postgres
+test-postgres: CHOSEN = postgres
+test test-postgres: .venv/.installed-dev
 	@$(BIN)/python -m compileall -q collector_svc
-	$(BIN)/pytest -q -n 3
+	$(BIN)/pytest -q -n 3 --dist loadfile -k "$(CHOSEN)"
 
 wheel: .venv/.installed-dev
 	rm -rf dist build/c build/lib build/objects

@@ -286,6 +286,7 @@ def spent(centre):
 @pytest.mark.parametrize("calls_at_once", [1, 1000])
 def test_one_response_counts_once_in_the_earliest_run_of_any_sidecar(imported, monkeypatch, calls_at_once):
     monkeypatch.setattr(merging, "CALLS_AT_ONCE", calls_at_once)
+    monkeypatch.setattr(merging, "_CALLS_A_SHARE", 1)
     first, cached = run(call=RESPONSE), run(call=RESPONSE, start=3 * DAY, end=3 * DAY + 1)
     cached.append(chat(parent=cached[0], start=3 * DAY + 0.6, end=3 * DAY + 0.9))
     for sender, spans in (("b", cached), ("a", first)):

@@ -159,7 +159,7 @@ def test_a_waiting_answer_is_not_sent_once_its_person_is_erased(judged, json_api
     assert {data_in(call)["question"] for call in json_api.calls[before:]} == {"Question 1?"}
 
 
-def test_answers_wait_while_the_record_of_erasures_is_out_of_reach(judged, json_api, postgres):
+def test_answers_wait_while_the_erasures_in_postgres_are_out_of_reach(judged, json_api, postgres):
     url = postgres.new_url()
     service = judged(exporters={"archive": {"database": url.replace("/postgres?", "/absent?")}})
     send(service, run())
