@@ -31,7 +31,7 @@ class Totals:
     def add(self, passes: str, earlier_totals: str) -> None:
         """`passes` are all the summaries of some runs."""
         self._duck.execute(f"CREATE OR REPLACE TEMP TABLE expiring AS FROM {passes}")
-        stored = Merged(self._duck, "expiring").sources(UNTOTALLED) | {
+        stored = Merged(self._duck, "expiring", "expiring").sources(UNTOTALLED) | {
             "spend": earlier_totals,
             "repeats": REPEATS,
         }

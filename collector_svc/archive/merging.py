@@ -4,7 +4,6 @@ It makes one row of each run's summaries: those of its passes, and of the instan
 the calls that repeat a response of another run, as a cached or a polled answer does.
 """
 
-import hashlib
 import math
 from datetime import datetime
 from functools import cached_property
@@ -140,9 +139,11 @@ _MERGED = {
 class Merged:
     """Finds once which runs have several summaries, and which of their records count. All other runs stream through."""
 
-    def __init__(self, duck: Duck, runs: str, to_merge: str = "true", may_grow: bool = False) -> None:
-        self._duck, self._runs, self._may_grow = duck, runs, may_grow
-        self._name = f"derived.of_{hashlib.sha256(f'{runs} {to_merge}'.encode()).hexdigest()}"
+    def __init__(
+        self, duck: Duck, runs: str, name: str, to_merge: str = "true", may_grow: bool = False
+    ) -> None:
+        """Its SQL is right until another of the same `name` is made."""
+        self._duck, self._runs, self._name, self._may_grow = duck, runs, f"derived.{name}", may_grow
         query = f"SELECT trace_id, {_HAS_ORIGINAL} FROM {runs} GROUP BY 1 HAVING count(*) > 1 AND {to_merge}"
         several, self._has_several = self._keep("runs", query)
         self._with = f"WITH {_TABLES.format(runs=runs, several=several)}"
@@ -155,7 +156,7 @@ class Merged:
         columns, merged = _MERGED[name]
         if not self._has_several:
             return f"(SELECT {columns} FROM {self._runs})"
-        counted = f", counted AS (FROM {self._counted})" if COUNTED_CALLS in merged else ""
+        counted = f", counted AS (FROM {self._counted})" if name != "merged_evaluations" else ""
         return f"({self._with}{counted} SELECT {columns} FROM single UNION ALL BY NAME {merged})"
 
     @cached_property

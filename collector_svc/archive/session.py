@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import cache, cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import duckdb
@@ -71,7 +71,8 @@ class Session(ABC):
         self._sealer = Sealer(options.keys)
         self._undefined = dict(VIEWS)
         # Runs that have several summaries are merged in memory, and a limit must not make a report impossible.
-        self._merged = cache(partial(Merged, duck, may_grow=True))
+        self._may_grow = True
+        self._merged: dict[Among, Merged] = {}
 
     @abstractmethod
     def stored(self, table: Table, among: Among = EVERY) -> str:
@@ -112,7 +113,7 @@ class Session(ABC):
 
     def select(self, sql: str) -> tuple[list[str], list[tuple[Any, ...]]]:
         self._define(re.findall(r"(?:FROM|JOIN) (\w+)", sql))
-        found = fetch(self._duck, sql, may_grow=True)
+        found = fetch(self._duck, sql, self._may_grow)
         return [column[0] for column in self._duck.description], found
 
     def interrupt(self) -> None:
@@ -123,6 +124,7 @@ class Session(ABC):
     def answer(self, sql: str) -> tuple[list[str], Iterator[Sequence[Any]]]:
         """For a user's own SQL."""
         self._duck.execute("SET lock_configuration = true")
+        self._may_grow = False
         sql = sql.encode(errors="replace").decode()
         try:
             statements = self._duck.extract_statements(sql)
@@ -157,11 +159,15 @@ class Session(ABC):
         return f"({self._filled(ALL_SPEND, Among(since=since, until=until))})"
 
     def view(self, name: str, among: Among) -> str:
-        """SQL for `runs` or `evaluations`, of these runs or those for review. No others are read, even for repeats."""
+        """SQL for `runs` or `evaluations`, of these runs or those for review. It is right until `name` is asked again.
+
+        No other runs are read, even for repeats.
+        """
         passes = self.stored(PASSES, among)
         condition = "len(review_reasons) > 0" if among.runs is None else is_among("trace_id", among.runs)
         chosen = f"(FROM {passes} WHERE trace_id IN (SELECT trace_id FROM {passes} WHERE {condition}))"
-        return f"({VIEWS[name].format(**self._merged(chosen).sources(VIEWS[name]), repeats=NO_REPEATS)})"
+        sources = Merged(self._duck, chosen, f"for_{name}", may_grow=self._may_grow).sources(VIEWS[name])
+        return f"({VIEWS[name].format(**sources, repeats=NO_REPEATS)})"
 
     def lines(self, table: Table) -> Iterator[list[bytes]]:
         """Every row as JSON, some at a time. No other query may run meanwhile."""
@@ -268,9 +274,12 @@ class Session(ABC):
     def _filled(self, sql: str, among: Among) -> str:
         tables = {name: self.stored(table, among) for name, table in TABLES.items() if f"{{{name}}}" in sql}
         if "{merged_" in sql:
-            tables |= self._merged(
-                self.stored(PASSES, among), runs_to_merge(among.since, among.until)
-            ).sources(sql)
+            if among not in self._merged:
+                name, to_merge = f"period_{len(self._merged)}", runs_to_merge(among.since, among.until)
+                self._merged[among] = Merged(
+                    self._duck, self.stored(PASSES, among), name, to_merge, self._may_grow
+                )
+            tables |= self._merged[among].sources(sql)
         return sql.format(
             **tables,
             repeats="{repeats}" in sql and self._repeats,

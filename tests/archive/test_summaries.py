@@ -317,7 +317,7 @@ def test_many_runs_in_two_parts_are_joined_in_little_memory(imported):
     runs = f"read_parquet({list(map(str, imported.files('runs')))})"
     with duckdb.connect(config={"memory_limit": "200MB", "temp_directory": "", "threads": 1}) as duck:
         query = "SELECT count(call) FROM {merged_calls}"
-        assert duck.sql(query.format_map(Merged(duck, runs).sources(query))).fetchall() == [(20_000,)]
+        assert duck.sql(query.format_map(Merged(duck, runs, "all").sources(query))).fetchall() == [(20_000,)]
 
 
 def _agent(tokens_in, tokens_out):

@@ -173,7 +173,7 @@ class Summaries:
         """`keys` has the runs that are rolled up by each list of attributes."""
         if has_repeats:
             find_repeats(self._duck, passes)
-        sources = Merged(self._duck, passes).sources(UNTOTALLED)
+        sources = Merged(self._duck, passes, "rolled_up").sources(UNTOTALLED)
         calls = UNTOTALLED.format(**sources, spend=totals, repeats=REPEATS if has_repeats else NO_REPEATS)
         keyed = " UNION ALL ".join(
             with_keys(
