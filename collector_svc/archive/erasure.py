@@ -15,8 +15,9 @@ from collector_svc.archive.interface import Options
 from collector_svc.archive.rows import ReadyRow, ready, summary_row
 from collector_svc.archive.tables import PASSES, Table
 from collector_svc.otlp.scores import WEAK_RESPONSE_ID
-from collector_svc.otlp.tenants import split_run_id
+from collector_svc.otlp.tenants import run_id, split_run_id
 from collector_svc.record.pseudonyms import PSEUDONYM, Hasher
+from collector_svc.record.quality import Answer
 from collector_svc.record.summary import Summary
 from collector_svc.settings.errors import UserError
 
@@ -71,6 +72,13 @@ class Erasures(ABC):
     def erased_among(self, trace_ids: Iterable[str]) -> set[str]:
         return set(self._when(RUNS, trace_ids))
 
+    def of_answers(self, answers: Iterable[Answer]) -> set[str]:
+        rows = [
+            ReadyRow(run_id(each.trace_id, each.tenant), "", each.start_us, each.identities, b"")
+            for each in answers
+        ]
+        return self._of_erased(rows)
+
     def check_not_erased(self, trace_id: str) -> None:
         if self.erased_among([trace_id]):
             raise UserError(f"the run {trace_id} has just been erased")
@@ -98,8 +106,11 @@ class Erasures(ABC):
 
     def apply_to_stored(self, rows: list[ReadyRow]) -> None:
         """For rows that were here before the record of another archive's erasures."""
-        if runs := self.erased_among({row.trace_id for row in rows}) | self._of_erased_people(rows):
+        if runs := self._of_erased(rows):
             self._erase_runs(runs)
+
+    def _of_erased(self, rows: list[ReadyRow]) -> set[str]:
+        return self.erased_among({row.trace_id for row in rows}) | self._of_erased_people(rows)
 
     def _of_erased_people(self, rows: list[ReadyRow]) -> set[str]:
         """A person was erased in every tenant, or in one."""

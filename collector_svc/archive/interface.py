@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from collector_svc.genai.units import COUNTED
 from collector_svc.record.batches import Redacted
+from collector_svc.record.quality import Answer
 from collector_svc.record.stored_run import Row
 from collector_svc.record.summary import ALWAYS_CARRIED
 from collector_svc.settings.keys import Keys
@@ -158,7 +159,8 @@ class Storage(Protocol):
     def verify(self) -> None:
         """Sets aside whatever is damaged, even if reading it would raise no error."""
 
-    def erased_among(self, trace_ids: Collection[str]) -> set[str]: ...
+    def erased_among(self, answers: Collection[Answer]) -> set[str]:
+        """Their runs that were erased, or that would be turned away when they came."""
 
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None: ...
 

@@ -10,7 +10,7 @@ from collector_svc.genai.run import Run
 from collector_svc.metrics.meter import FAMILIES, Meter
 from collector_svc.otlp.envelope import Group, count_items
 from collector_svc.otlp.signals import Signal
-from collector_svc.pii.findings import Personal
+from collector_svc.pii.findings import IDENTITY, Personal
 from collector_svc.pipeline.choice import Choice, Choices
 from collector_svc.pipeline.config import DEFAULT_POLICY, SAMPLING, PipelineConfig, Route
 from collector_svc.pipeline.narrowing import Narrowing
@@ -198,7 +198,10 @@ class Router:
         for stream, route in streams.items():
             try:
                 if ANSWERS in self._payloads[stream]:
-                    found = self._quality.answer(run, groups_for(route))
+                    named = [value for value, entity in redacted.personal if entity == IDENTITY]
+                    named += (value for each in self._recorders.values() for value in each.identities(run))
+                    pseudonyms = sorted(set(map(self._hasher.identity, named)))
+                    found = self._quality.answer(run, groups_for(route), pseudonyms)
                     output.lines[stream, ANSWERS, run.tenant] += found
                     if not found:
                         output.meter.add(JUDGE_RESULTS, (route.exporter, "", "no_answer"))

@@ -14,6 +14,9 @@ class Answer(msgspec.Struct, omit_defaults=True):
     conversation: list[str] = []  # before the question
     evidence: list[str] = []
     tenant: str = ""
+    # The judge is sent neither. They tell whether the run is an erased person's.
+    identities: list[str] = []  # pseudonyms
+    start_us: int = 0
 
 
 class ShownScore(msgspec.Struct, omit_defaults=True):

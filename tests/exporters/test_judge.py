@@ -154,7 +154,8 @@ def test_a_waiting_answer_is_not_sent_once_its_person_is_erased(judged, json_api
     assert "outbox judge" not in Commands(service.config_path).ok("subject", "erase", "u-1")
     time.sleep(1)
     before, json_api.answer = len(json_api.calls), lambda call: grade(1)
-    service.wait_for_metric(RESULTS, 1, outcome="erased")
+    send(service, run({"user.id": "u-1"}))  # it began before the erasure, and no archive has seen it
+    service.wait_for_metric(RESULTS, 2, outcome="erased")
     service.wait_for_metric(RESULTS, 1, outcome="scored")
     assert {data_in(call)["question"] for call in json_api.calls[before:]} == {"Question 1?"}
 

@@ -18,6 +18,7 @@ from collector_svc.archive.parquet.writer import ParquetWriter
 from collector_svc.archive.rows import Sealer
 from collector_svc.archive.session import Session
 from collector_svc.record.batches import Redacted
+from collector_svc.record.quality import Answer
 from collector_svc.record.stored_run import Row
 
 WAIT_FOR_READERS = 30.0
@@ -59,9 +60,9 @@ class ParquetStorage:
                 name: files.catalog.db.execute(f"SELECT * FROM {name}").fetchall() for name in ERASURE_TABLES
             }
 
-    def erased_among(self, trace_ids: Collection[str]) -> set[str]:
+    def erased_among(self, answers: Collection[Answer]) -> set[str]:
         with repairing(self.options) as files:
-            return FileErasures(files).erased_among(trace_ids)
+            return FileErasures(files).of_answers(answers)
 
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None:
         self.migrate()

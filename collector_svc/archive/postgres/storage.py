@@ -18,6 +18,7 @@ from collector_svc.archive.rows import ReadyRow, Sealer, ready
 from collector_svc.archive.session import Session
 from collector_svc.archive.tables import CONTENT, LOGS, PASSES, SPANS, TOTALS, Table
 from collector_svc.record.batches import Redacted
+from collector_svc.record.quality import Answer
 from collector_svc.record.stored_run import Row
 
 _SET_REVIEW = f"""INSERT INTO archive_reviews AS own
@@ -56,9 +57,9 @@ class PostgresStorage:
     def verify(self) -> None:
         """PostgreSQL looks after its own files."""
 
-    def erased_among(self, trace_ids: Collection[str]) -> set[str]:
+    def erased_among(self, answers: Collection[Answer]) -> set[str]:
         with self._reading() as db:
-            return DatabaseErasures(self.options, db).erased_among(trace_ids)
+            return DatabaseErasures(self.options, db).of_answers(answers)
 
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None:
         sealer = Sealer(self.options.keys)

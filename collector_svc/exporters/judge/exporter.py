@@ -57,7 +57,7 @@ class JudgeExporter(Exporter):
         self._prices = settings.price_book() if settings.daily_budget else None
         self.batch_bytes = 16 * 1024 * settings.concurrency
         self._archives, self._looking = archives, asyncio.Lock()
-        self._erased: dict[str, bool] = {}  # for each run of the batch
+        self._answers, self._erased = list[Answer](), set[str]()  # of the batch
         self._next_request = self._next_look = 0.0
         self._next_warnings: dict[str, float] = {}
 
@@ -69,10 +69,9 @@ class JudgeExporter(Exporter):
     async def send(self, batch: Redacted) -> int:
         """If the API fails, the batch comes again, and what has been judged of it is not asked twice."""
         judged, failures = await self._book.judged(), list[SendFailure]()
-        pairs = itertools.product(decode_answers(batch.data), self._settings.evaluations)
+        self._answers, self._erased, self._next_look = decode_answers(batch.data), set(), 0
+        pairs = itertools.product(self._answers, self._settings.evaluations)
         questions = {_key_of(*pair): pair for pair in pairs}
-        runs = (run_id(answer.trace_id, answer.tenant) for answer, _ in questions.values())
-        self._erased, self._next_look = dict.fromkeys(runs, False), 0
         waiting = ((key, *question) for key, question in questions.items() if key not in judged)
 
         async def ask_in_turn() -> None:
@@ -140,12 +139,11 @@ class JudgeExporter(Exporter):
             if (now := time.monotonic()) >= self._next_look:
                 try:
                     for archive in self._archives:
-                        found = await asyncio.to_thread(archive.erased_among, list(self._erased))
-                        self._erased |= dict.fromkeys(found, True)
+                        self._erased |= await asyncio.to_thread(archive.erased_among, self._answers)
                 except UserError as error:
                     raise ChatFailure(f"no way to tell who was erased ({error})") from None
                 self._next_look = now + _ERASURES_SECONDS
-        return self._erased[run_id(answer.trace_id, answer.tenant)]
+        return run_id(answer.trace_id, answer.tenant) in self._erased
 
     async def _wait_for_turn(self) -> None:
         while (wait := self._next_request - time.monotonic()) > 0:

@@ -49,7 +49,7 @@ class QualityLines:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
 
-    def answer(self, run: Run, groups: dict[Signal, list[Group]]) -> list[bytes]:
+    def answer(self, run: Run, groups: dict[Signal, list[Group]], identities: list[str]) -> list[bytes]:
         """None if the run has no answer in words."""
         shown, known = self._read(groups), run.index.tree.by_id
         spans = [_row(span, run) for span in shown.spans if not known[span.span_id].evaluates]
@@ -79,6 +79,8 @@ class QualityLines:
             _within(MAX_CONVERSATION, earlier[::-1])[::-1],
             _within(MAX_EVIDENCE, evidence_of(stored, found, self._reader.dialect)),
             run.tenant,
+            identities,
+            run.totals.start // 1000,
         )
         return [msgspec.json.encode(line)]
 

@@ -71,6 +71,10 @@ class Recorder:
             return build(Labels(self._redactor, self._fields.named, editor))
         return record
 
+    def identities(self, run: Run) -> list[str]:
+        """As they came."""
+        return [value for _, value in RunContext(run, self._fields).identities]
+
     def add_missing_records(self, reader: Reader, batch: Redacted) -> Redacted:
         """For spans that an earlier release stored, and for another exporter's dead letters."""
         signal, groups = Signal(batch.payload), list(read_groups(batch.data))
