@@ -17,11 +17,12 @@ from collector_svc.calls.matching import (
     complete_record,
     has_several_sources,
     is_metered,
+    lies_within,
     models_conflict,
 )
 from collector_svc.calls.nesting import find_totals, records_of
 from collector_svc.dialects.calls import finish_reason_in_responses
-from collector_svc.dialects.standard_keys import KEY_OF, add_counts
+from collector_svc.dialects.standard_keys import KEY_OF, SKIPPED, add_counts
 from collector_svc.dialects.traits import standard_attributes
 from collector_svc.genai.facts import (
     DUPLICATE,
@@ -40,7 +41,7 @@ from collector_svc.genai.facts import (
     Facts,
     Totals,
 )
-from collector_svc.genai.run import Run, RunIndex, Span, Tree
+from collector_svc.genai.run import Run, RunIndex, Span
 
 MAX_DEPTH = 64  # of the records above a late call, among which its total is sought
 
@@ -80,14 +81,14 @@ def count_model_calls(run: Run) -> None:
     for tool in index.tools:
         # Its SDK ran the tool and asked again, and the counts may be those of the last round alone.
         outer = index.tree.by_id.get(tool.facts.parent_id)
-        if outer and outer.kind == MODEL and outer.finish_reason == "stop" and not outer.repeat:
+        if outer and outer.kind == MODEL and outer.finish_reason == "stop" and lies_within(tool.facts, outer):
             outer.doubt = outer.doubt or Doubt.COUNT_MISSING
     _add_to_totals(index.model_spans, run.totals)
 
 
 def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
     index = run.index
-    _find_cache_hits(calls, index.tree)
+    _find_cache_hits(calls, index.processed_upstream)
     for call in calls:
         if call.is_total:
             for facts in call.records:
@@ -104,15 +105,17 @@ def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
         _LateCalls(index, above).mark([call for call in calls if not call.is_total], forgotten_before)
 
 
-def _find_cache_hits(calls: list[Call], tree: Tree) -> None:
-    """A hit repeats the id and counts of the paid call before it. It cancels only the records of its own request."""
-    hits = {call: own for call in calls if (own := [each for each in call.records if each.cache_hit])}
-    around = tree.ancestors({each.span_id for own in hits.values() for each in own}) if hits else set()
-    for call, own in hits.items():
-        first = min(each.start for each in own)
-        before = (each for each in call.records if each.end <= first and each.span_id not in around)
-        paid = next((each for each in before if is_metered(each) and not each.cache_hit), None)
-        call.lead, call.is_cached = paid or call.lead, paid is None
+def _find_cache_hits(calls: list[Call], upstream: list[Span]) -> None:
+    """A hit repeats the id and counts of the call that filled the cache, which its library has recorded before it."""
+    skipped = {span.span_id for span in upstream if SKIPPED in span.attributes}
+    for call in calls:
+        if hit := min(
+            (each for each in call.records if each.cache_hit), key=lambda each: each.start, default=None
+        ):
+            before = [each for each in call.records if each.end <= hit.start and each.span_id not in skipped]
+            call.is_cached = not any(each.scope == hit.scope and not each.cache_hit for each in before)
+            if not call.is_cached:
+                call.lead = next(filter(is_metered, before), call.lead)
 
 
 def _add_to_totals(spans: list[Span], totals: Totals) -> None:

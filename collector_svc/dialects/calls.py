@@ -30,6 +30,7 @@ from collector_svc.genai.facts import (
 from collector_svc.genai.run import Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.records import CLIENT_KIND, SERVER_KIND
+from collector_svc.otlp.scores import RESPONSE_PREFIX
 from collector_svc.otlp.values import Value
 
 MAX_ID_BYTES = 96
@@ -74,6 +75,7 @@ _FIRST_ID = re.compile(rb"""[^{(]*+[{(]\s*["']?id%s([\w-]{16,80})["']""" % _IS).
 _ANY_ID = re.compile(
     rb"""d%s((?:chatcmpl-|resp_|gen-|msg_(?:bdrk_|vrtx_)?0|(?<=seId": ")|(?<=seId":"))[\w-]{8,80})""" % _IS
 ).findall
+_is_a_providers_id = re.compile(RESPONSE_PREFIX.encode()).match
 # As LangChain marks its own cache's answers.
 _FROM_A_CACHE = re.compile(rb"""total_cost["']: ?0[,}]""").search
 
@@ -114,7 +116,7 @@ def read_call(span: Span, is_declared: bool, body: Value = None) -> None:
         if facts.usage:
             _note_extras(facts, facts.usage, fields.pairs[each.position])
         if facts.kind in MODEL_KINDS and not facts.call_id:
-            facts.call_id = _response_id_in(fields.pairs[each.position])
+            facts.call_id = _response_id_in(fields.pairs[each.position], facts.usage is not None)
     if (upstream := as_name(fields.read("estimated"))) in DOUBTS:
         facts.doubt = upstream
     if is_call and not (facts.finish_reason or layout.has_answer) and "response" in layout.locations:
@@ -271,8 +273,11 @@ def _note_extras(facts: Facts, usage: Usage, encoded: bytes) -> None:
         facts.cache_hit |= b"usage_metadata" in encoded and bool(_FROM_A_CACHE(encoded))
 
 
-def _response_id_in(encoded: bytes) -> bytes:
-    ids = {first[1]} if (first := _FIRST_ID(encoded)) else set(_ANY_ID(encoded))
+def _response_id_in(encoded: bytes, has_usage: bool) -> bytes:
+    first = _FIRST_ID(encoded)
+    if not has_usage:  # no counts would show an id in the answer itself for what it is
+        return first[1] if first and _is_a_providers_id(first[1]) else b""
+    ids = {first[1]} if first else set(_ANY_ID(encoded))
     return ids.pop() if len(ids) == 1 else b""  # several are those of a conversation
 
 

@@ -9,6 +9,7 @@ from collector_svc.genai.run import Span
 
 COST = "gen_ai.usage.cost"
 COST_SOURCE = "collector.cost.source"
+SKIPPED = "collector.cost.skipped"
 PRICE_VERSION = "collector.cost.price_version"
 REPORTED_COST = "collector.cost.reported"
 # Before a count that has no standard key, or whose standard key leaves a part out.

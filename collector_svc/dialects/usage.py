@@ -105,7 +105,7 @@ def _make_whole(counts: Counts, total: float, known: Conventions, implied: Conve
     if beyond in (0, cache, reasoning, cache + reasoning):
         # A library that counts the cache apart may leave it out of its total too.
         cache_unsure = cache_apart and known.input_includes_cache is not None and beyond in (0, reasoning)
-        cache_apart = cache_unsure or beyond == cache or beyond not in (0, reasoning)
+        cache_apart = known.input_includes_cache is False or beyond == cache or beyond not in (0, reasoning)
         reasoning_apart, reasoning_unsure = beyond not in (0, cache), False
     elif beyond > 0 and not reasoning and _THINKS_APART(model):
         counts["reasoning"] = reasoning = beyond - (cache if cache_apart and beyond > cache else 0)

@@ -9,7 +9,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
 from collector_svc.dialects.dialect import Dialect
 from collector_svc.dialects.settings import DialectSettings
-from collector_svc.dialects.standard_keys import COST, KEY_OF, NEWER_CACHE_WRITE, REPORTED_COST
+from collector_svc.dialects.standard_keys import COST, KEY_OF, NEWER_CACHE_WRITE, REPORTED_COST, SKIPPED
 from collector_svc.exporters.protocol import Exporter, TooLarge
 from collector_svc.genai.coerce import as_data, as_number, as_text
 from collector_svc.genai.fields import COUNTS
@@ -23,7 +23,6 @@ from collector_svc.settings.types import KIB
 
 UNCOUNTED = "collector.uncounted."
 
-_REPEAT = "collector.cost.skipped"
 # The backends know only the older key for writes to the cache.
 _CACHE_CREATION = KEY_OF["cache_write_tokens"]
 _COST_DETAILS = "langfuse.observation.cost_details"
@@ -63,7 +62,7 @@ class CountingOnce(Exporter):
 def count_once(batch: Redacted, with_cost_details: bool, added_to: dict[str, str]) -> Redacted:
     """`added_to` has the keys that the backend would add to a count's standard one."""
     spellings = added_to | {NEWER_CACHE_WRITE: _CACHE_CREATION}
-    needs_rewriting = _finder(_REPEAT, *spellings, *[COST] * with_cost_details)
+    needs_rewriting = _finder(SKIPPED, *spellings, *[COST] * with_cost_details)
     if batch.payload != Signal.TRACES or not needs_rewriting(batch.data):
         return batch
     groups = list(read_groups(batch.data))
@@ -93,12 +92,12 @@ def _rewrite_span(encoded: bytes, with_cost_details: bool, spellings: dict[str, 
     span = Span.FromString(encoded)
     values = {pair.key: pair.value for pair in span.attributes}
     # Langfuse prices a generation by itself unless it is given a cost, and takes this key before any other.
-    cost = 0 if _REPEAT in values else as_number(from_message(values[COST])) if COST in values else None
+    cost = 0 if SKIPPED in values else as_number(from_message(values[COST])) if COST in values else None
     details = as_data(values[_COST_DETAILS].string_value) if _COST_DETAILS in values else None
-    is_stated = isinstance(details, dict) and _REPEAT not in values and details.get("total") == cost
+    is_stated = isinstance(details, dict) and SKIPPED not in values and details.get("total") == cost
     restates = with_cost_details and cost is not None and not is_stated
     for pair in span.attributes:
-        if (_REPEAT in values and _usage_key().fullmatch(pair.key)) or (
+        if (SKIPPED in values and _usage_key().fullmatch(pair.key)) or (
             restates and pair.key == _COST_DETAILS
         ):
             pair.key = UNCOUNTED + pair.key

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from tests.support.offline import Processed
-from tests.support.spans import chat, request, span
+from tests.support.spans import chat, request, span, spans_in
 from tests.support.trace import agent, tool
 
 SKIPPED = "collector.cost.skipped"
@@ -157,6 +157,26 @@ def test_a_cache_hit_leaves_the_call_that_it_repeats_billed_in_any_order(priced,
     for names in passes.split():
         trace.send(*(each for name in names.split("+") for each in records[name]))
     assert trace.totals.cost == ONE * ("paid" in passes)
+
+
+def test_a_cache_hit_is_free_though_another_librarys_record_seems_to_come_first(priced):
+    root, same = span(end=30), with_id("chatcmpl-0123456789abcdef")
+    hit = chat(same | {"litellm.cache_hit": True}, parent=root, start=1.05, end=1.06)
+    assert priced().send(root, chat(same, parent=root), by_sdk(hit)).totals.cost == 0
+
+
+def test_a_second_instance_bills_no_reading_of_another_runs_response():
+    same, root = with_id("chatcmpl-0123456789abcdef"), span(end=30)
+    readings = [chat(same, parent=root, start=at, end=at + 1) for at in (5, 10)]
+    first = Processed([request(chat(same)), request(root, *readings)])
+    later = [each for each in spans_in(*first.sent_on) if each.trace_id == root.trace_id]
+    assert Processed([request(*later)]).metric("collector_cost_usd_total") == 0
+
+
+def test_an_id_in_an_answer_joins_no_calls_that_lack_usage(priced):
+    root, body = span(end=30), {"output.value": '{"id": "order-0123456789abcdef"}'}
+    calls = [chat(body, tokens=NO_USAGE, parent=root, start=at, end=at + 1) for at in (0, 5)]
+    assert priced().send(root, *calls).totals.unpriced_calls == 2
 
 
 def test_the_polls_of_a_response_are_one_call(priced):

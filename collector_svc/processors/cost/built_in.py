@@ -73,6 +73,7 @@ _OWN_SERVERS = frozenset(
 _OLLAMA_PORT = "11434"
 _ADDRESS = re.compile(r"(?:\w+://)?(?:[^/@]*@)?(\[[^\]]*\]|[^/:]*)(?::(\d+))?(/.*)?")
 _PRIVATE_NAME = re.compile(r"[^.]*|.*\.(local|localhost|internal|svc|lan)")
+_is_a_bedrock_id = re.compile(r"[\w.-]+(-v\d+|\d:\d+)(:\w+)*").fullmatch
 _BEDROCK_REGION = re.compile(r"[a-z-]+\.[a-z]+\.")
 _BEDROCK_WRAPPING = re.compile(r"^([a-z-]+\.)?[a-z0-9]+\.|-v\d+(:\w+)*$")
 
@@ -138,14 +139,13 @@ class BuiltInPrices:
         starts = sorted({0, *(step.start for rate in rates.values() for step in getattr(rate, "tiers", ()))})
         tiers = tuple(make_rates(start, _in_our_units(rates, start)) for start in starts)
         doubts = {
-            offer.doubt: offer.doubt,
             Doubt.TIER_UNPRICED: tier not in DEFAULT_TIERS and prices == standard,
             # A newer list may have a unit that is not counted here.
             Doubt.FEE_UNPRICED: len(rates) < len(given)
             or (_always_searches(model.id) and not per_call)
             or (per_call and offer.provider == "perplexity"),  # the list has the highest of its fees
         }
-        doubt = next((reason for reason, holds in doubts.items() if holds), "")
+        doubt = offer.doubt or next((reason for reason, holds in doubts.items() if holds), "")
         least_seconds = _GROQ_LEAST_SECONDS if offer.provider == "groq" else 0
         return Price(model.id, self.version, False, tiers, per_call, doubt, least_seconds)
 
@@ -223,13 +223,18 @@ class Sellers:
         if not (seller := self.named(provider)):
             return None
         spellings, bare = _spellings(name), name.rpartition("/")[2]
-        if seller.id == "aws":  # some libraries cut the region or the maker from an id
-            makers = dict.fromkeys(each.id.removeprefix("regional.").split(".")[0] for each in seller.models)
-            spellings += [f"{region}{maker}.{bare}" for region in ("", "us.") for maker in makers]
+        if seller.id == "aws" and _is_a_bedrock_id(name):  # some libraries cut its region or its maker
+            makers = {
+                each.id.split(".")[each.id.startswith(("global.", "regional."))] for each in seller.models
+            }
+            whole = [name, *(f"{maker}.{name}" for maker in sorted(makers))]
+            spellings += [*whole, *(f"us.{each}" for each in whole)]
         for spelling in spellings:
             if model := seller.find_model(spelling, all_providers=self._all):
-                is_unclear = model.id.startswith("regional.") and not _BEDROCK_REGION.match(bare)
-                is_unclear = is_unclear and seller.find_model(model.id.replace("regional", "global", 1))
+                anywhere = model.id.startswith("regional.") and seller.find_model(
+                    model.id.replace("regional", "global", 1)
+                )
+                is_unclear = anywhere and anywhere.prices != model.prices and not _BEDROCK_REGION.match(bare)
                 is_own = any(model is each for each in seller.models)
                 return Offer(provider, model, is_own, Doubt.REGION_UNPRICED if is_unclear else "")
         return None

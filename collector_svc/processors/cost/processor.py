@@ -2,7 +2,14 @@
 
 from typing import ClassVar
 
-from collector_svc.dialects.standard_keys import COST, COST_SOURCE, KEY_OF, PRICE_VERSION, REPORTED_COST
+from collector_svc.dialects.standard_keys import (
+    COST,
+    COST_SOURCE,
+    KEY_OF,
+    PRICE_VERSION,
+    REPORTED_COST,
+    SKIPPED,
+)
 from collector_svc.genai.coerce import as_name, attribute_or_member, holder_of, spelled
 from collector_svc.genai.facts import MODEL_KINDS, OTHER_RUN, ROLLUP, Doubt
 from collector_svc.genai.run import Run, RunIndex, Span
@@ -229,7 +236,8 @@ def _bill(span: Span, price: Price | None) -> None:
         facts.estimated = facts.doubt if facts.doubt in _OF_ANY_COST else ""
     elif usage and not price:
         facts.unpriced = "unknown_model" if facts.model else "no_model"
-    elif usage or not was_turned_down(span):
+    # An instance upstream may have joined it to its call by an id that was in the content.
+    elif usage or not (SKIPPED in span.attributes or was_turned_down(span)):
         facts.unpriced = "no_usage"
     if facts.estimated:
         added["collector.cost.estimated"] = facts.estimated
@@ -245,7 +253,7 @@ def _mark_unbilled(span: Span) -> None:
     if facts.unpriced:
         added["collector.cost.unpriced"] = facts.unpriced
     if facts.repeat and (facts.repeat == OTHER_RUN or not facts.unpriced):
-        added["collector.cost.skipped"] = facts.repeat
+        added[SKIPPED] = facts.repeat
     if COST in span.attributes:
         # Backends add this attribute up, and would take a zero for a free call.
         added[COST] = None

@@ -36,12 +36,31 @@ CATEGORY_KEY, REASON_KEY = "collector.error.category", "collector.error.reason"
 REFUSED = "collector.output.refused"
 
 _TYPE_IN_MESSAGE = re.compile(r"([\w.]{1,200}(?:Error|Exception|Triggered|Exceeded))[:(]")
-_CODE_IN_MESSAGE = re.compile(r"""(?:["']code["']: ?["']|An error occurred \()(\w{1,64})""")
+# As providers' SDKs and the AWS SDK word an API's answer. Any other text may quote anything.
+_CODE_IN_MESSAGE = re.compile(
+    r"""(?:\w+(?:: |\(.))?(?:Error code: \d{3} - \{.*?["']code["']: ?["']|An error occurred \()(\w{1,64})"""
+)
 _BROKE_OFF = re.compile(
-    r"(?i)(Read|RemoteProtocol|Stream)Error|incomplete|ECONNRESET|connection reset|socket hang up"
+    r"(?-i:(Read|RemoteProtocol|Stream)Error)|incomplete|ECONNRESET|connection reset|socket hang up",
+    re.IGNORECASE,
 ).search
+_REFUSALS = frozenset(
+    {
+        "rate_limit",
+        "auth",
+        "quota",
+        "budget",
+        "context_overflow",
+        "connection",
+        "server",
+        "guardrail",
+        "injection",
+    }
+)
+# For an error whose reason leaves that open.
 _NAMES_A_REFUSAL = re.compile(
-    r"(?i)\b4\d\d\b|bad_?request|not_?found|invalid_?(request|argument)|ValidationException|unprocessable"
+    r"(?i)\b4[0-2]\d\b|bad.?request|not.?found|invalid.?(request|argument)|unprocessable|APICallError"
+    r"|ValidationException|ParamValidation|prompt triggering|BlockedPrompt"
 ).search
 
 
@@ -119,7 +138,7 @@ class _BuiltInSignature(Signature):
     unless: Patterns = Field(default_factory=list)
     """Patterns that rule the signature out, if the message or one of the types has them."""
     calls_only: bool = False
-    """It holds only on a model call, since an application may say the same of its own customers."""
+    """Alone, it holds only on a model call, since an application may say the same of its own customers."""
 
 
 def _fold(name: str) -> str:
@@ -194,7 +213,9 @@ class Signatures:
             message[:MAX_MESSAGE_LENGTH].encode(errors="replace"),
             (*self._own, *_built_in(is_call)),
         )
-        return next(filter(None, (table.diagnose(types, text) for table in tables)), None)
+        found = next(filter(None, (table.diagnose(types, text) for table in tables)), None)
+        # A text must have one diagnosis wherever it has any, or an error that is passed up would count twice.
+        return self.diagnose(types, message) if found and not is_call else found
 
 
 def _types_and_message(span: Span, logs: Sequence[Log]) -> tuple[list[str], str]:
@@ -210,7 +231,7 @@ def _types_and_message(span: Span, logs: Sequence[Log]) -> tuple[list[str], str]
     message = "\n".join(dict.fromkeys(texts))
     types = [span.fields.read("error_type"), *(each.get("exception.type") for each in exceptions)]
     types += [
-        found[1] for found in (_TYPE_IN_MESSAGE.match(message), _CODE_IN_MESSAGE.search(message)) if found
+        found[1] for found in (_TYPE_IN_MESSAGE.match(message), _CODE_IN_MESSAGE.match(message)) if found
     ]
     return list(filter(None, map(as_name, types + span.fields.read_all("error_code")))), message
 
@@ -243,10 +264,9 @@ def was_turned_down(span: Span) -> bool:
         return False
     (category, reason), (types, message) = failure[0], _types_and_message(span, ())
     words = " ".join([*types, message[:200]])
-    if category in (NO_ERROR, FORMAT_ERROR) or reason in ("truncated", "timeout"):
-        return False
-    is_refusal = reason not in ("other", "content_filter") or _NAMES_A_REFUSAL(words)
-    return bool(is_refusal) and "200" not in types and not _BROKE_OFF(words)
+    is_open = category != NO_ERROR and reason in ("other", "application", "content_filter")
+    is_refusal = reason in _REFUSALS or (is_open and bool(_NAMES_A_REFUSAL(words)))
+    return is_refusal and "200" not in types and not _BROKE_OFF(words)
 
 
 def is_routine(span: Span, diagnosis: Diagnosis) -> bool:

@@ -2,7 +2,7 @@
 # A type matches whole, or by its last dotted part, ignoring case, `_` and `-`; `*` stands for any text.
 # A message is an RE2 pattern, searched for without regard to case.
 # Here only, `unless` has patterns that rule a signature out, if the message or a type has one, and
-# `calls_only` keeps it to model calls.
+# `calls_only` keeps it to model calls unless another signature matches too.
 signatures:
   # Frameworks raise these to pause or to steer.
   - category: none
@@ -104,7 +104,7 @@ signatures:
     unless: ['resource[ _]?exhausted', 'google', 'gemini', 'retry in \d']
   - category: cost_error
     reason: budget
-    types: ["*BudgetExceeded*", UsageLimitExceeded, "*CallLimitExceeded*"]
+    types: ["*BudgetExceeded*", UsageLimitExceeded, ModelCallLimitExceededError, ToolCallLimitExceededError]
     messages: ['budget (has been |was )?exceeded', 'exceeded ?budget']
 
   - category: safety_error
@@ -141,7 +141,7 @@ signatures:
     reason: auth
     types: ["*Authentication*", "*PermissionDenied*", permission_error, "Unauthorized*", Unauthenticated, "AccessDenied*",
             "Forbidden*", invalid_api_key, "ExpiredToken*", UnrecognizedClientException, NoCredentialsError,
-            DefaultCredentialsError, InvalidSignatureException, API_KEY_INVALID, "401", "403"]
+            DefaultCredentialsError, InvalidSignatureException, API_KEY_INVALID, AI_LoadAPIKeyError, "401", "403"]
     messages: ['(invalid|incorrect|missing) (x-)?api[ _-]?key', 'api key not valid', 'unauthori[sz]ed', 'unauthenticated',
                'api key (expired|is invalid)', 'api key you provided is invalid', 'invalid (api|bearer) token',
                'invalid subscription key', 'security token included in the request is (invalid|expired)',
@@ -149,7 +149,8 @@ signatures:
                '(^|code\W{1,3}|status\W{1,3}|http )40[13]\b']
   - category: provider_error
     reason: connection
-    types: ["*Connection*", "ConnectError", RemoteProtocolError, ReadError, "SSL*Error", gaierror, "ECONN*", ENOTFOUND]
+    types: ["*Connection*", "ConnectError", RemoteProtocolError, ReadError, "SSL*Error", gaierror, "ECONN*", ENOTFOUND,
+            ConnectException, UnknownHostException]
     messages: ['connection (error|refused|reset|aborted|closed)', '(cannot|could not|failed to) connect', 'fetch failed',
                'name or service not known', 'socket hang up']
   - category: provider_error

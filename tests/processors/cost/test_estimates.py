@@ -177,6 +177,11 @@ def test_a_fee_with_no_price_is_marked_and_usage_in_other_units_is_unpriced(own)
         ("LengthFinishReasonError", "", False),
         ("ContentFilterFinishReasonError", "", False),
         ("EventStreamError", "An error occurred (throttlingException)", False),
+        ("AI_APICallError", "Unsupported parameter: temperature", True),
+        ("UpstreamError", "429 Too Many Requests", True),
+        ("OpError", "read tcp 192.0.2.1:443: unexpected EOF", False),
+        ("BadRequestError", "Error code: 400 - {'error': {'code': 'json_validate_failed'}}", False),
+        ("KeyError", "'choices'", False),
         ("SomethingNew", "It went wrong", False),
     ],
 )

@@ -82,6 +82,8 @@ SONNET = "claude-sonnet-4-5-20250929-v1:0"
         ("nova-pro-v1:0", "us.amazon.nova-pro-v1:0", None),
         ("llama3-3-70b-instruct-v1:0", "us.meta.llama3-3-70b-instruct-v1:0", None),
         ("nova-2-lite-v1:0", "us.amazon.nova-2-lite-v1:0", "region_unpriced"),
+        ("amazon.nova-2-lite-v1:0", "us.amazon.nova-2-lite-v1:0", "region_unpriced"),
+        ("anthropic.claude-3-haiku-20240307-v1:0", "us.anthropic.claude-3-haiku-20240307-v1:0", None),
         (SONNET, f"eu.anthropic.{SONNET}", "region_unpriced"),
         (f"anthropic.{SONNET}", f"us.anthropic.{SONNET}", "region_unpriced"),
     ],
@@ -90,3 +92,8 @@ def test_a_bedrock_id_that_was_cut_is_priced_and_marked_if_its_region_matters(cu
     left, expected = (priced("aws.bedrock", each)[0] for each in (cut, whole))
     assert left["gen_ai.usage.cost"] == expected["gen_ai.usage.cost"] > 0
     assert (left.get("collector.cost.estimated"), expected.get("collector.cost.estimated")) == (mark, None)
+
+
+@pytest.mark.parametrize("model", ["nova-pro-finetuned", "imported-model/qwen3-32b-v1:0"])
+def test_a_model_of_ones_own_on_bedrock_lacks_the_price_of_its_base(model):
+    assert priced("aws.bedrock", model)[0]["collector.cost.unpriced"] == "unknown_model"

@@ -154,10 +154,21 @@ def test_a_cancelled_call_fails_its_run_only_if_a_timeout_cancelled_it(outer, re
         (span, "APIStatusError: Error code: 402 - Insufficient Balance", "quota"),
         (chat, "Error code: 400 - {'error': {'message': 'No.', 'code': 'json_validate_failed'}}", "parse"),
         (chat, "An error occurred (modelStreamErrorException) when calling ConverseStream", "server"),
+        (span, '409 Conflict: {"code": "cancelled"}', "application"),
+        (chat, "Invalid json output: {'code': '402'}", "parse"),
         (span, "ToolCallLimitExceededError: 3 of 2 calls", "budget"),
         (span, "PIIDetectionError: Detected 1 instance(s) of email", "guardrail"),
     ],
 )
-def test_a_quoted_code_counts_anywhere_and_everyday_words_only_on_a_call(make, message, reason):
+def test_an_apis_code_counts_anywhere_and_everyday_words_only_on_a_call(make, message, reason):
     failed = make(error=message)
     assert processed(failed).of(failed)["collector.error.reason"] == reason
+
+
+@pytest.mark.parametrize(
+    "message", ["429 RESOURCE_EXHAUSTED: exceeded its spending cap", "Insufficient Balance"]
+)
+def test_everyday_words_that_are_passed_up_from_a_call_are_one_error(message):
+    root = span(error=message)
+    left = processed(root, chat(parent=root, error=message))
+    assert left.metric("collector_errors_total") == left.metric("collector_errors_total", reason="quota") == 1
