@@ -16,11 +16,10 @@ from collector_svc.redaction.wording.echoes import without_echoes
 from collector_svc.redaction.wording.outline import (
     CODES,
     MAX_TEXT,
-    clean_stack,
     could_be_a_code,
     error_type_alone,
-    has_frames,
 )
+from collector_svc.redaction.wording.stacks import clean_stack, has_frames
 from collector_svc.redaction.wording.statements import MAX_STATEMENT, clean_statement
 from collector_svc.redaction.wording.words import clean_key, is_identifier, is_measure
 
@@ -111,12 +110,12 @@ class ScalarRedactor:
             case tags.SQL:
                 EFFORT.spend(6 * min(len(text), MAX_STATEMENT))
                 return self._cleaned(text, self.check(clean_statement(text, words)))
-            case tags.OUTLINE if not has_frames(text):
+            case tags.OUTLINE if self._opening_only or not has_frames(text):
                 return self._cleaned(text, self._outline(text))
             case tags.OUTLINE | tags.STACK:
-                EFFORT.spend(len(text) // 8)
+                EFFORT.spend(len(text) // (1 if tag is tags.OUTLINE else 8))
                 around = self._outline if tags.OUTLINE in (tag, self._schema.errors) else self._error_type
-                return self._cleaned(text, clean_stack(text, words, self.check, around))
+                return self._cleaned(text, clean_stack(text, words, self.check, around, tag is tags.OUTLINE))
             case tags.NO_CREDENTIALS:
                 return self._without_credentials(text)
             case tags.HASH | tags.ACCOUNT:

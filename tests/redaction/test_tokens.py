@@ -13,7 +13,7 @@ from collector_svc.redaction.wording.outline import outline
 from collector_svc.redaction.wording.paths import clean_url
 from collector_svc.redaction.wording.words import Words
 from tests.support.offline import processed
-from tests.support.spans import attributes, span
+from tests.support.spans import attributes, log, span
 
 
 def changed(key, values):
@@ -69,6 +69,50 @@ def test_what_software_is_called_stays(key, values):
 @pytest.mark.parametrize("line", ["at Oncology/Dr.Nowak:10:30", 'File "/srv/uploads/Nowak/hiv.py", line 3'])
 def test_one_line_like_a_frame_does_not_make_a_message_a_stack(line):
     assert b"Nowak" not in processed(span({"exception.message": f"Booking failed\n  {line}"})).bytes
+
+
+OWN = 'Traceback (most recent call last):\n  File "/srv/zuvex/app.py", line 3, in ask\n    ask()\n'
+THEIRS = (
+    'Traceback (most recent call last):\n  File "/uploads/48213/chemotherapy plan.py", line 2, in oncology\n'
+    '  File "/usr/lib/site-packages/httpx/_client.py", line 914, in send\n'
+    "KeyError: 'x'\n\nDuring handling of the above exception, another exception occurred:\n\n"
+    "    at oncology.Billing.run(Chemotherapy.java:7)\n"
+)
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        span(error=f"RuntimeError: {THEIRS}"),
+        span({"exception.stacktrace": f"{OWN}RuntimeError: {THEIRS}"}),
+        span({"exception.stacktrace": f"Error: {THEIRS}    at run (/srv/app.js:1:2)"}),
+        log(f"The tool failed\n{THEIRS}", severity_number=17),
+    ],
+)
+def test_a_quoted_frame_keeps_only_known_words_and_published_code(item):
+    left = processed(item).bytes
+    assert not re.search(rb"(?i)chemo|oncology|48213", left)
+    assert b'site-packages/httpx/_client.py", line 914, in send' in left and b".java:7)" in left
+
+
+def test_a_chain_of_exceptions_keeps_its_own_frames():
+    chain = (
+        f"{OWN}KeyError: 1\n\nThe above exception was the direct cause of the following exception:\n\n{OWN}"
+    )
+    assert processed(span({"exception.stacktrace": chain})).bytes.count(b"/srv/zuvex/app.py") == 2
+
+
+def test_a_routine_log_body_keeps_no_frame():
+    assert b".py" not in processed(log(f"User prompt: why?\n{THEIRS}", severity_number=9)).bytes
+
+
+@pytest.mark.parametrize(
+    ("statement", "left"),
+    [("Show chemotherapy invoices", "Show ?"), ("Select name From users", "Select name From users")],
+)
+def test_a_sentence_is_no_statement(statement, left):
+    item = span({"db.statement": statement})
+    assert processed(item).of(item)["db.statement"] == left
 
 
 def test_an_outline_that_is_reused_for_another_number_is_that_numbers_own():

@@ -26,6 +26,7 @@ _is_parameter = re.compile(r"\?|%s|[$:?]\d{1,4}|[$:][A-Za-z_]\w*|%\([A-Za-z_]\w*
 _is_punctuation = re.compile(r"[-+*/%=<>!~&|^@?(){}\[\],.;:]+|#>>?").fullmatch
 _is_keyword = re.compile(r"[_ ]*[^\W_][\w ]*").fullmatch
 _is_assignment = re.compile(r"[\w.@]+\s*=").match
+_has_syntax = re.compile(r"[*=]|\w\(|FROM|From").search
 _STRING_PREFIXES = ("E", "N", "X", "B")
 _VALUE = "?"
 
@@ -62,7 +63,8 @@ def _clean_command(text: str, words: Words) -> str:
     first = _FIRST_WORD.match(text)
     assert first, "every part is optional"
     verb, rest = first[1] or "", text[first.end() :].strip()
-    if verb.lower() not in SQL_VERBS or (verb.lower() == "set" and not _is_assignment(rest)):
+    is_a_sentence = verb.istitle() and not _has_syntax(rest)  # as a model writes in place of a query
+    if verb.lower() not in SQL_VERBS or is_a_sentence or (verb.lower() == "set" and not _is_assignment(rest)):
         # Redis and its like write values bare.
         verb = verb if words.is_plain(verb) else ""
         return f"{verb} {_VALUE if rest or not verb else ''}".strip()
