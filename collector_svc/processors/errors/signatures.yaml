@@ -53,10 +53,11 @@ signatures:
     unless: ['invalid json payload received', 'json body of your request']  # the request's, not the answer's
   - category: format_error
     reason: schema
-    types: ["pydantic*ValidationError", "jsonschema*ValidationError", ZodError, AI_TypeValidationError,
+    types: ["pydantic*ValidationError", "jsonschema*ValidationError", "*ZodError", AI_TypeValidationError,
             AI_InvalidToolArgumentsError, AI_InvalidToolInputError, "StructuredOutput*Error",
             "StructuredOutput*Exception"]
-    messages: ['\d+ validation errors? for \w', 'exceeded maximum (output )?retries \(\d+\) for (output|result) validation',
+    messages: ['\d+ validation errors? for \w', 'exceeded maximum retries \(\d+\) for (output|result) validation',
+               'exceeded maximum output retries', '(?m)^\$?ZodError:', 'validation failed for \w+\. please fix',
                'did not match (the )?(expected )?schema']
   - category: format_error
     reason: tool_arguments
@@ -104,8 +105,9 @@ signatures:
     unless: ['resource[ _]?exhausted', 'google', 'gemini', 'retry in \d']
   - category: cost_error
     reason: budget
-    types: ["*BudgetExceeded*", UsageLimitExceeded, ModelCallLimitExceededError, ToolCallLimitExceededError]
-    messages: ['budget (has been |was )?exceeded', 'exceeded ?budget']
+    types: ["*BudgetExceeded*", UsageLimitExceeded, ModelCallLimitExceededError, ToolCallLimitExceededError,
+            LlmCallsLimitExceededError, MaxTurnsExceeded, GraphRecursionError]
+    messages: ['budget (has been |was )?exceeded', 'exceeded ?budget', '^(\w+: )?max turns (\(\d+\) )?exceeded']
 
   - category: safety_error
     reason: injection

@@ -157,6 +157,9 @@ def test_a_cancelled_call_fails_its_run_only_if_a_timeout_cancelled_it(outer, re
         (span, '409 Conflict: {"code": "cancelled"}', "application"),
         (chat, "Invalid json output: {'code': '402'}", "parse"),
         (span, "ToolCallLimitExceededError: 3 of 2 calls", "budget"),
+        (span, "MaxTurnsExceeded: Max turns (2) exceeded", "budget"),
+        (span, "OutputRetriesExceeded: Exceeded maximum output retries (1)", "schema"),
+        (chat, '[{"expected": "number"}]\n\n$ZodError: [{"expected": "number"}]', "schema"),
         (span, "PIIDetectionError: Detected 1 instance(s) of email", "guardrail"),
     ],
 )
