@@ -25,6 +25,7 @@ from collector_svc.dialects.calls import finish_reason_in_responses
 from collector_svc.dialects.standard_keys import KEY_OF, SKIPPED, add_counts
 from collector_svc.dialects.traits import standard_attributes
 from collector_svc.genai.facts import (
+    AGENT,
     DUPLICATE,
     EMBEDDING,
     FOUND,
@@ -70,13 +71,17 @@ def count_model_calls(run: Run) -> None:
         call_of = {}
         for facts in records:
             facts.is_call = True
+    has_running_totals = False
     for span in index.model_spans:
+        if span.fields.layout.conventions.may_be_cumulative:
+            has_running_totals |= span.facts.kind == MODEL
+            if span.facts.kind == AGENT:  # its counts are those of every run that it has had
+                span.facts.repeat = ROLLUP
         if run.responses and not span.facts.repeat and is_metered(span.facts):
             own = call_of[span.facts.span_id].records if call_of else [span.facts]
             run.responses.claim(run.trace_id, run.tenant, span, own)
     _inherit_models(run)
-    conventions = (span.fields.layout.conventions for span in index.model_spans)
-    if len(records) > 1 and any(each.may_be_cumulative for each in conventions):
+    if has_running_totals and len(records) > 1:
         _doubt_running_totals(run)
     for tool in index.tools:
         # Its SDK ran the tool and asked again, and the counts may be those of the last round alone.
@@ -106,16 +111,22 @@ def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
 
 
 def _find_cache_hits(calls: list[Call], upstream: list[Span]) -> None:
-    """A hit repeats the id and counts of the call that filled the cache, which its library has recorded before it."""
+    """A hit repeats the id and counts of the call that filled the cache, which its library has recorded before it.
+
+    A library may also write the hit on a span that all its requests lie in.
+    """
     skipped = {span.span_id for span in upstream if SKIPPED in span.attributes}
     for call in calls:
         if hit := min(
             (each for each in call.records if each.cache_hit), key=lambda each: each.start, default=None
         ):
-            before = [each for each in call.records if each.end <= hit.start and each.span_id not in skipped]
-            call.is_cached = not any(each.scope == hit.scope and not each.cache_hit for each in before)
-            if not call.is_cached:
-                call.lead = next(filter(is_metered, before), call.lead)
+            others = [each for each in call.records if not each.cache_hit and each.span_id not in skipped]
+            before = [each for each in others if each.end <= hit.start]
+            paid = before if any(each.scope == hit.scope for each in before) else []
+            paid += [
+                each for each in others if each.parent_id == hit.span_id and each.usage and not each.evidence
+            ]
+            call.lead, call.is_cached = next(filter(is_metered, paid), call.lead), not paid
 
 
 def _add_to_totals(spans: list[Span], totals: Totals) -> None:

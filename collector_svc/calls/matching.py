@@ -173,7 +173,7 @@ class Matcher:
     def _partners(self, facts: Facts) -> Iterator[tuple[Facts, bool]]:
         """The likeliest first, each with whether `facts` lies inside it."""
         inner = [each for each in self._inside.get(facts.span_id, ()) if each.span_id in self.call_of]
-        for each in inner:
+        for each in sorted(inner, key=lambda each: not each.usage):
             if is_same_call(facts, each, is_nested=True):
                 yield each, False
         others = [each for each in self._near(facts, facts.call_id) if is_same_call(facts, each)]

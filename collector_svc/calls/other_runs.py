@@ -34,7 +34,10 @@ class BilledResponses:
         facts, usage = span.facts, span.facts.usage or Usage()
         ours = zlib.crc32(trace_id) << 43 & _TRACE | facts.scope << 33 & _SCOPE | usage.output << 20 & _OUTPUT
         ours |= min(usage.input, _INPUT)
-        keys = sought = [response_key(each.call_id, tenant) for each in records if _is_unique(each.call_id)]
+        ids = (
+            each.call_id for each in records if not each.cache_hit
+        )  # a hit names a response that is not this one
+        keys = sought = [response_key(each, tenant) for each in ids if _is_unique(each)]
         # An SDK's own span may start another trace, while a framework records the call with no id.
         if bool(keys) != bool(facts.parent_id) and not facts.evidence:
             fresh, moment = usage.input - usage.cache_read - usage.cache_write, facts.end // _MOMENT

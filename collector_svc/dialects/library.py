@@ -115,7 +115,8 @@ class UsageConvention(Section):
     omits_cache: bool | None = None
     """`false` if it records any cached tokens, so that a long prompt with no such count is not marked as estimated."""
     may_be_cumulative: bool | None = None
-    """In a tool loop, a call's counts may include the earlier rounds'. Such calls are marked as estimated."""
+    """In a tool loop, a call's counts may include the earlier rounds'. Such calls are marked as estimated. An
+    agent's counts may include its earlier runs', and are never billed."""
     counts_streams_itself: bool | None = None
     """It counts a stream's tokens itself if the provider gives none. A stream with no cache count is marked."""
     rank: int | None = None

@@ -5,6 +5,9 @@ rank: 62
 fields:
   kind: {key: gen_ai.operation.name, values: {execute_event_loop_cycle: other}}
   level: tool.status
+usage:
+  only_for: {scope: strands.*, has: gen_ai.agent.name}
+  may_be_cumulative: true
 not_providers: strands
 tags:
   event_loop.cycle_id: id

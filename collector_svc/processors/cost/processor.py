@@ -35,7 +35,7 @@ _UNITS_IN_DOUBT = {
     Doubt.CACHED_MEDIA: ("cache_read_audio", "cache_read_image"),
 }
 # A library that reports a cost works it out from the same counts, or repeats it as it does them.
-_OF_ANY_COST = (Doubt.OWN_COUNTS, Doubt.CUMULATIVE, Doubt.INFERRED)
+_OF_ANY_COST = (Doubt.OWN_COUNTS, Doubt.COUNT_MISSING, Doubt.CUMULATIVE, Doubt.INFERRED)
 
 
 class Groups:

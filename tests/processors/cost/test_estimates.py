@@ -78,8 +78,9 @@ def test_a_total_that_a_library_may_have_added_up_does_not_undo_its_habit(scope,
 
 
 @pytest.mark.parametrize("count", [CACHE, "gen_ai.usage.reasoning_tokens"])
-def test_a_part_with_neither_whole_is_marked(count):
-    call = span({"gen_ai.operation.name": "chat", "gen_ai.request.model": CLAUDE, count: 5000})
+@pytest.mark.parametrize("reported", [{}, {"gen_ai.usage.cost": 0.5}])
+def test_a_part_with_neither_whole_is_marked(count, reported):
+    call = span(reported | {"gen_ai.operation.name": "chat", "gen_ai.request.model": CLAUDE, count: 5000})
     assert processed(call).of(call)["collector.cost.estimated"] == "count_missing"
 
 
