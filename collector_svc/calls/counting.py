@@ -117,15 +117,13 @@ def _find_cache_hits(calls: list[Call], upstream: list[Span]) -> None:
     """
     skipped = {span.span_id for span in upstream if SKIPPED in span.attributes}
     for call in calls:
-        if hit := min(
-            (each for each in call.records if each.cache_hit), key=lambda each: each.start, default=None
-        ):
+        if hits := [each for each in call.records if each.cache_hit]:
+            hit = min(hits, key=lambda each: each.start)
             others = [each for each in call.records if not each.cache_hit and each.span_id not in skipped]
             before = [each for each in others if each.end <= hit.start]
+            inside = [each for each in others if each.parent_id == hit.span_id and not each.evidence]
             paid = before if any(each.scope == hit.scope for each in before) else []
-            paid += [
-                each for each in others if each.parent_id == hit.span_id and each.usage and not each.evidence
-            ]
+            paid += filter(is_metered, inside)
             call.lead, call.is_cached = next(filter(is_metered, paid), call.lead), not paid
 
 

@@ -34,9 +34,8 @@ class BilledResponses:
         facts, usage = span.facts, span.facts.usage or Usage()
         ours = zlib.crc32(trace_id) << 43 & _TRACE | facts.scope << 33 & _SCOPE | usage.output << 20 & _OUTPUT
         ours |= min(usage.input, _INPUT)
-        ids = (
-            each.call_id for each in records if not each.cache_hit
-        )  # a hit names a response that is not this one
+        # A cache hit names a response that is not this one.
+        ids = (each.call_id for each in records if not each.cache_hit)
         keys = sought = [response_key(each, tenant) for each in ids if _is_unique(each)]
         # An SDK's own span may start another trace, while a framework records the call with no id.
         if bool(keys) != bool(facts.parent_id) and not facts.evidence:

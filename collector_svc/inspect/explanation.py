@@ -42,11 +42,11 @@ _REPLACEMENT = re.compile(PLACEHOLDER)
 MAX_SUGGESTED_KEYS = 12
 _GUESSES = {
     "cache_unclear": "nothing says whether the input includes the cache; say so under usage in a dialect file",
-    "reasoning_unclear": "nothing says whether the output includes reasoning; say so under usage in a dialect file",
+    "reasoning_unclear": "nothing says how much was reasoning, or whether the output includes it; a dialect file may",
     "cache_missing": "cached tokens are not recorded, so all input is priced as fresh",
     "cached_media": "nothing says how much of the audio or imagery came from the cache",
     "counted_by_library": "the stream gave no usage, so the library counted the tokens itself",
-    "count_missing": "the input or the output is not counted, and is taken for none",
+    "count_missing": "a side of the call, its audio or images, or an earlier round has no count, and is taken for none",
     "counts_differ": "a response on the record has larger counts than the record's own",
     "cumulative": "the counts may include those of earlier rounds",
     "inferred": "the usage was found on a record that may be repeating another call's",
@@ -56,7 +56,7 @@ _GUESSES = {
     "fee_unpriced": "there is no price for its searches or another of its units; add one to your price file",
     "unread_count": "its usage has a count or a charge of an unknown kind; map it in a dialect file if it has a field",
     "rate_assumed": "the list has no rate for some of its tokens, so they have the usual one; give it in a price file",
-    "region_unpriced": "it was served in a region that may cost more; add a multiplier to your price file",
+    "region_unpriced": "its region is not known or has no listed price; add a multiplier or a price to your price file",
 }
 _ELSEWHERE = "worked out, or from another record of the call"
 

@@ -224,16 +224,14 @@ class Sellers:
             return None
         spellings, bare = _spellings(name), name.rpartition("/")[2]
         if seller.id == "aws" and _is_a_bedrock_id(name):  # some libraries cut its region or its maker
-            makers = {
-                each.id.split(".")[each.id.startswith(("global.", "regional."))] for each in seller.models
-            }
+            ids = (each.id.removeprefix("global.").removeprefix("regional.") for each in seller.models)
+            makers = {each.partition(".")[0] for each in ids}
             whole = [name, *(f"{maker}.{name}" for maker in sorted(makers))]
             spellings += [*whole, *(f"us.{each}" for each in whole)]
         for spelling in spellings:
             if model := seller.find_model(spelling, all_providers=self._all):
-                anywhere = model.id.startswith("regional.") and seller.find_model(
-                    model.id.replace("regional", "global", 1)
-                )
+                in_all = model.id.replace("regional.", "global.")
+                anywhere = in_all != model.id and seller.find_model(in_all)
                 is_unclear = anywhere and anywhere.prices != model.prices and not _BEDROCK_REGION.match(bare)
                 is_own = any(model is each for each in seller.models)
                 return Offer(provider, model, is_own, Doubt.REGION_UNPRICED if is_unclear else "")

@@ -44,19 +44,8 @@ _BROKE_OFF = re.compile(
     r"(?-i:(Read|RemoteProtocol|Stream)Error)|incomplete|ECONNRESET|connection reset|socket hang up",
     re.IGNORECASE,
 ).search
-_REFUSALS = frozenset(
-    {
-        "rate_limit",
-        "auth",
-        "quota",
-        "budget",
-        "context_overflow",
-        "connection",
-        "server",
-        "guardrail",
-        "injection",
-    }
-)
+_REFUSALS = {"rate_limit", "auth", "connection", "server"}
+_REFUSALS |= {"quota", "budget", "context_overflow", "guardrail", "injection"}
 # For an error whose reason leaves that open.
 _NAMES_A_REFUSAL = re.compile(
     r"(?i)\b4[0-2]\d\b|bad.?request|not.?found|invalid.?(request|argument)|unprocessable|APICallError"
@@ -209,10 +198,8 @@ class Signatures:
         self._own = [_Table(own)] if own else []
 
     def diagnose(self, types: Sequence[str], message: str, is_call: bool = True) -> Diagnosis | None:
-        text, tables = (
-            message[:MAX_MESSAGE_LENGTH].encode(errors="replace"),
-            (*self._own, *_built_in(is_call)),
-        )
+        text = message[:MAX_MESSAGE_LENGTH].encode(errors="replace")
+        tables = (*self._own, *_built_in(is_call))
         found = next(filter(None, (table.diagnose(types, text) for table in tables)), None)
         # A text must have one diagnosis wherever it has any, or an error that is passed up would count twice.
         return self.diagnose(types, message) if found and not is_call else found
@@ -230,9 +217,8 @@ def _types_and_message(span: Span, logs: Sequence[Log]) -> tuple[list[str], str]
     texts = [text[:MAX_MESSAGE_LENGTH] for text in messages if isinstance(text, str) and text]
     message = "\n".join(dict.fromkeys(texts))
     types = [span.fields.read("error_type"), *(each.get("exception.type") for each in exceptions)]
-    types += [
-        found[1] for found in (_TYPE_IN_MESSAGE.match(message), _CODE_IN_MESSAGE.match(message)) if found
-    ]
+    named = _TYPE_IN_MESSAGE.match(message), _CODE_IN_MESSAGE.match(message)
+    types += [found[1] for found in named if found]
     return list(filter(None, map(as_name, types + span.fields.read_all("error_code")))), message
 
 
