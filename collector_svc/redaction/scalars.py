@@ -110,7 +110,7 @@ class ScalarRedactor:
             case tags.SQL:
                 EFFORT.spend(6 * min(len(text), MAX_STATEMENT))
                 return self._cleaned(text, self.check(clean_statement(text, words)))
-            case tags.OUTLINE if self._opening_only or not has_frames(text):
+            case tags.OUTLINE if not has_frames(text):
                 return self._cleaned(text, self._outline(text))
             case tags.OUTLINE | tags.STACK:
                 EFFORT.spend(len(text) // (1 if tag is tags.OUTLINE else 8))

@@ -76,7 +76,7 @@ THEIRS = (
     'Traceback (most recent call last):\n  File "/uploads/48213/chemotherapy plan.py", line 2, in oncology\n'
     '  File "/usr/lib/site-packages/httpx/_client.py", line 914, in send\n'
     "KeyError: 'x'\n\nDuring handling of the above exception, another exception occurred:\n\n"
-    "    at oncology.Billing.run(Chemotherapy.java:7)\n"
+    '  File "/site-packages/../patient:48213/chemotherapy.py", line 7, in run\n'
 )
 
 
@@ -87,28 +87,39 @@ THEIRS = (
         span({"exception.stacktrace": f"{OWN}RuntimeError: {THEIRS}"}),
         span({"exception.stacktrace": f"Error: {THEIRS}    at run (/srv/app.js:1:2)"}),
         log(f"The tool failed\n{THEIRS}", severity_number=17),
+        log(
+            f"User prompt: why?\n{THEIRS}    at oncology.Billing.run(Chemotherapy.java:7)", severity_number=9
+        ),
     ],
 )
 def test_a_quoted_frame_keeps_only_known_words_and_published_code(item):
     left = processed(item).bytes
     assert not re.search(rb"(?i)chemo|oncology|48213", left)
-    assert b'site-packages/httpx/_client.py", line 914, in send' in left and b".java:7)" in left
+    assert b'site-packages/httpx/_client.py", line 914, in send' in left and b"line 7, in run" in left
 
 
-def test_a_chain_of_exceptions_keeps_its_own_frames():
-    chain = (
-        f"{OWN}KeyError: 1\n\nThe above exception was the direct cause of the following exception:\n\n{OWN}"
+@pytest.mark.parametrize(
+    "stack",
+    [
+        f"{OWN}KeyError: 1\n\nThe above exception was the direct cause of the following exception:\n\n{OWN}",
+        f"Exception: KeyError(1){OWN}KeyError: 1",
+        f'concurrent.futures.process._RemoteTraceback:\n"""\n{OWN}KeyError: 1',
+        "FileNotFoundError: no file\n    at run (/srv/zuvex/app.js:1:2)",
+        f"Error: {THEIRS}    at run (/srv/zuvex/app.js:1:2)",
+    ],
+)
+def test_a_stack_keeps_its_own_frames(stack):
+    assert processed(span({"exception.stacktrace": stack})).bytes.count(b"/srv/zuvex/") == stack.count(
+        "zuvex"
     )
-    assert processed(span({"exception.stacktrace": chain})).bytes.count(b"/srv/zuvex/app.py") == 2
-
-
-def test_a_routine_log_body_keeps_no_frame():
-    assert b".py" not in processed(log(f"User prompt: why?\n{THEIRS}", severity_number=9)).bytes
 
 
 @pytest.mark.parametrize(
     ("statement", "left"),
-    [("Show chemotherapy invoices", "Show ?"), ("Select name From users", "Select name From users")],
+    [
+        ("Show chemotherapy invoices", "Show ?"),
+        *((each, each) for each in ("Select name from users", "Exec dbo.GetOrders @id", "Begin transaction")),
+    ],
 )
 def test_a_sentence_is_no_statement(statement, left):
     item = span({"db.statement": statement})

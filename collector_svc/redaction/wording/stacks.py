@@ -30,9 +30,11 @@ _FRAME = re.compile(
     re.VERBOSE | re.ASCII,
 )
 _WEB_ADDRESS = re.compile(r"https?://\S*?(?=(?::\d+){1,2}\)?\s*$|\")")
-_PUBLISHED_CODE = re.compile(r"(?:(?:site|dist)-packages|node_modules|lib/python3\.\d+)[/\\]|\bnode:|$")
-_PART = re.compile(r"""((?<=:)\d+\b|(?<=line )\d+)|[^\s"'`/\\:(),|\[\]]+""")
-_OF_PYTHON, _OF_THE_NEXT_EXCEPTION = ("Traceback", "File"), ("During", "The above", "|", "+")
+_PUBLISHED_CODE = re.compile(
+    r"(?:(?:site|dist)-packages|node_modules|lib/python3\.\d+)[/\\](?!.*\.\.)|\bnode:|$"
+)
+_PART = re.compile(r"""((?<=:)\d+(?![\w/\\])|(?<=line )\d+)|[^\s"'`/\\:(),|\[\]]+""")
+_OF_THE_NEXT_EXCEPTION = ("During", "The above", "|", "+")
 _FIRST_LINES = 50
 _SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".jsx", ".tsx")
 # In a Python exception group, each line starts with a bar.
@@ -48,20 +50,30 @@ def clean_stack(
     stack: str, words: Words, check: Callable[[str], str], message: Callable[[str], str], is_quoted: bool
 ) -> str:
     """Keeps the frames and outlines the messages. Source lines and local variables hold literals, so they go."""
-    kept, follows_a_message = list[str](), False
-    for is_frame, group in groupby(stack.splitlines(), lambda line: bool(_FRAME.fullmatch(line))):
-        lines = list(group)
+    groups = [
+        (key, list(each))
+        for key, each in groupby(stack.splitlines(), lambda line: bool(_FRAME.fullmatch(line)))
+    ]
+    last = next((lines[-1] for is_frame, lines in reversed(groups) if is_frame), "")
+    of_python, kept = stack.startswith("Traceback") or _is_pythons(last), list[str]()
+    has_had_frames = has_ended = False
+    for is_frame, lines in groups:
         if is_frame:
-            # Python's own frames come before their message, so any that follow one are a part of it.
-            first = lines[0].lstrip()
-            is_pythons = first.startswith(_OF_PYTHON) or stack.startswith(_OF_PYTHON)
-            is_quoted |= follows_a_message and is_pythons and not first.startswith(_OF_THE_NEXT_EXCEPTION)
-            frames = [check(_clean_frame(line, words)) for line in lines]
-            kept += [_with_known_words(line, words) for line in frames] if is_quoted else frames
+            # Python's message ends its stack, so frames after it are a part of it, unless another exception begins.
+            is_quoted |= of_python and has_ended and not lines[0].lstrip().startswith(_OF_THE_NEXT_EXCEPTION)
+            has_had_frames, has_ended = True, False
+            for line in lines:
+                frame = check(_clean_frame(line, words))
+                is_own = not is_quoted and _is_pythons(line) == of_python
+                kept.append(frame if is_own else _with_known_words(frame, words))
         elif text := "\n".join(_from_the_message_on(lines, after_a_frame=bool(kept))).strip():
             kept.append(message(text))
-        follows_a_message = not is_frame and bool(text)
+            has_ended = has_had_frames
     return "\n".join(kept)
+
+
+def _is_pythons(frame: str) -> bool:
+    return frame.lstrip(" \t|").startswith('File "')
 
 
 def _with_known_words(line: str, words: Words) -> str:

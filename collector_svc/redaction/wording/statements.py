@@ -26,7 +26,7 @@ _is_parameter = re.compile(r"\?|%s|[$:?]\d{1,4}|[$:][A-Za-z_]\w*|%\([A-Za-z_]\w*
 _is_punctuation = re.compile(r"[-+*/%=<>!~&|^@?(){}\[\],.;:]+|#>>?").fullmatch
 _is_keyword = re.compile(r"[_ ]*[^\W_][\w ]*").fullmatch
 _is_assignment = re.compile(r"[\w.@]+\s*=").match
-_has_syntax = re.compile(r"[*=]|\w\(|FROM|From").search
+_has_syntax = re.compile(r"(?i)[*=(@:]|\b(from|into|table|tran|transaction)\b").search
 _STRING_PREFIXES = ("E", "N", "X", "B")
 _VALUE = "?"
 
