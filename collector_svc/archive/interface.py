@@ -160,7 +160,7 @@ class Storage(Protocol):
         """Sets aside whatever is damaged, even if reading it would raise no error."""
 
     def erased_among(self, answers: Collection[Answer]) -> set[str]:
-        """Their runs that were erased, or that would be turned away when they came."""
+        """Their runs that were erased, or are an erased person's and have not come yet."""
 
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None: ...
 

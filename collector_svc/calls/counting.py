@@ -7,6 +7,7 @@ import re
 import zlib
 from bisect import bisect_left
 from itertools import accumulate, pairwise
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -48,6 +49,7 @@ MAX_DEPTH = 64  # of the records above a late call, among which its total is sou
 
 MAX_MODELS = 64
 _NUMBERS = re.compile(r"[0-9a-f]*[0-9][0-9a-f]*")
+_start = attrgetter("start")
 
 
 def count_model_calls(run: Run) -> None:
@@ -55,6 +57,11 @@ def count_model_calls(run: Run) -> None:
     reports = [span for span in index.model_spans if span.facts.evidence]
     for span in reports:
         _scope_by_step(span)
+    cumulative = [
+        span.facts for span in index.model_spans if span.fields.layout.conventions.may_be_cumulative
+    ]
+    for facts in cumulative:
+        facts.repeat = ROLLUP if facts.kind == AGENT else facts.repeat  # of every run that the agent has had
     records, above = records_of(index.tree, run.totals.missing_parents > 0)
     ids = {
         facts.call_id or facts.span_id
@@ -71,17 +78,12 @@ def count_model_calls(run: Run) -> None:
         call_of = {}
         for facts in records:
             facts.is_call = True
-    has_running_totals = False
     for span in index.model_spans:
-        if span.fields.layout.conventions.may_be_cumulative:
-            has_running_totals |= span.facts.kind == MODEL
-            if span.facts.kind == AGENT:  # its counts are those of every run that it has had
-                span.facts.repeat = ROLLUP
         if run.responses and not span.facts.repeat and is_metered(span.facts):
             own = call_of[span.facts.span_id].records if call_of else [span.facts]
             run.responses.claim(run.trace_id, run.tenant, span, own)
     _inherit_models(run)
-    if has_running_totals and len(records) > 1:
+    if len(records) > 1 and any(facts.kind == MODEL for facts in cumulative):
         _doubt_running_totals(run)
     for tool in index.tools:
         # Its SDK ran the tool and asked again, and the counts may be those of the last round alone.
@@ -93,7 +95,7 @@ def count_model_calls(run: Run) -> None:
 
 def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
     index = run.index
-    _find_cache_hits(calls, index.processed_upstream)
+    _find_cache_hits(calls, index)
     for call in calls:
         if call.is_total:
             for facts in call.records:
@@ -110,20 +112,24 @@ def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
         _LateCalls(index, above).mark([call for call in calls if not call.is_total], forgotten_before)
 
 
-def _find_cache_hits(calls: list[Call], upstream: list[Span]) -> None:
+def _find_cache_hits(calls: list[Call], index: RunIndex) -> None:
     """A hit repeats the id and counts of the call that filled the cache, which its library has recorded before it.
 
-    A library may also write the hit on a span that all its requests lie in.
+    A library may also write the hit on a span that all its requests lie in. Only the last of them is then the hit.
     """
-    skipped = {span.span_id for span in upstream if SKIPPED in span.attributes}
+    skipped = {span.span_id for span in index.processed_upstream if SKIPPED in span.attributes}
+    last_child: dict[bytes, int] = {}
     for call in calls:
         if hits := [each for each in call.records if each.cache_hit]:
-            hit = min(hits, key=lambda each: each.start)
+            last_child = last_child or {
+                each.parent_id: each.start for each in sorted(index.tree.by_id.values(), key=_start)
+            }
+            hit = min(hits, key=_start)
             others = [each for each in call.records if not each.cache_hit and each.span_id not in skipped]
             before = [each for each in others if each.end <= hit.start]
-            inside = [each for each in others if each.parent_id == hit.span_id and not each.evidence]
             paid = before if any(each.scope == hit.scope for each in before) else []
-            paid += filter(is_metered, inside)
+            inside = (each for each in others if each.parent_id == hit.span_id and not each.evidence)
+            paid += [each for each in inside if is_metered(each) and each.end <= last_child[hit.span_id]]
             call.lead, call.is_cached = next(filter(is_metered, paid), call.lead), not paid
 
 
@@ -255,7 +261,7 @@ def _inherit_models(run: Run) -> None:
 def _doubt_running_totals(run: Run) -> None:
     """Marks each round of a tool loop whose counts could be the sum of the rounds so far."""
     rounds: dict[bytes, list[Facts]] = {}
-    for facts in sorted(run.index.tree.by_id.values(), key=lambda facts: facts.start):
+    for facts in sorted(run.index.tree.by_id.values(), key=_start):
         if facts.kind == MODEL and facts.usage and not facts.repeat:
             rounds.setdefault(facts.parent_id, []).append(facts)
     for calls in rounds.values():
@@ -353,7 +359,7 @@ def _name_as_model_call(span: Span) -> None:
 
 def _likely_calls(candidates: list[Facts], records: list[Facts]) -> set[bytes]:
     """Of the spans that name a model or reach its API and have no usage, those that no record accounts for."""
-    records = sorted(records, key=lambda facts: facts.start)
+    records = sorted(records, key=_start)
     starts, ends = [facts.start for facts in records], list(accumulate((facts.end for facts in records), max))
     models = list({facts.model: facts for facts in records}.values())[:MAX_MODELS]
     requests = sum(not facts.model for facts in candidates)

@@ -11,7 +11,7 @@ from collector_svc.calls.matching import (
     lies_within,
     models_conflict,
 )
-from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL_KINDS, TOOL, Doubt, Facts, Usage
+from collector_svc.genai.facts import AGENT, EMBEDDING, MODEL_KINDS, ROLLUP, TOOL, Doubt, Facts, Usage
 from collector_svc.genai.run import Tree
 
 MAX_TOTALS = 64  # that might hold a call whose parent is missing
@@ -119,6 +119,8 @@ def _judge(call: Call, found: _Beneath) -> None:
 
 
 def _is_total(facts: Facts, found: _Beneath) -> bool:
+    if facts.repeat == ROLLUP:
+        return True
     if 0 < len(found.metered) <= MAX_ADDED and facts.usage:
         counts = [each.lead.usage for each in found.metered if each.lead.usage]
         if _is_sum(facts.usage, sum(each.input for each in counts), sum(each.output for each in counts)):

@@ -168,7 +168,9 @@ def test_a_cache_hit_is_free_though_another_librarys_record_seems_to_come_first(
 def test_a_span_that_shows_its_last_request_leaves_the_earlier_ones_calls(priced):
     cached = with_id("chatcmpl-0123456789abcdef")
     trace, hit = priced().send(chat(cached)).restart(), chat(cached | {"litellm.cache_hit": True}, end=30)
-    assert trace.send(hit, by_sdk(chat(with_id("chatcmpl-fedcba9876543210"), parent=hit))).totals.cost == ONE
+    paid = chat(with_id("chatcmpl-fedcba9876543210"), parent=hit)
+    assert trace.send(hit, by_sdk(paid, span(parent=hit, start=2, end=3))).totals.cost == ONE
+    assert trace.restart().send(hit, by_sdk(chat(parent=hit))).totals.cost == 0
     outer = chat(end=30)
     inner = chat(tokens=NO_USAGE, parent=outer), chat(parent=outer, start=2, end=3)
     totals = priced().send(outer, by_sdk(*inner)).totals
@@ -179,6 +181,8 @@ def test_an_agents_lifetime_total_is_not_billed_in_a_turn_with_no_call(priced):
     turn = agent({"gen_ai.agent.name": "helper", "gen_ai.request.model": "m"}, tokens=(6100, 310))
     totals = priced().send(request(turn, scope="strands.telemetry.tracer")).totals
     assert (totals.cost, totals.input_tokens) == (0, 0)
+    both = request(turn, chat(tokens=NO_USAGE, parent=turn), scope="strands.telemetry.tracer")
+    assert priced().send(both).totals.unpriced_calls == 1
 
 
 def test_a_second_instance_bills_no_reading_of_another_runs_response():

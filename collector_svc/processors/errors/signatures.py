@@ -38,10 +38,11 @@ REFUSED = "collector.output.refused"
 _TYPE_IN_MESSAGE = re.compile(r"([\w.]{1,200}(?:Error|Exception|Triggered|Exceeded))[:(]")
 # As providers' SDKs and the AWS SDK word an API's answer. Any other text may quote anything.
 _CODE_IN_MESSAGE = re.compile(
-    r"""(?:\w+(?:: |\(.))?(?:Error code: \d{3} - \{.*?["']code["']: ?["']|An error occurred \()(\w{1,64})"""
+    r""".{0,100}?(?:(?:Error code: \d{3}|Exception) - \{.*?["']code["']: ?["']|An error occurred \()(\w{1,64})"""
 )
 _BROKE_OFF = re.compile(
-    r"(?-i:(Read|RemoteProtocol|Stream)Error)|incomplete|ECONNRESET|connection reset|socket hang up",
+    r"(?-i:(Read|RemoteProtocol|Stream)Error)|incomplete|ECONNRESET|connection reset|socket hang up"
+    r"|terminated|successful response",
     re.IGNORECASE,
 ).search
 _REFUSALS = {"rate_limit", "auth", "connection", "server"}

@@ -57,7 +57,7 @@ signatures:
             AI_InvalidToolArgumentsError, AI_InvalidToolInputError, "StructuredOutput*Error",
             "StructuredOutput*Exception"]
     messages: ['\d+ validation errors? for \w', 'exceeded maximum retries \(\d+\) for (output|result) validation',
-               'exceeded maximum output retries', '(?m)^\$?ZodError:', 'validation failed for \w+\. please fix',
+               'exceeded maximum output retries', '(?m)^\$?ZodError:', 'validation failed for \w+\. please fix the following errors',
                'did not match (the )?(expected )?schema']
   - category: format_error
     reason: tool_arguments

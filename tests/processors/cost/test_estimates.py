@@ -182,6 +182,8 @@ def test_a_fee_with_no_price_is_marked_and_usage_in_other_units_is_unpriced(own)
         ("UpstreamError", "429 Too Many Requests", True),
         ("OpError", "read tcp 192.0.2.1:443: unexpected EOF", False),
         ("BadRequestError", "Error code: 400 - {'error': {'code': 'json_validate_failed'}}", False),
+        ("ValueError", "Error raised by bedrock service: An error occurred (AccessDeniedException)", True),
+        ("AI_APICallError", "Failed to process successful response", False),
         ("KeyError", "'choices'", False),
         ("SomethingNew", "It went wrong", False),
     ],
