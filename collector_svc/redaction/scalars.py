@@ -92,7 +92,7 @@ class ScalarRedactor:
             case tags.SETTING:
                 checked = paths.without_login_names(self.check(text[: names.MAX_NAME]))
                 may_name_someone = key not in built_in().never_personal
-                return self._cleaned(text, names.clean_setting(checked, words, may_name_someone))
+                return self._cleaned(text, names.clean_setting(checked, words, key, may_name_someone))
             case tags.HOST if paths.is_address(text):
                 return text
             case tags.HOST if is_identifier(text) and "/" not in text:

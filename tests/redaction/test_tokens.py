@@ -57,6 +57,14 @@ def test_a_name_in_a_token_reaches_no_export_and_no_metric(key, value):
         ("os.description", ["Darwin Kernel Version 23.2.0"]),
         ("telemetry.sdk.name", ["pino"]),
         ("user_agent.original", ["Shop/3 CFNetwork/1490 Darwin/23.2.0"]),
+        ("user_agent.original", ["OpenAI/Python 1.54.0", "grpc-python/1.66.1 grpc-c/43.0.0 (linux; chttp2)"]),
+        ("user_agent.original", ["Mozilla/5.0 (X11; Linux x86_64; rv:128.0) Gecko/20100101 Firefox/128.0"]),
+        ("user_agent.original", ["Mozilla/5.0 (iPhone; CPU iPhone OS 17_5_1 like Mac OS X) Mobile/15E148"]),
+        (
+            "user_agent.original",
+            ["AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.6099.109 Safari/537.36"],
+        ),
+        ("http.request.header.content-type", ["application/json; charset=utf-8", "text/html; charset=UTF-8"]),
         ("http.route", ["/webhooks/v1/payment-succeeded", "/api/webhooks/auth0/user-created"]),
         ("exception.message", ["Command failed with exit code 137", "No module named 'numpy'"]),
         ("exception.message", ["Max turns (10) exceeded"]),
@@ -69,6 +77,29 @@ def test_what_software_is_called_stays(key, values):
 @pytest.mark.parametrize("line", ["at Oncology/Dr.Nowak:10:30", 'File "/srv/uploads/Nowak/hiv.py", line 3'])
 def test_one_line_like_a_frame_does_not_make_a_message_a_stack(line):
     assert b"Nowak" not in processed(span({"exception.message": f"Booking failed\n  {line}"})).bytes
+
+
+@pytest.mark.parametrize(
+    ("key", "value", "private"),
+    [
+        ("user_agent.original", "Shop/2.1 (uid=zuvex)", b"zuvex"),
+        ("http.user_agent", "Shop/2 userId/90210771 (by /u/zuvex88)", b"0210771|zuvex"),
+        (
+            "http.user_agent",
+            "Shop/2 deviceId/6f1c2b9e-1d2c-4a5b-8c7d-0a1b2c3d4e5f (IMEI 356938035643809)",
+            b"1d2c|5693",
+        ),
+        ("http.response.header.content-type", "application/pdf; name=notice.pdf", b"notice"),
+        ("db.query.summary", "INSERT eviction-notice.pdf", b"notice"),
+    ],
+)
+def test_what_a_client_wrote_loses_its_ids_and_documents(key, value, private):
+    assert not re.search(private, processed(span({key: value})).bytes)
+
+
+def test_a_route_with_no_slash_is_kept_apart_from_its_host():
+    item = span({"url.full": "http://shop.example/orders/48213", "http.route": "orders/<id>"})
+    assert processed(item).of(item)["url.full"] == "http://shop.example/orders/<id>"
 
 
 OWN = 'Traceback (most recent call last):\n  File "/srv/zuvex/app.py", line 3, in ask\n    ask()\n'

@@ -31,7 +31,9 @@ _MAX_WORDS = 8
 _OPERATIONS, _HTTP_METHODS, _QUESTION_WORDS = map(word_list, ("operations", "http_methods", "question_words"))
 _OF_A_MODEL = ("chat", "embeddings", "generate_content", "text_completion")
 _PART = re.compile(rf"(?:{PLACEHOLDER}|::|[^/:=,;])+")
-_PRODUCT = re.compile(r"((?<![^\s(])[A-Za-z]{1,40}/\d)")  # of a user agent: `Darwin/23.2`
+# Of a user agent: `Darwin/23.2`.
+_PRODUCT = re.compile(r"((?<![^\s(])[A-Za-z]{1,40}/(?:\d{1,4}(?:\.\d{1,5})*|20100101)(?!\w))")
+_PARAMETER = re.compile(r"(?<==)(?<!charset=)[^;,)]+")
 # Clouds name regions after cities, and software goes by people's names.
 _is_of_infrastructure = re.compile(r"(?:os|telemetry)\.|.*(?:region|zone)$").match
 _names_a_model = re.compile("(?i)model|provider|system").search
@@ -67,7 +69,7 @@ def clean_name(name: str, words: Words, routes: tuple[str, ...] = ()) -> str:
         if first in _OF_A_MODEL and " " not in rest[0] and words.is_model(rest[0]):
             return f"{first} {words.model_without_people(rest[0])}"
         return f"{first} {clean_name(rest[0], words) if ' ' not in rest[0] else _phrase(rest[0], words)}"
-    if _is_statement(name):
+    if _is_statement(name) and not is_document(name):
         return clean_statement(name, words)
     return words.without_people(name) if _is_class(name) else _phrase(name[:MAX_NAME], words)
 
@@ -106,8 +108,8 @@ def clean_value(value: str, words: Words, key: str) -> str:
     return words.without_people(value, ids=False)
 
 
-def clean_setting(value: str, words: Words, may_name_someone: bool) -> str:
-    """For what an operator or a program wrote, such as a service's name or a user agent: all but a sentence."""
+def clean_setting(value: str, words: Words, key: str, may_name_someone: bool) -> str:
+    """What an operator or a program wrote keeps all but a sentence. A client's header loses its ids too."""
     text = unquote_plus(value[:MAX_NAME])
     tokens, runs = text.split(), (run.split() for run in _LOWER_CASE_WORDS.findall(text))
     is_sentence = (len(tokens) > 3 and _has_pronoun(tokens)) or not all(
@@ -117,8 +119,10 @@ def clean_setting(value: str, words: Words, may_name_someone: bool) -> str:
         return REDACTED
     if not may_name_someone:
         return value
-    parts = _PRODUCT.split(value)
-    return "".join(each if at % 2 else words.without_people(each, ids=False) for at, each in enumerate(parts))
+    if is_header := "agent" in key or "header" in key:
+        value = _PARAMETER.sub(lambda found: clean_path(found[0], words), value)
+    parts = enumerate(_PRODUCT.split(value))
+    return "".join(each if at % 2 else words.without_people(each, ids=is_header) for at, each in parts)
 
 
 def clean_label(label: str, words: Words) -> str:

@@ -53,6 +53,8 @@ def clean_url(url: str, words: Words, templates: Iterable[str] = (), any_host: b
             host = clean_quoted_host(name, words) + colon + port
         cleaned = scheme + (REDACTED + at if at else "") + host
     template = next((each for each in templates if _matches(each, path)), None)
+    if template and path.startswith("/"):
+        template = "/" + template.lstrip("^/")  # Django's routes have no slash before them
     cleaned += clean_template(template, words) if template else clean_path(path, words)
     if query is not None:
         cleaned += "?" + clean_query(query, words)
