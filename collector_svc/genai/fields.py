@@ -4,7 +4,7 @@ from collections.abc import Callable
 from operator import itemgetter
 from typing import Any, Literal, NamedTuple
 
-from collector_svc.genai.coerce import as_name, as_object, as_text
+from collector_svc.genai.coerce import as_name, as_object, as_text, spelled
 from collector_svc.genai.units import COUNTED
 from collector_svc.otlp.values import Pair, Shape, Value, value_of
 from collector_svc.structs import Frozen
@@ -75,7 +75,7 @@ class Location(Frozen):
             return None
         if self.words is None or value is None:
             return value
-        return self.words.get(as_name(value).lower()) or self.words.get("*")
+        return self.words.get(as_name(spelled(value)).lower()) or self.words.get("*")
 
 
 class Conventions(NamedTuple):

@@ -117,7 +117,7 @@ signatures:
   - category: safety_error
     reason: guardrail
     types: ["*Guardrail*Triggered*", "*Guardrail*Violation*", "*GuardrailIntervened*", GuardrailRaisedException,
-            PIIDetectionError]
+            PIIDetectionError, guardrails.errors.ValidationError]
     messages: ['guardrail.{0,60}(triggered|intervened|tripwire)', '(blocked by|violated) (a |the )?guardrail']
   - category: safety_error
     reason: content_filter

@@ -1,8 +1,8 @@
 import pytest
 
 from collector_svc.processors.errors.signatures import Signature, Signatures
-from tests.support.offline import processed
-from tests.support.spans import chat, span
+from tests.support.offline import Processed, processed
+from tests.support.spans import chat, request, span
 from tests.support.trace import tool
 
 PLAN = "You exceeded your current quota, please check your plan and billing details."
@@ -175,3 +175,17 @@ def test_everyday_words_that_are_passed_up_from_a_call_are_one_error(message):
     root = span(error=message)
     left = processed(root, chat(parent=root, error=message))
     assert left.metric("collector_errors_total") == left.metric("collector_errors_total", reason="quota") == 1
+
+
+@pytest.mark.parametrize(("passed", "category"), [(False, "safety_error"), (True, None)])
+def test_a_guard_that_refrains_has_been_triggered(passed, category):
+    guard = span({"validation_passed": passed})
+    left = Processed([request(guard, scope="guardrails-ai")]).of(guard)
+    assert left.get("collector.error.category") == category
+
+
+def test_an_answer_that_was_asked_for_again_does_not_name_the_run():
+    root = span(end=9)
+    unread = span(parent=root, error="AdapterParseError: no field")
+    later = chat(parent=root, start=2, end=3), chat(parent=root, start=4, end=5, error="Error code: 429")
+    assert processed(root, unread, *later).of(root)["collector.run.error_category"] == "provider_error"
