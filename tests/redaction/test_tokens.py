@@ -64,6 +64,11 @@ def test_a_name_in_a_token_reaches_no_export_and_no_metric(key, value):
             "user_agent.original",
             ["AppleWebKit/537.36 (KHTML, like Gecko) Chrome/120.0.6099.109 Safari/537.36"],
         ),
+        (
+            "user_agent.original",
+            ["Go-http-client/1.1", "sdk (Windows-10-10.0.22631-SP0; Build/TQ3A.230805.001)"],
+        ),
+        ("http.request.header.content-type", ["text/plain; version=0.0.4", "audio/pcm;rate=16000"]),
         ("http.request.header.content-type", ["application/json; charset=utf-8", "text/html; charset=UTF-8"]),
         ("http.route", ["/webhooks/v1/payment-succeeded", "/api/webhooks/auth0/user-created"]),
         ("exception.message", ["Command failed with exit code 137", "No module named 'numpy'"]),
@@ -137,6 +142,7 @@ def test_a_quoted_frame_keeps_only_known_words_and_published_code(item):
         f'concurrent.futures.process._RemoteTraceback:\n"""\n{OWN}KeyError: 1',
         "FileNotFoundError: no file\n    at run (/srv/zuvex/app.js:1:2)",
         f"Error: {THEIRS}    at run (/srv/zuvex/app.js:1:2)",
+        f"Error: no\n    at run (/srv/zuvex/app.js:1:2)\nCaused by: {THEIRS}",
     ],
 )
 def test_a_stack_keeps_its_own_frames(stack):

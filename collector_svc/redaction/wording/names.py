@@ -31,9 +31,13 @@ _MAX_WORDS = 8
 _OPERATIONS, _HTTP_METHODS, _QUESTION_WORDS = map(word_list, ("operations", "http_methods", "question_words"))
 _OF_A_MODEL = ("chat", "embeddings", "generate_content", "text_completion")
 _PART = re.compile(rf"(?:{PLACEHOLDER}|::|[^/:=,;])+")
-# Of a user agent: `Darwin/23.2`.
-_PRODUCT = re.compile(r"((?<![^\s(])[A-Za-z]{1,40}/(?:\d{1,4}(?:\.\d{1,5})*|20100101)(?!\w))")
-_PARAMETER = re.compile(r"(?<==)(?<!charset=)[^;,)]+")
+_PRODUCT = re.compile(r"((?<![^\s(])[A-Za-z]{1,40}/\d)")  # of a user agent: `Darwin/23.2`
+# Headers are full of build numbers, so an id is known there by its label or its length.
+_ID_IN_A_HEADER = re.compile(
+    r"(?i)((?:/u/|(?<![\w-])(?:u?id|(?:file)?name\*?"
+    r"|(?:user|device|account|customer|session)[-_]?(?:id|name)?)[=:/]) ?)"
+    r'(?:"[^"]*"|[^\s;,)]+)|[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}|(?<![\w.])\d{9,}'
+)
 # Clouds name regions after cities, and software goes by people's names.
 _is_of_infrastructure = re.compile(r"(?:os|telemetry)\.|.*(?:region|zone)$").match
 _names_a_model = re.compile("(?i)model|provider|system").search
@@ -119,10 +123,10 @@ def clean_setting(value: str, words: Words, key: str, may_name_someone: bool) ->
         return REDACTED
     if not may_name_someone:
         return value
-    if is_header := "agent" in key or "header" in key:
-        value = _PARAMETER.sub(lambda found: clean_path(found[0], words), value)
-    parts = enumerate(_PRODUCT.split(value))
-    return "".join(each if at % 2 else words.without_people(each, ids=is_header) for at, each in parts)
+    if "agent" in key or "header" in key:
+        value = _ID_IN_A_HEADER.sub(rf"\1{REDACTED}", value)
+    parts = _PRODUCT.split(value)
+    return "".join(each if at % 2 else words.without_people(each, ids=False) for at, each in enumerate(parts))
 
 
 def clean_label(label: str, words: Words) -> str:

@@ -50,14 +50,13 @@ def clean_stack(
     stack: str, words: Words, check: Callable[[str], str], message: Callable[[str], str], is_quoted: bool
 ) -> str:
     """Keeps the frames and outlines the messages. Source lines and local variables hold literals, so they go."""
-    groups = [
-        (key, list(each))
-        for key, each in groupby(stack.splitlines(), lambda line: bool(_FRAME.fullmatch(line)))
-    ]
-    last = next((lines[-1] for is_frame, lines in reversed(groups) if is_frame), "")
-    of_python, kept = stack.startswith("Traceback") or _is_pythons(last), list[str]()
+    found = [(line, _FRAME.fullmatch(line)) for line in stack.splitlines()]
+    frames = [line for line, frame in found if frame and not frame["fixed"]]
+    of_python = stack.startswith("Traceback") or all(map(_is_pythons, frames[:1] + frames[-1:]))
+    kept: list[str] = []
     has_had_frames = has_ended = False
-    for is_frame, lines in groups:
+    for is_frame, group in groupby(found, lambda each: bool(each[1])):
+        lines = [line for line, _ in group]
         if is_frame:
             # Python's message ends its stack, so frames after it are a part of it, unless another exception begins.
             is_quoted |= of_python and has_ended and not lines[0].lstrip().startswith(_OF_THE_NEXT_EXCEPTION)
