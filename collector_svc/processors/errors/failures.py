@@ -4,14 +4,13 @@ from bisect import bisect_left
 from dataclasses import dataclass
 
 from collector_svc.genai.coerce import as_name
-from collector_svc.genai.facts import CONTENT_ERROR, LOGGED, MODEL, MODEL_KINDS, OTHER, RETRIEVAL, TOOL, Facts
+from collector_svc.genai.facts import CONTENT_ERROR, LOGGED, MODEL_KINDS, OTHER, RETRIEVAL, TOOL, Facts
 from collector_svc.genai.run import Log, Run, RunIndex, Span
 from collector_svc.otlp.records import STATUS_OK
 from collector_svc.processors.errors.signatures import (
     APPLICATION,
     CATEGORIES,
     CATEGORY_KEY,
-    FORMAT_ERROR,
     NO_ERROR,
     PROVIDER_ERROR,
     UNEXPLAINED,
@@ -206,12 +205,10 @@ def _find_retries(run: Run, failures: dict[bytes, Failure]) -> None:
         facts = failure.facts
         if failure.diagnosis.category == CONTENT_ERROR or failure.diagnosis.reason in _FINAL:
             continue
-        # A step that could not read an answer is retried by asking the model again, under whatever name.
-        asks_again = failure.diagnosis.category == FORMAT_ERROR and facts.kind == OTHER
-        for starts in (successes.get(each, []) for each in [(MODEL, "")] * asks_again + [attempt(facts)]):
-            later = bisect_left(starts, max(facts.end - _CLOCK_SLACK, (facts.start + facts.end) // 2 + 1))
-            if later < len(starts):
-                failure.recovered, failure.retried_at = True, starts[later]
+        starts = successes.get(attempt(facts), [])
+        later = bisect_left(starts, max(facts.end - _CLOCK_SLACK, (facts.start + facts.end) // 2 + 1))
+        if later < len(starts):
+            failure.recovered, failure.retried_at = True, starts[later]
 
 
 def _merge_records_of_one_call(index: RunIndex, failures: dict[bytes, Failure]) -> dict[bytes, Failure]:

@@ -42,7 +42,7 @@ _CODE_IN_MESSAGE = re.compile(
 )
 _BROKE_OFF = re.compile(
     r"(?-i:(Read|RemoteProtocol|Stream)Error)|incomplete|ECONNRESET|connection reset|socket hang up"
-    r"|terminated|successful response",
+    r"|Error:? terminated|successful response",
     re.IGNORECASE,
 ).search
 _REFUSALS = {"rate_limit", "auth", "connection", "server"}

@@ -182,10 +182,3 @@ def test_a_guard_that_refrains_has_been_triggered(passed, category):
     guard = span({"validation_passed": passed})
     left = Processed([request(guard, scope="guardrails-ai")]).of(guard)
     assert left.get("collector.error.category") == category
-
-
-def test_an_answer_that_was_asked_for_again_does_not_name_the_run():
-    root = span(end=9)
-    unread = span(parent=root, error="AdapterParseError: no field")
-    later = chat(parent=root, start=2, end=3), chat(parent=root, start=4, end=5, error="Error code: 429")
-    assert processed(root, unread, *later).of(root)["collector.run.error_category"] == "provider_error"
