@@ -95,7 +95,7 @@ def count_model_calls(run: Run) -> None:
 
 def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
     index = run.index
-    _find_cache_hits(calls, index)
+    _find_cache_hits(calls, run)
     for call in calls:
         if call.is_total:
             for facts in call.records:
@@ -112,25 +112,25 @@ def _mark_all(run: Run, calls: list[Call], above: Above) -> None:
         _LateCalls(index, above).mark([call for call in calls if not call.is_total], forgotten_before)
 
 
-def _find_cache_hits(calls: list[Call], index: RunIndex) -> None:
+def _find_cache_hits(calls: list[Call], run: Run) -> None:
     """A hit repeats the id and counts of the call that filled the cache, which its library has recorded before it.
 
     A library may also write the hit on a span that all its requests lie in. Only the last of them is then the hit.
     """
-    skipped = {span.span_id for span in index.processed_upstream if SKIPPED in span.attributes}
-    last_child: dict[bytes, int] = {}
-    for call in calls:
-        if hits := [each for each in call.records if each.cache_hit]:
-            last_child = last_child or {
-                each.parent_id: each.start for each in sorted(index.tree.by_id.values(), key=_start)
-            }
-            hit = min(hits, key=_start)
-            others = [each for each in call.records if not each.cache_hit and each.span_id not in skipped]
-            before = [each for each in others if each.end <= hit.start]
-            paid = before if any(each.scope == hit.scope for each in before) else []
-            inside = (each for each in others if each.parent_id == hit.span_id and not each.evidence)
-            paid += [each for each in inside if is_metered(each) and each.end <= last_child[hit.span_id]]
-            call.lead, call.is_cached = next(filter(is_metered, paid), call.lead), not paid
+    hits = {call: own for call in calls if (own := [each for each in call.records if each.cache_hit])}
+    if not hits:
+        return
+    skipped = {span.span_id for span in run.index.processed_upstream if SKIPPED in span.attributes}
+    last = {(span.parent_id, span.name): span.start for span in run.spans}
+    followed = {span.span_id for span in run.spans if span.start < last[span.parent_id, span.name]}
+    for call, own in hits.items():
+        hit = min(own, key=_start)
+        others = [each for each in call.records if not each.cache_hit and each.span_id not in skipped]
+        before = [each for each in others if each.end <= hit.start]
+        paid = before if any(each.scope == hit.scope for each in before) else []
+        inside = (each for each in others if each.parent_id == hit.span_id and not each.evidence)
+        paid += [each for each in inside if is_metered(each) and each.span_id in followed]
+        call.lead, call.is_cached = next(filter(is_metered, paid), call.lead), not paid
 
 
 def _add_to_totals(spans: list[Span], totals: Totals) -> None:

@@ -169,8 +169,10 @@ def test_a_span_that_shows_its_last_request_leaves_the_earlier_ones_calls(priced
     cached = with_id("chatcmpl-0123456789abcdef")
     trace, hit = priced().send(chat(cached)).restart(), chat(cached | {"litellm.cache_hit": True}, end=30)
     paid = chat(with_id("chatcmpl-fedcba9876543210"), parent=hit)
-    assert trace.send(hit, by_sdk(paid, span(parent=hit, start=2, end=3))).totals.cost == ONE
-    assert trace.restart().send(hit, by_sdk(chat(parent=hit))).totals.cost == 0
+    assert trace.send(hit, by_sdk(paid, span(name=paid.name, parent=hit, start=2, end=3))).totals.cost == ONE
+    assert (
+        trace.restart().send(hit, by_sdk(chat(parent=hit), span(parent=hit, start=2, end=3))).totals.cost == 0
+    )
     outer = chat(end=30)
     inner = chat(tokens=NO_USAGE, parent=outer), chat(parent=outer, start=2, end=3)
     totals = priced().send(outer, by_sdk(*inner)).totals
