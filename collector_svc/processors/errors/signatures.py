@@ -188,20 +188,23 @@ def _precedence(signature: Signature) -> int:
 
 
 @functools.cache
-def _built_in(is_call: bool) -> tuple[_Table, ...]:
-    rows = map(_BuiltInSignature.model_validate, read_packaged(__package__, "signatures.yaml")["signatures"])
-    signatures = sorted((each for each in rows if is_call or not each.calls_only), key=_precedence)
-    return tuple(_Table(group) for _, group in itertools.groupby(signatures, _precedence))
+def _built_in() -> list[list[_Table]]:
+    """The tables for other spans, and then those for model calls."""
+    data = read_packaged(__package__, "signatures.yaml")
+    of_calls = sorted(map(_BuiltInSignature.model_validate, data["signatures"]), key=_precedence)
+    of_others = [each for each in of_calls if not each.calls_only]
+    return [
+        [_Table(group) for _, group in itertools.groupby(each, _precedence)] for each in (of_others, of_calls)
+    ]
 
 
 class Signatures:
     def __init__(self, own: Sequence[Signature]) -> None:
-        self._own = [_Table(own)] if own else []
+        self._tables = [[_Table(own), *each] for each in _built_in()] if own else _built_in()
 
     def diagnose(self, types: Sequence[str], message: str, is_call: bool = True) -> Diagnosis | None:
         text = message[:MAX_MESSAGE_LENGTH].encode(errors="replace")
-        tables = (*self._own, *_built_in(is_call))
-        found = next(filter(None, (table.diagnose(types, text) for table in tables)), None)
+        found = next(filter(None, (table.diagnose(types, text) for table in self._tables[is_call])), None)
         # A text must have one diagnosis wherever it has any, or an error that is passed up would count twice.
         return self.diagnose(types, message) if found and not is_call else found
 
