@@ -31,10 +31,8 @@ class Totals:
     def add(self, passes: str, earlier_totals: str) -> None:
         """`passes` are all the summaries of some runs."""
         self._duck.execute(f"CREATE OR REPLACE TEMP TABLE expiring AS FROM {passes}")
-        stored = Merged(self._duck, "expiring", "expiring").sources(UNTOTALLED) | {
-            "spend": earlier_totals,
-            "repeats": REPEATS,
-        }
+        stored = {"spend": earlier_totals, "repeats": REPEATS}
+        stored |= Merged(self._duck, "expiring", "expiring").sources(UNTOTALLED)
         sums = f"""
             SELECT {SUMS}, min(input_tokens) AS shortest_input, max(input_tokens) AS longest_input,
                 flatten(list(call_digests)) AS call_digests, list_distinct(flatten(list(run_digests))) AS run_digests

@@ -159,7 +159,7 @@ class Storage(Protocol):
     def verify(self) -> None:
         """Sets aside whatever is damaged, even if reading it would raise no error."""
 
-    def erased_among(self, answers: Collection[Answer]) -> set[str]:
+    def erased_runs_of(self, answers: Collection[Answer]) -> set[str]:
         """Their runs that were erased, or are an erased person's and have not come yet."""
 
     def set_review(self, trace_id: str, verdict: str, words: Row) -> None: ...

@@ -60,7 +60,7 @@ class ParquetStorage:
                 name: files.catalog.db.execute(f"SELECT * FROM {name}").fetchall() for name in ERASURE_TABLES
             }
 
-    def erased_among(self, answers: Collection[Answer]) -> set[str]:
+    def erased_runs_of(self, answers: Collection[Answer]) -> set[str]:
         with repairing(self.options) as files:
             return FileErasures(files).of_answers(answers)
 

@@ -57,7 +57,7 @@ class PostgresStorage:
     def verify(self) -> None:
         """PostgreSQL looks after its own files."""
 
-    def erased_among(self, answers: Collection[Answer]) -> set[str]:
+    def erased_runs_of(self, answers: Collection[Answer]) -> set[str]:
         with self._reading() as db:
             return DatabaseErasures(self.options, db).of_answers(answers)
 

@@ -139,7 +139,7 @@ class JudgeExporter(Exporter):
             if (now := time.monotonic()) >= self._next_look:
                 try:
                     for archive in self._archives:
-                        self._erased |= await asyncio.to_thread(archive.erased_among, self._answers)
+                        self._erased |= await asyncio.to_thread(archive.erased_runs_of, self._answers)
                 except UserError as error:
                     raise ChatFailure(f"no way to tell who was erased ({error})") from None
                 self._next_look = now + _ERASURES_SECONDS
