@@ -61,7 +61,8 @@ def count_model_calls(run: Run) -> None:
         span.facts for span in index.model_spans if span.fields.layout.conventions.may_be_cumulative
     ]
     for facts in cumulative:
-        facts.repeat = ROLLUP if facts.kind == AGENT else facts.repeat  # of every run that the agent has had
+        if facts.kind == AGENT:
+            facts.repeat = ROLLUP  # of every run that the agent has had
     records, above = records_of(index.tree, run.totals.missing_parents > 0)
     ids = {
         facts.call_id or facts.span_id

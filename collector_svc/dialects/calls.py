@@ -30,7 +30,7 @@ from collector_svc.genai.facts import (
 from collector_svc.genai.run import Span
 from collector_svc.genai.tags import REDACTED
 from collector_svc.otlp.records import CLIENT_KIND, SERVER_KIND
-from collector_svc.otlp.scores import RESPONSE_PREFIX
+from collector_svc.otlp.scores import is_response_id
 from collector_svc.otlp.values import Value
 
 MAX_ID_BYTES = 96
@@ -75,7 +75,6 @@ _FIRST_ID = re.compile(rb"""[^{(]*+[{(]\s*["']?id%s([\w-]{16,80})["']""" % _IS).
 _ANY_ID = re.compile(
     rb"""d%s((?:chatcmpl-|resp_|gen-|msg_(?:bdrk_|vrtx_)?0|(?<=seId": ")|(?<=seId":"))[\w-]{8,80})""" % _IS
 ).findall
-_is_a_providers_id = re.compile(RESPONSE_PREFIX.encode()).match
 # As LangChain marks its own cache's answers.
 _FROM_A_CACHE = re.compile(rb"""total_cost["']: ?0[,}]""").search
 
@@ -276,7 +275,7 @@ def _note_extras(facts: Facts, usage: Usage, encoded: bytes) -> None:
 def _response_id_in(encoded: bytes, has_usage: bool) -> bytes:
     first = _FIRST_ID(encoded)
     if not has_usage:  # no counts would show an id in the answer itself for what it is
-        return first[1] if first and _is_a_providers_id(first[1]) else b""
+        return first[1] if first and is_response_id(first[1]) else b""
     ids = {first[1]} if first else set(_ANY_ID(encoded))
     return ids.pop() if len(ids) == 1 else b""  # several are those of a conversation
 

@@ -23,6 +23,7 @@ LINK, RESPONSE, NOTHING = "link", "response_id", "nothing"
 RESPONSE_PREFIX = "(?:chatcmpl|cmpl|msg|resp|gen|req)[_-]"
 # Two responses may share such an id: it is a small number, as in `chatcmpl-417`, a fixed word or a placeholder.
 WEAK_RESPONSE_ID = f".{{0,11}}|{RESPONSE_PREFIX}.{{0,5}}|[^1-9A-Z]*|.*[ <*\\[].*"
+is_response_id = re.compile(f"{RESPONSE_PREFIX}[A-Za-z0-9_-]{{1,90}}".encode()).fullmatch
 is_weak = re.compile(WEAK_RESPONSE_ID.encode()).fullmatch
 
 

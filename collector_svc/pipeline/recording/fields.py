@@ -1,6 +1,5 @@
 """Which of a run's attributes its records carry, and how their strings are redacted."""
 
-import re
 from collections.abc import Collection, Container
 from typing import NamedTuple
 
@@ -12,7 +11,7 @@ from collector_svc.genai.coerce import PATH_MARK, attribute_or_member, holder_of
 from collector_svc.genai.fields import Layout
 from collector_svc.genai.run import Span
 from collector_svc.genai.tags import CONTENT_KINDS, ERRORS_AND_LOGS, REDACTED, Tag
-from collector_svc.otlp.scores import RESPONSE_PREFIX
+from collector_svc.otlp.scores import is_response_id
 from collector_svc.otlp.values import MAX_CACHED_KEY_BYTES, Attributes, Shape, Value
 from collector_svc.record.pseudonyms import PSEUDONYM
 from collector_svc.record.summary import ALWAYS_CARRIED, SESSION
@@ -33,7 +32,6 @@ _STANDARD_KEYS = KEY_OF | {
     "response_id": "gen_ai.response.id",
 }
 _PEOPLE_FIELDS = ("actor", "parameters", "metadata", "session")  # `actor` reads the first three
-_is_response_id = re.compile(f"{RESPONSE_PREFIX}[A-Za-z0-9_-]{{1,90}}".encode()).fullmatch
 
 
 Tagged = tuple[str, str]  # the key that a value is redacted under, and the value
@@ -130,7 +128,7 @@ class SummaryFields:
             not each.path and self._schema.tag_of(each.key).tag in (Tag.ID, Tag.RETAIN)
             for each in fields.layout.locations.get("response_id", ())[:1]
         )
-        return given.decode(errors="replace") if is_declared or _is_response_id(given) else ""
+        return given.decode(errors="replace") if is_declared or is_response_id(given) else ""
 
     def _keys_in(self, shape: Shape) -> _Keys:
         keys = [*shape.positions, *(key for key in self._members if holder_of(key) in shape.positions)]

@@ -145,6 +145,7 @@ class _Row:
         self.types = re.compile("|".join(map(fnmatch.translate, map(_fold, signature.types))) or "(?!)")
         self.messages = _any_of(signature.messages)
         self._unless = _any_of(signature.unless) if isinstance(signature, _BuiltInSignature) else None
+        self.calls_only = isinstance(signature, _BuiltInSignature) and signature.calls_only
 
     def is_ruled_out(self, types: Sequence[str], message: bytes) -> bool:
         return self._unless is not None and any(
@@ -157,9 +158,8 @@ class _Table:
         self._rows = list(map(_Row, signatures))
         self._by_type = Cache(self._match_type, MAX_CACHED_TYPES)
 
-    def diagnose(self, types: Sequence[str], message: bytes) -> Diagnosis | None:
-        rows = self._matches(types, message)
-        return next((row.diagnosis for row in rows if not row.is_ruled_out(types, message)), None)
+    def fitting(self, types: Sequence[str], message: bytes) -> Iterator[_Row]:
+        return (row for row in self._matches(types, message) if not row.is_ruled_out(types, message))
 
     def _matches(self, types: Sequence[str], message: bytes) -> Iterator[_Row]:
         """By type, and then by what comes first in the text, since messages go on to quote prompts."""
@@ -188,25 +188,26 @@ def _precedence(signature: Signature) -> int:
 
 
 @functools.cache
-def _built_in() -> list[list[_Table]]:
-    """The tables for other spans, and then those for model calls."""
+def _built_in() -> tuple[_Table, ...]:
     data = read_packaged(__package__, "signatures.yaml")
-    of_calls = sorted(map(_BuiltInSignature.model_validate, data["signatures"]), key=_precedence)
-    of_others = [each for each in of_calls if not each.calls_only]
-    return [
-        [_Table(group) for _, group in itertools.groupby(each, _precedence)] for each in (of_others, of_calls)
-    ]
+    signatures = sorted(map(_BuiltInSignature.model_validate, data["signatures"]), key=_precedence)
+    return tuple(_Table(group) for _, group in itertools.groupby(signatures, _precedence))
 
 
 class Signatures:
     def __init__(self, own: Sequence[Signature]) -> None:
-        self._tables = [[_Table(own), *each] for each in _built_in()] if own else _built_in()
+        self._tables = (_Table(own), *_built_in()) if own else _built_in()
 
     def diagnose(self, types: Sequence[str], message: str, is_call: bool = True) -> Diagnosis | None:
+        """The first row that fits names it on any span, or an error that is passed up would count twice."""
         text = message[:MAX_MESSAGE_LENGTH].encode(errors="replace")
-        found = next(filter(None, (table.diagnose(types, text) for table in self._tables[is_call])), None)
-        # A text must have one diagnosis wherever it has any, or an error that is passed up would count twice.
-        return self.diagnose(types, message) if found and not is_call else found
+        first: Diagnosis | None = None
+        for table in self._tables:
+            for row in table.fitting(types, text):
+                first = first or row.diagnosis
+                if is_call or not row.calls_only:
+                    return first
+        return None
 
 
 def _types_and_message(span: Span, logs: Sequence[Log]) -> tuple[list[str], str]:
