@@ -257,7 +257,7 @@ def was_turned_down(span: Span) -> bool:
     words = " ".join([*types, message[:200]])
     is_open = category != NO_ERROR and reason in ("other", "application", "content_filter")
     is_refusal = reason in _REFUSALS or (is_open and bool(_NAMES_A_REFUSAL(words)))
-    return is_refusal and "200" not in types and not _BROKE_OFF(words)
+    return is_refusal and "200" not in types and not _BROKE_OFF(" ".join([*types, message[:500]]))
 
 
 def is_routine(span: Span, diagnosis: Diagnosis) -> bool:

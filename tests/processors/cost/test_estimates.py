@@ -184,6 +184,7 @@ def test_a_fee_with_no_price_is_marked_and_usage_in_other_units_is_unpriced(own)
         ("BadRequestError", "Error code: 400 - {'error': {'code': 'json_validate_failed'}}", False),
         ("ValueError", "Error raised by bedrock service: An error occurred (AccessDeniedException)", True),
         ("AI_APICallError", "Failed to process successful response", False),
+        ("APIConnectionError", "The request failed, " * 12 + "connection reset", False),
         ("KeyError", "'choices'", False),
         ("SomethingNew", "It went wrong", False),
     ],
